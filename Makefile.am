@@ -1,0 +1,36 @@
+ACLOCAL_AMFLAGS = -I m4
+
+# Each directory adds to these in its Makefile.inc. Programs are built into bin/.
+bin_PROGRAMS =
+sbin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+UNIT_TESTS =
+EXTRA_PROGRAMS =
+CLEANFILES = $(EXTRA_PROGRAMS)
+EXTRA_DIST = LICENSE README.md docs scripts .clang-format .clang-tidy
+
+confdir = $(sysconfdir)/slurm-sharp
+
+AM_CPPFLAGS = -include config.h -I$(srcdir) $(JSON_CFLAGS) $(MUNGE_CFLAGS) $(SQLITE_CFLAGS) \
+	$(EVENT_CFLAGS) $(CRYPTO_CFLAGS) $(SLURM_CFLAGS) -DHASH_NONFATAL_OOM=1 \
+	-DCONF_DIR='"$(confdir)"' -DLOCAL_STATE_DIR='"$(localstatedir)"' \
+	-DRUN_STATE_DIR='"$(localstatedir)/run"' -DPKG_LIB_DIR='"$(pkglibdir)"'
+TEST_CFLAGS = -std=c11 $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CFLAGS = -std=c11 $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(STRICT_CFLAGS)
+AM_LDFLAGS = $(HARDEN_LDFLAGS)
+
+include common/Makefile.inc
+include am/fabric/Makefile.inc
+include am/alloc/Makefile.inc
+include cmd/Makefile.inc
+include tests/Makefile.inc
+include bench/Makefile.inc
+
+# The preprocessor's flags, for scripts/lint.
+CLEANFILES += lint-flags
+lint-flags: Makefile
+	$(AM_V_GEN)printf '%s\n' -std=c11 -I$(abs_builddir) -I$(abs_srcdir) $(AM_CPPFLAGS) | \
+		sed 's/"/\\"/g' >$@

@@ -1,0 +1,52 @@
+/* The trees of one grant, written in GUIDs so that they outlive the fabric they were found in. */
+#ifndef AM_ALLOC_PLACEMENT_H
+#define AM_ALLOC_PLACEMENT_H
+
+#include <stdint.h>
+
+#include "common/json.h"
+#include "common/strlist.h"
+#include "common/words.h"
+
+#define PLACEMENT_NO_HOST UINT32_MAX
+
+struct tree_member {
+    uint64_t guid;        /* the adapter's port */
+    uint64_t switch_guid; /* where it is cabled */
+    uint32_t host;        /* index in placement.hosts; PLACEMENT_NO_HOST in a request by GUIDs */
+    char hca[36];         /* as "mlx5_0:1" */
+};
+
+struct tree_link {
+    uint64_t child, parent;
+    uint8_t child_port, parent_port;
+};
+
+struct tree {
+    unsigned id;
+    unsigned rail, group; /* each counted from 0 within the grant */
+    uint64_t root;
+    struct tree_member *members;
+    uint32_t member_count;
+    struct tree_link *links;
+    uint32_t link_count;
+};
+
+struct placement {
+    enum tree_type type;
+    struct strlist hosts;   /* those still in the grant, spelt and ordered as in the request */
+    unsigned rails, groups; /* as granted */
+    unsigned host_rails;    /* the most rails that any of the hosts has */
+    struct tree *trees;     /* by group, then by rail */
+    uint32_t tree_count;
+};
+
+/* The trees as users see them: [{"type","id","rail","group","root","members","links"}]. */
+json_object *placement_trees_json(const struct placement *placement);
+/* The whole placement, for the state file: this form can be added to, but never changed. */
+json_object *placement_to_json(const struct placement *placement);
+/* Checks all that it reads. On failure the placement is left empty. */
+int placement_from_json(json_object *json, struct placement *placement, struct error *error);
+void placement_free(struct placement *placement);
+
+#endif

@@ -1,0 +1,86 @@
+/*
+ * The fabric as a graph: switches, the cables between them, and hosts' adapter ports. It does not
+ * change once built. Its parts refer to each other by index; across fabrics, identity is the GUID.
+ */
+#ifndef AM_FABRIC_FABRIC_H
+#define AM_FABRIC_FABRIC_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/error.h"
+#include "common/json.h"
+#include "common/settings/settings.h"
+
+#define FABRIC_NONE UINT32_MAX
+
+/* Device ids of the switches that can aggregate. */
+enum {
+    DEVICE_SWITCH_IB2 = 0xcf08,
+    DEVICE_QUANTUM = 0xd2f0,
+    DEVICE_QUANTUM2 = 0xd2f2,
+    DEVICE_QUANTUM3 = 0xd2f4,
+};
+
+/* One end of a switch-to-switch cable. A cable that loops back to its own switch has no ends. */
+struct fabric_end {
+    uint32_t peer;  /* the switch at the other end */
+    uint32_t cable; /* below fabric.cable_count; the same at both ends */
+    uint8_t port, peer_port;
+};
+
+struct fabric_switch {
+    uint64_t guid; /* the node GUID */
+    char *name;
+    uint16_t device_id; /* as the file says, or as assume_aggregation_nodes does */
+    bool has_aggregation_node;
+    struct fabric_end *ends; /* by peer, then by port */
+    uint32_t end_count;
+    uint32_t level; /* 0 for a leaf; for reports and static trees, never for what can be granted */
+};
+
+/* A connected adapter port that is no aggregation node. */
+struct fabric_adapter {
+    uint64_t guid; /* the port GUID */
+    uint64_t node_guid;
+    uint32_t host;         /* FABRIC_NONE if unnamed */
+    uint32_t switch_index; /* FABRIC_NONE if it is cabled to another adapter */
+    uint8_t switch_port;
+    uint8_t port;
+    char *name;   /* as the host calls it: "mlx5_0" */
+    bool ignored; /* never a member of a tree */
+};
+
+struct fabric_host {
+    char *name;
+    /* Its adapters that are rails (chosen by the settings, not ignored), by name: mlx5_9, mlx5_10.
+     */
+    uint32_t *rails;
+    uint32_t rail_count;
+};
+
+/* Switches and adapters are sorted by GUID, hosts by name: the file's order changes nothing. */
+struct fabric {
+    struct fabric_switch *switches;
+    uint32_t switch_count;
+    struct fabric_adapter *adapters;
+    uint32_t adapter_count;
+    struct fabric_host *hosts;
+    uint32_t host_count;
+    uint32_t cable_count;
+};
+
+/* Reads topology_file and applies the other fabric settings. NULL on failure. */
+struct fabric *fabric_load(const struct settings *settings, struct error *error);
+void fabric_free(struct fabric *fabric);
+
+/* Each returns an index, or FABRIC_NONE. A host's name matches whatever its case or domain. */
+uint32_t fabric_find_switch(const struct fabric *fabric, uint64_t guid);
+uint32_t fabric_find_adapter(const struct fabric *fabric, uint64_t port_guid);
+uint32_t fabric_find_host(const struct fabric *fabric, const char *name);
+
+/* Counts, shape, rails and oddities, as `sharp_cmd fabric --json` prints them. Caller owns it. */
+json_object *fabric_report(const struct fabric *fabric);
+
+#endif

@@ -1,0 +1,1 @@
+bin_sharp_cmd_SOURCES += cmd/daemon/verbs.c

@@ -1,0 +1,3 @@
+#include "cmd/verbs.h"
+
+const struct verb *const fabric_verbs[] = {NULL};

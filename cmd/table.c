@@ -1,0 +1,67 @@
+#include "cmd/table.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/buffer.h"
+#include "common/log.h"
+
+void table_start(struct table *table, const char *headings)
+{
+    *table = (struct table){0};
+    table->failed = strlist_split(&table->cells, headings, "|") < 0;
+    table->columns = table->cells.count;
+}
+
+void table_cell(struct table *table, const char *format, ...)
+{
+    char *text;
+    va_list args;
+
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    if (length < 0 || strlist_add(&table->cells, text_make_printable(text)) < 0)
+        table->failed = true;
+    if (length >= 0)
+        free(text);
+}
+
+static size_t characters(const char *utf8)
+{
+    size_t count = 0;
+
+    for (; *utf8; utf8++)
+        count += (*utf8 & 0xc0) != 0x80;
+    return count;
+}
+
+static void print_cells(const struct table *table, size_t *widths)
+{
+    for (size_t i = 0; i < table->cells.count; i++) {
+        size_t width = characters(table->cells.items[i]);
+        if (width > widths[i % table->columns])
+            widths[i % table->columns] = width;
+    }
+    for (size_t i = 0; i < table->cells.count; i++) {
+        const char *cell = table->cells.items[i];
+        size_t column = i % table->columns;
+        if (column + 1 == table->columns)
+            printf("%s\n", cell);
+        else
+            printf("%s%*s", cell, (int)(widths[column] - characters(cell) + 2), "");
+    }
+}
+
+void table_finish(struct table *table)
+{
+    size_t *widths = table->failed ? NULL : calloc(table->columns, sizeof *widths);
+
+    if (widths)
+        print_cells(table, widths);
+    else
+        log_error("out of memory");
+    free(widths);
+    strlist_free(&table->cells);
+}

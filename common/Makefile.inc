@@ -1,0 +1,30 @@
+noinst_LTLIBRARIES += common/libcommon.la
+common_libcommon_la_SOURCES = \
+	common/buffer.c common/buffer.h \
+	common/clock.c common/clock.h \
+	common/error.c common/error.h \
+	common/hostlist.c common/hostlist.h \
+	common/json.c common/json.h \
+	common/log.c common/log.h \
+	common/number.c common/number.h \
+	common/reason.c common/reason.h \
+	common/settings/alloc.def common/settings/daemon.def common/settings/fabric.def \
+	common/settings/settings.c common/settings/settings.h \
+	common/settings/table.c common/settings/table.h common/settings/table_file.c \
+	common/strlist.c common/strlist.h \
+	common/textfile.c common/textfile.h \
+	common/words.c common/words.h
+common_libcommon_la_LIBADD = $(JSON_LIBS)
+
+noinst_LTLIBRARIES += common/libwire.la
+common_libwire_la_SOURCES = \
+	common/wire/address.c common/wire/address.h \
+	common/wire/link.c common/wire/link.h \
+	common/wire/protocol.h
+
+# Apart from libwire, so that libsharp needs no MUNGE.
+noinst_LTLIBRARIES += common/libclient.la
+common_libclient_la_SOURCES = \
+	common/wire/client.c common/wire/client.h \
+	common/wire/seal.c common/wire/seal.h
+common_libclient_la_LIBADD = common/libwire.la $(MUNGE_LIBS)

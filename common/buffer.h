@@ -1,0 +1,29 @@
+/* A growing string. Running out of memory is remembered, so check once, at the end. */
+#ifndef COMMON_BUFFER_H
+#define COMMON_BUFFER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "common/error.h"
+
+/* Zero is an empty buffer. */
+struct buffer {
+    char *data;
+    size_t length;
+    size_t capacity;
+    bool failed;
+};
+
+void buffer_append(struct buffer *buffer, const char *bytes, size_t count);
+void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The text so far, never NULL. Valid until the next change. */
+const char *buffer_text(const struct buffer *buffer);
+/* Hands the text to the caller and empties the buffer. NULL if memory ever ran out. */
+char *buffer_take(struct buffer *buffer);
+void buffer_free(struct buffer *buffer);
+
+/* Replaces control characters with '?' in place, so that foreign text stays one harmless line. */
+char *text_make_printable(char *text);
+
+#endif

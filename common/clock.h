@@ -1,0 +1,11 @@
+#ifndef COMMON_CLOCK_H
+#define COMMON_CLOCK_H
+
+#include <stdint.h>
+
+/* Milliseconds that never step back: for deadlines. */
+int64_t clock_steady_ms(void);
+/* Microseconds since 1970: for stamps that other processes compare. */
+int64_t clock_wall_us(void);
+
+#endif

@@ -1,0 +1,17 @@
+/* Numbers as people write them. Each parser takes the whole string or returns false. */
+#ifndef COMMON_NUMBER_H
+#define COMMON_NUMBER_H
+
+#include <inttypes.h>
+#include <stdbool.h>
+
+/* Decimal (a leading 0 is not octal) or 0x hexadecimal, from min to max. */
+bool number_parse(const char *text, int64_t min, int64_t max, int64_t *value);
+/* One to 16 hexadecimal digits, with or without 0x. */
+bool guid_parse(const char *text, uint64_t *guid);
+/* TRUE, yes, on, 1 and their opposites, in any case. */
+bool boolean_parse(const char *text, bool *value);
+
+#define GUID_FORMAT "0x%016" PRIx64
+
+#endif

@@ -1,0 +1,26 @@
+/* Why a job has no grant. */
+#ifndef COMMON_REASON_H
+#define COMMON_REASON_H
+
+/* In order of precedence: a refusal gives the first that applies. */
+enum reason {
+    REASON_NONE,
+    REASON_BAD_REQUEST,
+    REASON_UNKNOWN_HOST,
+    REASON_TOO_FEW_HCAS,
+    REASON_NOT_ENTITLED,
+    REASON_TENANT_LIMIT,
+    REASON_HCA_LIMIT,
+    REASON_NO_AGGREGATION_NODE,
+    REASON_SWITCH_FULL,
+    REASON_NO_LINKS,
+    REASON_DRIVER_ERROR,
+    REASON_NO_ANSWER,
+    REASON_COUNT
+};
+
+const char *reason_word(enum reason reason);
+/* REASON_NONE for NULL or a word that is none of ours. */
+enum reason reason_from_word(const char *word);
+
+#endif

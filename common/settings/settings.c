@@ -1,0 +1,51 @@
+#include "common/settings/settings.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "common/log.h"
+
+static const struct setting rows[] = {
+#define SETTING(key, kind, value, ...)                                                             \
+    {.name = #key,                                                                                 \
+     .type = SETTING_##kind,                                                                       \
+     .offset = offsetof(struct settings, key),                                                     \
+     .initial = (value),                                                                           \
+     .help = __VA_ARGS__},
+#include "common/settings/fabric.def"
+
+#include "common/settings/alloc.def"
+
+#include "common/settings/daemon.def"
+#undef SETTING
+};
+
+const struct setting_table settings_table = {rows, COUNT_OF(rows)};
+
+int settings_init(struct settings *settings, struct error *error)
+{
+    *settings = (struct settings){0};
+    return setting_table_init(&settings_table, settings, error);
+}
+
+static void warn(const char *message)
+{
+    log_warning("%s", message);
+}
+
+int settings_load(struct settings *settings, const char *path, struct error *error)
+{
+    if (*path == '-' && access(++path, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    return setting_table_load(&settings_table, settings, path, warn, error);
+}
+
+int settings_assign(struct settings *settings, const char *assignment, struct error *error)
+{
+    return setting_assign(&settings_table, settings, assignment, error) ? -1 : 0;
+}
+
+void settings_free(struct settings *settings)
+{
+    setting_table_free(&settings_table, settings);
+}

@@ -1,0 +1,210 @@
+#include "common/settings/table.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/number.h"
+
+enum {
+    MAX_KEY = 128
+};
+
+static struct tenant_override *find_override(const struct tenant_limit *limit, const char *tenant)
+{
+    for (size_t i = 0; i < limit->override_count; i++)
+        if (!strcasecmp(limit->overrides[i].tenant, tenant))
+            return &limit->overrides[i];
+    return NULL;
+}
+
+int64_t tenant_limit_for(const struct tenant_limit *limit, const char *tenant)
+{
+    const struct tenant_override *override = find_override(limit, tenant);
+
+    return override ? override->limit : limit->everyone;
+}
+
+static int set_limit(struct tenant_limit *limit, const char *tenant, int64_t number)
+{
+    number = number < 0 ? 0 : number;
+    if (!tenant) {
+        limit->everyone = number;
+        return 0;
+    }
+    struct tenant_override *override = find_override(limit, tenant);
+    if (!override) {
+        override = reallocarray(limit->overrides, limit->override_count + 1, sizeof *override);
+        if (!override)
+            return -1;
+        limit->overrides = override;
+        override += limit->override_count;
+        if (!(override->tenant = strdup(tenant)))
+            return -1;
+        limit->override_count++;
+    }
+    override->limit = number;
+    return 0;
+}
+
+static int set_text(char **field, const char *value)
+{
+    char *copy = NULL;
+
+    if (*value && strcasecmp(value, "(null)") && !(copy = strdup(value)))
+        return -1;
+    free(*field);
+    *field = copy;
+    return 0;
+}
+
+static bool parse_choice(const char *choices, const char *value, int *position)
+{
+    if (!*value)
+        value = "(null)";
+    for (int i = 0; *choices; i++) {
+        size_t length = strcspn(choices, "|");
+        if (length == strlen(value) && !strncasecmp(choices, value, length)) {
+            *position = i;
+            return true;
+        }
+        choices += length + (choices[length] == '|');
+    }
+    return false;
+}
+
+static bool parse_int(const struct setting *setting, const char *value, int64_t *number)
+{
+    char first[32];
+
+    if (setting->first_of_list && strcspn(value, ",") < sizeof first) {
+        snprintf(first, sizeof first, "%.*s", (int)strcspn(value, ","), value);
+        value = text_trim(first);
+    }
+    return number_parse(value, setting->min, setting->max, number);
+}
+
+void setting_describe(const struct setting *setting, char *text, size_t size)
+{
+    if (setting->type == SETTING_BOOL)
+        snprintf(text, size, "TRUE or FALSE");
+    else if (setting->type == SETTING_CHOICE)
+        snprintf(text, size, "one of %s", setting->choices);
+    else if (setting->type == SETTING_TEXT)
+        snprintf(text, size, "text, or (null) for none");
+    else
+        snprintf(text, size, "a number from %" PRId64 " to %" PRId64, setting->min, setting->max);
+}
+
+static int set_value(const struct setting *setting, void *field, const char *tenant,
+                     const char *value, struct error *error)
+{
+    struct error cause;
+    int64_t number;
+
+    if (setting->check && setting->check(value, &cause) < 0)
+        return fail(error, "%s: %s", setting->name, cause.text);
+    if (setting->type == SETTING_TEXT)
+        return set_text(field, value) < 0 ? fail_memory(error) : 0;
+    if (setting->type == SETTING_LIMIT && parse_int(setting, value, &number))
+        return set_limit(field, tenant, number) < 0 ? fail_memory(error) : 0;
+    if ((setting->type == SETTING_BOOL && boolean_parse(value, field)) ||
+        (setting->type == SETTING_INT && parse_int(setting, value, field)) ||
+        (setting->type == SETTING_CHOICE && parse_choice(setting->choices, value, field)))
+        return 0;
+    setting_describe(setting, cause.text, sizeof cause.text);
+    return fail(error, "%s must be %s, not \"%.60s\"", setting->name, cause.text, value);
+}
+
+/* Levenshtein's distance; both strings are shorter than MAX_KEY. */
+static size_t distance(const char *a, const char *b)
+{
+    size_t row[MAX_KEY] = {0}, b_length = strlen(b);
+
+    for (size_t j = 0; j <= b_length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= b_length; j++) {
+            size_t replace = diagonal + (tolower((unsigned char)*a) != b[j - 1]);
+            size_t shift = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
+            diagonal = row[j];
+            row[j] = replace < shift ? replace : shift;
+        }
+    }
+    return row[b_length];
+}
+
+static int report_unknown(const struct setting_table *table, const char *key, struct error *error)
+{
+    error_format(error, "unknown setting \"%.60s\"", key);
+    for (size_t i = 0; i < table->count && strlen(key) < MAX_KEY; i++) {
+        if (distance(key, table->rows[i].name) <= 2) {
+            error_format(error, "unknown setting \"%s\" (did you mean %s?)", key,
+                         table->rows[i].name);
+            break;
+        }
+    }
+    return SETTING_UNKNOWN;
+}
+
+int setting_set(const struct setting_table *table, void *values, const char *key, const char *value,
+                struct error *error)
+{
+    size_t length = strcspn(key, ".");
+    const char *tenant = key[length] ? key + length + 1 : NULL;
+
+    for (size_t i = 0; i < table->count; i++) {
+        const struct setting *setting = &table->rows[i];
+        if (strlen(setting->name) != length || strncasecmp(setting->name, key, length))
+            continue;
+        if (tenant && setting->type != SETTING_LIMIT)
+            return fail(error, "%s cannot be set for one tenant", setting->name);
+        if (tenant && !*tenant)
+            return fail(error, "%s needs a tenant's name after the dot", setting->name);
+        return set_value(setting, (char *)values + setting->offset, tenant, value, error);
+    }
+    return report_unknown(table, key, error);
+}
+
+int setting_assign(const struct setting_table *table, void *values, const char *assignment,
+                   struct error *error)
+{
+    size_t length = strcspn(assignment, "=");
+
+    if (!assignment[length] || length == 0)
+        return fail(error, "\"%.60s\" is not KEY=VALUE", assignment);
+    char *key = strndup(assignment, length);
+    if (!key)
+        return fail_memory(error);
+    int result = setting_set(table, values, key, assignment + length + 1, error);
+    free(key);
+    return result;
+}
+
+int setting_table_init(const struct setting_table *table, void *values, struct error *error)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        const struct setting *setting = &table->rows[i];
+        if (set_value(setting, (char *)values + setting->offset, NULL, setting->initial, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void setting_table_free(const struct setting_table *table, void *values)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        void *field = (char *)values + table->rows[i].offset;
+        if (table->rows[i].type == SETTING_TEXT) {
+            set_text(field, "");
+        } else if (table->rows[i].type == SETTING_LIMIT) {
+            struct tenant_limit *limit = field;
+            for (size_t j = 0; j < limit->override_count; j++)
+                free(limit->overrides[j].tenant);
+            free(limit->overrides);
+            *limit = (struct tenant_limit){0};
+        }
+    }
+}

@@ -1,0 +1,90 @@
+/* Settings described by a table, which drives defaults, parsing, printing and hints for typos. */
+#ifndef COMMON_SETTINGS_TABLE_H
+#define COMMON_SETTINGS_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "common/error.h"
+#include "common/textfile.h"
+
+/* A limit with overrides: `KEY 2` for everyone, `KEY.TENANT 4` for one tenant. 0 is no limit. */
+struct tenant_limit {
+    int64_t everyone;
+    struct tenant_override {
+        char *tenant;
+        int64_t limit;
+    } * overrides;
+    size_t override_count;
+};
+
+/* Tenants' names are compared without regard to case, as Slurm does for accounts. */
+int64_t tenant_limit_for(const struct tenant_limit *limit, const char *tenant);
+
+enum setting_type {
+    SETTING_BOOL,   /* bool */
+    SETTING_INT,    /* int64_t, from min to max */
+    SETTING_CHOICE, /* int: the position in `choices`, which is written "a|b|c" */
+    SETTING_TEXT,   /* char *; NULL for "" and "(null)" */
+    SETTING_LIMIT,  /* struct tenant_limit; -1 is read as 0 */
+};
+
+/* The C type of each, for a struct made from a table's rows. */
+#define SETTING_FIELD_BOOL bool
+#define SETTING_FIELD_INT int64_t
+#define SETTING_FIELD_CHOICE int
+#define SETTING_FIELD_TEXT char *
+#define SETTING_FIELD_LIMIT struct tenant_limit
+
+struct setting {
+    const char *name;
+    enum setting_type type;
+    size_t offset;
+    const char *initial;
+    const char *help;
+    int64_t min, max;
+    const char *choices;
+    /* Optional: a further check of a value's text, or what is wrong with it. */
+    int (*check)(const char *value, struct error *error);
+    /* Of "20,30", only the first counts: NVIDIA's files give a quota for each priority. */
+    bool first_of_list;
+};
+
+struct setting_table {
+    const struct setting *rows;
+    size_t count;
+};
+
+enum {
+    SETTING_UNKNOWN = 1
+};
+
+/* `values` is the zeroed struct that the table's offsets refer to. Free it even after failure. */
+int setting_table_init(const struct setting_table *table, void *values, struct error *error);
+void setting_table_free(const struct setting_table *table, void *values);
+
+/*
+ * Returns 0; SETTING_UNKNOWN, with a hint in the error, for a key that the table lacks; or -1,
+ * naming the range, for a bad value, which changes nothing.
+ */
+int setting_set(const struct setting_table *table, void *values, const char *key, const char *value,
+                struct error *error);
+/* The same for "KEY=VALUE". */
+int setting_assign(const struct setting_table *table, void *values, const char *assignment,
+                   struct error *error);
+
+typedef void (*setting_warn_fn)(const char *message);
+/* Reads `key value` and `key = value` lines. An unknown key is passed to warn, once. */
+int setting_table_read(const struct setting_table *table, void *values, struct textfile *file,
+                       setting_warn_fn warn, struct error *error);
+int setting_table_load(const struct setting_table *table, void *values, const char *path,
+                       setting_warn_fn warn, struct error *error);
+/* Writes every setting with its help, in a form that setting_table_read reads back. */
+void setting_table_write(const struct setting_table *table, const void *values, FILE *out);
+
+/* What the setting accepts, as "a number from 0 to 511". */
+void setting_describe(const struct setting *setting, char *text, size_t size);
+
+#endif

@@ -1,0 +1,143 @@
+/* Settings files: reading and writing. */
+#include <ctype.h>
+#include <string.h>
+
+#include "common/number.h"
+#include "common/settings/table.h"
+#include "common/strlist.h"
+
+/* Takes off quotes, and a comment that follows the value after white space. */
+static char *bare_value(char *value)
+{
+    char *close = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+
+    if (close) {
+        char next = close[1 + strspn(close + 1, " \t")];
+        if (!next || next == '#') {
+            *close = '\0';
+            return value + 1;
+        }
+    }
+    for (char *at = value; *at; at++) {
+        if (*at == '#' && (at == value || isspace((unsigned char)at[-1]))) {
+            *at = '\0';
+            break;
+        }
+    }
+    return text_trim(value);
+}
+
+static char *split_off_value(char *line)
+{
+    char *key_end = line + strcspn(line, " \t=");
+    char *value = key_end + strspn(key_end, " \t");
+
+    value += *value == '=';
+    *key_end = '\0';
+    return bare_value(text_trim(value));
+}
+
+int setting_table_read(const struct setting_table *table, void *values, struct textfile *file,
+                       setting_warn_fn warn, struct error *error)
+{
+    enum {
+        MAX_UNKNOWN = 1000
+    };
+    struct strlist unknown = {0};
+    struct error cause;
+    int result = 0;
+
+    for (char *key; result == 0 && (key = textfile_next(file));) {
+        if (!*key || *key == '#')
+            continue;
+        const char *value = split_off_value(key);
+        int status = setting_set(table, values, key, value, &cause);
+        if (status < 0) {
+            result = textfile_fail(file, error, "%s", cause.text);
+        } else if (status == SETTING_UNKNOWN && unknown.count == MAX_UNKNOWN) {
+            result = textfile_fail(file, error, "over %d unknown keys: is this a settings file?",
+                                   MAX_UNKNOWN);
+        } else if (status == SETTING_UNKNOWN && !strlist_contains(&unknown, key)) {
+            error_format(&cause, "%s:%u: ignoring the %s", file->name, file->line, cause.text);
+            warn(cause.text);
+            result = strlist_add(&unknown, key) < 0 ? fail_memory(error) : 0;
+        }
+    }
+    strlist_free(&unknown);
+    return result;
+}
+
+int setting_table_load(const struct setting_table *table, void *values, const char *path,
+                       setting_warn_fn warn, struct error *error)
+{
+    struct textfile file;
+
+    if (textfile_open(&file, path, error) < 0)
+        return -1;
+    int result = setting_table_read(table, values, &file, warn, error);
+    textfile_close(&file);
+    return result;
+}
+
+static void write_comment(const char *text, FILE *out)
+{
+    enum {
+        WIDTH = 78
+    };
+
+    while (*text) {
+        size_t length = strnlen(text, WIDTH + 1);
+        const char *space = length > WIDTH ? memrchr(text, ' ', length) : NULL;
+        if (space)
+            length = (size_t)(space - text);
+        fprintf(out, "# %.*s\n", (int)length, text);
+        text += length + (space != NULL);
+    }
+}
+
+static void write_choice(const char *choices, int position, FILE *out)
+{
+    for (; position > 0; position--)
+        choices += strcspn(choices, "|") + 1;
+    fprintf(out, "%.*s\n", (int)strcspn(choices, "|"), choices);
+}
+
+static void write_text(const char *text, FILE *out)
+{
+    const char *quote = text && strchr(text, '#') ? "\"" : "";
+
+    fprintf(out, "%s%s%s\n", quote, text ? text : "(null)", quote);
+}
+
+static void write_limit(const char *name, const struct tenant_limit *limit, FILE *out)
+{
+    fprintf(out, "%" PRId64 "\n", limit->everyone);
+    for (size_t i = 0; i < limit->override_count; i++)
+        fprintf(out, "%s.%s %" PRId64 "\n", name, limit->overrides[i].tenant,
+                limit->overrides[i].limit);
+}
+
+void setting_table_write(const struct setting_table *table, const void *values, FILE *out)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        const struct setting *setting = &table->rows[i];
+        const void *field = (const char *)values + setting->offset;
+        char range[256];
+
+        setting_describe(setting, range, sizeof range);
+        write_comment(setting->help, out);
+        fprintf(out, "# Takes %s. Default: %s\n%s ", range,
+                *setting->initial ? setting->initial : "(null)", setting->name);
+        if (setting->type == SETTING_BOOL)
+            fprintf(out, "%s\n", *(const bool *)field ? "TRUE" : "FALSE");
+        else if (setting->type == SETTING_INT)
+            fprintf(out, "%" PRId64 "\n", *(const int64_t *)field);
+        else if (setting->type == SETTING_CHOICE)
+            write_choice(setting->choices, *(const int *)field, out);
+        else if (setting->type == SETTING_TEXT)
+            write_text(*(char *const *)field, out);
+        else
+            write_limit(setting->name, field, out);
+        fputc('\n', out);
+    }
+}

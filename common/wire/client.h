@@ -1,0 +1,23 @@
+/* Calls to sharp_am as the process's effective user: proved by the Unix socket, or by MUNGE. */
+#ifndef COMMON_WIRE_CLIENT_H
+#define COMMON_WIRE_CLIENT_H
+
+#include "common/wire/link.h"
+
+struct client {
+    const char *address;
+    const char *munge_socket; /* NULL is MUNGE's default */
+    int silence_ms;
+};
+
+/*
+ * Sends the request, which it takes over, on a connection of its own. The caller owns the reply.
+ * Returns NULL if there is none within timeout_ms, or if it is an error; the message names the
+ * daemon's address and the cause.
+ */
+json_object *client_call(const struct client *client, json_object *request, int64_t timeout_ms,
+                         struct error *error);
+/* As client_call, but does not wait for the reply. */
+int client_post(const struct client *client, json_object *request, struct error *error);
+
+#endif

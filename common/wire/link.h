@@ -1,0 +1,33 @@
+/* A client's connection to sharp_am. It blocks, but never past its deadline; it raises no signal.
+ */
+#ifndef COMMON_WIRE_LINK_H
+#define COMMON_WIRE_LINK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/buffer.h"
+#include "common/json.h"
+
+struct link {
+    int fd;
+    bool is_unix;
+    /* How long the daemon may be silent. One that is at work sends heartbeats. */
+    int silence_ms;
+    struct buffer input;
+};
+
+/* Call link_close even after failure. */
+int link_open(struct link *link, const char *address, int silence_ms, struct error *error);
+void link_close(struct link *link);
+
+int link_send(struct link *link, json_object *message, struct error *error);
+/* The next message that is no heartbeat, within timeout_ms. The caller owns it; NULL on failure. */
+json_object *link_receive(struct link *link, int64_t timeout_ms, struct error *error);
+
+/* A request with its version and "op" filled in. */
+json_object *request_new(const char *op);
+/* Returns -1, with the daemon's message, if the reply is an error. */
+int reply_check(json_object *reply, struct error *error);
+
+#endif

@@ -1,0 +1,138 @@
+#include "common/words.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/number.h"
+#include "common/textfile.h"
+
+#define VALID_WORDS "preferred, required, wait, off, sat, llt, rails=N, hcas=NAME+NAME, groups=N"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:"
+
+static const char *const need_words[] = {"preferred", "required", "wait", "off"};
+static const char *const type_words[] = {"any", "sat", "llt"};
+
+const char *tree_type_word(enum tree_type type)
+{
+    return type_words[type];
+}
+
+bool tree_type_parse(const char *word, enum tree_type *type)
+{
+    for (size_t i = 0; i < COUNT_OF(type_words); i++) {
+        if (!strcasecmp(word, type_words[i])) {
+            *type = (enum tree_type)i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static int parse_count(const char *word, unsigned max, unsigned *count, struct error *error)
+{
+    int64_t number;
+
+    if (!number_parse(strchr(word, '=') + 1, 1, max, &number))
+        return fail(error, "\"%.40s\" needs a number from 1 to %u", word, max);
+    if (*count && *count != number)
+        return fail(error, "\"%.40s\" contradicts an earlier word", word);
+    *count = (unsigned)number;
+    return 0;
+}
+
+static int parse_hcas(const char *names, struct shape *shape, struct error *error)
+{
+    if (strlen(names) >= sizeof shape->hcas)
+        return fail(error, "hcas= is longer than %zu characters", sizeof shape->hcas - 1);
+    for (const char *at = names;; at++) {
+        size_t length = strspn(at, NAME_CHARACTERS);
+        at += length;
+        if (length == 0 || (*at && *at != '+'))
+            return fail(error, "hcas= needs adapter names joined by '+', as hcas=mlx5_0+mlx5_1");
+        if (!*at)
+            break;
+    }
+    if (shape->hcas[0] && strcmp(shape->hcas, names))
+        return fail(error, "hcas= is given twice; join the names with '+'");
+    snprintf(shape->hcas, sizeof shape->hcas, "%s", names);
+    return 0;
+}
+
+static int parse_word(const char *word, struct words *words, bool *has_need, struct error *error)
+{
+    struct shape *shape = &words->shape;
+    enum tree_type type;
+
+    for (size_t need = 0; need < COUNT_OF(need_words); need++) {
+        if (strcasecmp(word, need_words[need]))
+            continue;
+        if (*has_need && words->need != need)
+            return fail(error, "%s contradicts %s", word, need_words[words->need]);
+        words->need = (enum need)need;
+        *has_need = true;
+        return 0;
+    }
+    if (tree_type_parse(word, &type) && type != TREE_ANY) {
+        if (shape->type != TREE_ANY && shape->type != type)
+            return fail(error, "sat contradicts llt; give neither to accept either");
+        shape->type = type;
+        return 0;
+    }
+    if (!strncasecmp(word, "rails=", 6))
+        return parse_count(word, WORDS_MAX_RAILS, &shape->rails, error);
+    if (!strncasecmp(word, "groups=", 7))
+        return parse_count(word, WORDS_MAX_GROUPS, &shape->groups, error);
+    if (!strncasecmp(word, "hcas=", 5))
+        return parse_hcas(word + 5, shape, error);
+    return fail(error, "unknown word \"%.40s\"", word);
+}
+
+int words_parse(const char *text, struct words *words, struct error *error)
+{
+    struct words parsed = {0};
+    struct error cause;
+    char copy[WORDS_MAX_TEXT];
+    bool has_need = false;
+
+    if (!text || !strcmp(text, "(null)"))
+        text = "";
+    if (snprintf(copy, sizeof copy, "%s", text) >= (int)sizeof copy)
+        return fail(error, "the words are longer than %zu characters", sizeof copy - 1);
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));)
+        if (*(word = text_trim(word)) && parse_word(word, &parsed, &has_need, &cause) < 0)
+            return fail(error, "%s (valid words: " VALID_WORDS ")",
+                        text_make_printable(cause.text));
+    if (parsed.shape.rails && parsed.shape.hcas[0])
+        return fail(error, "rails= contradicts hcas=; give one (valid words: " VALID_WORDS ")");
+    *words = parsed;
+    return 0;
+}
+
+const char *words_format(const struct words *words, char text[WORDS_MAX_TEXT])
+{
+    const struct shape *shape = &words->shape;
+    char *at = text, *end = text + WORDS_MAX_TEXT;
+
+    at += snprintf(at, (size_t)(end - at), "%s", need_words[words->need]);
+    if (shape->type != TREE_ANY)
+        at += snprintf(at, (size_t)(end - at), ",%s", type_words[shape->type]);
+    if (shape->rails)
+        at += snprintf(at, (size_t)(end - at), ",rails=%u", shape->rails);
+    if (shape->hcas[0])
+        at += snprintf(at, (size_t)(end - at), ",hcas=%s", shape->hcas);
+    if (shape->groups > 1)
+        snprintf(at, (size_t)(end - at), ",groups=%u", shape->groups);
+    return text;
+}
+
+bool words_insist(const struct words *words)
+{
+    return words->need == NEED_REQUIRED || words->need == NEED_WAIT;
+}
+
+bool shape_equal(const struct shape *a, const struct shape *b)
+{
+    return a->type == b->type && a->rails == b->rails && !strcmp(a->hcas, b->hcas) &&
+           (a->groups == b->groups || (a->groups <= 1 && b->groups <= 1));
+}

@@ -1,0 +1,12 @@
+# make check runs the unit tests. scripts/test adds the bats tests, on an installed copy.
+EXTRA_DIST += tests/cli tests/helpers tests/lab tests/unit/unit.h
+
+if HAVE_CMOCKA
+include tests/unit/common/Makefile.inc
+include tests/unit/fabric/Makefile.inc
+include tests/unit/alloc/Makefile.inc
+endif
+
+check_PROGRAMS += $(UNIT_TESTS)
+TESTS = $(UNIT_TESTS)
+AM_TESTS_ENVIRONMENT = SOURCE_DIR='$(abs_srcdir)'; export SOURCE_DIR;

@@ -1,0 +1,31 @@
+# shellcheck shell=bash disable=SC2154  # bats sets $output and $status
+# For every bats file. The programs under test are on PATH.
+bats_require_minimum_version 1.5.0
+
+SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+fail() {
+    printf '%s\n' "$@" >&2
+    return 1
+}
+
+assert_equal() { [[ $1 == "$2" ]] || fail "expected: $2" "     got: $1"; }
+assert_status() { [[ $status == "$1" ]] || fail "expected status $1, got $status:" "$output"; }
+assert_contains() { [[ $1 == *"$2"* ]] || fail "expected to find: $2" "in: $1"; }
+assert_lacks() { [[ $1 != *"$2"* ]] || fail "expected not to find: $2" "in: $1"; }
+
+# wait_for SECONDS COMMAND...: until the command succeeds.
+wait_for() {
+    local deadline=$((${EPOCHREALTIME/[.,]/} + $1 * 1000000))
+    shift
+    until "$@"; do
+        ((${EPOCHREALTIME/[.,]/} < deadline)) || fail "timed out waiting for: $*" || return
+        sleep 0.05
+    done
+}
+
+# Sets DATA to the directory of public fabrics and traces, which the project does not ship.
+need_data() {
+    DATA=${SHARP_TEST_DATA:-$SOURCE_DIR/../shared/data}
+    [[ -d $DATA/fabrics ]] || skip "no public fabrics and traces: set SHARP_TEST_DATA"
+}
