@@ -32,5 +32,4 @@ include bench/Makefile.inc
 # The preprocessor's flags, for scripts/lint.
 CLEANFILES += lint-flags
 lint-flags: Makefile
-	$(AM_V_GEN)printf '%s\n' -std=c11 -I$(abs_builddir) -I$(abs_srcdir) $(AM_CPPFLAGS) | \
-		sed 's/"/\\"/g' >$@
+	$(AM_V_GEN)printf '%s\n' -std=c11 -I$(abs_builddir) -I$(abs_srcdir) $(AM_CPPFLAGS) >$@
