@@ -38,6 +38,7 @@ struct fabric_switch {
     struct fabric_end *ends; /* by peer, then by port */
     uint32_t end_count;
     uint32_t level; /* 0 for a leaf; for reports and static trees, never for what can be granted */
+    uint32_t adapter_count;
 };
 
 /* A connected adapter port that is no aggregation node. */
@@ -48,8 +49,9 @@ struct fabric_adapter {
     uint32_t switch_index; /* FABRIC_NONE if it is cabled to another adapter */
     uint8_t switch_port;
     uint8_t port;
-    char *name;   /* as the host calls it: "mlx5_0" */
-    bool ignored; /* never a member of a tree */
+    char *name;        /* as the host calls it: "mlx5_0"; if it is unnamed, its description */
+    bool ignored;      /* never a member of a tree */
+    bool has_namesake; /* another port claims the same host, name and number, so it is no rail */
 };
 
 struct fabric_host {
@@ -69,16 +71,22 @@ struct fabric {
     struct fabric_host *hosts;
     uint32_t host_count;
     uint32_t cable_count;
+    uint32_t looped_cable_count; /* not among cable_count */
 };
 
 /* Reads topology_file and applies the other fabric settings. NULL on failure. */
 struct fabric *fabric_load(const struct settings *settings, struct error *error);
+/* The same from bytes in memory. The name is for messages; NULL settings are the defaults. */
+struct fabric *fabric_from_text(const char *name, const char *bytes, size_t count,
+                                const struct settings *settings, struct error *error);
 void fabric_free(struct fabric *fabric);
 
 /* Each returns an index, or FABRIC_NONE. A host's name matches whatever its case or domain. */
 uint32_t fabric_find_switch(const struct fabric *fabric, uint64_t guid);
 uint32_t fabric_find_adapter(const struct fabric *fabric, uint64_t port_guid);
 uint32_t fabric_find_host(const struct fabric *fabric, const char *name);
+/* Whether fabric_find_host finds nothing because the name is in several domains. */
+bool fabric_host_is_ambiguous(const struct fabric *fabric, const char *name);
 
 /* Counts, shape, rails and oddities, as `sharp_cmd fabric --json` prints them. Caller owns it. */
 json_object *fabric_report(const struct fabric *fabric);

@@ -1,1 +1,2 @@
-bin_sharp_cmd_SOURCES += cmd/fabric/verbs.c
+bin_sharp_cmd_SOURCES += \
+	cmd/fabric/generate.c cmd/fabric/verbs.c cmd/fabric/verbs.h

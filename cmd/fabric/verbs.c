@@ -1,3 +1,5 @@
 #include "cmd/verbs.h"
 
-const struct verb *const fabric_verbs[] = {NULL};
+#include "cmd/fabric/verbs.h"
+
+const struct verb *const fabric_verbs[] = {&generate_verb, NULL};

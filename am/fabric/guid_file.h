@@ -1,0 +1,42 @@
+/*
+ * A file of GUIDs, each perhaps with a name. Any of these is a line, and # starts a comment:
+ *
+ *     0x0002c90300080e84
+ *     0x0002c90300080e84 "n1 mlx5_0"
+ *     H-0002c90300080e84 n1
+ *     n1: 0x0002c90300080e84
+ */
+#ifndef AM_FABRIC_GUID_FILE_H
+#define AM_FABRIC_GUID_FILE_H
+
+#include <stdint.h>
+
+#include "common/textfile.h"
+
+enum {
+    GUID_FILE_MAX_ENTRIES = 1 << 18,
+    GUID_FILE_MAX_NAME = 255,
+};
+
+struct guid_entry {
+    uint64_t guid;
+    const char *name; /* "" if there is none; lives as long as the guid_file */
+    unsigned line;
+};
+
+/* Zero is an empty file. */
+struct guid_file {
+    struct textfile text;
+    struct guid_entry *entries; /* by GUID, each once */
+    size_t count, capacity;
+};
+
+/*
+ * A NULL or empty path is an empty file. With needs_names, a GUID with no name or with two fails.
+ * Call guid_file_free even after failure.
+ */
+int guid_file_read(struct guid_file *file, const char *path, bool needs_names, struct error *error);
+const struct guid_entry *guid_file_find(const struct guid_file *file, uint64_t guid);
+void guid_file_free(struct guid_file *file);
+
+#endif

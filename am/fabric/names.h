@@ -1,0 +1,29 @@
+/* Names of hosts and adapters: what a node's description says, and how names compare. */
+#ifndef AM_FABRIC_NAMES_H
+#define AM_FABRIC_NAMES_H
+
+#include <stddef.h>
+
+/* Part of a longer text, which it borrows. */
+struct name {
+    const char *text;
+    size_t length;
+};
+
+/* Of "n1.example.org mlx5_0": n1, example.org and mlx5_0. What it does not say is empty. */
+struct naming {
+    struct name host, domain, adapter;
+};
+
+struct name name_of(const char *text);
+/* Splits a host's name into .host and .domain. */
+struct naming naming_of_host(struct name name);
+/* Takes the first word for the host, and the second for the adapter. */
+struct naming naming_of_words(const char *text);
+/* As naming_of_words, but a factory's description or localhost names no host. */
+struct naming naming_of_description(const char *description);
+
+/* Orders without regard to case, and numbers by size: n9 comes before N10. */
+int name_compare(struct name a, struct name b);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * The formats of fabric files. A reader skips lines that are not of its format, such as a banner
+ * or a prompt, and refuses one that starts as its own do and then goes wrong.
+ */
+#ifndef AM_FABRIC_READERS_H
+#define AM_FABRIC_READERS_H
+
+#include "am/fabric/builder.h"
+#include "common/textfile.h"
+
+struct reader {
+    /* Whether the line starts as only this format's lines do. It does not change the line. */
+    bool (*recognises)(char *line);
+    /* Reads the line that was recognised, then the rest of the file. */
+    int (*read)(struct textfile *file, char *line, struct builder *builder, struct error *error);
+};
+
+extern const struct reader ibnetdiscover_reader; /* plain, and -g */
+extern const struct reader port_list_reader;     /* ibnetdiscover -p */
+extern const struct reader subnet_lst_reader;    /* OpenSM's subnet.lst */
+
+#endif
