@@ -10,11 +10,16 @@
 
 #define PLACEMENT_NO_HOST UINT32_MAX
 
+enum {
+    PLACEMENT_HCA_SIZE = 36,
+    PLACEMENT_MAX_IDS = 1024, /* every tree's id is below this */
+};
+
 struct tree_member {
     uint64_t guid;        /* the adapter's port */
     uint64_t switch_guid; /* where it is cabled */
     uint32_t host;        /* index in placement.hosts; PLACEMENT_NO_HOST in a request by GUIDs */
-    char hca[36];         /* as "mlx5_0:1" */
+    char hca[PLACEMENT_HCA_SIZE]; /* as "mlx5_0:1" */
 };
 
 struct tree_link {
@@ -48,5 +53,7 @@ json_object *placement_to_json(const struct placement *placement);
 /* Checks all that it reads. On failure the placement is left empty. */
 int placement_from_json(json_object *json, struct placement *placement, struct error *error);
 void placement_free(struct placement *placement);
+
+void tree_free(struct tree *tree);
 
 #endif

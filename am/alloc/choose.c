@@ -1,0 +1,142 @@
+#include "am/alloc/choose.h"
+
+#include <stdlib.h>
+
+struct subsets {
+    struct search *search;
+    struct choice choice;
+    unsigned wanted, budget;
+    struct demand **demands; /* those of the rails chosen so far */
+};
+
+static void unplace_rail(struct search *search, struct rail *rail, unsigned groups)
+{
+    for (unsigned i = 0; i < groups; i++)
+        joint_unplace(search, &rail->demands[i]);
+}
+
+static void unplace_all(struct search *search, const struct choice *choice)
+{
+    for (unsigned i = 0; i < choice->count; i++)
+        unplace_rail(search, choice->rails[i], choice->groups);
+}
+
+static bool place_rail(struct search *search, struct rail *rail, unsigned groups)
+{
+    for (unsigned i = 0; i < groups; i++) {
+        if (!joint_place(search, &rail->demands[i])) {
+            unplace_rail(search, rail, groups);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Stops trying once `least` is out of reach. */
+static unsigned take_in_turn(struct search *search, const struct choice *choice, unsigned least,
+                             unsigned most)
+{
+    unsigned taken = 0;
+
+    for (unsigned i = 0; i < choice->count; i++) {
+        struct rail *rail = choice->rails[i];
+        rail->chosen = taken < most && taken + choice->count - i >= least &&
+                       place_rail(search, rail, choice->groups);
+        taken += rail->chosen;
+    }
+    unplace_all(search, choice);
+    return taken;
+}
+
+unsigned choose_greedily(struct search *search, const struct choice *choice, unsigned most)
+{
+    return take_in_turn(search, choice, 0, most);
+}
+
+struct demand *choose_find_blocked(struct search *search, const struct rail *rail, unsigned groups)
+{
+    for (unsigned i = 0; i < groups; i++)
+        if (!search_route(search, &rail->demands[i]))
+            return &rail->demands[i];
+    return NULL;
+}
+
+/* Moves the rails that fit by themselves to the front, and returns how many there are. */
+static unsigned sift_rails(struct search *search, const struct choice *choice)
+{
+    unsigned kept = 0;
+
+    for (unsigned i = 0; i < choice->count; i++) {
+        struct rail *rail = choice->rails[i];
+        bool fits = rail->chosen || !choose_find_blocked(search, rail, choice->groups);
+        rail->chosen = false;
+        if (fits) {
+            choice->rails[i] = choice->rails[kept];
+            choice->rails[kept++] = rail;
+        }
+    }
+    return kept;
+}
+
+/* Where other rails could stand in, one hard set of them may not spend the whole budget. */
+static enum outcome solve_chosen(struct subsets *subsets, unsigned chosen)
+{
+    bool has_spares = subsets->choice.count > subsets->wanted;
+
+    if (has_spares && subsets->budget == 0)
+        return OUTCOME_OVER_BUDGET;
+    if (!has_spares && chosen < subsets->wanted)
+        return OUTCOME_FOUND;
+    unsigned reserve = has_spares ? --subsets->budget * 3 / 4 : 0;
+    subsets->budget -= reserve;
+    enum outcome outcome = joint_solve(subsets->search, subsets->demands,
+                                       (size_t)chosen * subsets->choice.groups, &subsets->budget);
+    subsets->budget += reserve;
+    return outcome;
+}
+
+/* Adds rails from `first` on. A set that does not fit rules out all that contain it. */
+static enum outcome extend(struct subsets *subsets, unsigned first, unsigned chosen)
+{
+    const struct choice *choice = &subsets->choice;
+    enum outcome result = OUTCOME_NONE;
+
+    if (chosen == subsets->wanted)
+        return OUTCOME_FOUND;
+    for (unsigned i = first; i + subsets->wanted - chosen <= choice->count; i++) {
+        struct rail *rail = choice->rails[i];
+        for (unsigned group = 0; group < choice->groups; group++)
+            subsets->demands[(size_t)chosen * choice->groups + group] = &rail->demands[group];
+        enum outcome outcome = solve_chosen(subsets, chosen + 1);
+        if (outcome == OUTCOME_FOUND)
+            outcome = extend(subsets, i + 1, chosen + 1);
+        rail->chosen = outcome == OUTCOME_FOUND;
+        if (outcome == OUTCOME_FOUND || outcome == OUTCOME_NO_MEMORY)
+            return outcome;
+        if (outcome == OUTCOME_OVER_BUDGET)
+            result = outcome;
+        unplace_rail(subsets->search, rail, choice->groups);
+    }
+    return result;
+}
+
+enum outcome choose_rails(struct search *search, const struct choice *choice, unsigned wanted,
+                          unsigned budget)
+{
+    struct subsets subsets = {search, *choice, wanted, budget, NULL};
+
+    if (take_in_turn(search, choice, wanted, wanted) == wanted)
+        return OUTCOME_FOUND;
+    if (choice->count < wanted || (wanted == 1 && choice->groups == 1))
+        return OUTCOME_NONE;
+    subsets.choice.count = sift_rails(search, choice);
+    if (subsets.choice.count < wanted)
+        return OUTCOME_NONE;
+    subsets.demands = calloc((size_t)wanted * choice->groups, sizeof *subsets.demands);
+    if (!subsets.demands)
+        return OUTCOME_NO_MEMORY;
+    enum outcome outcome = extend(&subsets, 0, 0);
+    unplace_all(search, choice);
+    free(subsets.demands);
+    return outcome;
+}

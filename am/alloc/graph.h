@@ -1,0 +1,59 @@
+/* What the search needs to know of the fabric and that no job changes. */
+#ifndef AM_ALLOC_GRAPH_H
+#define AM_ALLOC_GRAPH_H
+
+#include "am/alloc/bitset.h"
+#include "am/alloc/devices.h"
+#include "am/fabric/fabric.h"
+
+enum {
+    TREE_TYPES = TREE_LLT + 1,
+    GRAPH_MAX_HEIGHT = 255, /* InfiniBand itself stops at 64 hops */
+};
+
+/* The switches within 0, 1, 2... cables of one switch, through switches that can carry a type. */
+struct balls {
+    uint64_t *sets;
+    unsigned count; /* larger ones equal the last */
+};
+
+/* A set of switches is `words` long. A matrix is one such set for each switch. */
+struct graph {
+    const struct fabric *fabric;
+    size_t words;
+    unsigned share[TREE_TYPES];         /* percent of an aggregation node that one tree takes */
+    struct device *devices;             /* by switch; all zero without an aggregation node */
+    uint64_t *adjacent;                 /* matrix: a cable joins them */
+    uint64_t *capable[TREE_TYPES];      /* the switches that can carry the type */
+    struct balls *balls[TREE_TYPES];    /* by switch; filled in when first needed */
+    uint32_t *islands;                  /* by switch: equal where any cables join two */
+    char (*labels)[PLACEMENT_HCA_SIZE]; /* by adapter: "mlx5_0:1" */
+};
+
+/* Call graph_free even after failure. */
+int graph_init(struct graph *graph, const struct fabric *fabric, const struct settings *settings,
+               struct error *error);
+void graph_free(struct graph *graph);
+
+static inline const uint64_t *graph_row(const struct graph *graph, const uint64_t *matrix,
+                                        uint32_t index)
+{
+    return matrix + index * graph->words;
+}
+
+/* Sets `wider` to `inner` and its neighbours within `allowed`. `core` was widened already. */
+void graph_widen(const struct graph *graph, const uint64_t *matrix, const uint64_t *allowed,
+                 const uint64_t *core, const uint64_t *inner, uint64_t *wider);
+
+/* Makes graph_ball work for a switch that can carry the type. -1 when out of memory. */
+int graph_prepare_balls(struct graph *graph, enum tree_type type, uint32_t center);
+const uint64_t *graph_ball(const struct graph *graph, enum tree_type type, uint32_t center,
+                           unsigned radius);
+
+/* The ends of the parallel cables from one switch to another. */
+struct bundle {
+    const struct fabric_end *first, *end;
+};
+struct bundle graph_bundle(const struct graph *graph, uint32_t from, uint32_t to);
+
+#endif

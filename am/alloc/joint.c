@@ -1,0 +1,188 @@
+/*
+ * Conflict-based search. When a tree does not fit beside the job's others, the route it would take
+ * alone shows a switch, cable or id that one tree too many wants. In any solution one of those
+ * trees does without it, so banning it for each in turn misses none, detours included.
+ */
+#include "am/alloc/joint.h"
+
+#include "am/alloc/bounds.h"
+
+enum {
+    MAX_BANS = 512,
+    MAX_RIVALS = WHOLE_SHARE + 1, /* a tree takes at least one percent of a switch */
+    FIRST_ATTEMPT_STEPS = 16,
+};
+
+struct joint {
+    struct search *search;
+    struct demand **demands;
+    size_t count;
+    unsigned steps_left, attempt;
+    struct ban bans[MAX_BANS];
+};
+
+struct conflict {
+    struct ban over;
+    uint32_t rivals[MAX_RIVALS]; /* positions in joint.demands */
+    unsigned count;
+};
+
+bool joint_place(struct search *search, struct demand *demand)
+{
+    if (!demand->placed && search_route(search, demand)) {
+        capacity_take(search->capacity, search->type, &demand->route);
+        demand->placed = true;
+    }
+    return demand->placed;
+}
+
+void joint_unplace(struct search *search, struct demand *demand)
+{
+    if (demand->placed)
+        capacity_give(search->capacity, search->type, &demand->route);
+    demand->placed = false;
+}
+
+/* Applies capacity_give or capacity_take to all that is placed, to look underneath it. */
+static void for_placed(struct joint *joint,
+                       void (*apply)(struct capacity *, enum tree_type, const struct route *))
+{
+    for (size_t i = 0; i < joint->count; i++)
+        if (joint->demands[i]->placed)
+            apply(joint->search->capacity, joint->search->type, &joint->demands[i]->route);
+}
+
+static bool route_alone(struct joint *joint, struct demand *demand)
+{
+    for_placed(joint, capacity_give);
+    bool found = search_route(joint->search, demand);
+    for_placed(joint, capacity_take);
+    return found;
+}
+
+static bool hop_uses(struct hop hop, unsigned id, const struct ban *what)
+{
+    switch (what->kind) {
+    case BAN_SWITCH:
+        return hop.index == what->index;
+    case BAN_ID:
+        return hop.index == what->index && id == what->detail;
+    case BAN_BUNDLE:
+        return hop.up && ((hop.index == what->index && hop.up->peer == what->detail) ||
+                          (hop.index == what->detail && hop.up->peer == what->index));
+    default:
+        return hop.up && hop.up->cable == what->detail;
+    }
+}
+
+static bool route_uses(const struct route *route, const struct ban *what)
+{
+    for (uint32_t i = 0; i < route->count; i++)
+        if (hop_uses(route->hops[i], route->id, what))
+            return true;
+    return false;
+}
+
+/* What the placed trees have used up of a route that would fit without them. */
+static struct ban find_shortage(const struct search *search, const struct route *route)
+{
+    const struct capacity *capacity = search->capacity;
+    struct ban id = {.kind = BAN_ID, .detail = route->id};
+
+    for (const struct hop *hop = route->hops; hop < route->hops + route->count; hop++) {
+        if (!bitset_has(capacity->roomy[search->type], hop->index))
+            return (struct ban){.kind = BAN_SWITCH, .index = hop->index};
+        if (!bitset_has(capacity->free_ids[hop->index], route->id))
+            id.index = hop->index;
+        if (!hop->up || !search->needs_free_cables)
+            continue;
+        if (search->static_trees && capacity->cable_streams[hop->up->cable])
+            return (struct ban){.kind = BAN_CABLE, .detail = hop->up->cable};
+        if (capacity_free_cables(capacity, hop->index, hop->up->peer) == 0)
+            return (struct ban){.kind = BAN_BUNDLE, .index = hop->index, .detail = hop->up->peer};
+    }
+    return id;
+}
+
+static void find_conflict(const struct joint *joint, uint32_t stuck, struct conflict *conflict)
+{
+    conflict->over = find_shortage(joint->search, &joint->demands[stuck]->route);
+    conflict->count = 0;
+    for (uint32_t i = 0; i < joint->count && conflict->count < MAX_RIVALS - 1; i++)
+        if (joint->demands[i]->placed && route_uses(&joint->demands[i]->route, &conflict->over))
+            conflict->rivals[conflict->count++] = i;
+    conflict->rivals[conflict->count++] = stuck;
+}
+
+/* Returns the position of one that does not fit, or the count. */
+static uint32_t place_all(struct joint *joint, uint32_t first)
+{
+    for (size_t i = 0; i < joint->count; i++) {
+        uint32_t position = (uint32_t)((first + i) % joint->count);
+        if (!joint_place(joint->search, joint->demands[position]))
+            return position;
+    }
+    return (uint32_t)joint->count;
+}
+
+/* Going back needs no undoing: trees that are placed under more bans are valid under fewer. */
+static enum outcome branch(struct joint *joint, uint32_t first)
+{
+    struct search *search = joint->search;
+    enum outcome outcome = OUTCOME_NONE;
+    struct conflict conflict;
+    uint32_t stuck = place_all(joint, first);
+
+    if (stuck == joint->count)
+        return OUTCOME_FOUND;
+    if (!route_alone(joint, joint->demands[stuck]))
+        return OUTCOME_NONE;
+    find_conflict(joint, stuck, &conflict);
+    for (unsigned i = 0; i < conflict.count && outcome == OUTCOME_NONE; i++) {
+        struct demand *rival =
+            joint->demands[conflict.rivals[(i + joint->attempt) % conflict.count]];
+        if (joint->steps_left == 0 || search->ban_count == MAX_BANS)
+            return OUTCOME_OVER_BUDGET;
+        joint->steps_left--;
+        conflict.over.demand = rival;
+        joint->bans[search->ban_count++] = conflict.over;
+        joint_unplace(search, rival);
+        if (route_alone(joint, rival))
+            outcome = branch(joint, stuck);
+        search->ban_count--;
+    }
+    return outcome;
+}
+
+/* A wrong early ban can cost any number of steps, so start afresh in another order, with more. */
+static enum outcome branch_with_restarts(struct joint *joint, unsigned *budget)
+{
+    enum outcome outcome = OUTCOME_OVER_BUDGET;
+
+    joint->search->bans = joint->bans;
+    for (unsigned steps = FIRST_ATTEMPT_STEPS; outcome == OUTCOME_OVER_BUDGET && *budget > 0;
+         steps += steps / 2) {
+        steps = steps < *budget ? steps : *budget;
+        joint->steps_left = steps;
+        outcome = branch(joint, joint->attempt);
+        *budget -= steps - joint->steps_left;
+        joint->attempt++;
+    }
+    joint->search->bans = NULL;
+    return outcome;
+}
+
+enum outcome joint_solve(struct search *search, struct demand **demands, size_t count,
+                         unsigned *budget)
+{
+    struct joint joint = {.search = search, .demands = demands, .count = count};
+
+    if (place_all(&joint, 0) == count)
+        return OUTCOME_FOUND;
+    for_placed(&joint, capacity_give);
+    int possible = bounds_allow(search, demands, count);
+    for_placed(&joint, capacity_take);
+    if (possible <= 0)
+        return possible < 0 ? OUTCOME_NO_MEMORY : OUTCOME_NONE;
+    return branch_with_restarts(&joint, budget);
+}

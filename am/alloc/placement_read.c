@@ -1,0 +1,171 @@
+/* Reading a stored placement, which may be damaged. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "am/alloc/placement.h"
+#include "common/number.h"
+
+static int read_number(json_object *json, const char *key, int64_t min, int64_t max,
+                       unsigned *value, struct error *error)
+{
+    int64_t number = -1;
+
+    if (json_read_int(json, key, min, max, &number, error) < 0)
+        return -1;
+    if (number < 0)
+        return fail(error, "\"%s\" is missing", key);
+    *value = (unsigned)number;
+    return 0;
+}
+
+static int read_guid(json_object *json, const char *key, uint64_t *guid, struct error *error)
+{
+    return guid_parse(json_get_text(json, key, ""), guid) ? 0
+                                                          : fail(error, "\"%s\" is no GUID", key);
+}
+
+static int read_member(json_object *json, const struct placement *placement,
+                       struct tree_member *member, struct error *error)
+{
+    const char *hca = json_get_text(json, "hca", NULL);
+    unsigned host = PLACEMENT_NO_HOST;
+
+    if (read_guid(json, "guid", &member->guid, error) < 0 ||
+        read_guid(json, "switch", &member->switch_guid, error) < 0 ||
+        (placement->hosts.count &&
+         read_number(json, "host", 0, (int64_t)placement->hosts.count - 1, &host, error) < 0))
+        return -1;
+    if (!hca)
+        return fail(error, "\"hca\" is missing");
+    member->host = host;
+    snprintf(member->hca, sizeof member->hca, "%s", hca);
+    return 0;
+}
+
+static int read_link(json_object *json, struct tree_link *link, struct error *error)
+{
+    unsigned child_port, parent_port;
+
+    if (read_guid(json, "child", &link->child, error) < 0 ||
+        read_guid(json, "parent", &link->parent, error) < 0 ||
+        read_number(json, "child_port", 0, UINT8_MAX, &child_port, error) < 0 ||
+        read_number(json, "parent_port", 0, UINT8_MAX, &parent_port, error) < 0)
+        return -1;
+    link->child_port = (uint8_t)child_port;
+    link->parent_port = (uint8_t)parent_port;
+    return 0;
+}
+
+static int by_child(const void *left, const void *right)
+{
+    const struct tree_link *a = left, *b = right;
+
+    return (a->child > b->child) - (a->child < b->child);
+}
+
+static bool reaches_root(const struct tree *tree, const struct tree_link *sorted, uint64_t guid)
+{
+    for (uint32_t steps = 0; guid != tree->root; steps++) {
+        struct tree_link key = {.child = guid};
+        const struct tree_link *up = bsearch(&key, sorted, tree->link_count, sizeof key, by_child);
+        if (!up || steps == tree->link_count)
+            return false;
+        guid = up->parent;
+    }
+    return true;
+}
+
+static int check_shape(const struct tree *tree, struct error *error)
+{
+    struct tree_link *sorted = calloc(tree->link_count + 1, sizeof *sorted);
+    bool sound = true;
+
+    if (!sorted)
+        return fail_memory(error);
+    memcpy(sorted, tree->links, tree->link_count * sizeof *sorted);
+    qsort(sorted, tree->link_count, sizeof *sorted, by_child);
+    for (uint32_t i = 0; i < tree->link_count && sound; i++)
+        sound = sorted[i].child != tree->root &&
+                (i == 0 || sorted[i].child != sorted[i - 1].child) &&
+                reaches_root(tree, sorted, sorted[i].child);
+    for (uint32_t i = 0; i < tree->member_count && sound; i++)
+        sound = reaches_root(tree, sorted, tree->members[i].switch_guid);
+    free(sorted);
+    return sound ? 0 : fail(error, "its links do not form a tree over its members");
+}
+
+static int read_tree(json_object *json, const struct placement *placement, struct tree *tree,
+                     struct error *error)
+{
+    json_object *members = json_get(json, "members", json_type_array);
+    json_object *links = json_get(json, "links", json_type_array);
+
+    if (read_number(json, "id", 0, PLACEMENT_MAX_IDS - 1, &tree->id, error) < 0 ||
+        read_number(json, "rail", 0, placement->rails - 1, &tree->rail, error) < 0 ||
+        read_number(json, "group", 0, placement->groups - 1, &tree->group, error) < 0 ||
+        read_guid(json, "root", &tree->root, error) < 0)
+        return -1;
+    if (json_length(members) < 2 || !links)
+        return fail(error, "it needs \"links\" and at least two \"members\"");
+    tree->member_count = (uint32_t)json_length(members);
+    tree->link_count = (uint32_t)json_length(links);
+    if (!(tree->members = calloc(tree->member_count, sizeof *tree->members)) ||
+        !(tree->links = calloc(tree->link_count + 1, sizeof *tree->links)))
+        return fail_memory(error);
+    for (uint32_t i = 0; i < tree->member_count; i++)
+        if (read_member(json_object_array_get_idx(members, i), placement, &tree->members[i],
+                        error) < 0)
+            return -1;
+    for (uint32_t i = 0; i < tree->link_count; i++)
+        if (read_link(json_object_array_get_idx(links, i), &tree->links[i], error) < 0)
+            return -1;
+    return check_shape(tree, error);
+}
+
+static int read_hosts(json_object *hosts, struct strlist *names, struct error *error)
+{
+    for (size_t i = 0; i < json_length(hosts); i++) {
+        const char *name = json_as_text(json_object_array_get_idx(hosts, i));
+        if (!name)
+            return fail(error, "\"hosts\" must hold names");
+        if (strlist_add(names, name) < 0)
+            return fail_memory(error);
+    }
+    return 0;
+}
+
+static int read_placement(json_object *json, struct placement *placement, struct error *error)
+{
+    json_object *hosts = json_get(json, "hosts", json_type_array);
+    json_object *trees = json_get(json, "trees", json_type_array);
+    struct error cause;
+
+    if (!tree_type_parse(json_get_text(json, "type", ""), &placement->type) ||
+        placement->type == TREE_ANY)
+        return fail(error, "\"type\" must be sat or llt");
+    if (!hosts || !trees)
+        return fail(error, "\"hosts\" and \"trees\" must be arrays");
+    if (read_number(json, "rails", 1, INT32_MAX, &placement->rails, error) < 0 ||
+        read_number(json, "groups", 1, INT32_MAX, &placement->groups, error) < 0 ||
+        read_number(json, "host_rails", 0, INT32_MAX, &placement->host_rails, error) < 0 ||
+        read_hosts(hosts, &placement->hosts, error) < 0)
+        return -1;
+    if (!(placement->trees = calloc(json_length(trees) + 1, sizeof *placement->trees)))
+        return fail_memory(error);
+    placement->tree_count = (uint32_t)json_length(trees);
+    for (uint32_t i = 0; i < placement->tree_count; i++)
+        if (read_tree(json_object_array_get_idx(trees, i), placement, &placement->trees[i],
+                      &cause) < 0)
+            return fail(error, "tree %u: %s", i, cause.text);
+    return 0;
+}
+
+int placement_from_json(json_object *json, struct placement *placement, struct error *error)
+{
+    *placement = (struct placement){0};
+    if (read_placement(json, placement, error) == 0)
+        return 0;
+    placement_free(placement);
+    return -1;
+}

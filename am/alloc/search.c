@@ -1,0 +1,254 @@
+#include "am/alloc/search.h"
+
+#include <stdlib.h>
+
+#include "am/alloc/grow.h"
+#include "am/alloc/static_trees.h"
+
+int search_init(struct search *search, struct graph *graph, const struct settings *settings)
+{
+    uint64_t **sets[] = {&search->allowed, &search->allowed_with_id, &search->roots,
+                         &search->in_tree, &search->orphans,         &search->parents};
+
+    *search = (struct search){
+        .graph = graph,
+        .slack = (unsigned)settings->tree_height_slack,
+        .nearest_root_first = settings->dynamic_tree_algorithm == 1,
+        .rings = calloc((GRAPH_MAX_HEIGHT + 1 + COUNT_OF(sets)) * graph->words, sizeof(uint64_t)),
+        .tally = calloc(graph->fabric->switch_count + 1, sizeof(uint32_t)),
+    };
+    if (!search->rings || !search->tally)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(sets); i++)
+        *sets[i] = search->rings + (GRAPH_MAX_HEIGHT + 1 + i) * graph->words;
+    return 0;
+}
+
+void search_free(struct search *search)
+{
+    free(search->rings);
+    free(search->tally);
+}
+
+unsigned search_height_limit(const struct search *search, const struct demand *demand)
+{
+    unsigned limit = demand->lowest + search->slack;
+
+    return limit < GRAPH_MAX_HEIGHT ? limit : GRAPH_MAX_HEIGHT;
+}
+
+/* Sets search->roots to those of `among` that are within the height on an idle fabric. */
+static bool find_idle_roots(struct search *search, const struct demand *demand,
+                            const uint64_t *among, unsigned height)
+{
+    const struct graph *graph = search->graph;
+
+    bitset_copy(search->roots, among, graph->words);
+    for (uint32_t i = 0; i < demand->terminal_count; i++)
+        if (!bitset_intersect(search->roots,
+                              graph_ball(graph, search->type, demand->terminals[i], height),
+                              graph->words))
+            return false;
+    return true;
+}
+
+int search_measure(struct search *search, struct demand *demand)
+{
+    struct graph *graph = search->graph;
+    const uint64_t *capable = graph->capable[search->type];
+    unsigned farthest = 0, height = 0;
+
+    demand->lowest = NO_HEIGHT;
+    for (uint32_t i = 0; i < demand->terminal_count; i++) {
+        uint32_t terminal = demand->terminals[i];
+        if (terminal == FABRIC_NONE || !bitset_has(capable, terminal))
+            return 0;
+        if (graph_prepare_balls(graph, search->type, terminal) < 0)
+            return -1;
+        unsigned count = graph->balls[search->type][terminal].count;
+        farthest = count > farthest ? count : farthest;
+    }
+    while (height < farthest && !find_idle_roots(search, demand, capable, height))
+        height++;
+    if (height == farthest)
+        return 0;
+    demand->lowest = height;
+    size_t most = (size_t)demand->terminal_count * search_height_limit(search, demand) + 1;
+    most = most < graph->fabric->switch_count ? most : graph->fabric->switch_count;
+    free(demand->route.hops);
+    demand->route.hops = reallocarray(NULL, most, sizeof(struct hop));
+    return demand->route.hops ? 0 : -1;
+}
+
+/* Keeps in search->roots only what the terminal reaches now. */
+static bool narrow_roots(struct search *search, const uint64_t *allowed, uint32_t terminal,
+                         unsigned height)
+{
+    return bitset_intersect(search->roots, grow_rings_around(search, allowed, terminal, height),
+                            search->graph->words);
+}
+
+/* Counts for each root the terminals that are nearer than the height: each saves a cable. */
+static void tally_near_terminals(struct search *search, const struct demand *demand,
+                                 unsigned height)
+{
+    const struct graph *graph = search->graph;
+
+    for (uint32_t i = 0; i < demand->terminal_count && height > 0; i++) {
+        const uint64_t *ball = graph_ball(graph, search->type, demand->terminals[i], height - 1);
+        for (size_t word = 0; word < graph->words; word++)
+            for (uint64_t near = ball[word] & search->roots[word]; near; near &= near - 1)
+                search->tally[word * 64 + (size_t)__builtin_ctzll(near)]++;
+    }
+}
+
+static uint32_t best_root(struct search *search, const struct demand *demand, unsigned height)
+{
+    uint64_t best_rank = UINT64_MAX;
+    uint32_t best = 0;
+
+    if (search->nearest_root_first)
+        tally_near_terminals(search, demand, height);
+    for (size_t word = 0; word < search->graph->words; word++) {
+        for (uint64_t roots = search->roots[word]; roots; roots &= roots - 1) {
+            uint32_t root = (uint32_t)(word * 64) + (uint32_t)__builtin_ctzll(roots);
+            uint64_t rank = (uint64_t)~search->tally[root] << 32 | grow_cost(search, root);
+            search->tally[root] = 0;
+            if (rank < best_rank) {
+                best_rank = rank;
+                best = root;
+            }
+        }
+    }
+    return best;
+}
+
+/*
+ * Tries the best root. A terminal that it misses rules out every other root that the terminal
+ * cannot reach, so there are at most as many rounds as terminals, however many roots there are.
+ */
+static bool find_tree(struct search *search, struct demand *demand, const uint64_t *allowed,
+                      unsigned height)
+{
+    bool has_roots = find_idle_roots(search, demand, allowed, height);
+
+    while (has_roots) {
+        uint32_t root = best_root(search, demand, height);
+        uint32_t missed = grow_tree(search, demand, allowed, root, height);
+        if (missed == FABRIC_NONE)
+            return true;
+        has_roots = narrow_roots(search, allowed, missed, height);
+    }
+    return false;
+}
+
+/* Narrows `ids` to those that the demand may use on the switch. */
+static bool narrow_ids(const struct search *search, const struct demand *demand, uint32_t index,
+                       uint64_t *ids)
+{
+    for (size_t i = 0; i < search->ban_count; i++) {
+        const struct ban *ban = &search->bans[i];
+        if (ban->demand == demand && ban->kind == BAN_ID && ban->index == index)
+            bitset_remove(ids, ban->detail);
+    }
+    return bitset_intersect(ids, search->capacity->free_ids[index], ID_WORDS);
+}
+
+bool search_pick_id(const struct search *search, struct demand *demand)
+{
+    uint64_t ids[ID_WORDS];
+
+    memset(ids, 0xff, sizeof ids);
+    for (uint32_t i = 0; i < demand->route.count; i++)
+        if (!narrow_ids(search, demand, demand->route.hops[i].index, ids))
+            return false;
+    bool keeps = demand->preferred_id != NO_ID && bitset_has(ids, demand->preferred_id);
+    demand->route.id = keeps ? demand->preferred_id : bitset_next(ids, ID_WORDS, 0);
+    return true;
+}
+
+static void allow_only_id(struct search *search, const struct demand *demand, uint32_t id)
+{
+    bitset_copy(search->allowed_with_id, search->allowed, search->graph->words);
+    for (uint32_t i = 0; i < search->graph->fabric->switch_count; i++)
+        if (!bitset_has(search->capacity->free_ids[i], id))
+            bitset_remove(search->allowed_with_id, i);
+    for (size_t i = 0; i < search->ban_count; i++) {
+        const struct ban *ban = &search->bans[i];
+        if (ban->demand == demand && ban->kind == BAN_ID && ban->detail == id)
+            bitset_remove(search->allowed_with_id, ban->index);
+    }
+}
+
+/* The best tree may have no id free on all its switches while another tree has. */
+static bool find_tree_id_by_id(struct search *search, struct demand *demand, unsigned height)
+{
+    uint64_t ids[ID_WORDS];
+
+    memset(ids, 0xff, sizeof ids);
+    for (uint32_t i = 0; i < demand->terminal_count; i++)
+        if (!narrow_ids(search, demand, demand->terminals[i], ids))
+            return false;
+    for (uint32_t id = 0; (id = bitset_next(ids, ID_WORDS, id)) != BITSET_END; id++) {
+        allow_only_id(search, demand, id);
+        if (find_tree(search, demand, search->allowed_with_id, height))
+            return search_pick_id(search, demand);
+    }
+    return false;
+}
+
+static bool find_lowest_tree(struct search *search, struct demand *demand)
+{
+    for (unsigned height = demand->lowest; height <= search_height_limit(search, demand); height++)
+        if (find_tree(search, demand, search->allowed, height) &&
+            (search_pick_id(search, demand) || find_tree_id_by_id(search, demand, height)))
+            return true;
+    return false;
+}
+
+/* Closes the demand's banned bundles in the capacity's matrix, or puts them right again. */
+static void hide_bundles(struct search *search, const struct demand *demand, bool hidden)
+{
+    struct capacity *capacity = search->capacity;
+
+    for (size_t i = 0; i < search->ban_count; i++) {
+        const struct ban *ban = &search->bans[i];
+        if (ban->demand != demand || ban->kind != BAN_BUNDLE)
+            continue;
+        bool open = !hidden && capacity_free_cables(capacity, ban->index, ban->detail) > 0;
+        bitset_put(capacity->open + ban->index * search->graph->words, ban->detail, open);
+        bitset_put(capacity->open + ban->detail * search->graph->words, ban->index, open);
+    }
+}
+
+bool search_route(struct search *search, struct demand *demand)
+{
+    bitset_copy(search->allowed, search->capacity->roomy[search->type], search->graph->words);
+    for (size_t i = 0; i < search->ban_count; i++)
+        if (search->bans[i].demand == demand && search->bans[i].kind == BAN_SWITCH)
+            bitset_remove(search->allowed, search->bans[i].index);
+    for (uint32_t i = 0; i < demand->terminal_count; i++)
+        if (!bitset_has(search->allowed, demand->terminals[i]))
+            return false;
+    if (search->static_trees)
+        return static_trees_route(search, demand);
+    hide_bundles(search, demand, true);
+    bool found = find_lowest_tree(search, demand);
+    hide_bundles(search, demand, false);
+    return found;
+}
+
+void search_survey(struct search *search, const struct demand *demand, uint64_t *roots,
+                   uint64_t *parents)
+{
+    const uint64_t *allowed = search->capacity->roomy[search->type];
+    unsigned height = search_height_limit(search, demand);
+    size_t words = search->graph->words;
+    bool has_roots = find_idle_roots(search, demand, allowed, height);
+
+    for (uint32_t i = 0; i < demand->terminal_count && has_roots; i++)
+        has_roots = narrow_roots(search, allowed, demand->terminals[i], height);
+    bitset_copy(roots, search->roots, words);
+    bitset_copy(search->rings, roots, words);
+    bitset_copy(parents, grow_rings(search, allowed, height ? height - 1 : 0), words);
+}
