@@ -1,0 +1,14 @@
+/* The verbs that run the allocator offline. */
+#ifndef CMD_WHATIF_WHATIF_H
+#define CMD_WHATIF_WHATIF_H
+
+#include "am/alloc/allocator.h"
+#include "cmd/cli.h"
+
+extern const struct verb plan_verb;
+extern const struct verb replay_verb;
+
+/* The fabric that the command line names. Reports a failure, which is bad input, as NULL. */
+struct fabric *whatif_load_fabric(const struct cli *cli);
+
+#endif
