@@ -89,6 +89,7 @@ static int add_switch(struct assembly *assembly, const struct node *node)
         struct fabric_end end = {assembly->switch_of_node[link->far_node], 0, link->near.port,
                                  link->far.port};
         if (end.peer == index) {
+            sw->has_looped_cable = true;
             fabric->looped_cable_count += end.port < end.peer_port;
         } else if (end.peer != FABRIC_NONE) {
             end.cable = cable_number(fabric, index, &end);
@@ -118,6 +119,8 @@ static int add_adapters(struct assembly *assembly, const struct node *node)
         if (!adapter.name)
             return -1;
         assembly->fabric->adapters[assembly->fabric->adapter_count++] = adapter;
+        if (adapter.switch_index != FABRIC_NONE)
+            assembly->fabric->switches[adapter.switch_index].adapter_count++;
     }
     return 0;
 }

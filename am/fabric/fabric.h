@@ -39,6 +39,7 @@ struct fabric_switch {
     uint32_t end_count;
     uint32_t level; /* 0 for a leaf; for reports and static trees, never for what can be granted */
     uint32_t adapter_count;
+    bool has_looped_cable;
 };
 
 /* A connected adapter port that is no aggregation node. */
@@ -56,10 +57,10 @@ struct fabric_adapter {
 
 struct fabric_host {
     char *name;
-    /* Its adapters that are rails (chosen by the settings, not ignored), by name: mlx5_9, mlx5_10.
-     */
+    /* Its adapters that are rails (chosen by the settings, not ignored), by name: hca9, hca10. */
     uint32_t *rails;
     uint32_t rail_count;
+    uint32_t adapter_count; /* rails or not: the others follow the rails in that array */
 };
 
 /* Switches and adapters are sorted by GUID, hosts by name: the file's order changes nothing. */

@@ -33,7 +33,7 @@ struct generation {
     struct wiring wiring;
     struct builder *builder;
     uint32_t switch_count;
-    struct socket_use {
+    struct port_use {
         uint32_t taken;
         bool has_cable;
     } * ports;

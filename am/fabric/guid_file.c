@@ -10,7 +10,7 @@
 #define SEPARATORS " \t,;="
 
 /* Without 0x or H-, a GUID must be long enough not to be a host's name, such as c01. */
-static bool scan_guid(char **cursor, uint64_t *guid)
+static bool scan_guid(char **cursor, struct guid_entry *entry)
 {
     enum {
         SHORTEST_BARE_GUID = 12
@@ -18,10 +18,13 @@ static bool scan_guid(char **cursor, uint64_t *guid)
     char *at = *cursor;
     bool quoted = scan_literal(&at, "\"");
     bool marked = scan_literal(&at, "H-") || scan_literal(&at, "S-") || !strncasecmp(at, "0x", 2);
-    char *digits = at;
+    const char *digits = strncasecmp(at, "0x", 2) ? at : at + 2;
 
-    if (!scan_hex(&at, guid) || (!marked && at - digits < SHORTEST_BARE_GUID) ||
-        (quoted && !scan_literal(&at, "\"")) || !strchr(SEPARATORS "#\":", *at))
+    if (!scan_hex(&at, &entry->guid))
+        return false;
+    entry->digits = (int)(at - digits);
+    if ((!marked && entry->digits < SHORTEST_BARE_GUID) || (quoted && !scan_literal(&at, "\"")) ||
+        !strchr(SEPARATORS "#\":", *at))
         return false;
     *cursor = at + strspn(at, SEPARATORS ":");
     return true;
@@ -44,13 +47,13 @@ static bool parse_entry(char *line, struct guid_entry *entry)
 
     for (char *tab = line; (tab = strchr(tab, '\t'));)
         *tab = ' ';
-    if (scan_guid(&at, &entry->guid)) {
+    if (scan_guid(&at, entry)) {
         entry->name = cut_name(at);
         return entry->name != NULL;
     }
     char *name_end = line + strcspn(line, SEPARATORS ":");
     at = name_end + strspn(name_end, SEPARATORS ":");
-    if (!scan_guid(&at, &entry->guid) || (*at && *at != '#'))
+    if (!scan_guid(&at, entry) || (*at && *at != '#'))
         return false;
     *name_end = '\0';
     entry->name = cut_name(line);
@@ -60,14 +63,12 @@ static bool parse_entry(char *line, struct guid_entry *entry)
 static int add_entry(struct guid_file *file, char *line, bool needs_names, struct error *error)
 {
     struct guid_entry entry = {.line = file->text.line};
-    uint64_t second;
 
     if (!parse_entry(line, &entry) || (needs_names && !*entry.name))
         return textfile_fail(&file->text, error, "expected a GUID%s",
                              needs_names ? " and a name, as 0x0002c90300080e84 \"n1 mlx5_0\""
                                          : ", as 0x0002c90300080e84");
-    char *name = line + (entry.name - line);
-    if (!strncasecmp(name, "0x", 2) && scan_guid(&name, &second))
+    if (!strncasecmp(entry.name, "0x", 2))
         return textfile_fail(&file->text, error, "expected one GUID a line");
     if (strlen(entry.name) > GUID_FILE_MAX_NAME)
         return textfile_fail(&file->text, error, "the name is longer than %d bytes",

@@ -22,6 +22,7 @@ struct guid_entry {
     uint64_t guid;
     const char *name; /* "" if there is none; lives as long as the guid_file */
     unsigned line;
+    int digits; /* as the file wrote it */
 };
 
 /* Zero is an empty file. */

@@ -1,12 +1,11 @@
 #include "am/fabric/hosts.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "am/fabric/array.h"
 #include "am/fabric/names.h"
-#include "common/strlist.h"
+#include "am/fabric/rail_patterns.h"
 
 /* An adapter that has a host; or a line of the host map whose adapter is not in the fabric. */
 struct claim {
@@ -32,12 +31,14 @@ static void claim_adapter(struct gathering *gathering, uint32_t index,
     struct claim claim = {naming_of_description(adapter->name), adapter->node_guid, index,
                           adapter->port, NULL};
 
-    if (entry || (entry = guid_file_find(host_map, adapter->node_guid))) {
-        struct name described = claim.naming.adapter;
-        claim.naming = naming_of_description(entry->name);
+    if (!entry)
+        entry = guid_file_find(host_map, adapter->node_guid);
+    struct naming mapped = naming_of_map_entry(entry ? entry->name : "");
+    if (entry && mapped.host.length) {
+        if (!mapped.adapter.length)
+            mapped.adapter = claim.naming.adapter;
+        claim.naming = mapped;
         claim.card = entry->guid;
-        if (!claim.naming.adapter.length)
-            claim.naming.adapter = described;
     }
     if (claim.naming.host.length)
         gathering->claims[gathering->claim_count++] = claim;
@@ -47,7 +48,7 @@ static void claim_adapter(struct gathering *gathering, uint32_t index,
 static void claim_places(struct gathering *gathering, const struct guid_file *host_map)
 {
     for (size_t i = 0; i < host_map->count; i++) {
-        struct claim claim = {naming_of_description(host_map->entries[i].name),
+        struct claim claim = {naming_of_map_entry(host_map->entries[i].name),
                               host_map->entries[i].guid, FABRIC_NONE, 0, NULL};
         if (claim.naming.host.length)
             gathering->claims[gathering->claim_count++] = claim;
@@ -102,20 +103,6 @@ static int name_adapters(struct claim *claims, size_t count)
     return 0;
 }
 
-static bool is_chosen(const struct strlist *patterns, const struct claim *claim)
-{
-    char with_port[GUID_FILE_MAX_NAME + sizeof ":255"];
-
-    if (!patterns->count)
-        return true;
-    snprintf(with_port, sizeof with_port, "%s:%u", claim->name, claim->port);
-    for (size_t i = 0; i < patterns->count; i++)
-        if (!fnmatch(patterns->items[i], claim->name, FNM_CASEFOLD) ||
-            !fnmatch(patterns->items[i], with_port, FNM_CASEFOLD))
-            return true;
-    return false;
-}
-
 /* Two ports of one name and number mean two machines of one name: neither can be believed. */
 static void mark_namesakes(struct fabric *fabric, const struct claim *claims, size_t count)
 {
@@ -157,12 +144,15 @@ static int add_host(struct gathering *gathering, struct claim *claims, size_t co
     if (!host->name || !host->rails)
         return -1;
     mark_namesakes(fabric, claims, count);
-    for (size_t i = 0; i < count; i++) {
+    host->adapter_count = (uint32_t)count;
+    for (size_t i = 0, last_other = count; i < count; i++) {
         struct fabric_adapter *adapter = &fabric->adapters[claims[i].adapter];
         adapter->host = fabric->host_count - 1;
         if (!adapter->ignored && !adapter->has_namesake && adapter->switch_index != FABRIC_NONE &&
-            is_chosen(&gathering->rail_patterns, &claims[i]))
+            rail_patterns_match(&gathering->rail_patterns, claims[i].name, adapter->port))
             host->rails[host->rail_count++] = claims[i].adapter;
+        else
+            host->rails[--last_other] = claims[i].adapter;
     }
     return 0;
 }
@@ -207,13 +197,12 @@ int hosts_gather(struct fabric *fabric, const struct guid_file *host_map, const 
                  struct error *error)
 {
     struct gathering gathering = {.fabric = fabric};
-    int result = -1;
 
     gathering.claims = array_new(fabric->adapter_count + host_map->count, sizeof(struct claim));
     fabric->hosts = array_new(fabric->adapter_count, sizeof *fabric->hosts);
-    if (gathering.claims && fabric->hosts &&
-        strlist_split(&gathering.rail_patterns, rail_adapters ? rail_adapters : "", ", +") == 0)
-        result = add_hosts(&gathering, host_map);
+    int result = rail_patterns_parse(&gathering.rail_patterns, rail_adapters, error);
+    if (result == 0 && (!gathering.claims || !fabric->hosts || add_hosts(&gathering, host_map) < 0))
+        result = fail_memory(error);
     for (size_t i = 0; i < gathering.claim_count; i++) {
         const struct claim *claim = &gathering.claims[i];
         if (claim->name) {
@@ -223,5 +212,5 @@ int hosts_gather(struct fabric *fabric, const struct guid_file *host_map, const 
     }
     free(gathering.claims);
     strlist_free(&gathering.rail_patterns);
-    return result < 0 ? fail_memory(error) : 0;
+    return result;
 }

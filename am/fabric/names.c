@@ -48,7 +48,7 @@ struct naming naming_of_host(struct name name)
     if (!dot || digits_at(name, 0) == length)
         return (struct naming){name, name_of(""), name_of("")};
     struct name domain = {dot + 1, name.length - length - 1};
-    if (domain.length && domain.text[domain.length - 1] == '.')
+    while (domain.length && domain.text[domain.length - 1] == '.')
         domain.length--;
     return (struct naming){{name.text, length}, domain, name_of("")};
 }
@@ -70,7 +70,7 @@ static bool is_plain(struct name name)
     return true;
 }
 
-struct naming naming_of_words(const char *text)
+static struct naming naming_of_words(const char *text)
 {
     struct name host = next_word(&text), adapter = next_word(&text);
     struct naming naming = naming_of_host(is_plain(host) ? host : name_of(""));
@@ -120,4 +120,9 @@ struct naming naming_of_description(const char *description)
     nothing.adapter =
         matches_any(naming.host, devices, COUNT_OF(devices)) ? naming.host : naming.adapter;
     return nothing;
+}
+
+struct naming naming_of_map_entry(const char *name)
+{
+    return strchr(name, ' ') ? naming_of_description(name) : naming_of_words(name);
 }

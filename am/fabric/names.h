@@ -18,10 +18,10 @@ struct naming {
 struct name name_of(const char *text);
 /* Splits a host's name into .host and .domain. */
 struct naming naming_of_host(struct name name);
-/* Takes the first word for the host, and the second for the adapter. */
-struct naming naming_of_words(const char *text);
-/* As naming_of_words, but a factory's description or localhost names no host. */
+/* The first word is the host and the second the adapter; a factory's text names no host. */
 struct naming naming_of_description(const char *description);
+/* The same for a name from the host map, where a lone word is a host whatever it is. */
+struct naming naming_of_map_entry(const char *name);
 
 /* Orders without regard to case, and numbers by size: n9 comes before N10. */
 int name_compare(struct name a, struct name b);

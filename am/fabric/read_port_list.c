@@ -79,11 +79,17 @@ static int read_port(struct textfile *file, char *at, struct link *link, struct 
     return builder_add_link(builder, link, error);
 }
 
+/* ibnetdiscover lists all of a switch's ports together, from the highest down to 1. */
+static bool has_more_ports(const struct link_end *end)
+{
+    return end->kind == NODE_SWITCH && end->port > 1;
+}
+
 static int read_ports(struct textfile *file, char *line, struct builder *builder,
                       struct error *error)
 {
     struct link last = {0};
-    bool counts_down = true;
+    bool is_in_order = true;
 
     for (; line; line = textfile_next(file)) {
         struct link link = {.line = file->line};
@@ -91,12 +97,13 @@ static int read_ports(struct textfile *file, char *line, struct builder *builder
             continue;
         if (read_port(file, line, &link, builder, error) < 0)
             return -1;
-        if (link.near.node_guid == last.near.node_guid)
-            counts_down = link.near.port < last.near.port;
+        if (link.near.node_guid == last.near.node_guid ? link.near.port > last.near.port
+                                                       : has_more_ports(&last.near))
+            is_in_order = false;
         last = link;
     }
     /* A leaf and its hosts agree with each other even when its uplinks, and all else, are lost. */
-    if (counts_down && last.near.kind == NODE_SWITCH && last.near.port > 1)
+    if (is_in_order && has_more_ports(&last.near))
         return builder_fail(builder, last.line, error,
                             "the ports of " GUID_FORMAT " stop at %u, not 1: the file is cut short",
                             last.near.node_guid, last.near.port);

@@ -69,6 +69,29 @@ static bool recognises(char *line)
     return scan_kind(&line, &end);
 }
 
+/*
+ * The format has no end mark, and the first hosts of a file agree with the first lines of their
+ * leaf. What gives such a stump away is a lone host, or the lack of a subnet manager to write it.
+ */
+static int refuse_stump(const struct builder *builder, struct error *error)
+{
+    const struct link *last = &builder->links[builder->link_count - 1];
+    bool has_manager = false;
+
+    for (size_t i = 0; i < builder->link_count; i++) {
+        const struct link_end *end = &builder->links[i].near;
+        if (end->kind == NODE_SWITCH && end->node_guid != last->near.node_guid)
+            return 0;
+        has_manager |= end->runs_subnet_manager;
+    }
+    if (last->near.kind != NODE_SWITCH ||
+        last->near.port == builder->nodes[builder->node_count - 1].port_count ||
+        (has_manager && builder->link_count > 2))
+        return 0;
+    return builder_fail(builder, last->line, error,
+                        "the file ends among the ports of its first switch: it is cut short");
+}
+
 static int read_cables(struct textfile *file, char *line, struct builder *builder,
                        struct error *error)
 {
@@ -85,7 +108,7 @@ static int read_cables(struct textfile *file, char *line, struct builder *builde
             builder_add_link(builder, &link, error) < 0)
             return -1;
     }
-    return 0;
+    return refuse_stump(builder, error);
 }
 
 const struct reader subnet_lst_reader = {recognises, read_cables};

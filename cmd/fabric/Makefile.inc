@@ -1,2 +1,3 @@
 bin_sharp_cmd_SOURCES += \
-	cmd/fabric/generate.c cmd/fabric/verbs.c cmd/fabric/verbs.h
+	cmd/fabric/ask.c cmd/fabric/ask.h cmd/fabric/fabric.c cmd/fabric/generate.c \
+	cmd/fabric/topology.c cmd/fabric/verbs.c cmd/fabric/verbs.h

@@ -2,4 +2,4 @@
 
 #include "cmd/fabric/verbs.h"
 
-const struct verb *const fabric_verbs[] = {&generate_verb, NULL};
+const struct verb *const fabric_verbs[] = {&fabric_verb, &generate_verb, &topology_verb, NULL};

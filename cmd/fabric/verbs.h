@@ -4,6 +4,6 @@
 
 #include "cmd/cli.h"
 
-extern const struct verb generate_verb;
+extern const struct verb fabric_verb, generate_verb, topology_verb;
 
 #endif

@@ -1,0 +1,119 @@
+/* sharp_cmd fabric: a fabric's size, shape, rails and oddities. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cmd/fabric/ask.h"
+#include "cmd/fabric/verbs.h"
+#include "cmd/table.h"
+
+enum {
+    EXAMPLES_SHOWN = 5
+};
+
+static void print_counts(json_object *report)
+{
+    static const char *const keys[] = {"switches", "aggregation_nodes", "links",  "hosts",
+                                       "adapters", "unnamed",           "ignored"};
+    struct table table;
+
+    table_start(&table, "SWITCHES|AGGREGATION NODES|LINKS|HOSTS|ADAPTERS|UNNAMED|IGNORED");
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        table_cell(&table, "%" PRId64, json_get_int(report, keys[i], 0));
+    table_finish(&table);
+}
+
+static void print_shape(json_object *report)
+{
+    json_object *levels = json_get(report, "switches_by_level", json_type_array);
+    json_object *kinds = json_get(report, "switches_by_kind", json_type_object);
+    const char *separator = "Switches: ";
+
+    printf("\nShape:    %s%s\n", json_get_text(report, "shape", "unknown"),
+           json_get_bool(report, "rail_optimised") ? ", rail-optimised" : "");
+    if (!kinds || !json_length(levels))
+        return;
+    for (size_t i = 0; i < json_length(levels); i++)
+        printf("%s%d",
+               i ? ", " : "Levels:   ", json_object_get_int(json_object_array_get_idx(levels, i)));
+    puts(json_length(levels) > 1 ? " switches, from the leaves up" : " on one level");
+    for (struct json_object_iterator at = json_object_iter_begin(kinds),
+                                     end = json_object_iter_end(kinds);
+         !json_object_iter_equal(&at, &end); json_object_iter_next(&at)) {
+        printf("%s%d %s", separator, json_object_get_int(json_object_iter_peek_value(&at)),
+               json_object_iter_peek_name(&at));
+        separator = ", ";
+    }
+    putchar('\n');
+}
+
+static void print_rails(json_object *sets)
+{
+    struct table table;
+
+    if (!json_length(sets))
+        return;
+    putchar('\n');
+    table_start(&table, "HOSTS|RAILS|ADAPTERS");
+    for (size_t i = 0; i < json_length(sets); i++) {
+        json_object *set = json_object_array_get_idx(sets, i);
+        int64_t rails = json_get_int(set, "rails", 0);
+        table_cell(&table, "%" PRId64, json_get_int(set, "hosts", 0));
+        table_cell(&table, "%" PRId64, rails);
+        table_cell(&table, "%s", rails ? json_get_text(set, "adapters", "") : "-");
+    }
+    table_finish(&table);
+}
+
+static void print_oddity(json_object *oddity)
+{
+    json_object *examples = json_get(oddity, "examples", json_type_array);
+    int64_t count = json_get_int(oddity, "count", 0);
+
+    printf("\n%s (%" PRId64 "):\n", json_get_text(oddity, "message", ""), count);
+    for (size_t i = 0; i < json_length(examples) && i < EXAMPLES_SHOWN; i++) {
+        const char *example = json_as_text(json_object_array_get_idx(examples, i));
+        printf("  %s\n", example ? example : "");
+    }
+    if (count > EXAMPLES_SHOWN)
+        printf("  and %" PRId64 " more\n", count - EXAMPLES_SHOWN);
+}
+
+static void print_report(json_object *report)
+{
+    json_object *oddities = json_get(report, "oddities", json_type_array);
+
+    print_counts(report);
+    print_shape(report);
+    print_rails(json_get(report, "rail_sets", json_type_array));
+    for (size_t i = 0; i < json_length(oddities); i++)
+        print_oddity(json_object_array_get_idx(oddities, i));
+}
+
+static json_object *answer(const struct fabric *fabric, json_object *request, struct error *error)
+{
+    json_object *report = fabric_report(fabric);
+
+    (void)request;
+    if (!report)
+        error_format(error, "out of memory");
+    return report;
+}
+
+static enum exit_status run(struct cli *cli)
+{
+    json_object *report;
+    enum exit_status status = ask_about_fabric(cli, request_new("fabric"), answer, &report);
+
+    return status == EXIT_DONE ? cli_print(cli, report, print_report) : status;
+}
+
+const struct verb fabric_verb = {
+    .name = "fabric",
+    .summary = "Show a fabric's size, shape and rails, and what is odd in it",
+    .details =
+        "It reads --topology, or the topology_file that the settings name. Otherwise it asks\n"
+        "the daemon.",
+    .takes_settings = true,
+    .calls_daemon = true,
+    .run = run,
+};

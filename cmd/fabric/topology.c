@@ -1,0 +1,129 @@
+/* sharp_cmd topology: writes Slurm's topology.conf. */
+#include "am/fabric/topology.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "am/fabric/guid_file.h"
+#include "cmd/fabric/ask.h"
+#include "cmd/fabric/verbs.h"
+#include "common/log.h"
+
+static const struct cli_option options[] = {
+    {"hosts", "HOSTLIST", "only these hosts, spelt as slurm.conf spells them"},
+    {"allow-missing", NULL, "put those that the fabric lacks on a switch of their own"},
+    {"guids_file", "FILE", "list these port GUIDs, one a line, in place of hosts"},
+    {"topology_file", "FILE", "write to FILE, not to standard output"},
+    {"ib-dev", "DEV:PORT", "has no effect; for scripts written for NVIDIA's sharp_cmd"},
+    {0},
+};
+
+static int put_guids(json_object *request, const char *path, struct error *error)
+{
+    struct guid_file file;
+    int result = guid_file_read(&file, path, false, error);
+
+    if (result == 0 && !file.count)
+        result = fail(error, "--guids_file \"%s\" lists no GUIDs", path);
+    if (result == 0) {
+        json_object *guids = json_object_new_array();
+        for (size_t i = 0; i < file.count; i++) {
+            char text[sizeof "0x0123456789abcdef"];
+            snprintf(text, sizeof text, "0x%0*" PRIx64, file.entries[i].digits,
+                     file.entries[i].guid);
+            json_push(guids, json_new_text(text));
+        }
+        json_put(request, "guids", guids);
+    }
+    guid_file_free(&file);
+    return result;
+}
+
+static void write_conf(FILE *out, json_object *reply)
+{
+    json_object *switches = json_get(reply, "switches", json_type_array);
+
+    for (size_t i = 0; i < json_length(switches); i++) {
+        json_object *entry = json_object_array_get_idx(switches, i);
+        const char *nodes = json_get_text(entry, "nodes", NULL);
+        fprintf(out, "SwitchName=%s %s=%s\n", json_get_text(entry, "name", ""),
+                nodes ? "Nodes" : "Switches", nodes ? nodes : json_get_text(entry, "switches", ""));
+    }
+}
+
+static void print_conf(json_object *reply)
+{
+    write_conf(stdout, reply);
+}
+
+static int save_conf(const char *path, json_object *reply)
+{
+    FILE *out = fopen(path, "we");
+
+    if (!out)
+        return -1;
+    write_conf(out, reply);
+    bool failed = ferror(out);
+    return fclose(out) || failed ? -1 : 0;
+}
+
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+
+    return path && other && !stat(path, &a) && !stat(other, &b) && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static enum exit_status deliver(struct cli *cli, json_object *reply, const char *output)
+{
+    const char *missing = json_get_text(reply, "missing", "");
+    int64_t unnamed = json_get_int(reply, "unnamed", 0);
+    enum exit_status status = EXIT_DONE;
+
+    if (*missing)
+        log_warning("not in the fabric, so on a switch of their own: %s", missing);
+    if (unnamed)
+        log_warning("adapters that name no host are left out (%" PRId64 "); see host_map_file",
+                    unnamed);
+    if (output && save_conf(output, reply) < 0)
+        status = cli_fail(EXIT_REFUSED, "cannot write %s: %s", output, strerror(errno));
+    else if (!output || cli->json)
+        return cli_print(cli, reply, print_conf);
+    json_object_put(reply);
+    return status;
+}
+
+static enum exit_status run(struct cli *cli)
+{
+    const char *guids = cli_option(cli, "guids_file"), *output = cli_option(cli, "topology_file");
+    struct error error;
+    json_object *reply;
+
+    if (is_same_file(output, cli->settings.topology_file) || is_same_file(output, guids))
+        return cli_fail(EXIT_USAGE, "--topology_file names the output, and %s is an input", output);
+    json_object *request = request_new("topology");
+    json_put_text(request, "hosts", cli_option(cli, "hosts"));
+    json_put_bool(request, "allow_missing", cli_option(cli, "allow-missing") != NULL);
+    if (guids && put_guids(request, guids, &error) < 0) {
+        json_object_put(request);
+        return cli_fail(EXIT_USAGE, "%s", error.text);
+    }
+    enum exit_status status = ask_about_fabric(cli, request, fabric_topology, &reply);
+    return status == EXIT_DONE ? deliver(cli, reply, output) : status;
+}
+
+const struct verb topology_verb = {
+    .name = "topology",
+    .summary = "Write Slurm's topology.conf, so that jobs are packed by shared leaves",
+    .details =
+        "It reads --topology, or the topology_file that the settings name. Otherwise it asks\n"
+        "the daemon. The option --topology_file is the output, as in NVIDIA's sharp_cmd.",
+    .options = options,
+    .takes_settings = true,
+    .calls_daemon = true,
+    .run = run,
+};
