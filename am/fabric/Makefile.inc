@@ -13,3 +13,6 @@ am_fabric_libfabric_la_SOURCES = \
 	am/fabric/topology_nodes.c am/fabric/topology_nodes.h am/fabric/wiring.c \
 	am/fabric/wiring.h am/fabric/write_ibnetdiscover.c
 FABRIC_LIBS = am/fabric/libfabric.la common/libcommon.la
+
+# Here, so that they are distributed even without cmocka.
+EXTRA_DIST += tests/fixtures

@@ -89,7 +89,10 @@ uint32_t fabric_find_host(const struct fabric *fabric, const char *name);
 /* Whether fabric_find_host finds nothing because the name is in several domains. */
 bool fabric_host_is_ambiguous(const struct fabric *fabric, const char *name);
 
-/* Counts, shape, rails and oddities, as `sharp_cmd fabric --json` prints them. Caller owns it. */
+/*
+ * Counts, shape, rails and oddities, as `sharp_cmd fabric --json` prints them. The caller owns
+ * it; without memory it is NULL or spoilt.
+ */
 json_object *fabric_report(const struct fabric *fabric);
 
 #endif

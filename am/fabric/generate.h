@@ -27,11 +27,11 @@ enum fabric_shape {
 struct blueprint {
     enum fabric_shape shape;
     uint16_t device_id;      /* DEVICE_QUANTUM2 */
+    bool rails_share_leaves; /* all of a host's adapters are on one leaf */
     uint32_t hosts;          /* as many as fill `leaves` or `dimensions`; else 32 */
     uint32_t leaves;         /* of each rail, in place of `hosts` */
     uint32_t rails;          /* 1; 8 in a SuperPOD */
     uint32_t hosts_per_leaf; /* 4 */
-    bool rails_share_leaves; /* all of a host's adapters are on one leaf */
     uint32_t levels;         /* of a fat tree: 2, or 3 if a spine would have too many ports */
     uint32_t spines;         /* of each pod: enough for an uplink per adapter */
     uint32_t parallel;       /* cables between two switches that are joined: 1 */

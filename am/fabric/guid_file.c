@@ -7,6 +7,7 @@
 #include "am/fabric/scan.h"
 #include "common/number.h"
 
+#define HEX_DIGITS "0123456789abcdefABCDEF"
 #define SEPARATORS " \t,;="
 
 /* Without 0x or H-, a GUID must be long enough not to be a host's name, such as c01. */
@@ -68,7 +69,7 @@ static int add_entry(struct guid_file *file, char *line, bool needs_names, struc
         return textfile_fail(&file->text, error, "expected a GUID%s",
                              needs_names ? " and a name, as 0x0002c90300080e84 \"n1 mlx5_0\""
                                          : ", as 0x0002c90300080e84");
-    if (!strncasecmp(entry.name, "0x", 2))
+    if (!strncasecmp(entry.name, "0x", 2) || strspn(entry.name, HEX_DIGITS) >= 16)
         return textfile_fail(&file->text, error, "expected one GUID a line");
     if (strlen(entry.name) > GUID_FILE_MAX_NAME)
         return textfile_fail(&file->text, error, "the name is longer than %d bytes",

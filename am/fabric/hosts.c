@@ -193,23 +193,29 @@ static int add_hosts(struct gathering *gathering, const struct guid_file *host_m
     return 0;
 }
 
+static void replace_descriptions(const struct gathering *gathering)
+{
+    for (size_t i = 0; i < gathering->claim_count; i++) {
+        const struct claim *claim = &gathering->claims[i];
+        if (claim->name) {
+            free(gathering->fabric->adapters[claim->adapter].name);
+            gathering->fabric->adapters[claim->adapter].name = claim->name;
+        }
+    }
+}
+
 int hosts_gather(struct fabric *fabric, const struct guid_file *host_map, const char *rail_adapters,
                  struct error *error)
 {
     struct gathering gathering = {.fabric = fabric};
+    int result = rail_patterns_parse(&gathering.rail_patterns, rail_adapters, error);
 
     gathering.claims = array_new(fabric->adapter_count + host_map->count, sizeof(struct claim));
     fabric->hosts = array_new(fabric->adapter_count, sizeof *fabric->hosts);
-    int result = rail_patterns_parse(&gathering.rail_patterns, rail_adapters, error);
     if (result == 0 && (!gathering.claims || !fabric->hosts || add_hosts(&gathering, host_map) < 0))
         result = fail_memory(error);
-    for (size_t i = 0; i < gathering.claim_count; i++) {
-        const struct claim *claim = &gathering.claims[i];
-        if (claim->name) {
-            free(fabric->adapters[claim->adapter].name);
-            fabric->adapters[claim->adapter].name = claim->name;
-        }
-    }
+    if (gathering.claims)
+        replace_descriptions(&gathering);
     free(gathering.claims);
     strlist_free(&gathering.rail_patterns);
     return result;

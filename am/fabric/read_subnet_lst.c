@@ -8,6 +8,7 @@
 
 #include "am/fabric/readers.h"
 #include "am/fabric/scan.h"
+#include "am/fabric/switch_kind.h"
 
 static bool scan_kind(char **at, struct link_end *end)
 {
@@ -70,26 +71,29 @@ static bool recognises(char *line)
 }
 
 /*
- * The format has no end mark, and the first hosts of a file agree with the first lines of their
- * leaf. What gives such a stump away is a lone host, or the lack of a subnet manager to write it.
+ * The format has no end mark. If the last ports of a switch lead to nodes that come after it, a
+ * cut before those ports leaves a file that agrees with itself. What gives it away is that the
+ * aggregation node, which is on the highest port, has gone; or all other hosts; or OpenSM itself.
  */
-static int refuse_stump(const struct builder *builder, struct error *error)
+static bool is_stump(const struct builder *builder)
 {
-    const struct link *last = &builder->links[builder->link_count - 1];
-    bool has_manager = false;
+    const struct node *last = &builder->nodes[builder->node_count - 1];
+    bool is_only_switch = true, has_aggregation_nodes = false, has_manager = false;
 
+    if (last->kind != NODE_SWITCH)
+        return false;
     for (size_t i = 0; i < builder->link_count; i++) {
         const struct link_end *end = &builder->links[i].near;
-        if (end->kind == NODE_SWITCH && end->node_guid != last->near.node_guid)
-            return 0;
+        if (end->node_guid == last->guid && end->port == last->port_count)
+            return false;
+        is_only_switch &= end->kind != NODE_SWITCH || end->node_guid == last->guid;
         has_manager |= end->runs_subnet_manager;
     }
-    if (last->near.kind != NODE_SWITCH ||
-        last->near.port == builder->nodes[builder->node_count - 1].port_count ||
-        (has_manager && builder->link_count > 2))
-        return 0;
-    return builder_fail(builder, last->line, error,
-                        "the file ends among the ports of its first switch: it is cut short");
+    for (size_t i = 0; i < builder->node_count; i++)
+        has_aggregation_nodes |= builder->nodes[i].device_id == DEVICE_AGGREGATION_NODE;
+    if (switch_kind_by_device(last->device_id) && (has_aggregation_nodes || is_only_switch))
+        return true;
+    return is_only_switch && (!has_manager || builder->link_count == 2);
 }
 
 static int read_cables(struct textfile *file, char *line, struct builder *builder,
@@ -108,7 +112,11 @@ static int read_cables(struct textfile *file, char *line, struct builder *builde
             builder_add_link(builder, &link, error) < 0)
             return -1;
     }
-    return refuse_stump(builder, error);
+    if (!is_stump(builder))
+        return 0;
+    return builder_fail(builder, builder->links[builder->link_count - 1].line, error,
+                        "the file ends before this switch's last port, as if cut short; if it is "
+                        "whole, use ibnetdiscover's output instead");
 }
 
 const struct reader subnet_lst_reader = {recognises, read_cables};
