@@ -8,6 +8,6 @@ am_alloc_liballoc_la_SOURCES = am/alloc/allocator.c am/alloc/allocator.h am/allo
 	am/alloc/order.c am/alloc/order.h am/alloc/order_solve.c am/alloc/placement.c \
 	am/alloc/placement.h am/alloc/placement_read.c am/alloc/rails.c am/alloc/rails.h \
 	am/alloc/refusal.c am/alloc/refusal.h am/alloc/repair.c am/alloc/search.c am/alloc/search.h \
-	am/alloc/shrink.c am/alloc/state.h am/alloc/static_trees.c am/alloc/static_trees.h \
-	am/alloc/wish.c
+	am/alloc/shrink.c am/alloc/state.h am/alloc/static_roots.c am/alloc/static_roots.h \
+	am/alloc/static_trees.c am/alloc/static_trees.h am/alloc/wish.c
 ALLOC_LIBS = am/alloc/liballoc.la $(FABRIC_LIBS)

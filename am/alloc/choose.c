@@ -132,7 +132,7 @@ enum outcome choose_rails(struct search *search, const struct choice *choice, un
     subsets.choice.count = sift_rails(search, choice);
     if (subsets.choice.count < wanted)
         return OUTCOME_NONE;
-    subsets.demands = calloc((size_t)wanted * choice->groups, sizeof *subsets.demands);
+    subsets.demands = calloc((size_t)wanted * choice->groups + 1, sizeof *subsets.demands);
     if (!subsets.demands)
         return OUTCOME_NO_MEMORY;
     enum outcome outcome = extend(&subsets, 0, 0);

@@ -134,7 +134,7 @@ enum reason rails_match(struct order *order, struct error *error)
     if (fewest < shape->rails)
         return refuse_as(REASON_TOO_FEW_HCAS, error, "%.64s has %u rail%s, not %u",
                          order->names[poorest], fewest, fewest == 1 ? "" : "s", shape->rails);
-    order->adapters = calloc((size_t)(order->host_rails + 1) * order->width, sizeof(uint32_t));
+    order->adapters = calloc((size_t)(order->host_rails + 1) * order->width + 1, sizeof(uint32_t));
     if (!order->adapters)
         return refuse_for_memory(error);
     if (shape->hcas[0])

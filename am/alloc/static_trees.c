@@ -2,34 +2,13 @@
 
 #include <stdlib.h>
 
-struct root {
-    uint32_t index;
-    uint32_t island;
-    uint32_t reach; /* leaves at the bottom of a tree that only descends from it */
-    uint32_t turn;  /* its place among the roots of its island */
-};
+#include "am/alloc/static_roots.h"
 
 struct builder {
     const struct graph *graph;
     uint32_t *queue;
     uint32_t *cable_trees; /* by cable: how many of the trees so far use it */
 };
-
-static bool aggregates(const struct graph *graph, uint32_t index)
-{
-    return bitset_has(graph->capable[TREE_LLT], index);
-}
-
-static bool is_root(const struct graph *graph, uint32_t index)
-{
-    const struct fabric_switch *switches = graph->fabric->switches, *node = &switches[index];
-
-    for (uint32_t i = 0; i < node->end_count; i++)
-        if (aggregates(graph, node->ends[i].peer) &&
-            switches[node->ends[i].peer].level > node->level)
-            return false;
-    return aggregates(graph, index);
-}
 
 /* Breadth first. Leaves the switches in builder->queue, and returns how many there are. */
 static uint32_t find_depths(struct builder *builder, uint32_t root, struct static_node *nodes)
@@ -45,7 +24,8 @@ static uint32_t find_depths(struct builder *builder, uint32_t root, struct stati
         const struct fabric_switch *node = &fabric->switches[builder->queue[next]];
         for (uint32_t i = 0; i < node->end_count; i++) {
             uint32_t peer = node->ends[i].peer;
-            if (nodes[peer].depth != NO_HEIGHT || !aggregates(builder->graph, peer))
+            if (nodes[peer].depth != NO_HEIGHT ||
+                !bitset_has(builder->graph->capable[TREE_LLT], peer))
                 continue;
             nodes[peer].depth = nodes[builder->queue[next]].depth + 1;
             builder->queue[count++] = peer;
@@ -71,73 +51,24 @@ static void span(struct builder *builder, uint32_t root, struct static_node *nod
     }
 }
 
-static int compare_numbers(uint32_t a, uint32_t b)
-{
-    return (a > b) - (a < b);
-}
-
-static int by_island_then_reach(const void *left, const void *right)
-{
-    const struct root *a = left, *b = right;
-
-    if (a->island != b->island)
-        return compare_numbers(a->island, b->island);
-    return a->reach != b->reach ? compare_numbers(b->reach, a->reach)
-                                : compare_numbers(a->index, b->index);
-}
-
-static int by_turn(const void *left, const void *right)
-{
-    const struct root *a = left, *b = right;
-
-    return a->turn != b->turn ? compare_numbers(a->turn, b->turn)
-                              : compare_numbers(a->index, b->index);
-}
-
-/* In the order that serves best if only the first few get a tree: islands take turns. */
-static uint32_t list_roots(struct builder *builder, struct root *roots, struct static_node *nodes)
-{
-    const struct fabric *fabric = builder->graph->fabric;
-    uint32_t count = 0;
-
-    for (uint32_t i = 0; i < fabric->switch_count; i++) {
-        if (!is_root(builder->graph, i))
-            continue;
-        roots[count] = (struct root){.index = i, .island = builder->graph->islands[i]};
-        find_depths(builder, i, nodes);
-        for (uint32_t j = 0; j < fabric->switch_count; j++)
-            roots[count].reach +=
-                fabric->switches[j].level == 0 && nodes[j].depth <= fabric->switches[i].level;
-        count++;
-    }
-    qsort(roots, count, sizeof *roots, by_island_then_reach);
-    for (uint32_t i = 1; i < count; i++)
-        roots[i].turn = roots[i].island == roots[i - 1].island ? roots[i - 1].turn + 1 : 0;
-    qsort(roots, count, sizeof *roots, by_turn);
-    return count;
-}
-
 int static_trees_build(struct static_trees *trees, const struct graph *graph, uint32_t wanted)
 {
     size_t switches = graph->fabric->switch_count;
     struct builder builder = {graph, calloc(switches + 1, sizeof(uint32_t)),
                               calloc(graph->fabric->cable_count + 1, sizeof(uint32_t))};
-    struct root *roots = calloc(switches + 1, sizeof *roots);
-    struct static_node *scratch = calloc(switches + 1, sizeof *scratch);
+    uint32_t root_count = 0;
+    struct static_root *roots = static_roots_list(graph, &root_count);
+    uint32_t count = wanted && root_count ? wanted : root_count;
 
     *trees = (struct static_trees){0};
-    if (builder.queue && builder.cable_trees && roots && scratch) {
-        uint32_t root_count = list_roots(&builder, roots, scratch);
-        uint32_t count = wanted && root_count ? wanted : root_count;
+    if (builder.queue && builder.cable_trees && roots)
         trees->nodes = calloc(count * switches + 1, sizeof *trees->nodes);
-        for (; trees->nodes && trees->count < count; trees->count++)
-            span(&builder, roots[trees->count % root_count].index,
-                 trees->nodes + trees->count * switches);
-    }
+    for (; trees->nodes && trees->count < count; trees->count++)
+        span(&builder, roots[trees->count % root_count].index,
+             trees->nodes + trees->count * switches);
     free(builder.queue);
     free(builder.cable_trees);
     free(roots);
-    free(scratch);
     return trees->nodes ? 0 : -1;
 }
 
