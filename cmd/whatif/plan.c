@@ -99,11 +99,13 @@ static enum exit_status run(struct cli *cli)
     const char *path =
         cli->operand_count && strcmp(cli->operands[0], "-") ? cli->operands[0] : NULL;
     FILE *stream = path ? fopen(path, "re") : stdin;
+    struct error error;
 
     if (!stream)
         return cli_fail(EXIT_USAGE, "%s: %s", path, strerror(errno));
-    struct fabric *fabric = whatif_load_fabric(cli);
-    enum exit_status status = fabric ? plan_on(cli, fabric, stream) : EXIT_USAGE;
+    struct fabric *fabric = whatif_load_fabric(&cli->settings, &error);
+    enum exit_status status =
+        fabric ? plan_on(cli, fabric, stream) : cli_fail(EXIT_USAGE, "%s", error.text);
     fabric_free(fabric);
     if (path)
         fclose(stream);

@@ -8,7 +8,7 @@
 extern const struct verb plan_verb;
 extern const struct verb replay_verb;
 
-/* The fabric that the command line names. Reports a failure, which is bad input, as NULL. */
-struct fabric *whatif_load_fabric(const struct cli *cli);
+/* The fabric that the settings name, if the allocator accepts them. NULL on failure. */
+struct fabric *whatif_load_fabric(const struct settings *settings, struct error *error);
 
 #endif

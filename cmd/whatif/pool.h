@@ -1,0 +1,35 @@
+/* The hosts that a replay gives to jobs, in place of Slurm. */
+#ifndef CMD_WHATIF_POOL_H
+#define CMD_WHATIF_POOL_H
+
+#include "am/fabric/fabric.h"
+#include "common/strlist.h"
+
+struct pool {
+    struct pool_host {
+        uint32_t host; /* in the fabric */
+        uint32_t leaf; /* in `leaves` */
+        bool busy;
+    } * hosts; /* by leaf */
+    uint32_t count, free;
+    struct pool_leaf {
+        uint32_t first, free;
+    } * leaves;
+    uint32_t leaf_count;
+    uint64_t random;
+};
+
+/*
+ * The named hosts or, with no names, those with at least the usual number of rails, which leaves
+ * out management hosts. Call pool_free even after failure.
+ */
+int pool_init(struct pool *pool, const struct fabric *fabric, const struct strlist *names,
+              uint64_t seed, struct error *error);
+void pool_free(struct pool *pool);
+
+/* Each writes `count` positions in pool->hosts, in order. That many must be free. */
+void pool_take_packed(struct pool *pool, uint32_t count, uint32_t *taken);
+void pool_take_scattered(struct pool *pool, uint32_t count, uint32_t *taken);
+void pool_give(struct pool *pool, uint32_t count, const uint32_t *taken);
+
+#endif

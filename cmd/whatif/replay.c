@@ -1,0 +1,238 @@
+/* sharp_cmd replay: one trace, run under each combination of settings, request and node choice. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cmd/whatif/progress.h"
+#include "cmd/whatif/summary.h"
+#include "cmd/whatif/whatif.h"
+#include "common/hostlist.h"
+
+static const char *const choice_words[NODE_CHOICES] = {"recorded", "packed", "scattered"};
+
+struct variant {
+    const char *changes; /* "" for the settings as given */
+    struct settings settings;
+};
+
+struct replay {
+    struct cli *cli;
+    struct trace trace;
+    struct variant *variants;
+    size_t variant_count;
+    struct words *requests;
+    size_t request_count;
+    enum node_choice choices[NODE_CHOICES];
+    size_t choice_count;
+    struct strlist hosts;
+    int64_t seed;
+    struct progress progress;
+    json_object *runs;
+};
+
+static int change_settings(struct variant *variant, struct error *error)
+{
+    struct strlist changes = {0};
+    int result = strlist_split(&changes, variant->changes, " ") < 0 ? fail_memory(error) : 0;
+
+    for (size_t i = 0; i < changes.count && result == 0; i++)
+        result = settings_assign(&variant->settings, changes.items[i], error);
+    strlist_free(&changes);
+    return result < 0 ? -1 : allocator_check_settings(&variant->settings, error);
+}
+
+static void ignore_warning(const char *message)
+{
+    (void)message;
+}
+
+/* By way of their written form, which is the one thing that knows every setting. */
+static int copy_settings(struct settings *copy, const struct settings *settings,
+                         struct error *error)
+{
+    struct textfile file = {0};
+    char *text = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&text, &length);
+
+    if (!stream)
+        return fail_memory(error);
+    setting_table_write(&settings_table, settings, stream);
+    int result = fclose(stream) == 0 ? settings_init(copy, error) : fail_memory(error);
+    if (result == 0)
+        result = textfile_from_bytes(&file, "the settings", text, length, error);
+    if (result == 0)
+        result = setting_table_read(&settings_table, copy, &file, ignore_warning, error);
+    textfile_close(&file);
+    free(text);
+    return result;
+}
+
+static int read_variants(struct replay *replay, struct error *error)
+{
+    size_t position = 0;
+
+    if (!(replay->variants = calloc(replay->cli->value_count + 1, sizeof *replay->variants)))
+        return fail_memory(error);
+    for (const char *text = ""; text; text = cli_next_value(replay->cli, "compare", &position)) {
+        struct variant *variant = &replay->variants[replay->variant_count++];
+        variant->changes = text;
+        if (copy_settings(&variant->settings, &replay->cli->settings, error) < 0 ||
+            change_settings(variant, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int read_requests(struct replay *replay, struct error *error)
+{
+    size_t position = 0;
+
+    if (!(replay->requests = calloc(replay->cli->value_count + 1, sizeof *replay->requests)))
+        return fail_memory(error);
+    for (const char *text; (text = cli_next_value(replay->cli, "sharp", &position));) {
+        struct words *words = &replay->requests[replay->request_count++];
+        if (words_parse(text, words, error) < 0)
+            return fail(error, "--sharp: %s", error->text);
+        if (words->need != NEED_PREFERRED)
+            return fail(error, "--sharp takes only sat, llt, rails=, hcas= and groups= here: in a "
+                               "replay a job runs with or without its trees");
+    }
+    replay->request_count += replay->request_count == 0;
+    return 0;
+}
+
+static int read_choices(struct replay *replay, struct error *error)
+{
+    bool asked[NODE_CHOICES] = {0}, any = cli_option(replay->cli, "nodes") != NULL;
+    size_t position = 0;
+
+    for (const char *text; (text = cli_next_value(replay->cli, "nodes", &position));) {
+        size_t i = 0;
+        while (i < NODE_CHOICES && strcmp(text, choice_words[i]))
+            i++;
+        if (i == NODE_CHOICES)
+            return fail(error, "--nodes must be recorded, packed or scattered, not \"%s\"", text);
+        asked[i] = true;
+    }
+    for (enum node_choice i = 0; i < NODE_CHOICES; i++)
+        if (any ? asked[i] : i != NODES_RECORDED || replay->trace.has_hosts)
+            replay->choices[replay->choice_count++] = i;
+    return 0;
+}
+
+static int read_command_line(struct replay *replay, struct error *error)
+{
+    const char *hosts = cli_option(replay->cli, "hosts");
+
+    if (read_variants(replay, error) < 0 || read_requests(replay, error) < 0)
+        return -1;
+    if (hosts && hostlist_expand(hosts, &replay->hosts, error) < 0)
+        return fail(error, "--hosts: %s", error->text);
+    if (trace_load(&replay->trace, replay->cli->operands[0], error) < 0)
+        return -1;
+    return read_choices(replay, error);
+}
+
+static int run_scenario(struct replay *replay, const struct scenario *scenario, const char *changes,
+                        struct error *error)
+{
+    struct words words = {.shape = scenario->shape};
+    struct fate *fates = simulate(&replay->trace, scenario, error);
+    char text[WORDS_MAX_TEXT];
+
+    if (!fates)
+        return -1;
+    json_object *run = json_object_new_object();
+    const char *comma = strchr(words_format(&words, text), ',');
+    json_put_text(run, "settings", changes);
+    json_put_text(run, "sharp", comma ? comma + 1 : "any");
+    json_put_text(run, "nodes", choice_words[scenario->nodes]);
+    summary_put(run, &replay->trace, fates);
+    json_push(replay->runs, run);
+    free(fates);
+    return 0;
+}
+
+/* Each variant reads the fabric afresh, since settings can change it. */
+static int run_variant(struct replay *replay, const struct variant *variant, struct error *error)
+{
+    struct fabric *fabric = whatif_load_fabric(&variant->settings, error);
+    struct scenario scenario = {.fabric = fabric,
+                                .settings = &variant->settings,
+                                .hosts = &replay->hosts,
+                                .seed = (uint64_t)replay->seed,
+                                .progress = progress_step,
+                                .context = &replay->progress};
+    int result = fabric ? 0 : -1;
+
+    for (size_t i = 0; i < replay->request_count * replay->choice_count && result == 0; i++) {
+        scenario.shape = replay->requests[i / replay->choice_count].shape;
+        scenario.nodes = replay->choices[i % replay->choice_count];
+        result = run_scenario(replay, &scenario, variant->changes, error);
+    }
+    fabric_free(fabric);
+    return result;
+}
+
+static json_object *run_all(struct replay *replay, struct error *error)
+{
+    const struct trace *trace = &replay->trace;
+    json_object *report = json_object_new_object();
+    int result = 0;
+
+    replay->runs = json_object_new_array();
+    progress_start(&replay->progress, trace->count * replay->variant_count * replay->request_count *
+                                          replay->choice_count);
+    for (size_t i = 0; i < replay->variant_count && result == 0; i++)
+        result = run_variant(replay, &replay->variants[i], error);
+    progress_finish(&replay->progress);
+    json_put_int(report, "jobs", (int64_t)trace->count);
+    json_put_int(report, "one_node", (int64_t)trace->one_node);
+    json_put_int(report, "never_started", (int64_t)trace->never_started);
+    json_put(report, "runs", replay->runs);
+    if (result == 0)
+        return report;
+    json_object_put(report);
+    return NULL;
+}
+
+static enum exit_status run(struct cli *cli)
+{
+    struct replay replay = {.cli = cli, .seed = 1};
+    struct error error = {"out of memory"};
+
+    if (!cli_number(cli, "seed", 0, INT64_MAX, &replay.seed))
+        return EXIT_USAGE;
+    json_object *report = read_command_line(&replay, &error) < 0 ? NULL : run_all(&replay, &error);
+    for (size_t i = 0; i < replay.variant_count; i++)
+        settings_free(&replay.variants[i].settings);
+    free(replay.variants);
+    free(replay.requests);
+    strlist_free(&replay.hosts);
+    trace_free(&replay.trace);
+    return report ? cli_print(cli, report, summary_print) : cli_fail(EXIT_USAGE, "%s", error.text);
+}
+
+static const struct cli_option options[] = {
+    {"compare", "KEY=VALUE",
+     "also run with this change (several, between spaces); may be repeated"},
+    {"sharp", "WORDS", "what every job asks for, as sat,rails=4; may be repeated"},
+    {"nodes", "CHOICE", "recorded, packed or scattered; may be repeated (default: each)"},
+    {"hosts", "HOSTLIST", "the hosts to choose from (default: those with the usual rails)"},
+    {"seed", "N", "for scattered nodes (default 1)"},
+    {0},
+};
+
+const struct verb replay_verb = {
+    .name = "replay",
+    .operands = "TRACE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Run a job trace against a fabric, and report what was granted",
+    .details = "TRACE is a CSV file with the columns job, start_s or submit_s, duration_s, nodes\n"
+               "and tenant, or the output of\n"
+               "  sacct -a -X -P -S 2024-01-01 -o JobID,Account,Start,End,NodeList",
+    .options = options,
+    .takes_settings = true,
+    .run = run,
+};

@@ -1,0 +1,39 @@
+/* Runs a trace through the allocator, and records what became of each job. Prints nothing. */
+#ifndef CMD_WHATIF_SIMULATE_H
+#define CMD_WHATIF_SIMULATE_H
+
+#include "am/alloc/allocator.h"
+#include "cmd/whatif/trace.h"
+
+enum node_choice {
+    NODES_RECORDED, /* the trace's own node lists, at its own times */
+    NODES_PACKED,
+    NODES_SCATTERED,
+    NODE_CHOICES
+};
+
+struct scenario {
+    const struct fabric *fabric;
+    const struct settings *settings;
+    struct shape shape; /* what every job asks for */
+    enum node_choice nodes;
+    const struct strlist *hosts; /* to choose from; empty for the fabric's compute hosts */
+    uint64_t seed;
+    /* Optional: called after each job. */
+    void (*progress)(void *context);
+    void *context;
+};
+
+struct fate {
+    bool too_large;      /* for the hosts there are: it did not run */
+    int64_t start;       /* later than in the trace if it had to wait for nodes */
+    enum reason reason;  /* REASON_NONE if it was granted */
+    enum tree_type type; /* if granted */
+    uint32_t trees;
+};
+
+/* Returns a fate for each of the trace's jobs, which the caller frees; NULL on failure. */
+struct fate *simulate(const struct trace *trace, const struct scenario *scenario,
+                      struct error *error);
+
+#endif

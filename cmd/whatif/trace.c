@@ -1,0 +1,280 @@
+#include "cmd/whatif/trace.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "cmd/whatif/fields.h"
+#include "common/hostlist.h"
+
+#define SACCT_HINT "sacct -a -X -P -o JobID,Account,Start,End,NodeList"
+#define STILL_RUNNING (-1)
+
+enum {
+    MAX_LINES_ABOVE_HEADER = 20,
+    MAX_HEADER = 8192,
+    MAX_NODES = 1 << 24,
+};
+
+enum column {
+    COLUMN_JOB,
+    COLUMN_TENANT,
+    COLUMN_USER,
+    COLUMN_SUBMIT,
+    COLUMN_START,
+    COLUMN_END,
+    COLUMN_DURATION,
+    COLUMN_NODES,
+    COLUMN_HOSTS,
+    COLUMNS
+};
+
+/* Compared without case, and without anything but letters. */
+static const char *const column_names[COLUMNS] = {
+    [COLUMN_JOB] = "job,jobid,jobidraw",
+    [COLUMN_TENANT] = "tenant,account",
+    [COLUMN_USER] = "user",
+    [COLUMN_SUBMIT] = "submits,submit",
+    [COLUMN_START] = "starts,start",
+    [COLUMN_END] = "ends,end",
+    [COLUMN_DURATION] = "durations,duration,elapsed,elapsedraw",
+    [COLUMN_NODES] = "nodes,nnodes,allocnodes",
+    [COLUMN_HOSTS] = "nodelist",
+};
+
+struct reader {
+    struct trace *trace;
+    char delimiter;
+    int positions[COLUMNS]; /* -1 if absent */
+    size_t width;
+    const char *header;
+    struct fields row;
+    int64_t latest; /* the last moment that the trace mentions */
+};
+
+static bool names_column(const char *heading, enum column column)
+{
+    char letters[32];
+    size_t length = 0;
+
+    for (; *heading && length < sizeof letters - 1; heading++)
+        if ((*heading | 0x20) >= 'a' && (*heading | 0x20) <= 'z')
+            letters[length++] = *heading;
+    letters[length] = '\0';
+    return length > 0 && comma_list_contains(column_names[column], letters);
+}
+
+static bool has(const struct reader *reader, enum column column)
+{
+    return reader->positions[column] >= 0;
+}
+
+/* Returns how many of the columns the line names. */
+static int try_header(struct reader *reader, const char *line, char delimiter)
+{
+    char copy[MAX_HEADER];
+    struct fields headings;
+    int found = 0;
+
+    snprintf(copy, sizeof copy, "%s", line);
+    if (!fields_split(&headings, copy, delimiter) || headings.count > FIELDS_MAX)
+        return 0;
+    for (enum column column = 0; column < COLUMNS; column++) {
+        reader->positions[column] = -1;
+        for (size_t i = headings.count; i-- > 0;)
+            if (names_column(headings.items[i], column))
+                reader->positions[column] = (int)i;
+        found += has(reader, column);
+    }
+    reader->delimiter = delimiter;
+    reader->width = headings.count;
+    reader->header = line;
+    return found;
+}
+
+static int check_columns(const struct reader *reader, struct error *error)
+{
+    const char *lacking = NULL;
+
+    if (!has(reader, COLUMN_JOB))
+        lacking = "job or JobID";
+    else if (!has(reader, COLUMN_START) && !has(reader, COLUMN_SUBMIT))
+        lacking = "start_s, submit_s or Start";
+    else if (!has(reader, COLUMN_DURATION) &&
+             !(has(reader, COLUMN_END) && has(reader, COLUMN_START)))
+        lacking = "duration_s, Elapsed, or Start and End";
+    else if (!has(reader, COLUMN_NODES) && !has(reader, COLUMN_HOSTS))
+        lacking = "nodes or NodeList";
+    if (!lacking)
+        return 0;
+    return textfile_fail(&reader->trace->file, error,
+                         "the header lacks %s; for Slurm's records, run " SACCT_HINT, lacking);
+}
+
+static int read_header(struct reader *reader, struct error *error)
+{
+    struct textfile *file = &reader->trace->file;
+
+    for (const char *line; file->line <= MAX_LINES_ABOVE_HEADER && (line = textfile_next(file));)
+        for (const char *delimiter = "|,;\t"; *delimiter && *line != '#'; delimiter++)
+            if (try_header(reader, line, *delimiter) >= 2 && !strstr(line, "sacct "))
+                return check_columns(reader, error);
+    return fail(error,
+                "%s has no header such as job,start_s,duration_s,nodes,tenant; for Slurm's "
+                "records, run " SACCT_HINT,
+                file->name);
+}
+
+static const char *cell(const struct reader *reader, enum column column)
+{
+    bool present = has(reader, column) && (size_t)reader->positions[column] < reader->row.count;
+
+    return present ? reader->row.items[reader->positions[column]] : "";
+}
+
+static bool is_unknown(const char *text)
+{
+    return !strcasecmp(text, "Unknown") || !strcasecmp(text, "None") ||
+           !strcasecmp(text, "None assigned");
+}
+
+static int read_time(const struct reader *reader, enum column column, int64_t *seconds,
+                     struct error *error)
+{
+    if (field_time(cell(reader, column), seconds))
+        return 0;
+    return fail(error, "\"%.40s\" is no time: give whole seconds, or 2024-03-01T12:00:00",
+                cell(reader, column));
+}
+
+/* An end before the start comes of the clocks going back; the elapsed time is right even then. */
+static int read_duration(const struct reader *reader, struct trace_job *job, struct error *error)
+{
+    const char *end_text = cell(reader, COLUMN_END), *text = cell(reader, COLUMN_DURATION);
+    int64_t end;
+
+    if (has(reader, COLUMN_START) && *end_text && !is_unknown(end_text)) {
+        if (read_time(reader, COLUMN_END, &end, error) < 0)
+            return -1;
+        if ((job->duration = end - job->start) >= 0)
+            return 0;
+        if (!has(reader, COLUMN_DURATION))
+            return fail(error, "the job ends before it starts; run sacct with TZ=UTC");
+    }
+    job->duration = STILL_RUNNING;
+    if ((!has(reader, COLUMN_DURATION) && is_unknown(end_text)) ||
+        field_duration(text, &job->duration))
+        return 0;
+    return fail(error, "\"%.40s\" is no duration: give whole seconds, or [DAYS-]HH:MM:SS", text);
+}
+
+static int read_nodes(const struct reader *reader, struct trace_job *job, struct error *error)
+{
+    struct strlist hosts = {0};
+    int64_t count;
+
+    if (has(reader, COLUMN_HOSTS)) {
+        job->hosts = cell(reader, COLUMN_HOSTS);
+        if (hostlist_expand(job->hosts, &hosts, error) < 0)
+            return -1;
+        job->nodes = (uint32_t)hosts.count;
+        strlist_free(&hosts);
+        return job->nodes ? 0 : fail(error, "the node list is empty");
+    }
+    if (!field_count(cell(reader, COLUMN_NODES), &count) || count < 1 || count > MAX_NODES)
+        return fail(error, "\"%.40s\" is no number of nodes", cell(reader, COLUMN_NODES));
+    job->nodes = (uint32_t)count;
+    return 0;
+}
+
+static int add_job(struct trace *trace, const struct trace_job *job, struct error *error)
+{
+    if (trace->count == trace->capacity) {
+        struct trace_job *jobs = reallocarray(trace->jobs, trace->capacity * 2 + 64, sizeof *jobs);
+        if (!jobs)
+            return fail_memory(error);
+        trace->jobs = jobs;
+        trace->capacity = trace->capacity * 2 + 64;
+    }
+    trace->jobs[trace->count++] = *job;
+    return 0;
+}
+
+static int read_job(struct reader *reader, struct error *error)
+{
+    struct trace *trace = reader->trace;
+    struct trace_job job = {.name = cell(reader, COLUMN_JOB), .line = trace->file.line};
+    enum column start = has(reader, COLUMN_START) ? COLUMN_START : COLUMN_SUBMIT;
+
+    if (trace->has_hosts && strchr(job.name, '.'))
+        return 0; /* a step: its job has a line of its own */
+    if (is_unknown(cell(reader, start)) || is_unknown(cell(reader, COLUMN_HOSTS))) {
+        trace->never_started++;
+        return 0;
+    }
+    if (read_time(reader, start, &job.start, error) < 0 || read_duration(reader, &job, error) < 0 ||
+        read_nodes(reader, &job, error) < 0)
+        return -1;
+    int64_t end = job.start + (job.duration > 0 ? job.duration : 0);
+    reader->latest = end > reader->latest ? end : reader->latest;
+    job.tenant = cell(reader, *cell(reader, COLUMN_TENANT) ? COLUMN_TENANT : COLUMN_USER);
+    job.tenant = *job.tenant ? job.tenant : "default";
+    trace->one_node += job.nodes == 1;
+    return job.nodes == 1 ? 0 : add_job(trace, &job, error);
+}
+
+static int read_row(struct reader *reader, char *line, struct error *error)
+{
+    /* Files that are joined repeat their header. */
+    if (*line == '#' || !strcmp(line, reader->header))
+        return 0;
+    if (!fields_split(&reader->row, line, reader->delimiter))
+        return fail(error, "a quotation mark is out of place");
+    if (fields_are_empty(&reader->row))
+        return 0;
+    /* Tabs at a line's end are trimmed away with the empty fields between them. */
+    if (reader->row.count > reader->width ||
+        (reader->row.count < reader->width && reader->delimiter != '\t'))
+        return fail(error, "%zu fields, where the header has %zu", reader->row.count,
+                    reader->width);
+    return read_job(reader, error);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct trace_job *a = left, *b = right;
+
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->line > b->line) - (a->line < b->line);
+}
+
+int trace_load(struct trace *trace, const char *path, struct error *error)
+{
+    struct reader reader = {.trace = trace};
+
+    *trace = (struct trace){0};
+    if (textfile_open(&trace->file, path, error) < 0 || read_header(&reader, error) < 0)
+        return -1;
+    trace->has_hosts = has(&reader, COLUMN_HOSTS);
+    for (char *line; (line = textfile_next(&trace->file));) {
+        if (read_row(&reader, line, error) < 0) {
+            textfile_locate(&trace->file, error);
+            return -1;
+        }
+    }
+    if (trace->count == 0)
+        return fail(error, "%s has no job that ran on two nodes or more", path);
+    for (struct trace_job *job = trace->jobs; job < trace->jobs + trace->count; job++)
+        if (job->duration == STILL_RUNNING)
+            job->duration = reader.latest + 1 - job->start;
+    qsort(trace->jobs, trace->count, sizeof *trace->jobs, by_start);
+    return 0;
+}
+
+void trace_free(struct trace *trace)
+{
+    textfile_close(&trace->file);
+    free(trace->jobs);
+}
