@@ -132,8 +132,14 @@ static void write_refusal(struct order *order, const struct quota *quota, enum o
     if (outcome == OUTCOME_OVER_BUDGET)
         draft_say(draft, "; the search's budget ran out (tree_search_budget %" PRId64 ")",
                   order->allocator->settings->tree_search_budget);
-    add_hints(order, allowed, draft);
     draft->refusal->contended = fits_when_idle(order, quota, draft);
+    /* Streaming may be out of the question here, while jobs are in the way of the other type. */
+    if (draft->refusal->contended && draft->refusal->holders.count == 0 &&
+        order->request->shape.type == TREE_ANY) {
+        draft_say(draft, "; as for llt, ");
+        explain(order, TREE_LLT, draft);
+    }
+    add_hints(order, allowed, draft);
 }
 
 enum tree_type decide(struct order *order, struct refusal *refusal)

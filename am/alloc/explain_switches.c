@@ -137,30 +137,37 @@ static void explain_competition(struct order *order, enum tree_type type, struct
     }
 }
 
-bool explain_full_switch(struct order *order, enum tree_type type, struct draft *draft)
+/* Also takes off the shortlist the rails that no static tree covers: those lack links. */
+static bool explain_any_blocked(struct order *order, struct draft *draft)
 {
-    struct search *search = &order->allocator->search;
     struct choice *choice = &order->choice;
-    unsigned kept = 0;
 
-    /* A rail that no static tree covers lacks links, whatever the switches hold. */
-    for (unsigned i = 0; i < choice->count; i++) {
-        bool covered = true;
-        for (unsigned group = 0; group < choice->groups; group++) {
-            struct demand *demand = &choice->rails[i]->demands[group];
-            if (search_route(search, demand))
+    choice->count = 0;
+    for (struct rail *rail = order->rails; rail < order->rails + order->rail_count; rail++) {
+        unsigned fitting = 0;
+        for (struct demand *demand = rail->demands; demand < rail->demands + order->groups;
+             demand++) {
+            if (demand->lowest == NO_HEIGHT)
                 continue;
-            if (route_on_idle(order, demand)) {
+            if (search_route(&order->allocator->search, demand)) {
+                fitting++;
+            } else if (route_on_idle(order, demand)) {
                 explain_blocked(order, demand, draft);
                 return true;
             }
-            covered = false;
         }
-        if (covered)
-            choice->rails[kept++] = choice->rails[i];
+        if (fitting == order->groups)
+            choice->rails[choice->count++] = rail;
     }
-    choice->count = kept;
-    enum outcome outcome = choose_rails(search, choice, kept < order->wanted ? kept : order->wanted,
+    return false;
+}
+
+bool explain_full_switch(struct order *order, enum tree_type type, struct draft *draft)
+{
+    if (explain_any_blocked(order, draft))
+        return true;
+    unsigned wanted = order->choice.count < order->wanted ? order->choice.count : order->wanted;
+    enum outcome outcome = choose_rails(&order->allocator->search, &order->choice, wanted,
                                         (unsigned)order->allocator->settings->tree_search_budget);
     draft->out_of_memory |= outcome == OUTCOME_NO_MEMORY;
     if (outcome != OUTCOME_FOUND && !explain_crowded_terminal(order, draft))
