@@ -17,15 +17,30 @@ confdir = $(sysconfdir)/slurm-sharp
 AM_CPPFLAGS = -include config.h -I$(srcdir) $(JSON_CFLAGS) $(MUNGE_CFLAGS) $(SQLITE_CFLAGS) \
 	$(EVENT_CFLAGS) $(CRYPTO_CFLAGS) $(SLURM_CFLAGS) -DHASH_NONFATAL_OOM=1 \
 	-DCONF_DIR='"$(confdir)"' -DLOCAL_STATE_DIR='"$(localstatedir)"' \
-	-DRUN_STATE_DIR='"$(localstatedir)/run"' -DPKG_LIB_DIR='"$(pkglibdir)"'
+	-DRUN_STATE_DIR='"$(localstatedir)/run"' -DSBIN_DIR='"$(sbindir)"'
 TEST_CFLAGS = -std=c11 $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(CMOCKA_CFLAGS)
-AM_CFLAGS = -std=c11 $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(STRICT_CFLAGS)
+AM_CFLAGS = -std=c11 -fvisibility=hidden $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(STRICT_CFLAGS)
 AM_LDFLAGS = $(HARDEN_LDFLAGS)
+
+# Writes $@ from its .in file, with the paths of the installation filled in.
+FILL_IN = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed \
+	-e 's|@bindir[@]|$(bindir)|g' -e 's|@sbindir[@]|$(sbindir)|g' \
+	-e 's|@libdir[@]|$(libdir)|g' -e 's|@includedir[@]|$(includedir)|g' \
+	-e 's|@pkglibdir[@]|$(pkglibdir)|g' -e 's|@pkgdatadir[@]|$(pkgdatadir)|g' \
+	-e 's|@confdir[@]|$(confdir)|g' -e 's|@localstatedir[@]|$(localstatedir)|g' \
+	-e 's|@PROGRAM_PREFIX[@]|$(PROGRAM_PREFIX)|g' -e 's|@VERSION[@]|$(VERSION)|g' \
+	-e 's|@SLURM_RELEASE[@]|$(SLURM_RELEASE)|g' -e 's|@SLURM_PREFIX[@]|$(SLURM_PREFIX)|g' \
+	$< >$@
 
 include common/Makefile.inc
 include am/fabric/Makefile.inc
 include am/alloc/Makefile.inc
+include am/Makefile.inc
 include cmd/Makefile.inc
+include libsharp/Makefile.inc
+include spank/Makefile.inc
+include slurm-conf/Makefile.inc
+include lab/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
 

@@ -26,6 +26,13 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
     [have_cmocka=no; AC_MSG_WARN([cmocka not found: make check will run no unit test])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+AC_PROG_LN_S
+AS_IF([test "$program_prefix" != NONE], [PROGRAM_PREFIX=$program_prefix])
+AC_SUBST([PROGRAM_PREFIX])
+AC_DEFINE_UNQUOTED([PROGRAM_PREFIX], ["$PROGRAM_PREFIX"], [What --program-prefix gave.])
+AC_DEFINE_UNQUOTED([CONFIGURED_PATHS], ["$prefix $libdir $sysconfdir $localstatedir"],
+    [Unused: paths are compiled in, so a change of them must rebuild everything.])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 AC_MSG_NOTICE([Slurm: $slurm_summary])

@@ -5,12 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/locate.h"
 #include "common/log.h"
 #include "common/number.h"
-#include "common/wire/protocol.h"
 
 enum {
-    SILENCE_MS = 5000,
     CALL_TIMEOUT_MS = 60000,
     FIRST_LONG_OPTION = 256,
 };
@@ -22,8 +21,8 @@ static const struct cli_option settings_options[] = {
     {0},
 };
 static const struct cli_option daemon_options[] = {
-    {"am", "ADDRESS", "where sharp_am listens (default: $SHARP_AM_ADDRESS, else its Unix socket)"},
-    {"munge-socket", "PATH", "munged's socket (default: $SHARP_MUNGE_SOCKET, else MUNGE's own)"},
+    {"am", "ADDRESS", "sharp_am (default: $SHARP_AM_ADDRESS, its socket, or sharp_slurm.conf's)"},
+    {"munge-socket", "PATH", "munged's socket (default: sharp_slurm.conf's, or MUNGE's own)"},
     {0},
 };
 static const struct cli_option general_options[] = {
@@ -92,7 +91,7 @@ static enum exit_status read_arguments(struct cli *cli, const struct option_list
                                          : known[code - FIRST_LONG_OPTION].name;
         cli->values[cli->value_count++] = (struct cli_value){name, optarg ? optarg : ""};
     }
-    cli->operands = argv + optind;
+    cli->operands += optind;
     cli->operand_count = argc - optind;
     return EXIT_DONE;
 }
@@ -113,19 +112,9 @@ static int read_settings(struct cli *cli, struct error *error)
     return 0;
 }
 
-static const char *option_or_variable(const struct cli *cli, const char *name, const char *variable,
-                                      const char *fallback)
-{
-    const char *value = cli_option(cli, name);
-
-    if (!value)
-        value = getenv(variable);
-    return value && *value ? value : fallback;
-}
-
 enum exit_status cli_run(const struct verb *verb, int argc, char **argv)
 {
-    struct cli cli = {.verb = verb};
+    struct cli cli = {.verb = verb, .operands = argv};
     struct option_list options = {0};
     struct error error;
 
@@ -146,14 +135,12 @@ enum exit_status cli_run(const struct verb *verb, int argc, char **argv)
         return cli_fail(EXIT_USAGE, "%s does not take \"%s\"; see sharp_cmd %s --help", verb->name,
                         cli.operands[verb->max_operands], verb->name);
     cli.json = cli_option(&cli, "json") != NULL;
-    cli.daemon = (struct client){
-        .address = option_or_variable(&cli, "am", "SHARP_AM_ADDRESS", PROTOCOL_DEFAULT_SOCKET),
-        .munge_socket = option_or_variable(&cli, "munge-socket", "SHARP_MUNGE_SOCKET", NULL),
-        .silence_ms = SILENCE_MS,
-    };
+    struct daemon_location location = {0};
+    cli.daemon = daemon_locate(&location, cli_option(&cli, "am"), cli_option(&cli, "munge-socket"));
     enum exit_status status =
         read_settings(&cli, &error) < 0 ? cli_fail(EXIT_USAGE, "%s", error.text) : verb->run(&cli);
     settings_free(&cli.settings);
+    daemon_location_free(&location);
     return status;
 }
 
@@ -191,10 +178,12 @@ bool cli_number(const struct cli *cli, const char *name, int64_t min, int64_t ma
 json_object *cli_call(struct cli *cli, json_object *request)
 {
     struct error error;
-    json_object *reply = client_call(&cli->daemon, request, CALL_TIMEOUT_MS, &error);
+    json_object *reply = client_exchange(&cli->daemon, request, CALL_TIMEOUT_MS, &error);
 
-    if (!reply) {
-        cli_fail(EXIT_REFUSED, "%s", error.text);
+    if (!reply || reply_check(reply, &error) < 0) {
+        bool bad_input = json_has_text(reply, "error", "bad_request");
+        cli->failure = cli_fail(bad_input ? EXIT_USAGE : EXIT_REFUSED, "%s", error.text);
+        json_object_put(reply);
         return NULL;
     }
     json_object_object_del(reply, "v");

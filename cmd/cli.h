@@ -43,6 +43,7 @@ struct cli {
     bool json;
     struct settings settings; /* the defaults, then -O, then --set and --topology */
     struct client daemon;
+    enum exit_status failure; /* for the last cli_call that failed */
     char **operands;
     int operand_count;
     struct cli_value {

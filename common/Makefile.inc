@@ -2,15 +2,18 @@ noinst_LTLIBRARIES += common/libcommon.la
 common_libcommon_la_SOURCES = \
 	common/buffer.c common/buffer.h \
 	common/clock.c common/clock.h \
+	common/directory.c common/directory.h \
 	common/error.c common/error.h \
 	common/hostlist.c common/hostlist.h \
 	common/json.c common/json.h \
 	common/log.c common/log.h \
+	common/notify.c common/notify.h \
 	common/number.c common/number.h \
 	common/reason.c common/reason.h \
 	common/settings/alloc.def common/settings/daemon.def common/settings/fabric.def \
 	common/settings/settings.c common/settings/settings.h \
 	common/settings/table.c common/settings/table.h common/settings/table_file.c \
+	common/site_file.c common/site_file.h \
 	common/strlist.c common/strlist.h \
 	common/textfile.c common/textfile.h \
 	common/words.c common/words.h
@@ -28,3 +31,7 @@ common_libclient_la_SOURCES = \
 	common/wire/client.c common/wire/client.h \
 	common/wire/seal.c common/wire/seal.h
 common_libclient_la_LIBADD = common/libwire.la $(MUNGE_LIBS)
+
+noinst_LTLIBRARIES += common/libproof.la
+common_libproof_la_SOURCES = common/wire/proof.c common/wire/proof.h
+common_libproof_la_LIBADD = $(CRYPTO_LIBS)

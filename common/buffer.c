@@ -69,6 +69,14 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
+const char *text_pack(char **space, const char *text)
+{
+    char *copy = *space;
+
+    *space = stpcpy(copy, text) + 1;
+    return copy;
+}
+
 char *text_make_printable(char *text)
 {
     for (char *at = text; *at; at++)

@@ -23,6 +23,8 @@ const char *buffer_text(const struct buffer *buffer);
 char *buffer_take(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 
+/* Copies the text to *space, moves that past it, and returns the copy. */
+const char *text_pack(char **space, const char *text);
 /* Replaces control characters with '?' in place, so that foreign text stays one harmless line. */
 char *text_make_printable(char *text);
 

@@ -19,3 +19,8 @@ int64_t clock_wall_us(void)
 {
     return read_us(CLOCK_REALTIME);
 }
+
+void clock_sleep_ms(int64_t ms)
+{
+    nanosleep(&(struct timespec){(time_t)(ms / 1000), (long)(ms % 1000) * 1000000}, NULL);
+}

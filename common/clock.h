@@ -7,5 +7,6 @@
 int64_t clock_steady_ms(void);
 /* Microseconds since 1970: for stamps that other processes compare. */
 int64_t clock_wall_us(void);
+void clock_sleep_ms(int64_t ms);
 
 #endif

@@ -47,3 +47,12 @@ bool boolean_parse(const char *text, bool *value)
     }
     return false;
 }
+
+void hex_format(const unsigned char *bytes, size_t count, char *text)
+{
+    for (size_t i = 0; i < count; i++) {
+        *text++ = "0123456789abcdef"[bytes[i] >> 4];
+        *text++ = "0123456789abcdef"[bytes[i] & 15];
+    }
+    *text = '\0';
+}

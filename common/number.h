@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 /* Decimal (a leading 0 is not octal) or 0x hexadecimal, from min to max. */
 bool number_parse(const char *text, int64_t min, int64_t max, int64_t *value);
@@ -11,6 +12,9 @@ bool number_parse(const char *text, int64_t min, int64_t max, int64_t *value);
 bool guid_parse(const char *text, uint64_t *guid);
 /* TRUE, yes, on, 1 and their opposites, in any case. */
 bool boolean_parse(const char *text, bool *value);
+
+/* Writes 2 * count hexadecimal digits and a NUL. */
+void hex_format(const unsigned char *bytes, size_t count, char *text);
 
 #define GUID_FORMAT "0x%016" PRIx64
 

@@ -23,10 +23,12 @@ AC_DEFUN([SHARP_SLURM], [
         AC_LINK_IFELSE([AC_LANG_PROGRAM([#include <slurm/slurm.h>], [slurm_api_version();])], [],
             [AC_MSG_ERROR([Slurm's headers and library not found; run scripts/deps, or use --with-slurm=DIR or --without-slurm])])
         AC_COMPUTE_INT([slurm_number], [SLURM_VERSION_NUMBER], [#include <slurm/spank.h>])
-        CPPFLAGS=$sharp_saved_cppflags LIBS=$sharp_saved_libs
         SLURM_RELEASE=`printf '%d.%02d' $((slurm_number / 65536)) $((slurm_number / 256 % 256))`
         slurm_summary="$SLURM_RELEASE.$((slurm_number % 256)) under $SLURM_PREFIX"
         AC_MSG_RESULT([$slurm_summary])
+        AC_CHECK_MEMBERS([job_desc_msg_t.job_id, slurm_job_info_t.job_id], [], [],
+            [#include <slurm/slurm.h>])
+        CPPFLAGS=$sharp_saved_cppflags LIBS=$sharp_saved_libs
         AC_DEFINE_UNQUOTED([SLURM_RELEASE], ["$SLURM_RELEASE"], [The Slurm release built for.])
     ])
     AC_SUBST([SLURM_CFLAGS])

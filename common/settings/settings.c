@@ -6,12 +6,7 @@
 #include "common/log.h"
 
 static const struct setting rows[] = {
-#define SETTING(key, kind, value, ...)                                                             \
-    {.name = #key,                                                                                 \
-     .type = SETTING_##kind,                                                                       \
-     .offset = offsetof(struct settings, key),                                                     \
-     .initial = (value),                                                                           \
-     .help = __VA_ARGS__},
+#define SETTING(...) SETTING_ROW(struct settings, __VA_ARGS__)
 #include "common/settings/fabric.def"
 
 #include "common/settings/alloc.def"

@@ -136,7 +136,7 @@ static size_t distance(const char *a, const char *b)
     return row[b_length];
 }
 
-static int report_unknown(const struct setting_table *table, const char *key, struct error *error)
+static void report_unknown(const struct setting_table *table, const char *key, struct error *error)
 {
     error_format(error, "unknown setting \"%.60s\"", key);
     for (size_t i = 0; i < table->count && strlen(key) < MAX_KEY; i++) {
@@ -146,26 +146,70 @@ static int report_unknown(const struct setting_table *table, const char *key, st
             break;
         }
     }
+}
+
+static int find_setting(const struct setting_table *table, const char *key,
+                        const struct setting **found, const char **tenant, struct error *error)
+{
+    size_t length = strcspn(key, ".");
+
+    *tenant = key[length] ? key + length + 1 : NULL;
+    for (size_t i = 0; i < table->count; i++) {
+        const struct setting *setting = &table->rows[i];
+        if (strlen(setting->name) != length || strncasecmp(setting->name, key, length))
+            continue;
+        if (*tenant && setting->type != SETTING_LIMIT)
+            return fail(error, "%s cannot be set for one tenant", setting->name);
+        if (*tenant && !**tenant)
+            return fail(error, "%s needs a tenant's name after the dot", setting->name);
+        *found = setting;
+        return 0;
+    }
+    report_unknown(table, key, error);
     return SETTING_UNKNOWN;
 }
 
 int setting_set(const struct setting_table *table, void *values, const char *key, const char *value,
                 struct error *error)
 {
-    size_t length = strcspn(key, ".");
-    const char *tenant = key[length] ? key + length + 1 : NULL;
+    const struct setting *setting;
+    const char *tenant;
+    int status = find_setting(table, key, &setting, &tenant, error);
 
-    for (size_t i = 0; i < table->count; i++) {
-        const struct setting *setting = &table->rows[i];
-        if (strlen(setting->name) != length || strncasecmp(setting->name, key, length))
-            continue;
-        if (tenant && setting->type != SETTING_LIMIT)
-            return fail(error, "%s cannot be set for one tenant", setting->name);
-        if (tenant && !*tenant)
-            return fail(error, "%s needs a tenant's name after the dot", setting->name);
-        return set_value(setting, (char *)values + setting->offset, tenant, value, error);
-    }
-    return report_unknown(table, key, error);
+    return status ? status
+                  : set_value(setting, (char *)values + setting->offset, tenant, value, error);
+}
+
+static void append_choice(struct buffer *value, const char *choices, int position)
+{
+    for (; position > 0; position--)
+        choices += strcspn(choices, "|") + 1;
+    buffer_append(value, choices, strcspn(choices, "|"));
+}
+
+int setting_get(const struct setting_table *table, const void *values, const char *key,
+                struct buffer *value, struct error *error)
+{
+    const struct setting *setting;
+    const char *tenant;
+    int status = find_setting(table, key, &setting, &tenant, error);
+
+    if (status)
+        return status;
+    const void *field = (const char *)values + setting->offset;
+    if (setting->type == SETTING_BOOL)
+        buffer_printf(value, "%s", *(const bool *)field ? "TRUE" : "FALSE");
+    else if (setting->type == SETTING_INT)
+        buffer_printf(value, "%" PRId64, *(const int64_t *)field);
+    else if (setting->type == SETTING_CHOICE)
+        append_choice(value, setting->choices, *(const int *)field);
+    else if (setting->type == SETTING_LIMIT && tenant && !find_override(field, tenant))
+        buffer_printf(value, "(null)");
+    else if (setting->type == SETTING_LIMIT)
+        buffer_printf(value, "%" PRId64, tenant_limit_for(field, tenant ? tenant : ""));
+    else
+        buffer_printf(value, "%s", *(char *const *)field ? *(char *const *)field : "(null)");
+    return value->failed ? fail_memory(error) : 0;
 }
 
 int setting_assign(const struct setting_table *table, void *values, const char *assignment,

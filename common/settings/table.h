@@ -40,7 +40,6 @@ enum setting_type {
 
 struct setting {
     const char *name;
-    enum setting_type type;
     size_t offset;
     const char *initial;
     const char *help;
@@ -48,9 +47,18 @@ struct setting {
     const char *choices;
     /* Optional: a further check of a value's text, or what is wrong with it. */
     int (*check)(const char *value, struct error *error);
+    enum setting_type type;
     /* Of "20,30", only the first counts: NVIDIA's files give a quota for each priority. */
     bool first_of_list;
 };
+
+/* A row for the member `key` of the struct `values`. The help and any further members follow. */
+#define SETTING_ROW(values, key, kind, value, ...)                                                 \
+    {.name = #key,                                                                                 \
+     .type = SETTING_##kind,                                                                       \
+     .offset = offsetof(values, key),                                                              \
+     .initial = (value),                                                                           \
+     .help = __VA_ARGS__},
 
 struct setting_table {
     const struct setting *rows;
@@ -75,14 +83,20 @@ int setting_set(const struct setting_table *table, void *values, const char *key
 int setting_assign(const struct setting_table *table, void *values, const char *assignment,
                    struct error *error);
 
+/* Appends the key's value, or "(null)" if it has none of its own. Returns as setting_set does. */
+int setting_get(const struct setting_table *table, const void *values, const char *key,
+                struct buffer *value, struct error *error);
+
 typedef void (*setting_warn_fn)(const char *message);
-/* Reads `key value` and `key = value` lines. An unknown key is passed to warn, once. */
+/* Reads `key value` and `key = value` lines. An unknown key is passed to warn, once. With a
+ * NULL error so is a bad value, and reading goes on. */
 int setting_table_read(const struct setting_table *table, void *values, struct textfile *file,
                        setting_warn_fn warn, struct error *error);
 int setting_table_load(const struct setting_table *table, void *values, const char *path,
                        setting_warn_fn warn, struct error *error);
-/* Writes every setting with its help, in a form that setting_table_read reads back. */
-void setting_table_write(const struct setting_table *table, const void *values, FILE *out);
+/* Writes every setting with its help, in a form that setting_table_read reads back.
+ * Fails only when out of memory. */
+int setting_table_write(const struct setting_table *table, const void *values, FILE *out);
 
 /* What the setting accepts, as "a number from 0 to 511". */
 void setting_describe(const struct setting *setting, char *text, size_t size);

@@ -52,7 +52,10 @@ int setting_table_read(const struct setting_table *table, void *values, struct t
             continue;
         const char *value = split_off_value(key);
         int status = setting_set(table, values, key, value, &cause);
-        if (status < 0) {
+        if (status < 0 && !error) {
+            textfile_locate(file, &cause);
+            warn(cause.text);
+        } else if (status < 0) {
             result = textfile_fail(file, error, "%s", cause.text);
         } else if (status == SETTING_UNKNOWN && unknown.count == MAX_UNKNOWN) {
             result = textfile_fail(file, error, "over %d unknown keys: is this a settings file?",
@@ -95,49 +98,34 @@ static void write_comment(const char *text, FILE *out)
     }
 }
 
-static void write_choice(const char *choices, int position, FILE *out)
+static void write_overrides(const char *name, const struct tenant_limit *limit, FILE *out)
 {
-    for (; position > 0; position--)
-        choices += strcspn(choices, "|") + 1;
-    fprintf(out, "%.*s\n", (int)strcspn(choices, "|"), choices);
-}
-
-static void write_text(const char *text, FILE *out)
-{
-    const char *quote = text && strchr(text, '#') ? "\"" : "";
-
-    fprintf(out, "%s%s%s\n", quote, text ? text : "(null)", quote);
-}
-
-static void write_limit(const char *name, const struct tenant_limit *limit, FILE *out)
-{
-    fprintf(out, "%" PRId64 "\n", limit->everyone);
     for (size_t i = 0; i < limit->override_count; i++)
         fprintf(out, "%s.%s %" PRId64 "\n", name, limit->overrides[i].tenant,
                 limit->overrides[i].limit);
 }
 
-void setting_table_write(const struct setting_table *table, const void *values, FILE *out)
+int setting_table_write(const struct setting_table *table, const void *values, FILE *out)
 {
-    for (size_t i = 0; i < table->count; i++) {
+    int result = 0;
+
+    for (size_t i = 0; i < table->count && result == 0; i++) {
         const struct setting *setting = &table->rows[i];
-        const void *field = (const char *)values + setting->offset;
+        struct buffer value = {0};
         char range[256];
 
+        result = setting_get(table, values, setting->name, &value, NULL);
+        const char *quote = strchr(buffer_text(&value), '#') ? "\"" : "";
         setting_describe(setting, range, sizeof range);
         write_comment(setting->help, out);
-        fprintf(out, "# Takes %s. Default: %s\n%s ", range,
-                *setting->initial ? setting->initial : "(null)", setting->name);
-        if (setting->type == SETTING_BOOL)
-            fprintf(out, "%s\n", *(const bool *)field ? "TRUE" : "FALSE");
-        else if (setting->type == SETTING_INT)
-            fprintf(out, "%" PRId64 "\n", *(const int64_t *)field);
-        else if (setting->type == SETTING_CHOICE)
-            write_choice(setting->choices, *(const int *)field, out);
-        else if (setting->type == SETTING_TEXT)
-            write_text(*(char *const *)field, out);
-        else
-            write_limit(setting->name, field, out);
+        fprintf(out, "# Takes %s. Default: %s\n%s %s%s%s\n", range,
+                *setting->initial ? setting->initial : "(null)", setting->name, quote,
+                buffer_text(&value), quote);
+        if (setting->type == SETTING_LIMIT)
+            write_overrides(setting->name, (const void *)((const char *)values + setting->offset),
+                            out);
         fputc('\n', out);
+        buffer_free(&value);
     }
+    return result;
 }

@@ -41,8 +41,8 @@ static json_object *open_reply(const struct client *client, json_object *request
     return reply;
 }
 
-json_object *client_call(const struct client *client, json_object *request, int64_t timeout_ms,
-                         struct error *error)
+json_object *client_exchange(const struct client *client, json_object *request, int64_t timeout_ms,
+                             struct error *error)
 {
     struct link link;
     struct error cause;
@@ -52,7 +52,18 @@ json_object *client_call(const struct client *client, json_object *request, int6
         reply = open_reply(client, request, link_receive(&link, timeout_ms, &cause), &cause);
     link_close(&link);
     json_object_put(request);
-    if (reply && reply_check(reply, &cause) == 0)
+    if (!reply)
+        error_format(error, "sharp_am at %s: %s", client->address, cause.text);
+    return reply;
+}
+
+json_object *client_call(const struct client *client, json_object *request, int64_t timeout_ms,
+                         struct error *error)
+{
+    json_object *reply = client_exchange(client, request, timeout_ms, error);
+    struct error cause;
+
+    if (!reply || reply_check(reply, &cause) == 0)
         return reply;
     error_format(error, "sharp_am at %s: %s", client->address, cause.text);
     json_object_put(reply);

@@ -17,6 +17,9 @@ struct client {
  */
 json_object *client_call(const struct client *client, json_object *request, int64_t timeout_ms,
                          struct error *error);
+/* As client_call, but a reply that is an error is returned like any other. */
+json_object *client_exchange(const struct client *client, json_object *request, int64_t timeout_ms,
+                             struct error *error);
 /* As client_call, but does not wait for the reply. */
 int client_post(const struct client *client, json_object *request, struct error *error);
 

@@ -40,7 +40,7 @@ static int connect_to(struct link *link, const struct sockaddr *peer, socklen_t 
     /* A Unix socket with a full backlog cannot be polled for room. */
     while ((problem = connect(fd, peer, size) < 0 ? errno : 0) == EAGAIN &&
            clock_steady_ms() < deadline)
-        poll(NULL, 0, 10);
+        clock_sleep_ms(10);
     if (problem == EINPROGRESS && !(problem = await(fd, POLLOUT, deadline)))
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &problem, &problem_size);
     if (problem) {
@@ -179,4 +179,31 @@ int reply_check(json_object *reply, struct error *error)
     if (json_get_bool(reply, "ok"))
         return 0;
     return fail(error, "%s", json_get_text(reply, "message", "the reply is not sharp_am's"));
+}
+
+static json_object *job_request(const char *op, const char *cluster, const char *job, int64_t stamp)
+{
+    json_object *request = request_new(op);
+
+    json_put_text(request, "cluster", cluster);
+    json_put_text(request, "job", job);
+    json_put_int(request, "stamp", stamp);
+    return request;
+}
+
+json_object *release_request(const char *cluster, const char *job, int64_t stamp, const char *cause)
+{
+    json_object *request = job_request("release", cluster, job, stamp);
+
+    json_put_text(request, "cause", cause);
+    return request;
+}
+
+json_object *drop_hosts_request(const char *cluster, const char *job, int64_t stamp,
+                                const char *hosts)
+{
+    json_object *request = job_request("drop_hosts", cluster, job, stamp);
+
+    json_put_text(request, "hosts", hosts);
+    return request;
 }

@@ -27,6 +27,10 @@ json_object *link_receive(struct link *link, int64_t timeout_ms, struct error *e
 
 /* A request with its version and "op" filled in. */
 json_object *request_new(const char *op);
+json_object *release_request(const char *cluster, const char *job, int64_t stamp,
+                             const char *cause);
+json_object *drop_hosts_request(const char *cluster, const char *job, int64_t stamp,
+                                const char *hosts);
 /* Returns -1, with the daemon's message, if the reply is an error. */
 int reply_check(json_object *reply, struct error *error);
 

@@ -1,0 +1,3 @@
+std = "min"
+max_line_length = 100
+read_globals = { "slurm" }

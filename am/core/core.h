@@ -1,0 +1,186 @@
+/*
+ * The life cycle of jobs and their grants, as a state machine that never blocks.
+ *
+ * A job is known by cluster and id. It has at most one run, which gets one verdict; a granted run
+ * has a grant. A grant that loses its run lives on until the driver has removed it.
+ */
+#ifndef AM_CORE_CORE_H
+#define AM_CORE_CORE_H
+
+#include <sys/types.h>
+#include <uthash.h>
+
+#include "am/alloc/allocator.h"
+#include "am/core/history.h"
+#include "am/core/journal.h"
+#include "am/core/overrides.h"
+
+enum {
+    JOB_MAX_NAME = 64 /* of a cluster, and of a job id */
+};
+
+/* Slurm's word about one run of a job. */
+struct job_facts {
+    const char *user, *account, *partition, *hosts; /* account and partition may be "" */
+    uid_t uid;
+    unsigned restart;
+    int64_t stamp; /* when its sender started, in microseconds */
+    struct words words;
+};
+
+enum grant_state {
+    GRANT_PREPARING,  /* in the ledger only */
+    GRANT_PENDING,    /* its intent is being saved */
+    GRANT_INSTALLING, /* with the driver */
+    GRANT_CONFIRMING, /* being saved as granted */
+    GRANT_LIVE,
+    GRANT_RELEASING, /* being saved as releasing */
+    GRANT_REMOVING,  /* with the driver */
+    GRANT_STUCK,     /* the driver failed to remove it, and will be asked again */
+    GRANT_GONE,      /* out of the ledger; being deleted */
+};
+
+struct grant {
+    struct driver_grant shared;
+    struct record record;
+    struct core *core;
+    struct job *job; /* NULL once it is to end */
+    char cluster[JOB_MAX_NAME + 1], job_id[JOB_MAX_NAME + 1];
+    struct holding *holding;
+    enum grant_state state;
+    bool observed; /* only in the ledger: no driver has seen it */
+    int64_t since_us;
+    uint64_t attempt; /* orders its removal among all others */
+    int64_t retry_at, retry_ms;
+    char *removal_error;
+    struct grant *prev, *next; /* in core.ending */
+    UT_hash_handle hh;
+};
+
+enum run_state {
+    RUN_QUEUED, /* refused for now: it waits for trees */
+    RUN_GRANTING,
+    RUN_GRANTED,
+    RUN_DENIED,
+    RUN_SKIPPED, /* the mode was off */
+};
+
+struct run {
+    struct job_facts facts; /* owns the strings */
+    char *tenant;
+    enum run_state state;
+    bool observed;    /* the job must notice nothing */
+    bool provisional; /* a refusal that other jobs cause is reported, but not recorded */
+    bool unsettled;   /* its refusal is not on disk yet */
+    struct grant *grant;
+    struct refusal refusal;
+    int64_t arrived_ms, wait_until;
+    uint64_t awaited_attempt; /* removals up to this one may yet make room */
+};
+
+struct job {
+    struct record record;
+    struct core *core;
+    char cluster[JOB_MAX_NAME + 1], id[JOB_MAX_NAME + 1], name[2 * JOB_MAX_NAME + 2];
+    int64_t released_stamp; /* a reserve stamped no later than this is late */
+    struct run *run;
+    struct waiter *waiters;
+    int64_t lookup_until; /* until then, someone is asking Slurm about it */
+    int64_t forget_at;
+    struct job **list, *prev, *next; /* in core.queue or core.ended, or in neither */
+    UT_hash_handle hh;
+};
+
+enum outcome {
+    OUTCOME_VERDICT,     /* the job's run has it */
+    OUTCOME_PROVISIONAL, /* the run holds a refusal, and is dropped after the call */
+    OUTCOME_LATE,        /* the run has ended */
+    OUTCOME_CONFLICT,    /* the same run was reserved with other hosts or words */
+    OUTCOME_ASK_SLURM,   /* there is no verdict: this caller is to reserve */
+    OUTCOME_UNKNOWN,     /* there is no verdict, and nobody is getting one */
+    OUTCOME_SAVED,
+    OUTCOME_UNSAVED, /* done, but not yet on disk */
+    OUTCOME_NO_MEMORY,
+};
+
+/* A caller. `done` is called once, perhaps at once, and must not call into the core. */
+struct waiter {
+    void (*done)(struct waiter *waiter, enum outcome outcome, const struct job *job);
+    int64_t timeout_ms;
+    /* For core_lookup: whether the caller's word about Slurm counts; else, who can ask for it. */
+    bool can_ask_slurm;
+    bool (*delegate)(struct waiter *waiter);
+    /* The rest is the core's. */
+    enum {
+        WAITS_FOR_RESERVE,
+        WAITS_FOR_LOOKUP,
+        WAITS_FOR_RELEASE
+    } purpose;
+    struct job *job;
+    int64_t deadline;
+    struct waiter *prev, *next, *prev_in_core, *next_in_core;
+};
+
+/* Others may read this, and change it only through the functions below. */
+struct core {
+    struct settings *settings;
+    const struct fabric *fabric;
+    struct timekeeper *time;
+    struct driver *driver;
+    struct allocator *allocator;
+    struct journal journal;
+    struct history history;
+    struct overrides overrides;
+    struct job *jobs;     /* by name */
+    struct grant *grants; /* by id, oldest first */
+    struct job *queue, *ended;
+    size_t ended_count;
+    struct grant *ending;
+    struct waiter *waiters;
+    uint64_t attempts;
+    bool room_made;
+};
+
+/* Borrows all its arguments. Then call core_restore for each stored row, and core_start. */
+struct core *core_create(struct settings *settings, const struct fabric *fabric,
+                         struct timekeeper *time, struct store *store, struct driver *driver,
+                         struct error *error);
+/* Rows must come in the order of their kinds' names, then of their own. */
+int core_restore(struct core *core, const char *kind, const char *name, const char *value,
+                 struct error *error);
+void core_start(struct core *core);
+/* Does what is due. Call it when the timekeeper was asked to. */
+void core_poll(struct core *core);
+/* Stop the store first. Waiters are not called. */
+void core_free(struct core *core);
+
+/* The cluster and the id must be at most JOB_MAX_NAME long, and the cluster have no '/'. */
+struct job_name {
+    const char *cluster, *id;
+};
+
+struct reserve_options {
+    bool provisional;
+    int64_t wait_ms; /* how long to wait for other jobs to make room */
+};
+
+/* Decides, or repeats the verdict. By the waiter's timeout it is answered or undone. */
+void core_reserve(struct core *core, struct job_name name, const struct job_facts *facts,
+                  struct reserve_options options, struct waiter *waiter);
+/* Gives the verdict of a run with at least this restart count, once there is one. */
+void core_lookup(struct core *core, struct job_name name, unsigned restart, struct waiter *waiter);
+/* Ends a run stamped no later than `stamp`, and bars such reserves. The waiter may be NULL. */
+void core_release(struct core *core, struct job_name name, int64_t stamp, const char *cause,
+                  struct waiter *waiter);
+/* Takes hosts out of the grant of a run stamped no later than `stamp`. Returns how many. */
+size_t core_drop_hosts(struct core *core, struct job_name name, int64_t stamp,
+                       const struct strlist *hosts);
+/* The caller has gone; `done` will not be called. A reserve that nobody waits for is undone. */
+void core_cancel(struct waiter *waiter);
+
+struct job *core_find_job(const struct core *core, struct job_name name);
+struct grant *core_find_grant(const struct core *core, const char *id);
+/* "pending", "granted" or "releasing"; NULL for a grant that holds nothing any more. */
+const char *grant_status(const struct grant *grant);
+
+#endif

@@ -1,0 +1,103 @@
+#include "am/core/history.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "common/buffer.h"
+#include "common/number.h"
+
+static bool describe(struct record *record, json_object *value)
+{
+    const struct history_entry *entry = CONTAINER_OF(record, struct history_entry, record);
+
+    if (entry->expired)
+        return false;
+    json_object *event = json_parse_object(entry->json, strlen(entry->json), NULL);
+    json_put(value, "entry", event);
+    return true;
+}
+
+static void saved(struct record *record, const struct error *failure)
+{
+    struct history_entry *entry = CONTAINER_OF(record, struct history_entry, record);
+
+    if (entry->expired && !failure) {
+        DL_DELETE(entry->history->expired, entry);
+        free(entry);
+    }
+}
+
+static const struct record_type history_record_type = {HISTORY_KIND, describe, saved};
+
+static struct history_entry *entry_new(json_object *event)
+{
+    const char *json = json_text(event), *tenant = json_get_text(event, "tenant", "");
+    const char *job = json_get_text(event, "job", ""), *what = json_get_text(event, "event", "");
+    struct history_entry *entry = json ? calloc(1, sizeof *entry + strlen(json) + strlen(tenant) +
+                                                       strlen(job) + strlen(what) + 4)
+                                       : NULL;
+
+    if (!entry)
+        return NULL;
+    char *space = entry->json;
+    text_pack(&space, json);
+    entry->tenant = text_pack(&space, tenant);
+    entry->job = text_pack(&space, job);
+    entry->event = text_pack(&space, what);
+    entry->uid = json_get_int(event, "uid", -1);
+    return entry;
+}
+
+static struct history_entry *append(struct history *history, uint64_t number, json_object *event)
+{
+    struct history_entry *entry = entry_new(event);
+
+    if (!entry)
+        return NULL;
+    entry->record = (struct record){.type = &history_record_type, .name = entry->name};
+    entry->history = history;
+    snprintf(entry->name, sizeof entry->name, "%016" PRIx64, number);
+    DL_APPEND(history->entries, entry);
+    history->last_number = number;
+    for (history->count++; history->count > *history->limit && history->entries; history->count--) {
+        struct history_entry *oldest = history->entries;
+        DL_DELETE(history->entries, oldest);
+        DL_APPEND(history->expired, oldest);
+        oldest->expired = true;
+        journal_mark(history->journal, &oldest->record);
+    }
+    return entry;
+}
+
+void history_add(struct history *history, json_object *event)
+{
+    struct history_entry *entry =
+        *history->limit ? append(history, history->last_number + 1, event) : NULL;
+
+    if (entry)
+        journal_mark(history->journal, &entry->record);
+    json_object_put(event);
+}
+
+int history_restore(struct history *history, const char *name, json_object *value,
+                    struct error *error)
+{
+    json_object *event = json_get(value, "entry", json_type_object);
+    uint64_t number;
+
+    if (!event || !guid_parse(name, &number))
+        return fail(error, "it has no entry, or no number");
+    return append(history, number, event) ? 0 : fail_memory(error);
+}
+
+void history_free(struct history *history)
+{
+    struct history_entry *entry, *next;
+
+    DL_CONCAT(history->entries, history->expired);
+    DL_FOREACH_SAFE(history->entries, entry, next)
+        free(entry);
+    history->entries = history->expired = NULL;
+}

@@ -1,0 +1,35 @@
+/* The latest grants, refusals and releases, kept across restarts. */
+#ifndef AM_CORE_HISTORY_H
+#define AM_CORE_HISTORY_H
+
+#include "am/core/journal.h"
+
+#define HISTORY_KIND "history"
+
+struct history_entry {
+    struct record record;
+    struct history *history;
+    bool expired;
+    /* From the JSON, to choose entries by without parsing it. */
+    int64_t uid;
+    const char *tenant, *job, *event;
+    struct history_entry *prev, *next;
+    char name[17];
+    char json[];
+};
+
+struct history {
+    struct journal *journal;
+    const int64_t *limit;
+    struct history_entry *entries, *expired; /* oldest first */
+    int64_t count;
+    uint64_t last_number;
+};
+
+/* Takes over the event. Out of memory, it is left out. */
+void history_add(struct history *history, json_object *event);
+int history_restore(struct history *history, const char *name, json_object *value,
+                    struct error *error);
+void history_free(struct history *history);
+
+#endif

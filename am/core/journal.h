@@ -1,0 +1,52 @@
+/*
+ * Writes changed records to the store. Each commit takes every record that has changed, so the
+ * store always holds a state that the daemon really was in, and many requests share one sync.
+ */
+#ifndef AM_CORE_JOURNAL_H
+#define AM_CORE_JOURNAL_H
+
+#include "am/core/seams.h"
+
+struct record;
+
+struct record_type {
+    const char *kind;
+    /* Fills in the empty object. False means that the record is to be deleted. */
+    bool (*describe)(struct record *record, json_object *value);
+    /*
+     * The record's latest state is on disk, and the record may now be freed; or the commit failed,
+     * and it will be tried again.
+     */
+    void (*saved)(struct record *record, const struct error *failure);
+};
+
+/* Embedded in whatever is kept. It must not be freed while record_is_unsaved. */
+struct record {
+    const struct record_type *type;
+    const char *name;
+    bool changed, writing;
+    struct record *next_changed, *next_writing;
+};
+
+struct journal {
+    struct store *store;
+    struct timekeeper *time;
+    /* Called when there is something for journal_flush to do. */
+    void (*wake)(struct journal *journal);
+    struct record *changed, *last_changed, *writing;
+    size_t changed_count;
+    struct store_row *rows;
+    size_t row_count;
+    int64_t retry_at;
+    bool failing;
+};
+
+void journal_mark(struct journal *journal, struct record *record);
+bool record_is_unsaved(const struct record *record);
+/* Starts a commit if one is due. Returns when to call again, or INT64_MAX. */
+int64_t journal_flush(struct journal *journal);
+bool journal_is_idle(const struct journal *journal);
+/* Frees a commit's rows without telling anyone. The store must have stopped. */
+void journal_abandon(struct journal *journal);
+
+#endif

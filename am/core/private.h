@@ -1,0 +1,73 @@
+/* Shared by the core's own files. */
+#ifndef AM_CORE_PRIVATE_H
+#define AM_CORE_PRIVATE_H
+
+#include <utlist.h>
+
+#include "am/core/core.h"
+
+static inline int64_t core_now(const struct core *core)
+{
+    return core->time->steady_ms(core->time);
+}
+
+static inline int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+void core_wake(struct core *core);
+
+/* job.c. A function that returns a pointer returns NULL when out of memory. */
+struct job *job_find_or_add(struct core *core, struct job_name name);
+struct run *job_start_run(struct job *job, const struct job_facts *facts, const char *tenant);
+/* Frees the run, and ends its grant. */
+void job_drop_run(struct job *job, const char *cause);
+void job_join_list(struct job *job, struct job **list);
+/* Call last, after any change: a job with nothing left to remember is freed. */
+void job_tidy(struct job *job);
+int64_t jobs_forget_ended(struct core *core);
+void jobs_free(struct core *core);
+
+/* job_record.c */
+extern const struct record_type job_record_type;
+int job_restore(struct core *core, json_object *value, struct error *error);
+
+/* waiter.c */
+void waiter_park(struct waiter *waiter, struct job *job);
+void waiter_answer(struct waiter *waiter, enum outcome outcome);
+void job_answer_all(struct job *job, unsigned purpose, enum outcome outcome);
+void job_announce_verdict(struct job *job);
+bool job_has_verdict(const struct job *job);
+/* Gives whoever is asking Slurm about the job time to come back. */
+void job_await_lookup(struct job *job);
+int64_t waiters_poll(struct core *core);
+
+/* reserve.c */
+void run_granted(struct job *job);
+void run_deny(struct job *job, enum reason reason, const char *format, ...) PRINTF_LIKE(3, 4);
+void run_time_out(struct job *job);
+int64_t queue_poll(struct core *core);
+
+/* grant.c */
+struct grant *grant_new(struct core *core, const char *id, struct job_name name,
+                        const char *tenant);
+/* Takes over the holding, also on failure, and reports through run_granted or run_deny. */
+void grant_begin(struct job *job, struct holding *holding);
+void grant_end(struct grant *grant, const char *cause);
+void grant_changed(struct grant *grant);
+void grant_saved(struct record *record, const struct error *failure);
+void grants_retry_stuck(struct core *core);
+int64_t grants_poll(struct core *core);
+void grants_free(struct core *core);
+
+/* grant_record.c */
+extern const struct record_type grant_record_type;
+int grant_restore(struct core *core, const char *id, json_object *value, struct error *error);
+
+/* events.c: the log's line and the history's entry for each event. */
+void event_granted(const struct job *job);
+void event_denied(const struct job *job);
+void event_released(const struct job *job, const char *cause);
+
+#endif

@@ -1,0 +1,71 @@
+/*
+ * What the core needs from outside: time and chance, a store, and a driver. The daemon passes real
+ * ones, the simulation fake ones. No `done` may be called from within the call that it answers.
+ */
+#ifndef AM_CORE_SEAMS_H
+#define AM_CORE_SEAMS_H
+
+#include "am/alloc/placement.h"
+#include "common/wire/protocol.h"
+
+/* `failure` is NULL on success, and lives only for the call. */
+typedef void (*done_fn)(void *context, const struct error *failure);
+
+struct timekeeper {
+    int64_t (*steady_ms)(struct timekeeper *self);
+    int64_t (*wall_us)(struct timekeeper *self);
+    /* Asks for core_poll at that steady time, in place of any earlier request. */
+    void (*wake_at)(struct timekeeper *self, int64_t steady_ms);
+    bool (*random)(struct timekeeper *self, void *bytes, size_t count);
+};
+
+struct store_row {
+    const char *kind;
+    char *name;
+    char *value; /* JSON; NULL deletes the row */
+};
+
+struct store {
+    /* Writes all the rows durably, or none. One commit at a time; the rows live until `done`. */
+    void (*commit)(struct store *self, const struct store_row *rows, size_t count, done_fn done,
+                   void *context);
+};
+
+/* A grant as its driver sees it. It lives from `prepare` or `adopt` until `forget`. */
+struct driver_grant {
+    char id[160];
+    char key[2 * PROTOCOL_KEY_BYTES + 1];
+    char *tenant;
+    /* Changes when the job shrinks or the fabric does, so copy what an operation needs. */
+    const struct placement *placement;
+    /* What `prepare` decided, such as a PKey; it is saved with the grant, which owns it. */
+    json_object *intent;
+    /* A failing `prepare` may change this from REASON_DRIVER_ERROR. */
+    int refusal_reason;
+    void *driver_data;
+};
+
+/*
+ * Carries grants into the fabric. Any member but the name may be NULL. A grant has one operation
+ * in flight at most, and each must end within the driver's own deadline.
+ */
+struct driver {
+    const char *name;
+    /* Decides how, and changes nothing outside. */
+    void (*prepare)(struct driver *self, struct driver_grant *grant, done_fn done, void *context);
+    /* Called once the intent is on disk. After a failure, `remove` is called. */
+    void (*install)(struct driver *self, struct driver_grant *grant, done_fn done, void *context);
+    /* Must be safe to repeat, and for a grant never or half installed. Retried until it works. */
+    void (*remove)(struct driver *self, struct driver_grant *grant, done_fn done, void *context);
+    /* At start, for each stored grant; those that are not `live` will be removed. */
+    void (*adopt)(struct driver *self, struct driver_grant *grant, bool live);
+    /* After the last `adopt`: whatever else of ours the fabric holds is an orphan. */
+    void (*start)(struct driver *self);
+    /* A live grant's placement changed. What it gave up may be in the very next `install`. */
+    void (*update)(struct driver *self, struct driver_grant *grant);
+    void (*forget)(struct driver *self, struct driver_grant *grant);
+    /* Calls no `done`. The core is freed first. */
+    void (*destroy)(struct driver *self);
+};
+
+#endif

@@ -1,0 +1,153 @@
+/* Callers that wait on a job, and the choice of the one that asks Slurm about it. */
+#include "am/core/private.h"
+
+/* How long the chosen caller has to come back with a reserve, before the next is chosen. */
+enum {
+    LOOKUP_TURN_MS = 3000
+};
+
+void waiter_park(struct waiter *waiter, struct job *job)
+{
+    waiter->job = job;
+    waiter->deadline = core_now(job->core) + waiter->timeout_ms;
+    DL_APPEND(job->waiters, waiter);
+    DL_APPEND2(job->core->waiters, waiter, prev_in_core, next_in_core);
+    core_wake(job->core);
+}
+
+static void unpark(struct waiter *waiter)
+{
+    DL_DELETE(waiter->job->waiters, waiter);
+    DL_DELETE2(waiter->job->core->waiters, waiter, prev_in_core, next_in_core);
+    waiter->job = NULL;
+}
+
+void waiter_answer(struct waiter *waiter, enum outcome outcome)
+{
+    struct job *job = waiter->job;
+
+    unpark(waiter);
+    waiter->done(waiter, outcome, job);
+}
+
+void job_answer_all(struct job *job, unsigned purpose, enum outcome outcome)
+{
+    struct waiter *waiter, *next;
+
+    DL_FOREACH_SAFE(job->waiters, waiter, next) {
+        if (waiter->purpose == purpose)
+            waiter_answer(waiter, outcome);
+    }
+}
+
+static bool is_deciding(const struct job *job)
+{
+    const struct run *run = job->run;
+
+    return run && (run->state == RUN_QUEUED || run->state == RUN_GRANTING || run->unsettled);
+}
+
+bool job_has_verdict(const struct job *job)
+{
+    return job->run && !is_deciding(job);
+}
+
+void job_announce_verdict(struct job *job)
+{
+    job->run->unsettled = false;
+    job->lookup_until = 0;
+    job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_VERDICT);
+    job_answer_all(job, WAITS_FOR_LOOKUP, OUTCOME_VERDICT);
+}
+
+void job_await_lookup(struct job *job)
+{
+    job->lookup_until = core_now(job->core) + LOOKUP_TURN_MS;
+}
+
+/* If nobody is getting the job's verdict, it is this waiter's turn. */
+static void offer_turn(struct waiter *waiter)
+{
+    struct job *job = waiter->job;
+
+    if (is_deciding(job) || job->lookup_until > core_now(job->core))
+        return;
+    bool (*delegate)(struct waiter *) = waiter->delegate;
+    waiter->delegate = NULL; /* one try */
+    if (waiter->can_ask_slurm) {
+        job_await_lookup(job);
+        waiter_answer(waiter, OUTCOME_ASK_SLURM);
+    } else if (delegate && delegate(waiter)) {
+        job_await_lookup(job);
+    } else {
+        waiter_answer(waiter, OUTCOME_UNKNOWN);
+    }
+}
+
+void core_lookup(struct core *core, struct job_name name, unsigned restart, struct waiter *waiter)
+{
+    struct job *job = job_find_or_add(core, name);
+
+    waiter->purpose = WAITS_FOR_LOOKUP;
+    if (!job) {
+        waiter->done(waiter, OUTCOME_NO_MEMORY, NULL);
+    } else if (job_has_verdict(job) && job->run->facts.restart >= restart) {
+        waiter->done(waiter, OUTCOME_VERDICT, job);
+    } else {
+        waiter_park(waiter, job);
+        offer_turn(waiter);
+        job_tidy(job);
+    }
+}
+
+void core_cancel(struct waiter *waiter)
+{
+    struct job *job = waiter->job;
+    bool reserving = false;
+
+    if (!job)
+        return;
+    unpark(waiter);
+    for (struct waiter *other = job->waiters; other; other = other->next)
+        reserving |= other->purpose == WAITS_FOR_RESERVE;
+    if (waiter->purpose == WAITS_FOR_RESERVE && !reserving && !job->run->unsettled)
+        job_drop_run(job, NULL);
+    job_tidy(job);
+}
+
+static void time_out(struct waiter *waiter)
+{
+    if (waiter->purpose == WAITS_FOR_RESERVE)
+        run_time_out(waiter->job);
+    else
+        waiter_answer(waiter,
+                      waiter->purpose == WAITS_FOR_LOOKUP ? OUTCOME_UNKNOWN : OUTCOME_UNSAVED);
+}
+
+static int64_t due_at(const struct waiter *waiter)
+{
+    if (waiter->purpose == WAITS_FOR_LOOKUP && !is_deciding(waiter->job))
+        return earlier(waiter->deadline, waiter->job->lookup_until);
+    return waiter->deadline;
+}
+
+int64_t waiters_poll(struct core *core)
+{
+    int64_t now = core_now(core), next = INT64_MAX;
+
+    for (struct waiter *waiter = core->waiters; waiter;) {
+        struct job *job = waiter->job;
+        if (due_at(waiter) > now) {
+            next = earlier(next, due_at(waiter));
+            waiter = waiter->next_in_core;
+            continue;
+        }
+        if (waiter->deadline <= now)
+            time_out(waiter);
+        else
+            offer_turn(waiter);
+        job_tidy(job);
+        waiter = core->waiters; /* that may have answered any of the others */
+    }
+    return next;
+}

@@ -1,0 +1,16 @@
+/* The drivers, by the name in the `driver` setting. am/core/seams.h says what one must do. */
+#ifndef AM_DRIVER_DRIVER_H
+#define AM_DRIVER_DRIVER_H
+
+#include <event2/event.h>
+
+#include "am/core/seams.h"
+#include "common/settings/settings.h"
+
+/* Borrows the settings and the loop. End it with its `destroy`, if it has one. NULL on failure. */
+struct driver *driver_create(const struct settings *settings, struct event_base *base,
+                             struct error *error);
+/* Whether the driver's settings would let it start. Contacts nobody. */
+int driver_check(const struct settings *settings, struct error *error);
+
+#endif

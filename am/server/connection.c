@@ -1,0 +1,404 @@
+/* One client: lines in, proof of who it is, one call at a time, lines out. */
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "am/server/host.h"
+#include "am/server/operations.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/wire/seal.h"
+
+enum {
+    /* For a whole request to arrive, or a reply to leave: a trickle does not extend it. */
+    IDLE_MS = 10000,
+    /* Only so many clients may have this much buffered at once. */
+    LARGE_BYTES = 16384,
+    MAX_LARGE = 32,
+};
+
+struct connection {
+    struct call call;
+    struct bufferevent *stream;
+    struct event *timer; /* heartbeats while serving, else the idle limit */
+    enum {
+        READING,
+        UNSEALING,
+        SERVING,
+        SEALING,
+        WRITING,
+    } state;
+    bool is_unix, large;
+    bool at_end; /* of its input: close once that is served */
+    bool discarding;
+    bool closed; /* waits only for MUNGE's thread to let go */
+    uid_t peer_uid;
+    size_t searched; /* for the end of the line */
+    int64_t expires_at;
+    struct task task;
+    json_object *message, *munge_result; /* the task's input and output */
+    struct error munge_error;
+    struct connection *prev, *next;
+};
+
+static struct connection *connection_of(const struct call *call)
+{
+    return CONTAINER_OF(call, struct connection, call);
+}
+
+static void set_timer(struct connection *connection, int64_t ms)
+{
+    struct timeval timeout = timeval_of_ms(ms);
+
+    evtimer_add(connection->timer, &timeout);
+}
+
+static void set_large(struct connection *connection, bool large)
+{
+    connection->call.server->large_count += (size_t)large - (size_t)connection->large;
+    connection->large = large;
+}
+
+static void connection_free(struct connection *connection)
+{
+    DL_DELETE(connection->call.server->connections, connection);
+    json_object_put(connection->call.request);
+    json_object_put(connection->message);
+    json_object_put(connection->munge_result);
+    free(connection);
+}
+
+static void close_socket(struct connection *connection)
+{
+    set_large(connection, false);
+    if (connection->stream)
+        bufferevent_free(connection->stream);
+    if (connection->timer)
+        event_free(connection->timer);
+    connection->closed = true;
+    connection->call.server->connection_count--;
+}
+
+static void connection_close(struct connection *connection)
+{
+    if (connection->state == SERVING && connection->call.cancel)
+        connection->call.cancel(&connection->call);
+    close_socket(connection);
+    if (connection->state != UNSEALING && connection->state != SEALING)
+        connection_free(connection);
+}
+
+static enum access access_of(const struct server *server, uid_t uid)
+{
+    return uid == 0 || uid == server->slurm_uid || uid == geteuid() ? ACCESS_TRUSTED : ACCESS_USER;
+}
+
+static void send_line(struct connection *connection, json_object *message)
+{
+    const char *text = json_text(message);
+    struct evbuffer *output = bufferevent_get_output(connection->stream);
+
+    connection->state = WRITING;
+    if (text && evbuffer_add_printf(output, "%s\n", text) >= 0)
+        set_timer(connection, IDLE_MS);
+    else
+        set_timer(connection, 0); /* closes it, outside the caller's stack */
+    json_object_put(message);
+}
+
+static void seal(struct task *task)
+{
+    struct connection *connection = CONTAINER_OF(task, struct connection, task);
+
+    connection->munge_result =
+        seal_message(connection->message, connection->call.server->munge_socket,
+                     connection->call.uid, &connection->munge_error);
+}
+
+static void unseal(struct task *task)
+{
+    struct connection *connection = CONTAINER_OF(task, struct connection, task);
+
+    connection->munge_result = unseal_message(json_get_text(connection->message, "munge", ""),
+                                              connection->call.server->munge_socket,
+                                              &connection->call.uid, &connection->munge_error);
+}
+
+static void serve(struct connection *connection, json_object *request)
+{
+    connection->state = SERVING;
+    connection->call.request = request;
+    operation_dispatch(&connection->call);
+}
+
+static void munge_done(struct task *task)
+{
+    struct connection *connection = CONTAINER_OF(task, struct connection, task);
+    struct call *call = &connection->call;
+    json_object *result = connection->munge_result;
+
+    connection->munge_result = NULL;
+    json_object_put(connection->message);
+    connection->message = NULL;
+    if (connection->closed) {
+        json_object_put(result);
+        connection_free(connection);
+    } else if (!result) {
+        call_fail(call, "unauthenticated", "%s", connection->munge_error.text);
+    } else if (connection->state == SEALING) {
+        send_line(connection, result);
+    } else {
+        call->access = access_of(call->server, call->uid);
+        serve(connection, result);
+    }
+}
+
+static void ask_munge(struct connection *connection, json_object *message, bool sealing)
+{
+    connection->state = sealing ? SEALING : UNSEALING;
+    connection->message = message;
+    connection->task = (struct task){.work = sealing ? seal : unseal, .done = munge_done};
+    worker_submit(connection->call.server->munge, &connection->task);
+}
+
+static void finish_call(struct call *call, json_object *reply, bool ok)
+{
+    struct connection *connection = connection_of(call);
+
+    json_put_int(reply, "v", PROTOCOL_VERSION);
+    json_put_bool(reply, "ok", ok);
+    json_put_text(reply, "nonce", json_get_text(call->request, "nonce", NULL));
+    json_object_put(call->request);
+    call->request = NULL;
+    call->cancel = NULL;
+    call->needs_listener = false;
+    if (!connection->is_unix && json_get(reply, "key", json_type_string))
+        ask_munge(connection, reply, true);
+    else
+        send_line(connection, reply);
+}
+
+void call_reply(struct call *call, json_object *reply)
+{
+    if (json_is_whole(reply)) {
+        finish_call(call, reply, true);
+        return;
+    }
+    json_object_put(reply);
+    call_fail(call, "no_memory", "out of memory");
+}
+
+void call_fail(struct call *call, const char *word, const char *format, ...)
+{
+    json_object *reply = json_object_new_object();
+    char message[1024];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    log_debug("refused a request: %s: %s", word, message);
+    json_put_text(reply, "error", word);
+    json_put_text(reply, "message", message);
+    finish_call(call, reply, false);
+}
+
+bool call_is_abandoned(const struct call *call)
+{
+    struct pollfd peer = {bufferevent_getfd(connection_of(call)->stream), POLLRDHUP, 0};
+
+    return poll(&peer, 1, 0) > 0;
+}
+
+void call_expire_after(struct call *call, int64_t ms)
+{
+    connection_of(call)->expires_at = clock_steady_ms() + ms;
+}
+
+static void take_line(struct connection *connection, struct evbuffer *input, size_t length)
+{
+    struct call *call = &connection->call;
+    struct error error = {"out of memory"};
+    const char *line = length ? (const char *)evbuffer_pullup(input, (ev_ssize_t)length) : "";
+    json_object *message = line ? json_parse_object(line, length, &error) : NULL;
+
+    evbuffer_drain(input, length + 1);
+    connection->searched = 0;
+    connection->expires_at = INT64_MAX;
+    set_large(connection, false);
+    set_timer(connection, PROTOCOL_HEARTBEAT_MS);
+    call->uid = connection->peer_uid;
+    call->access = connection->is_unix ? access_of(call->server, call->uid) : ACCESS_ANYONE;
+    if (!message)
+        call_fail(call, "malformed", "%s", error.text);
+    else if (json_get_text(message, "munge", NULL) && !connection->is_unix)
+        ask_munge(connection, message, false);
+    else
+        serve(connection, message);
+}
+
+/* The oldest goes first, and Slurm's own calls never: a flood of clients cannot keep them out. */
+static void evict_one(struct server *server, const struct connection *spared, bool only_large)
+{
+    for (struct connection *victim = server->connections; victim; victim = victim->next) {
+        bool is_slurm =
+            victim->call.access == ACCESS_TRUSTED && (victim->state != READING || victim->is_unix);
+        if (victim != spared && !victim->closed && !is_slurm && (victim->large || !only_large)) {
+            connection_close(victim);
+            return;
+        }
+    }
+}
+
+static void read_request(struct connection *connection)
+{
+    struct server *server = connection->call.server;
+    struct evbuffer *input = bufferevent_get_input(connection->stream);
+    size_t buffered = evbuffer_get_length(input);
+    struct evbuffer_ptr from;
+
+    evbuffer_ptr_set(input, &from, connection->searched, EVBUFFER_PTR_SET);
+    ev_ssize_t end = evbuffer_search(input, "\n", 1, &from).pos;
+    if (end >= 0) {
+        take_line(connection, input, (size_t)end);
+    } else if (buffered >= PROTOCOL_MAX_REQUEST) {
+        /* The rest is read and dropped, or the client could lose the reply to a reset. */
+        connection->discarding = true;
+        evbuffer_drain(input, buffered);
+        connection->searched = 0;
+        call_fail(&connection->call, "too_large", "a request may be at most %d bytes long",
+                  PROTOCOL_MAX_REQUEST);
+    } else if (connection->at_end && buffered) {
+        take_line(connection, input, buffered);
+    } else if (connection->at_end) {
+        connection_close(connection);
+    } else {
+        connection->searched = buffered;
+        if (server->large_count > MAX_LARGE)
+            evict_one(server, connection, true);
+    }
+}
+
+static void readable(struct bufferevent *stream, void *argument)
+{
+    struct connection *connection = argument;
+    struct evbuffer *input = bufferevent_get_input(stream);
+
+    if (connection->discarding)
+        evbuffer_drain(input, evbuffer_get_length(input));
+    set_large(connection, evbuffer_get_length(input) > LARGE_BYTES);
+    if (connection->state == READING)
+        read_request(connection);
+    else if (connection->large && connection->call.server->large_count > MAX_LARGE)
+        connection_close(connection);
+}
+
+static void written(struct bufferevent *stream, void *argument)
+{
+    struct connection *connection = argument;
+
+    if (connection->state != WRITING)
+        return;
+    if (connection->discarding)
+        shutdown(bufferevent_getfd(stream), SHUT_WR);
+    connection->state = READING;
+    read_request(connection);
+}
+
+static void ended(struct bufferevent *stream, short events, void *argument)
+{
+    struct connection *connection = argument;
+    bool waiting = connection->state == SERVING && connection->call.needs_listener;
+
+    (void)stream;
+    connection->at_end = true;
+    if (connection->state == UNSEALING)
+        return; /* a release counts even if its sender has not waited */
+    if (!(events & BEV_EVENT_EOF) || waiting)
+        connection_close(connection);
+    else if (connection->state == READING)
+        read_request(connection);
+}
+
+static void timer_fired(evutil_socket_t fd, short events, void *argument)
+{
+    static const char heartbeat[] = "{\"v\":1,\"working\":true}\n";
+    struct connection *connection = argument;
+    struct call *call = &connection->call;
+
+    (void)fd;
+    (void)events;
+    if (connection->state == READING || connection->state == WRITING) {
+        connection_close(connection);
+    } else if (connection->state == SERVING && connection->expires_at <= clock_steady_ms()) {
+        call->cancel(call);
+        call_reply(call, json_object_new_object());
+    } else {
+        if (!evbuffer_get_length(bufferevent_get_output(connection->stream)))
+            bufferevent_write(connection->stream, heartbeat, sizeof heartbeat - 1);
+        set_timer(connection, PROTOCOL_HEARTBEAT_MS);
+    }
+}
+
+static bool identify_peer(struct connection *connection, int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    int on = 1;
+
+    connection->peer_uid = (uid_t)-1;
+    if (!connection->is_unix)
+        return setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return false;
+    connection->peer_uid = peer.uid;
+    connection->call.access = access_of(connection->call.server, peer.uid);
+    return true;
+}
+
+void connection_accept(struct server *server, int fd, bool is_unix)
+{
+    if (server->connection_count >= server->max_connections)
+        evict_one(server, NULL, false);
+    struct connection *connection = calloc(1, sizeof *connection);
+
+    if (!connection) {
+        close(fd);
+        return;
+    }
+    connection->call.server = server;
+    connection->is_unix = is_unix;
+    connection->stream = bufferevent_socket_new(server->base, fd, BEV_OPT_CLOSE_ON_FREE);
+    connection->timer = evtimer_new(server->base, timer_fired, connection);
+    DL_APPEND(server->connections, connection);
+    server->connection_count++;
+    if (!connection->stream)
+        close(fd);
+    if (!connection->stream || !connection->timer || !identify_peer(connection, fd)) {
+        connection_close(connection);
+        return;
+    }
+    bufferevent_setcb(connection->stream, readable, written, ended, connection);
+    bufferevent_setwatermark(connection->stream, EV_READ, 0, PROTOCOL_MAX_REQUEST);
+    bufferevent_enable(connection->stream, EV_READ);
+    set_timer(connection, IDLE_MS);
+}
+
+void connections_free(struct server *server)
+{
+    struct connection *connection, *next;
+
+    DL_FOREACH_SAFE(server->connections, connection, next) {
+        if (!connection->closed)
+            close_socket(connection);
+        connection_free(connection);
+    }
+}

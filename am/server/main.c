@@ -1,0 +1,128 @@
+/* sharp_am: the command line. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "am/server/daemon.h"
+#include "common/buffer.h"
+#include "common/log.h"
+
+#define DEFAULT_CONFIG CONF_DIR "/sharp_am.cfg"
+
+static const char help[] =
+    "Usage: sharp_am [-O FILE] [--KEY VALUE]... [--check | -c FILE]\n"
+    "Grants SHARP aggregation trees to jobs, within limits, and takes them back.\n"
+    "\n"
+    "  -O FILE      read settings from FILE; with -O -FILE it may be absent\n"
+    "               (default: -" DEFAULT_CONFIG ")\n"
+    "  --KEY VALUE  override a setting\n"
+    "  -c FILE      write every setting with its help, and exit; - is standard output\n"
+    "  --check      check the settings and the fabric, and exit\n"
+    "  --help, --version\n"
+    "\n"
+    "It stays in the foreground. Exit status: 0 stopped, 1 failed, 2 bad usage or settings.\n";
+
+enum {
+    EXIT_USAGE = 2
+};
+
+struct command {
+    const char *config, *write_to;
+    bool check;
+    char **overrides; /* pairs of key and value */
+    int override_count;
+};
+
+static int parse_command(int argc, char **argv, struct command *command, struct error *error)
+{
+    command->overrides = calloc((size_t)argc, 2 * sizeof *command->overrides);
+    if (!command->overrides)
+        return fail_memory(error);
+    for (int i = 1; i < argc; i++) {
+        char *word = argv[i], *value = strchr(word, '=');
+        bool is_long = !strncmp(word, "--", 2) && word[2];
+        if (!strcmp(word, "--check")) {
+            command->check = true;
+            continue;
+        }
+        if (!is_long && strcmp(word, "-O") && strcmp(word, "-c"))
+            return fail(error, "unknown argument \"%s\"; see sharp_am --help", word);
+        if (value)
+            *value++ = '\0';
+        else if (!(value = argv[++i]))
+            return fail(error, "%s needs a value; see sharp_am --help", word);
+        if (is_long) {
+            command->overrides[command->override_count++] = word + 2;
+            command->overrides[command->override_count++] = value;
+        } else {
+            *(word[1] == 'O' ? &command->config : &command->write_to) = value;
+        }
+    }
+    return 0;
+}
+
+static int read_settings(const struct command *command, struct settings *settings,
+                         struct error *error)
+{
+    /* A file of defaults must not depend on what happens to be installed. */
+    const char *config =
+        command->config || command->write_to ? command->config : "-" DEFAULT_CONFIG;
+
+    if (settings_init(settings, error) < 0 ||
+        (config && settings_load(settings, config, error) < 0))
+        return -1;
+    for (int i = 0; i < command->override_count; i += 2) {
+        int status = setting_set(&settings_table, settings, command->overrides[i],
+                                 command->overrides[i + 1], error);
+        if (status < 0)
+            return fail(error, "on the command line: %s", error->text);
+        if (status == SETTING_UNKNOWN)
+            log_warning("on the command line: ignoring the %s", error->text);
+    }
+    return 0;
+}
+
+static int write_settings(const struct settings *settings, const char *path, struct error *error)
+{
+    FILE *out = strcmp(path, "-") ? fopen(path, "we") : stdout;
+
+    if (!out)
+        return fail(error, "cannot write %s: %s", path, strerror(errno));
+    fputs("# Settings of sharp_am, from " PACKAGE_STRING "\n\n", out);
+    int result = setting_table_write(&settings_table, settings, out) < 0 ? fail_memory(error) : 0;
+    if (fclose(out))
+        return fail(error, "cannot write %s: %s", path, strerror(errno));
+    return result;
+}
+
+static int run(const struct command *command, struct settings *settings, struct error *error)
+{
+    if (read_settings(command, settings, error) < 0)
+        return EXIT_USAGE;
+    if (command->write_to)
+        return write_settings(settings, command->write_to, error) < 0 ? EXIT_FAILURE : 0;
+    if (command->check)
+        return daemon_check(settings, error) < 0 ? EXIT_USAGE : 0;
+    return daemon_run(settings, error) < 0 ? EXIT_FAILURE : 0;
+}
+
+int main(int argc, char **argv)
+{
+    struct command command = {0};
+    struct settings settings = {0};
+    struct error error;
+
+    for (int i = 1; i < argc; i++) {
+        if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
+            return fputs(help, stdout) < 0;
+        if (!strcmp(argv[i], "--version"))
+            return puts("sharp_am (" PACKAGE_NAME ") " PACKAGE_VERSION) < 0;
+    }
+    int status = parse_command(argc, argv, &command, &error) < 0 ? EXIT_USAGE
+                                                                 : run(&command, &settings, &error);
+    if (status)
+        fprintf(stderr, "sharp_am: %s\n", text_make_printable(error.text));
+    settings_free(&settings);
+    free(command.overrides);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* The protocol's operations; docs/protocol.md describes each. */
+#ifndef AM_SERVER_OPERATIONS_H
+#define AM_SERVER_OPERATIONS_H
+
+#include "am/server/server.h"
+
+/* Checks the request's version and the caller's access, and runs its operation. */
+void operation_dispatch(struct call *call);
+
+/* An operation answers its call, now or later, or returns -1 with what is wrong in the request. */
+typedef int operation_fn(struct call *call, struct error *error);
+
+operation_fn op_reserve, op_verdict, op_release, op_drop_hosts; /* ops_job.c */
+operation_fn op_held, op_await_lookups;                         /* ops_watch.c */
+operation_fn op_challenge, op_attach;                           /* ops_application.c */
+
+/* For their requests. The values are borrowed from the request. */
+int require_text(json_object *request, const char *key, size_t max_length, const char **value,
+                 struct error *error);
+int read_name(json_object *request, const char *key, const char **name, struct error *error);
+int read_words(json_object *request, struct words *words, struct error *error);
+
+/* Asks the cluster's watcher to look the job up for this caller. False if none is listening. */
+bool watcher_delegate(struct call *call);
+json_object *watchers_json(const struct server *server);
+void watchers_free(struct server *server);
+
+#endif

@@ -1,0 +1,82 @@
+/* An application proves that it has the job key, and reads its trees. */
+#include <string.h>
+
+#include "am/server/operations.h"
+#include "am/server/verdict.h"
+#include "common/hostlist.h"
+#include "common/number.h"
+#include "common/wire/proof.h"
+
+int op_challenge(struct call *call, struct error *error)
+{
+    struct timekeeper *time = call->server->core->time;
+    unsigned char bytes[PROTOCOL_CHALLENGE_BYTES];
+
+    if (!time->random(time, bytes, sizeof bytes))
+        return fail(error, "no random numbers");
+    hex_format(bytes, sizeof bytes, call->challenge);
+    json_object *reply = json_object_new_object();
+    json_put_text(reply, "challenge", call->challenge);
+    call_reply(call, reply);
+    return 0;
+}
+
+/* Without members and links, which for a large job would be most of a megabyte to every rank. */
+static json_object *tree_summary(const struct tree *tree, uint32_t host)
+{
+    const struct tree_member *member =
+        host == PLACEMENT_NO_HOST ? NULL : tree_find_member(tree, host);
+    json_object *summary = json_object_new_object();
+
+    json_put_int(summary, "id", tree->id);
+    json_put_int(summary, "rail", tree->rail);
+    json_put_int(summary, "group", tree->group);
+    json_put_guid(summary, "root", tree->root);
+    json_put_int(summary, "member_count", tree->member_count);
+    json_put_int(summary, "switch_count", tree->link_count + 1);
+    if (member) {
+        json_put_text(summary, "hca", member->hca);
+        json_put_guid(summary, "port", member->guid);
+    }
+    return summary;
+}
+
+static json_object *describe_grant(const struct grant *grant, const char *host_name)
+{
+    const struct placement *placement = grant->shared.placement;
+    uint32_t host = placement_find_host(placement, host_name);
+    json_object *reply = json_object_new_object(), *trees = json_object_new_array();
+
+    json_put_text(reply, "cluster", grant->cluster);
+    json_put_text(reply, "job", grant->job_id);
+    json_put_text(reply, "type", tree_type_word(placement->type));
+    json_put_text(reply, "driver", grant->core->driver->name);
+    json_put_int(reply, "host_count", (int64_t)placement->hosts.count);
+    json_put_int(reply, "rails", placement->rails);
+    json_put_int(reply, "groups", placement->groups);
+    for (uint32_t t = 0; t < placement->tree_count; t++)
+        json_push(trees, tree_summary(&placement->trees[t], host));
+    json_put(reply, "trees", trees);
+    return reply;
+}
+
+int op_attach(struct call *call, struct error *error)
+{
+    const char *id, *proof, *host = "";
+
+    if (require_text(call->request, "grant", PROTOCOL_MAX_NAME, &id, error) < 0 ||
+        require_text(call->request, "proof", PROOF_TEXT_SIZE, &proof, error) < 0 ||
+        json_read_text(call->request, "host", HOSTLIST_MAX_NAME, &host, error) < 0)
+        return -1;
+    if (!call->challenge[0])
+        return fail(error, "ask for a challenge first, on the same connection");
+    const struct grant *grant = core_find_grant(call->server->core, id);
+    bool proved = grant && grant->state == GRANT_LIVE && !grant->observed &&
+                  proof_holds(grant->shared.key, id, call->challenge, proof);
+    call->challenge[0] = '\0';
+    if (proved)
+        call_reply(call, describe_grant(grant, host));
+    else
+        call_fail(call, "wrong_key", "the key is wrong, or the grant has ended");
+    return 0;
+}

@@ -1,0 +1,65 @@
+/* The wire protocol's server: listeners, connections, and the calls that arrive on them. */
+#ifndef AM_SERVER_SERVER_H
+#define AM_SERVER_SERVER_H
+
+#include "am/core/core.h"
+#include "am/server/views.h"
+#include "am/server/worker.h"
+
+enum {
+    SERVER_MAX_LISTENERS = 8
+};
+
+struct server {
+    struct event_base *base;
+    struct core *core;
+    uid_t slurm_uid;
+    struct worker *munge;
+    const char *munge_socket;
+    struct evconnlistener *listeners[SERVER_MAX_LISTENERS];
+    size_t listener_count;
+    struct event *resume_accepting;
+    int socket_lock;
+    struct connection *connections; /* oldest first */
+    size_t connection_count, max_connections, large_count;
+    struct watcher *watchers;
+};
+
+/* Call server_close even after failure. */
+int server_open(struct server *server, struct event_base *base, struct core *core,
+                struct error *error);
+void server_close(struct server *server);
+
+enum access {
+    ACCESS_ANYONE,
+    ACCESS_USER,    /* proved to be some user */
+    ACCESS_TRUSTED, /* root, slurm_user, or the daemon's own user */
+};
+
+/* A request being served. It ends with exactly one call_reply or call_fail, unless cancelled. */
+struct call {
+    struct server *server;
+    json_object *request;
+    enum access access;
+    uid_t uid;
+    /* Set by an operation that waits: called if the caller goes before the reply. */
+    void (*cancel)(struct call *call);
+    bool needs_listener; /* then even a half-close cancels it */
+    struct waiter waiter;
+    struct save_waiter save_waiter;
+    char challenge[2 * PROTOCOL_CHALLENGE_BYTES + 1]; /* lasts until the connection's next attach */
+};
+
+/* Takes over the reply's members. One that bears a key is sealed for a caller that used MUNGE. */
+void call_reply(struct call *call, json_object *reply);
+void call_fail(struct call *call, const char *word, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Whether the caller has closed its end, so that it will never learn the outcome. */
+bool call_is_abandoned(const struct call *call);
+/* Replies with an empty object after that long, unless the operation has replied by then. */
+void call_expire_after(struct call *call, int64_t ms);
+
+/* connection.c. Takes over the socket. */
+void connection_accept(struct server *server, int fd, bool is_unix);
+void connections_free(struct server *server);
+
+#endif

@@ -1,0 +1,264 @@
+#include "am/server/views.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "am/fabric/topology.h"
+#include "common/hostlist.h"
+
+static bool lists(const struct strlist *tenants, const char *tenant)
+{
+    for (size_t i = 0; i < tenants->count; i++)
+        if (!strcasecmp(tenants->items[i], tenant))
+            return true;
+    return false;
+}
+
+static int add_once(struct strlist *tenants, const char *tenant)
+{
+    return lists(tenants, tenant) ? 0 : strlist_add(tenants, tenant);
+}
+
+static bool sees(const struct viewer *viewer, const char *tenant)
+{
+    return viewer->sees_all || lists(&viewer->tenants, tenant);
+}
+
+int viewer_init(struct viewer *viewer, const struct core *core, uid_t uid, bool sees_all)
+{
+    int result = 0;
+
+    *viewer = (struct viewer){.core = core, .sees_all = sees_all};
+    if (sees_all)
+        return 0;
+    for (const struct job *job = core->jobs; job; job = job->hh.next)
+        if (job->run && job->run->facts.uid == uid)
+            result |= add_once(&viewer->tenants, job->run->tenant);
+    for (const struct history_entry *entry = core->history.entries; entry; entry = entry->next)
+        if (entry->uid == uid)
+            result |= add_once(&viewer->tenants, entry->tenant);
+    return result;
+}
+
+void viewer_free(struct viewer *viewer)
+{
+    strlist_free(&viewer->tenants);
+}
+
+static json_object *wrap(const char *key, json_object *value, struct error *error)
+{
+    json_object *object = json_object_new_object();
+
+    json_put(object, key, value);
+    error_format(error, "out of memory");
+    return object;
+}
+
+static json_object *grant_json(const struct grant *grant)
+{
+    const struct placement *placement = grant->shared.placement;
+    char *hosts =
+        hostlist_compress((const char *const *)placement->hosts.items, placement->hosts.count);
+    json_object *entry = json_object_new_object();
+
+    json_put_text(entry, "job", grant->job_id);
+    json_put_text(entry, "cluster", grant->cluster);
+    json_put_text(entry, "tenant", grant->shared.tenant);
+    json_put_text(entry, "status", grant_status(grant));
+    json_put_bool(entry, "observed", grant->observed);
+    json_put_text(entry, "grant", grant->shared.id);
+    json_put_text(entry, "user", grant->job ? grant->job->run->facts.user : NULL);
+    json_put(entry, "hosts", hosts ? json_new_text(hosts) : NULL);
+    json_put_int(entry, "since", grant->since_us / 1000000);
+    json_put_text(entry, "type", tree_type_word(placement->type));
+    json_put(entry, "trees", placement_trees_json(placement));
+    free(hosts);
+    return entry;
+}
+
+json_object *view_jobs(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    json_object *jobs = json_object_new_array();
+    int64_t hidden = 0;
+
+    (void)request;
+    for (const struct grant *grant = viewer->core->grants; grant; grant = grant->hh.next) {
+        if (grant->holding && sees(viewer, grant->shared.tenant))
+            json_push(jobs, grant_json(grant));
+        else if (grant->holding)
+            hidden++;
+    }
+    json_object *view = wrap("jobs", jobs, error);
+    if (hidden)
+        json_put_int(view, "other_tenants_jobs", hidden);
+    return view;
+}
+
+static json_object *tenant_json(const struct core *core, const char *tenant)
+{
+    json_object *entry = json_object_new_object();
+    int64_t jobs = 0, trees = 0;
+
+    for (const struct grant *grant = core->grants; grant; grant = grant->hh.next) {
+        if (grant->holding && !strcasecmp(grant->shared.tenant, tenant)) {
+            jobs++;
+            trees += grant->shared.placement->tree_count;
+        }
+    }
+    json_put_text(entry, "tenant", tenant);
+    json_put_int(entry, "jobs", jobs);
+    json_put_int(entry, "max_jobs", tenant_limit_for(&core->settings->tenant_max_jobs, tenant));
+    json_put_int(entry, "trees", trees);
+    json_put_int(entry, "max_trees",
+                 tenant_limit_for(&core->settings->app_resources_default_limit, tenant));
+    return entry;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcasecmp(*(char *const *)a, *(char *const *)b);
+}
+
+json_object *view_tenants(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    const struct core *core = viewer->core;
+    const struct tenant_limit *limits[] = {&core->settings->tenant_max_jobs,
+                                           &core->settings->app_resources_default_limit};
+    json_object *list = json_object_new_array();
+    struct strlist names = {0};
+    int status = 0;
+
+    (void)request;
+    for (const struct grant *grant = core->grants; grant; grant = grant->hh.next)
+        status |= grant->holding ? add_once(&names, grant->shared.tenant) : 0;
+    for (size_t i = 0; i < viewer->tenants.count; i++)
+        status |= add_once(&names, viewer->tenants.items[i]);
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        for (size_t j = 0; j < limits[i]->override_count; j++)
+            status |= add_once(&names, limits[i]->overrides[j].tenant);
+    if (names.count)
+        qsort(names.items, names.count, sizeof *names.items, compare_names);
+    for (size_t i = 0; i < names.count; i++)
+        if (sees(viewer, names.items[i]))
+            json_push(list, tenant_json(core, names.items[i]));
+    strlist_free(&names);
+    if (status)
+        json_push(list, NULL);
+    json_object *view = wrap("tenants", list, error);
+    json_put_int(view, "default_max_jobs", limits[0]->everyone);
+    json_put_int(view, "default_max_trees", limits[1]->everyone);
+    return view;
+}
+
+static json_object *event_json(const struct viewer *viewer, const struct history_entry *entry)
+{
+    json_object *event = json_parse_object(entry->json, strlen(entry->json), NULL);
+
+    if (!viewer->sees_all)
+        json_put_text(event, "message", json_get_text(event, "tenant_message", NULL));
+    if (event)
+        json_object_object_del(event, "tenant_message");
+    return event;
+}
+
+json_object *view_history(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    const struct history_entry *first = viewer->core->history.entries;
+    const char *job = NULL, *kind = NULL;
+    int64_t last = 100;
+
+    if (json_read_text(request, "job", JOB_MAX_NAME, &job, error) < 0 ||
+        json_read_text(request, "event", JOB_MAX_NAME, &kind, error) < 0 ||
+        json_read_int(request, "last", 1, 100000, &last, error) < 0)
+        return NULL;
+    json_object *events = json_object_new_array();
+    for (const struct history_entry *entry = first ? first->prev : NULL; entry && last > 0;
+         entry = entry == first ? NULL : entry->prev) {
+        if (sees(viewer, entry->tenant) && (!job || !strcmp(job, entry->job)) &&
+            (!kind || !strcmp(kind, entry->event))) {
+            json_push(events, event_json(viewer, entry));
+            last--;
+        }
+    }
+    return wrap("events", events, error);
+}
+
+static json_object *dry_run(const struct viewer *viewer, const struct alloc_request *request,
+                            struct error *error)
+{
+    struct placement placement = {0};
+    struct refusal refusal = {0};
+    json_object *view = json_object_new_object();
+
+    if (allocator_dry_run(viewer->core->allocator, request, &placement, &refusal)) {
+        json_put_text(view, "status", "granted");
+        json_put_text(view, "type", tree_type_word(placement.type));
+        json_put_int(view, "rails", placement.rails);
+        json_put_int(view, "host_rails", placement.host_rails);
+        json_put(view, "trees", placement_trees_json(&placement));
+        placement_free(&placement);
+    } else {
+        refusal_put_json(view, &refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);
+        refusal_free(&refusal);
+    }
+    json_put_text(view, "tenant", *request->tenant ? request->tenant : NULL);
+    error_format(error, "out of memory");
+    return view;
+}
+
+json_object *view_why(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    const char *list = "", *text = "";
+    const char *tenant = viewer->tenants.count == 1 ? viewer->tenants.items[0] : "";
+    struct strlist hosts = {0};
+    struct words words;
+
+    if (json_read_text(request, "hosts", PROTOCOL_MAX_REQUEST, &list, error) < 0 ||
+        json_read_text(request, "tenant", PROTOCOL_MAX_NAME, &tenant, error) < 0 ||
+        json_read_text(request, "words", WORDS_MAX_TEXT, &text, error) < 0 ||
+        words_parse(text, &words, error) < 0)
+        return NULL;
+    if (*tenant && !sees(viewer, tenant)) {
+        error_format(error, "no job of yours is known under tenant %s; ask without one", tenant);
+        return NULL;
+    }
+    if (hostlist_expand(list, &hosts, error) < 0)
+        return NULL;
+    json_object *view = dry_run(
+        viewer,
+        &(struct alloc_request){.job = "", .tenant = tenant, .shape = words.shape, .hosts = &hosts},
+        error);
+    strlist_free(&hosts);
+    return view;
+}
+
+json_object *view_fabric(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    (void)request;
+    error_format(error, "out of memory");
+    return fabric_report(viewer->core->fabric);
+}
+
+json_object *view_topology(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    return fabric_topology(viewer->core->fabric, request, error);
+}
+
+json_object *view_status(const struct core *core)
+{
+    static const char *const shown[] = {"driver", "mode", "enforce_partitions", "enforce_accounts"};
+    json_object *view = json_object_new_object();
+
+    json_put_text(view, "version", PACKAGE_VERSION);
+    for (size_t i = 0; i < COUNT_OF(shown); i++) {
+        struct buffer value = {0};
+        if (setting_get(&settings_table, core->settings, shown[i], &value, NULL) == 0 &&
+            strcmp(buffer_text(&value), "(null)"))
+            json_put_text(view, shown[i], buffer_text(&value));
+        buffer_free(&value);
+    }
+    json_put_bool(view, "saving", !core->journal.failing);
+    json_put_bool(view, "ledger_empty", allocator_is_empty(core->allocator));
+    return view;
+}

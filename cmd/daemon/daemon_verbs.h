@@ -1,0 +1,17 @@
+#ifndef CMD_DAEMON_DAEMON_VERBS_H
+#define CMD_DAEMON_DAEMON_VERBS_H
+
+#include "cmd/cli.h"
+
+extern const struct verb jobs_verb, release_verb, tenants_verb, mode_verb, status_verb, why_verb,
+    history_verb, env_verb;
+
+/* Calls the daemon with the request, which it takes over, and prints the reply. */
+enum exit_status call_and_print(struct cli *cli, json_object *request,
+                                void (*print_for_people)(json_object *reply));
+/* Changes a setting in the running daemon. Reports a failure. */
+bool change_setting(struct cli *cli, const char *key, const char *value);
+/* Seconds since 1970 as local time; the result lasts until the next call. */
+const char *format_time(int64_t seconds);
+
+#endif

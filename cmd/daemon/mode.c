@@ -1,0 +1,77 @@
+/* sharp_cmd mode and status. */
+#include "cmd/daemon/daemon_verbs.h"
+#include "common/number.h"
+
+static void print_mode(json_object *status)
+{
+    const char *partitions = json_get_text(status, "enforce_partitions", NULL);
+    const char *accounts = json_get_text(status, "enforce_accounts", NULL);
+
+    puts(json_get_text(status, "mode", ""));
+    if (partitions && json_has_text(status, "mode", "observe"))
+        printf("enforced in partitions: %s\n", partitions);
+    if (accounts && json_has_text(status, "mode", "observe"))
+        printf("enforced for accounts: %s\n", accounts);
+}
+
+static enum exit_status run_mode(struct cli *cli)
+{
+    const char *mode = cli->operand_count ? cli->operands[0] : NULL;
+    const char *partitions = cli_option(cli, "partitions"), *accounts = cli_option(cli, "accounts");
+    struct error error;
+
+    if (mode && setting_set(&settings_table, &cli->settings, "mode", mode, &error))
+        return cli_fail(EXIT_USAGE, "%s", error.text);
+    if ((partitions && !change_setting(cli, "enforce_partitions", partitions)) ||
+        (accounts && !change_setting(cli, "enforce_accounts", accounts)) ||
+        (mode && !change_setting(cli, "mode", mode)))
+        return cli->failure;
+    return call_and_print(cli, request_new("status"), print_mode);
+}
+
+const struct verb mode_verb = {
+    .name = "mode",
+    .operands = "[enforce|observe|off]",
+    .max_operands = 1,
+    .summary = "Show the daemon's mode, or switch it",
+    .details =
+        "A switch takes effect at once and outlasts a restart. Running jobs keep their grants.",
+    .options =
+        (const struct cli_option[]){
+            {"partitions", "LIST", "in mode observe, enforce in these partitions; '' is none"},
+            {"accounts", "LIST", "in mode observe, enforce for these accounts; '' is none"},
+            {0},
+        },
+    .calls_daemon = true,
+    .run = run_mode,
+};
+
+static void print_status(json_object *status)
+{
+    json_object *watchers = json_get(status, "watchers", json_type_array);
+
+    printf("sharp_am %s, driver %s, mode ", json_get_text(status, "version", ""),
+           json_get_text(status, "driver", ""));
+    print_mode(status);
+    if (!json_get_bool(status, "saving"))
+        puts("The state cannot be saved, so new grants are refused; see the log.");
+    if (json_length(watchers) == 0)
+        puts("No watcher has called, so a job whose epilog is lost keeps its trees.");
+    for (size_t i = 0; i < json_length(watchers); i++) {
+        json_object *watcher = json_object_array_get_idx(watchers, i);
+        printf("The watcher of cluster %s was last heard %" PRId64 " s ago.\n",
+               json_get_text(watcher, "cluster", ""), json_get_int(watcher, "silent_s", 0));
+    }
+}
+
+static enum exit_status run_status(struct cli *cli)
+{
+    return call_and_print(cli, request_new("status"), print_status);
+}
+
+const struct verb status_verb = {
+    .name = "status",
+    .summary = "Show whether the daemon and its watchers are well",
+    .calls_daemon = true,
+    .run = run_status,
+};

@@ -1,0 +1,17 @@
+/* How sharp_cmd finds sharp_am. */
+#ifndef CMD_LOCATE_H
+#define CMD_LOCATE_H
+
+#include "common/wire/client.h"
+
+/* What sharp_slurm.conf says. Zero it first. */
+struct daemon_location {
+    char *am_address, *controller_am_address, *munge_socket;
+};
+
+/* The options, which may be NULL, come first. The result borrows from them and from `location`. */
+struct client daemon_locate(struct daemon_location *location, const char *address,
+                            const char *munge_socket);
+void daemon_location_free(struct daemon_location *location);
+
+#endif

@@ -1,0 +1,10 @@
+if HAVE_SLURM
+bin_SCRIPTS = lab/sharp_lab
+labdir = $(pkgdatadir)/lab
+dist_lab_DATA = lab/config.sh lab/daemons.sh lab/namespace.sh
+endif
+
+lab/sharp_lab: lab/sharp_lab.in Makefile
+	$(FILL_IN)
+CLEANFILES += lab/sharp_lab
+EXTRA_DIST += lab/sharp_lab.in

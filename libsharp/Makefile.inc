@@ -1,0 +1,20 @@
+# Not libsharp.so: NVIDIA has one, and so has an unrelated Debian package.
+lib_LTLIBRARIES = libsharp/libslurm-sharp.la
+libsharp_libslurm_sharp_la_SOURCES = \
+	libsharp/attach.c libsharp/grant.c libsharp/grant.h libsharp/source.c
+libsharp_libslurm_sharp_la_LIBADD = common/libwire.la common/libproof.la common/libcommon.la
+libsharp_libslurm_sharp_la_LDFLAGS = $(AM_LDFLAGS) -no-undefined -version-info 1:0:0 \
+	-Wl,--version-script=$(srcdir)/libsharp/exports.map
+EXTRA_libsharp_libslurm_sharp_la_DEPENDENCIES = libsharp/exports.map
+pkginclude_HEADERS = libsharp/include/slurm-sharp/sharp.h
+
+bin_PROGRAMS += bin/sharp_hello
+bin_sharp_hello_SOURCES = libsharp/hello.c
+bin_sharp_hello_LDADD = libsharp/libslurm-sharp.la
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = libsharp/slurm-sharp.pc
+libsharp/slurm-sharp.pc: libsharp/slurm-sharp.pc.in Makefile
+	$(FILL_IN)
+CLEANFILES += libsharp/slurm-sharp.pc
+EXTRA_DIST += libsharp/exports.map libsharp/slurm-sharp.pc.in

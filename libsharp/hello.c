@@ -1,0 +1,96 @@
+/* sharp_hello: run as the tasks of a job, checks its grant. It uses the public interface alone. */
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libsharp/include/slurm-sharp/sharp.h"
+
+static const char help[] =
+    "Usage: srun --sharp sharp_hello [-d DEVICE[:PORT]] [-v LEVEL]\n"
+    "Checks the job's grant on each node, and ends with \"Test Passed.\" and status 0.\n"
+    "\n"
+    "  -d DEVICE[:PORT]  fail unless this adapter is in the grant\n"
+    "  -v LEVEL          from 3 up, every task lists the trees; otherwise only the first\n"
+    "  --help, --version\n";
+
+static bool is_device(const char *hca, const char *device)
+{
+    size_t length = strlen(device);
+
+    return !strncmp(hca, device, length) && (!hca[length] || hca[length] == ':');
+}
+
+static void print_trees(const struct sharp_grant *grant)
+{
+    const struct sharp_grant_info *info = sharp_grant_info(grant);
+    const struct sharp_tree_info *tree;
+
+    printf("job %s holds %u %s tree%s over %u hosts (grant %s)\n", info->job, info->tree_count,
+           info->type == SHARP_TREE_STREAMING ? "streaming" : "low-latency",
+           info->tree_count == 1 ? "" : "s", info->host_count, info->id);
+    for (unsigned i = 0; (tree = sharp_grant_tree(grant, i)); i++)
+        if (tree->hca)
+            printf("  %s %s: tree %u, root 0x%016" PRIx64 ", %u members, %u switch%s\n", info->host,
+                   tree->hca, tree->id, tree->root_guid, tree->member_count, tree->switch_count,
+                   tree->switch_count == 1 ? "" : "es");
+    printf("Driver %s: the key and the trees were checked with sharp_am; no data was sent through "
+           "a switch.\n",
+           info->driver);
+}
+
+static bool check_node(const struct sharp_grant *grant, const char *device,
+                       struct sharp_error *error)
+{
+    const struct sharp_tree_info *tree;
+    const char *host = sharp_grant_info(grant)->host;
+    bool found = false;
+
+    for (unsigned i = 0; (tree = sharp_grant_tree(grant, i)); i++)
+        found |= tree->hca && (!device || is_device(tree->hca, device));
+    if (!found)
+        snprintf(error->message, sizeof error->message, "%s%s%s is in none of the job's trees",
+                 host, device ? " " : "", device ? device : "");
+    return found;
+}
+
+static int run(const char *device, bool lists_trees)
+{
+    struct sharp_grant *grant;
+    struct sharp_error error;
+    bool passed =
+        sharp_grant_open(NULL, &grant, &error) == SHARP_OK && check_node(grant, device, &error);
+
+    if (passed && lists_trees)
+        print_trees(grant);
+    if (!passed)
+        fprintf(stderr, "sharp_hello: %s\n", error.message);
+    puts(passed ? "Test Passed." : "Test Failed.");
+    sharp_grant_close(grant);
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {{"help", 0, NULL, 'h'}, {"version", 0, NULL, 'V'}, {0}};
+    const char *rank = getenv("SLURM_PROCID"), *device = NULL;
+    bool lists_trees = !rank || !strcmp(rank, "0");
+
+    for (int code; (code = getopt_long(argc, argv, "d:v:h", options, NULL)) != -1;) {
+        if (code == 'd')
+            device = optarg;
+        else if (code == 'v')
+            lists_trees |= strtol(optarg, NULL, 10) >= 3;
+        else if (code == 'V')
+            return printf("sharp_hello (slurm-sharp) %s\n", sharp_version()) < 0;
+        else
+            return fputs(help, code == 'h' ? stdout : stderr) < 0 || code != 'h' ? 2 : 0;
+    }
+    if (optind < argc) {
+        fputs(help, stderr);
+        return 2;
+    }
+    return run(device, lists_trees);
+}

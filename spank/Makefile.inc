@@ -1,0 +1,50 @@
+# The parts that need no Slurm headers.
+noinst_LTLIBRARIES += spank/libsite.la
+spank_libsite_la_SOURCES = \
+	spank/ask.c spank/ask.h \
+	spank/comment.c spank/comment.h \
+	spank/environment.c spank/environment.h \
+	spank/gpu_rails.c spank/gpu_rails.h \
+	spank/rdma_policy.c spank/rdma_policy.h \
+	spank/site.c spank/site.def spank/site.h \
+	spank/verdict.c spank/verdict.h
+SITE_LIBS = spank/libsite.la common/libclient.la common/libcommon.la
+
+EXTRA_DIST += spank/plugin/exports.map
+
+if HAVE_SLURM
+noinst_LTLIBRARIES += spank/libcontroller.la
+spank_libcontroller_la_SOURCES = \
+	spank/controller.c spank/controller.h \
+	spank/reconcile.c spank/reconcile.h \
+	spank/reserve.c spank/reserve.h
+
+# What is tied to one Slurm release installs under its number, beside other releases'.
+slurmexecdir = $(pkglibdir)/slurm-$(SLURM_RELEASE)
+
+# The plugin links no libslurm: the process that loads it has its own.
+slurmexec_LTLIBRARIES = spank/spank_sharp.la
+spank_spank_sharp_la_SOURCES = \
+	spank/plugin/entry.c spank/plugin/launch.c spank/plugin/node.c spank/plugin/plugin.h \
+	spank/plugin/step.c spank/plugin/submit.c
+spank_spank_sharp_la_LIBADD = spank/libcontroller.la $(SITE_LIBS)
+spank_spank_sharp_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared \
+	-Wl,--version-script=$(srcdir)/spank/plugin/exports.map
+
+slurmexec_PROGRAMS = bin/sharp_slurm
+bin_sharp_slurm_SOURCES = \
+	spank/helper/env.c spank/helper/helper.h spank/helper/hooks.c spank/helper/main.c \
+	spank/helper/watch.c
+bin_sharp_slurm_LDADD = spank/libcontroller.la $(SITE_LIBS) $(SLURM_LIBS)
+
+sbin_PROGRAMS += bin/sharp_hook
+bin_sharp_hook_SOURCES = spank/hook.c
+bin_sharp_hook_LDADD = $(SITE_LIBS)
+
+install-exec-hook:
+	$(MKDIR_P) "$(DESTDIR)$(sbindir)"
+	ln -sfr "$(DESTDIR)$(slurmexecdir)/$(PROGRAM_PREFIX)sharp_slurm" "$(DESTDIR)$(sbindir)/"
+
+uninstall-hook:
+	rm -f "$(DESTDIR)$(sbindir)/$(PROGRAM_PREFIX)sharp_slurm"
+endif

@@ -1,0 +1,143 @@
+/*
+ * sharp_hook: what slurm.conf names as PrologSlurmctld and EpilogSlurmctld. It links no libslurm,
+ * so a Slurm upgrade cannot stop it. It runs the site's own script and hands on its status, and
+ * whatever goes wrong with sharp_slurm stays here.
+ */
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/number.h"
+#include "spank/ask.h"
+#include "spank/helper/helper.h"
+
+enum {
+    /* For the helper's questions to slurmctld, and for an epilog in all. */
+    SPARE_MS = 4000,
+    CANNOT_RUN = 127,
+};
+
+static const char help[] =
+    "Usage, in slurm.conf: PrologSlurmctld=.../sharp_hook and EpilogSlurmctld=.../sharp_hook\n"
+    "Runs sharp_slurm and the site's own scripts (site_prolog and site_epilog in\n"
+    "sharp_slurm.conf). Only those scripts, and a job's own --sharp=required, can fail a job.\n";
+
+/* The helper reads the same file, and logs what is wrong with it. */
+static void ignore_complaint(const char *message)
+{
+    (void)message;
+}
+
+/* Returns a wait status, or -1 if the program did not start or was killed at the deadline. */
+static int run(const char *program, const char *argument, int64_t deadline)
+{
+    char *argv[] = {(char *)program, (char *)argument, NULL};
+    sigset_t child_signal, before;
+    pid_t child;
+    int status, problem = posix_spawn(&child, program, NULL, NULL, argv, environ);
+
+    if (problem) {
+        log_error("cannot run %s: %s", program, strerror(problem));
+        return -1;
+    }
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child_signal, &before);
+    for (pid_t ended; (ended = waitpid(child, &status, WNOHANG)) != child;) {
+        int64_t left = deadline - clock_steady_ms();
+        if (ended < 0 || left <= 0) {
+            log_error("%s did not end in time, and was killed", program);
+            kill(child, SIGKILL);
+            status = -1;
+            break;
+        }
+        left = left < 1000 ? left : 999;
+        sigtimedwait(&child_signal, NULL, &(struct timespec){0, (long)left * 1000000});
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+static bool helper_stops_job(const struct site *site, const char *conf, const char *verb,
+                             int64_t started, int64_t limit_ms)
+{
+    char stamp[24];
+
+    if (!site->helper)
+        return false;
+    snprintf(stamp, sizeof stamp, "%" PRId64, started);
+    setenv(HELPER_STAMP_VARIABLE, stamp, 1);
+    if (conf)
+        setenv(SITE_PATH_VARIABLE, conf, 1);
+    int status = run(site->helper, verb, clock_steady_ms() + limit_ms + SPARE_MS);
+    unsetenv(HELPER_STAMP_VARIABLE);
+    if (status <= 0)
+        return false;
+    if (WIFEXITED(status) && WEXITSTATUS(status) == HELPER_STOP_JOB)
+        return true;
+    log_error("job %s goes on: %s %s ended with %s %d; is it built for this Slurm release?",
+              getenv("SLURM_JOB_ID"), site->helper, verb, WIFEXITED(status) ? "status" : "signal",
+              WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    return false;
+}
+
+/* Ends as the script did: Slurm treats a death by signal differently from a failure. */
+static int hand_on(int status)
+{
+    if (status < 0)
+        return CANNOT_RUN;
+    if (WIFSIGNALED(status)) {
+        signal(WTERMSIG(status), SIG_DFL);
+        raise(WTERMSIG(status));
+    }
+    return WEXITSTATUS(status);
+}
+
+static int prolog(const struct site *site, const char *conf, int64_t started)
+{
+    int status = site->site_prolog ? run(site->site_prolog, NULL, INT64_MAX) : 0;
+    struct ask ask;
+
+    ask_from_hook_environment(&ask, site);
+    bool job_goes_on = status == 0 || (status > 0 && WIFSIGNALED(status));
+    if (job_goes_on && ask_wants_sharp(&ask) &&
+        helper_stops_job(site, conf, "prolog", started, site_reserve_ms(site, &ask.words)))
+        return EXIT_FAILURE;
+    return hand_on(status);
+}
+
+static int epilog(const struct site *site, const char *conf, int64_t started)
+{
+    helper_stops_job(site, conf, "epilog", started, 0);
+    return hand_on(site->site_epilog ? run(site->site_epilog, NULL, INT64_MAX) : 0);
+}
+
+int main(int argc, char **argv)
+{
+    int64_t started = clock_wall_us();
+    const char *context = getenv("SLURM_SCRIPT_CONTEXT");
+    bool is_prolog = context && !strcmp(context, "prolog_slurmctld");
+    char path[PATH_MAX];
+    const char *conf = site_locate(argv[0], path);
+    struct site site;
+
+    if (argc > 1 && !strcmp(argv[1], "--version"))
+        return puts("sharp_hook (" PACKAGE_NAME ") " PACKAGE_VERSION) < 0;
+    if (!is_prolog && (!context || strcmp(context, "epilog_slurmctld"))) {
+        /* Named as a node's Prolog by mistake, a failure would drain the node. */
+        fputs(help, argc > 1 ? stdout : stderr);
+        return context || (argc > 1 && !strcmp(argv[1], "--help")) ? 0 : 2;
+    }
+    signal(SIGCHLD, SIG_DFL);
+    site_load(&site, conf, 0, NULL, ignore_complaint);
+    site_use_on_controller(&site);
+    int status = is_prolog ? prolog(&site, conf, started) : epilog(&site, conf, started);
+    site_free(&site);
+    return status;
+}

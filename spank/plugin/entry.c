@@ -1,0 +1,119 @@
+/* spank_sharp.so: the entry points, and what they share. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "spank/plugin/plugin.h"
+
+/*
+ * Slurm ignores what an `optional` plugin returns, and the job would run. So where the user's own
+ * command or task must not go on, we end it, as Slurm does for a `required` plugin. This is never
+ * done in a process of slurmd's.
+ */
+static int end_command_if(bool refused)
+{
+    if (refused)
+        exit(EXIT_FAILURE);
+    return ESPANK_SUCCESS;
+}
+
+#pragma GCC visibility push(default)
+
+SPANK_PLUGIN(sharp, 1)
+
+int slurm_spank_init(spank_t spank, int count, char **arguments)
+{
+    static struct spank_option option = {
+        .name = (char *)"sharp",
+        .arginfo = (char *)"WORDS",
+        .usage = (char *)"ask for SHARP trees. WORDS, after '=', are any of: preferred (default), "
+                         "required, wait, off; sat, llt; rails=N, hcas=NAME+NAME; groups=N",
+        .has_arg = 2,
+        .cb = submit_option,
+    };
+
+    (void)count;
+    (void)arguments;
+    spank_option_register(spank, &option);
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
+{
+    struct plugin_call call = {spank, count, arguments};
+
+    if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR)
+        return end_command_if(submit_request(&call) < 0);
+    if (spank_context() == S_CTX_REMOTE)
+        step_decide(&call);
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
+{
+    return end_command_if(launch_prepare(&(struct plugin_call){spank, count, arguments}) < 0);
+}
+
+int slurm_spank_user_init(spank_t spank, int count, char **arguments)
+{
+    step_export(&(struct plugin_call){spank, count, arguments});
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_task_init(spank_t spank, int count, char **arguments)
+{
+    (void)spank;
+    (void)count;
+    (void)arguments;
+    if (!step_admits_tasks())
+        _exit(EXIT_FAILURE); /* the task's own process, between fork and exec */
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_job_epilog(spank_t spank, int count, char **arguments)
+{
+    node_end_job(&(struct plugin_call){spank, count, arguments});
+    return ESPANK_SUCCESS;
+}
+
+#pragma GCC visibility pop
+
+static struct site site;
+static enum {
+    UNREAD,
+    READ,
+    UNREADABLE
+} site_state;
+/* Kept until there is a job that asked: the others must see no message. */
+static struct error complaint;
+
+static void keep_complaint(const char *message)
+{
+    if (!complaint.text[0])
+        error_format(&complaint, "%s", message);
+}
+
+const struct site *plugin_site(const struct plugin_call *call)
+{
+    if (site_state == UNREAD)
+        site_state =
+            site_load(&site, NULL, call->argument_count, call->arguments, keep_complaint) == 0
+                ? READ
+                : UNREADABLE;
+    return site_state == READ ? &site : NULL;
+}
+
+void plugin_tell(const struct verdict *verdict, const struct words *words)
+{
+    char sentence[1024];
+
+    if (verdict->status == VERDICT_NONE)
+        return;
+    if (complaint.text[0])
+        slurm_spank_log("sharp: tell your administrator: %s", text_make_printable(complaint.text));
+    slurm_spank_log("sharp: %s", verdict_sentence(verdict, words, sentence, sizeof sentence));
+}
+
+__attribute__((destructor)) static void unload(void)
+{
+    site_free(&site);
+}

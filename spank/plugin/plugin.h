@@ -1,0 +1,55 @@
+/*
+ * The plugin's parts, by the process that they run in. No hook ever returns a failure to Slurm:
+ * on a node, most would drain it.
+ */
+#ifndef SPANK_PLUGIN_PLUGIN_H
+#define SPANK_PLUGIN_PLUGIN_H
+
+#include <slurm/spank.h>
+
+#include "spank/ask.h"
+#include "spank/verdict.h"
+
+/* From srun to its step. They start with SLURM_, or --export=NONE would drop them. */
+#define STEP_WORDS_VARIABLE "SLURM_SHARP_STEP"
+#define STEP_VERDICT_VARIABLE "SLURM_SHARP_VERDICT"
+
+struct plugin_call {
+    spank_t spank;
+    int argument_count;
+    char **arguments; /* from plugstack.conf */
+};
+
+/* Loads the site's settings on first use. NULL when out of memory. */
+const struct site *plugin_site(const struct plugin_call *call);
+/* Prints the verdict's line, after any complaint about the settings. */
+void plugin_tell(const struct verdict *verdict, const struct words *words);
+
+/* submit.c: in srun, sbatch and salloc. */
+int submit_option(int value, const char *argument, int remote);
+/* Returns -1, after saying why, if the job must not be submitted. */
+int submit_request(const struct plugin_call *call);
+/* What srun's first component asks for. */
+const struct ask *submit_first_ask(void);
+
+/* launch.c: in srun, once the step exists. Returns -1, after saying why, if it must not run. */
+int launch_prepare(const struct plugin_call *call);
+
+/* step.c: in slurmstepd. As root, then as the user, then in each task. */
+void step_decide(const struct plugin_call *call);
+void step_export(const struct plugin_call *call);
+bool step_admits_tasks(void);
+
+/* node.c: what a node remembers of a job, and the end of its part. Only root can use these. */
+struct node_job {
+    const char *node;
+    uint32_t id;
+    uid_t uid;
+};
+
+void node_remember(const struct site *site, const struct node_job *job,
+                   const struct verdict *verdict);
+bool node_recall(const struct site *site, const struct node_job *job, struct verdict *verdict);
+void node_end_job(const struct plugin_call *call);
+
+#endif

@@ -1,0 +1,95 @@
+/* At submission: checks what the user asks for, and sends it with the job. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "spank/environment.h"
+#include "spank/plugin/plugin.h"
+
+static struct ask from_option, first_component;
+static unsigned option_calls, components;
+/* Whether Slurm found the option in the environment, which it reads before the command line. */
+static bool option_inherited;
+/* Each component's words so far, each followed by ';'; none for one that did not ask. */
+static char step_words[4 * WORDS_MAX_TEXT];
+
+int submit_option(int value, const char *argument, int remote)
+{
+    struct error error;
+
+    (void)value;
+    if (remote) /* a failure there would drain the node, and srun has sent its words anyway */
+        return 0;
+    if (option_calls++ == 0)
+        option_inherited = getenv(ASK_INHERITED_OPTION) != NULL;
+    if (ask_from_text(&from_option, "--sharp", argument, &error) == 0)
+        return 0;
+    slurm_error("%s", error.text);
+    return -1;
+}
+
+const struct ask *submit_first_ask(void)
+{
+    return &first_component;
+}
+
+static int find_ask(struct ask *ask, struct error *error)
+{
+    if (option_calls <= (unsigned)option_inherited)
+        return ask_from_environment(ask, getenv_of_process, NULL, error);
+    *ask = from_option;
+    /* Overruled here, it must not win again at the job's own steps. */
+    unsetenv("SLURM_SHARP");
+    return 0;
+}
+
+static void pass_to_step(const char *words)
+{
+    size_t length = strlen(step_words);
+
+    if (length + strlen(words) + 2 <= sizeof step_words)
+        snprintf(step_words + length, sizeof step_words - length, "%s;", words);
+    if (step_words[strspn(step_words, ";")])
+        setenv(STEP_WORDS_VARIABLE, step_words, 1);
+}
+
+static void pass_arguments_to_shell(const struct plugin_call *call)
+{
+    struct buffer list = {0};
+
+    for (int i = 0; i < call->argument_count; i++)
+        buffer_printf(&list, "%s%s", i ? " " : "", call->arguments[i]);
+    if (list.length && !list.failed)
+        setenv(ENVIRONMENT_PLUGIN_ARGUMENTS, buffer_text(&list), 1);
+    buffer_free(&list);
+}
+
+/* Runs once for each component of a heterogeneous job. */
+int submit_request(const struct plugin_call *call)
+{
+    bool is_srun = spank_context() == S_CTX_LOCAL;
+    char words[WORDS_MAX_TEXT] = "";
+    struct ask ask = {0};
+    struct error error;
+
+    if (find_ask(&ask, &error) < 0) {
+        slurm_error("%s", error.text);
+        return -1;
+    }
+    if (components++ == 0) {
+        first_component = ask;
+        /* Another job's key must not be stored with this one, nor cross the network. */
+        environment_clear(&process_environment);
+        unsetenv(STEP_WORDS_VARIABLE);
+        unsetenv(STEP_VERDICT_VARIABLE);
+    }
+    if (ask.stated) {
+        spank_job_control_setenv(call->spank, ASK_CONTROL_WORDS, words_format(&ask.words, words),
+                                 1);
+        spank_job_control_setenv(call->spank, ASK_CONTROL_COMMAND, is_srun ? "srun" : "other", 1);
+    }
+    if (is_srun)
+        pass_to_step(words);
+    else if (ask.stated)
+        pass_arguments_to_shell(call);
+    return 0;
+}

@@ -1,0 +1,32 @@
+/* Reserving for a job on Slurm's word: from the prolog, from a node, or from the watcher. */
+#ifndef SPANK_RESERVE_H
+#define SPANK_RESERVE_H
+
+#include "spank/controller.h"
+#include "spank/verdict.h"
+
+/* A refusal that other jobs cause is checked against slurmctld, since they may have ended. */
+void job_reserve(const struct site *site, const struct slurm_job *job, const struct words *words,
+                 int64_t stamp, struct verdict *verdict);
+/*
+ * Puts the verdict into the job's AdminComment, if the site wants that. Returns whether the caller
+ * is to requeue the job, which is then already counted there.
+ */
+bool job_conclude(const struct site *site, const struct slurm_job *job, const struct words *words,
+                  const struct verdict *verdict);
+/* For a batch job that has started and must not run: requeues it, if job_conclude says so. */
+void job_requeue_if_due(const struct site *site, uint32_t id, const struct words *words,
+                        const struct verdict *verdict);
+
+/*
+ * For a job that no prolog reserved for: asks slurmctld about it, reserves, and records the
+ * outcome. With an `owner` of 0 or more, the job must be that user's. Gives the cluster's name.
+ */
+int job_look_up_and_reserve(const struct site *site, uint32_t id, int64_t owner,
+                            const struct words *words, char *cluster, size_t size,
+                            struct error *error);
+
+/* The job's grant as its AdminComment records it: for when sharp_am does not answer. */
+bool job_recall_grant(uint32_t id, const struct words *words, struct verdict *verdict);
+
+#endif

@@ -1,0 +1,117 @@
+#include "spank/site.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/wire/address.h"
+#include "common/wire/protocol.h"
+
+static bool is_unset(const char *value)
+{
+    return !*value || !strcasecmp(value, "(null)");
+}
+
+static int check_address(const char *value, struct error *error)
+{
+    return is_unset(value) ? 0 : address_parse(value, &(struct address){0}, error);
+}
+
+static int check_words(const char *value, struct error *error)
+{
+    return words_parse(value, &(struct words){0}, error);
+}
+
+static int check_variables(const char *value, struct error *error)
+{
+    for (const char *at = is_unset(value) ? "" : value; *(at += strspn(at, ", \t"));) {
+        size_t name = strspn(at, VARIABLE_NAME_CHARACTERS), length = strcspn(at, ", \t");
+        if (name == 0 || at[name] != '=' || (*at >= '0' && *at <= '9'))
+            return fail(error, "\"%.*s\" is not NAME=VALUE", (int)length, at);
+        if (!strncmp(at, "SHARP_GRANT", 11))
+            return fail(error, "the SHARP_GRANT variables are always the job's own");
+        at += length;
+    }
+    return 0;
+}
+
+static int check_gpu_hcas(const char *value, struct error *error)
+{
+    if (!is_unset(value) && value[strspn(value, VARIABLE_NAME_CHARACTERS "-.:+, \t")])
+        return fail(error, "give adapter names with commas between GPUs, as mlx5_0,mlx5_1");
+    return 0;
+}
+
+static const struct setting rows[] = {
+#define SETTING(...) SETTING_ROW(struct site, __VA_ARGS__)
+#include "spank/site.def"
+#undef SETTING
+};
+
+const struct setting_table site_table = {rows, COUNT_OF(rows)};
+
+int site_load(struct site *site, const char *path, int count, char *const *arguments,
+              setting_warn_fn warn)
+{
+    struct textfile file;
+    struct error error;
+
+    *site = (struct site){0};
+    if (setting_table_init(&site_table, site, NULL) < 0)
+        return -1;
+    for (int i = 0; i < count; i++)
+        if (!strncmp(arguments[i], "conf=", 5))
+            path = arguments[i] + 5;
+    if (textfile_open(&file, path ? path : SITE_FILE_INSTALLED, &error) == 0)
+        setting_table_read(&site_table, site, &file, warn, NULL);
+    else if (path || errno != ENOENT)
+        warn(error.text);
+    textfile_close(&file);
+    for (int i = 0; i < count; i++) {
+        if (strncmp(arguments[i], "conf=", 5) &&
+            setting_assign(&site_table, site, arguments[i], &error)) {
+            error_format(&error, "plugstack.conf: %s", error.text);
+            warn(error.text);
+        }
+    }
+    return 0;
+}
+
+void site_free(struct site *site)
+{
+    setting_table_free(&site_table, site);
+}
+
+void site_use_on_controller(struct site *site)
+{
+    struct log_options to_syslog = {NULL, LEVEL_INFO, LEVEL_INFO};
+    struct error error;
+
+    if (!site->log_file) {
+        log_open(&to_syslog, NULL);
+    } else if (log_open(&(struct log_options){site->log_file, LEVEL_INFO, LEVEL_OFF}, &error) < 0) {
+        log_open(&to_syslog, NULL);
+        log_warning("%s", error.text);
+    }
+    if (site->controller_am_address) {
+        free(site->am_address);
+        site->am_address = site->controller_am_address;
+        site->controller_am_address = NULL;
+    }
+}
+
+struct client site_client(const struct site *site, const struct words *words)
+{
+    return (struct client){
+        .address = site->am_address ? site->am_address : PROTOCOL_DEFAULT_SOCKET,
+        .munge_socket = site->munge_socket,
+        .silence_ms = (int)site->silence_ms * (words && words_insist(words) ? 4 : 1),
+    };
+}
+
+int64_t site_reserve_ms(const struct site *site, const struct words *words)
+{
+    return 1000 * (site->reserve_timeout + (words->need == NEED_WAIT ? site->wait_timeout : 0));
+}

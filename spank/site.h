@@ -1,0 +1,47 @@
+/* The site's settings for all that runs under Slurm. A bad one never stops a job. */
+#ifndef SPANK_SITE_H
+#define SPANK_SITE_H
+
+#include <limits.h>
+
+#include "common/settings/table.h"
+#include "common/site_file.h"
+#include "common/wire/client.h"
+#include "common/words.h"
+
+#define VARIABLE_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
+enum user_qkey {
+    USER_QKEY_AUTO,
+    USER_QKEY_YES,
+    USER_QKEY_NO,
+};
+
+enum {
+    SR_SOURCE_AUTO /* the choices that follow are one more than the source's number */
+};
+
+struct site {
+#define SETTING(name, type, ...) SETTING_FIELD_##type name;
+#include "spank/site.def"
+#undef SETTING
+};
+
+extern const struct setting_table site_table;
+
+/*
+ * Reads the file (NULL: the installed one, which may be absent), and then plugstack.conf's
+ * KEY=VALUE arguments, of which conf=FILE replaces the file. What is wrong goes to warn, and the
+ * default stands. Fails only when out of memory. Call site_free either way.
+ */
+int site_load(struct site *site, const char *path, int count, char *const *arguments,
+              setting_warn_fn warn);
+void site_free(struct site *site);
+
+/* Sends the log of a program on the controller to log_file or syslog, and prefers its address. */
+void site_use_on_controller(struct site *site);
+struct client site_client(const struct site *site, const struct words *words);
+/* How long a reserve with these words may take. */
+int64_t site_reserve_ms(const struct site *site, const struct words *words);
+
+#endif

@@ -1,0 +1,179 @@
+#include "spank/verdict.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/number.h"
+#include "common/reason.h"
+
+enum {
+    /* Beyond the daemon's own deadline, for its answer to travel. */
+    GRACE_MS = 1000,
+    RECONNECT_PAUSE_MS = 200,
+};
+
+static const char *const status_words[] = {"none",    "granted",   "denied", "unavailable",
+                                           "unknown", "ask_slurm", "ended"};
+
+#define TEXT_FIELD(name)                                                                           \
+    {                                                                                              \
+#name, offsetof(struct verdict, name), sizeof(((struct verdict *)0)->name)                 \
+    }
+static const struct {
+    const char *key;
+    size_t offset, size;
+} text_fields[] = {
+    TEXT_FIELD(reason), TEXT_FIELD(message), TEXT_FIELD(grant), TEXT_FIELD(type),
+    TEXT_FIELD(driver), TEXT_FIELD(key),     TEXT_FIELD(hcas),
+};
+
+const char *verdict_status_word(enum verdict_status status)
+{
+    return status_words[status];
+}
+
+void verdict_set_unavailable(struct verdict *verdict, const char *format, ...)
+{
+    va_list args;
+
+    *verdict = (struct verdict){.status = VERDICT_UNAVAILABLE};
+    snprintf(verdict->reason, sizeof verdict->reason, "%s", reason_word(REASON_NO_ANSWER));
+    va_start(args, format);
+    vsnprintf(verdict->message, sizeof verdict->message, format, args);
+    va_end(args);
+    text_make_printable(verdict->message);
+}
+
+void verdict_from_json(json_object *json, struct verdict *verdict)
+{
+    size_t status = 0;
+
+    while (status < COUNT_OF(status_words) && !json_has_text(json, "status", status_words[status]))
+        status++;
+    if (status == COUNT_OF(status_words)) {
+        verdict_set_unavailable(verdict, "sharp_am's answer is not one that this release knows");
+        return;
+    }
+    *verdict = (struct verdict){
+        .status = (enum verdict_status)status,
+        .contended = json_get_bool(json, "contended"),
+        .provisional = json_get_bool(json, "provisional"),
+        .conflict = json_get_bool(json, "conflict"),
+        .offline = json_get_bool(json, "offline"),
+        .restart = json_get_int(json, "restart", 0),
+        .rails = json_get_int(json, "rails", 0),
+        .host_rails = json_get_int(json, "host_rails", 0),
+        .groups = json_get_int(json, "groups", 1),
+    };
+    for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
+        char *field = (char *)verdict + text_fields[i].offset;
+        snprintf(field, text_fields[i].size, "%s", json_get_text(json, text_fields[i].key, ""));
+        text_make_printable(field);
+    }
+}
+
+json_object *verdict_to_json(const struct verdict *verdict)
+{
+    json_object *json = json_object_new_object();
+
+    json_put_text(json, "status", status_words[verdict->status]);
+    json_put_bool(json, "offline", verdict->offline);
+    json_put_int(json, "restart", verdict->restart);
+    json_put_int(json, "rails", verdict->rails);
+    json_put_int(json, "host_rails", verdict->host_rails);
+    json_put_int(json, "groups", verdict->groups);
+    for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
+        const char *field = (const char *)verdict + text_fields[i].offset;
+        json_put_text(json, text_fields[i].key, *field ? field : NULL);
+    }
+    return json;
+}
+
+void verdict_call(const struct site *site, const struct words *words, json_object *request,
+                  struct verdict *verdict)
+{
+    struct client client = site_client(site, words);
+    int64_t timeout_ms = site_reserve_ms(site, words);
+    int64_t give_up = clock_steady_ms() + client.silence_ms - RECONNECT_PAUSE_MS;
+    char text[WORDS_MAX_TEXT];
+    struct error error;
+    json_object *reply;
+
+    json_put_text(request, "words", words_format(words, text));
+    json_put_int(request, "timeout_ms", timeout_ms);
+    /* A job that insists sits out a restart of the daemon; the others do not wait. */
+    while (
+        !(reply = client_call(&client, json_object_get(request), timeout_ms + GRACE_MS, &error)) &&
+        words_insist(words) && clock_steady_ms() < give_up)
+        clock_sleep_ms(RECONNECT_PAUSE_MS);
+    if (reply)
+        verdict_from_json(reply, verdict);
+    else
+        verdict_set_unavailable(verdict, "%s", error.text);
+    json_object_put(reply);
+    json_object_put(request);
+}
+
+void verdict_fetch(const struct site *site, const struct words *words,
+                   const struct verdict_request *wanted, struct verdict *verdict)
+{
+    json_object *request = request_new("verdict");
+    char id[16];
+
+    snprintf(id, sizeof id, "%" PRIu32, wanted->job);
+    json_put_text(request, "cluster", wanted->cluster);
+    json_put_text(request, "job", id);
+    json_put_text(request, "host", wanted->host);
+    json_put_int(request, "restart", wanted->restart > UINT16_MAX ? 0 : wanted->restart);
+    if (wanted->uid >= 0)
+        json_put_int(request, "uid", wanted->uid);
+    json_put_bool(request, "with_key", wanted->with_key);
+    json_put_bool(request, "look_up", wanted->look_up);
+    verdict_call(site, words, request, verdict);
+}
+
+bool verdict_has_shape(const struct verdict *verdict, const struct shape *shape)
+{
+    return (shape->type == TREE_ANY || !strcmp(verdict->type, tree_type_word(shape->type))) &&
+           shape->rails <= verdict->rails &&
+           (shape->groups <= 1 || shape->groups == verdict->groups);
+}
+
+bool verdict_stops(const struct verdict *verdict, const struct words *words)
+{
+    return words_insist(words) &&
+           (verdict->status == VERDICT_DENIED || verdict->status == VERDICT_UNAVAILABLE);
+}
+
+static void describe_grant(const struct verdict *verdict, char *text, size_t size)
+{
+    int64_t trees = verdict->rails * verdict->groups;
+    char rails[64], groups[48] = "";
+
+    if (verdict->rails < verdict->host_rails)
+        snprintf(rails, sizeof rails, "%" PRId64 " of %" PRId64 " rails", verdict->rails,
+                 verdict->host_rails);
+    else
+        snprintf(rails, sizeof rails, "%" PRId64 " rail%s", verdict->rails,
+                 verdict->rails == 1 ? "" : "s");
+    if (verdict->groups > 1)
+        snprintf(groups, sizeof groups, " for %" PRId64 " groups", verdict->groups);
+    snprintf(text, size, "granted: %" PRId64 " %s tree%s (%s) on %s%s%s", trees,
+             strcmp(verdict->type, "sat") ? "low-latency" : "streaming", trees == 1 ? "" : "s",
+             verdict->type, rails, groups,
+             verdict->offline ? "; as recorded earlier, since sharp_am does not answer" : "");
+}
+
+const char *verdict_sentence(const struct verdict *verdict, const struct words *words, char *text,
+                             size_t size)
+{
+    if (verdict->status == VERDICT_GRANTED)
+        describe_grant(verdict, text, size);
+    else
+        snprintf(text, size, "%s: %s: %s; %s", status_words[verdict->status], verdict->reason,
+                 verdict->message,
+                 words_insist(words) ? "not running, since SHARP is required"
+                                     : "running without SHARP");
+    return text;
+}

@@ -1,0 +1,57 @@
+/* A job's verdict, on Slurm's side of the wire. */
+#ifndef SPANK_VERDICT_H
+#define SPANK_VERDICT_H
+
+#include "spank/site.h"
+
+enum verdict_status {
+    VERDICT_NONE, /* the job is to notice nothing */
+    VERDICT_GRANTED,
+    VERDICT_DENIED,
+    VERDICT_UNAVAILABLE,
+    VERDICT_UNKNOWN,   /* sharp_am has none */
+    VERDICT_ASK_SLURM, /* sharp_am has none, and it is this caller's turn to reserve */
+    VERDICT_ENDED,
+};
+
+struct verdict {
+    enum verdict_status status;
+    bool contended, provisional, conflict;
+    bool offline; /* remembered, since sharp_am did not answer */
+    int64_t restart, rails, host_rails, groups;
+    char reason[32], message[600];
+    char grant[160], type[8], driver[16], key[65];
+    char hcas[2400];
+};
+
+const char *verdict_status_word(enum verdict_status status);
+void verdict_from_json(json_object *json, struct verdict *verdict);
+/* The caller owns the result. */
+json_object *verdict_to_json(const struct verdict *verdict);
+void verdict_set_unavailable(struct verdict *verdict, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Sends the request, which it takes over. Any failure is the verdict "unavailable". */
+void verdict_call(const struct site *site, const struct words *words, json_object *request,
+                  struct verdict *verdict);
+
+struct verdict_request {
+    const char *cluster, *host; /* host may be NULL */
+    uint32_t job;
+    int64_t restart;
+    int64_t uid; /* for root: whose job it must be. Else -1 */
+    bool with_key;
+    bool look_up; /* have the grant made now if there is none */
+};
+
+void verdict_fetch(const struct site *site, const struct words *words,
+                   const struct verdict_request *request, struct verdict *verdict);
+
+/* Whether a remembered grant is of the type and size that a step asks for. */
+bool verdict_has_shape(const struct verdict *verdict, const struct shape *shape);
+/* Whether a job with these words must not run. */
+bool verdict_stops(const struct verdict *verdict, const struct words *words);
+/* The line for the user, without a prefix. */
+const char *verdict_sentence(const struct verdict *verdict, const struct words *words, char *text,
+                             size_t size);
+
+#endif
