@@ -15,7 +15,8 @@ EXTRA_DIST = LICENSE README.md docs scripts .clang-format .clang-tidy
 confdir = $(sysconfdir)/slurm-sharp
 
 AM_CPPFLAGS = -include config.h -I$(srcdir) $(JSON_CFLAGS) $(MUNGE_CFLAGS) $(SQLITE_CFLAGS) \
-	$(EVENT_CFLAGS) $(CRYPTO_CFLAGS) $(SLURM_CFLAGS) -DHASH_NONFATAL_OOM=1 \
+	$(EVENT_CFLAGS) $(CRYPTO_CFLAGS) $(SLURM_CFLAGS) $(HTTP_CFLAGS) $(CURL_CFLAGS) \
+	$(RDMA_CFLAGS) -DHASH_NONFATAL_OOM=1 \
 	-DCONF_DIR='"$(confdir)"' -DLOCAL_STATE_DIR='"$(localstatedir)"' \
 	-DRUN_STATE_DIR='"$(localstatedir)/run"' -DSBIN_DIR='"$(sbindir)"'
 TEST_CFLAGS = -std=c11 $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(CMOCKA_CFLAGS)
@@ -37,7 +38,9 @@ include am/fabric/Makefile.inc
 include am/alloc/Makefile.inc
 include am/Makefile.inc
 include cmd/Makefile.inc
+include an/Makefile.inc
 include libsharp/Makefile.inc
+include common/rdma/Makefile.inc
 include spank/Makefile.inc
 include slurm-conf/Makefile.inc
 include lab/Makefile.inc

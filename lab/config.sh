@@ -77,12 +77,15 @@ setting_lines() {
     done
 }
 
-write_am_config() {
+write_fabric() {
     if [[ -z $TOPOLOGY ]]; then
         TOPOLOGY=$LAB/etc/fabric.ibnetdiscover
         "${PROGRAM_PREFIX}sharp_cmd" generate fat-tree --hosts "$NODE_COUNT" --rails 2 \
             --hosts-per-leaf $((NODE_COUNT > 32 ? 16 : 2)) --switch quantum2 >"$TOPOLOGY"
     fi
+}
+
+write_am_config() {
     (
         umask 077
         cat "$DATA_DIR/slurm-conf/sharp_am.cfg" - <<END >"$LAB/etc/sharp_am.cfg"
@@ -187,6 +190,8 @@ write_slurm_config() {
 
 write_configuration() {
     list_nodes
+    write_fabric
+    each_part configure
     write_am_config
     write_site_config
     write_slurm_config

@@ -8,8 +8,8 @@ is_node() {
 }
 
 check_name() {
-    [[ $1 =~ ^(sharp_am|watch|slurmctld|munged)$ ]] || is_node "$1" ||
-        usage_error "this lab has no \"$1\": give sharp_am, watch, slurmctld, munged or a node"
+    [[ $1 =~ ^(sharp_am|watch|slurmctld|munged)$ ]] || is_node "$1" || any_part has_daemon "$1" ||
+        usage_error "this lab has no \"$1\": give one of its daemons or nodes"
 }
 
 # Sets PID. The start time tells the daemon from a later process with its number.
@@ -35,6 +35,7 @@ spawn() {
 }
 
 launch() {
+    ! any_part launch "$1" || return 0
     case $1 in
     munged)
         spawn munged munged --foreground --force --socket=/run/munge/munge.socket.2 \
@@ -71,6 +72,10 @@ node_states() {
 }
 
 is_serving() {
+    if any_part has_daemon "$1"; then
+        any_part is_serving "$1"
+        return
+    fi
     case $1 in
     munged) munge --no-input --socket=/run/munge/munge.socket.2 &>/dev/null ;;
     sharp_am) daemon_status >/dev/null ;;
@@ -122,6 +127,7 @@ all_nodes_are_idle() {
 start_everything() {
     local node
     mapfile -t NODES <"$INSIDE/etc/nodes"
+    each_part start
     launch sharp_am
     launch munged
     await munged
@@ -134,4 +140,5 @@ start_everything() {
     done
     wait_until "$START_SECONDS" all_nodes_are_idle || die "the nodes did not come up:" "$(sinfo -R)"
     await watch
+    each_part await
 }

@@ -5,6 +5,12 @@ if HAVE_CMOCKA
 include tests/unit/common/Makefile.inc
 include tests/unit/fabric/Makefile.inc
 include tests/unit/alloc/Makefile.inc
+include tests/unit/core/Makefile.inc
+include tests/unit/spank/Makefile.inc
+include tests/unit/ufm/Makefile.inc
+include tests/unit/rest/Makefile.inc
+include tests/unit/live/Makefile.inc
+include tests/unit/soft/Makefile.inc
 endif
 
 check_PROGRAMS += $(UNIT_TESTS)

@@ -26,6 +26,7 @@ struct core *core_create(struct settings *settings, const struct fabric *fabric,
     }
     *core = (struct core){
         .settings = settings,
+        .found_fabric = fabric,
         .fabric = fabric,
         .time = time,
         .driver = driver,
@@ -38,7 +39,19 @@ struct core *core_create(struct settings *settings, const struct fabric *fabric,
         free(core);
         return NULL;
     }
+    driver->core = core;
     return core;
+}
+
+void core_add_reader(struct core *core, struct record_reader *reader)
+{
+    LL_PREPEND(core->readers, reader);
+}
+
+void core_reconsider(struct core *core)
+{
+    core->room_made = true;
+    core_wake(core);
 }
 
 int core_restore(struct core *core, const char *kind, const char *name, const char *text,
@@ -46,10 +59,15 @@ int core_restore(struct core *core, const char *kind, const char *name, const ch
 {
     struct error cause;
     json_object *value = json_parse_object(text, strlen(text), &cause);
+    struct record_reader *reader = core->readers;
     int result;
 
+    while (reader && strcmp(reader->kind, kind))
+        reader = reader->next;
     if (!value)
         result = -1;
+    else if (reader)
+        result = reader->restore(reader, name, value, &cause);
     else if (!strcmp(kind, grant_record_type.kind))
         result = grant_restore(core, name, value, &cause);
     else if (!strcmp(kind, job_record_type.kind))
@@ -83,6 +101,7 @@ void core_start(struct core *core)
     }
     if (kept || unfinished)
         log_info("restored %u grants; releasing %u that were unfinished", kept, unfinished);
+    grants_repair(core);
     core_wake(core);
 }
 
@@ -111,5 +130,6 @@ void core_free(struct core *core)
     history_free(&core->history);
     overrides_free(&core->overrides);
     allocator_free(core->allocator);
+    refit_free(core);
     free(core);
 }

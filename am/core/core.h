@@ -49,6 +49,7 @@ struct grant {
     struct holding *holding;
     enum grant_state state;
     bool observed; /* only in the ledger: no driver has seen it */
+    bool damaged;  /* the fabric has lost a part of its trees */
     int64_t since_us;
     uint64_t attempt; /* orders its removal among all others */
     int64_t retry_at, retry_ms;
@@ -67,7 +68,7 @@ enum run_state {
 
 struct run {
     struct job_facts facts; /* owns the strings */
-    char *tenant;
+    char tenant[PROTOCOL_MAX_NAME + 1];
     enum run_state state;
     bool observed;    /* the job must notice nothing */
     bool provisional; /* a refusal that other jobs cause is reported, but not recorded */
@@ -121,10 +122,23 @@ struct waiter {
     struct waiter *prev, *next, *prev_in_core, *next_in_core;
 };
 
+/* Lets a part outside the core keep records of its own kind through core.journal. */
+struct record_reader {
+    const char *kind;
+    int (*restore)(struct record_reader *self, const char *name, json_object *value,
+                   struct error *error);
+    struct record_reader *next;
+};
+
 /* Others may read this, and change it only through the functions below. */
 struct core {
     struct settings *settings;
-    const struct fabric *fabric;
+    const struct fabric *found_fabric;
+    const struct fabric *fabric; /* that, without the aggregation nodes that are set aside */
+    uint64_t *set_aside;
+    size_t set_aside_count;
+    struct tenancy *tenancy; /* set by its owner before core_start; may be NULL */
+    struct record_reader *readers;
     struct timekeeper *time;
     struct driver *driver;
     struct allocator *allocator;
@@ -145,6 +159,8 @@ struct core {
 struct core *core_create(struct settings *settings, const struct fabric *fabric,
                          struct timekeeper *time, struct store *store, struct driver *driver,
                          struct error *error);
+/* Borrows the reader. */
+void core_add_reader(struct core *core, struct record_reader *reader);
 /* Rows must come in the order of their kinds' names, then of their own. */
 int core_restore(struct core *core, const char *kind, const char *name, const char *value,
                  struct error *error);
@@ -177,6 +193,19 @@ size_t core_drop_hosts(struct core *core, struct job_name name, int64_t stamp,
                        const struct strlist *hosts);
 /* The caller has gone; `done` will not be called. A reserve that nobody waits for is undone. */
 void core_cancel(struct waiter *waiter);
+
+/*
+ * Moves to a changed fabric, which it borrows; on success the old one may be freed. Trees that lost
+ * a part are rebuilt, or given up rail by rail. Fails only when out of memory, changing nothing.
+ */
+int core_set_fabric(struct core *core, const struct fabric *fabric, struct error *error);
+/* Keeps these switches' aggregation nodes, and no others, out of trees. As core_set_fabric. */
+int core_set_aside(struct core *core, const uint64_t *switch_guids, size_t count,
+                   struct error *error);
+/* Has the jobs that wait try again, since a limit or an entitlement has changed. */
+void core_reconsider(struct core *core);
+/* Logs something that concerns no one job, and puts it into the history. */
+void core_event(struct core *core, const char *kind, const char *format, ...) PRINTF_LIKE(3, 4);
 
 struct job *core_find_job(const struct core *core, struct job_name name);
 struct grant *core_find_grant(const struct core *core, const char *id);

@@ -1,3 +1,6 @@
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "am/core/private.h"
 #include "common/log.h"
 
@@ -57,4 +60,34 @@ void event_released(const struct job *job, const char *cause)
     json_put_text(event, "message", cause);
     history_add(&job->core->history, event);
     log_info("job %s: released: %s", job->name, cause);
+}
+
+void event_repaired(const struct job *job, const struct repair *repair)
+{
+    json_object *event = event_new(job, "repaired");
+    char message[128];
+
+    snprintf(message, sizeof message, "the fabric changed: trees rebuilt %u, lost %u",
+             repair->rebuilt, repair->lost);
+    json_put_int(event, "rebuilt", repair->rebuilt);
+    json_put_int(event, "lost", repair->lost);
+    json_put_text(event, "message", message);
+    history_add(&job->core->history, event);
+    log_line(repair->lost ? LEVEL_WARNING : LEVEL_INFO, "job %s: %s", job->name, message);
+}
+
+void core_event(struct core *core, const char *kind, const char *format, ...)
+{
+    json_object *event = json_object_new_object();
+    char message[1024];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    json_put_int(event, "time", core->time->wall_us(core->time) / 1000000);
+    json_put_text(event, "event", kind);
+    json_put_text(event, "message", message);
+    history_add(&core->history, event);
+    log_info("%s", message);
 }

@@ -145,7 +145,9 @@ static void installed(void *context, const struct error *failure)
 {
     struct grant *grant = context;
 
-    if (grant->job && failure)
+    if (grant->job && failure && grant->shared.try_elsewhere)
+        run_try_again(grant->job, failure->text);
+    else if (grant->job && failure)
         run_deny(grant->job, REASON_DRIVER_ERROR, "%s", failure->text);
     if (grant->job)
         save_as(grant, GRANT_CONFIRMING);
@@ -211,7 +213,7 @@ void grant_begin(struct job *job, struct holding *holding)
         prepared(grant, NULL);
 }
 
-void grant_changed(struct grant *grant)
+void grant_changed(struct grant *grant, enum reason reason, const char *if_empty)
 {
     struct driver *driver = driver_of(grant);
 
@@ -219,7 +221,7 @@ void grant_changed(struct grant *grant)
     grant->shared.placement = holding_placement(grant->holding);
     journal_mark(&grant->core->journal, &grant->record);
     if (grant->shared.placement->tree_count == 0)
-        run_deny(grant->job, REASON_TOO_FEW_HCAS, "fewer than two of the job's nodes remain");
+        run_deny(grant->job, reason, "%s", if_empty);
     else if (driver->update)
         driver->update(driver, &grant->shared);
 }
@@ -237,6 +239,7 @@ void grant_saved(struct record *record, const struct error *failure)
     } else if (grant->state == GRANT_CONFIRMING) {
         grant->state = GRANT_LIVE;
         run_granted(grant->job);
+        grant_repair(grant);
     } else if (grant->state == GRANT_RELEASING) {
         start_removal(grant); /* even on a full disk: the job has ended */
     } else if (grant->state == GRANT_GONE && !failure) {

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "am/core/private.h"
-#include "common/log.h"
 
 static bool describe(struct record *record, json_object *value)
 {
@@ -42,9 +41,7 @@ static int book_placement(struct grant *grant, json_object *stored, struct error
         return fail_memory(error);
     }
     grant->shared.placement = holding_placement(grant->holding);
-    if (missing)
-        log_warning("job %s holds trees with %u parts that the fabric no longer has", grant->job_id,
-                    missing);
+    grant->damaged = missing > 0;
     return 0;
 }
 

@@ -60,13 +60,13 @@ void job_join_list(struct job *job, struct job **list)
 struct run *job_start_run(struct job *job, const struct job_facts *facts, const char *tenant)
 {
     size_t text_size = strlen(facts->user) + strlen(facts->account) + strlen(facts->partition) +
-                       strlen(facts->hosts) + strlen(tenant) + 5;
+                       strlen(facts->hosts) + 4;
     struct run *run = calloc(1, sizeof *run + text_size);
 
     if (!run)
         return NULL;
-    char *space = run->tenant = (char *)(run + 1);
-    text_pack(&space, tenant);
+    char *space = (char *)(run + 1);
+    snprintf(run->tenant, sizeof run->tenant, "%s", tenant);
     run->facts = *facts;
     run->facts.user = text_pack(&space, facts->user);
     run->facts.account = text_pack(&space, facts->account);
@@ -169,7 +169,7 @@ size_t core_drop_hosts(struct core *core, struct job_name name, int64_t stamp,
     for (size_t i = 0; i < hosts->count; i++)
         dropped += allocator_drop_host(core->allocator, grant->holding, hosts->items[i]);
     if (dropped)
-        grant_changed(grant);
+        grant_changed(grant, REASON_TOO_FEW_HCAS, "fewer than two of the job's nodes remain");
     return dropped;
 }
 

@@ -46,6 +46,8 @@ int64_t waiters_poll(struct core *core);
 /* reserve.c */
 void run_granted(struct job *job);
 void run_deny(struct job *job, enum reason reason, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Ends the grant that the driver could not install, and looks for other trees. */
+void run_try_again(struct job *job, const char *failure);
 void run_time_out(struct job *job);
 int64_t queue_poll(struct core *core);
 
@@ -55,7 +57,8 @@ struct grant *grant_new(struct core *core, const char *id, struct job_name name,
 /* Takes over the holding, also on failure, and reports through run_granted or run_deny. */
 void grant_begin(struct job *job, struct holding *holding);
 void grant_end(struct grant *grant, const char *cause);
-void grant_changed(struct grant *grant);
+/* If no tree is left, the job is denied with this reason and sentence. */
+void grant_changed(struct grant *grant, enum reason reason, const char *if_empty);
 void grant_saved(struct record *record, const struct error *failure);
 void grants_retry_stuck(struct core *core);
 int64_t grants_poll(struct core *core);
@@ -65,9 +68,15 @@ void grants_free(struct core *core);
 extern const struct record_type grant_record_type;
 int grant_restore(struct core *core, const char *id, json_object *value, struct error *error);
 
+/* refit.c */
+void grant_repair(struct grant *grant);
+void grants_repair(struct core *core);
+void refit_free(struct core *core);
+
 /* events.c: the log's line and the history's entry for each event. */
 void event_granted(const struct job *job);
 void event_denied(const struct job *job);
+void event_repaired(const struct job *job, const struct repair *repair);
 void event_released(const struct job *job, const char *cause);
 
 #endif

@@ -3,16 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "am/core/admit.h"
 #include "am/core/private.h"
-#include "common/hostlist.h"
-
-static void set_refusal(struct refusal *refusal, enum reason reason, const char *message)
-{
-    refusal_free(refusal);
-    *refusal = (struct refusal){.reason = reason};
-    snprintf(refusal->message, sizeof refusal->message, "%s", message);
-    snprintf(refusal->tenant_message, sizeof refusal->tenant_message, "%s", message);
-}
 
 static void settle(struct job *job, enum run_state state)
 {
@@ -40,7 +32,7 @@ void run_deny(struct job *job, enum reason reason, const char *format, ...)
     va_end(args);
     if (run->grant)
         grant_end(run->grant, message);
-    set_refusal(&run->refusal, reason, message);
+    refusal_replace(&run->refusal, reason, message);
     settle(job, RUN_DENIED);
     if (!was_granted)
         event_denied(job);
@@ -51,24 +43,6 @@ void run_granted(struct job *job)
     job->run->state = RUN_GRANTED;
     event_granted(job);
     job_announce_verdict(job);
-}
-
-static struct holding *allocate(struct job *job)
-{
-    struct run *run = job->run;
-    struct strlist hosts = {0};
-    struct error error;
-
-    set_refusal(&run->refusal, REASON_NONE, "");
-    if (hostlist_expand(run->facts.hosts, &hosts, &error) < 0) {
-        set_refusal(&run->refusal, REASON_BAD_REQUEST, error.text);
-        return NULL;
-    }
-    struct alloc_request request = {
-        .job = job->id, .tenant = run->tenant, .shape = run->facts.words.shape, .hosts = &hosts};
-    struct holding *holding = allocator_reserve(job->core->allocator, &request, &run->refusal);
-    strlist_free(&hosts);
-    return holding;
 }
 
 /* Whether trees of ended jobs are still on their way back, and may be what this run needs. */
@@ -100,7 +74,7 @@ static void decide(struct job *job)
 {
     struct core *core = job->core;
     struct run *run = job->run;
-    struct holding *holding = allocate(job);
+    struct holding *holding = admit_reserve(core, job->id, &run->facts, run->tenant, &run->refusal);
 
     if (holding) {
         run->state = RUN_GRANTING;
@@ -144,6 +118,18 @@ int64_t queue_poll(struct core *core)
     return next_due;
 }
 
+void run_try_again(struct job *job, const char *failure)
+{
+    struct run *run = job->run;
+
+    grant_end(run->grant, NULL);
+    refusal_replace(&run->refusal, REASON_DRIVER_ERROR, failure);
+    run->state = RUN_QUEUED;
+    run->awaited_attempt = job->core->attempts;
+    job_join_list(job, &job->core->queue);
+    journal_mark(&job->core->journal, &job->record);
+}
+
 void run_time_out(struct job *job)
 {
     struct run *run = job->run;
@@ -164,18 +150,11 @@ static bool is_observed(const struct settings *settings, const struct job_facts 
            !comma_list_contains(settings->enforce_accounts, facts->account);
 }
 
-static const char *tenant_of(const struct settings *settings, const struct job_facts *facts)
-{
-    bool by_account = settings->tenant_source == TENANT_BY_ACCOUNT && *facts->account;
-
-    return by_account ? facts->account : facts->user;
-}
-
 static void start(struct job *job, const struct job_facts *facts, struct reserve_options options,
                   struct waiter *waiter)
 {
     struct core *core = job->core;
-    struct run *run = job_start_run(job, facts, tenant_of(core->settings, facts));
+    struct run *run = job_start_run(job, facts, "");
 
     if (!run) {
         waiter->done(waiter, OUTCOME_NO_MEMORY, job);

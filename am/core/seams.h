@@ -42,6 +42,8 @@ struct driver_grant {
     json_object *intent;
     /* A failing `prepare` may change this from REASON_DRIVER_ERROR. */
     int refusal_reason;
+    /* A failing `install` sets this after core_set_aside, to have other trees tried. */
+    bool try_elsewhere;
     void *driver_data;
 };
 
@@ -51,6 +53,7 @@ struct driver_grant {
  */
 struct driver {
     const char *name;
+    struct core *core; /* set by core_create */
     /* Decides how, and changes nothing outside. */
     void (*prepare)(struct driver *self, struct driver_grant *grant, done_fn done, void *context);
     /* Called once the intent is on disk. After a failure, `remove` is called. */
@@ -64,6 +67,10 @@ struct driver {
     /* A live grant's placement changed. What it gave up may be in the very next `install`. */
     void (*update)(struct driver *self, struct driver_grant *grant);
     void (*forget)(struct driver *self, struct driver_grant *grant);
+    /* core.fabric is another; this comes before any `update` that it causes. */
+    void (*fabric_changed)(struct driver *self);
+    /* Adds its own members to the reply to a "status". */
+    void (*report)(struct driver *self, json_object *status);
     /* Calls no `done`. The core is freed first. */
     void (*destroy)(struct driver *self);
 };

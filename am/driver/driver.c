@@ -6,9 +6,10 @@ static struct driver advisory = {.name = "advisory"};
 struct driver *driver_create(const struct settings *settings, struct event_base *base,
                              struct error *error)
 {
-    (void)settings;
-    (void)base;
-    (void)error;
+    if (settings->driver == DRIVER_UFM)
+        return ufm_driver_create(settings, base, error);
+    if (settings->driver == DRIVER_SOFT)
+        return soft_driver_create(settings, base, error);
     return &advisory;
 }
 

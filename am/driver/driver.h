@@ -7,9 +7,14 @@
 #include "am/core/seams.h"
 #include "common/settings/settings.h"
 
-/* Borrows the settings and the loop. End it with its `destroy`, if it has one. NULL on failure. */
-struct driver *driver_create(const struct settings *settings, struct event_base *base,
-                             struct error *error);
+/*
+ * Borrows the settings and the loop, and contacts nobody before its `start`. End it with its
+ * `destroy`, if it has one. NULL on failure.
+ */
+typedef struct driver *driver_create_fn(const struct settings *settings, struct event_base *base,
+                                        struct error *error);
+driver_create_fn driver_create, ufm_driver_create, soft_driver_create;
+
 /* Whether the driver's settings would let it start. Contacts nobody. */
 int driver_check(const struct settings *settings, struct error *error);
 

@@ -72,6 +72,7 @@ struct fabric {
     struct fabric_host *hosts;
     uint32_t host_count;
     uint32_t cable_count;
+    uint32_t configured_rails;   /* how many the site says that a host has; 0 if it does not say */
     uint32_t looped_cable_count; /* not among cable_count */
 };
 

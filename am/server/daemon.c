@@ -5,24 +5,14 @@
 #include <string.h>
 
 #include "am/driver/driver.h"
-#include "am/server/host.h"
-#include "am/server/server.h"
+#include "am/live/source.h"
+#include "am/server/service.h"
 #include "common/log.h"
 #include "common/notify.h"
 
 enum {
     /* On the way out, how long changes may take to reach the disk. */
     DRAIN_MS = 2000
-};
-
-struct daemon {
-    struct settings *settings;
-    struct event_base *base;
-    struct event *signals[3];
-    struct fabric *fabric;
-    struct driver *driver;
-    struct host host;
-    struct server server;
 };
 
 static int open_log(const struct settings *settings, struct error *error)
@@ -69,13 +59,17 @@ static int start(struct daemon *daemon, struct error *error)
         return -1;
     if (!(daemon->base = event_base_new()))
         return fail(error, "cannot make an event loop");
-    if (catch_signals(daemon, error) < 0 || !(daemon->fabric = fabric_load(settings, error)) ||
+    if (catch_signals(daemon, error) < 0 ||
+        !(daemon->fabric = live_first_fabric(settings, error)) ||
         !(daemon->driver = driver_create(settings, daemon->base, error)) ||
         host_open(&daemon->host, daemon->base, settings, daemon->fabric, daemon->driver, error) <
             0 ||
+        services_open(daemon, error) < 0 || host_restore(&daemon->host, daemon->base, error) < 0 ||
         server_open(&daemon->server, daemon->base, daemon->host.core, error) < 0)
         return -1;
     core_start(daemon->host.core);
+    if (services_start(daemon, error) < 0)
+        return -1;
     log_info("sharp_am " PACKAGE_VERSION " is serving %u hosts on %u switches with driver %s",
              daemon->fabric->host_count, daemon->fabric->switch_count, daemon->driver->name);
     notify_service_manager("READY=1");
@@ -94,10 +88,12 @@ static void drain(struct daemon *daemon)
 
 static void stop(struct daemon *daemon)
 {
+    services_stop(daemon);
     server_close(&daemon->server);
     host_close(&daemon->host);
     if (daemon->driver && daemon->driver->destroy)
         daemon->driver->destroy(daemon->driver);
+    services_close(daemon);
     fabric_free(daemon->fabric);
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
         if (daemon->signals[i])
@@ -123,9 +119,10 @@ int daemon_run(struct settings *settings, struct error *error)
 
 int daemon_check(const struct settings *settings, struct error *error)
 {
-    struct fabric *fabric = fabric_load(settings, error);
+    struct fabric *fabric = live_first_fabric(settings, error);
     struct allocator *allocator = fabric ? allocator_create(fabric, settings, error) : NULL;
-    int result = allocator ? driver_check(settings, error) : -1;
+    int result =
+        allocator && driver_check(settings, error) == 0 ? services_check(settings, error) : -1;
 
     if (result == 0)
         printf("The settings are valid. The fabric has %u hosts on %u switches.\n",

@@ -90,11 +90,15 @@ int host_open(struct host *host, struct event_base *base, struct settings *setti
     if (!settings->persistent_dir)
         return fail(error, "persistent_dir is not set; sharp_am never runs without saving");
     host->core = core_create(settings, fabric, &host->time, &host->store, driver, error);
-    if (!host->core ||
-        !(host->file = state_file_open(settings->persistent_dir, restore_row, host->core, error)) ||
-        !(host->writer = worker_start(base, 1, error)))
-        return -1;
-    return 0;
+    return host->core ? 0 : -1;
+}
+
+int host_restore(struct host *host, struct event_base *base, struct error *error)
+{
+    const char *directory = host->core->settings->persistent_dir;
+
+    host->file = state_file_open(directory, restore_row, host->core, error);
+    return host->file && (host->writer = worker_start(base, 1, error)) ? 0 : -1;
 }
 
 void host_close(struct host *host)

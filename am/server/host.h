@@ -24,9 +24,10 @@ struct host {
     } commit;
 };
 
-/* Makes the core and restores its state; the caller starts it. Call host_close even on failure. */
+/* Makes the core. Then restore its state, and start it. Call host_close even after failure. */
 int host_open(struct host *host, struct event_base *base, struct settings *settings,
               const struct fabric *fabric, struct driver *driver, struct error *error);
+int host_restore(struct host *host, struct event_base *base, struct error *error);
 void host_close(struct host *host);
 
 static inline struct timeval timeval_of_ms(int64_t ms)

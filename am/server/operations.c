@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "am/server/service.h"
 #include "common/log.h"
 #include "common/number.h"
 
@@ -52,11 +53,8 @@ static int reply_with_view(struct call *call, view_fn *view, struct error *error
 
 static int op_status(struct call *call, struct error *error)
 {
-    json_object *reply = view_status(call->server->core);
-
     (void)error;
-    json_put(reply, "watchers", watchers_json(call->server));
-    call_reply(call, reply);
+    call_reply(call, daemon_status(daemon_of_call(call)));
     return 0;
 }
 
@@ -87,17 +85,12 @@ static int op_set(struct call *call, struct error *error)
     if (overrides_set(&core->overrides, key, value, &call->save_waiter, error) < 0)
         return -1;
     call->cancel = stop_waiting_for_save;
-    core->room_made = true; /* a limit may have been raised */
+    core_reconsider(core);
     log_info("uid %u set %s to %s", call->uid, key, value);
     return 0;
 }
 
-static const struct operation {
-    const char *name;
-    enum access access;
-    operation_fn *run;
-    view_fn *view;
-} operations[] = {
+static const struct operation operations[] = {
     {"reserve", ACCESS_TRUSTED, op_reserve, NULL},
     {"release", ACCESS_TRUSTED, op_release, NULL},
     {"drop_hosts", ACCESS_TRUSTED, op_drop_hosts, NULL},
@@ -121,7 +114,7 @@ static const struct operation *find_operation(const char *name)
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         if (!strcmp(name, operations[i].name))
             return &operations[i];
-    return NULL;
+    return services_find_operation(name);
 }
 
 void operation_dispatch(struct call *call)

@@ -10,6 +10,14 @@ void operation_dispatch(struct call *call);
 /* An operation answers its call, now or later, or returns -1 with what is wrong in the request. */
 typedef int operation_fn(struct call *call, struct error *error);
 
+/* One of `run` and `view` is set. */
+struct operation {
+    const char *name;
+    enum access access;
+    operation_fn *run;
+    view_fn *view;
+};
+
 operation_fn op_reserve, op_verdict, op_release, op_drop_hosts; /* ops_job.c */
 operation_fn op_held, op_await_lookups;                         /* ops_watch.c */
 operation_fn op_challenge, op_attach;                           /* ops_application.c */

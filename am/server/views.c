@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "am/core/admit.h"
 #include "am/fabric/topology.h"
 #include "common/hostlist.h"
 
@@ -184,53 +185,47 @@ json_object *view_history(const struct viewer *viewer, json_object *request, str
     return wrap("events", events, error);
 }
 
-static json_object *dry_run(const struct viewer *viewer, const struct alloc_request *request,
+static json_object *dry_run(const struct viewer *viewer, const struct job_facts *facts,
                             struct error *error)
 {
     struct placement placement = {0};
     struct refusal refusal = {0};
-    json_object *view = json_object_new_object();
+    char tenant[PROTOCOL_MAX_NAME + 1];
+    bool granted = admit_dry_run(viewer->core, facts, tenant, &placement, &refusal);
+    json_object *view = NULL;
 
-    if (allocator_dry_run(viewer->core->allocator, request, &placement, &refusal)) {
+    if (refusal.reason == REASON_BAD_REQUEST) {
+        error_format(error, "%s", refusal.message);
+    } else if (*tenant && !sees(viewer, tenant)) {
+        error_format(error, "no job of yours is known under tenant %s", tenant);
+    } else if (granted) {
+        view = wrap("trees", placement_trees_json(&placement), error);
         json_put_text(view, "status", "granted");
         json_put_text(view, "type", tree_type_word(placement.type));
         json_put_int(view, "rails", placement.rails);
         json_put_int(view, "host_rails", placement.host_rails);
-        json_put(view, "trees", placement_trees_json(&placement));
-        placement_free(&placement);
     } else {
+        view = wrap("contended", json_object_new_boolean(refusal.contended), error);
         refusal_put_json(view, &refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);
-        refusal_free(&refusal);
     }
-    json_put_text(view, "tenant", *request->tenant ? request->tenant : NULL);
-    error_format(error, "out of memory");
+    json_put_text(view, "tenant", *tenant ? tenant : NULL);
+    placement_free(&placement);
+    refusal_free(&refusal);
     return view;
 }
 
 json_object *view_why(const struct viewer *viewer, json_object *request, struct error *error)
 {
-    const char *list = "", *text = "";
-    const char *tenant = viewer->tenants.count == 1 ? viewer->tenants.items[0] : "";
-    struct strlist hosts = {0};
-    struct words words;
+    const char *words = "", *tenant = viewer->tenants.count == 1 ? viewer->tenants.items[0] : "";
+    struct job_facts facts = {.hosts = "", .partition = ""};
 
-    if (json_read_text(request, "hosts", PROTOCOL_MAX_REQUEST, &list, error) < 0 ||
+    if (json_read_text(request, "hosts", PROTOCOL_MAX_REQUEST, &facts.hosts, error) < 0 ||
         json_read_text(request, "tenant", PROTOCOL_MAX_NAME, &tenant, error) < 0 ||
-        json_read_text(request, "words", WORDS_MAX_TEXT, &text, error) < 0 ||
-        words_parse(text, &words, error) < 0)
+        json_read_text(request, "words", WORDS_MAX_TEXT, &words, error) < 0 ||
+        words_parse(words, &facts.words, error) < 0)
         return NULL;
-    if (*tenant && !sees(viewer, tenant)) {
-        error_format(error, "no job of yours is known under tenant %s; ask without one", tenant);
-        return NULL;
-    }
-    if (hostlist_expand(list, &hosts, error) < 0)
-        return NULL;
-    json_object *view = dry_run(
-        viewer,
-        &(struct alloc_request){.job = "", .tenant = tenant, .shape = words.shape, .hosts = &hosts},
-        error);
-    strlist_free(&hosts);
-    return view;
+    facts.user = facts.account = tenant;
+    return dry_run(viewer, &facts, error);
 }
 
 json_object *view_fabric(const struct viewer *viewer, json_object *request, struct error *error)
@@ -258,6 +253,8 @@ json_object *view_status(const struct core *core)
             json_put_text(view, shown[i], buffer_text(&value));
         buffer_free(&value);
     }
+    if (core->driver->report)
+        core->driver->report(core->driver, view);
     json_put_bool(view, "saving", !core->journal.failing);
     json_put_bool(view, "ledger_empty", allocator_is_empty(core->allocator));
     return view;

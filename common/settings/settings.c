@@ -7,11 +7,7 @@
 
 static const struct setting rows[] = {
 #define SETTING(...) SETTING_ROW(struct settings, __VA_ARGS__)
-#include "common/settings/fabric.def"
-
-#include "common/settings/alloc.def"
-
-#include "common/settings/daemon.def"
+#include "common/settings/all.def"
 #undef SETTING
 };
 

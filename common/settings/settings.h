@@ -8,6 +8,11 @@
 #include "common/settings/table.h"
 
 /* Values of the choices, in the table's order. */
+enum driver_kind {
+    DRIVER_ADVISORY,
+    DRIVER_UFM,
+    DRIVER_SOFT,
+};
 enum mode {
     MODE_ENFORCE,
     MODE_OBSERVE,
@@ -16,6 +21,7 @@ enum mode {
 enum tenant_source {
     TENANT_BY_ACCOUNT,
     TENANT_BY_USER,
+    TENANT_BY_PKEY,
 };
 enum address_family {
     FAMILY_AUTO,
@@ -25,9 +31,7 @@ enum address_family {
 
 struct settings {
 #define SETTING(name, type, ...) SETTING_FIELD_##type name;
-#include "common/settings/alloc.def"
-#include "common/settings/daemon.def"
-#include "common/settings/fabric.def"
+#include "common/settings/all.def"
 #undef SETTING
 };
 

@@ -1,0 +1,68 @@
+# shellcheck shell=bash disable=SC2154
+# For bats files that use a lab. Their teardown or teardown_file must call lab_down.
+# shellcheck source=tests/helpers/common.bash
+. "$(dirname "${BASH_SOURCE[0]}")/common.bash"
+
+# lab_up [OPTION]...: from setup_file it serves the whole file, else one test.
+lab_up() {
+    export SHARP_LAB_DIR=${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}/lab
+    sharp_lab up "$@"
+    cd "$SHARP_LAB_DIR" || return
+}
+
+# Ends the lab, and fails if a node was drained or a sanitizer spoke.
+lab_down() {
+    local drained=''
+    [[ -n ${SHARP_LAB_DIR-} && -d $SHARP_LAB_DIR/log ]] || return 0
+    drained=$(grep -iE 'drain_nodes|state set to DRAIN' "$SHARP_LAB_DIR/log/slurmctld.log" || true)
+    if [[ -n ${BATS_TEST_NAME-} && -z ${BATS_TEST_COMPLETED-} ]]; then
+        tail -n 15 "$SHARP_LAB_DIR"/log/{sharp_am.out,sharp_slurm.log,slurmctld.log} || true
+    fi
+    sharp_lab down
+    assert_equal "$drained" ''
+    ! grep -hE -A12 'Sanitizer|runtime error' "$SHARP_LAB_DIR"/log/*
+}
+
+in_lab() { sharp_lab run -- timeout -k 2 "${LAB_TIMEOUT:-60}" "$@"; }
+
+# Runs the command as a user who is neither root nor SlurmUser.
+as_nobody() { in_lab setpriv --reuid=65534 --regid=65534 --clear-groups env -C /tmp HOME=/tmp "$@"; }
+
+need_other_user() {
+    ((EUID == 0)) || skip "only root can run jobs as another user"
+    setpriv --reuid=65534 --regid=65534 --clear-groups test -x "$(command -v sharp_cmd)" ||
+        skip "other users cannot reach the installed programs"
+}
+
+holders() { in_lab sharp_cmd jobs --json | jq -r '[.jobs[].job] | join(" ")'; }
+holders_are() { [[ $(holders) == "$1" ]]; }
+job_json() { in_lab sharp_cmd jobs --json | jq -c --arg id "$1" '.jobs[] | select(.job == $id)'; }
+is_granted() { [[ $(job_json "$1" | jq -r .status) == granted ]]; }
+pool_is_full() { in_lab sharp_cmd status --json | jq -e .ledger_empty >/dev/null; }
+
+job_field() { in_lab squeue --noheader --states=all --jobs="$1" --Format="$2:1000" | sed 's/ *$//'; }
+job_is() { [[ $(job_field "$1" State) == "$2" ]]; }
+queue_is_empty() { [[ -z $(in_lab squeue --noheader) ]]; }
+
+submit() { in_lab sbatch --parsable --output="$SHARP_LAB_DIR/job-%j.out" --open-mode=append "$@"; }
+job_output() { cat "$SHARP_LAB_DIR/job-$1.out" 2>/dev/null; }
+job_said() { [[ $(job_output "$1") == *"$2"* ]]; }
+
+# start_job SBATCH_OPTION...: a job that runs until it is ended. Prints its id once it runs.
+start_job() {
+    local id
+    # shellcheck disable=SC2016
+    id=$(submit "$@" --wrap 'echo "started $SHARP_GRANT $SHARP_GRANT_KEY"; exec sleep 600') &&
+        wait_for 30 job_said "$id" started && echo "$id"
+}
+
+end_all_jobs() {
+    in_lab squeue --noheader --format=%i | xargs -r sharp_lab run -- scancel --quiet
+    wait_for 30 queue_is_empty
+    wait_for 15 pool_is_full
+}
+
+# One line to the daemon's Unix socket, and its reply without heartbeats.
+wire() {
+    in_lab socat -t 20 - UNIX-CONNECT:/run/sharp-lab/sharp_am.sock <<<"$1" | grep -v '"working"'
+}
