@@ -1,0 +1,20 @@
+# `make bench` builds and runs every program in EXTRA_PROGRAMS whose name begins with bin/bench_,
+# whichever Makefile.inc adds it.
+BENCHMARKS = $(filter bin/bench_%,$(EXTRA_PROGRAMS))
+BENCH_COMMON = bench/bench.c bench/bench.h
+BENCH_WORKLOAD = bench/first_fit.c bench/first_fit.h bench/workload.c bench/workload.h
+
+EXTRA_PROGRAMS += bin/bench_place bin/bench_grants bin/bench_read
+bin_bench_place_SOURCES = bench/place.c $(BENCH_COMMON) $(BENCH_WORKLOAD)
+bin_bench_place_LDADD = $(ALLOC_LIBS)
+bin_bench_grants_SOURCES = bench/grants.c $(BENCH_COMMON) $(BENCH_WORKLOAD)
+bin_bench_grants_LDADD = $(ALLOC_LIBS)
+bin_bench_read_SOURCES = bench/read.c $(BENCH_COMMON)
+bin_bench_read_LDADD = $(FABRIC_LIBS)
+
+.PHONY: bench
+bench: $(BENCHMARKS)
+	@for program in $(BENCHMARKS); do \
+	    SHARP_TEST_DATA="$${SHARP_TEST_DATA:-$(abs_srcdir)/../shared/data}" ./$$program || exit; \
+	    echo; \
+	done
