@@ -22,6 +22,7 @@ static int prepare(struct allocator *allocator, struct error *error)
     if (graph_init(graph, fabric, settings, error) < 0)
         return -1;
     if (ledger_init(&allocator->ledger, graph) < 0 || capacity_init(&allocator->idle, graph) < 0 ||
+        host_index_init(&allocator->hosts, fabric) < 0 ||
         search_init(&allocator->search, graph, settings) < 0 ||
         !(allocator->seen = calloc(parts + 1, sizeof(bool))))
         return fail_memory(error);
@@ -59,6 +60,7 @@ void allocator_free(struct allocator *allocator)
     capacity_free(&allocator->idle);
     static_trees_free(&allocator->static_trees);
     search_free(&allocator->search);
+    host_index_free(&allocator->hosts);
     graph_free(&allocator->graph);
     free(allocator->seen);
     free(allocator);

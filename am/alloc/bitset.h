@@ -8,10 +8,13 @@
 
 #define BITSET_END UINT32_MAX
 
-/* Always even, so that the loops below can take two words at a time in a vector register. */
+/* Compilers do not vectorise these short loops by themselves at -O2. */
+typedef uint64_t word_pair __attribute__((vector_size(16), aligned(8), may_alias));
+
+/* Always even, so that sets can be taken a pair of words at a time. */
 static inline size_t bitset_words(size_t bits)
 {
-    return (bits / 128 + 1) * 2;
+    return bits ? (bits + 127) / 128 * 2 : 2;
 }
 
 static inline bool bitset_has(const uint64_t *set, uint32_t bit)
@@ -47,24 +50,20 @@ static inline void bitset_copy(uint64_t *set, const uint64_t *other, size_t word
     memcpy(set, other, words * sizeof *set);
 }
 
-static inline void bitset_unite(uint64_t *restrict set, const uint64_t *restrict other,
-                                size_t words)
+static inline void bitset_unite(uint64_t *set, const uint64_t *other, size_t words)
 {
-    for (size_t i = 0; i < words; i += 2) {
-        set[i] |= other[i];
-        set[i + 1] |= other[i + 1];
-    }
+    for (size_t i = 0; i < words; i += 2)
+        *(word_pair *)(set + i) |= *(const word_pair *)(other + i);
 }
 
 /* Returns whether anything is left. */
-static inline bool bitset_intersect(uint64_t *restrict set, const uint64_t *restrict other,
-                                    size_t words)
+static inline bool bitset_intersect(uint64_t *set, const uint64_t *other, size_t words)
 {
-    uint64_t left = 0;
+    word_pair left = {0, 0};
 
-    for (size_t i = 0; i < words; i++)
-        left |= set[i] &= other[i];
-    return left != 0;
+    for (size_t i = 0; i < words; i += 2)
+        left |= *(word_pair *)(set + i) &= *(const word_pair *)(other + i);
+    return (left[0] | left[1]) != 0;
 }
 
 /* The lowest number in both sets, or BITSET_END. */

@@ -2,6 +2,12 @@
 
 #include <stdlib.h>
 
+static void add_free_cables(struct capacity *capacity, uint32_t index, int count)
+{
+    capacity->loads[index].free_cables += (uint32_t)count;
+    capacity->loads[capacity->graph->planes[index]].plane_free_cables += (uint32_t)count;
+}
+
 int capacity_init(struct capacity *capacity, const struct graph *graph)
 {
     const struct fabric *fabric = graph->fabric;
@@ -20,7 +26,7 @@ int capacity_init(struct capacity *capacity, const struct graph *graph)
     }
     bitset_copy(capacity->open, graph->adjacent, slots * graph->words);
     for (uint32_t i = 0; i < fabric->switch_count; i++) {
-        capacity->loads[i].free_cables = fabric->switches[i].end_count;
+        add_free_cables(capacity, i, (int)fabric->switches[i].end_count);
         for (uint32_t id = 0; id < graph->devices[i].ids; id++)
             bitset_add(capacity->free_ids[i], id);
     }
@@ -110,8 +116,8 @@ void capacity_take_hop(struct capacity *capacity, enum tree_type type, unsigned 
     update_roomy(capacity, hop.index);
     if (type != TREE_SAT || !hop.up || capacity->cable_streams[hop.up->cable]++ > 0)
         return;
-    load->free_cables--;
-    capacity->loads[hop.up->peer].free_cables--;
+    add_free_cables(capacity, hop.index, -1);
+    add_free_cables(capacity, hop.up->peer, -1);
     set_open(capacity, hop, has_free_twin(capacity, hop));
 }
 
@@ -126,8 +132,8 @@ void capacity_give_hop(struct capacity *capacity, enum tree_type type, unsigned 
     update_roomy(capacity, hop.index);
     if (type != TREE_SAT || !hop.up || --capacity->cable_streams[hop.up->cable] > 0)
         return;
-    load->free_cables++;
-    capacity->loads[hop.up->peer].free_cables++;
+    add_free_cables(capacity, hop.index, 1);
+    add_free_cables(capacity, hop.up->peer, 1);
     set_open(capacity, hop, true);
 }
 

@@ -24,7 +24,8 @@ struct route {
 
 struct load {
     uint32_t share, trees, streams;
-    uint32_t free_cables; /* that no streaming tree owns */
+    uint32_t free_cables;       /* that no streaming tree owns */
+    uint32_t plane_free_cables; /* in the switch that stands for a plane: the sum over the plane */
 };
 
 struct capacity {

@@ -61,14 +61,15 @@ struct demand *choose_find_blocked(struct search *search, const struct rail *rai
     return NULL;
 }
 
-/* Moves the rails that fit by themselves to the front, and returns how many there are. */
-static unsigned sift_rails(struct search *search, const struct choice *choice)
+/* Moves the rails that fit by themselves to the front, and counts them while enough may. */
+static unsigned sift_rails(struct search *search, const struct choice *choice, unsigned wanted)
 {
     unsigned kept = 0;
 
     for (unsigned i = 0; i < choice->count; i++) {
         struct rail *rail = choice->rails[i];
-        bool fits = rail->chosen || !choose_find_blocked(search, rail, choice->groups);
+        bool fits = kept + choice->count - i >= wanted &&
+                    (rail->chosen || !choose_find_blocked(search, rail, choice->groups));
         rail->chosen = false;
         if (fits) {
             choice->rails[i] = choice->rails[kept];
@@ -129,7 +130,7 @@ enum outcome choose_rails(struct search *search, const struct choice *choice, un
         return OUTCOME_FOUND;
     if (choice->count < wanted || (wanted == 1 && choice->groups == 1))
         return OUTCOME_NONE;
-    subsets.choice.count = sift_rails(search, choice);
+    subsets.choice.count = sift_rails(search, choice, wanted);
     if (subsets.choice.count < wanted)
         return OUTCOME_NONE;
     subsets.demands = calloc((size_t)wanted * choice->groups + 1, sizeof *subsets.demands);

@@ -164,6 +164,10 @@ static bool explain_any_blocked(struct order *order, struct draft *draft)
 
 bool explain_full_switch(struct order *order, enum tree_type type, struct draft *draft)
 {
+    /* The usual case, in one pass. */
+    if (choose_greedily(&order->allocator->search, &order->choice, order->rail_count) ==
+        order->rail_count)
+        return false;
     if (explain_any_blocked(order, draft))
         return true;
     unsigned wanted = order->choice.count < order->wanted ? order->choice.count : order->wanted;

@@ -23,14 +23,16 @@ static uint32_t island_of(uint32_t *islands, uint32_t index)
     return index;
 }
 
-static void find_islands(const struct fabric *fabric, uint32_t *islands)
+static void find_islands(const struct fabric *fabric, uint32_t lowest_level, uint32_t *islands)
 {
     for (uint32_t i = 0; i < fabric->switch_count; i++)
         islands[i] = i;
     for (uint32_t i = 0; i < fabric->switch_count; i++) {
         for (uint32_t j = 0; j < fabric->switches[i].end_count; j++) {
-            uint32_t other = island_of(islands, fabric->switches[i].ends[j].peer);
-            islands[other] = island_of(islands, i);
+            uint32_t peer = fabric->switches[i].ends[j].peer, other = island_of(islands, peer);
+            if (fabric->switches[i].level >= lowest_level &&
+                fabric->switches[peer].level >= lowest_level)
+                islands[other] = island_of(islands, i);
         }
     }
     for (uint32_t i = 0; i < fabric->switch_count; i++)
@@ -51,6 +53,7 @@ int graph_init(struct graph *graph, const struct fabric *fabric, const struct se
     if (!(graph->devices = calloc(slots, sizeof *graph->devices)) ||
         !(graph->adjacent = calloc(slots * words, sizeof(uint64_t))) ||
         !(graph->islands = calloc(slots, sizeof *graph->islands)) ||
+        !(graph->planes = calloc(slots, sizeof *graph->planes)) ||
         !(graph->labels = calloc(fabric->adapter_count + 1, sizeof *graph->labels)))
         return fail_memory(error);
     for (int type = TREE_SAT; type <= TREE_LLT; type++)
@@ -63,7 +66,10 @@ int graph_init(struct graph *graph, const struct fabric *fabric, const struct se
         snprintf(graph->labels[i], sizeof graph->labels[i], "%.31s:%u",
                  fabric->adapters[i].name ? fabric->adapters[i].name : "",
                  fabric->adapters[i].port);
-    find_islands(fabric, graph->islands);
+    graph->all_stream =
+        !memcmp(graph->capable[TREE_SAT], graph->capable[TREE_LLT], words * sizeof(uint64_t));
+    find_islands(fabric, 0, graph->islands);
+    find_islands(fabric, 1, graph->planes);
     return 0;
 }
 
@@ -78,6 +84,7 @@ void graph_free(struct graph *graph)
     free(graph->devices);
     free(graph->adjacent);
     free(graph->islands);
+    free(graph->planes);
     free(graph->labels);
 }
 
@@ -98,7 +105,7 @@ int graph_prepare_balls(struct graph *graph, enum tree_type type, uint32_t cente
     size_t words = graph->words, size = words * sizeof(uint64_t);
     unsigned count = 1;
 
-    if (graph->balls[type][center].sets)
+    if (graph_balls(graph, type, center)->sets)
         return 0;
     uint64_t *sets = calloc(1, size);
     if (!sets)
@@ -117,16 +124,8 @@ int graph_prepare_balls(struct graph *graph, enum tree_type type, uint32_t cente
         if (!memcmp(last, last + words, size))
             break;
     }
-    graph->balls[type][center] = (struct balls){sets, count};
+    *graph_balls(graph, type, center) = (struct balls){sets, count};
     return 0;
-}
-
-const uint64_t *graph_ball(const struct graph *graph, enum tree_type type, uint32_t center,
-                           unsigned radius)
-{
-    const struct balls *balls = &graph->balls[type][center];
-
-    return balls->sets + (radius < balls->count ? radius : balls->count - 1) * graph->words;
 }
 
 struct bundle graph_bundle(const struct graph *graph, uint32_t from, uint32_t to)

@@ -21,12 +21,15 @@ struct balls {
 struct graph {
     const struct fabric *fabric;
     size_t words;
-    unsigned share[TREE_TYPES];         /* percent of an aggregation node that one tree takes */
-    struct device *devices;             /* by switch; all zero without an aggregation node */
-    uint64_t *adjacent;                 /* matrix: a cable joins them */
-    uint64_t *capable[TREE_TYPES];      /* the switches that can carry the type */
-    struct balls *balls[TREE_TYPES];    /* by switch; filled in when first needed */
-    uint32_t *islands;                  /* by switch: equal where any cables join two */
+    unsigned share[TREE_TYPES];      /* percent of an aggregation node that one tree takes */
+    struct device *devices;          /* by switch; all zero without an aggregation node */
+    uint64_t *adjacent;              /* matrix: a cable joins them */
+    uint64_t *capable[TREE_TYPES];   /* the switches that can carry the type */
+    bool all_stream;                 /* the two are the same, and so are the heights */
+    struct balls *balls[TREE_TYPES]; /* by switch; filled in when first needed */
+    uint32_t *islands;               /* by switch: one of those that cables join it to */
+    uint32_t
+        *planes; /* the same, without passing a leaf: in a fat tree, what one uplink leads to */
     char (*labels)[PLACEMENT_HCA_SIZE]; /* by adapter: "mlx5_0:1" */
 };
 
@@ -47,8 +50,20 @@ void graph_widen(const struct graph *graph, const uint64_t *matrix, const uint64
 
 /* Makes graph_ball work for a switch that can carry the type. -1 when out of memory. */
 int graph_prepare_balls(struct graph *graph, enum tree_type type, uint32_t center);
-const uint64_t *graph_ball(const struct graph *graph, enum tree_type type, uint32_t center,
-                           unsigned radius);
+
+static inline struct balls *graph_balls(const struct graph *graph, enum tree_type type,
+                                        uint32_t center)
+{
+    return &graph->balls[graph->all_stream ? TREE_SAT : type][center];
+}
+
+static inline const uint64_t *graph_ball(const struct graph *graph, enum tree_type type,
+                                         uint32_t center, unsigned radius)
+{
+    const struct balls *balls = graph_balls(graph, type, center);
+
+    return balls->sets + (radius < balls->count ? radius : balls->count - 1) * graph->words;
+}
 
 /* The ends of the parallel cables from one switch to another. */
 struct bundle {

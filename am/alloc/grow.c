@@ -13,8 +13,8 @@ const uint64_t *grow_rings(struct search *search, const uint64_t *allowed, unsig
     return ring(search, radius);
 }
 
-const uint64_t *grow_rings_around(struct search *search, const uint64_t *allowed, uint32_t center,
-                                  unsigned radius)
+static const uint64_t *grow_rings_around(struct search *search, const uint64_t *allowed,
+                                         uint32_t center, unsigned radius)
 {
     bitset_clear(search->rings, search->graph->words);
     bitset_add(search->rings, center);
@@ -24,6 +24,31 @@ const uint64_t *grow_rings_around(struct search *search, const uint64_t *allowed
 static const uint64_t *neighbours(const struct search *search, uint32_t index)
 {
     return graph_row(search->graph, search_cables(search), index);
+}
+
+/* Most of the time goes here, so the last ring is worked out only where roots are left. */
+bool grow_narrow_roots(struct search *search, const uint64_t *allowed, uint32_t terminal,
+                       unsigned height)
+{
+    const uint64_t *inner = grow_rings_around(search, allowed, terminal, height ? height - 1 : 0);
+    const uint64_t *core = height > 1 ? ring(search, height - 2) : NULL;
+    const uint64_t *matrix = search_cables(search), **rim = search->rim;
+    size_t words = search->graph->words, count = 0;
+    word_pair left = {0, 0};
+
+    for (size_t i = 0; i < words && height > 0; i++)
+        for (uint64_t bits = inner[i] & ~(core ? core[i] : 0); bits; bits &= bits - 1)
+            rim[count++] = matrix + (i * 64 + (size_t)__builtin_ctzll(bits)) * words;
+    rim[count] = inner; /* makes up the last pair */
+    for (size_t i = 0; i < words; i += 2) {
+        if (!(search->roots[i] | search->roots[i + 1]))
+            continue;
+        word_pair reached = *(const word_pair *)(inner + i);
+        for (size_t j = 0; j < count; j += 2)
+            reached |= *(const word_pair *)(rim[j] + i) | *(const word_pair *)(rim[j + 1] + i);
+        left |= *(word_pair *)(search->roots + i) &= reached;
+    }
+    return (left[0] | left[1]) != 0;
 }
 
 /* Of search->parents, the one that can adopt the most orphans; then the cheapest. */
@@ -37,7 +62,8 @@ static uint32_t best_new_parent(const struct search *search)
         return best;
     for (uint32_t i = best; (i = bitset_next(search->parents, words, i)) != BITSET_END; i++) {
         unsigned adopted = bitset_count_common(neighbours(search, i), search->orphans, words);
-        uint64_t rank = (uint64_t)~adopted << 32 | grow_cost(search, i);
+        uint64_t rank = (uint64_t)~adopted << 32 | grow_cost(search, i) << 8 |
+                        search->capacity->loads[i].free_cables;
         if (rank < best_rank) {
             best_rank = rank;
             best = i;
@@ -78,24 +104,16 @@ static void attach_ring(struct search *search, struct route *route, unsigned dep
     }
 }
 
-uint32_t grow_tree(struct search *search, struct demand *demand, const uint64_t *allowed,
-                   uint32_t root, unsigned height)
+void grow_tree(struct search *search, struct demand *demand, const uint64_t *allowed, uint32_t root,
+               unsigned height)
 {
-    size_t words = search->graph->words;
-    /* The outermost ring is the dearest, and only the terminals in it matter. */
-    const uint64_t *inside = grow_rings_around(search, allowed, root, height ? height - 1 : 0);
-
-    bitset_clear(search->in_tree, words);
-    for (uint32_t i = 0; i < demand->terminal_count; i++) {
-        uint32_t terminal = demand->terminals[i];
-        if (!bitset_has(inside, terminal) &&
-            bitset_first_common(neighbours(search, terminal), inside, words) == BITSET_END)
-            return terminal;
-        bitset_add(search->in_tree, terminal);
-    }
+    /* The outermost ring is the dearest, and not needed: it has whatever the others lack. */
+    grow_rings_around(search, allowed, root, height ? height - 1 : 0);
+    bitset_clear(search->in_tree, search->graph->words);
+    for (uint32_t i = 0; i < demand->terminal_count; i++)
+        bitset_add(search->in_tree, demand->terminals[i]);
     demand->route.hops[0] = (struct hop){root, NULL};
     demand->route.count = 1;
     for (unsigned depth = height; depth > 0; depth--)
         attach_ring(search, &demand->route, depth);
-    return FABRIC_NONE;
 }

@@ -6,23 +6,25 @@
 
 /* Widens the first set of search->rings, a cable at a time, into the next. Returns the last. */
 const uint64_t *grow_rings(struct search *search, const uint64_t *allowed, unsigned radius);
-const uint64_t *grow_rings_around(struct search *search, const uint64_t *allowed, uint32_t center,
-                                  unsigned radius);
+/* Keeps in search->roots what the terminal reaches within the height; false if that is nothing. */
+bool grow_narrow_roots(struct search *search, const uint64_t *allowed, uint32_t terminal,
+                       unsigned height);
 
-/* Fills in the route's hops and returns FABRIC_NONE, or returns a terminal that is out of reach. */
-uint32_t grow_tree(struct search *search, struct demand *demand, const uint64_t *allowed,
-                   uint32_t root, unsigned height);
+/* Fills in the route's hops. The root must reach every terminal within the height. */
+void grow_tree(struct search *search, struct demand *demand, const uint64_t *allowed, uint32_t root,
+               unsigned height);
 
 /*
- * What using the switch costs later jobs; lower is better. Streaming trees fill the switch with the
- * fewest free cables, which keeps others whole for wide jobs. Low-latency trees go where the most
- * share is left, since a switch that they fill is lost to streaming trees with all its cables.
+ * What using the switch takes from later jobs, below 1 << 24; lower is better. Streaming trees fill
+ * the plane with the fewest free cables, which keeps others whole for wide jobs. Low-latency trees
+ * go where most share is left: a switch that they fill is lost to streaming with all its cables.
  */
-static inline uint32_t grow_cost(const struct search *search, uint32_t index)
+static inline uint64_t grow_cost(const struct search *search, uint32_t index)
 {
-    const struct load *load = &search->capacity->loads[index];
+    const struct load *loads = search->capacity->loads;
 
-    return search->type == TREE_SAT ? load->free_cables : load->share << 16 | load->free_cables;
+    return search->type == TREE_SAT ? loads[search->graph->planes[index]].plane_free_cables
+                                    : loads[index].share;
 }
 
 #endif

@@ -32,8 +32,8 @@ static ptrdiff_t find_nodes(struct order *order, size_t count, size_t *unknown_c
 
     for (size_t i = 0; i < count; i++) {
         const char *name = by_hosts(request) ? request->hosts->items[i] : NULL;
-        uint32_t node =
-            name ? fabric_find_host(fabric, name) : fabric_find_adapter(fabric, request->guids[i]);
+        uint32_t node = name ? host_index_find(&order->allocator->hosts, name)
+                             : fabric_find_adapter(fabric, request->guids[i]);
         if (node == FABRIC_NONE) {
             unknown = (*unknown_count)++ ? unknown : (ptrdiff_t)i;
         } else if (!seen[node]) {
@@ -47,13 +47,20 @@ static ptrdiff_t find_nodes(struct order *order, size_t count, size_t *unknown_c
     return unknown;
 }
 
-static enum reason refuse_unknown(const struct alloc_request *request, ptrdiff_t first,
-                                  size_t count, struct error *error)
+static enum reason refuse_unknown(const struct order *order, ptrdiff_t first, size_t count,
+                                  struct error *error)
 {
+    const struct alloc_request *request = order->request;
+
     if (by_hosts(request))
         error_format(error, "%.100s", request->hosts->items[first]);
     else
         error_format(error, "port " GUID_FORMAT, request->guids[first]);
+    if (by_hosts(request) &&
+        fabric_host_is_ambiguous(order->allocator->fabric, request->hosts->items[first]))
+        return refuse_as(REASON_UNKNOWN_HOST, error,
+                         "%s is in several domains of the fabric; give its whole name",
+                         error->text);
     if (count > 1)
         return refuse_as(REASON_UNKNOWN_HOST, error, "%s and %zu more are not in the fabric",
                          error->text, count - 1);
@@ -75,7 +82,7 @@ static enum reason read_nodes(struct order *order, struct error *error)
         return refuse_as(REASON_BAD_REQUEST, error, "%zu %s%s cannot form %u equal groups", count,
                          noun, count == 1 ? "" : "s", order->groups);
     if (unknown)
-        return refuse_unknown(request, first_unknown, unknown, error);
+        return refuse_unknown(order, first_unknown, unknown, error);
     if (count / order->groups < 2)
         return refuse_as(REASON_TOO_FEW_HCAS, error, "a tree needs two members, and %s has one %s",
                          order->groups > 1 ? "each group" : "the job", noun);

@@ -54,7 +54,7 @@ int order_shortlist(struct order *order, enum tree_type type, enum view view)
     search->type = type;
     search->capacity = view == VIEW_IDLE ? &allocator->idle : &allocator->ledger.capacity;
     search->needs_free_cables = type == TREE_SAT && view != VIEW_ANY_CABLE;
-    if (order->measured != type) {
+    if (order->measured != type && (order->measured == TREE_ANY || !allocator->graph.all_stream)) {
         order->measured = TREE_ANY;
         for (size_t i = 0; i < (size_t)order->rail_count * order->groups; i++)
             if (search_measure(search, &order->demands[i]) < 0)

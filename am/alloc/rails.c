@@ -17,10 +17,9 @@ static const char *label(const struct order *order, uint32_t adapter)
 static uint32_t find_rail(const struct order *order, const struct fabric_host *host,
                           const char *name, uint32_t guess)
 {
-    size_t length = strlen(name);
-
     if (guess < host->rail_count && !strcmp(label(order, host->rails[guess]), name))
         return host->rails[guess];
+    size_t length = strlen(name);
     for (uint32_t i = 0; i < host->rail_count; i++) {
         const char *text = label(order, host->rails[i]);
         if (!strncasecmp(text, name, length) && (!text[length] || text[length] == ':'))

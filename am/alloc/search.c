@@ -16,8 +16,9 @@ int search_init(struct search *search, struct graph *graph, const struct setting
         .nearest_root_first = settings->dynamic_tree_algorithm == 1,
         .rings = calloc((GRAPH_MAX_HEIGHT + 1 + COUNT_OF(sets)) * graph->words, sizeof(uint64_t)),
         .tally = calloc(graph->fabric->switch_count + 1, sizeof(uint32_t)),
+        .rim = calloc(graph->fabric->switch_count + 1, sizeof(uint64_t *)),
     };
-    if (!search->rings || !search->tally)
+    if (!search->rings || !search->tally || !search->rim)
         return -1;
     for (size_t i = 0; i < COUNT_OF(sets); i++)
         *sets[i] = search->rings + (GRAPH_MAX_HEIGHT + 1 + i) * graph->words;
@@ -28,6 +29,7 @@ void search_free(struct search *search)
 {
     free(search->rings);
     free(search->tally);
+    free(search->rim);
 }
 
 unsigned search_height_limit(const struct search *search, const struct demand *demand)
@@ -65,7 +67,7 @@ int search_measure(struct search *search, struct demand *demand)
             return 0;
         if (graph_prepare_balls(graph, search->type, terminal) < 0)
             return -1;
-        unsigned count = graph->balls[search->type][terminal].count;
+        unsigned count = graph_balls(graph, search->type, terminal)->count;
         farthest = count > farthest ? count : farthest;
     }
     while (height < farthest && !find_idle_roots(search, demand, capable, height))
@@ -80,12 +82,21 @@ int search_measure(struct search *search, struct demand *demand)
     return demand->route.hops ? 0 : -1;
 }
 
-/* Keeps in search->roots only what the terminal reaches now. */
-static bool narrow_roots(struct search *search, const uint64_t *allowed, uint32_t terminal,
-                         unsigned height)
+/* Sets search->roots to the switches that every terminal reaches now, within the height. */
+static bool find_roots(struct search *search, const struct demand *demand, const uint64_t *allowed,
+                       unsigned height)
 {
-    return bitset_intersect(search->roots, grow_rings_around(search, allowed, terminal, height),
-                            search->graph->words);
+    size_t words = search->graph->words;
+
+    /* Then the rings are the idle fabric's, which are known. */
+    if (!search->needs_free_cables &&
+        !memcmp(allowed, search->graph->capable[search->type], words * sizeof *allowed))
+        return find_idle_roots(search, demand, allowed, height);
+    bitset_copy(search->roots, allowed, words);
+    for (uint32_t i = 0; i < demand->terminal_count; i++)
+        if (!grow_narrow_roots(search, allowed, demand->terminals[i], height))
+            return false;
+    return true;
 }
 
 /* Counts for each root the terminals that are nearer than the height: each saves a cable. */
@@ -102,6 +113,7 @@ static void tally_near_terminals(struct search *search, const struct demand *dem
     }
 }
 
+/* The cheapest; of those, in algorithm 1 the nearest; of those, the one with fewest free cables. */
 static uint32_t best_root(struct search *search, const struct demand *demand, unsigned height)
 {
     uint64_t best_rank = UINT64_MAX;
@@ -112,7 +124,8 @@ static uint32_t best_root(struct search *search, const struct demand *demand, un
     for (size_t word = 0; word < search->graph->words; word++) {
         for (uint64_t roots = search->roots[word]; roots; roots &= roots - 1) {
             uint32_t root = (uint32_t)(word * 64) + (uint32_t)__builtin_ctzll(roots);
-            uint64_t rank = (uint64_t)~search->tally[root] << 32 | grow_cost(search, root);
+            uint64_t rank = grow_cost(search, root) << 40 | (uint64_t)~search->tally[root] << 8 |
+                            search->capacity->loads[root].free_cables;
             search->tally[root] = 0;
             if (rank < best_rank) {
                 best_rank = rank;
@@ -123,23 +136,13 @@ static uint32_t best_root(struct search *search, const struct demand *demand, un
     return best;
 }
 
-/*
- * Tries the best root. A terminal that it misses rules out every other root that the terminal
- * cannot reach, so there are at most as many rounds as terminals, however many roots there are.
- */
 static bool find_tree(struct search *search, struct demand *demand, const uint64_t *allowed,
                       unsigned height)
 {
-    bool has_roots = find_idle_roots(search, demand, allowed, height);
-
-    while (has_roots) {
-        uint32_t root = best_root(search, demand, height);
-        uint32_t missed = grow_tree(search, demand, allowed, root, height);
-        if (missed == FABRIC_NONE)
-            return true;
-        has_roots = narrow_roots(search, allowed, missed, height);
-    }
-    return false;
+    if (!find_roots(search, demand, allowed, height))
+        return false;
+    grow_tree(search, demand, allowed, best_root(search, demand, height), height);
+    return true;
 }
 
 /* Narrows `ids` to those that the demand may use on the switch. */
@@ -244,10 +247,8 @@ void search_survey(struct search *search, const struct demand *demand, uint64_t 
     const uint64_t *allowed = search->capacity->roomy[search->type];
     unsigned height = search_height_limit(search, demand);
     size_t words = search->graph->words;
-    bool has_roots = find_idle_roots(search, demand, allowed, height);
 
-    for (uint32_t i = 0; i < demand->terminal_count && has_roots; i++)
-        has_roots = narrow_roots(search, allowed, demand->terminals[i], height);
+    find_roots(search, demand, allowed, height);
     bitset_copy(roots, search->roots, words);
     bitset_copy(search->rings, roots, words);
     bitset_copy(parents, grow_rings(search, allowed, height ? height - 1 : 0), words);

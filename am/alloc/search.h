@@ -46,9 +46,10 @@ struct search {
     const struct ban *bans;
     size_t ban_count;
 
-    /* Working space: sets of switches, and a number for each switch that is zero between uses. */
+    /* Working space. */
     uint64_t *allowed, *allowed_with_id, *roots, *in_tree, *orphans, *parents, *rings;
-    uint32_t *tally;
+    uint32_t *tally;      /* by switch; zero between uses */
+    const uint64_t **rim; /* room for a row of the matrix for each switch */
 };
 
 /* -1 when out of memory; call search_free even then. */

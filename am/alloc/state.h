@@ -3,6 +3,7 @@
 #define AM_ALLOC_STATE_H
 
 #include "am/alloc/allocator.h"
+#include "am/alloc/host_index.h"
 #include "am/alloc/ledger.h"
 #include "am/alloc/static_trees.h"
 
@@ -10,6 +11,7 @@ struct allocator {
     const struct fabric *fabric;
     const struct settings *settings;
     struct graph graph;
+    struct host_index hosts;
     struct ledger ledger;
     struct capacity idle; /* as if no job held anything */
     struct static_trees static_trees;
