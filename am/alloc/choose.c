@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+enum {
+    TERMINALS_PER_STEP = 1024
+};
+
 struct subsets {
     struct search *search;
     struct choice choice;
@@ -121,6 +125,17 @@ static enum outcome extend(struct subsets *subsets, unsigned first, unsigned cho
     return result;
 }
 
+/* A step takes time in proportion to the job's trees, so a large job gets fewer. */
+static unsigned scale_budget(const struct choice *choice, unsigned wanted, unsigned budget)
+{
+    size_t terminals = 0;
+
+    for (unsigned i = 0; i < wanted; i++)
+        for (unsigned group = 0; group < choice->groups; group++)
+            terminals += choice->rails[i]->demands[group].terminal_count;
+    return (unsigned)(budget / (1 + terminals / TERMINALS_PER_STEP));
+}
+
 enum outcome choose_rails(struct search *search, const struct choice *choice, unsigned wanted,
                           unsigned budget)
 {
@@ -133,6 +148,7 @@ enum outcome choose_rails(struct search *search, const struct choice *choice, un
     subsets.choice.count = sift_rails(search, choice, wanted);
     if (subsets.choice.count < wanted)
         return OUTCOME_NONE;
+    subsets.budget = scale_budget(choice, wanted, budget);
     subsets.demands = calloc((size_t)wanted * choice->groups + 1, sizeof *subsets.demands);
     if (!subsets.demands)
         return OUTCOME_NO_MEMORY;

@@ -46,7 +46,7 @@ static unsigned rail_trees_at(const struct rail *rail, unsigned groups, uint32_t
     return trees;
 }
 
-unsigned explain_least_trees(const struct order *order, uint32_t terminal, bool leaving)
+static unsigned least_trees_at(const struct order *order, uint32_t terminal, bool leaving)
 {
     const struct choice *choice = &order->choice;
     unsigned spare = choice->count > order->wanted ? choice->count - order->wanted : 0;
@@ -58,6 +58,37 @@ unsigned explain_least_trees(const struct order *order, uint32_t terminal, bool 
         most = trees > most ? trees : most;
     }
     return total > spare * most ? total - spare * most : 0;
+}
+
+uint32_t explain_find_crowded(const struct order *order, bool for_cables, unsigned *needed)
+{
+    const struct search *search = &order->allocator->search;
+
+    for (uint32_t i = 0; i < order->allocator->fabric->switch_count; i++) {
+        unsigned left = for_cables ? search->capacity->loads[i].free_cables
+                                   : capacity_room(search->capacity, search->type, i);
+        if (order->allocator->fabric->switches[i].adapter_count > 0 &&
+            left < order->wanted * order->groups &&
+            (*needed = least_trees_at(order, i, for_cables)) > left)
+            return i;
+    }
+    return FABRIC_NONE;
+}
+
+bool explain_solve_idle(struct order *order, enum tree_type type, struct draft *draft)
+{
+    if (!order->allocator->ledger.tenants)
+        return false;
+    enum outcome outcome = order_solve(order, type, VIEW_IDLE);
+    draft->out_of_memory |= outcome == OUTCOME_NO_MEMORY;
+    return outcome == OUTCOME_FOUND;
+}
+
+void explain_each_chosen(const struct order *order, explain_blame_fn blame, struct draft *draft)
+{
+    for (size_t i = 0; i < (size_t)order->rail_count * order->groups; i++)
+        if (order->rails[i / order->groups].chosen)
+            blame(order, &order->demands[i].route, draft);
 }
 
 bool explain_full_adapter(const struct order *order, struct draft *draft)

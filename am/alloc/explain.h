@@ -19,7 +19,18 @@ void explain_say_adapter(const struct order *order, uint32_t index, struct draft
 /* Says "n1 mlx5_0 and 3 more adapters". */
 void explain_say_members(const struct order *order, const struct demand *demand,
                          struct draft *draft);
-/* How many trees on order->wanted shortlisted rails must use the switch, or leave it, at least. */
-unsigned explain_least_trees(const struct order *order, uint32_t terminal, bool leaving);
+/*
+ * A terminal with room, or free cables, for fewer trees than any order->wanted of the shortlisted
+ * rails need there; or FABRIC_NONE.
+ */
+uint32_t explain_find_crowded(const struct order *order, bool for_cables, unsigned *needed);
+
+/* Where trees compete, the holders are whoever is on the routes they would take on an idle fabric.
+ */
+typedef void (*explain_blame_fn)(const struct order *, const struct route *, struct draft *);
+bool explain_solve_idle(struct order *order, enum tree_type type, struct draft *draft);
+void explain_each_chosen(const struct order *order, explain_blame_fn blame, struct draft *draft);
+/* Blames and names whoever is on the chosen routes' switches. */
+void explain_blame_neighbours(const struct order *order, struct draft *draft);
 
 #endif

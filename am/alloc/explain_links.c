@@ -115,23 +115,22 @@ static void explain_blocked(struct order *order, struct demand *demand, struct d
 
 static bool explain_crowded_terminal(const struct order *order, struct draft *draft)
 {
-    for (size_t i = 0; i < (size_t)order->rail_count * order->groups; i++) {
-        for (uint32_t j = 0; j < order->demands[i].terminal_count; j++) {
-            uint32_t terminal = order->demands[i].terminals[j];
-            unsigned left = order->allocator->ledger.capacity.loads[terminal].free_cables;
-            if (left >= order->wanted * order->groups)
-                continue;
-            unsigned needed = explain_least_trees(order, terminal, true);
-            if (needed <= left)
-                continue;
-            say_free_cables(order, terminal, draft);
-            draft_say(draft, ", and this job needs %u", needed);
-            blame_cables(order, terminal, FABRIC_NONE, draft);
-            say_owners(draft);
-            return true;
-        }
-    }
-    return false;
+    unsigned needed;
+    uint32_t terminal = explain_find_crowded(order, true, &needed);
+
+    if (terminal == FABRIC_NONE)
+        return false;
+    say_free_cables(order, terminal, draft);
+    draft_say(draft, ", and this job needs %u", needed);
+    blame_cables(order, terminal, FABRIC_NONE, draft);
+    say_owners(draft);
+    return true;
+}
+
+static void blame_whole_route(const struct order *order, const struct route *route,
+                              struct draft *draft)
+{
+    blame_route(order, route, false, draft);
 }
 
 static void explain_competition(struct order *order, struct draft *draft)
@@ -139,13 +138,14 @@ static void explain_competition(struct order *order, struct draft *draft)
     draft_say(draft, "too few cables are free for ");
     draft_count(draft, (int64_t)order->wanted * order->groups, "streaming tree");
     draft_say(draft, " at once");
-    enum outcome outcome = order_solve(order, TREE_SAT, VIEW_IDLE);
-    draft->out_of_memory |= outcome == OUTCOME_NO_MEMORY;
-    for (size_t i = 0; outcome == OUTCOME_FOUND && i < (size_t)order->rail_count * order->groups;
-         i++)
-        if (order->rails[i / order->groups].chosen)
-            blame_route(order, &order->demands[i].route, false, draft);
-    say_owners(draft);
+    if (!explain_solve_idle(order, TREE_SAT, draft))
+        return;
+    explain_each_chosen(order, blame_whole_route, draft);
+    /* Full switches, too, can crowd the trees onto too few cables. */
+    if (draft->refusal->holders.count)
+        say_owners(draft);
+    else
+        explain_blame_neighbours(order, draft);
 }
 
 void explain_links(struct order *order, enum tree_type type, struct draft *draft)

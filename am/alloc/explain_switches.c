@@ -97,44 +97,29 @@ static void explain_blocked(const struct order *order, const struct demand *dema
     }
 }
 
-static bool explain_crowded_terminal(const struct order *order, struct draft *draft)
+static void blame_switches(const struct order *order, const struct route *route,
+                           struct draft *draft)
 {
-    const struct search *search = &order->allocator->search;
-
-    for (size_t i = 0; i < (size_t)order->rail_count * order->groups; i++) {
-        for (uint32_t j = 0; j < order->demands[i].terminal_count; j++) {
-            uint32_t terminal = order->demands[i].terminals[j];
-            unsigned room = capacity_room(search->capacity, search->type, terminal);
-            if (room >= order->wanted * order->groups)
-                continue;
-            unsigned needed = explain_least_trees(order, terminal, false);
-            if (needed > room) {
-                say_shortage(order, terminal, needed, draft);
-                return true;
-            }
-        }
-    }
-    return false;
+    for (uint32_t i = 0; i < route->count; i++)
+        blame_switch(order, route->hops[i].index, false, draft);
 }
 
-/* Blames whoever is on the switches that the trees would use on an idle fabric. */
+void explain_blame_neighbours(const struct order *order, struct draft *draft)
+{
+    explain_each_chosen(order, blame_switches, draft);
+    if (draft->refusal->holders.count) {
+        draft_say(draft, ", beside the trees of ");
+        draft_name_holders(draft);
+    }
+}
+
 static void explain_competition(struct order *order, enum tree_type type, struct draft *draft)
 {
     draft_say(draft, "the switches between the hosts have no room for ");
     draft_count(draft, (int64_t)order->wanted * order->groups, "tree");
     draft_say(draft, " at once");
-    enum outcome outcome = order_solve(order, type, VIEW_IDLE);
-    draft->out_of_memory |= outcome == OUTCOME_NO_MEMORY;
-    for (size_t i = 0; outcome == OUTCOME_FOUND && i < (size_t)order->rail_count * order->groups;
-         i++) {
-        const struct route *route = &order->demands[i].route;
-        for (uint32_t j = 0; order->rails[i / order->groups].chosen && j < route->count; j++)
-            blame_switch(order, route->hops[j].index, false, draft);
-    }
-    if (draft->refusal->holders.count) {
-        draft_say(draft, ", beside those of ");
-        draft_name_holders(draft);
-    }
+    if (explain_solve_idle(order, type, draft))
+        explain_blame_neighbours(order, draft);
 }
 
 /* Also takes off the shortlist the rails that no static tree covers: those lack links. */
@@ -174,7 +159,13 @@ bool explain_full_switch(struct order *order, enum tree_type type, struct draft 
     enum outcome outcome = choose_rails(&order->allocator->search, &order->choice, wanted,
                                         (unsigned)order->allocator->settings->tree_search_budget);
     draft->out_of_memory |= outcome == OUTCOME_NO_MEMORY;
-    if (outcome != OUTCOME_FOUND && !explain_crowded_terminal(order, draft))
+    if (outcome == OUTCOME_FOUND)
+        return false;
+    unsigned needed;
+    uint32_t crowded = explain_find_crowded(order, false, &needed);
+    if (crowded != FABRIC_NONE)
+        say_shortage(order, crowded, needed, draft);
+    else
         explain_competition(order, type, draft);
-    return outcome != OUTCOME_FOUND;
+    return true;
 }

@@ -42,8 +42,11 @@ static struct tally tally_up(const struct entry *entries, size_t count)
 static void put_decimal(json_object *object, const char *key, double value)
 {
     char text[64];
+    size_t length = (size_t)snprintf(text, sizeof text, "%.4f", value);
 
-    snprintf(text, sizeof text, "%.4f", value);
+    while (text[length - 1] == '0')
+        length--;
+    text[length - (text[length - 1] == '.')] = '\0';
     json_put(object, key, json_object_new_double_s(value, text));
 }
 

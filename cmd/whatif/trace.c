@@ -227,9 +227,14 @@ static int read_job(struct reader *reader, struct error *error)
 static int read_row(struct reader *reader, char *line, struct error *error)
 {
     /* Files that are joined repeat their header. */
-    if (*line == '#' || !strcmp(line, reader->header))
+    if (!strcmp(line, reader->header))
         return 0;
-    if (!fields_split(&reader->row, line, reader->delimiter))
+    bool has_hash = *line == '#', is_split = fields_split(&reader->row, line, reader->delimiter);
+    /* A comment, unless it has a row's shape: #N/A is how a spreadsheet says that it lost a name.
+     */
+    if (has_hash && (!is_split || reader->row.count != reader->width))
+        return 0;
+    if (!is_split)
         return fail(error, "a quotation mark is out of place");
     if (fields_are_empty(&reader->row))
         return 0;

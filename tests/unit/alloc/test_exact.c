@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/buffer.h"
 #include "tests/unit/alloc/world.h"
 
 enum {
@@ -230,17 +231,14 @@ static bool fits_tree_by_tree(const struct world *world, const struct alloc_requ
     return fitting >= request->shape.rails;
 }
 
-static struct world *draw_world(uint64_t *random)
+static struct world *draw_regular_world(uint64_t *random, const char *settings)
 {
-    static const char *const scarcities[] = {"", "", "", "switch_capacities=0xd2f2:3:cable",
-                                             "per_prio_default_sat_quota=30"};
     struct blueprint plan = {.rails = test_random(random, 2, 4), .seed = *random};
-    char settings[128];
 
     plan.rails_share_leaves = plan.rails > 2 || test_random(random, 0, 1);
     plan.hosts_per_leaf = 3;
     plan.missing_cables = test_random(random, 0, 4);
-    if (test_random(random, 0, 3) == 0) {
+    if (test_random(random, 0, 2) == 0) {
         plan.shape = SHAPE_HYPERCUBE;
         plan.dimensions = 3;
         plan.parallel = test_random(random, 1, 2);
@@ -248,9 +246,37 @@ static struct world *draw_world(uint64_t *random)
         plan.leaves = test_random(random, 3, 5);
         plan.spines = test_random(random, 3, 5);
     }
-    snprintf(settings, sizeof settings, "tree_height_slack=%u %s", test_random(random, 0, 1),
-             scarcities[test_random(random, 0, COUNT_OF(scarcities) - 1)]);
     return world_generate(plan, settings);
+}
+
+/* Adapters on any leaf and cables at random, so that rails overlap in part and order matters. */
+static struct world *draw_tangled_world(uint64_t *random, const char *settings)
+{
+    unsigned rails = test_random(random, 2, 4), spines = test_random(random, rails, 6);
+    struct buffer sketch = {0};
+
+    for (unsigned i = 0; i < 12 * rails; i++)
+        buffer_printf(&sketch, "n%u/r%u@%c ", i / rails, i % rails,
+                      'A' + test_random(random, 0, 5));
+    for (unsigned i = 0; i < 6 * spines; i++)
+        if (test_random(random, 0, 3))
+            buffer_printf(&sketch, "%c-%c ", 'A' + i / spines, 'S' + i % spines);
+    struct world *world = world_sketch(buffer_text(&sketch), settings);
+    buffer_free(&sketch);
+    return world;
+}
+
+static struct world *draw_world(uint64_t *random)
+{
+    static const char *const scarcities[] = {"", "", "", "switch_capacities=0xd2f2:3:cable",
+                                             "per_prio_default_sat_quota=30"};
+    unsigned slack = test_random(random, 0, 2) / 2;
+    char settings[128];
+
+    snprintf(settings, sizeof settings, "tree_height_slack=%u %s", slack,
+             scarcities[test_random(random, 0, COUNT_OF(scarcities) - 1)]);
+    return test_random(random, 0, 4) ? draw_tangled_world(random, settings)
+                                     : draw_regular_world(random, settings);
 }
 
 struct score {
@@ -291,9 +317,9 @@ static void fill_world(struct world *world, uint64_t *random, struct score *scor
         struct alloc_request request = {.job = "j", .tenant = "a", .hosts = &hosts};
         request.shape.type = test_random(random, 0, 5) ? TREE_SAT : TREE_LLT;
         request.shape.groups = test_random(random, 0, 3) ? 1 : 2;
-        request.shape.rails = test_random(random, 1, world->fabric->hosts[0].rail_count);
-        test_pick_hosts(random, world->fabric, request.shape.groups * test_random(random, 2, 3),
-                        &hosts);
+        request.shape.rails = world->fabric->hosts[0].rail_count - test_random(random, 0, 2) / 2;
+        test_pick_hosts(random, world->fabric,
+                        request.shape.groups * (2 + test_random(random, 0, 3) / 3), &hosts);
         compare(world, &request, score);
         world_reserve(world, &request);
         strlist_free(&hosts);

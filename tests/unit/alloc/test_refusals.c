@@ -119,6 +119,18 @@ TEST(a_streaming_tree_owns_its_members_cables)
     world_free(world);
 }
 
+TEST(a_job_that_fills_a_switch_is_named_when_the_cables_elsewhere_are_too_few)
+{
+    struct world *world = world_sketch("n1/a@A n2/a@B n1/b@A n2/b@B t1@T t2@T A-S B-S A-T B-T",
+                                       "per_prio_default_quota=100");
+
+    world_grant(world, "1", "t[1-2]", "llt");
+    assert_string_equal(world_refuse(world, "2", "n[1-2]", "sat", REASON_NO_LINKS),
+                        "too few cables are free for 2 streaming trees at once, beside the trees "
+                        "of job 1; rails=1 would fit");
+    world_free(world);
+}
+
 TEST(a_tenant_is_told_of_its_own_jobs_only)
 {
     struct world *world = world_generate((struct blueprint){.leaves = 2, .spines = 2}, "");
@@ -163,6 +175,7 @@ int main(void)
         cmocka_unit_test(lack_of_entitlement_comes_after_the_request_and_before_the_limits),
         cmocka_unit_test(a_way_through_a_switch_without_a_node_is_no_way),
         cmocka_unit_test(a_streaming_tree_owns_its_members_cables),
+        cmocka_unit_test(a_job_that_fills_a_switch_is_named_when_the_cables_elsewhere_are_too_few),
         cmocka_unit_test(a_tenant_is_told_of_its_own_jobs_only),
         cmocka_unit_test(a_lowered_limit_ends_nothing_and_stops_the_next_job),
     };
