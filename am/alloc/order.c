@@ -111,8 +111,7 @@ static enum reason take_ports_as_rail(struct order *order, struct error *error)
 void demand_find_terminals(struct demand *demand, struct allocator *allocator)
 {
     const struct fabric *fabric = allocator->fabric;
-    /* One place further on, so that FABRIC_NONE wraps round to a place of its own. */
-    bool *seen = allocator->seen;
+    bool *seen = allocator->seen; /* by index + 1, so that FABRIC_NONE has a place too */
 
     for (uint32_t i = 0; i < demand->member_count; i++) {
         uint32_t index = fabric->adapters[demand->members[i]].switch_index;

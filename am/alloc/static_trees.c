@@ -59,17 +59,16 @@ int static_trees_build(struct static_trees *trees, const struct graph *graph, ui
     uint32_t root_count = 0;
     struct static_root *roots = static_roots_list(graph, &root_count);
     uint32_t count = wanted && root_count ? wanted : root_count;
+    struct static_node *nodes = calloc(count * switches + 1, sizeof *nodes);
+    bool ready = builder.queue && builder.cable_trees && roots && nodes;
 
-    *trees = (struct static_trees){0};
-    if (builder.queue && builder.cable_trees && roots)
-        trees->nodes = calloc(count * switches + 1, sizeof *trees->nodes);
-    for (; trees->nodes && trees->count < count; trees->count++)
-        span(&builder, roots[trees->count % root_count].index,
-             trees->nodes + trees->count * switches);
+    for (uint32_t i = 0; ready && i < count; i++)
+        span(&builder, roots[i % root_count].index, nodes + i * switches);
+    *trees = (struct static_trees){nodes, count};
     free(builder.queue);
     free(builder.cable_trees);
     free(roots);
-    return trees->nodes ? 0 : -1;
+    return ready ? 0 : -1;
 }
 
 void static_trees_free(struct static_trees *trees)

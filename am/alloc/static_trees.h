@@ -14,7 +14,8 @@ struct static_trees {
     uint32_t count;
 };
 
-/* Builds `wanted` trees, or one for each root if that is 0. -1 when out of memory. */
+/* Builds `wanted` trees, or one for each root if that is 0. -1 when out of memory; free it either
+ * way. */
 int static_trees_build(struct static_trees *trees, const struct graph *graph, uint32_t wanted);
 void static_trees_free(struct static_trees *trees);
 

@@ -19,9 +19,9 @@ static int read_whole_if_wide(struct lines *lines, struct error *error)
     ungetc(first, lines->stream);
     if (first != 0xff && first != 0xfe)
         return 0;
-    for (size_t count; lines->line.length <= TEXTFILE_MAX_BYTES && !lines->line.failed &&
-                       !feof(lines->stream) && !ferror(lines->stream);) {
-        count = fread(block, 1, sizeof block, lines->stream);
+    while (lines->line.length <= TEXTFILE_MAX_BYTES && !lines->line.failed &&
+           !feof(lines->stream) && !ferror(lines->stream)) {
+        size_t count = fread(block, 1, sizeof block, lines->stream);
         buffer_append(&lines->line, block, count);
     }
     if (check_read(lines, error) < 0)
