@@ -1,5 +1,7 @@
 # make check runs the unit tests. scripts/test adds the bats tests, on an installed copy.
-EXTRA_DIST += tests/cli tests/helpers tests/lab tests/unit/unit.h
+EXTRA_DIST += tests/cli tests/helpers tests/lab tests/long tests/unit/unit.h
+
+include tests/sim/Makefile.inc
 
 if HAVE_CMOCKA
 include tests/unit/common/Makefile.inc

@@ -49,7 +49,9 @@ void run_granted(struct job *job)
 static bool awaits_removals(const struct job *job)
 {
     for (const struct grant *grant = job->core->ending; grant; grant = grant->next)
-        if (grant->state != GRANT_STUCK && grant->attempt <= job->run->awaited_attempt)
+        if (grant->state != GRANT_STUCK &&
+            (grant->attempt <= job->run->awaited_attempt ||
+             strlist_contains(&job->run->refusal.holders, grant->job_id)))
             return true;
     return false;
 }
