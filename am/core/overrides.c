@@ -10,7 +10,7 @@
 
 #define CHANGEABLE                                                                                 \
     "mode, enforce_partitions, enforce_accounts, tenant_max_jobs, app_resources_default_limit, "   \
-    "reservation_max_jobs_per_hca"
+    "reservation_max_jobs_per_hca, tenant_entitled"
 
 struct override {
     struct record record;

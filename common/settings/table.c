@@ -11,10 +11,22 @@ enum {
     MAX_KEY = 128
 };
 
+/* For a name such as 0x805a, that PKey without its membership bit; else 0. */
+static int64_t pkey_named(const char *tenant)
+{
+    int64_t pkey;
+
+    return !strncasecmp(tenant, "0x", 2) && number_parse(tenant, 0, 0xffff, &pkey) ? pkey & 0x7fff
+                                                                                   : 0;
+}
+
 static struct tenant_override *find_override(const struct tenant_limit *limit, const char *tenant)
 {
+    int64_t pkey = pkey_named(tenant);
+
     for (size_t i = 0; i < limit->override_count; i++)
-        if (!strcasecmp(limit->overrides[i].tenant, tenant))
+        if (pkey ? pkey == pkey_named(limit->overrides[i].tenant)
+                 : !strcasecmp(limit->overrides[i].tenant, tenant))
             return &limit->overrides[i];
     return NULL;
 }
