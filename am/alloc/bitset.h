@@ -66,6 +66,13 @@ static inline bool bitset_intersect(uint64_t *set, const uint64_t *other, size_t
     return (left[0] | left[1]) != 0;
 }
 
+static inline void bitset_set_common(uint64_t *set, const uint64_t *a, const uint64_t *b,
+                                     size_t words)
+{
+    for (size_t i = 0; i < words; i += 2)
+        *(word_pair *)(set + i) = *(const word_pair *)(a + i) & *(const word_pair *)(b + i);
+}
+
 /* The lowest number in both sets, or BITSET_END. */
 static inline uint32_t bitset_first_common(const uint64_t *a, const uint64_t *b, size_t words)
 {

@@ -116,6 +116,7 @@ void capacity_take_hop(struct capacity *capacity, enum tree_type type, unsigned 
     update_roomy(capacity, hop.index);
     if (type != TREE_SAT || !hop.up || capacity->cable_streams[hop.up->cable]++ > 0)
         return;
+    capacity->owned_cables++;
     add_free_cables(capacity, hop.index, -1);
     add_free_cables(capacity, hop.up->peer, -1);
     set_open(capacity, hop, has_free_twin(capacity, hop));
@@ -132,6 +133,7 @@ void capacity_give_hop(struct capacity *capacity, enum tree_type type, unsigned 
     update_roomy(capacity, hop.index);
     if (type != TREE_SAT || !hop.up || --capacity->cable_streams[hop.up->cable] > 0)
         return;
+    capacity->owned_cables--;
     add_free_cables(capacity, hop.index, 1);
     add_free_cables(capacity, hop.up->peer, 1);
     set_open(capacity, hop, true);
@@ -154,7 +156,8 @@ bool capacity_equal(const struct capacity *a, const struct capacity *b)
     const struct fabric *fabric = a->graph->fabric;
     size_t count = fabric->switch_count, set_size = a->graph->words * sizeof(uint64_t);
 
-    return !memcmp(a->loads, b->loads, count * sizeof *a->loads) &&
+    return a->owned_cables == b->owned_cables &&
+           !memcmp(a->loads, b->loads, count * sizeof *a->loads) &&
            !memcmp(a->free_ids, b->free_ids, count * sizeof *a->free_ids) &&
            !memcmp(a->cable_streams, b->cable_streams, fabric->cable_count * sizeof(uint32_t)) &&
            !memcmp(a->open, b->open, count * set_size) &&

@@ -33,8 +33,9 @@ struct capacity {
     struct load *loads;             /* by switch */
     uint64_t (*free_ids)[ID_WORDS]; /* by switch */
     uint32_t *cable_streams;        /* by cable; above 1 only if restored grants overlap */
-    uint64_t *open;                 /* matrix: a free cable joins them */
-    uint64_t *roomy[TREE_TYPES];    /* the switches with room for one more tree */
+    uint32_t owned_cables;
+    uint64_t *open;              /* matrix: a free cable joins them */
+    uint64_t *roomy[TREE_TYPES]; /* the switches with room for one more tree */
 };
 
 /* Starts with all free. -1 when out of memory; call capacity_free even then. */

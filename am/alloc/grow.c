@@ -5,25 +5,33 @@ static uint64_t *ring(const struct search *search, unsigned radius)
     return search->rings + radius * search->graph->words;
 }
 
-const uint64_t *grow_rings(struct search *search, const uint64_t *allowed, unsigned radius)
+static const uint64_t *neighbours(const struct search *search, uint32_t index)
 {
-    for (unsigned i = 0; i < radius; i++)
+    return graph_row(search->graph, search_cables(search), index);
+}
+
+static const uint64_t *widen(struct search *search, const uint64_t *allowed, unsigned from,
+                             unsigned to)
+{
+    for (unsigned i = from; i < to; i++)
         graph_widen(search->graph, search_cables(search), allowed, i ? ring(search, i - 1) : NULL,
                     ring(search, i), ring(search, i + 1));
-    return ring(search, radius);
+    return ring(search, to);
+}
+
+const uint64_t *grow_rings(struct search *search, const uint64_t *allowed, unsigned radius)
+{
+    return widen(search, allowed, 0, radius);
 }
 
 static const uint64_t *grow_rings_around(struct search *search, const uint64_t *allowed,
                                          uint32_t center, unsigned radius)
 {
-    bitset_clear(search->rings, search->graph->words);
-    bitset_add(search->rings, center);
-    return grow_rings(search, allowed, radius);
-}
-
-static const uint64_t *neighbours(const struct search *search, uint32_t index)
-{
-    return graph_row(search->graph, search_cables(search), index);
+    bitset_clear(ring(search, 0), search->graph->words);
+    bitset_add(ring(search, 0), center);
+    bitset_set_common(ring(search, 1), neighbours(search, center), allowed, search->graph->words);
+    bitset_add(ring(search, 1), center);
+    return widen(search, allowed, 1, radius);
 }
 
 /* Most of the time goes here, so the last ring is worked out only where roots are left. */
@@ -94,8 +102,7 @@ static void attach_ring(struct search *search, struct route *route, unsigned dep
     for (uint32_t child = 0; (child = bitset_next(search->orphans, words, child)) != BITSET_END;) {
         uint32_t parent = bitset_first_common(neighbours(search, child), search->in_tree, words);
         if (parent == BITSET_END) {
-            bitset_copy(search->parents, neighbours(search, child), words);
-            bitset_intersect(search->parents, inside, words);
+            bitset_set_common(search->parents, neighbours(search, child), inside, words);
             parent = best_new_parent(search);
             bitset_add(search->in_tree, parent);
         }

@@ -163,7 +163,7 @@ enum reason order_init(struct order *order, struct allocator *allocator,
 void order_free(struct order *order)
 {
     for (size_t i = 0; order->demands && i < (size_t)order->rail_count * order->groups; i++)
-        free(order->demands[i].route.hops);
+        demand_free(&order->demands[i]);
     free(order->nodes);
     free(order->names);
     free(order->adapters);

@@ -125,7 +125,7 @@ int allocator_repair(struct allocator *allocator, struct holding *holding, struc
             ledger_book_tree(&allocator->ledger, holding->bookings[i], &placement->trees[i]);
         }
         free(patient->adapters);
-        free(patient->demand.route.hops);
+        demand_free(&patient->demand);
     }
     free(patients);
     return result;

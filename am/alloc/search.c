@@ -39,19 +39,25 @@ unsigned search_height_limit(const struct search *search, const struct demand *d
     return limit < GRAPH_MAX_HEIGHT ? limit : GRAPH_MAX_HEIGHT;
 }
 
-/* Sets search->roots to those of `among` that are within the height on an idle fabric. */
-static bool find_idle_roots(struct search *search, const struct demand *demand,
-                            const uint64_t *among, unsigned height)
+/* Sets search->roots to the switches that every terminal reaches within the height on an idle
+ * fabric. */
+static bool find_idle_roots(struct search *search, const struct demand *demand, unsigned height)
 {
     const struct graph *graph = search->graph;
 
-    bitset_copy(search->roots, among, graph->words);
+    bitset_copy(search->roots, graph->capable[search->type], graph->words);
     for (uint32_t i = 0; i < demand->terminal_count; i++)
         if (!bitset_intersect(search->roots,
                               graph_ball(graph, search->type, demand->terminals[i], height),
                               graph->words))
             return false;
     return true;
+}
+
+void demand_free(struct demand *demand)
+{
+    free(demand->route.hops);
+    free(demand->lowest_roots);
 }
 
 int search_measure(struct search *search, struct demand *demand)
@@ -70,16 +76,20 @@ int search_measure(struct search *search, struct demand *demand)
         unsigned count = graph_balls(graph, search->type, terminal)->count;
         farthest = count > farthest ? count : farthest;
     }
-    while (height < farthest && !find_idle_roots(search, demand, capable, height))
+    while (height < farthest && !find_idle_roots(search, demand, height))
         height++;
     if (height == farthest)
         return 0;
-    demand->lowest = height;
-    size_t most = (size_t)demand->terminal_count * search_height_limit(search, demand) + 1;
+    size_t most = (size_t)demand->terminal_count * (height + search->slack) + 1;
     most = most < graph->fabric->switch_count ? most : graph->fabric->switch_count;
-    free(demand->route.hops);
+    demand_free(demand);
     demand->route.hops = reallocarray(NULL, most, sizeof(struct hop));
-    return demand->route.hops ? 0 : -1;
+    demand->lowest_roots = reallocarray(NULL, graph->words, sizeof(uint64_t));
+    if (!demand->route.hops || !demand->lowest_roots)
+        return -1;
+    bitset_copy(demand->lowest_roots, search->roots, graph->words);
+    demand->lowest = height;
+    return 0;
 }
 
 /* Sets search->roots to the switches that every terminal reaches now, within the height. */
@@ -88,11 +98,14 @@ static bool find_roots(struct search *search, const struct demand *demand, const
 {
     size_t words = search->graph->words;
 
-    /* Then the rings are the idle fabric's, which are known. */
-    if (!search->needs_free_cables &&
-        !memcmp(allowed, search->graph->capable[search->type], words * sizeof *allowed))
-        return find_idle_roots(search, demand, allowed, height);
-    bitset_copy(search->roots, allowed, words);
+    bitset_set_common(search->roots, allowed,
+                      height == demand->lowest ? demand->lowest_roots : allowed, words);
+    /* With nothing in the way, the idle fabric's roots are the answer. */
+    if (height == demand->lowest &&
+        (!search->needs_free_cables || search->capacity->owned_cables == 0) &&
+        !memcmp(allowed, search->graph->capable[search->type], words * sizeof *allowed) &&
+        search->ban_count == 0)
+        return true;
     for (uint32_t i = 0; i < demand->terminal_count; i++)
         if (!grow_narrow_roots(search, allowed, demand->terminals[i], height))
             return false;

@@ -13,8 +13,9 @@ struct demand {
     uint32_t member_count;
     uint32_t *terminals; /* their switches, once each */
     uint32_t terminal_count;
-    uint32_t preferred_id; /* or NO_ID */
-    uint32_t lowest;       /* its height on an idle fabric, or NO_HEIGHT: see search_measure */
+    uint32_t preferred_id;  /* or NO_ID */
+    uint32_t lowest;        /* its height on an idle fabric, or NO_HEIGHT: see search_measure */
+    uint64_t *lowest_roots; /* the roots of those lowest trees */
     struct route route;
     bool placed; /* whether the route is taken from the capacity, for the time being */
 };
@@ -55,6 +56,9 @@ struct search {
 /* -1 when out of memory; call search_free even then. */
 int search_init(struct search *search, struct graph *graph, const struct settings *settings);
 void search_free(struct search *search);
+
+/* Frees what search_measure gave it. */
+void demand_free(struct demand *demand);
 
 /* Sets demand->lowest for search->type and makes room for the route. -1 when out of memory. */
 int search_measure(struct search *search, struct demand *demand);

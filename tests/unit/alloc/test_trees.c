@@ -101,15 +101,15 @@ TEST(ids_stay_in_range_and_are_used_again)
 
 TEST(a_root_with_no_id_in_common_gives_way_to_one_that_has)
 {
-    struct world *world = world_sketch(FOUR_HOSTS "s1@S s2@S s3@S s4@S A-S B-S A-T B-T T-U T-V T-W",
-                                       "switch_capacities=0xd2f2:2:cable");
+    struct world *world =
+        world_sketch(FOUR_HOSTS "n5@A s1@S s2@S s3@S s4@S A-S B-S A-T B-T T-U T-V T-W",
+                     "switch_capacities=0xd2f2:2:cable");
     struct holding *brief = world_grant(world, "1", "s1,s2", "sat");
 
     world_grant(world, "2", "s3,s4", "sat"); /* id 1 on S, which would be the first choice */
     world_release(world, brief);
     world_grant(world, "3", "n1,n3", "sat"); /* id 0 on A */
-    world_set(world, "reservation_max_jobs_per_hca=0");
-    struct holding *holding = world_grant(world, "4", "n1,n2", "llt");
+    struct holding *holding = world_grant(world, "4", "n5,n2", "sat");
     assert_int_equal(first_tree(holding)->root, sketch_switch('T'));
     world_free(world);
 }
