@@ -23,7 +23,7 @@ lab_down() {
     ! grep -hE -A12 'Sanitizer|runtime error' "$SHARP_LAB_DIR"/log/*
 }
 
-in_lab() { sharp_lab run -- timeout -k 2 "${LAB_TIMEOUT:-60}" "$@"; }
+in_lab() { sharp_lab run -- env -u SHARP_LAB_DIR -u SHARP_TEST_DATA timeout -k 2 "${LAB_TIMEOUT:-60}" "$@"; }
 
 # Runs the command as a user who is neither root nor SlurmUser.
 as_nobody() { in_lab setpriv --reuid=65534 --regid=65534 --clear-groups env -C /tmp HOME=/tmp "$@"; }
@@ -65,4 +65,13 @@ end_all_jobs() {
 # One line to the daemon's Unix socket, and its reply without heartbeats.
 wire() {
     in_lab socat -t 20 - UNIX-CONNECT:/run/sharp-lab/sharp_am.sock <<<"$1" | grep -v '"working"'
+}
+
+comment_has() { [[ $(job_field "$1" admin_comment) == *"$2"* ]]; }
+has_restarts() { [[ $(job_field "$1" RestartCnt) == "$2" ]]; }
+
+# Slurm holds a requeued job back for two minutes.
+release_requeued() {
+    wait_for 30 job_is "$1" PENDING
+    in_lab scontrol update jobid="$1" starttime=now
 }

@@ -1,0 +1,142 @@
+#!/usr/bin/env bats
+# Every way of asking, and an environment that is always the job's own.
+# shellcheck disable=SC2016,SC2154
+load ../helpers/lab
+
+SHOW='echo "$SHARP_GRANT $SHARP_GRANT_TYPE"'
+
+setup_file() { lab_up --nodes 8; }
+setup() { cd "$BATS_TEST_TMPDIR" || return; }
+teardown() { end_all_jobs; }
+teardown_file() { lab_down; }
+
+# Runs a batch job to its end, and leaves its output, without the plugin's lines, in $output.
+batch() {
+    id=$(submit "$@")
+    wait_for 30 job_is "$id" COMPLETED || { job_output "$id" && false; }
+    output=$(job_output "$id" | { grep -v '^sharp: ' || true; })
+}
+
+@test "#SBATCH --sharp reaches the script and its steps, with one line for each" {
+    printf '#!/bin/sh\n#SBATCH --sharp=llt -N2\n%s\nsrun sh -c %q\n' "$SHOW" "$SHOW" >job.sh
+    batch job.sh
+    assert_equal "$output" $'granted llt\ngranted llt\ngranted llt'
+    assert_equal "$(job_output "$id" | grep -c '^sharp: granted')" 2
+}
+
+@test "--export=NONE loses nothing" {
+    run --separate-stderr in_lab srun --export=NONE --sharp=llt -N2 /bin/sh -c "$SHOW"
+    assert_equal "$output" $'granted llt\ngranted llt'
+    batch --export=NONE --sharp=llt -N2 --wrap "$SHOW; $(in_lab which srun) /bin/sh -c '$SHOW'"
+    assert_equal "$output" $'granted llt\ngranted llt\ngranted llt'
+}
+
+@test "SLURM_SHARP asks like the option, which overrules it" {
+    run --separate-stderr in_lab env SLURM_SHARP=llt srun -N2 sh -c "$SHOW"
+    assert_equal "$output" $'granted llt\ngranted llt'
+    SLURM_SHARP=llt batch --export=NONE -N2 --wrap "$SHOW"
+    assert_equal "$output" 'granted llt'
+    SLURM_SHARP=required batch --sharp=off -N2 --wrap "srun sh -c 'echo \"[\$SHARP_GRANT]\"'"
+    assert_equal "$output" $'[]\n[]'
+}
+
+@test "SBATCH_NETWORK=sharp and --network=sharp are a bare --sharp" {
+    SBATCH_NETWORK=sharp batch -N2 --wrap "$SHOW"
+    assert_equal "$output" 'granted sat'
+    batch --network=sharp -N2 --wrap "$SHOW"
+    assert_equal "$output" 'granted sat'
+    run --separate-stderr in_lab srun --network=sharp -N2 sh -c "$SHOW"
+    assert_equal "$output" $'granted sat\ngranted sat'
+}
+
+@test "a job that comes with no plugin, as from slurmrestd, asks through job_submit.lua" {
+    sed 's|^PlugStackConfig=.*|PlugStackConfig=/dev/null|' "$SHARP_LAB_DIR/etc/slurm.conf" >slurm.conf
+    id=$(in_lab env SLURM_CONF="$PWD/slurm.conf" sbatch --parsable -o "$SHARP_LAB_DIR/job-%j.out" \
+        --network=sharp -N2 --wrap "$SHOW; echo \$SLURM_SHARP")
+    wait_for 30 job_is "$id" COMPLETED
+    assert_contains "$(job_output "$id")" $'granted sat\npreferred'
+}
+
+@test "each task of an array has its own grant" {
+    in_lab sbatch --wait --array=1-3 --exclusive -N2 --sharp=required -o 'task-%a' \
+        --wrap 'echo $SHARP_GRANT $SHARP_GRANT_KEY'
+    assert_equal "$(cat task-* | grep '^granted' | sort -u | wc -l)" 3
+}
+
+@test "each component of a heterogeneous job has its own verdict" {
+    local show='echo $SLURMD_NODENAME $SHARP_GRANT $SHARP_GRANT_TYPE'
+    run --separate-stderr in_lab srun --sharp=sat -w 'n[1-2]' sh -c "$show" : \
+        --sharp=llt -w 'n[3-4]' sh -c "$show" : --sharp -w n5 sh -c "$show" : --sharp=off -w 'n[6-7]' sh -c "$show"
+    assert_status 0
+    assert_equal "$(sort <<<"$output" | paste -sd,)" \
+        'n1 granted sat,n2 granted sat,n3 granted llt,n4 granted llt,n5 denied,n6,n7'
+}
+
+@test "--sharp on an inner srun alone grants for the whole job, until it ends" {
+    id=$(submit -N4 --wrap "echo \"[\$SHARP_GRANT]\"; srun -N2 -n2 --sharp=required sh -c '$SHOW'; echo over; sleep 600")
+    wait_for 30 job_said "$id" over
+    assert_equal "$(job_output "$id" | grep -v '^sharp: ' | paste -sd,)" '[],granted sat,granted sat,over'
+    assert_equal "$(job_json "$id" | jq -c '[.trees[].members | length]')" '[4,4]'
+    assert_contains "$(job_field "$id" admin_comment)" 'sharp={granted'
+    in_lab scancel "$id"
+    wait_for 3 holders_are ''
+}
+
+@test "a step cannot change its job's grant, and is told so" {
+    batch -N2 --sharp=llt --wrap "srun --sharp=sat,required true || echo failed"
+    assert_contains "$(job_output "$id")" 'bad_request: the job holds llt trees on 2 rails'
+    assert_equal "$output" failed
+}
+
+@test "a nested sbatch gets its own grant, never its parent's key" {
+    local show='echo $SHARP_GRANT $SHARP_GRANT_KEY'
+    batch --sharp -w 'n[1-2]' --wrap "$show; sbatch -Q -W -w 'n[3-4]' -o child --wrap '$show'
+        sbatch -Q -W -w 'n[3-4]' -o off --sharp=off --wrap 'env | grep -E \"^(SHARP|NCCL)\"; true'"
+    [[ $output =~ ^granted\ [0-9a-f]{32}$ && $(tail -n 1 child) =~ ^granted\ [0-9a-f]{32}$ ]]
+    assert_lacks "$(cat child)" "${output#granted }"
+    assert_equal "$(cat off)" ''
+}
+
+@test "a refused job's NCCL_COLLNET_ENABLE=0 does not reach a granted job that it submits" {
+    local show='echo $SHARP_GRANT $NCCL_COLLNET_ENABLE [$SHARP_GRANT_REASON]'
+    batch --sharp -w n1 --wrap "$show; sbatch -Q -W -N2 -w 'n[3-4]' -o child --wrap '$show'"
+    assert_contains "$output" 'denied 0 [too_few_hcas'
+    assert_equal "$(tail -n 1 child)" 'granted 1 []'
+}
+
+@test "off clears what the job's script inherited, but not what the user set" {
+    local show='echo [$SHARP_GRANT] [$NCCL_COLLNET_ENABLE] [$SHARP_COLL_ENABLE_SAT]'
+    batch --sharp -N2 --wrap "export SHARP_COLL_ENABLE_SAT=7; srun -N1 -n1 --sharp=off sh -c '$show'
+        SLURM_SHARP=off srun -N1 -n1 sh -c '$show'"
+    assert_equal "$output" $'[] [] [7]\n[] [] [7]'
+}
+
+@test "a value that the user set stands, except in the SHARP_GRANT variables" {
+    run --separate-stderr in_lab env NCCL_COLLNET_ENABLE=5 SHARP_USE_USER_QKEY=TRUE SHARP_GRANT=granted \
+        SHARP_GRANT_KEY=stolen srun --sharp -N1 sh -c \
+        'echo $NCCL_COLLNET_ENABLE $SHARP_USE_USER_QKEY $SHARP_GRANT "[$SHARP_GRANT_KEY]"'
+    assert_equal "$output" '5 TRUE denied []'
+}
+
+@test "salloc: steps are granted, and sharp_cmd env gives its shell and mpirun the variables" {
+    cat >session.sh <<'END'
+echo "before [$SHARP_GRANT]"
+srun sh -c 'echo step $SHARP_GRANT'
+eval "$(sharp_cmd env)"
+echo "shell $SHARP_GRANT $SHARP_GRANT_HCAS $NCCL_COLLNET_ENABLE ${#SHARP_GRANT_KEY}"
+export OMPI_MCA_oob_tcp_if_include=lo OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+mpirun --oversubscribe -np 2 --map-by node sh -c 'echo rank $SHARP_GRANT $SHARP_GRANT_ID' |
+    sed "s/$SHARP_GRANT_ID/same/"
+END
+    run --separate-stderr in_lab salloc --sharp=required -N2 sh session.sh
+    assert_status 0
+    assert_equal "$(paste -sd, <<<"$output")" \
+        'before [],step granted,step granted,shell granted mlx5_0:1,mlx5_1:1 1 32,rank granted same,rank granted same'
+}
+
+@test "a refused salloc that requires SHARP does not run its command, and says why in a few lines" {
+    run ! in_lab salloc --sharp=required,rails=3 -N8 echo the command ran
+    assert_contains "$output" 'sharp: denied: too_few_hcas'
+    assert_lacks "$output" 'the command ran'
+    ((${#lines[@]} <= 7))
+}

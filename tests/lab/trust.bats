@@ -1,0 +1,89 @@
+#!/usr/bin/env bats
+# What a user who is neither root nor SlurmUser can and cannot get.
+# shellcheck disable=SC2016,SC2154
+load ../helpers/lab
+
+setup_file() {
+    need_other_user
+    lab_up --nodes 6
+    HOLDER=$(start_job -A rich --sharp -w 'n[1-2]')
+    export HOLDER
+}
+teardown_file() { lab_down; }
+
+over_socket() { as_nobody socat -t 20 - UNIX-CONNECT:/run/sharp-lab/sharp_am.sock <<<"$1" | grep -v '"working"'; }
+over_tcp() { as_nobody socat -t 20 - TCP:127.0.0.1:6136 <<<"$1" | grep -v '"working"'; }
+sealed() { jq -cn --arg credential "$(as_nobody munge <<<"$1")" '{v: 1, munge: $credential}'; }
+
+@test "a user's job is granted, and proves its key" {
+    run -0 as_nobody srun -A poor --sharp=required -w 'n[3-4]' sharp_hello
+    assert_contains "$output" 'Test Passed.'
+}
+
+@test "a user cannot reserve, release, shrink or change settings, whatever uid the message claims" {
+    local op request
+    for op in reserve release drop_hosts held await_lookups set; do
+        request="{\"v\":1,\"op\":\"$op\",\"cluster\":\"lab\",\"job\":\"$HOLDER\",\"uid\":0,\"user\":\"root\",
+            \"stamp\":$(date +%s)000000,\"hosts\":\"n1\",\"setting\":\"mode\",\"value\":\"off\"}"
+        request=$(jq -c . <<<"$request")
+        assert_equal "$(over_socket "$request" | jq -r .error)" forbidden
+        assert_equal "$(over_tcp "$request" | jq -r .error)" unauthenticated
+        assert_equal "$(over_tcp "$(sealed "$request")" | jq -r .error)" forbidden
+    done
+    is_granted "$HOLDER"
+    assert_equal "$(in_lab sharp_cmd mode)" enforce
+    run -1 as_nobody sharp_cmd release "$HOLDER"
+    assert_contains "$output" 'only root and slurm_user may do that'
+}
+
+@test "a user cannot read another's key, by message or by variables" {
+    local request="{\"v\":1,\"op\":\"verdict\",\"cluster\":\"lab\",\"job\":\"$HOLDER\",\"uid\":0,\"with_key\":true}"
+    assert_equal "$(over_socket "$request" | jq -r .error)" forbidden
+    run as_nobody env SLURM_CLUSTER_NAME=lab SLURM_JOB_ID="$HOLDER" SLURM_SHARP=preferred sharp_cmd env
+    assert_contains "$output" 'belongs to another user'
+    assert_lacks "$output" "$(job_output "$HOLDER" | awk '/^started/ { print $3 }')"
+    run ! as_nobody ls /run/sharp-lab/state/nodes /run/sharp-lab/state/sharp_am
+}
+
+@test "a forged verdict in the environment is not believed" {
+    local next=$(($(in_lab squeue -h -t all -o %i | sort -n | tail -n 1) + 1))
+    run -1 as_nobody env SLURM_SHARP_VERDICT="{\"job\":$next,\"step\":0,\"status\":\"granted\"}" \
+        srun -A poor --sharp=required -w 'n[2-3]' echo the task ran
+    assert_contains "$output" 'hca_limit: n2 mlx5_0 serves another tenant'
+}
+
+@test "over TCP a key travels sealed for its caller, and a credential works once" {
+    local request reply
+    request=$(jq -cn --arg credential "$(in_lab munge <<<"{\"v\":1,\"op\":\"verdict\",\"cluster\":\"lab\",
+        \"job\":\"$HOLDER\",\"with_key\":true}")" '{v: 1, munge: $credential}')
+    reply=$(over_tcp "$request" | jq -r .munge)
+    run ! as_nobody unmunge <<<"$reply"
+    assert_contains "$output" Unauthorized
+    assert_contains "$(in_lab unmunge <<<"$reply")" '"key":'
+    assert_contains "$(over_tcp "$request")" Replayed
+}
+
+@test "a user sees only their own tenants' jobs" {
+    run -0 as_nobody sharp_cmd jobs --json
+    assert_equal "$output" '{"jobs":[],"other_tenants_jobs":1}'
+    assert_lacks "$(as_nobody sharp_cmd tenants; as_nobody sharp_cmd history)" rich
+    run -1 as_nobody sharp_cmd why 'n[1-2]' --json
+    assert_equal "$(jq -c '[.reason, .holders]' <<<"$output")" '["hca_limit",[]]'
+    run -2 as_nobody sharp_cmd why 'n[1-2]' --tenant rich
+}
+
+@test "a user cannot have trees reserved for another's job" {
+    local id
+    id=$(start_job -w 'n[5-6]')
+    run over_socket "{\"v\":1,\"op\":\"verdict\",\"cluster\":\"lab\",\"job\":\"$id\",\"look_up\":true,\"timeout_ms\":1000}"
+    assert_equal "$(jq -r .status <<<"$output")" unknown
+    wait_for 10 grep -q "job $id belongs to another user" "$SHARP_LAB_DIR/log/sharp_slurm.log"
+    holders_are "$HOLDER"
+}
+
+@test "a flood of silent clients does not keep Slurm out" {
+    sharp_lab kill sharp_am
+    (ulimit -n 128 && sharp_lab start sharp_am)
+    run -0 in_lab bash -c 'for i in {1..400}; do exec {fd}<>/dev/tcp/127.0.0.1/6136; done
+        srun --sharp=required -w "n[3-4]" sharp_hello'
+}

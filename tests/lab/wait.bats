@@ -1,0 +1,91 @@
+#!/usr/bin/env bats
+# --sharp=wait: pending on licences for job limits, and at the daemon for the rest.
+# shellcheck disable=SC2016,SC2154
+load ../helpers/lab
+
+teardown() { lab_down; }
+
+pends_on_licences() { [[ $(job_field "$1" State) == PENDING && $(job_field "$1" Reason) == Licenses ]]; }
+daemon_knows() { wire '{"v":1,"op":"held"}' | jq -e --arg id "$1" 'any(.jobs[]; .job == $id)' >/dev/null; }
+
+@test "a job over its tenant's or the cluster's limit stays pending, with no nodes" {
+    local first second third
+    lab_up --nodes 8 --slurm Licenses=sharp:2,sharp_a:1,matlab:5 --set tenant_max_jobs.a=1
+    first=$(start_job -A a --sharp=wait --exclusive -N2)
+    second=$(submit -A a --sharp=wait --exclusive -N2 -L matlab --wrap 'echo ran $SHARP_GRANT')
+    wait_for 20 pends_on_licences "$second"
+    assert_equal "$(job_field "$second" NodeList)" ''
+    assert_equal "$(job_field "$second" Licenses | sed 's/:1//g')" matlab,sharp,sharp_a
+    start_job -A b --sharp=wait --exclusive -N2
+    third=$(submit -A c --sharp=wait --exclusive -N2 --wrap 'echo ran $SHARP_GRANT')
+    wait_for 20 pends_on_licences "$third"
+    in_lab srun -A c --sharp --exclusive -N2 true
+    in_lab scancel "$first"
+    wait_for 30 job_said "$second" 'ran granted'
+    wait_for 30 job_said "$third" 'ran granted'
+}
+
+@test "the licences cannot be dropped, dodged or hoarded" {
+    local id
+    lab_up --slurm Licenses=sharp:2,sharp_a:1,matlab:5
+    id=$(submit -A a --sharp=wait --hold -N2 --wrap true)
+    run ! in_lab scontrol update jobid="$id" licenses=
+    run ! in_lab scontrol update jobid="$id" licenses=sharp:1
+    run ! in_lab scontrol update jobid="$id" account=b
+    assert_equal "$(job_field "$id" Licenses) $(job_field "$id" Account)" 'sharp:1,sharp_a:1 a'
+    in_lab scontrol update jobid="$id" licenses=matlab,sharp_a,sharp
+    in_lab scontrol update jobid="$id" name=renamed
+    run ! in_lab sbatch -L sharp:2 --wrap true
+    assert_contains "$output" 'use --sharp=wait'
+}
+
+@test "contention that shows once nodes are chosen waits at the daemon, first come first served" {
+    local holder first second
+    lab_up --nodes 6 --set tenant_max_jobs=1
+    holder=$(start_job --sharp -w 'n[1-2]')
+    first=$(submit --sharp=wait -w 'n[3-4]' --wrap 'echo started $SHARP_GRANT; exec sleep 600')
+    wait_for 20 daemon_knows "$first"
+    second=$(submit --sharp=wait -w 'n[5-6]' --wrap 'echo started $SHARP_GRANT; exec sleep 600')
+    wait_for 20 daemon_knows "$second"
+    in_lab scancel "$holder"
+    wait_for 20 job_said "$first" 'started granted'
+    holders_are "$first"
+    in_lab scancel "$first"
+    wait_for 20 job_said "$second" 'started granted'
+}
+
+@test "a job that is cancelled while its prolog waits leaves nothing behind" {
+    local holder id
+    lab_up --set tenant_max_jobs=1
+    holder=$(start_job --sharp -w 'n[1-2]')
+    for _ in 1 2 3 4 5 6; do
+        id=$(submit --sharp=wait -w 'n[3-4]' --wrap true)
+        wait_for 20 daemon_knows "$id"
+        in_lab scancel "$id"
+    done
+    in_lab scancel "$holder"
+    wait_for 10 pool_is_full
+    assert_equal "$(in_lab sharp_cmd history --json | jq -c '[.events[] | select(.event == "granted").job]')" "[\"$holder\"]"
+}
+
+@test "when the wait ends, an srun fails and a batch job is requeued a bounded number of times" {
+    local id
+    lab_up --set tenant_max_jobs=1 --site wait_timeout=1 --site max_requeues=1
+    start_job --sharp -w 'n[1-2]'
+    run -1 in_lab srun --sharp=wait -w 'n[3-4]' echo the task ran
+    assert_equal "${#lines[@]}" 1
+    assert_contains "$output" 'sharp: denied: tenant_limit'
+    id=$(submit --sharp=wait -w 'n[3-4]' --wrap 'echo the script ran')
+    wait_for 20 comment_has "$id" 'requeued 1 of 1, denied: tenant_limit'
+    release_requeued "$id"
+    wait_for 30 job_is "$id" FAILED
+    assert_contains "$(job_output "$id")" 'sharp: denied: tenant_limit'
+}
+
+@test "what no wait can mend is refused at once, and not requeued" {
+    local id
+    lab_up --site wait_timeout=600
+    id=$(submit --sharp=wait,rails=3 -N2 --wrap true)
+    wait_for 20 job_is "$id" FAILED
+    has_restarts "$id" 0
+}

@@ -1,0 +1,75 @@
+#!/usr/bin/env bats
+# What lost epilogs leave behind. The lab has no EpilogSlurmctld, so every one is lost.
+# sanitizers: yes
+# shellcheck disable=SC2016,SC2154
+load ../helpers/lab
+
+setup() { lab_up --slurm EpilogSlurmctld= --set reservation_max_jobs_per_hca=0 --set per_prio_default_quota=1; }
+teardown() { lab_down; }
+
+# A grant for a job that Slurm does not run, so that no node's epilog touches it either.
+ghost() {
+    in_lab env SLURM_CLUSTER_NAME="${2:-lab}" SLURM_JOB_ID="$1" SLURM_JOB_UID=0 SLURM_JOB_ACCOUNT=a \
+        'SLURM_JOB_NODELIST=n[1-2]' SPANK_SHARP="${3:-llt}" sharp_slurm prolog
+}
+
+logged() { grep -qF "$1" log/sharp_slurm.log; }
+
+@test "a job whose epilogs are all lost is released within 10 s" {
+    local id
+    id=$(start_job --sharp --no-requeue -w 'n[1-2]')
+    sharp_lab kill n1
+    sharp_lab kill n2
+    in_lab scancel "$id"
+    wait_for 10 pool_is_full
+    assert_contains "$(in_lab sharp_cmd history)" 'Slurm no longer runs it'
+}
+
+@test "all dead jobs go in one pass; live ones and another cluster's stay" {
+    local live id
+    sharp_lab kill watch
+    live=$(start_job --sharp=llt -w 'n[1-2]')
+    for id in $(seq 9001 9020); do ghost "$id"; done
+    ghost 9001 elsewhere
+    assert_equal "$(holders | wc -w)" 22
+    in_lab sharp_slurm watch --once
+    assert_equal "$(in_lab sharp_cmd jobs --json | jq -c '[.jobs[] | .cluster + "/" + .job]')" \
+        "[\"lab/$live\",\"elsewhere/9001\"]"
+}
+
+@test "a job is never refused because of one that has ended" {
+    sharp_lab kill watch
+    ghost 9001 lab sat
+    holders_are 9001
+    in_lab srun --sharp=required,sat -w 'n[1-2]' true
+}
+
+@test "nothing is released while slurmctld is down, and running jobs outlast its death" {
+    local id before
+    id=$(start_job --sharp -w 'n[1-2]')
+    before=$(job_json "$id")
+    # Slurm itself must have the job on disk.
+    sharp_lab kill --signal TERM slurmctld
+    sharp_lab start slurmctld
+    sharp_lab kill slurmctld
+    wait_for 30 logged 'releasing nothing for now: slurmctld'
+    assert_equal "$(job_json "$id")" "$before"
+    sharp_lab start slurmctld
+    wait_for 30 logged 'watching again'
+    assert_equal "$(job_json "$id")" "$before"
+}
+
+@test "the watcher takes back the nodes that a job dropped while their epilogs were lost" {
+    local id
+    id=$(start_job --sharp -w 'n[1-4]')
+    sharp_lab kill n4
+    in_lab scontrol update jobid="$id" nodelist='n[1-3]'
+    in_lab sharp_slurm watch --once
+    assert_equal "$(job_json "$id" | jq -c '[.hosts, (.trees[].members | length)]')" '["n[1-3]",3,3]'
+}
+
+@test "a watcher that Slurm may hide jobs from refuses to run" {
+    need_other_user
+    run -1 as_nobody sharp_slurm watch --once
+    assert_contains "$output" 'run the watcher as root or SlurmUser'
+}
