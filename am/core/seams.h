@@ -54,6 +54,8 @@ struct driver_grant {
 struct driver {
     const char *name;
     struct core *core; /* set by core_create */
+    /* A driver that breaks the daemon's loop because it has failed says why here. */
+    struct error stopped_by;
     /* Decides how, and changes nothing outside. */
     void (*prepare)(struct driver *self, struct driver_grant *grant, done_fn done, void *context);
     /* Called once the intent is on disk. After a failure, `remove` is called. */

@@ -6,6 +6,10 @@ static struct driver advisory = {.name = "advisory"};
 struct driver *driver_create(const struct settings *settings, struct event_base *base,
                              struct error *error)
 {
+    if (settings->clean_and_exit && settings->driver != DRIVER_SOFT) {
+        error_format(error, "clean_and_exit needs driver soft, which alone configures nodes");
+        return NULL;
+    }
     if (settings->driver == DRIVER_UFM)
         return ufm_driver_create(settings, base, error);
     if (settings->driver == DRIVER_SOFT)

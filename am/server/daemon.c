@@ -110,6 +110,8 @@ int daemon_run(struct settings *settings, struct error *error)
     if (result == 0) {
         event_base_dispatch(daemon.base);
         drain(&daemon);
+        if (daemon.driver->stopped_by.text[0])
+            result = fail(error, "%s", daemon.driver->stopped_by.text);
     } else if (settings->log_file) {
         log_error("cannot start: %s", error->text);
     }

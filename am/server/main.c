@@ -72,8 +72,8 @@ static int read_settings(const struct command *command, struct settings *setting
         (config && settings_load(settings, config, error) < 0))
         return -1;
     for (int i = 0; i < command->override_count; i += 2) {
-        int status = setting_set(&settings_table, settings, command->overrides[i],
-                                 command->overrides[i + 1], error);
+        int status = setting_override(&settings_table, settings, command->overrides[i],
+                                      command->overrides[i + 1], error);
         if (status < 0)
             return fail(error, "on the command line: %s", error->text);
         if (status == SETTING_UNKNOWN)

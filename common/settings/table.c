@@ -192,6 +192,25 @@ int setting_set(const struct setting_table *table, void *values, const char *key
                   : set_value(setting, (char *)values + setting->offset, tenant, value, error);
 }
 
+int setting_override(const struct setting_table *table, void *values, const char *key,
+                     const char *value, struct error *error)
+{
+    const struct setting *setting;
+    const char *tenant;
+
+    if (find_setting(table, key, &setting, &tenant, error) == 0 && setting->secret)
+        return fail(error, "%s is a secret, and others can see a command line: put it in a file",
+                    setting->name);
+    return setting_set(table, values, key, value, error);
+}
+
+int setting_check_key(const char *value, struct error *error)
+{
+    if (!*value || !strcmp(value, "(null)") || guid_parse(value, &(uint64_t){0}))
+        return 0;
+    return fail(error, "it must be 1 to 16 hexadecimal digits, with or without 0x");
+}
+
 static void append_choice(struct buffer *value, const char *choices, int position)
 {
     for (; position > 0; position--)
@@ -234,7 +253,7 @@ int setting_assign(const struct setting_table *table, void *values, const char *
     char *key = strndup(assignment, length);
     if (!key)
         return fail_memory(error);
-    int result = setting_set(table, values, key, assignment + length + 1, error);
+    int result = setting_override(table, values, key, assignment + length + 1, error);
     free(key);
     return result;
 }

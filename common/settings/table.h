@@ -50,6 +50,8 @@ struct setting {
     enum setting_type type;
     /* Of "20,30", only the first counts: NVIDIA's files give a quota for each priority. */
     bool first_of_list;
+    /* A text that comes only from a file which others cannot read, and is never written out. */
+    bool secret;
 };
 
 /* A row for the member `key` of the struct `values`. The help and any further members follow. */
@@ -79,7 +81,10 @@ void setting_table_free(const struct setting_table *table, void *values);
  */
 int setting_set(const struct setting_table *table, void *values, const char *key, const char *value,
                 struct error *error);
-/* The same for "KEY=VALUE". */
+/* The same from a command line, where a secret is refused. */
+int setting_override(const struct setting_table *table, void *values, const char *key,
+                     const char *value, struct error *error);
+/* As setting_override, for "KEY=VALUE". */
 int setting_assign(const struct setting_table *table, void *values, const char *assignment,
                    struct error *error);
 
@@ -97,6 +102,9 @@ int setting_table_load(const struct setting_table *table, void *values, const ch
 /* Writes every setting with its help, in a form that setting_table_read reads back.
  * Fails only when out of memory. */
 int setting_table_write(const struct setting_table *table, const void *values, FILE *out);
+
+/* A `check` for a 64-bit key in hexadecimal. It does not repeat the value. */
+int setting_check_key(const char *value, struct error *error);
 
 /* What the setting accepts, as "a number from 0 to 511". */
 void setting_describe(const struct setting *setting, char *text, size_t size);

@@ -1,6 +1,7 @@
 /* Settings files: reading and writing. */
 #include <ctype.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/number.h"
 #include "common/settings/table.h"
@@ -70,6 +71,29 @@ int setting_table_read(const struct setting_table *table, void *values, struct t
     return result;
 }
 
+/* NVIDIA's files write a key that is not set as 0. */
+static bool holds_secret(const struct setting *setting, const void *values)
+{
+    const char *text =
+        setting->secret ? *(char *const *)((const char *)values + setting->offset) : NULL;
+
+    return text && text[strspn(text, "0xX")];
+}
+
+static int check_privacy(const struct setting_table *table, const void *values, const char *path,
+                         struct error *error)
+{
+    struct stat status;
+
+    for (size_t i = 0; i < table->count; i++)
+        if (holds_secret(&table->rows[i], values) &&
+            (stat(path, &status) < 0 || status.st_mode & (S_IRGRP | S_IROTH)))
+            return fail(error,
+                        "%s holds %s, and others can read it: chmod 600 it, and change the key",
+                        path, table->rows[i].name);
+    return 0;
+}
+
 int setting_table_load(const struct setting_table *table, void *values, const char *path,
                        setting_warn_fn warn, struct error *error)
 {
@@ -79,7 +103,7 @@ int setting_table_load(const struct setting_table *table, void *values, const ch
         return -1;
     int result = setting_table_read(table, values, &file, warn, error);
     textfile_close(&file);
-    return result;
+    return result < 0 ? -1 : check_privacy(table, values, path, error);
 }
 
 static void write_comment(const char *text, FILE *out)
@@ -114,6 +138,11 @@ int setting_table_write(const struct setting_table *table, const void *values, F
         struct buffer value = {0};
         char range[256];
 
+        if (holds_secret(setting, values)) {
+            write_comment(setting->help, out);
+            fprintf(out, "# %s is set, and not shown.\n\n", setting->name);
+            continue;
+        }
         result = setting_get(table, values, setting->name, &value, NULL);
         const char *quote = strchr(buffer_text(&value), '#') ? "\"" : "";
         setting_describe(setting, range, sizeof range);
