@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "am/core/private.h"
+#include "common/log.h"
 
 static bool describe(struct record *record, json_object *value)
 {
@@ -45,6 +46,17 @@ static int book_placement(struct grant *grant, json_object *stored, struct error
     return 0;
 }
 
+/* A driver's intent may say in "made" what it has made. */
+static void warn_of_other_driver(const struct grant *grant, const char *maker)
+{
+    const char *driver = grant->core->driver->name;
+
+    if (!grant->observed && strcmp(maker, driver) && strcmp(maker, "advisory"))
+        log_warning("grant %s was made by driver %s, and driver %s will not remove %s",
+                    grant->shared.id, maker, driver,
+                    json_get_text(grant->shared.intent, "made", "what that installed"));
+}
+
 int grant_restore(struct core *core, const char *id, json_object *value, struct error *error)
 {
     struct job_name name = {json_get_text(value, "cluster", NULL),
@@ -61,6 +73,7 @@ int grant_restore(struct core *core, const char *id, json_object *value, struct 
     grant->shared.intent = json_object_get(json_get(value, "intent", json_type_object));
     grant->observed = json_get_bool(value, "observed");
     grant->since_us = json_get_int(value, "since", 0);
+    warn_of_other_driver(grant, json_get_text(value, "driver", "advisory"));
     /* A pending grant may be half installed, so it leaves through the driver. */
     grant->state = json_has_text(value, "state", "granted") ? GRANT_LIVE : GRANT_RELEASING;
     return book_placement(grant, json_get(value, "placement", json_type_object), error);

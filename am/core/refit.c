@@ -41,9 +41,10 @@ struct rebooked {
     unsigned missing;
 };
 
-static int rebook(struct allocator *allocator, const struct grant *grant, struct rebooked *result)
+/* Takes over the placement's JSON. */
+static int rebook(struct allocator *allocator, const struct grant *grant, json_object *json,
+                  struct rebooked *result)
 {
-    json_object *json = placement_to_json(grant->shared.placement);
     struct placement copy = {0};
 
     if (json_is_whole(json) && placement_from_json(json, &copy, NULL) == 0)
@@ -63,7 +64,8 @@ static int move_ledger(struct core *core, const struct fabric *view, struct erro
     int result = !allocator ? -1 : !all ? fail_memory(error) : 0;
 
     for (struct grant *grant = core->grants; grant && result == 0; grant = grant->hh.next)
-        if (grant->holding && rebook(allocator, grant, at++) < 0)
+        if (grant->holding &&
+            rebook(allocator, grant, placement_to_json(grant->shared.placement), at++) < 0)
             result = fail_memory(error);
     at = all;
     for (struct grant *grant = core->grants; grant && result == 0; grant = grant->hh.next) {
@@ -133,16 +135,37 @@ int core_set_aside(struct core *core, const uint64_t *switch_guids, size_t count
     return 0;
 }
 
+/* Books the lost trees again as they were, to be tried at the fabric's next change. */
+static bool keep_last_trees(struct grant *grant, json_object *before)
+{
+    struct allocator *allocator = grant->core->allocator;
+    struct rebooked kept = {0};
+
+    if (holding_placement(grant->holding)->tree_count > 0 ||
+        rebook(allocator, grant, json_object_get(before), &kept) < 0)
+        return false;
+    allocator_release(allocator, grant->holding);
+    grant->holding = kept.holding;
+    grant->shared.placement = holding_placement(kept.holding);
+    grant->damaged = true;
+    log_warning("job %s: none of its trees is whole; it keeps its grant", grant->job->name);
+    return true;
+}
+
 void grant_repair(struct grant *grant)
 {
     struct repair repair = {0};
 
     if (!grant->damaged || !grant->job || grant->state != GRANT_LIVE)
         return;
+    json_object *before =
+        grant->core->driver->outlives_trees ? placement_to_json(grant->shared.placement) : NULL;
     grant->damaged = allocator_repair(grant->core->allocator, grant->holding, &repair) < 0;
     if (grant->damaged)
         log_error("job %s: out of memory while rebuilding its trees", grant->job->name);
-    if (!repair.rebuilt && !repair.lost)
+    bool kept = before && keep_last_trees(grant, before);
+    json_object_put(before);
+    if (kept || (!repair.rebuilt && !repair.lost))
         return;
     event_repaired(grant->job, &repair);
     grant_changed(grant, REASON_NO_LINKS, "the fabric has lost all of the job's trees");

@@ -56,6 +56,8 @@ struct driver {
     struct core *core; /* set by core_create */
     /* A driver that breaks the daemon's loop because it has failed says why here. */
     struct error stopped_by;
+    /* Another manager lays out the real trees, so losing all of ours does not end a grant. */
+    bool outlives_trees;
     /* Decides how, and changes nothing outside. */
     void (*prepare)(struct driver *self, struct driver_grant *grant, done_fn done, void *context);
     /* Called once the intent is on disk. After a failure, `remove` is called. */
