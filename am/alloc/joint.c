@@ -10,14 +10,15 @@
 enum {
     MAX_BANS = 512,
     MAX_RIVALS = WHOLE_SHARE + 1, /* a tree takes at least one percent of a switch */
-    FIRST_ATTEMPT_STEPS = 16,
+    SHORTEST_ATTEMPT_STEPS = 32,
 };
 
 struct joint {
     struct search *search;
     struct demand **demands;
     size_t count;
-    unsigned steps_left, attempt;
+    unsigned steps_left;
+    uint32_t shuffler;
     struct ban bans[MAX_BANS];
 };
 
@@ -125,6 +126,13 @@ static uint32_t place_all(struct joint *joint, uint32_t first)
     return (uint32_t)joint->count;
 }
 
+/* A number below the limit. The sequence is fixed, so one question always gets one answer. */
+static unsigned shuffle(struct joint *joint, unsigned limit)
+{
+    joint->shuffler = joint->shuffler * 1664525 + 1013904223;
+    return (unsigned)((uint64_t)joint->shuffler * limit >> 32);
+}
+
 /* Going back needs no undoing: trees that are placed under more bans are valid under fewer. */
 static enum outcome branch(struct joint *joint, uint32_t first)
 {
@@ -138,9 +146,10 @@ static enum outcome branch(struct joint *joint, uint32_t first)
     if (!route_alone(joint, joint->demands[stuck]))
         return OUTCOME_NONE;
     find_conflict(joint, stuck, &conflict);
+    /* Moving another tree first succeeds more often than moving the stuck one, which is last. */
+    unsigned turn = shuffle(joint, 4) ? 0 : shuffle(joint, conflict.count);
     for (unsigned i = 0; i < conflict.count && outcome == OUTCOME_NONE; i++) {
-        struct demand *rival =
-            joint->demands[conflict.rivals[(i + joint->attempt) % conflict.count]];
+        struct demand *rival = joint->demands[conflict.rivals[(i + turn) % conflict.count]];
         if (joint->steps_left == 0 || search->ban_count == MAX_BANS)
             return OUTCOME_OVER_BUDGET;
         joint->steps_left--;
@@ -154,19 +163,27 @@ static enum outcome branch(struct joint *joint, uint32_t first)
     return outcome;
 }
 
-/* A wrong early ban can cost any number of steps, so start afresh in another order, with more. */
+/* Luby's sequence, 1 1 2 1 1 2 4 1 1 2..., which gives each length of attempt the same time. */
+static unsigned luby(unsigned position)
+{
+    unsigned length = 1;
+
+    while (length < position)
+        length = 2 * length + 1;
+    return length == position ? (length + 1) / 2 : luby(position - length / 2);
+}
+
+/* A wrong early ban can cost any number of steps, so keep starting afresh, in another order. */
 static enum outcome branch_with_restarts(struct joint *joint, unsigned *budget)
 {
     enum outcome outcome = OUTCOME_OVER_BUDGET;
 
     joint->search->bans = joint->bans;
-    for (unsigned steps = FIRST_ATTEMPT_STEPS; outcome == OUTCOME_OVER_BUDGET && *budget > 0;
-         steps += steps / 2) {
-        steps = steps < *budget ? steps : *budget;
-        joint->steps_left = steps;
-        outcome = branch(joint, joint->attempt);
+    for (unsigned attempt = 1; outcome == OUTCOME_OVER_BUDGET && *budget > 0; attempt++) {
+        unsigned steps = SHORTEST_ATTEMPT_STEPS * luby(attempt);
+        joint->steps_left = steps = steps < *budget ? steps : *budget;
+        outcome = branch(joint, shuffle(joint, (unsigned)joint->count));
         *budget -= steps - joint->steps_left;
-        joint->attempt++;
     }
     joint->search->bans = NULL;
     return outcome;
