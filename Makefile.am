@@ -10,7 +10,7 @@ check_LTLIBRARIES =
 UNIT_TESTS =
 EXTRA_PROGRAMS =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = LICENSE README.md docs scripts .clang-format .clang-tidy
+EXTRA_DIST = LICENSE README.md docs scripts .clang-format .clang-tidy .luacheckrc
 
 confdir = $(sysconfdir)/slurm-sharp
 
@@ -44,6 +44,8 @@ include common/rdma/Makefile.inc
 include spank/Makefile.inc
 include slurm-conf/Makefile.inc
 include lab/Makefile.inc
+include man/Makefile.inc
+include packaging/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
 

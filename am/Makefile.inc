@@ -35,3 +35,4 @@ include am/driver/ufm/Makefile.inc
 include am/live/Makefile.inc
 include am/rest/Makefile.inc
 include am/tenancy/Makefile.inc
+include am/telemetry/Makefile.inc

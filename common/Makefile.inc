@@ -13,6 +13,7 @@ common_libcommon_la_SOURCES = \
 	common/settings/alloc.def common/settings/daemon.def common/settings/fabric.def \
 	common/settings/all.def common/settings/live.def common/settings/rest.def \
 	common/settings/soft.def common/settings/tenancy.def common/settings/ufm.def \
+	common/settings/telemetry.def \
 	common/settings/settings.c common/settings/settings.h \
 	common/settings/table.c common/settings/table.h common/settings/table_file.c \
 	common/site_file.c common/site_file.h \

@@ -5,6 +5,7 @@
 
 #include "common/hostlist.h"
 #include "common/number.h"
+#include "common/wire/protocol.h"
 #include "spank/controller.h"
 
 enum {
@@ -53,7 +54,7 @@ static json_object *correction(json_object *held, const struct job_list *list, u
 
     if (!job_list_find(list, id, &job) || !job.holds_nodes ||
         job.restart > json_get_int(held, "restart", 0) || job.uid != json_get_int(held, "uid", -1))
-        return release_request(cluster, name, stamp, "Slurm no longer runs it");
+        return release_request(cluster, name, stamp, PROTOCOL_CAUSE_RECLAIMED);
     char *lost = hosts ? hosts_lost(hosts, job.nodes) : NULL;
     json_object *request = lost ? drop_hosts_request(cluster, name, stamp, lost) : NULL;
     free(lost);

@@ -13,6 +13,7 @@ include tests/unit/ufm/Makefile.inc
 include tests/unit/rest/Makefile.inc
 include tests/unit/live/Makefile.inc
 include tests/unit/soft/Makefile.inc
+include tests/unit/telemetry/Makefile.inc
 endif
 
 check_PROGRAMS += $(UNIT_TESTS)

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-static const struct service *const services[] = {&tenancy_service, &live_service, &rest_service};
+static const struct service *const services[] = {&tenancy_service, &telemetry_service,
+                                                 &live_service, &rest_service};
 
 _Static_assert(COUNT_OF(services) <= DAEMON_MAX_SERVICES, "raise DAEMON_MAX_SERVICES");
 

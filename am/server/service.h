@@ -38,7 +38,7 @@ struct service {
     void (*close)(void *data);
 };
 
-extern const struct service tenancy_service, rest_service, live_service;
+extern const struct service tenancy_service, telemetry_service, rest_service, live_service;
 
 /* What that service's `open` or `start` left in *data. */
 void *daemon_service_data(const struct daemon *daemon, const struct service *service);

@@ -23,6 +23,7 @@ batch_job() {
     local ending=$1 id
     id=$(sbatch --parsable -o /dev/null "${@:2}" --wrap "$RECORD; exec sleep 60" 2>/dev/null) || return
     [[ $ending == cancel-early ]] || await has_started_or_gone "$id"
+    [[ $ending == cancel-early ]] || sleep "0.$((RANDOM % 6))" # for the auditor to see it
     case $ending in
     requeue) scontrol requeue "$id" ;;
     shrink) scontrol update jobid="$id" numnodes=2 ;;
@@ -59,15 +60,16 @@ worker() {
 }
 
 killer() {
-    local victims=(sharp_am sharp_am sharp_am watch watch slurmctld n2) victim
+    local victims=(sharp_am sharp_am sharp_am sharp_am sharp_am watch watch watch slurmctld n2) victim
     RANDOM=$SEED
     until [[ -e chaos/done ]]; do
         victim=${victims[RANDOM % ${#victims[@]}]}
-        sharp_lab inside kill_daemon "$victim" KILL
+        # After SIGKILL slurmctld forgets its last seconds: it revives jobs, and drains their nodes.
+        sharp_lab inside kill_daemon "$victim" "$([[ $victim == slurmctld ]] && echo TERM || echo KILL)"
         sleep "0.$((RANDOM % 5))"
         sharp_lab inside start_daemon "$victim"
         echo "$victim" >>chaos/kills
-        sleep "1.$((RANDOM % 10))"
+        sleep "$((1 + RANDOM % 3)).$((RANDOM % 10))"
     done
 }
 

@@ -1,0 +1,1 @@
+bin_sharp_am_SOURCES += am/telemetry/service.c

@@ -1,0 +1,3 @@
+#include "am/server/service.h"
+
+const struct service telemetry_service = {0};

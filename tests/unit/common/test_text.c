@@ -1,0 +1,172 @@
+/* Host lists, the option's words, addresses, text files and JSON. */
+#include <stdlib.h>
+
+#include "common/hostlist.h"
+#include "common/json.h"
+#include "common/textfile.h"
+#include "common/wire/address.h"
+#include "common/words.h"
+#include "tests/unit/unit.h"
+
+static void assert_expands(const char *list, const char *names, const char *compressed)
+{
+    struct strlist hosts = {0};
+    struct buffer joined = {0};
+
+    assert_int_equal(hostlist_expand(list, &hosts, NULL), 0);
+    for (size_t i = 0; i < hosts.count; i++)
+        buffer_printf(&joined, "%s%s", i ? " " : "", hosts.items[i]);
+    assert_string_equal(buffer_text(&joined), names);
+    char *again = hostlist_compress((const char *const *)hosts.items, hosts.count);
+    assert_string_equal(again, compressed);
+    free(again);
+    buffer_free(&joined);
+    strlist_free(&hosts);
+}
+
+TEST(host_lists_expand_and_compress_as_slurms_do)
+{
+    assert_expands("gpu[01-03,07]", "gpu01 gpu02 gpu03 gpu07", "gpu[01-03,07]");
+    assert_expands("n[8-11], login", "n8 n9 n10 n11 login", "n[8-11],login");
+    assert_expands("r[1-2]n[1-2]", "r1n1 r1n2 r2n1 r2n2", "r1n[1-2],r2n[1-2]");
+    assert_expands("n[1-2]-ib", "n1-ib n2-ib", "n1-ib,n2-ib");
+    assert_expands("n1,n02,n3,n", "n1 n02 n3 n", "n[1,02,3],n");
+}
+
+TEST(bad_host_lists_name_their_fault)
+{
+    static const char *const cases[][2] = {
+        {"", "empty"},         {"n[1-", "not closed"}, {"n[3-1]", "backwards"},
+        {"n[a]", "numbers"},   {"n1]", "byte 0x5d"},   {"n[1-4000000000]", "more than 65536"},
+        {"n[[1]]", "numbers"}, {"n[1,]", "numbers"},   {"[1-300][1-300]", "more than 65536"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct strlist hosts = {0};
+        struct error error;
+        assert_int_equal(hostlist_expand(cases[i][0], &hosts, &error), -1);
+        assert_contains(error.text, cases[i][1]);
+        assert_int_equal(hosts.count, 0);
+    }
+}
+
+TEST(words_have_one_canonical_form)
+{
+    static const char *const cases[][2] = {
+        {NULL, "preferred"},
+        {"(null)", "preferred"},
+        {"rails=2, SAT,Required", "required,sat,rails=2"},
+        {"groups=1,wait,wait", "wait"},
+        {"groups=4,hcas=mlx5_0+mlx5_1:1,llt", "preferred,llt,hcas=mlx5_0+mlx5_1:1,groups=4"},
+    };
+    char text[WORDS_MAX_TEXT];
+    struct words words;
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(words_parse(cases[i][0], &words, NULL), 0);
+        assert_string_equal(words_format(&words, text), cases[i][1]);
+    }
+}
+
+TEST(wrong_or_contradictory_words_list_the_valid_ones)
+{
+    static const char *const cases[] = {"any",      "off,required",    "sat,llt", "rails=0",
+                                        "rails=2x", "rails=1,rails=2", "hcas=",   "hcas=a++b",
+                                        "hcas=a;b", "rails=1,hcas=a"};
+    struct words words;
+    struct error error;
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(words_parse(cases[i], &words, &error), -1);
+        assert_contains(error.text, "valid words: preferred, required");
+    }
+}
+
+TEST(addresses_take_every_usual_form)
+{
+    static const char *const good[][3] = {
+        {"am", "am", "6136"},           {"am:7", "am", "7"},
+        {"[::1]:7", "::1", "7"},        {"[::1]", "::1", "6136"},
+        {"fd00::1", "fd00::1", "6136"},
+    };
+    static const char *const bad[] = {"", "am:", "am:0", "am:65536", "[::1", "[::1]x", ":7"};
+    struct address address;
+
+    for (size_t i = 0; i < COUNT_OF(good); i++) {
+        assert_int_equal(address_parse(good[i][0], &address, NULL), 0);
+        assert_string_equal(address.host, good[i][1]);
+        assert_string_equal(address.port, good[i][2]);
+    }
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_int_equal(address_parse(bad[i], &address, NULL), -1);
+}
+
+#define BYTES(literal)                                                                             \
+    {                                                                                              \
+        (literal), sizeof(literal) - 1                                                             \
+    }
+
+TEST(a_file_reads_the_same_however_it_was_saved)
+{
+    static const struct {
+        const char *bytes;
+        size_t count;
+    } saved[] = {
+        BYTES("a \xc3\xa9\n\nz\n"),
+        BYTES("\xef\xbb\xbf"
+              "a \xc3\xa9\r\n\r\nz"),
+        BYTES("a \xe9\r\rz\r"),
+        BYTES("\033[1ma\xc2\xa0\xc3\xa9\033[0m \r\r\n\n\tz\n\x1a"),
+        BYTES("\xff\xfe"
+              "a\0 \0\xe9\0\r\0\n\0\r\0\n\0z\0"),
+        BYTES("\0a\0 \0\xe9\0\n\0\n\0z"),
+    };
+
+    for (size_t i = 0; i < COUNT_OF(saved); i++) {
+        struct textfile file;
+        assert_int_equal(textfile_from_bytes(&file, "f", saved[i].bytes, saved[i].count, NULL), 0);
+        assert_string_equal(textfile_next(&file), "a \xc3\xa9");
+        assert_string_equal(textfile_next(&file), "");
+        assert_string_equal(textfile_next(&file), "z");
+        assert_int_equal(file.line, 3);
+        assert_null(textfile_next(&file));
+        textfile_close(&file);
+    }
+}
+
+TEST(a_binary_file_is_refused_naming_the_line)
+{
+    struct textfile file;
+    struct error error;
+
+    assert_int_equal(textfile_from_bytes(&file, "f", "ab\nc\0d", 6, &error), -1);
+    assert_contains(error.text, "f:2: not a text file");
+}
+
+TEST(json_stays_valid_and_remembers_a_failure)
+{
+    json_object *outer = json_object_new_object(), *inner = json_object_new_array();
+
+    json_put_text(outer, "name", "caf\xe9\n");
+    assert_string_equal(json_text(outer), "{\"name\":\"caf\xc3\xa9\\n\"}");
+    json_push(inner, NULL);
+    json_put(outer, "list", inner);
+    assert_null(json_text(outer));
+    json_object_put(outer);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(host_lists_expand_and_compress_as_slurms_do),
+        cmocka_unit_test(bad_host_lists_name_their_fault),
+        cmocka_unit_test(words_have_one_canonical_form),
+        cmocka_unit_test(wrong_or_contradictory_words_list_the_valid_ones),
+        cmocka_unit_test(addresses_take_every_usual_form),
+        cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
+        cmocka_unit_test(a_binary_file_is_refused_naming_the_line),
+        cmocka_unit_test(json_stays_valid_and_remembers_a_failure),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
