@@ -21,7 +21,7 @@ static int add_once(struct strlist *tenants, const char *tenant)
     return lists(tenants, tenant) ? 0 : strlist_add(tenants, tenant);
 }
 
-static bool sees(const struct viewer *viewer, const char *tenant)
+bool viewer_sees(const struct viewer *viewer, const char *tenant)
 {
     return viewer->sees_all || lists(&viewer->tenants, tenant);
 }
@@ -47,7 +47,7 @@ void viewer_free(struct viewer *viewer)
     strlist_free(&viewer->tenants);
 }
 
-static json_object *wrap(const char *key, json_object *value, struct error *error)
+json_object *view_wrap(const char *key, json_object *value, struct error *error)
 {
     json_object *object = json_object_new_object();
 
@@ -85,71 +85,42 @@ json_object *view_jobs(const struct viewer *viewer, json_object *request, struct
 
     (void)request;
     for (const struct grant *grant = viewer->core->grants; grant; grant = grant->hh.next) {
-        if (grant->holding && sees(viewer, grant->shared.tenant))
+        if (grant->holding && viewer_sees(viewer, grant->shared.tenant))
             json_push(jobs, grant_json(grant));
         else if (grant->holding)
             hidden++;
     }
-    json_object *view = wrap("jobs", jobs, error);
+    json_object *view = view_wrap("jobs", jobs, error);
     if (hidden)
         json_put_int(view, "other_tenants_jobs", hidden);
     return view;
 }
 
-static json_object *tenant_json(const struct core *core, const char *tenant)
+static void push_trees(json_object *list, const struct grant *grant)
 {
-    json_object *entry = json_object_new_object();
-    int64_t jobs = 0, trees = 0;
+    json_object *trees = placement_trees_json(grant->shared.placement);
 
-    for (const struct grant *grant = core->grants; grant; grant = grant->hh.next) {
-        if (grant->holding && !strcasecmp(grant->shared.tenant, tenant)) {
-            jobs++;
-            trees += grant->shared.placement->tree_count;
-        }
+    if (!json_is_whole(trees))
+        json_push(list, NULL);
+    for (size_t i = 0; i < json_length(trees); i++) {
+        json_object *tree = json_object_get(json_object_array_get_idx(trees, i));
+        json_put_text(tree, "job", grant->job_id);
+        json_put_text(tree, "cluster", grant->cluster);
+        json_put_text(tree, "tenant", grant->shared.tenant);
+        json_push(list, tree);
     }
-    json_put_text(entry, "tenant", tenant);
-    json_put_int(entry, "jobs", jobs);
-    json_put_int(entry, "max_jobs", tenant_limit_for(&core->settings->tenant_max_jobs, tenant));
-    json_put_int(entry, "trees", trees);
-    json_put_int(entry, "max_trees",
-                 tenant_limit_for(&core->settings->app_resources_default_limit, tenant));
-    return entry;
+    json_object_put(trees);
 }
 
-static int compare_names(const void *a, const void *b)
+json_object *view_trees(const struct viewer *viewer, json_object *request, struct error *error)
 {
-    return strcasecmp(*(char *const *)a, *(char *const *)b);
-}
-
-json_object *view_tenants(const struct viewer *viewer, json_object *request, struct error *error)
-{
-    const struct core *core = viewer->core;
-    const struct tenant_limit *limits[] = {&core->settings->tenant_max_jobs,
-                                           &core->settings->app_resources_default_limit};
-    json_object *list = json_object_new_array();
-    struct strlist names = {0};
-    int status = 0;
+    json_object *trees = json_object_new_array();
 
     (void)request;
-    for (const struct grant *grant = core->grants; grant; grant = grant->hh.next)
-        status |= grant->holding ? add_once(&names, grant->shared.tenant) : 0;
-    for (size_t i = 0; i < viewer->tenants.count; i++)
-        status |= add_once(&names, viewer->tenants.items[i]);
-    for (size_t i = 0; i < COUNT_OF(limits); i++)
-        for (size_t j = 0; j < limits[i]->override_count; j++)
-            status |= add_once(&names, limits[i]->overrides[j].tenant);
-    if (names.count)
-        qsort(names.items, names.count, sizeof *names.items, compare_names);
-    for (size_t i = 0; i < names.count; i++)
-        if (sees(viewer, names.items[i]))
-            json_push(list, tenant_json(core, names.items[i]));
-    strlist_free(&names);
-    if (status)
-        json_push(list, NULL);
-    json_object *view = wrap("tenants", list, error);
-    json_put_int(view, "default_max_jobs", limits[0]->everyone);
-    json_put_int(view, "default_max_trees", limits[1]->everyone);
-    return view;
+    for (const struct grant *grant = viewer->core->grants; grant; grant = grant->hh.next)
+        if (grant->holding && viewer_sees(viewer, grant->shared.tenant))
+            push_trees(trees, grant);
+    return view_wrap("trees", trees, error);
 }
 
 static json_object *event_json(const struct viewer *viewer, const struct history_entry *entry)
@@ -176,13 +147,13 @@ json_object *view_history(const struct viewer *viewer, json_object *request, str
     json_object *events = json_object_new_array();
     for (const struct history_entry *entry = first ? first->prev : NULL; entry && last > 0;
          entry = entry == first ? NULL : entry->prev) {
-        if (sees(viewer, entry->tenant) && (!job || !strcmp(job, entry->job)) &&
+        if (viewer_sees(viewer, entry->tenant) && (!job || !strcmp(job, entry->job)) &&
             (!kind || !strcmp(kind, entry->event))) {
             json_push(events, event_json(viewer, entry));
             last--;
         }
     }
-    return wrap("events", events, error);
+    return view_wrap("events", events, error);
 }
 
 static json_object *dry_run(const struct viewer *viewer, const struct job_facts *facts,
@@ -191,21 +162,23 @@ static json_object *dry_run(const struct viewer *viewer, const struct job_facts 
     struct placement placement = {0};
     struct refusal refusal = {0};
     char tenant[PROTOCOL_MAX_NAME + 1];
+    bool by_pkey = viewer->core->settings->tenant_source == TENANT_BY_PKEY;
     bool granted = admit_dry_run(viewer->core, facts, tenant, &placement, &refusal);
     json_object *view = NULL;
 
     if (refusal.reason == REASON_BAD_REQUEST) {
         error_format(error, "%s", refusal.message);
-    } else if (*tenant && !sees(viewer, tenant)) {
-        error_format(error, "no job of yours is known under tenant %s", tenant);
+    } else if (*tenant && !viewer_sees(viewer, tenant)) {
+        error_format(error, "no job of yours is known under %s%s",
+                     by_pkey ? "these hosts' PKey" : "tenant ", by_pkey ? "" : tenant);
     } else if (granted) {
-        view = wrap("trees", placement_trees_json(&placement), error);
+        view = view_wrap("trees", placement_trees_json(&placement), error);
         json_put_text(view, "status", "granted");
         json_put_text(view, "type", tree_type_word(placement.type));
         json_put_int(view, "rails", placement.rails);
         json_put_int(view, "host_rails", placement.host_rails);
     } else {
-        view = wrap("contended", json_object_new_boolean(refusal.contended), error);
+        view = view_wrap("contended", json_object_new_boolean(refusal.contended), error);
         refusal_put_json(view, &refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);
     }
     json_put_text(view, "tenant", *tenant ? tenant : NULL);
@@ -224,6 +197,8 @@ json_object *view_why(const struct viewer *viewer, json_object *request, struct 
         json_read_text(request, "words", WORDS_MAX_TEXT, &words, error) < 0 ||
         words_parse(words, &facts.words, error) < 0)
         return NULL;
+    if (viewer->core->settings->tenant_source == TENANT_BY_PKEY)
+        tenant = ""; /* the hosts decide */
     facts.user = facts.account = tenant;
     return dry_run(viewer, &facts, error);
 }

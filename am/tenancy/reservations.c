@@ -93,3 +93,21 @@ int reservation_put(struct tenancy *tenancy, const struct reservation_terms *ter
         reservation_remove(tenancy, old);
     return 0;
 }
+
+bool reservation_carries(const struct tenancy *tenancy, const struct reservation *reservation,
+                         const struct tree *tree)
+{
+    for (uint32_t i = 0; i < tree->member_count; i++)
+        if (reservation_of_port(tenancy, tree->members[i].guid) == reservation)
+            return true;
+    return false;
+}
+
+json_object *reservation_guids_json(const struct reservation *reservation)
+{
+    json_object *guids = json_object_new_array();
+
+    for (size_t i = 0; i < reservation->port_count; i++)
+        json_push(guids, json_new_guid(reservation->ports[i].guid));
+    return guids;
+}

@@ -4,6 +4,7 @@
 
 #include <uthash.h>
 
+#include "am/alloc/placement.h"
 #include "am/tenancy/pkeys.h"
 
 enum {
@@ -41,5 +42,10 @@ struct reservation *reservation_of_port(const struct tenancy *tenancy, uint64_t 
 int reservation_put(struct tenancy *tenancy, const struct reservation_terms *terms,
                     struct error *error);
 void reservation_remove(struct tenancy *tenancy, struct reservation *reservation);
+/* The caller owns the array. */
+json_object *reservation_guids_json(const struct reservation *reservation);
+/* Whether the tree counts against the reservation's limit: whether it has any of its ports. */
+bool reservation_carries(const struct tenancy *tenancy, const struct reservation *reservation,
+                         const struct tree *tree);
 
 #endif

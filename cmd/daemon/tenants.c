@@ -3,6 +3,8 @@
 #include "cmd/table.h"
 #include "common/number.h"
 
+#define COLUMNS "TENANT|JOBS|MAX_JOBS|TREES|MAX_TREES|ENTITLED"
+
 static void limit_cell(struct table *table, int64_t limit)
 {
     if (limit)
@@ -14,9 +16,10 @@ static void limit_cell(struct table *table, int64_t limit)
 static void print_tenants(json_object *reply)
 {
     json_object *tenants = json_get(reply, "tenants", json_type_array);
+    bool by_pkey = json_has_text(reply, "tenant_source", "pkey");
     struct table table;
 
-    table_start(&table, "TENANT|JOBS|MAX_JOBS|TREES|MAX_TREES");
+    table_start(&table, by_pkey ? COLUMNS "|PORTS|PARTITION" : COLUMNS);
     for (size_t i = 0; i < json_length(tenants); i++) {
         json_object *tenant = json_object_array_get_idx(tenants, i);
         table_cell(&table, "%s", json_get_text(tenant, "tenant", ""));
@@ -24,47 +27,82 @@ static void print_tenants(json_object *reply)
         limit_cell(&table, json_get_int(tenant, "max_jobs", 0));
         table_cell(&table, "%" PRId64, json_get_int(tenant, "trees", 0));
         limit_cell(&table, json_get_int(tenant, "max_trees", 0));
+        table_cell(&table, "%s", json_get_bool(tenant, "entitled") ? "yes" : "no");
+        if (by_pkey) {
+            const char *name = json_get_text(tenant, "partition", "");
+            table_cell(&table, "%" PRId64, json_get_int(tenant, "ports", 0));
+            table_cell(&table, "%s", *name ? name : "-");
+        }
     }
     table_cell(&table, "(others)");
     table_cell(&table, "-");
     limit_cell(&table, json_get_int(reply, "default_max_jobs", 0));
     table_cell(&table, "-");
     limit_cell(&table, json_get_int(reply, "default_max_trees", 0));
+    table_cell(&table, "%s", json_get_bool(reply, "default_entitled") ? "yes" : "no");
+    if (by_pkey) {
+        table_cell(&table, "-");
+        table_cell(&table, "-");
+    }
     table_finish(&table);
 }
 
 static const struct {
-    const char *option, *setting;
+    const char *option, *member, *setting;
 } limits[] = {
-    {"max-jobs", "tenant_max_jobs"},
-    {"max-trees", "app_resources_default_limit"},
+    {"max-jobs", "max_jobs", "tenant_max_jobs"},
+    {"max-trees", "max_trees", "app_resources_default_limit"},
 };
+
+static int read_changes(struct cli *cli, json_object *changes, struct error *error)
+{
+    const char *entitled = cli_option(cli, "entitled");
+    int64_t number;
+    bool truth;
+
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        const char *value = cli_option(cli, limits[i].option);
+        if (value && setting_set(&settings_table, &cli->settings, limits[i].setting, value, error))
+            return fail(error, "--%s: %s", limits[i].option, error->text);
+        if (value && number_parse(value, -1, INT64_MAX, &number))
+            json_put_int(changes, limits[i].member, number);
+    }
+    if (entitled && !boolean_parse(entitled, &truth))
+        return fail(error, "--entitled must be yes or no, not \"%.60s\"", entitled);
+    if (entitled)
+        json_put_bool(changes, "entitled", truth);
+    return 0;
+}
+
+static enum exit_status change(struct cli *cli, const char *tenant)
+{
+    json_object *changes = json_object_new_object(), *request, *reply;
+    struct error error;
+
+    if (read_changes(cli, changes, &error) < 0) {
+        json_object_put(changes);
+        return cli_fail(EXIT_USAGE, "%s", error.text);
+    }
+    request = request_new("set_tenant");
+    json_put_text(request, "tenant", tenant);
+    json_put(request, "changes", changes);
+    if (!(reply = cli_call(cli, request)))
+        return cli->failure;
+    json_object_put(reply);
+    return EXIT_DONE;
+}
 
 static enum exit_status run_tenants(struct cli *cli)
 {
     const char *tenant = cli->operand_count ? cli->operands[0] : NULL;
-    char keys[COUNT_OF(limits)][320];
-    size_t changes = 0;
-    struct error error;
+    bool changes =
+        cli_option(cli, "max-jobs") || cli_option(cli, "max-trees") || cli_option(cli, "entitled");
+    enum exit_status status = changes ? change(cli, tenant) : EXIT_DONE;
 
-    /* Checked first, so that a bad second value does not leave the first one changed. */
-    for (size_t i = 0; i < COUNT_OF(limits); i++) {
-        const char *value = cli_option(cli, limits[i].option);
-        snprintf(keys[i], sizeof keys[i], "%s%s%s", limits[i].setting, tenant ? "." : "",
-                 tenant ? tenant : "");
-        if (value && setting_set(&settings_table, &cli->settings, keys[i], value, &error))
-            return cli_fail(EXIT_USAGE, "--%s: %s", limits[i].option, error.text);
-        changes += value != NULL;
-    }
     if (tenant && !changes)
         return cli_fail(EXIT_USAGE, "say what to change for %s; see sharp_cmd tenants --help",
                         tenant);
-    for (size_t i = 0; i < COUNT_OF(limits); i++) {
-        const char *value = cli_option(cli, limits[i].option);
-        if (value && !change_setting(cli, keys[i], value))
-            return cli->failure;
-    }
-    return call_and_print(cli, request_new("tenants"), print_tenants);
+    return status ? status : call_and_print(cli, request_new("tenants"), print_tenants);
 }
 
 const struct verb tenants_verb = {
@@ -72,12 +110,13 @@ const struct verb tenants_verb = {
     .operands = "[TENANT]",
     .max_operands = 1,
     .summary = "Show each tenant's use against its limits, or change them",
-    .details = "A change is for TENANT, or else for all that have no limit of their own. It takes\n"
-               "effect at once, outlasts a restart, and ends no grant.",
+    .details = "A change is for TENANT, or else for all that have no value of their own. It takes\n"
+               "effect at once, outlasts a restart, and ends no grant. A PKey is written as 0x5a.",
     .options =
         (const struct cli_option[]){
             {"max-jobs", "N", "jobs that may hold a grant at once; 0 is no limit"},
             {"max-trees", "N", "trees that may be held at once; 0 is no limit"},
+            {"entitled", "yes|no", "whether SHARP may be used at all"},
             {0},
         },
     .calls_daemon = true,

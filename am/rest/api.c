@@ -1,0 +1,64 @@
+/* /api/v1: the reports of sharp_cmd, and changes to tenants. */
+#include "am/rest/route.h"
+#include "am/tenancy/keeper.h"
+#include "common/number.h"
+
+static enum status get_status(struct exchange *exchange)
+{
+    exchange->reply = daemon_status(exchange->daemon);
+    return STATUS_OK;
+}
+
+static enum status get_history(struct exchange *exchange)
+{
+    json_object *query = exchange->target.query;
+    const char *last = json_get_text(query, "last", NULL);
+    int64_t count;
+
+    if (last && number_parse(last, INT64_MIN, INT64_MAX, &count))
+        json_put_int(query, "last", count);
+    return answer_with_view(exchange, view_history, query);
+}
+
+static enum status get_refusals(struct exchange *exchange)
+{
+    json_put_text(exchange->target.query, "event", "denied");
+    return get_history(exchange);
+}
+
+static enum status patch_tenant(struct exchange *exchange)
+{
+    if (tenant_change(exchange->core, exchange->captures[0], exchange->body, &exchange->error) < 0)
+        return STATUS_BAD_REQUEST;
+    return answer_with_view(exchange, view_tenants, NULL);
+}
+
+static enum status post_dry_run(struct exchange *exchange)
+{
+    const char *hosts;
+
+    if (require_text(exchange->body, "hosts", PROTOCOL_MAX_REQUEST, &hosts, &exchange->error) < 0)
+        return STATUS_BAD_REQUEST;
+    json_object_object_foreach(exchange->body, key, value) {
+        (void)value;
+        if (strcmp(key, "hosts") && strcmp(key, "words") && strcmp(key, "tenant"))
+            return reject(exchange, STATUS_BAD_REQUEST,
+                          "\"%.60s\" is none of hosts, words and tenant", key);
+    }
+    return answer_with_view(exchange, view_why, exchange->body);
+}
+
+const struct route api_routes[] = {
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/status", get_status, NULL},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/jobs", NULL, view_jobs},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/trees", NULL, view_trees},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/tenants", NULL, view_tenants},
+    {EVHTTP_REQ_PATCH, ROLE_ADMIN, "/tenants", patch_tenant, NULL},
+    {EVHTTP_REQ_PATCH, ROLE_ADMIN, "/tenants/{tenant}", patch_tenant, NULL},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/reservations", NULL, view_reservations},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/fabric", NULL, view_fabric},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/history", get_history, NULL},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/refusals", get_refusals, NULL},
+    {EVHTTP_REQ_POST, ROLE_READ_ONLY, "/dry-run", post_dry_run, NULL},
+    {0},
+};

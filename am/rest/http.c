@@ -1,0 +1,319 @@
+/*
+ * libevent 2.1 does not count connections, does not say when one opens, and times only silence. So
+ * each one is met where evhttp asks for its buffer, and followed from there.
+ */
+#include "am/rest/http.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent_ssl.h>
+#include <event2/listener.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "am/tenancy/keeper.h"
+#include "common/log.h"
+
+enum {
+    BACKLOG = 128,
+    ACCEPT_PAUSE_MS = 100,
+    ALL_METHODS = 0xffff, /* the router answers for those that it lacks */
+};
+
+struct http_client {
+    struct http_server *server;
+    struct bufferevent *stream;
+    struct evhttp_connection *connection; /* NULL until it is adopted */
+    struct event *timer;
+    bool has_shown_token;
+    /* A reply that waits for the disk. */
+    struct evhttp_request *request;
+    enum status status;
+    json_object *reply;
+    struct save_waiter waiter;
+    struct http_client *prev, *next;
+};
+
+static json_object *error_json(const char *text)
+{
+    json_object *reply = json_object_new_object();
+
+    json_put_text(reply, "error", text);
+    return reply;
+}
+
+/* Takes over the reply. */
+static void send_reply(struct evhttp_request *request, enum status status, json_object *reply)
+{
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+    const char *text = json_text(reply);
+
+    evhttp_add_header(headers, "Cache-Control", "no-store");
+    evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+    if (status != STATUS_NO_CONTENT && evhttp_request_get_command(request) != EVHTTP_REQ_HEAD &&
+        (!text || evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n", text) < 0))
+        status = STATUS_UNAVAILABLE;
+    evhttp_send_reply(request, (int)status, NULL, NULL);
+    json_object_put(reply);
+}
+
+static void restart_clock(struct http_client *client)
+{
+    struct timeval limit = {.tv_sec = (time_t)client->server->daemon->settings->rest_timeout};
+
+    evtimer_add(client->timer, &limit);
+    DL_DELETE(client->server->clients, client);
+    DL_APPEND(client->server->clients, client);
+}
+
+static void saved(struct save_waiter *waiter, const struct error *failure)
+{
+    struct http_client *client = CONTAINER_OF(waiter, struct http_client, waiter);
+    struct evhttp_request *request = client->request;
+    json_object *reply = client->reply;
+    struct error error;
+
+    client->request = NULL;
+    client->reply = NULL;
+    restart_clock(client);
+    if (failure) {
+        error_format(&error, "the change is in force, but not yet saved: %s", failure->text);
+        json_object_put(reply);
+        reply = error_json(error.text);
+    }
+    send_reply(request, failure ? STATUS_UNAVAILABLE : client->status, reply);
+}
+
+static void send_when_saved(struct http_client *client, struct exchange *exchange,
+                            enum status status)
+{
+    client->request = exchange->request;
+    client->status = status;
+    client->reply = exchange->reply;
+    client->waiter = (struct save_waiter){.done = saved};
+    if (keeper_await(keeper_of(exchange->daemon), &client->waiter, &exchange->error) < 0)
+        saved(&client->waiter, &exchange->error);
+}
+
+static void serve(struct evhttp_request *request, void *argument)
+{
+    struct http_server *server = argument;
+    struct exchange exchange = {
+        .daemon = server->daemon, .core = server->daemon->host.core, .request = request};
+    struct http_client *client;
+
+    DL_SEARCH_SCALAR(server->clients, client, connection, evhttp_request_get_connection(request));
+    if (!client) { /* new_stream failed, and evhttp fell back on a stream without TLS */
+        evhttp_send_error(request, STATUS_UNAVAILABLE, NULL);
+        return;
+    }
+    const struct token *token =
+        tokens_find(&server->tokens,
+                    evhttp_find_header(evhttp_request_get_input_headers(request), "Authorization"));
+    enum status status = route_request(&exchange, token);
+    client->has_shown_token = token != NULL;
+    restart_clock(client);
+    if (exchange.changes_state) {
+        send_when_saved(client, &exchange, status);
+    } else if (status >= STATUS_BAD_REQUEST) {
+        json_object_put(exchange.reply);
+        send_reply(request, status, error_json(exchange.error.text));
+    } else {
+        send_reply(request, status, exchange.reply);
+    }
+}
+
+/* evhttp does not bound all that it buffers: not the line that gives a chunk's size, for one. */
+static void input_grew(struct evbuffer *input, const struct evbuffer_cb_info *change,
+                       void *argument)
+{
+    struct http_client *client = argument;
+    size_t most = (size_t)client->server->daemon->settings->rest_max_body;
+
+    if (change->n_added && evbuffer_get_length(input) > most + 4 * (size_t)HTTP_MAX_HEADER_BYTES)
+        event_active(client->timer, EV_TIMEOUT, 0);
+}
+
+static void client_free(struct http_client *client)
+{
+    /* A request that evhttp has cut loose from its connection is ours to free. */
+    if (client->request && !evhttp_request_get_connection(client->request))
+        evhttp_request_free(client->request);
+    save_waiter_cancel(&client->waiter);
+    json_object_put(client->reply);
+    evbuffer_remove_cb(bufferevent_get_input(client->stream), input_grew, client);
+    bufferevent_decref(client->stream);
+    event_free(client->timer);
+    DL_DELETE(client->server->clients, client);
+    client->server->client_count--;
+    free(client);
+}
+
+static void connection_closed(struct evhttp_connection *connection, void *client)
+{
+    (void)connection;
+    client_free(client);
+}
+
+/* Closes the longest idle of those without a token, else of all; the newcomer only as a last
+ * resort. */
+static void make_room(struct http_client *newcomer)
+{
+    struct http_client *victim = newcomer, *client;
+
+    DL_FOREACH(newcomer->server->clients, client) {
+        if (client == newcomer || !client->connection || client->request)
+            continue;
+        if (victim == newcomer || (victim->has_shown_token && !client->has_shown_token))
+            victim = client;
+    }
+    evhttp_connection_free(victim->connection);
+}
+
+/* By now evhttp has made its connection the argument of the stream's callbacks, or given up. */
+static void adopt(struct http_client *client)
+{
+    struct http_server *server = client->server;
+    void *connection = NULL;
+    int on = 1;
+
+    evconnlistener_enable(server->listener);
+    bufferevent_getcb(client->stream, NULL, NULL, NULL, &connection);
+    if (!connection) {
+        client_free(client);
+        return;
+    }
+    client->connection = connection;
+    evhttp_connection_set_closecb(connection, connection_closed, client);
+    setsockopt(bufferevent_getfd(client->stream), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    restart_clock(client);
+    if (!evbuffer_add_cb(bufferevent_get_input(client->stream), input_grew, client))
+        evhttp_connection_free(connection);
+    else if (server->client_count > server->daemon->settings->rest_max_connections)
+        make_room(client);
+}
+
+static void timer_fired(evutil_socket_t fd, short events, void *argument)
+{
+    struct http_client *client = argument;
+
+    (void)fd;
+    (void)events;
+    if (!client->connection) {
+        adopt(client);
+    } else if (client->request) {
+        save_waiter_cancel(&client->waiter);
+        saved(&client->waiter, &(struct error){"the disk is slow"});
+    } else {
+        evhttp_connection_free(client->connection);
+    }
+}
+
+static struct bufferevent *open_stream(struct event_base *base, SSL_CTX *tls)
+{
+    if (!tls)
+        return bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+    SSL *session = SSL_new(tls);
+    return session ? bufferevent_openssl_socket_new(base, -1, session, BUFFEREVENT_SSL_ACCEPTING,
+                                                    BEV_OPT_CLOSE_ON_FREE)
+                   : NULL;
+}
+
+static struct bufferevent *new_stream(struct event_base *base, void *argument)
+{
+    struct http_server *server = argument;
+    struct http_client *client = calloc(1, sizeof *client);
+
+    if (!client || !(client->timer = evtimer_new(base, timer_fired, client)) ||
+        !(client->stream = open_stream(base, server->tls))) {
+        if (client && client->timer)
+            event_free(client->timer);
+        free(client);
+        return NULL;
+    }
+    client->server = server;
+    bufferevent_incref(client->stream);
+    DL_APPEND(server->clients, client);
+    server->client_count++;
+    evconnlistener_disable(server->listener); /* one at a time, so that the count holds */
+    event_active(client->timer, EV_TIMEOUT, 0);
+    return client->stream;
+}
+
+static void resume_accepting(evutil_socket_t fd, short events, void *listener)
+{
+    (void)fd;
+    (void)events;
+    evconnlistener_enable(listener);
+}
+
+/* evhttp keeps the listener's one argument for itself, and a daemon has one such server. */
+static struct event *resume_timer;
+
+/* Out of descriptors, the socket stays readable, and the loop would spin. */
+static void accept_failed(struct evconnlistener *listener, void *evhttp)
+{
+    struct timeval pause = timeval_of_ms(ACCEPT_PAUSE_MS);
+
+    (void)evhttp;
+    log_debug("cannot accept a REST connection: %s", strerror(errno));
+    evconnlistener_disable(listener);
+    evtimer_add(resume_timer, &pause);
+}
+
+static void configure(struct evhttp *http, struct http_server *server)
+{
+    const struct settings *settings = server->daemon->settings;
+
+    evhttp_set_allowed_methods(http, ALL_METHODS);
+    evhttp_set_default_content_type(http, "application/json");
+    evhttp_set_max_headers_size(http, HTTP_MAX_HEADER_BYTES);
+    evhttp_set_max_body_size(http, (ev_ssize_t)settings->rest_max_body);
+    /* Reads a body that is too large to its end, or its sender would never see the 413. */
+    evhttp_set_flags(http, EVHTTP_SERVER_LINGERING_CLOSE);
+    /* Behind our own clock: for the connections that new_stream could not follow. */
+    evhttp_set_timeout(http, 2 * (int)settings->rest_timeout + 1);
+    evhttp_set_bevcb(http, new_stream, server);
+    evhttp_set_gencb(http, serve, server);
+}
+
+int http_open(struct http_server *server, const struct sockaddr *address, socklen_t size,
+              struct error *error)
+{
+    unsigned flags = LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE;
+    const struct settings *settings = server->daemon->settings;
+    struct event_base *base = server->daemon->base;
+
+    if (!(server->http = evhttp_new(base)))
+        return fail_memory(error);
+    configure(server->http, server);
+    server->listener =
+        evconnlistener_new_bind(base, NULL, NULL, flags, BACKLOG, address, (int)size);
+    if (!server->listener)
+        return fail(error, "the REST API cannot listen on %s port %d: %s", settings->rest_address,
+                    (int)settings->rest_port, strerror(errno));
+    if (!evhttp_bind_listener(server->http, server->listener)) {
+        evconnlistener_free(server->listener);
+        return fail_memory(error);
+    }
+    if (!(resume_timer = evtimer_new(base, resume_accepting, server->listener)))
+        return fail_memory(error);
+    evconnlistener_set_error_cb(server->listener, accept_failed);
+    return 0;
+}
+
+void http_close(struct http_server *server)
+{
+    struct http_client *client, *next;
+
+    if (server->http)
+        evhttp_free(server->http);
+    DL_FOREACH_SAFE(server->clients, client, next) { /* those not yet adopted */
+        client_free(client);
+    }
+    if (resume_timer)
+        event_free(resume_timer);
+    server->http = NULL;
+    resume_timer = NULL;
+}

@@ -1,0 +1,141 @@
+#include "am/rest/tokens.h"
+
+#include <errno.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "common/textfile.h"
+
+int secret_file_check(const char *path, struct error *error)
+{
+    struct stat status;
+
+    if (stat(path, &status) < 0)
+        return fail(error, "cannot read %s: %s", path, strerror(errno));
+    if (status.st_mode & (S_IRWXO | S_IWGRP))
+        return fail(error, "%s is open to other users (mode %03o); chmod 600 it", path,
+                    status.st_mode & 0777);
+    return 0;
+}
+
+/* Compares digests, and all of them, so that the time taken says nothing about a secret. */
+static const struct token *find_secret(const struct tokens *tokens, const void *secret,
+                                       size_t length)
+{
+    unsigned char digest[TOKEN_DIGEST_BYTES];
+    const struct token *found = NULL;
+
+    if (!EVP_Digest(secret, length, digest, NULL, EVP_sha256(), NULL))
+        return NULL;
+    for (size_t i = 0; i < tokens->count; i++)
+        if (CRYPTO_memcmp(digest, tokens->items[i].digest, sizeof digest) == 0)
+            found = &tokens->items[i];
+    return found;
+}
+
+static int check_secret(const char *secret, struct error *error)
+{
+    const char *colon = strchr(secret, ':');
+
+    if (strpbrk(secret, " \t"))
+        return fail(error, "a line is a role and one secret, which has no spaces");
+    if (strlen(secret) > TOKEN_MAX_LENGTH)
+        return fail(error, "a secret has at most %d characters", TOKEN_MAX_LENGTH);
+    if (colon ? strlen(colon + 1) < PASSWORD_MIN_LENGTH : strlen(secret) < TOKEN_MIN_LENGTH)
+        return fail(error, "a token needs %d characters, and a password %d", TOKEN_MIN_LENGTH,
+                    PASSWORD_MIN_LENGTH);
+    return 0;
+}
+
+static int read_token(char *line, unsigned number, struct tokens *tokens, struct error *error)
+{
+    const char *role = strsep(&line, " \t"), *secret = line ? text_trim(line) : "";
+    struct token token = {.role = strcasecmp(role, "admin") ? ROLE_READ_ONLY : ROLE_ADMIN,
+                          .line = number};
+    const struct token *twin = find_secret(tokens, secret, strlen(secret));
+
+    if (token.role != ROLE_ADMIN && strcasecmp(role, "read-only"))
+        return fail(error, "a line starts with admin or read-only");
+    if (check_secret(secret, error) < 0)
+        return -1;
+    if (twin)
+        return fail(error, "line %u has the same secret", twin->line);
+    if (tokens->count == TOKENS_MAX)
+        return fail(error, "there may be at most %d tokens", TOKENS_MAX);
+    if (!EVP_Digest(secret, strlen(secret), token.digest, NULL, EVP_sha256(), NULL))
+        return fail(error, "OpenSSL cannot compute SHA-256");
+    tokens->items[tokens->count++] = token;
+    return 0;
+}
+
+static int read_and_close(struct textfile *file, struct tokens *tokens, struct error *error)
+{
+    *tokens = (struct tokens){calloc(TOKENS_MAX, sizeof *tokens->items), 0};
+    int result = tokens->items ? 0 : fail_memory(error);
+
+    for (char *line; result == 0 && (line = textfile_next(file));)
+        if (*line && *line != '#' && (result = read_token(line, file->line, tokens, error)) < 0)
+            textfile_locate(file, error);
+    if (result < 0)
+        tokens_free(tokens);
+    if (file->text)
+        OPENSSL_cleanse(file->text, file->length);
+    textfile_close(file);
+    return result;
+}
+
+int tokens_load(const char *path, struct tokens *tokens, struct error *error)
+{
+    struct textfile file;
+
+    if (secret_file_check(path, error) < 0 || textfile_open(&file, path, error) < 0)
+        return -1;
+    return read_and_close(&file, tokens, error);
+}
+
+int tokens_from_text(const char *name, const char *bytes, size_t count, struct tokens *tokens,
+                     struct error *error)
+{
+    struct textfile file;
+
+    if (textfile_from_bytes(&file, name, bytes, count, error) < 0)
+        return -1;
+    return read_and_close(&file, tokens, error);
+}
+
+static const struct token *find_encoded(const struct tokens *tokens, const char *base64)
+{
+    unsigned char plain[TOKEN_MAX_LENGTH + 4];
+    size_t length = strlen(base64);
+
+    if (length < 4 || length % 4 || length / 4 * 3 > sizeof plain)
+        return NULL;
+    int count = EVP_DecodeBlock(plain, (const unsigned char *)base64, (int)length);
+    count -= (base64[length - 1] == '=') + (base64[length - 2] == '=');
+    const struct token *token = count > 0 ? find_secret(tokens, plain, (size_t)count) : NULL;
+    OPENSSL_cleanse(plain, sizeof plain);
+    return token;
+}
+
+const struct token *tokens_find(const struct tokens *tokens, const char *authorization)
+{
+    bool basic = authorization && !strncasecmp(authorization, "Basic ", 6);
+
+    if (!basic && (!authorization || strncasecmp(authorization, "Bearer ", 7)))
+        return NULL;
+    const char *secret = strchr(authorization, ' ');
+    secret += strspn(secret, " ");
+    /* UFM's clients send a token after "Basic" as it is. */
+    const struct token *token = find_secret(tokens, secret, strlen(secret));
+    return token || !basic ? token : find_encoded(tokens, secret);
+}
+
+void tokens_free(struct tokens *tokens)
+{
+    free(tokens->items);
+    *tokens = (struct tokens){0};
+}

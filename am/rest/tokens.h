@@ -1,0 +1,44 @@
+/* Who may call the REST API. Only digests of the secrets are kept, and no message quotes one. */
+#ifndef AM_REST_TOKENS_H
+#define AM_REST_TOKENS_H
+
+#include "common/error.h"
+
+enum {
+    TOKENS_MAX = 1024,
+    TOKEN_MIN_LENGTH = 16,
+    PASSWORD_MIN_LENGTH = 8,
+    TOKEN_MAX_LENGTH = 512,
+    TOKEN_DIGEST_BYTES = 32,
+};
+
+enum role {
+    ROLE_NONE,
+    ROLE_READ_ONLY,
+    ROLE_ADMIN,
+};
+
+struct token {
+    enum role role;
+    unsigned line; /* names it in the log */
+    unsigned char digest[TOKEN_DIGEST_BYTES];
+};
+
+/* Zero admits nobody. */
+struct tokens {
+    struct token *items;
+    size_t count;
+};
+
+/* Both fill the empty list, and leave it empty on failure. The file must be closed to others. */
+int tokens_load(const char *path, struct tokens *tokens, struct error *error);
+int tokens_from_text(const char *name, const char *bytes, size_t count, struct tokens *tokens,
+                     struct error *error);
+/* The token that an Authorization header shows, or NULL. The header may be NULL. */
+const struct token *tokens_find(const struct tokens *tokens, const char *authorization);
+void tokens_free(struct tokens *tokens);
+
+/* Fails if users other than the file's owner and group can read it, or its group write it. */
+int secret_file_check(const char *path, struct error *error);
+
+#endif
