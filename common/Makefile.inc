@@ -4,6 +4,7 @@ common_libcommon_la_SOURCES = \
 	common/clock.c common/clock.h \
 	common/directory.c common/directory.h \
 	common/error.c common/error.h \
+	common/finding.c common/finding.h \
 	common/hostlist.c common/hostlist.h \
 	common/json.c common/json.h \
 	common/log.c common/log.h \
@@ -15,7 +16,8 @@ common_libcommon_la_SOURCES = \
 	common/settings/soft.def common/settings/tenancy.def common/settings/ufm.def \
 	common/settings/telemetry.def \
 	common/settings/settings.c common/settings/settings.h \
-	common/settings/table.c common/settings/table.h common/settings/table_file.c \
+	common/settings/table.c common/settings/table.h common/settings/table_compare.c \
+	common/settings/table_file.c \
 	common/site_file.c common/site_file.h \
 	common/strlist.c common/strlist.h \
 	common/textfile.c common/textfile.h \

@@ -34,7 +34,7 @@ spank_spank_sharp_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared \
 slurmexec_PROGRAMS = bin/sharp_slurm
 bin_sharp_slurm_SOURCES = \
 	spank/helper/env.c spank/helper/helper.h spank/helper/hooks.c spank/helper/main.c \
-	spank/helper/watch.c
+	spank/helper/doctor.c spank/helper/plugstack.c spank/helper/watch.c
 bin_sharp_slurm_LDADD = spank/libcontroller.la $(SITE_LIBS) $(SLURM_LIBS)
 
 sbin_PROGRAMS += bin/sharp_hook

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/hostlist.h"
+
 #ifdef HAVE_SLURM_JOB_INFO_T_JOB_ID
 #define ID_OF_INFO(info) ((info)->job_id)
 #else
@@ -139,6 +141,45 @@ void controller_requeue(uint32_t id)
 void controller_notify(uint32_t id, char *text)
 {
     slurm_notify_job(id, text);
+}
+
+char *controller_configuration(struct error *error)
+{
+    slurm_conf_t *conf = NULL;
+    char *text = NULL;
+    size_t length;
+
+    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf) {
+        slurm_failure(error);
+        return NULL;
+    }
+    FILE *out = open_memstream(&text, &length);
+    if (out) {
+        slurm_print_ctl_conf(out, conf);
+        fclose(out);
+    }
+    slurm_free_ctl_conf(conf);
+    error_format(error, "out of memory");
+    return text;
+}
+
+char *controller_nodes(struct error *error)
+{
+    node_info_msg_t *nodes = NULL;
+    struct strlist names = {0};
+    int status = 0;
+
+    if (slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS || !nodes) {
+        slurm_failure(error);
+        return NULL;
+    }
+    for (uint32_t i = 0; i < nodes->record_count; i++)
+        status |= nodes->node_array[i].name ? strlist_add(&names, nodes->node_array[i].name) : 0;
+    char *list = status ? NULL : hostlist_compress((const char *const *)names.items, names.count);
+    strlist_free(&names);
+    slurm_free_node_info_msg(nodes);
+    error_format(error, "out of memory");
+    return list;
 }
 
 int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct error *error)

@@ -41,6 +41,10 @@ int controller_set_comment(uint32_t id, char *comment, struct error *error);
 void controller_requeue(uint32_t id);
 /* Shows the text at the job's srun or salloc. */
 void controller_notify(uint32_t id, char *text);
+/* As `scontrol show config` prints it. The caller frees it; NULL on failure. */
+char *controller_configuration(struct error *error);
+/* The caller frees the host list; NULL on failure. */
+char *controller_nodes(struct error *error);
 int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct error *error);
 
 #endif

@@ -10,6 +10,8 @@
 #include "common/words.h"
 
 #define VARIABLE_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+/* Stands in the plugin, before its Slurm release, for `doctor` to find without loading it. */
+#define PLUGIN_MARK "slurm-sharp plugin for Slurm "
 
 enum user_qkey {
     USER_QKEY_AUTO,

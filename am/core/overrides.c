@@ -137,6 +137,29 @@ int overrides_restore(struct overrides *overrides, const char *key, json_object 
     return apply(overrides, override, value, error);
 }
 
+int overrides_reapply(struct overrides *overrides, struct settings *fresh, struct error *error)
+{
+    for (struct override *override = overrides->list; override; override = override->next) {
+        struct buffer value = {0};
+        if (setting_get(&settings_table, fresh, override->key, &value, error))
+            return -1;
+        char *in_file = buffer_take(&value);
+        if (!in_file)
+            return fail_memory(error);
+        if (strcmp(in_file, override->replaced)) {
+            free(override->value);
+            override->value = NULL;
+            journal_mark(overrides->journal, &override->record);
+        }
+        free(override->replaced);
+        override->replaced = in_file;
+        if (override->value &&
+            setting_set(&settings_table, fresh, override->key, override->value, error))
+            return -1;
+    }
+    return 0;
+}
+
 void overrides_free(struct overrides *overrides)
 {
     for (struct override *next; overrides->list; overrides->list = next) {

@@ -28,6 +28,8 @@ int overrides_set(struct overrides *overrides, const char *key, const char *valu
 void save_waiter_cancel(struct save_waiter *waiter);
 int overrides_restore(struct overrides *overrides, const char *key, json_object *value,
                       struct error *error);
+/* Applies them to settings that were read afresh, dropping those that the file has overtaken. */
+int overrides_reapply(struct overrides *overrides, struct settings *fresh, struct error *error);
 void overrides_free(struct overrides *overrides);
 
 #endif

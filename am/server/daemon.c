@@ -2,38 +2,32 @@
 #include "am/server/daemon.h"
 
 #include <signal.h>
-#include <string.h>
+#include <stdlib.h>
 
 #include "am/driver/driver.h"
 #include "am/live/source.h"
 #include "am/server/service.h"
 #include "common/log.h"
 #include "common/notify.h"
+#include "common/number.h"
 
 enum {
     /* On the way out, how long changes may take to reach the disk. */
     DRAIN_MS = 2000
 };
 
-static int open_log(const struct settings *settings, struct error *error)
-{
-    return log_open(&(struct log_options){settings->log_file, (int)settings->log_verbosity,
-                                          (int)settings->syslog_verbosity},
-                    error);
-}
-
 static void signalled(evutil_socket_t number, short events, void *argument)
 {
     struct daemon *daemon = argument;
-    struct error error;
 
     (void)events;
     if (number != SIGHUP) {
         log_info("stopping on SIG%s; running jobs keep their grants",
                  number == SIGTERM ? "TERM" : "INT");
+        notify_service_manager("STOPPING=1");
         event_base_loopbreak(daemon->base);
-    } else if (open_log(daemon->settings, &error) < 0) {
-        log_error("%s", error.text);
+    } else {
+        settings_reload(daemon->source, daemon->host.core);
     }
 }
 
@@ -51,11 +45,32 @@ static int catch_signals(struct daemon *daemon, struct error *error)
     return 0;
 }
 
+static void pat_watchdog(evutil_socket_t fd, short events, void *unused)
+{
+    (void)fd;
+    (void)events;
+    (void)unused;
+    notify_service_manager("WATCHDOG=1");
+}
+
+/* From the loop, so that systemd notices when the loop hangs. */
+static int start_watchdog(struct daemon *daemon, struct error *error)
+{
+    const char *text = getenv("WATCHDOG_USEC");
+    int64_t microseconds;
+
+    if (!text || !number_parse(text, 2000, INT64_MAX, &microseconds))
+        return 0;
+    struct timeval interval = timeval_of_ms(microseconds / 2000);
+    daemon->watchdog = event_new(daemon->base, -1, EV_PERSIST, pat_watchdog, NULL);
+    return daemon->watchdog && event_add(daemon->watchdog, &interval) == 0 ? 0 : fail_memory(error);
+}
+
 static int start(struct daemon *daemon, struct error *error)
 {
     struct settings *settings = daemon->settings;
 
-    if (open_log(settings, error) < 0)
+    if (settings_open_log(settings, error) < 0)
         return -1;
     if (!(daemon->base = event_base_new()))
         return fail(error, "cannot make an event loop");
@@ -68,7 +83,7 @@ static int start(struct daemon *daemon, struct error *error)
         server_open(&daemon->server, daemon->base, daemon->host.core, error) < 0)
         return -1;
     core_start(daemon->host.core);
-    if (services_start(daemon, error) < 0)
+    if (services_start(daemon, error) < 0 || start_watchdog(daemon, error) < 0)
         return -1;
     log_info("sharp_am " PACKAGE_VERSION " is serving %u hosts on %u switches with driver %s",
              daemon->fabric->host_count, daemon->fabric->switch_count, daemon->driver->name);
@@ -98,13 +113,15 @@ static void stop(struct daemon *daemon)
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
         if (daemon->signals[i])
             event_free(daemon->signals[i]);
+    if (daemon->watchdog)
+        event_free(daemon->watchdog);
     if (daemon->base)
         event_base_free(daemon->base);
 }
 
-int daemon_run(struct settings *settings, struct error *error)
+int daemon_run(const struct settings_source *source, struct settings *settings, struct error *error)
 {
-    struct daemon daemon = {.settings = settings};
+    struct daemon daemon = {.source = source, .settings = settings};
     int result = start(&daemon, error);
 
     if (result == 0) {

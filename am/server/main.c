@@ -5,7 +5,6 @@
 
 #include "am/server/daemon.h"
 #include "common/buffer.h"
-#include "common/log.h"
 
 #define DEFAULT_CONFIG CONF_DIR "/sharp_am.cfg"
 
@@ -20,23 +19,25 @@ static const char help[] =
     "  --check      check the settings and the fabric, and exit\n"
     "  --help, --version\n"
     "\n"
-    "It stays in the foreground. Exit status: 0 stopped, 1 failed, 2 bad usage or settings.\n";
+    "It stays in the foreground. SIGHUP reloads the settings and reopens the log.\n"
+    "Exit status: 0 stopped, 1 failed, 2 bad usage or settings.\n";
 
 enum {
     EXIT_USAGE = 2
 };
 
 struct command {
-    const char *config, *write_to;
+    struct settings_source source;
+    const char *write_to;
     bool check;
-    char **overrides; /* pairs of key and value */
-    int override_count;
 };
 
 static int parse_command(int argc, char **argv, struct command *command, struct error *error)
 {
-    command->overrides = calloc((size_t)argc, 2 * sizeof *command->overrides);
-    if (!command->overrides)
+    struct settings_source *source = &command->source;
+
+    source->overrides = calloc((size_t)argc, 2 * sizeof *source->overrides);
+    if (!source->overrides)
         return fail_memory(error);
     for (int i = 1; i < argc; i++) {
         char *word = argv[i], *value = strchr(word, '=');
@@ -52,33 +53,15 @@ static int parse_command(int argc, char **argv, struct command *command, struct 
         else if (!(value = argv[++i]))
             return fail(error, "%s needs a value; see sharp_am --help", word);
         if (is_long) {
-            command->overrides[command->override_count++] = word + 2;
-            command->overrides[command->override_count++] = value;
+            source->overrides[source->override_count++] = word + 2;
+            source->overrides[source->override_count++] = value;
         } else {
-            *(word[1] == 'O' ? &command->config : &command->write_to) = value;
+            *(word[1] == 'O' ? &source->file : &command->write_to) = value;
         }
     }
-    return 0;
-}
-
-static int read_settings(const struct command *command, struct settings *settings,
-                         struct error *error)
-{
     /* A file of defaults must not depend on what happens to be installed. */
-    const char *config =
-        command->config || command->write_to ? command->config : "-" DEFAULT_CONFIG;
-
-    if (settings_init(settings, error) < 0 ||
-        (config && settings_load(settings, config, error) < 0))
-        return -1;
-    for (int i = 0; i < command->override_count; i += 2) {
-        int status = setting_override(&settings_table, settings, command->overrides[i],
-                                      command->overrides[i + 1], error);
-        if (status < 0)
-            return fail(error, "on the command line: %s", error->text);
-        if (status == SETTING_UNKNOWN)
-            log_warning("on the command line: ignoring the %s", error->text);
-    }
+    if (!source->file && !command->write_to)
+        source->file = "-" DEFAULT_CONFIG;
     return 0;
 }
 
@@ -97,13 +80,13 @@ static int write_settings(const struct settings *settings, const char *path, str
 
 static int run(const struct command *command, struct settings *settings, struct error *error)
 {
-    if (read_settings(command, settings, error) < 0)
+    if (settings_read(&command->source, settings, error) < 0)
         return EXIT_USAGE;
     if (command->write_to)
         return write_settings(settings, command->write_to, error) < 0 ? EXIT_FAILURE : 0;
     if (command->check)
         return daemon_check(settings, error) < 0 ? EXIT_USAGE : 0;
-    return daemon_run(settings, error) < 0 ? EXIT_FAILURE : 0;
+    return daemon_run(&command->source, settings, error) < 0 ? EXIT_FAILURE : 0;
 }
 
 int main(int argc, char **argv)
@@ -123,6 +106,6 @@ int main(int argc, char **argv)
     if (status)
         fprintf(stderr, "sharp_am: %s\n", text_make_printable(error.text));
     settings_free(&settings);
-    free(command.overrides);
+    free(command.source.overrides);
     return status;
 }

@@ -53,8 +53,13 @@ static int reply_with_view(struct call *call, view_fn *view, struct error *error
 
 static int op_status(struct call *call, struct error *error)
 {
+    const struct daemon *daemon = daemon_of_call(call);
+    json_object *status = daemon_status(daemon);
+
     (void)error;
-    call_reply(call, daemon_status(daemon_of_call(call)));
+    if (call->access == ACCESS_TRUSTED)
+        json_put(status, "exposed_files", settings_exposed_files(daemon->source, daemon->settings));
+    call_reply(call, status);
     return 0;
 }
 

@@ -147,6 +147,7 @@ json_object *watchers_json(const struct server *server)
         json_put_int(entry, "silent_s",
                      watcher->call ? 0 : (clock_steady_ms() - watcher->seen_ms) / 1000);
         json_put_bool(entry, "listening", watcher->call != NULL);
+        json_put_bool(entry, "gone", !watcher->call && !watcher->expected_until);
         json_push(list, entry);
     }
     return list;

@@ -4,19 +4,21 @@
 
 #include "am/server/host.h"
 #include "am/server/operations.h"
+#include "am/server/reload.h"
 
 enum {
     DAEMON_MAX_SERVICES = 8
 };
 
 struct daemon {
+    const struct settings_source *source;
     struct settings *settings;
     struct event_base *base;
     struct fabric *fabric; /* owned; whoever calls core_set_fabric replaces it */
     struct driver *driver;
     struct host host;
     struct server server;
-    struct event *signals[3];
+    struct event *signals[3], *watchdog;
     void *service_data[DAEMON_MAX_SERVICES];
 };
 

@@ -4,7 +4,9 @@
 #include "cmd/cli.h"
 
 extern const struct verb jobs_verb, release_verb, tenants_verb, mode_verb, status_verb, why_verb,
-    history_verb, env_verb;
+    history_verb, env_verb, doctor_verb;
+
+#define SLURM_HELPER SBIN_DIR "/" PROGRAM_PREFIX "sharp_slurm"
 
 /* Calls the daemon with the request, which it takes over, and prints the reply. */
 enum exit_status call_and_print(struct cli *cli, json_object *request,

@@ -7,7 +7,7 @@
 
 static enum exit_status run_env(struct cli *cli)
 {
-    const char *argv[6] = {SBIN_DIR "/" PROGRAM_PREFIX "sharp_slurm", "env"};
+    const char *argv[6] = {SLURM_HELPER, "env"};
     size_t count = 2;
 
     if (cli->json)

@@ -50,6 +50,8 @@ struct setting {
     enum setting_type type;
     /* Of "20,30", only the first counts: NVIDIA's files give a quota for each priority. */
     bool first_of_list;
+    /* The daemon takes a new value on SIGHUP. */
+    bool reloadable;
     /* A text that comes only from a file which others cannot read, and is never written out. */
     bool secret;
 };
@@ -91,6 +93,10 @@ int setting_assign(const struct setting_table *table, void *values, const char *
 /* Appends the key's value, or "(null)" if it has none of its own. Returns as setting_set does. */
 int setting_get(const struct setting_table *table, const void *values, const char *key,
                 struct buffer *value, struct error *error);
+
+/* For two sets of values: whether they differ in this setting, and exchanging it between them. */
+bool setting_differs(const struct setting *setting, const void *a, const void *b);
+void setting_swap(const struct setting *setting, void *a, void *b);
 
 typedef void (*setting_warn_fn)(const char *message);
 /* Reads `key value` and `key = value` lines. An unknown key is passed to warn, once. With a

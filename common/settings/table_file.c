@@ -147,8 +147,9 @@ int setting_table_write(const struct setting_table *table, const void *values, F
         const char *quote = strchr(buffer_text(&value), '#') ? "\"" : "";
         setting_describe(setting, range, sizeof range);
         write_comment(setting->help, out);
-        fprintf(out, "# Takes %s. Default: %s\n%s %s%s%s\n", range,
-                *setting->initial ? setting->initial : "(null)", setting->name, quote,
+        fprintf(out, "# Takes %s. Default: %s%s\n%s %s%s%s\n", range,
+                *setting->initial ? setting->initial : "(null)",
+                setting->reloadable ? ". Reloaded on SIGHUP." : "", setting->name, quote,
                 buffer_text(&value), quote);
         if (setting->type == SETTING_LIMIT)
             write_overrides(setting->name, (const void *)((const char *)values + setting->offset),

@@ -23,6 +23,7 @@ static const char help[] =
     "  env [--host NAME] [--json]\n"
     "                  print the job's variables for a shell\n"
     "  settings        check the settings, and print them with their help\n"
+    "  doctor          print Slurm's side of sharp_cmd doctor, as JSON\n"
     "\n"
     "Run by slurmctld, it needs no verb. The settings are in FILE, else in $" SITE_PATH_VARIABLE
     ",\n"
@@ -92,6 +93,8 @@ static int run(const struct command *command, struct site *site, int64_t stamp)
     bool is_hook = !strcmp(verb, "prolog") || !strcmp(verb, "epilog");
     bool is_watch = !strcmp(verb, "watch");
 
+    if (!strcmp(verb, "doctor"))
+        return run_doctor(site, &complaints);
     if (is_hook || is_watch)
         site_use_on_controller(site);
     for (size_t i = 0; i < complaints.count; i++)

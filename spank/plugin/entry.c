@@ -77,6 +77,8 @@ int slurm_spank_job_epilog(spank_t spank, int count, char **arguments)
 
 #pragma GCC visibility pop
 
+__attribute__((used)) static const char mark[] = PLUGIN_MARK SLURM_RELEASE;
+
 static struct site site;
 static enum {
     UNREAD,

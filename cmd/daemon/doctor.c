@@ -1,0 +1,224 @@
+/* sharp_cmd doctor. Slurm's facts come from sharp_slurm, which alone links libslurm. */
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cmd/daemon/daemon_verbs.h"
+#include "common/finding.h"
+#include "common/number.h"
+
+enum {
+    CALL_TIMEOUT_MS = 10000,
+    /* A watcher that is asking a slow slurmctld is away for a while. */
+    WATCHER_SILENT_SECONDS = 5,
+};
+
+/* Both its streams, since the loader's complaint is what tells of a wrong release. */
+static int read_helper(struct buffer *output)
+{
+    char *argv[] = {(char *)SLURM_HELPER, (char *)"doctor", NULL}, chunk[4096];
+    posix_spawn_file_actions_t actions;
+    int ends[2], status = -1;
+    pid_t child;
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+    int problem = posix_spawn(&child, argv[0], &actions, NULL, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    for (ssize_t count; (count = read(ends[0], chunk, sizeof chunk)) > 0;)
+        buffer_append(output, chunk, (size_t)count);
+    close(ends[0]);
+    if (problem)
+        buffer_printf(output, "%s", strerror(problem));
+    else
+        waitpid(child, &status, 0);
+    return status;
+}
+
+static json_object *ask_slurm(json_object *findings)
+{
+    struct buffer output = {0};
+    int status = read_helper(&output);
+    const char *text = buffer_text(&output), *json = strstr(text, "{\"");
+    json_object *report =
+        status || !json ? NULL : json_parse_object(json, strcspn(json, "\n"), NULL);
+    json_object *found = json_get(report, "findings", json_type_array);
+
+    if (!report)
+        finding_fault(findings, "slurm",
+                      "install slurm-sharp's plugin for this Slurm release, and check slurm.conf",
+                      SLURM_HELPER " does not run: %.*s", (int)strcspn(text, "\n"), text);
+    for (size_t i = 0; i < json_length(found); i++)
+        json_push(findings, json_object_get(json_object_array_get_idx(found, i)));
+    buffer_free(&output);
+    return report;
+}
+
+static void check_watcher(json_object *findings, json_object *status, const char *cluster)
+{
+    json_object *watchers = json_get(status, "watchers", json_type_array);
+    static const char mend[] =
+        "start it on the controller: systemctl enable --now slurm-sharp-watch";
+
+    for (size_t i = 0; i < json_length(watchers); i++) {
+        json_object *watcher = json_object_array_get_idx(watchers, i);
+        int64_t silent = json_get_int(watcher, "silent_s", 0);
+        if (!json_has_text(watcher, "cluster", cluster))
+            continue;
+        if (silent < WATCHER_SILENT_SECONDS && !json_get_bool(watcher, "gone"))
+            finding_ok(findings, "watcher", "it serves cluster %s", cluster);
+        else
+            finding_fault(findings, "watcher", mend, "it has been silent for %" PRId64 " s",
+                          silent);
+        return;
+    }
+    finding_fault(findings, "watcher", mend,
+                  "none has called for cluster %s, so lost epilogs leak trees", cluster);
+}
+
+static void check_driver(json_object *findings, json_object *status)
+{
+    json_object *ufm = json_get(status, "ufm", json_type_object);
+    json_object *processes = json_get(status, "sharp_an", json_type_array);
+
+    if (ufm && json_get_bool(ufm, "answers"))
+        finding_ok(findings, "ufm", "%s answers", json_get_text(ufm, "url", ""));
+    else if (ufm)
+        finding_fault(findings, "ufm", "check ufm_url, ufm_token_file and ufm_ca_file", "%s",
+                      json_get_text(ufm, "last_error", "it has not answered yet"));
+    for (size_t i = 0; i < json_length(processes); i++) {
+        json_object *process = json_object_array_get_idx(processes, i);
+        if (!json_has_text(process, "state", "answering"))
+            finding_fault(findings, "sharp_an", "start it, with the same am_key", "%s is %s",
+                          json_get_text(process, "address", ""),
+                          json_get_text(process, "state", ""));
+    }
+}
+
+static void check_status(json_object *findings, json_object *status)
+{
+    json_object *exposed = json_get(status, "exposed_files", json_type_array);
+
+    if (!json_has_text(status, "mode", "enforce"))
+        finding_warning(findings, "mode", "when you are ready: sharp_cmd mode enforce",
+                        "it is %s, so jobs may notice nothing", json_get_text(status, "mode", ""));
+    if (!json_get_bool(status, "saving"))
+        finding_fault(findings, "state", "make room in persistent_dir; the log has the cause",
+                      "it cannot be saved, so new grants are refused");
+    for (size_t i = 0; i < json_length(exposed); i++)
+        finding_fault(findings, "secrets", "chmod 600 it on sharp_am's host, and change the secret",
+                      "others can read %s", json_as_text(json_object_array_get_idx(exposed, i)));
+    if (exposed && json_length(exposed) == 0)
+        finding_ok(findings, "secrets", "others cannot read them");
+    check_driver(findings, status);
+}
+
+static void check_fabric(struct cli *cli, json_object *findings)
+{
+    json_object *fabric = client_call(&cli->daemon, request_new("fabric"), CALL_TIMEOUT_MS, NULL);
+    int64_t unnamed = json_get_int(fabric, "unnamed", 0);
+
+    if (unnamed)
+        finding_warning(findings, "adapters",
+                        "name them in host_map_file; sharp_cmd fabric lists them",
+                        "%" PRId64 " name no host, and serve no job", unnamed);
+    if (json_get_int(fabric, "aggregation_nodes", 1) == 0)
+        finding_fault(findings, "fabric", "enable SHARP in the subnet manager (sharp_enabled 2)",
+                      "no switch has an aggregation node");
+    json_object_put(fabric);
+}
+
+static void check_nodes(struct cli *cli, json_object *findings, const char *nodes)
+{
+    static const char mend[] =
+        "check their cables, renew topology_file, or name them in host_map_file";
+    json_object *request = request_new("topology");
+    struct error error;
+
+    json_put_text(request, "hosts", nodes);
+    json_put_bool(request, "allow_missing", true);
+    json_object *reply = client_call(&cli->daemon, request, CALL_TIMEOUT_MS, &error);
+    const char *missing = json_get_text(reply, "missing", "");
+    if (!reply)
+        finding_fault(findings, "nodes", mend, "%s", error.text);
+    else if (*missing)
+        finding_warning(findings, "nodes", mend, "Slurm has %s, which the fabric lacks", missing);
+    else
+        finding_ok(findings, "nodes", "the fabric has %.200s", nodes);
+    json_object_put(reply);
+}
+
+static void check_daemon(struct cli *cli, json_object *findings, json_object *slurm)
+{
+    const char *cluster = json_get_text(slurm, "cluster", NULL),
+               *nodes = json_get_text(slurm, "nodes", NULL);
+    struct error error;
+    json_object *status = client_call(&cli->daemon, request_new("status"), CALL_TIMEOUT_MS, &error);
+
+    if (!status) {
+        finding_fault(
+            findings, "sharp_am",
+            "start it (systemctl start slurm-sharp-am); sharp_am --check says why it would not",
+            "%s", error.text);
+        return;
+    }
+    finding_ok(findings, "sharp_am", "release %s, driver %s", json_get_text(status, "version", ""),
+               json_get_text(status, "driver", ""));
+    if (nodes)
+        check_nodes(cli, findings, nodes);
+    if (!json_get_text(slurm, "node", NULL)) { /* the same from every node */
+        check_status(findings, status);
+        check_fabric(cli, findings);
+        if (cluster)
+            check_watcher(findings, status, cluster);
+    }
+    json_object_put(status);
+}
+
+static void print_findings(json_object *report)
+{
+    json_object *findings = json_get(report, "findings", json_type_array);
+    const char *node = json_get_text(report, "node", ""), *after_node = *node ? ": " : "";
+
+    for (size_t i = 0; i < json_length(findings); i++) {
+        json_object *finding = json_object_array_get_idx(findings, i);
+        printf("%s%s%-8s %-11s %s\n", node, after_node, json_get_text(finding, "status", ""),
+               json_get_text(finding, "check", ""), json_get_text(finding, "detail", ""));
+        if (json_get_text(finding, "mend", NULL))
+            printf("%s%s%-8s %-11s %s\n", node, after_node, "",
+                   "  to mend:", json_get_text(finding, "mend", ""));
+    }
+}
+
+static enum exit_status run_doctor(struct cli *cli)
+{
+    json_object *report = json_object_new_object(), *findings = json_object_new_array();
+    json_object *slurm = ask_slurm(findings);
+    int64_t faults = 0;
+
+    check_daemon(cli, findings, slurm);
+    for (size_t i = 0; i < json_length(findings); i++)
+        faults += json_has_text(json_object_array_get_idx(findings, i), "status", "fault");
+    json_put_text(report, "node", json_get_text(slurm, "node", NULL));
+    json_put_int(report, "faults", faults);
+    json_put(report, "findings", findings);
+    json_object_put(slurm);
+    enum exit_status status = cli_print(cli, report, print_findings);
+    return faults ? EXIT_REFUSED : status;
+}
+
+const struct verb doctor_verb = {
+    .name = "doctor",
+    .summary = "Check the installation, and say how to mend each fault",
+    .details = "Run it as root on the controller, and then on the compute nodes:\n"
+               "  srun --sharp -N NODES sharp_cmd doctor\n"
+               "The exit status is 1 if there is a fault; warnings leave it 0.",
+    .calls_daemon = true,
+    .run = run_doctor,
+};

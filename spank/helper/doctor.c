@@ -1,0 +1,195 @@
+/* Slurm's side of `sharp_cmd doctor`. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/finding.h"
+#include "common/number.h"
+#include "common/wire/seal.h"
+#include "spank/controller.h"
+#include "spank/helper/helper.h"
+
+enum {
+    CALL_TIMEOUT_MS = 5000,
+    HOOK_SPARE_SECONDS = 4,
+};
+
+static json_object *findings;
+
+/* The value of a "Key = value" line, or "". Newer releases number some, as Key[0]. */
+static const char *value_of(const char *configuration, const char *key, const char *holding,
+                            char value[PATH_MAX])
+{
+    *value = '\0';
+    for (const char *line = configuration; (line = strchr(line, '\n')) && *++line;) {
+        size_t length = strlen(key);
+        const char *equals = line + strcspn(line, "=\n");
+        if (strncmp(line, key, length) || !strchr(" [", line[length]) || *equals != '=' ||
+            !equals[1])
+            continue;
+        snprintf(value, PATH_MAX, "%.*s", (int)strcspn(equals + 2, "\n"), equals + 2);
+        if (!strcmp(value, "(null)"))
+            *value = '\0';
+        if (strstr(value, holding))
+            break;
+    }
+    return value;
+}
+
+static void check_hook(const char *configuration, const char *key)
+{
+    char path[PATH_MAX];
+
+    value_of(configuration, key, "sharp_", path);
+    if (strstr(basename(path), "sharp_hook"))
+        finding_ok(findings, "hooks", "%s=%s", key, path);
+    else if (strstr(basename(path), "sharp_slurm"))
+        finding_warning(
+            findings, "hooks", "name sharp_hook instead",
+            "%s is sharp_slurm, which fails every job if it cannot load after an upgrade of Slurm",
+            key);
+    else
+        finding_warning(
+            findings, "hooks",
+            "set it to sharp_hook in slurm.conf; your own script becomes site_prolog or "
+            "site_epilog",
+            "%s is not set to sharp_hook, so grants wait for the first step and the watcher", key);
+}
+
+static void check_slurm_settings(const char *configuration, const struct site *site)
+{
+    char value[PATH_MAX];
+    int64_t timeout, needed = site->wait_timeout + site->reserve_timeout + HOOK_SPARE_SECONDS;
+
+    check_hook(configuration, "PrologSlurmctld");
+    check_hook(configuration, "EpilogSlurmctld");
+    if (!strstr(value_of(configuration, "AccountingStorageEnforce", "", value), "associations"))
+        finding_warning(findings, "accounts",
+                        "set AccountingStorageEnforce=associations, or tenant_source user",
+                        "Slurm accepts any -A, so limits by account can be dodged");
+    if (strstr(value_of(configuration, "PrologFlags", "", value), "RunInJob"))
+        finding_warning(findings, "hooks", "keep the watcher running",
+                        "with PrologFlags=RunInJob, only the watcher sees a job shrink");
+    if (number_parse(value_of(configuration, "PrologEpilogTimeout", "", value), 0, needed,
+                     &timeout))
+        finding_warning(findings, "hooks", "raise it, or lower wait_timeout",
+                        "PrologEpilogTimeout is %" PRId64 " s, and a job may wait %" PRId64
+                        " s for trees",
+                        timeout, needed);
+}
+
+static void check_munge(const struct site *site)
+{
+    json_object *message = json_object_new_object();
+    struct error error;
+    json_object *sealed = seal_message(message, site->munge_socket, SEAL_FOR_ANYONE, &error);
+
+    if (sealed)
+        finding_ok(findings, "munge", "munged answers");
+    else
+        finding_fault(findings, "munge", "start munged, or set munge_socket", "%s", error.text);
+    json_object_put(sealed);
+    json_object_put(message);
+}
+
+static void check_address(const struct site *site)
+{
+    struct client client = site_client(site, NULL);
+    struct error error;
+    json_object *reply = client_call(&client, request_new("status"), CALL_TIMEOUT_MS, &error);
+
+    if (!reply)
+        finding_fault(
+            findings, "am_address",
+            "start sharp_am, open its port, give both hosts one MUNGE key, or correct am_address",
+            "%s", error.text);
+    else if (strchr(client.address, '/'))
+        finding_warning(findings, "am_address", "set am_address to HOST:PORT",
+                        "%s is a Unix socket, which other hosts cannot reach", client.address);
+    else
+        finding_ok(findings, "am_address", "jobs here reach sharp_am at %s", client.address);
+    json_object_put(reply);
+}
+
+static void report_complaint(const char *message)
+{
+    finding_fault(findings, "settings", "correct it; `sharp_slurm settings` lists all", "%s",
+                  message);
+}
+
+/* The plugin's settings may differ from ours, and are what jobs live by. */
+static void check_as_plugin(const char *configuration, const struct site *own)
+{
+    const char *slurm_conf = getenv("SLURM_CONF");
+    char plugstack[PATH_MAX], version[PATH_MAX], beside[PATH_MAX];
+    struct strlist arguments = {0};
+    struct site site = {0};
+
+    if (!*value_of(configuration, "PlugStackConfig", "", plugstack)) {
+        slurm_conf = slurm_conf ? slurm_conf : value_of(configuration, "SLURM_CONF", "", beside);
+        snprintf(plugstack, sizeof plugstack, "%.*splugstack.conf",
+                 (int)(basename(slurm_conf) - slurm_conf), slurm_conf);
+    }
+    check_plugin(findings, plugstack, value_of(configuration, "SLURM_VERSION", "", version),
+                 &arguments);
+    bool differs = arguments.count && site_load(&site, NULL, (int)arguments.count, arguments.items,
+                                                report_complaint) == 0;
+    check_munge(differs ? &site : own);
+    check_address(differs ? &site : own);
+    site_free(&site);
+    strlist_free(&arguments);
+}
+
+static void check_step(void)
+{
+    if (getenv("SHARP_GRANT"))
+        finding_ok(findings, "step", "the plugin ran here, and said %s", getenv("SHARP_GRANT"));
+    else
+        finding_warning(findings, "step",
+                        "run this under srun --sharp with mode enforce; if it stays, this node's "
+                        "slurmd has no plugin",
+                        "SHARP_GRANT is not set");
+}
+
+static void check_with_slurmctld(json_object *report, const struct site *site)
+{
+    const char *node = getenv("SLURM_STEP_ID") ? getenv("SLURMD_NODENAME") : NULL;
+    struct error error;
+    char *configuration = controller_configuration(&error), cluster[PATH_MAX];
+    char *nodes = !configuration || node ? NULL : controller_nodes(&error);
+
+    if (!configuration || (!node && !nodes)) {
+        finding_fault(findings, "slurm", "start slurmctld and munged, or set slurm_conf", "%s",
+                      error.text);
+        check_munge(site);
+    } else {
+        json_put_text(report, "cluster", value_of(configuration, "ClusterName", "", cluster));
+        json_put_text(report, "nodes", node ? node : nodes);
+        json_put_text(report, "node", node);
+        check_as_plugin(configuration, site);
+        node ? check_step() : check_slurm_settings(configuration, site);
+    }
+    free(nodes);
+    free(configuration);
+}
+
+int run_doctor(const struct site *site, const struct strlist *complaints)
+{
+    const char *programs[] = {site->helper, site->site_prolog, site->site_epilog};
+    json_object *report = json_object_new_object();
+
+    findings = json_object_new_array();
+    for (size_t i = 0; i < complaints->count; i++)
+        report_complaint(complaints->items[i]);
+    for (size_t i = 0; i < COUNT_OF(programs) && !getenv("SLURM_STEP_ID"); i++)
+        if (programs[i] && access(programs[i], F_OK) < 0)
+            finding_warning(findings, "hooks",
+                            "if this is the controller, correct sharp_slurm.conf",
+                            "sharp_hook is to run %s, which is not here", programs[i]);
+    controller_connect(site->slurm_conf);
+    check_with_slurmctld(report, site);
+    json_put(report, "findings", findings);
+    int status = json_text(report) && puts(json_text(report)) >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    json_object_put(report);
+    return status;
+}
