@@ -1,0 +1,239 @@
+/* Runs one errand: look, plan, call, and look again. */
+#include "am/driver/ufm/ufm.h"
+#include "common/clock.h"
+#include "common/log.h"
+
+enum {
+    FIRST_WAIT_MS = 50,
+    MAX_WAITS = 5, /* each twice as long as the last */
+    MAX_CALLS = 64,
+};
+
+static void set_held(struct ufm_claim *claim, bool as_wanted)
+{
+    for (size_t i = 0; i < claim->host_count; i++)
+        claim->hosts[i].held = as_wanted && claim->hosts[i].wanted;
+    claim->adopted = false;
+}
+
+/* Tells of the errands that the core knows nothing about. */
+static void announce(struct ufm_claim *claim, const struct error *failure)
+{
+    struct ufm *ufm = claim->ufm;
+    const struct progress *progress = &claim->progress;
+    char what[UFM_NAME_SIZE + 16];
+
+    claim_describe(claim, what);
+    if (failure && !claim->failed_serial && (claim_is_live(claim) || !claim->grant)) {
+        log_warning("cannot %s %s in UFM; will keep trying: %s", claim->grant ? "mend" : "remove",
+                    what, failure->text);
+    } else if (!failure && !claim->grant && progress->deleted) {
+        ufm->health.orphans_removed++;
+        core_event(ufm->driver.core, "ufm", "removed the orphaned %s from UFM", what);
+    } else if (!failure && claim->running == ERRAND_MEND && progress->created &&
+               !progress->deleted) {
+        ufm->health.restored++;
+        core_event(ufm->driver.core, "ufm", "restored %s, which UFM had lost", what);
+    } else if (!failure && claim->running == ERRAND_MEND && progress->calls) {
+        log_info("%s in UFM follows its job, which has shrunk", what);
+    }
+}
+
+void errand_finish(struct ufm_claim *claim, const struct error *failure)
+{
+    bool answers_core = claim->asked == claim->running;
+
+    announce(claim, failure);
+    if (failure)
+        claim->failure = *failure;
+    /* An errand that the end of its job cut short says nothing of the removal that follows. */
+    bool cut_short = claim->running != ERRAND_REMOVE && !claim_has_job(claim);
+    claim->failed_serial = failure && !cut_short ? claim->serial : 0;
+    claim->running = ERRAND_NONE;
+    ufm_wake(claim->ufm);
+    if (answers_core) {
+        claim->asked = ERRAND_NONE;
+        claim->done(claim->context, failure);
+    }
+}
+
+static int write_intent(struct ufm_claim *claim, struct error *error)
+{
+    claim->grant->refusal_reason = REASON_DRIVER_ERROR;
+    claim->grant->intent = claim_to_intent(claim);
+    return json_is_whole(claim->grant->intent) ? 0 : fail_memory(error);
+}
+
+static void succeed(struct ufm_claim *claim)
+{
+    struct error error;
+
+    if (claim->running == ERRAND_PREPARE && write_intent(claim, &error) < 0) {
+        errand_finish(claim, &error);
+        return;
+    }
+    if (claim->running == ERRAND_REMOVE) {
+        set_held(claim, false);
+        claim->may_exist = false;
+    }
+    errand_finish(claim, NULL);
+}
+
+/* A gateway's error says nothing of what UFM did. */
+static bool leaves_doubt(const struct ufm_reply *reply)
+{
+    return reply->sent && (!reply->status || reply->status == 502 || reply->status == 504);
+}
+
+static bool note_create(struct ufm_claim *claim, const struct ufm_reply *reply, bool accepted)
+{
+    claim->may_exist |= reply->sent;
+    claim->in_doubt |= accepted || leaves_doubt(reply);
+    claim->progress.created = accepted;
+    if (reply->status == 400 && claim->kind == CLAIM_POOL_PKEY && !claim->progress.unnamed)
+        return claim->progress.unnamed = true; /* not every UFM takes a name */
+    return accepted;
+}
+
+/* An ended job's reservation is ours by its name, and the audit finds it if it stays. */
+static bool deletes_blindly(const struct ufm_claim *claim)
+{
+    return claim->running == ERRAND_REMOVE && claim->kind == CLAIM_RESERVATION && claim->grant;
+}
+
+static void called(void *context, const struct ufm_reply *reply)
+{
+    struct ufm_claim *claim = context;
+    long status = reply->status;
+    bool accepted = status / 100 == 2 && status != 206, goes_on = accepted;
+
+    if (claim->action == ACTION_CREATE)
+        goes_on = note_create(claim, reply, accepted);
+    else if (claim->action != ACTION_ENABLE) /* the next look tells whether it is gone */
+        goes_on = accepted || status == 404 || status == 400;
+    claim->progress.deleted |= claim->action == ACTION_DELETE;
+    claim->progress.enabled |= claim->action == ACTION_ENABLE;
+    if (claim->action == ACTION_DELETE && accepted && !claim->grant)
+        claim->in_doubt = false; /* what it watched for has come and gone */
+    if (!goes_on) {
+        health_note_failure(claim->ufm, reply);
+        errand_finish(claim, &reply->problem);
+    } else if (deletes_blindly(claim) && status == 204) {
+        succeed(claim);
+    } else {
+        errand_look(claim);
+    }
+}
+
+static void call(struct ufm_claim *claim, const struct step *step)
+{
+    struct ufm_request request = {step->method, buffer_text(&step->path), step->body, step->what};
+    struct error error;
+
+    claim->action = (int)step->action;
+    claim->progress.calls++;
+    if (step->action == ACTION_TRIM)
+        claim->progress.surplus = step->surplus;
+    for (size_t i = 0; step->action == ACTION_CREATE && i < claim->host_count; i++)
+        claim->hosts[i].held |= claim->hosts[i].wanted;
+    if (step->action == ACTION_CLEAR)
+        core_event(claim->ufm->driver.core, "ufm", "removing the orphan %s, which is in the way",
+                   step->subject->name);
+    if (ufm_http_call(claim->ufm->http, &request, called, claim, &error) < 0)
+        errand_finish(claim, &error);
+}
+
+static void take(struct ufm_claim *claim, struct step *step)
+{
+    struct progress *progress = &claim->progress;
+
+    if (step->action != ACTION_DONE && progress->calls >= MAX_CALLS)
+        step_stop(step, ACTION_FAIL, "UFM does not show what it was asked for after %d calls",
+                  MAX_CALLS);
+    if (step->action == ACTION_DONE) {
+        succeed(claim);
+    } else if (step->action == ACTION_WAIT && progress->waits < MAX_WAITS) {
+        claim->due_at = clock_steady_ms() + (FIRST_WAIT_MS << progress->waits++);
+        ufm_wake(claim->ufm);
+    } else if (step->action == ACTION_WAIT || step->action == ACTION_FAIL) {
+        health_note_error(claim->ufm, step->why.text, step->subject ? step->subject->name : "");
+        errand_finish(claim, &step->why);
+    } else {
+        call(claim, step);
+    }
+    step_free(step);
+}
+
+/* A job may shrink again during an errand, so only what UFM shows to be gone is let go of. */
+static void learn(struct ufm_claim *claim, const struct listing *listing, const struct step *step)
+{
+    const struct listed *entry = claim_find_entry(claim, listing);
+
+    if (entry && claim->grant && claim->may_exist && (claim->progress.created || !claim->confirmed))
+        claim->in_doubt = false;
+    if (!entry && !claim->progress.created)
+        set_held(claim, false);
+    if (step->action != ACTION_DONE || claim->running == ERRAND_REMOVE)
+        return;
+    claim->confirmed = true;
+    if (claim->kind == CLAIM_POOL_PKEY || !claim->progress.created)
+        set_held(claim, true);
+}
+
+static void looked(void *context, const struct ufm_reply *reply)
+{
+    struct ufm_claim *claim = context;
+    struct listing listing;
+    struct error error;
+    struct step step;
+
+    if (ufm_read_listing(claim->ufm, claim_listing_kind(claim), reply, &listing, &error) < 0) {
+        errand_finish(claim, &error);
+        return;
+    }
+    if (claim->running != ERRAND_REMOVE && !claim_has_job(claim)) {
+        errand_finish(claim, &(struct error){"the job has ended"});
+    } else if (claim->running == ERRAND_PREPARE) {
+        if (pkey_decide(claim, &listing, &error) < 0)
+            errand_finish(claim, &error);
+        else
+            succeed(claim);
+    } else {
+        step_plan(claim, claim->running, &listing, &step);
+        learn(claim, &listing, &step);
+        take(claim, &step);
+    }
+    listing_free(&listing);
+}
+
+void errand_look(struct ufm_claim *claim)
+{
+    struct error error;
+
+    claim->due_at = 0;
+    if (ufm_ask_listing(claim->ufm, claim_listing_kind(claim), looked, claim, &error) < 0)
+        errand_finish(claim, &error);
+}
+
+void errand_start(struct ufm_claim *claim, enum errand errand)
+{
+    bool is_ours = claim->kind == CLAIM_RESERVATION || claim->kind == CLAIM_POOL_PKEY;
+    struct step step;
+
+    claim->running = errand;
+    claim->progress = (struct progress){0};
+    claim->serial = ++claim->ufm->serial;
+    claim->due_at = 0;
+    if (errand == ERRAND_PREPARE && claim->ufm->settings->ufm_flow == FLOW_RESERVATION) {
+        reservation_decide(claim);
+        succeed(claim);
+    } else if (errand != ERRAND_PREPARE &&
+               (!is_ours || (errand == ERRAND_REMOVE && !claim->may_exist))) {
+        succeed(claim);
+    } else if (deletes_blindly(claim)) {
+        step_plan(claim, errand, NULL, &step);
+        take(claim, &step);
+    } else {
+        errand_look(claim);
+    }
+}

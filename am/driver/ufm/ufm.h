@@ -1,0 +1,135 @@
+/*
+ * Shared by the driver's own files.
+ *
+ * Every change in UFM is an errand: look at what UFM holds, let the flow plan one step, take it,
+ * and look again, until UFM shows what is wanted. A claim has one errand at a time.
+ */
+#ifndef AM_DRIVER_UFM_UFM_H
+#define AM_DRIVER_UFM_UFM_H
+
+#include <utlist.h>
+
+#include "am/core/core.h"
+#include "am/driver/ufm/claim.h"
+#include "am/driver/ufm/http.h"
+
+enum {
+    /* How long a create whose reply was lost is watched for, and its PKey kept from other jobs. */
+    UFM_WATCH_MS = 120000,
+    /* Between audits while UFM fails, or a create may yet land. */
+    UFM_ALERT_INTERVAL_MS = 2000,
+};
+
+/* Values of ufm_flow, in the table's order. */
+enum ufm_flow {
+    FLOW_RESERVATION,
+    FLOW_PKEY,
+};
+
+struct ufm {
+    struct driver driver;
+    const struct settings *settings;
+    struct ufm_http *http;
+    struct event *timer, *wakeup;    /* both call ufm_run_due */
+    char prefix[UFM_MAX_PREFIX + 1]; /* "" while it cannot be read or written */
+    struct pkey_pool pool;
+    uint16_t last_taken;
+    struct ufm_claim *claims; /* oldest first */
+    uint64_t serial;
+    struct {
+        int64_t due_at;
+        int64_t whole_at; /* when one last ended without failure */
+        bool running, failed;
+        enum listing_kind kind;
+    } audit;
+    struct {
+        bool known, answers;
+        struct error last_error;
+        int64_t last_error_us;
+        char logged[sizeof(struct error)];
+        int64_t restored, orphans_removed;
+    } health;
+};
+
+enum action {
+    ACTION_DONE,
+    ACTION_FAIL,
+    ACTION_WAIT, /* UFM may be slow to show it: look again, and in the end fail */
+    ACTION_CREATE,
+    ACTION_DELETE,
+    ACTION_TRIM,
+    ACTION_ENABLE,
+    ACTION_CLEAR, /* delete an orphan of ours that is in the way */
+};
+
+/* Zero is ACTION_DONE. */
+struct step {
+    enum action action;
+    const char *method, *what;
+    struct buffer path;
+    json_object *body;
+    size_t surplus;               /* for ACTION_TRIM */
+    const struct listed *subject; /* what is in the way, if anything */
+    struct error why;             /* for ACTION_FAIL and ACTION_WAIT; users see it */
+};
+
+/* step.c */
+void step_call(struct step *step, enum action action, const char *method, const char *what);
+void step_stop(struct step *step, enum action action, const char *format, ...) PRINTF_LIKE(3, 4);
+void step_free(struct step *step);
+/* The next step of the errand. This changes nothing. */
+void step_plan(const struct ufm_claim *claim, enum errand errand, const struct listing *listing,
+               struct step *step);
+/* Whether we made the entry and no grant has it. */
+bool ufm_is_orphan(const struct ufm *ufm, const struct listed *entry);
+struct ufm_claim *ufm_claim_of(const struct ufm *ufm, const struct listed *entry);
+
+/* reservation.c and pkey.c: the flows. `decide` sets the claim's kind, name and PKey. */
+void reservation_decide(struct ufm_claim *claim);
+void reservation_plan_presence(const struct ufm_claim *claim, enum errand errand,
+                               const struct listing *listing, struct step *step);
+/* With no listing, it deletes without looking. */
+void reservation_plan_absence(const struct ufm_claim *claim, const struct listing *listing,
+                              struct step *step);
+int pkey_decide(struct ufm_claim *claim, const struct listing *listing, struct error *error);
+void pkey_plan_presence(const struct ufm_claim *claim, enum errand errand,
+                        const struct listing *listing, struct step *step);
+void pkey_plan_absence(const struct ufm_claim *claim, const struct listing *listing,
+                       struct step *step);
+
+/* errand.c. Call these from the loop only, never from within a call of the core's. */
+void errand_start(struct ufm_claim *claim, enum errand errand);
+void errand_look(struct ufm_claim *claim);
+void errand_finish(struct ufm_claim *claim, const struct error *failure);
+
+/* schedule.c */
+void ufm_wake(struct ufm *ufm);
+void ufm_run_due(evutil_socket_t fd, short events, void *argument);
+/* NULL when out of memory. */
+struct ufm_claim *ufm_add_claim(struct ufm *ufm, struct driver_grant *grant);
+/* Whether a job has, or still waits for, the claim's grant. */
+bool claim_has_job(const struct ufm_claim *claim);
+bool claim_is_live(const struct ufm_claim *claim);
+
+/* audit.c */
+void audit_start(struct ufm *ufm);
+void audit_within(struct ufm *ufm, int64_t ms);
+
+/* tenants.c */
+bool tenants_come_from_ufm(const struct ufm *ufm);
+void tenants_feed(struct ufm *ufm, const struct listing *pkeys);
+/* False for the default PKey, and for those that are made for jobs. */
+bool is_tenant_pkey(const struct ufm *ufm, const struct listed *entry);
+
+/* health.c */
+int ufm_ask_listing(struct ufm *ufm, enum listing_kind kind, ufm_reply_fn done, void *context,
+                    struct error *error);
+/* Reads the reply to that, and notes what it says of UFM's health. */
+int ufm_read_listing(struct ufm *ufm, enum listing_kind kind, const struct ufm_reply *reply,
+                     struct listing *listing, struct error *error);
+/* The detail is for the log only, and may be "". */
+void health_note_error(struct ufm *ufm, const char *text, const char *detail);
+void health_note_failure(struct ufm *ufm, const struct ufm_reply *reply);
+void health_report(struct driver *self, json_object *status);
+
+#endif

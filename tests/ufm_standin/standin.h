@@ -1,0 +1,20 @@
+/* A stand-in for UFM's REST API, written from its public description. It is no UFM. */
+#ifndef TESTS_UFM_STANDIN_STANDIN_H
+#define TESTS_UFM_STANDIN_STANDIN_H
+
+#include "common/json.h"
+
+struct answer {
+    int status;
+    json_object *body; /* may be NULL; the caller releases it */
+};
+
+/*
+ * Carries out one request on the state: {"hosts": {NAME: [GUID]}, "reservations", "pkeys"}, the
+ * last two as UFM lists them, and "quirks": {WORD: true}. The path, which it cuts up, follows the
+ * API's prefix. Quirks: auto_by_pkeys, force_assignment, always_partial, no_names, ignores_names,
+ * sharp_off.
+ */
+struct answer route(json_object *state, const char *method, char *path, json_object *body);
+
+#endif
