@@ -3,7 +3,7 @@ am_core_libcore_la_SOURCES = \
 	am/core/core.c am/core/core.h am/core/private.h am/core/seams.h \
 	am/core/admit.c am/core/admit.h am/core/events.c am/core/refit.c \
 	am/core/grant.c am/core/grant_record.c \
-	am/core/history.c am/core/history.h \
+	am/core/counters.h am/core/history.c am/core/history.h am/core/usage.c am/core/usage.h \
 	am/core/job.c am/core/job_record.c \
 	am/core/journal.c am/core/journal.h \
 	am/core/overrides.c am/core/overrides.h \

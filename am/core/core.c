@@ -33,6 +33,7 @@ struct core *core_create(struct settings *settings, const struct fabric *fabric,
         .allocator = allocator_create(fabric, settings, error),
         .journal = {.store = store, .time = time, .wake = wake_for_journal},
         .history = {.journal = &core->journal, .limit = &settings->history_size},
+        .usage = {.journal = &core->journal},
         .overrides = {.journal = &core->journal, .settings = settings},
     };
     if (!core->allocator) {
@@ -74,6 +75,8 @@ int core_restore(struct core *core, const char *kind, const char *name, const ch
         result = job_restore(core, value, &cause);
     else if (!strcmp(kind, HISTORY_KIND))
         result = history_restore(&core->history, name, value, &cause);
+    else if (!strcmp(kind, USAGE_KIND))
+        result = usage_restore(&core->usage, name, value, &cause);
     else if (!strcmp(kind, OVERRIDE_KIND))
         result = overrides_restore(&core->overrides, name, value, &cause);
     else
@@ -128,6 +131,7 @@ void core_free(struct core *core)
     jobs_free(core);
     grants_free(core);
     history_free(&core->history);
+    usage_free(&core->usage);
     overrides_free(&core->overrides);
     allocator_free(core->allocator);
     refit_free(core);

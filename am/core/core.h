@@ -11,9 +11,11 @@
 #include <uthash.h>
 
 #include "am/alloc/allocator.h"
+#include "am/core/counters.h"
 #include "am/core/history.h"
 #include "am/core/journal.h"
 #include "am/core/overrides.h"
+#include "am/core/usage.h"
 
 enum {
     JOB_MAX_NAME = 64 /* of a cluster, and of a job id */
@@ -144,6 +146,8 @@ struct core {
     struct allocator *allocator;
     struct journal journal;
     struct history history;
+    struct usage usage;
+    struct counters counters;
     struct overrides overrides;
     struct job *jobs;     /* by name */
     struct grant *grants; /* by id, oldest first */

@@ -1,15 +1,51 @@
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "am/core/private.h"
 #include "common/log.h"
+
+const int64_t grant_time_bounds[GRANT_TIME_BOUNDS] = {5,   10,   25,   50,    100,   250,
+                                                      500, 1000, 2500, 10000, 60000, 600000};
+
+static int64_t wall_us(const struct job *job)
+{
+    return job->core->time->wall_us(job->core->time);
+}
+
+static struct verdict_counts *counts_of(const struct job *job)
+{
+    return job->run->observed ? &job->core->counters.observed : &job->core->counters.enforced;
+}
+
+/* A grant never gains a tree, so each one that it gives back was held from the grant's start. */
+static int64_t charge(const struct job *job, uint32_t trees, bool ends)
+{
+    const struct run *run = job->run;
+    int64_t tree_ms = usage_tree_ms(trees, run->grant->since_us, wall_us(job));
+
+    if (trees || ends)
+        usage_add(&job->core->usage, run->tenant, run->observed, run->grant->since_us,
+                  (struct usage_sums){.tree_ms = tree_ms, .jobs = ends});
+    return tree_ms;
+}
+
+static void count_time_to_grant(const struct job *job)
+{
+    struct counters *counters = &job->core->counters;
+    int64_t taken = core_now(job->core) - job->run->arrived_ms;
+
+    counters->grant_ms += taken;
+    for (size_t i = 0; i < GRANT_TIME_BOUNDS; i++)
+        counters->granted_within[i] += taken <= grant_time_bounds[i];
+}
 
 static json_object *event_new(const struct job *job, const char *what)
 {
     const struct run *run = job->run;
     json_object *event = json_object_new_object();
 
-    json_put_int(event, "time", job->core->time->wall_us(job->core->time) / 1000000);
+    json_put_int(event, "time", wall_us(job) / 1000000);
     json_put_text(event, "event", what);
     json_put_text(event, "cluster", job->cluster);
     json_put_text(event, "job", job->id);
@@ -35,6 +71,9 @@ void event_granted(const struct job *job)
     json_put_text(event, "type", tree_type_word(placement->type));
     json_put_int(event, "trees", placement->tree_count);
     history_add(&job->core->history, event);
+    counts_of(job)->grants++;
+    if (!run->observed)
+        count_time_to_grant(job);
     log_info("job %s of %s on %.200s: granted %u %s trees%s", job->name, run->tenant,
              run->facts.hosts, placement->tree_count, tree_type_word(placement->type),
              observed_note(job));
@@ -49,6 +88,9 @@ void event_denied(const struct job *job)
     json_put_text(event, "message", run->refusal.message);
     json_put_text(event, "tenant_message", run->refusal.tenant_message);
     history_add(&job->core->history, event);
+    counts_of(job)->refusals[run->refusal.reason]++;
+    usage_add(&job->core->usage, run->tenant, run->observed, wall_us(job),
+              (struct usage_sums){.refusals = 1});
     log_info("job %s of %s on %.200s: denied%s: %s: %s", job->name, run->tenant, run->facts.hosts,
              observed_note(job), reason_word(run->refusal.reason), run->refusal.message);
 }
@@ -56,10 +98,29 @@ void event_denied(const struct job *job)
 void event_released(const struct job *job, const char *cause)
 {
     json_object *event = event_new(job, "released");
+    uint32_t trees = job->run->grant->shared.placement->tree_count;
 
     json_put_text(event, "message", cause);
+    json_put_int(event, "tree_seconds", charge(job, trees, true) / 1000);
     history_add(&job->core->history, event);
+    counts_of(job)->releases++;
+    job->core->counters.reclaimed += cause && !strcmp(cause, PROTOCOL_CAUSE_RECLAIMED);
     log_info("job %s: released: %s", job->name, cause);
+}
+
+void event_shrunk(const struct job *job, size_t hosts_dropped, uint32_t trees_before)
+{
+    uint32_t trees = holding_placement(job->run->grant->holding)->tree_count;
+    json_object *event = event_new(job, "shrunk");
+    char message[128];
+
+    snprintf(message, sizeof message, "the job gave up nodes: %zu; trees left: %u of %u",
+             hosts_dropped, trees, trees_before);
+    json_put_int(event, "trees", trees);
+    json_put_text(event, "message", message);
+    json_put_int(event, "tree_seconds", charge(job, trees_before - trees, false) / 1000);
+    history_add(&job->core->history, event);
+    log_info("job %s: %s", job->name, message);
 }
 
 void event_repaired(const struct job *job, const struct repair *repair)
@@ -72,7 +133,10 @@ void event_repaired(const struct job *job, const struct repair *repair)
     json_put_int(event, "rebuilt", repair->rebuilt);
     json_put_int(event, "lost", repair->lost);
     json_put_text(event, "message", message);
+    json_put_int(event, "tree_seconds", charge(job, repair->lost, false) / 1000);
     history_add(&job->core->history, event);
+    job->core->counters.trees_rebuilt += repair->rebuilt;
+    job->core->counters.trees_lost += repair->lost;
     log_line(repair->lost ? LEVEL_WARNING : LEVEL_INFO, "job %s: %s", job->name, message);
 }
 

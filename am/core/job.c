@@ -166,10 +166,13 @@ size_t core_drop_hosts(struct core *core, struct job_name name, int64_t stamp,
     if (!job || !job->run || job->run->state != RUN_GRANTED || job->run->facts.stamp > stamp)
         return 0;
     struct grant *grant = job->run->grant;
+    uint32_t trees_before = grant->shared.placement->tree_count;
     for (size_t i = 0; i < hosts->count; i++)
         dropped += allocator_drop_host(core->allocator, grant->holding, hosts->items[i]);
-    if (dropped)
+    if (dropped) {
+        event_shrunk(job, dropped, trees_before);
         grant_changed(grant, REASON_TOO_FEW_HCAS, "fewer than two of the job's nodes remain");
+    }
     return dropped;
 }
 

@@ -73,10 +73,11 @@ void grant_repair(struct grant *grant);
 void grants_repair(struct core *core);
 void refit_free(struct core *core);
 
-/* events.c: the log's line and the history's entry for each event. */
+/* events.c: the log's line, the history's entry, the counts and the accounting of each event. */
 void event_granted(const struct job *job);
 void event_denied(const struct job *job);
 void event_repaired(const struct job *job, const struct repair *repair);
+void event_shrunk(const struct job *job, size_t hosts_dropped, uint32_t trees_before);
 void event_released(const struct job *job, const char *cause);
 
 #endif

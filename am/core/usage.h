@@ -1,0 +1,51 @@
+/*
+ * What each tenant has used, for accounting. Only trees that were given back are stored: those that
+ * are still held are counted from their grant, so a grant writes nothing here until it loses one.
+ */
+#ifndef AM_CORE_USAGE_H
+#define AM_CORE_USAGE_H
+
+#include <uthash.h>
+
+#include "am/core/journal.h"
+
+#define USAGE_KIND "usage"
+/* Stands for all tenants after the first USAGE_MAX_ACCOUNTS. */
+#define USAGE_OTHERS "(others)"
+
+enum {
+    USAGE_MAX_ACCOUNTS = 10000
+};
+
+struct usage_sums {
+    int64_t tree_ms, jobs, refusals;
+};
+
+/* A tenant's observed jobs have an account of their own. */
+struct usage_account {
+    struct record record;
+    bool observed;
+    int64_t since_us;
+    struct usage_sums sums;
+    char tenant[PROTOCOL_MAX_NAME + 1], name[PROTOCOL_MAX_NAME + 16];
+    UT_hash_handle hh;
+};
+
+struct usage {
+    struct journal *journal;
+    struct usage_account *accounts;
+};
+
+/* Marks the account, so that it joins the commit of whatever caused this. */
+void usage_add(struct usage *usage, const char *tenant, bool observed, int64_t since_us,
+               struct usage_sums more);
+int usage_restore(struct usage *usage, const char *name, json_object *value, struct error *error);
+void usage_free(struct usage *usage);
+
+/* A clock that was set back counts nothing. */
+static inline int64_t usage_tree_ms(uint32_t trees, int64_t since_us, int64_t now_us)
+{
+    return now_us > since_us ? trees * ((now_us - since_us) / 1000) : 0;
+}
+
+#endif
