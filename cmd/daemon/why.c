@@ -1,70 +1,8 @@
-/* sharp_cmd why and history. */
+/* sharp_cmd why. */
 
 #include "cmd/daemon/daemon_verbs.h"
-#include "cmd/table.h"
 #include "common/buffer.h"
 #include "common/number.h"
-
-static void what_happened(struct table *table, json_object *event)
-{
-    if (json_has_text(event, "event", "granted"))
-        table_cell(table, "%" PRId64 " %s trees on %s", json_get_int(event, "trees", 0),
-                   json_get_text(event, "type", ""), json_get_text(event, "hosts", ""));
-    else if (json_has_text(event, "event", "denied"))
-        table_cell(table, "%s: %s", json_get_text(event, "reason", ""),
-                   json_get_text(event, "message", ""));
-    else
-        table_cell(table, "%s", json_get_text(event, "message", ""));
-}
-
-static void print_history(json_object *reply)
-{
-    json_object *events = json_get(reply, "events", json_type_array);
-    struct table table;
-
-    table_start(&table, "TIME|JOB|CLUSTER|TENANT|PARTITION|EVENT|DETAIL");
-    for (size_t i = json_length(events); i-- > 0;) {
-        json_object *event = json_object_array_get_idx(events, i);
-        table_cell(&table, "%s", format_time(json_get_int(event, "time", 0)));
-        table_cell(&table, "%s", json_get_text(event, "job", ""));
-        table_cell(&table, "%s", json_get_text(event, "cluster", ""));
-        table_cell(&table, "%s", json_get_text(event, "tenant", ""));
-        table_cell(&table, "%s", json_get_text(event, "partition", ""));
-        table_cell(&table, "%s%s", json_get_text(event, "event", ""),
-                   json_get_bool(event, "observed") ? " (observed)" : "");
-        what_happened(&table, event);
-    }
-    table_finish(&table);
-}
-
-static enum exit_status run_history(struct cli *cli)
-{
-    json_object *request;
-    int64_t last = 100;
-
-    if (!cli_number(cli, "last", 1, 100000, &last))
-        return EXIT_USAGE;
-    request = request_new("history");
-    json_put_int(request, "last", last);
-    json_put_text(request, "job", cli_option(cli, "job"));
-    json_put_text(request, "event", cli_option(cli, "refused") ? "denied" : NULL);
-    return call_and_print(cli, request, print_history);
-}
-
-const struct verb history_verb = {
-    .name = "history",
-    .summary = "List the latest grants, refusals and releases",
-    .details = "In mode observe, --refused lists what would have been refused.",
-    .options =
-        (const struct cli_option[]){
-            {"refused", NULL, "only refusals"},
-            {"job", "ID", "only this job"},
-            {"last", "N", "how many (default 100)"},
-            {0},
-        },
-    .calls_daemon = true,
-    .run = run_history,
-};
 
 static void print_why(json_object *reply)
 {

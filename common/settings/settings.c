@@ -4,6 +4,16 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/number.h"
+
+static int check_telemetry_interval(const char *value, struct error *error)
+{
+    int64_t seconds;
+
+    if (number_parse(value, 0, 3600, &seconds) && (seconds == 0 || seconds >= 10))
+        return 0;
+    return fail(error, "it must be 0, or a number from 10 to 3600, not \"%.60s\"", value);
+}
 
 static const struct setting rows[] = {
 #define SETTING(...) SETTING_ROW(struct settings, __VA_ARGS__)
