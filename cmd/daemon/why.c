@@ -18,7 +18,7 @@ static void print_why(json_object *reply)
         snprintf(line, sizeof line, "Would be denied now: %s: %s",
                  json_get_text(reply, "reason", ""), json_get_text(reply, "message", ""));
     puts(text_make_printable(line));
-    if (!json_get_text(reply, "tenant", NULL))
+    if (!json_get_text(reply, "tenant", NULL) && !json_has_text(reply, "reason", "not_entitled"))
         puts("No tenant's use was counted; give --tenant for that.");
 }
 
