@@ -6,6 +6,7 @@
 
 #include "common/number.h"
 #include "libsharp/grant.h"
+#include "libsharp/rdma/find.h"
 
 enum {
     DEFAULT_TIMEOUT_MS = 10000,
@@ -46,6 +47,16 @@ static enum sharp_status read_timeout(unsigned given, unsigned *timeout_ms, stru
     return SHARP_OK;
 }
 
+static bool sa_may_know_address(void)
+{
+    enum record_source record_source;
+
+    if (record_source_read(&record_source, NULL) < 0 || record_source == RECORD_FROM_DAEMON)
+        return false;
+    return record_source == RECORD_FROM_SA ||
+           ib_ports_list((struct ib_port[IB_MAX_PORTS]){0}, NULL) > 0;
+}
+
 enum sharp_status source_read(const struct sharp_options *given, struct grant_source *source,
                               struct error *error)
 {
@@ -61,7 +72,8 @@ enum sharp_status source_read(const struct sharp_options *given, struct grant_so
         return fail_with(SHARP_ERR_KEY, error,
                          "SHARP_GRANT_KEY is missing or too long; was sharp_am down when this "
                          "node started the job's first step?");
-    if (!take(source->address, sizeof source->address, options.address, "SHARP_AM_ADDRESS"))
+    if (!take(source->address, sizeof source->address, options.address, "SHARP_AM_ADDRESS") &&
+        (*source->address || !sa_may_know_address()))
         return fail_with(SHARP_ERR_INVALID, error, "SHARP_AM_ADDRESS is missing or too long");
     if (!take(source->host, sizeof source->host, options.host, "SLURMD_NODENAME") &&
         gethostname(source->host, sizeof source->host - 1) == 0)

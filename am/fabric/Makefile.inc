@@ -11,7 +11,8 @@ am_fabric_libfabric_la_SOURCES = \
 	am/fabric/scan.h am/fabric/shape.c am/fabric/shape.h am/fabric/switch_kind.c \
 	am/fabric/switch_kind.h am/fabric/topology.c am/fabric/topology.h \
 	am/fabric/topology_nodes.c am/fabric/topology_nodes.h am/fabric/wiring.c \
-	am/fabric/wiring.h am/fabric/write_ibnetdiscover.c
+	am/fabric/wiring.h am/fabric/write_ibnetdiscover.c am/fabric/write_ibsim.c \
+	am/fabric/virtual_ports.c am/fabric/virtual_ports.h
 FABRIC_LIBS = am/fabric/libfabric.la common/libcommon.la
 
 # Here, so that they are distributed even without cmocka.

@@ -6,6 +6,7 @@
 #include "am/fabric/hosts.h"
 #include "am/fabric/levels.h"
 #include "am/fabric/switch_kind.h"
+#include "am/fabric/virtual_ports.h"
 #include "common/number.h"
 
 /* The choices of assume_aggregation_nodes and default_switch_kind, in their order. */
@@ -187,8 +188,11 @@ static int assemble(struct assembly *assembly, struct error *error)
     for (uint32_t i = 1; i < fabric->adapter_count; i++)
         if (fabric->adapters[i].guid == fabric->adapters[i - 1].guid)
             return refuse_shared_guid(assembly->builder, fabric->adapters[i].guid, error);
-    if (hosts_gather(fabric, &assembly->host_map, settings->rail_adapters, error) < 0)
+    if (hosts_gather(fabric, &assembly->host_map, settings->rail_adapters, error) < 0 ||
+        virtual_ports_load(fabric, settings->fabric_virt_file, error) < 0)
         return -1;
+    if (settings->rails_per_host)
+        fabric->configured_rails = (uint32_t)settings->rails_per_host;
     return levels_assign(fabric) < 0 ? fail_memory(error) : 0;
 }
 

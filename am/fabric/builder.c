@@ -151,6 +151,22 @@ static int compare_port_to_link(const void *port, const void *link)
     return *(const uint8_t *)port - ((const struct link *)link)->near.port;
 }
 
+struct node *builder_find_node(const struct builder *builder, uint64_t guid)
+{
+    uint32_t index = find_node(builder, guid);
+
+    return index == FABRIC_NONE ? NULL : &builder->nodes[index];
+}
+
+struct link *builder_find_link(const struct builder *builder, uint64_t node_guid, uint8_t port)
+{
+    const struct node *node = builder_find_node(builder, node_guid);
+
+    return node ? bsearch(&port, builder->links + node->first_link, node->link_count,
+                          sizeof *builder->links, compare_port_to_link)
+                : NULL;
+}
+
 static int check_far_end(const struct builder *builder, struct link *link, struct error *error)
 {
     link->far_node = find_node(builder, link->far.node_guid);

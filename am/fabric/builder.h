@@ -7,6 +7,7 @@
 #define AM_FABRIC_BUILDER_H
 
 #include "am/fabric/fabric.h"
+#include "common/textfile.h"
 
 enum {
     BUILDER_MAX_NODES = 1 << 18,
@@ -71,6 +72,11 @@ struct fabric *builder_finish(struct builder *builder, const struct settings *se
                               struct error *error);
 /* Checks, then writes ibnetdiscover's plain form. The caller frees it; NULL on failure. */
 char *builder_write(struct builder *builder, struct error *error);
+/* After builder_check. NULL if there is none. */
+struct node *builder_find_node(const struct builder *builder, uint64_t guid);
+struct link *builder_find_link(const struct builder *builder, uint64_t node_guid, uint8_t port);
+/* Adds a file in any of the known formats, and closes it. */
+int builder_read(struct builder *builder, struct textfile *file, struct error *error);
 void builder_free(struct builder *builder);
 
 /* Sets "SOURCE:LINE: message", and has the value -1. */

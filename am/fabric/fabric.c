@@ -20,6 +20,7 @@ void fabric_free(struct fabric *fabric)
     free(fabric->switches);
     free(fabric->adapters);
     free(fabric->hosts);
+    free(fabric->virtual_ports);
     free(fabric);
 }
 
@@ -30,8 +31,14 @@ uint32_t fabric_find_switch(const struct fabric *fabric, uint64_t guid)
 
 uint32_t fabric_find_adapter(const struct fabric *fabric, uint64_t port_guid)
 {
-    return array_find_guid(fabric->adapters, fabric->adapter_count, sizeof *fabric->adapters,
-                           port_guid);
+    uint32_t index = array_find_guid(fabric->adapters, fabric->adapter_count,
+                                     sizeof *fabric->adapters, port_guid);
+
+    if (index != FABRIC_NONE)
+        return index;
+    index = array_find_guid(fabric->virtual_ports, fabric->virtual_port_count,
+                            sizeof *fabric->virtual_ports, port_guid);
+    return index == FABRIC_NONE ? index : fabric->virtual_ports[index].adapter;
 }
 
 static struct naming host_naming(const struct fabric *fabric, uint32_t index)

@@ -63,6 +63,12 @@ struct fabric_host {
     uint32_t adapter_count; /* rails or not: the others follow the rails in that array */
 };
 
+/* An SR-IOV port. Trees and limits know only the physical port beneath it. */
+struct fabric_virtual_port {
+    uint64_t guid;
+    uint32_t adapter;
+};
+
 /* Switches and adapters are sorted by GUID, hosts by name: the file's order changes nothing. */
 struct fabric {
     struct fabric_switch *switches;
@@ -71,6 +77,8 @@ struct fabric {
     uint32_t adapter_count;
     struct fabric_host *hosts;
     uint32_t host_count;
+    struct fabric_virtual_port *virtual_ports; /* by GUID */
+    uint32_t virtual_port_count;
     uint32_t cable_count;
     uint32_t configured_rails;   /* how many the site says that a host has; 0 if it does not say */
     uint32_t looped_cable_count; /* not among cable_count */
@@ -81,9 +89,14 @@ struct fabric *fabric_load(const struct settings *settings, struct error *error)
 /* The same from bytes in memory. The name is for messages; NULL settings are the defaults. */
 struct fabric *fabric_from_text(const char *name, const char *bytes, size_t count,
                                 const struct settings *settings, struct error *error);
+/* The file as a net file for ibsim, with its port GUIDs. The caller frees it; NULL on failure. */
+char *fabric_file_for_ibsim(const char *path, struct error *error);
 void fabric_free(struct fabric *fabric);
 
-/* Each returns an index, or FABRIC_NONE. A host's name matches whatever its case or domain. */
+/*
+ * Each returns an index, or FABRIC_NONE. A virtual port's GUID finds its physical port. A host's
+ * name matches whatever its case or domain.
+ */
 uint32_t fabric_find_switch(const struct fabric *fabric, uint64_t guid);
 uint32_t fabric_find_adapter(const struct fabric *fabric, uint64_t port_guid);
 uint32_t fabric_find_host(const struct fabric *fabric, const char *name);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "am/fabric/array.h"
 #include "am/fabric/names.h"
@@ -204,6 +205,39 @@ static void replace_descriptions(const struct gathering *gathering)
     }
 }
 
+static bool is_some_rail(const struct fabric *fabric, char *name)
+{
+    struct strlist only = {.items = &name, .count = 1};
+
+    for (uint32_t i = 0; i < fabric->adapter_count; i++)
+        if (rail_patterns_match(&only, fabric->adapters[i].name, fabric->adapters[i].port))
+            return true;
+    return false;
+}
+
+/*
+ * Plain names are one rail each, even if that rail is down everywhere. But names that all exist,
+ * and never on one host, are what different hosts call the same rails.
+ */
+static uint32_t count_named_rails(const struct fabric *fabric, const struct strlist *patterns)
+{
+    uint32_t names = 0, most = 0;
+    bool all_exist = true;
+
+    for (size_t i = 0; i < patterns->count; i++) {
+        size_t first = 0;
+        if (strpbrk(patterns->items[i], "*?["))
+            return 0;
+        while (strcasecmp(patterns->items[first], patterns->items[i]))
+            first++;
+        names += first == i;
+        all_exist &= is_some_rail(fabric, patterns->items[i]);
+    }
+    for (uint32_t i = 0; i < fabric->host_count; i++)
+        most = fabric->hosts[i].rail_count > most ? fabric->hosts[i].rail_count : most;
+    return all_exist && names ? most : names;
+}
+
 int hosts_gather(struct fabric *fabric, const struct guid_file *host_map, const char *rail_adapters,
                  struct error *error)
 {
@@ -216,6 +250,8 @@ int hosts_gather(struct fabric *fabric, const struct guid_file *host_map, const 
         result = fail_memory(error);
     if (gathering.claims)
         replace_descriptions(&gathering);
+    if (result == 0)
+        fabric->configured_rails = count_named_rails(fabric, &gathering.rail_patterns);
     free(gathering.claims);
     strlist_free(&gathering.rail_patterns);
     return result;

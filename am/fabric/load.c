@@ -15,14 +15,21 @@ static int read_any_format(struct textfile *file, struct builder *builder, struc
                         "(plain, -g or -p) or OpenSM's subnet.lst");
 }
 
+int builder_read(struct builder *builder, struct textfile *file, struct error *error)
+{
+    int result = read_any_format(file, builder, error);
+
+    textfile_close(file);
+    return result;
+}
+
 static struct fabric *read_and_close(struct textfile *file, const struct settings *settings,
                                      struct error *error)
 {
     struct builder builder = {.source = file->name};
-    int result = read_any_format(file, &builder, error);
+    struct fabric *fabric =
+        builder_read(&builder, file, error) < 0 ? NULL : builder_finish(&builder, settings, error);
 
-    textfile_close(file);
-    struct fabric *fabric = result < 0 ? NULL : builder_finish(&builder, settings, error);
     builder_free(&builder);
     return fabric;
 }

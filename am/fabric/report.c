@@ -33,6 +33,7 @@ static void put_counts(json_object *report, const struct fabric *fabric)
     json_put_int(report, "hosts", fabric->host_count);
     json_put_int(report, "unnamed", unnamed);
     json_put_int(report, "ignored", ignored);
+    json_put_int(report, "virtual_ports", fabric->virtual_port_count);
 }
 
 static json_object *switches_by_level(const struct fabric *fabric, uint32_t levels)

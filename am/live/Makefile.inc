@@ -1,1 +1,20 @@
-bin_sharp_am_SOURCES += am/live/service.c am/live/source.c am/live/source.h
+noinst_LTLIBRARIES += am/live/liblive.la
+am_live_liblive_la_SOURCES = \
+	am/live/change.c am/live/change.h \
+	am/live/helper.c am/live/helper.h \
+	am/live/source.c am/live/source.h \
+	am/live/survey.c am/live/survey.h \
+	am/live/tracker.c am/live/tracker.h
+LIVE_LIBS = am/live/liblive.la $(TENANCY_LIBS) $(FABRIC_LIBS)
+
+bin_sharp_am_SOURCES += \
+	am/live/announce.c am/live/announce.h \
+	am/live/follow.c am/live/follow.h \
+	am/live/service.c
+bin_sharp_am_LDADD += $(RDMA_LIBS) common/libwire.la $(LIVE_LIBS)
+
+if HAVE_RDMA
+sbin_PROGRAMS += bin/sharp_discover
+bin_sharp_discover_SOURCES = am/live/discover/main.c am/live/discover/walk.c am/live/discover/walk.h
+bin_sharp_discover_LDADD = $(RDMA_LIBS) common/libwire.la $(LIVE_LIBS)
+endif

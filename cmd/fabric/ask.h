@@ -1,4 +1,4 @@
-/* A question about the fabric, put to its file or else to the daemon. */
+/* A question about the fabric, put to its file, to the fabric itself, or else to the daemon. */
 #ifndef CMD_FABRIC_ASK_H
 #define CMD_FABRIC_ASK_H
 

@@ -1,6 +1,7 @@
 /* sharp_cmd fabric: a fabric's size, shape, rails and oddities. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "cmd/fabric/ask.h"
 #include "cmd/fabric/verbs.h"
@@ -8,6 +9,13 @@
 
 enum {
     EXAMPLES_SHOWN = 5
+};
+
+static const struct cli_option options[] = {
+    {"discover", NULL, "read the live fabric from this host"},
+    {"refresh", NULL, "have the daemon look at its fabric now, and wait for that"},
+    {"ibsim", NULL, "print --topology as a net file for the simulator ibsim instead"},
+    {0},
 };
 
 static void print_counts(json_object *report)
@@ -99,9 +107,36 @@ static json_object *answer(const struct fabric *fabric, json_object *request, st
     return report;
 }
 
+static enum exit_status refresh(struct cli *cli)
+{
+    if (cli_option(cli, "topology") || cli_option(cli, "set") || cli_option(cli, "discover"))
+        return cli_fail(EXIT_USAGE, "--refresh is for the daemon's fabric, and takes no other");
+    json_object *report = cli_call(cli, request_new("refresh_fabric"));
+    return report ? cli_print(cli, report, print_report) : cli->failure;
+}
+
+static enum exit_status print_for_ibsim(struct cli *cli)
+{
+    struct error error;
+
+    if (cli->json || cli_option(cli, "discover") || !cli->settings.topology_file)
+        return cli_fail(EXIT_USAGE, "--ibsim needs --topology, and has no JSON");
+    char *text = fabric_file_for_ibsim(cli->settings.topology_file, &error);
+    if (!text)
+        return cli_fail(EXIT_USAGE, "%s", error.text);
+    fputs(text, stdout);
+    free(text);
+    return EXIT_DONE;
+}
+
 static enum exit_status run(struct cli *cli)
 {
     json_object *report;
+
+    if (cli_option(cli, "refresh"))
+        return refresh(cli);
+    if (cli_option(cli, "ibsim"))
+        return print_for_ibsim(cli);
     enum exit_status status = ask_about_fabric(cli, request_new("fabric"), answer, &report);
 
     return status == EXIT_DONE ? cli_print(cli, report, print_report) : status;
@@ -113,6 +148,7 @@ const struct verb fabric_verb = {
     .details =
         "It reads --topology, or the topology_file that the settings name. Otherwise it asks\n"
         "the daemon.",
+    .options = options,
     .takes_settings = true,
     .calls_daemon = true,
     .run = run,

@@ -13,6 +13,7 @@
 #include "common/log.h"
 
 static const struct cli_option options[] = {
+    {"discover", NULL, "read the live fabric from this host"},
     {"hosts", "HOSTLIST", "only these hosts, spelt as slurm.conf spells them"},
     {"allow-missing", NULL, "put those that the fabric lacks on a switch of their own"},
     {"guids_file", "FILE", "list these port GUIDs, one a line, in place of hosts"},

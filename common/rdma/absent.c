@@ -1,6 +1,7 @@
 /* In a build without rdma-core's headers, nothing opens. */
 #include <errno.h>
 
+#include "common/rdma/service_record.h"
 #include "common/rdma/ud.h"
 
 static int refuse(struct error *error)
@@ -46,6 +47,45 @@ int ud_receive(struct ud *ud, struct ud_message *message, int timeout_ms, struct
 int ud_fd(const struct ud *ud)
 {
     return -1;
+}
+
+int ib_ports_list(struct ib_port ports[IB_MAX_PORTS], struct error *error)
+{
+    return refuse(error);
+}
+
+int sa_find(const struct ib_port *port, char address[SERVICE_ADDRESS_SIZE], int timeout_ms,
+            struct error *error)
+{
+    return refuse(error);
+}
+
+int cm_find(const char *daemon, char address[SERVICE_ADDRESS_SIZE], int timeout_ms,
+            struct error *error)
+{
+    refuse(error);
+    return CM_NO_DEVICE;
+}
+
+struct cm_server *cm_server_open(const char *host, int family, unsigned port, const char *address,
+                                 struct error *error)
+{
+    refuse(error);
+    return NULL;
+}
+
+int cm_server_fd(const struct cm_server *server)
+{
+    return -1;
+}
+
+unsigned cm_server_answer(struct cm_server *server)
+{
+    return 0;
+}
+
+void cm_server_close(struct cm_server *server)
+{
 }
 
 /* NOLINTEND(misc-unused-parameters) */

@@ -28,7 +28,7 @@
     X(rdma_, create_event_channel) X(rdma_, destroy_event_channel) X(rdma_, create_id) \
     X(rdma_, destroy_id) X(rdma_, set_option) X(rdma_, bind_addr) X(rdma_, listen) \
     X(rdma_, resolve_addr) X(rdma_, resolve_route) X(rdma_, connect) X(rdma_, accept) \
-    X(rdma_, reject) X(rdma_, get_cm_event) X(rdma_, ack_cm_event) X(rdma_, event_str)
+    X(rdma_, get_cm_event) X(rdma_, ack_cm_event) X(rdma_, event_str)
 #define UMAD_CALLS(X) \
     X(umad_, init) X(umad_, get_cas_names) X(umad_, get_ca) X(umad_, release_ca) \
     X(umad_, open_port) X(umad_, close_port) X(umad_, register2) X(umad_, get_mad) \

@@ -1,0 +1,12 @@
+/* Walks the fabric with libibnetdisc. It only reads: every MAD is a Get. */
+#ifndef AM_LIVE_DISCOVER_WALK_H
+#define AM_LIVE_DISCOVER_WALK_H
+
+#include "am/live/survey.h"
+#include "common/rdma/ib_port.h"
+
+/* Fills the empty survey. libibnetdisc leaks and prints, so this is for a short-lived process. */
+int walk_fabric(const struct ib_port *from, bool with_pkeys, struct survey *survey,
+                struct error *error);
+
+#endif
