@@ -19,37 +19,59 @@ static enum status get_version(struct exchange *exchange)
     return STATUS_OK;
 }
 
-static void put_reservation(json_object *reply, const struct reservation *reservation)
+static void put_reservation(json_object *reply, const char *id, uint16_t pkey, json_object *guids)
 {
     json_object *entry = json_object_new_object();
-    char pkey[PKEY_TEXT_SIZE];
+    char name[PKEY_TEXT_SIZE];
 
-    json_put_text(entry, "pkey", pkey_format(reservation->pkey, pkey));
-    json_put(entry, "guids", reservation_guids_json(reservation));
-    json_put(reply, reservation->id, entry);
+    json_put_text(entry, "pkey", pkey_format(pkey ? pkey : PKEY_DEFAULT, name));
+    json_put(entry, "guids", guids);
+    json_put(reply, id, entry);
 }
 
-static enum status list_reservations(struct exchange *exchange)
+static json_object *ports_of_hosts(const struct fabric *fabric, const struct strlist *hosts)
 {
+    json_object *guids = json_object_new_array();
+
+    for (size_t i = 0; i < hosts->count; i++) {
+        uint32_t host = fabric_find_host(fabric, hosts->items[i]);
+        for (uint32_t j = 0; host != FABRIC_NONE && j < fabric->hosts[host].adapter_count; j++)
+            json_push(guids, json_new_guid(fabric->adapters[fabric->hosts[host].rails[j]].guid));
+    }
+    return guids;
+}
+
+/* Those that driver ufm has made in UFM, as each grant's intent records them. */
+static void put_those_in_ufm(json_object *reply, const struct core *core, const char *wanted)
+{
+    for (const struct grant *grant = core->grants; grant; grant = grant->hh.next) {
+        json_object *intent = grant->shared.intent;
+        const char *id = json_get_text(intent, "name", "");
+        if (grant->state == GRANT_LIVE && json_has_text(intent, "ufm", "reservation") &&
+            (!wanted || !strcmp(wanted, id)))
+            put_reservation(reply, id, (uint16_t)json_get_int(intent, "pkey", 0),
+                            ports_of_hosts(core->fabric, &grant->shared.placement->hosts));
+    }
+}
+
+static void put_our_own(json_object *reply, const struct tenancy *tenancy, const char *wanted)
+{
+    for (const struct reservation *at = tenancy->reservations; at; at = at->hh.next)
+        if (!wanted || !strcmp(wanted, at->id))
+            put_reservation(reply, at->id, at->pkey, reservation_guids_json(at));
+}
+
+static enum status get_reservations(struct exchange *exchange)
+{
+    const char *wanted = exchange->captures[0];
+
     exchange->reply = json_object_new_object();
-    for (struct reservation *at = exchange->core->tenancy->reservations; at; at = at->hh.next)
-        put_reservation(exchange->reply, at);
-    return STATUS_OK;
-}
-
-static struct reservation *named_reservation(struct exchange *exchange)
-{
-    error_format(&exchange->error, "there is no reservation of that app_id");
-    return reservation_find(exchange->core->tenancy, exchange->captures[0]);
-}
-
-static enum status get_reservation(struct exchange *exchange)
-{
-    const struct reservation *reservation = named_reservation(exchange);
-
-    if (!reservation)
-        return STATUS_NOT_FOUND;
-    put_reservation(exchange->reply = json_object_new_object(), reservation);
+    if (exchange->core->settings->driver == DRIVER_UFM)
+        put_those_in_ufm(exchange->reply, exchange->core, wanted);
+    else
+        put_our_own(exchange->reply, exchange->core->tenancy, wanted);
+    if (wanted && json_is_whole(exchange->reply) && !ufm_member(exchange->reply, wanted))
+        return reject(exchange, STATUS_NOT_FOUND, "there is no reservation of that app_id");
     return STATUS_OK;
 }
 
@@ -66,10 +88,11 @@ static int end_reservation(struct exchange *exchange, struct reservation *reserv
 
 static enum status delete_reservation(struct exchange *exchange)
 {
-    struct reservation *reservation = named_reservation(exchange);
+    struct reservation *reservation =
+        reservation_find(exchange->core->tenancy, exchange->captures[0]);
 
     if (!reservation)
-        return STATUS_NOT_FOUND;
+        return reject(exchange, STATUS_NOT_FOUND, "there is no reservation of that app_id");
     return end_reservation(exchange, reservation) < 0 ? STATUS_UNAVAILABLE : STATUS_NO_CONTENT;
 }
 
@@ -174,13 +197,13 @@ static enum status post_reservation(struct exchange *exchange)
 
 const struct route ufm_reservation_routes[] = {
     {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/app/ufm_version", get_version, NULL},
-    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/app/sharp/resources", list_reservations, NULL},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/app/sharp/resources", get_reservations, NULL},
     {EVHTTP_REQ_POST, ROLE_ADMIN, "/app/sharp/resources", post_reservation, NULL},
-    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/app/sharp/resources/{id}", get_reservation, NULL},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/app/sharp/resources/{id}", get_reservations, NULL},
     {EVHTTP_REQ_DELETE, ROLE_ADMIN, "/app/sharp/resources/{id}", delete_reservation, NULL},
-    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/app/sharp/allocate_resources", list_reservations, NULL},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/app/sharp/allocate_resources", get_reservations, NULL},
     {EVHTTP_REQ_POST, ROLE_ADMIN, "/app/sharp/allocate_resources", post_reservation, NULL},
-    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/app/sharp/allocate_resources/{id}", get_reservation, NULL},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/app/sharp/allocate_resources/{id}", get_reservations, NULL},
     {EVHTTP_REQ_DELETE, ROLE_ADMIN, "/app/sharp/allocate_resources/{id}", delete_reservation, NULL},
     {0},
 };

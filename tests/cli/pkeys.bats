@@ -121,3 +121,13 @@ port $(guid 7 0) (n7 mlx5_0) is a full member of several PKeys, and counts in 0x
     assert_equal "$(sharp_cmd tenants --json | jq -r '[.tenants[].partition] | join(" ")')" \
         'NewPartition ShareIO YetAnotherOne'
 }
+
+@test "a reload takes the file's entitlements, and keeps one that was changed while running" {
+    : >settings
+    pkeys_up -O settings
+    sharp_cmd tenants 0x5a --entitled no
+    echo 'tenant_entitled.0x805B 0' >settings
+    kill -HUP "$AM_PID"
+    wait_for 10 logged 'changed: tenant_entitled'
+    assert_equal "$(tenant 0x5a .entitled) $(tenant 0x5b .entitled)" 'false false'
+}
