@@ -38,3 +38,18 @@ survives_restarts() {
 @test "a job that loses a rail, and then its last, keeps its PKey" {
     survives_restarts --ufm_flow pkey --ufm_pkey_pool 0x70
 }
+
+adapters_are() { [[ $(sharp_cmd fabric --json | jq .adapters) == "$1" ]]; }
+
+@test "a host that goes and comes back while the daemon runs alters nothing" {
+    am_start --fabric_update_interval 1 --ufm_check_interval 1
+    assert_granted 1 'n[1-3]'
+    unplug 'n2 '
+    wait_for 15 adapters_are 14
+    am_said 'it keeps its grant'
+    cp whole changed && mv changed fabric
+    wait_for 15 adapters_are 16
+    trees_are 2
+    await_audit
+    ufm_changes_are POST
+}
