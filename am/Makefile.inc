@@ -24,6 +24,7 @@ bin_sharp_am_SOURCES = \
 	am/server/operations.c am/server/operations.h \
 	am/server/ops_application.c am/server/ops_job.c am/server/ops_watch.c \
 	am/server/reload.c am/server/reload.h am/server/service.c am/server/service.h \
+	am/server/throttle.c am/server/throttle.h \
 	am/server/verdict.c am/server/verdict.h \
 	am/server/views.c am/server/views.h \
 	am/server/worker.c am/server/worker.h

@@ -12,9 +12,22 @@ bin_bench_grants_LDADD = $(ALLOC_LIBS)
 bin_bench_read_SOURCES = bench/read.c $(BENCH_COMMON)
 bin_bench_read_LDADD = $(FABRIC_LIBS)
 
+EXTRA_PROGRAMS += bin/bench_daemon bin/fetch_storm
+BENCH_DAEMON = bench/daemon_process.c bench/daemon_process.h
+bin_bench_daemon_SOURCES = bench/daemon.c $(BENCH_COMMON) $(BENCH_DAEMON)
+bin_bench_daemon_LDADD = $(FABRIC_LIBS) common/libwire.la $(SQLITE_LIBS) -lpthread
+EXTRA_bin_bench_daemon_DEPENDENCIES = bin/sharp_am
+bin_fetch_storm_SOURCES = bench/fetch_storm.c $(BENCH_COMMON)
+bin_fetch_storm_LDADD = common/libclient.la common/libcommon.la -lpthread
+EXTRA_DIST += bench/launch.sh
+
 .PHONY: bench
 bench: $(BENCHMARKS)
 	@for program in $(BENCHMARKS); do \
 	    SHARP_TEST_DATA="$${SHARP_TEST_DATA:-$(abs_srcdir)/../shared/data}" ./$$program || exit; \
 	    echo; \
 	done
+if HAVE_SLURM
+	@test -x "$(bindir)/sharp_lab" || { echo "The rest needs make install."; exit 1; }
+	@$(MAKE) -s bin/fetch_storm && PATH="$(bindir):$(sbindir):$$PATH" $(srcdir)/bench/launch.sh
+endif

@@ -1,8 +1,12 @@
 #include "spank/controller.h"
 
+/* From 26.05, calls take a plain job id only with this. */
+#define SLURM_BACKWARD_COMPAT
+
 #include <errno.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
+#include <slurm/slurm_version.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -17,6 +21,10 @@
 #define ID_OF_UPDATE(update) ((update).job_id)
 #else
 #define ID_OF_UPDATE(update) ((update).step_id.job_id)
+#endif
+
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+#define slurm_free_ctl_conf slurm_free_conf
 #endif
 
 static int slurm_failure(struct error *error)

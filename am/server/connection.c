@@ -386,6 +386,8 @@ void connection_accept(struct server *server, int fd, bool is_unix)
         connection_close(connection);
         return;
     }
+    if (connection->call.access != ACCESS_TRUSTED)
+        bufferevent_priority_set(connection->stream, PRIORITY_UNPROVEN);
     bufferevent_setcb(connection->stream, readable, written, ended, connection);
     bufferevent_setwatermark(connection->stream, EV_READ, 0, PROTOCOL_MAX_REQUEST);
     bufferevent_enable(connection->stream, EV_READ);

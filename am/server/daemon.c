@@ -13,7 +13,8 @@
 
 enum {
     /* On the way out, how long changes may take to reach the disk. */
-    DRAIN_MS = 2000
+    DRAIN_MS = 2000,
+    UNPROVEN_BATCH = 64,
 };
 
 static void signalled(evutil_socket_t number, short events, void *argument)
@@ -66,13 +67,32 @@ static int start_watchdog(struct daemon *daemon, struct error *error)
     return daemon->watchdog && event_add(daemon->watchdog, &interval) == 0 ? 0 : fail_memory(error);
 }
 
+/* After every few callbacks for unproven clients, the loop looks for more urgent work. */
+static struct event_base *new_loop(void)
+{
+    struct event_config *config = event_config_new();
+    struct event_base *base = NULL;
+
+    if (!config)
+        return NULL;
+    if (event_config_set_max_dispatch_interval(config, NULL, UNPROVEN_BATCH, PRIORITY_UNPROVEN) ==
+        0)
+        base = event_base_new_with_config(config);
+    event_config_free(config);
+    if (base && event_base_priority_init(base, PRIORITY_COUNT) < 0) {
+        event_base_free(base);
+        return NULL;
+    }
+    return base;
+}
+
 static int start(struct daemon *daemon, struct error *error)
 {
     struct settings *settings = daemon->settings;
 
     if (settings_open_log(settings, error) < 0)
         return -1;
-    if (!(daemon->base = event_base_new()))
+    if (!(daemon->base = new_loop()))
         return fail(error, "cannot make an event loop");
     if (catch_signals(daemon, error) < 0 ||
         !(daemon->fabric = live_first_fabric(settings, error)) ||

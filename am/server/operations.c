@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "am/server/service.h"
+#include "common/clock.h"
 #include "common/log.h"
 #include "common/number.h"
 
@@ -38,16 +39,25 @@ int read_words(json_object *request, struct words *words, struct error *error)
 
 static int reply_with_view(struct call *call, view_fn *view, struct error *error)
 {
+    struct throttle *throttle = &call->server->throttle;
+    bool trusted = call->access == ACCESS_TRUSTED;
+    int64_t now = clock_steady_ms() * 1000, started = clock_thread_us();
     struct viewer viewer;
     json_object *reply = NULL;
 
-    if (viewer_init(&viewer, call->server->core, call->uid, call->access == ACCESS_TRUSTED) < 0)
+    if (!trusted && !throttle_allows(throttle, call->uid, now)) {
+        call_fail(call, "busy", "sharp_am is being asked for too many reports; try again shortly");
+        return 0;
+    }
+    if (viewer_init(&viewer, call->server->core, call->uid, trusted) < 0)
         error_format(error, "out of memory");
     else
         reply = view(&viewer, call->request, error);
     viewer_free(&viewer);
     if (reply)
         call_reply(call, reply);
+    if (!trusted)
+        throttle_charge(throttle, call->uid, now, clock_thread_us() - started);
     return reply ? 0 : -1;
 }
 

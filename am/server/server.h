@@ -3,11 +3,18 @@
 #define AM_SERVER_SERVER_H
 
 #include "am/core/core.h"
+#include "am/server/throttle.h"
 #include "am/server/views.h"
 #include "am/server/worker.h"
 
 enum {
     SERVER_MAX_LISTENERS = 8
+};
+
+/* The loop's priorities. libevent gives an event the middle one unless told otherwise. */
+enum {
+    PRIORITY_UNPROVEN = 2, /* connections that are not known to be Slurm's */
+    PRIORITY_COUNT = 3,
 };
 
 struct server {
@@ -23,6 +30,7 @@ struct server {
     struct connection *connections; /* oldest first */
     size_t connection_count, max_connections, large_count;
     struct watcher *watchers;
+    struct throttle throttle;
 };
 
 /* Call server_close even after failure. */

@@ -118,20 +118,26 @@ batch() {
     assert_equal "$output" '5 TRUE denied []'
 }
 
-@test "salloc: steps are granted, and sharp_cmd env gives its shell and mpirun the variables" {
+@test "salloc: steps are granted, and sharp_cmd env gives its shell the variables" {
     cat >session.sh <<'END'
 echo "before [$SHARP_GRANT]"
 srun sh -c 'echo step $SHARP_GRANT'
 eval "$(sharp_cmd env)"
 echo "shell $SHARP_GRANT $SHARP_GRANT_HCAS $NCCL_COLLNET_ENABLE ${#SHARP_GRANT_KEY}"
-export OMPI_MCA_oob_tcp_if_include=lo OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-mpirun --oversubscribe -np 2 --map-by node sh -c 'echo rank $SHARP_GRANT $SHARP_GRANT_ID' |
-    sed "s/$SHARP_GRANT_ID/same/"
 END
-    run --separate-stderr in_lab salloc --sharp=required -N2 sh session.sh
-    assert_status 0
-    assert_equal "$(paste -sd, <<<"$output")" \
-        'before [],step granted,step granted,shell granted mlx5_0:1,mlx5_1:1 1 32,rank granted same,rank granted same'
+    run -0 --separate-stderr in_lab salloc --sharp=required -N2 sh session.sh
+    assert_equal "$(paste -sd, <<<"$output")" 'before [],step granted,step granted,shell granted mlx5_0:1,mlx5_1:1 1 32'
+}
+
+@test "mpirun's ranks have the same grant as salloc's shell" {
+    [[ $(mpirun --version) == *') 4.'* ]] || skip "from Open MPI 5, mpirun does not start on nodes that share one host"
+    cat >session.sh <<'END'
+eval "$(sharp_cmd env)"
+export OMPI_MCA_oob_tcp_if_include=lo OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+mpirun --oversubscribe -np 2 --map-by node sh -c 'echo $SHARP_GRANT $SHARP_GRANT_ID' | sed "s/$SHARP_GRANT_ID/same/"
+END
+    run -0 --separate-stderr in_lab salloc --sharp=required -N2 sh session.sh
+    assert_equal "$output" $'granted same\ngranted same'
 }
 
 @test "a refused salloc that requires SHARP does not run its command, and says why in a few lines" {

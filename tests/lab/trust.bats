@@ -87,3 +87,11 @@ sealed() { jq -cn --arg credential "$(as_nobody munge <<<"$1")" '{v: 1, munge: $
     run -0 in_lab bash -c 'for i in {1..400}; do exec {fd}<>/dev/tcp/127.0.0.1/6136; done
         srun --sharp=required -w "n[3-4]" sharp_hello'
 }
+
+@test "a user who floods the daemon with reports is told that it is busy, and jobs are granted" {
+    run as_nobody sh -c 'yes "{\"v\":1,\"op\":\"why\",\"hosts\":\"x[1-60000]\"}" | head -n 300 |
+        socat -t 20 - UNIX-CONNECT:/run/sharp-lab/sharp_am.sock'
+    assert_contains "$output" '"error":"busy"'
+    in_lab srun --sharp=required -w 'n[3-4]' true
+    in_lab sharp_cmd jobs
+}
