@@ -16,6 +16,8 @@
 enum {
     MAX_CHILDREN = 64,
     RETRY_MS = 500,
+    /* However long watch_interval is, the watchdog hears from us this often. */
+    MAX_WAIT_MS = 30000,
 };
 
 struct watch {
@@ -118,10 +120,11 @@ int run_watch(const struct site *site, bool once)
     for (;;) {
         int64_t next_pass = clock_steady_ms() + site->watch_interval * 1000;
         pass(&watch);
-        notify_service_manager("WATCHDOG=1");
         int64_t left = next_pass - clock_steady_ms();
         /* A daemon that comes back may hold jobs that ended meanwhile: look again soon. */
         do {
+            notify_service_manager("WATCHDOG=1");
+            left = left < MAX_WAIT_MS ? left : MAX_WAIT_MS;
             if (!serve_lookups(&watch, left > RETRY_MS ? left : RETRY_MS)) {
                 clock_sleep_ms(RETRY_MS);
                 break;
