@@ -119,6 +119,16 @@ const char *sharp_status_text(enum sharp_status status)
         return "wrong key, or the grant has ended";
     case SHARP_ERR_PROTOCOL:
         return "the answer was not understood";
+    case SHARP_ERR_UNSUPPORTED:
+        return "the driver carries no data";
+    case SHARP_ERR_NO_RESOURCE:
+        return "no room for the group";
+    case SHARP_ERR_TIMEOUT:
+        return "other ranks did not come in time";
+    case SHARP_ERR_PEER:
+        return "a rank or every rail is lost";
+    case SHARP_ERR_MISMATCH:
+        return "the ranks' calls do not agree";
     }
     return "unknown status";
 }

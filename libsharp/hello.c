@@ -6,15 +6,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libsharp/include/slurm-sharp/sharp.h"
+#include "libsharp/include/slurm-sharp/collectives.h"
 
 static const char help[] =
     "Usage: srun --sharp sharp_hello [-d DEVICE[:PORT]] [-v LEVEL]\n"
     "Checks the job's grant on each node, and ends with \"Test Passed.\" and status 0.\n"
+    "Under driver soft, all the tasks do an allreduce on every rail, and check the sums.\n"
     "\n"
     "  -d DEVICE[:PORT]  fail unless this adapter is in the grant\n"
     "  -v LEVEL          from 3 up, every task lists the trees; otherwise only the first\n"
     "  --help, --version\n";
+
+enum {
+    PATIENCE_MS = 30000,
+    VALUE_COUNT = 64,
+};
 
 static bool is_device(const char *hca, const char *device)
 {
@@ -36,9 +42,6 @@ static void print_trees(const struct sharp_grant *grant)
             printf("  %s %s: tree %u, root 0x%016" PRIx64 ", %u members, %u switch%s\n", info->host,
                    tree->hca, tree->id, tree->root_guid, tree->member_count, tree->switch_count,
                    tree->switch_count == 1 ? "" : "es");
-    printf("Driver %s: the key and the trees were checked with sharp_am; no data was sent through "
-           "a switch.\n",
-           info->driver);
 }
 
 static bool check_node(const struct sharp_grant *grant, const char *device,
@@ -56,6 +59,81 @@ static bool check_node(const struct sharp_grant *grant, const char *device,
     return found;
 }
 
+/* A step whose ranks the library cannot tell, as across groups=N, is checked task by task. */
+static bool join(const struct sharp_grant *grant, struct sharp_group **group,
+                 struct sharp_error *error)
+{
+    struct sharp_group_options options = {.size = sizeof options};
+
+    if (!getenv("SHARP_GROUP_TIMEOUT_MS"))
+        options.timeout_ms = PATIENCE_MS;
+    enum sharp_status status = sharp_group_join(grant, &options, group, error);
+    options.ranks = 1;
+    if (status == SHARP_ERR_INVALID)
+        status = sharp_group_join(grant, &options, group, error);
+    return status == SHARP_OK;
+}
+
+static bool check_sum(struct sharp_group *group, uint64_t round, struct sharp_error *error)
+{
+    const struct sharp_group_info *info = sharp_group_info(group);
+    uint64_t values[VALUE_COUNT], ranks = info->ranks;
+
+    for (uint64_t i = 0; i < VALUE_COUNT; i++)
+        values[i] = (info->rank + 1) * (round + i + 1);
+    if (sharp_allreduce(group, values, values, VALUE_COUNT, SHARP_UINT64, SHARP_SUM, NULL, error))
+        return false;
+    for (uint64_t i = 0; i < VALUE_COUNT; i++) {
+        if (values[i] != ranks * (ranks + 1) / 2 * (round + i + 1)) {
+            snprintf(error->message, sizeof error->message, "the allreduce gave a wrong sum");
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Short messages take the rails in turn. */
+static bool check_rails(const struct sharp_grant *grant, struct sharp_group *group,
+                        struct sharp_error *error)
+{
+    const struct sharp_tree_info *tree;
+
+    for (unsigned round = 0; round < sharp_group_info(group)->rail_count; round++)
+        if (!check_sum(group, round, error))
+            return false;
+    for (unsigned i = 0; (tree = sharp_grant_tree(grant, i)); i++) {
+        if (tree->hca && tree->rail < SHARP_MAX_RAILS &&
+            !sharp_group_info(group)->rail_fragments[tree->rail]) {
+            snprintf(error->message, sizeof error->message, "the tree of %s %s carries no data",
+                     sharp_grant_info(grant)->host, tree->hca);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_data(const struct sharp_grant *grant, bool speaks, struct sharp_error *error)
+{
+    const char *driver = sharp_grant_info(grant)->driver;
+    struct sharp_group *group;
+
+    if (strcmp(driver, "soft")) {
+        if (speaks)
+            printf("Driver %s: the key and the trees were checked with sharp_am; no data was sent "
+                   "through a switch.\n",
+                   driver);
+        return true;
+    }
+    bool passed = join(grant, &group, error) && check_rails(grant, group, error);
+    const struct sharp_group_info *info = sharp_group_info(group);
+    if (passed && speaks)
+        printf("Driver soft: an allreduce of %u rank%s gave the right sums on every rail, through "
+               "software aggregation nodes (joined over %s).\n",
+               info->ranks, info->ranks == 1 ? "" : "s", info->joined_over_rdma ? "RDMA" : "TCP");
+    sharp_group_leave(group);
+    return passed;
+}
+
 static int run(const char *device, bool lists_trees)
 {
     struct sharp_grant *grant;
@@ -65,6 +143,7 @@ static int run(const char *device, bool lists_trees)
 
     if (passed && lists_trees)
         print_trees(grant);
+    passed = passed && check_data(grant, lists_trees, &error);
     if (!passed)
         fprintf(stderr, "sharp_hello: %s\n", error.message);
     puts(passed ? "Test Passed." : "Test Failed.");

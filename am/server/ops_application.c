@@ -1,6 +1,7 @@
 /* An application proves that it has the job key, and reads its trees. */
 #include <string.h>
 
+#include "am/driver/soft/soft.h"
 #include "am/server/operations.h"
 #include "am/server/verdict.h"
 #include "common/hostlist.h"
@@ -22,7 +23,7 @@ int op_challenge(struct call *call, struct error *error)
 }
 
 /* Without members and links, which for a large job would be most of a megabyte to every rank. */
-static json_object *tree_summary(const struct tree *tree, uint32_t host)
+static json_object *tree_summary(struct driver *driver, const struct tree *tree, uint32_t host)
 {
     const struct tree_member *member =
         host == PLACEMENT_NO_HOST ? NULL : tree_find_member(tree, host);
@@ -37,6 +38,8 @@ static json_object *tree_summary(const struct tree *tree, uint32_t host)
     if (member) {
         json_put_text(summary, "hca", member->hca);
         json_put_guid(summary, "port", member->guid);
+        json_put_guid(summary, "switch", member->switch_guid);
+        json_put_text(summary, "node_address", soft_node_address(driver, member->switch_guid));
     }
     return summary;
 }
@@ -55,7 +58,7 @@ static json_object *describe_grant(const struct grant *grant, const char *host_n
     json_put_int(reply, "rails", placement->rails);
     json_put_int(reply, "groups", placement->groups);
     for (uint32_t t = 0; t < placement->tree_count; t++)
-        json_push(trees, tree_summary(&placement->trees[t], host));
+        json_push(trees, tree_summary(grant->core->driver, &placement->trees[t], host));
     json_put(reply, "trees", trees);
     return reply;
 }

@@ -22,9 +22,14 @@ enum sharp_status {
     SHARP_ERR_INVALID = -1,     /* an argument or a variable is wrong */
     SHARP_ERR_NO_MEMORY = -2,   /* out of memory */
     SHARP_ERR_NO_GRANT = -3,    /* the job did not ask, or was refused */
-    SHARP_ERR_UNREACHABLE = -4, /* sharp_am did not answer */
+    SHARP_ERR_UNREACHABLE = -4, /* sharp_am, or every aggregation node, did not answer */
     SHARP_ERR_KEY = -5,         /* the key is wrong, or the grant has ended */
     SHARP_ERR_PROTOCOL = -6,    /* sharp_am's answer was not understood */
+    SHARP_ERR_UNSUPPORTED = -7, /* the grant's driver carries no data */
+    SHARP_ERR_NO_RESOURCE = -8, /* a node has no room for the group, or this host none */
+    SHARP_ERR_TIMEOUT = -9,     /* other ranks did not come in time */
+    SHARP_ERR_PEER = -10,       /* a rank has left or failed, or every rail is lost */
+    SHARP_ERR_MISMATCH = -11,   /* the ranks' calls do not agree */
 };
 
 /* The caller's; a failing call writes one line into it. NULL may be passed for none. */
