@@ -28,3 +28,5 @@ libsharp/slurm-sharp.pc: libsharp/slurm-sharp.pc.in Makefile
 	$(FILL_IN)
 CLEANFILES += libsharp/slurm-sharp.pc
 EXTRA_DIST += libsharp/exports.map libsharp/slurm-sharp.pc.in
+
+include libsharp/coll/Makefile.inc
