@@ -4,3 +4,8 @@ bin_sharp_cmd_SOURCES += cmd/whatif/fields.c cmd/whatif/fields.h cmd/whatif/line
 	cmd/whatif/replay.c cmd/whatif/simulate.c cmd/whatif/simulate.h cmd/whatif/summary.c \
 	cmd/whatif/summary.h cmd/whatif/summary_print.c cmd/whatif/trace.c cmd/whatif/trace.h \
 	cmd/whatif/verbs.c cmd/whatif/whatif.h
+
+bin_sharp_cmd_SOURCES += cmd/whatif/draw.c cmd/whatif/picture.c cmd/whatif/picture.h \
+	cmd/whatif/picture_dot.c cmd/whatif/picture_svg.c cmd/whatif/report.c cmd/whatif/report.h \
+	cmd/whatif/timeline.c cmd/whatif/timeline.h
+bin_sharp_cmd_LDADD += am/telemetry/libreports.la pages/libpages.la

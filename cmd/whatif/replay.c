@@ -1,9 +1,12 @@
 /* sharp_cmd replay: one trace, run under each combination of settings, request and node choice. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cmd/whatif/progress.h"
+#include "cmd/whatif/report.h"
 #include "cmd/whatif/summary.h"
+#include "cmd/whatif/timeline.h"
 #include "cmd/whatif/whatif.h"
 #include "common/hostlist.h"
 
@@ -120,11 +123,32 @@ static int read_choices(struct replay *replay, struct error *error)
     return 0;
 }
 
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+
+    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static int check_report_path(const struct cli *cli, struct error *error)
+{
+    const char *path = cli_option(cli, "report");
+
+    if (path && !*path)
+        return fail(error, "--report needs the name of a file");
+    if (path &&
+        (is_same_file(path, cli->operands[0]) || is_same_file(path, cli->settings.topology_file)))
+        return fail(error, "--report would write over %s, which is an input", path);
+    return 0;
+}
+
 static int read_command_line(struct replay *replay, struct error *error)
 {
     const char *hosts = cli_option(replay->cli, "hosts");
 
-    if (read_variants(replay, error) < 0 || read_requests(replay, error) < 0)
+    if (check_report_path(replay->cli, error) < 0 || read_variants(replay, error) < 0 ||
+        read_requests(replay, error) < 0)
         return -1;
     if (hosts && hostlist_expand(hosts, &replay->hosts, error) < 0)
         return fail(error, "--hosts: %s", error->text);
@@ -148,6 +172,8 @@ static int run_scenario(struct replay *replay, const struct scenario *scenario, 
     json_put_text(run, "sharp", comma ? comma + 1 : "any");
     json_put_text(run, "nodes", choice_words[scenario->nodes]);
     summary_put(run, &replay->trace, fates);
+    if (cli_option(replay->cli, "report"))
+        json_put(run, "timeline", timeline_json(&replay->trace, fates));
     json_push(replay->runs, run);
     free(fates);
     return 0;
@@ -196,6 +222,28 @@ static json_object *run_all(struct replay *replay, struct error *error)
     return NULL;
 }
 
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+/* The sums are printed even if the page cannot be written: they may have taken long. */
+static enum exit_status deliver(const struct cli *cli, json_object *report)
+{
+    const char *path = cli_option(cli, "report");
+    struct error error;
+
+    if (!path)
+        return cli_print(cli, report, summary_print);
+    json_put_text(report, "trace", last_part(cli->operands[0]));
+    json_put_text(report, "topology", last_part(cli->settings.topology_file));
+    int written = report_write(path, report, &error);
+    enum exit_status status = cli_print(cli, report, summary_print);
+    return written < 0 ? cli_fail(EXIT_REFUSED, "%s", error.text) : status;
+}
+
 static enum exit_status run(struct cli *cli)
 {
     struct replay replay = {.cli = cli, .seed = 1};
@@ -210,7 +258,7 @@ static enum exit_status run(struct cli *cli)
     free(replay.requests);
     strlist_free(&replay.hosts);
     trace_free(&replay.trace);
-    return report ? cli_print(cli, report, summary_print) : cli_fail(EXIT_USAGE, "%s", error.text);
+    return report ? deliver(cli, report) : cli_fail(EXIT_USAGE, "%s", error.text);
 }
 
 static const struct cli_option options[] = {
@@ -220,6 +268,7 @@ static const struct cli_option options[] = {
     {"nodes", "CHOICE", "recorded, packed or scattered; may be repeated (default: each)"},
     {"hosts", "HOSTLIST", "the hosts to choose from (default: those with the usual rails)"},
     {"seed", "N", "for scattered nodes (default 1)"},
+    {"report", "FILE.html", "also write a page with plots over time"},
     {0},
 };
 

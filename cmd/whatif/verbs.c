@@ -2,7 +2,7 @@
 
 #include "cmd/whatif/whatif.h"
 
-const struct verb *const whatif_verbs[] = {&plan_verb, &replay_verb, NULL};
+const struct verb *const whatif_verbs[] = {&plan_verb, &replay_verb, &draw_verb, NULL};
 
 struct fabric *whatif_load_fabric(const struct settings *settings, struct error *error)
 {

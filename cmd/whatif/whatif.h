@@ -7,6 +7,7 @@
 
 extern const struct verb plan_verb;
 extern const struct verb replay_verb;
+extern const struct verb draw_verb;
 
 /* The fabric that the settings name, if the allocator accepts them. NULL on failure. */
 struct fabric *whatif_load_fabric(const struct settings *settings, struct error *error);

@@ -1,0 +1,64 @@
+# Example alert rules for sharp_am's /metrics. They expect the scrape job to be named sharp_am.
+groups:
+  - name: slurm-sharp
+    rules:
+      - alert: SharpDaemonDown
+        expr: up{job="sharp_am"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: sharp_am does not answer. New jobs run without SHARP, or fail if they require it.
+      - alert: SharpStateNotSaved
+        expr: sharp_am_saving == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: sharp_am cannot write to persistent_dir, and refuses new grants. See its log.
+      - alert: SharpDriverSilent
+        expr: sharp_am_driver_answers == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: UFM or a sharp_an does not answer. Run sharp_cmd status.
+      - alert: SharpWatcherSilent
+        expr: sharp_am_watcher_silent_seconds > 300
+        labels: {severity: warning}
+        annotations:
+          summary: A cluster's sharp_slurm watch is silent, so leaked grants are not taken back.
+      - alert: SharpGrantsStuck
+        expr: sharp_am_stuck_grants > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The driver cannot remove the trees of ended jobs. Run sharp_cmd jobs.
+      - alert: SharpNodesSetAside
+        expr: sharp_am_agg_nodes_in_invalid_state > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Aggregation nodes are kept out of trees. The status page shows which.
+      - alert: SharpEpilogsLost
+        expr: increase(sharp_am_reclaimed_leaks_total[1h]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: Ended jobs are often released by the watcher. Check EpilogSlurmctld.
+      - alert: SharpKeyViolations
+        expr: increase(sharp_am_key_violations_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Wrong keys were shown to aggregation nodes. sharp_cmd status --json says by whom.
+      - alert: SharpRefusalsByFault
+        expr: >-
+          increase(sharp_am_refusals_total{mode="enforced",
+            reason=~"driver_error|unknown_host|no_aggregation_node"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs are refused for a fault, and not for a limit. Run sharp_cmd history --refused.
+      - alert: SharpTenantAtLimit
+        expr: >-
+          sharp_am_tenant_jobs >= sharp_am_tenant_max_jobs
+            or sharp_am_tenant_trees >= sharp_am_tenant_max_trees
+        for: 6h
+        labels: {severity: info}
+        annotations:
+          summary: A tenant has been at one of its limits for hours. Run sharp_cmd tenants.

@@ -1,0 +1,58 @@
+#include "am/telemetry/whole_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int write_all(int fd, const char *text, size_t length)
+{
+    while (length > 0) {
+        ssize_t count = write(fd, text, length);
+        if (count < 0 && errno != EINTR)
+            return -1;
+        text += count > 0 ? count : 0;
+        length -= count > 0 ? (size_t)count : 0;
+    }
+    return fsync(fd);
+}
+
+/* Returns 0, or an errno. Closes the file. */
+static int fill(int fd, const char *text, size_t length, const struct stat *old)
+{
+    mode_t mode = old->st_mode & 0666;
+
+    /* What the old group might read is not for ours. */
+    if (fchown(fd, (uid_t)-1, old->st_gid) < 0)
+        mode &= ~(mode_t)S_IRWXG;
+    int problem = fchmod(fd, mode) < 0 || write_all(fd, text, length) < 0 ? errno : 0;
+    return close(fd) < 0 && !problem ? errno : problem;
+}
+
+int whole_file_write(const char *path, const char *text, size_t length, mode_t mode,
+                     struct error *error)
+{
+    char draft[PATH_MAX], cause[128];
+    struct stat old;
+    int fd = -1, problem;
+
+    if (lstat(path, &old) < 0)
+        old = (struct stat){.st_mode = S_IFREG | mode, .st_gid = (gid_t)-1};
+    if (!S_ISREG(old.st_mode))
+        return fail(error, "cannot replace %s: it is not a plain file", path);
+    if (snprintf(draft, sizeof draft, "%s.XXXXXX", path) >= (int)sizeof draft)
+        problem = ENAMETOOLONG;
+    else if ((fd = mkostemp(draft, O_CLOEXEC)) < 0)
+        problem = errno;
+    else if (!(problem = fill(fd, text, length, &old)) && rename(draft, path) < 0)
+        problem = errno;
+    if (problem && fd >= 0)
+        unlink(draft);
+    return problem
+               ? fail(error, "cannot write %s: %s", path, strerror_r(problem, cause, sizeof cause))
+               : 0;
+}
