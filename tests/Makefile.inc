@@ -1,5 +1,5 @@
 # make check runs the unit tests. scripts/test adds the bats tests, on an installed copy.
-EXTRA_DIST += tests/cli tests/helpers tests/lab tests/long tests/unit/unit.h
+EXTRA_DIST += tests/cli tests/compat tests/helpers tests/lab tests/long tests/unit/unit.h
 
 include tests/sim/Makefile.inc
 
