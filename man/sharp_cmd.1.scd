@@ -1,0 +1,40 @@
+sharp_cmd(1) "slurm-sharp @VERSION@" "slurm-sharp"
+
+# NAME
+
+sharp_cmd - ask sharp_am, and try fabrics and limits offline
+
+# SYNOPSIS
+
+@USAGE sharp_cmd@
+
+# DESCRIPTION
+
+sharp_cmd shows who holds which trees and why a job was refused, and changes
+limits. With a fabric's file it also answers what-if questions, with no daemon.
+Each verb prints for people, or JSON with *--json*. *sharp_cmd --version* prints the
+release.
+
+Root and SlurmUser see every job, and other users those of their own tenants.
+
+@OPTIONS sharp_cmd@
+
+# VERBS
+
+@VERBS sharp_cmd@
+
+# EXIT STATUS
+
+0 if done, 1 if refused or failed, 2 for bad usage or input.
+
+# EXAMPLES
+
+```
+sharp_cmd why --job 1234
+sharp_cmd why --sharp sat,rails=2 'gpu[01-16]'
+sharp_cmd fabric --topology fabric.ibnetdiscover
+```
+
+# SEE ALSO
+
+*sharp_am*(8), *sharp_am.cfg*(5), *slurm-sharp*(7), and the guides in _@docdir@/_

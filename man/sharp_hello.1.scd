@@ -1,0 +1,25 @@
+sharp_hello(1) "slurm-sharp @VERSION@" "slurm-sharp"
+
+# NAME
+
+sharp_hello - check a job's SHARP grant
+
+# SYNOPSIS
+
+@USAGE sharp_hello@
+
+# DESCRIPTION
+
+Run as the tasks of a job, sharp_hello proves to *sharp_am*(8) that it has the
+job's key, and lists the job's trees. If all is well it ends with "Test Passed."
+and status 0. Otherwise it says what is wrong.
+
+It uses *libsharp*(3), so it does not test NVIDIA's library or switches.
+
+# OPTIONS
+
+@OPTIONS sharp_hello@
+
+# SEE ALSO
+
+*spank_sharp*(8), *slurm-sharp*(7)

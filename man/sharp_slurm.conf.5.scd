@@ -1,0 +1,27 @@
+sharp_slurm.conf(5) "slurm-sharp @VERSION@" "slurm-sharp"
+
+# NAME
+
+sharp_slurm.conf - settings of slurm-sharp's plugin, hooks and watcher
+
+# SYNOPSIS
+
+_@confdir@/sharp_slurm.conf_
+
+# DESCRIPTION
+
+The file belongs on the controller and on every compute and login node, readable
+by all. Its lines are written as in *sharp_am.cfg*(5). A bad line is reported and
+skipped, so that it stops no job.
+
+*sharp_slurm settings* checks the file. There is one to start from in
+_@pkgdatadir@/slurm-conf/_. The plugin and the hooks read it for each job, and the
+watcher when it starts.
+
+# SETTINGS
+
+@SETTINGS sharp_slurm@
+
+# SEE ALSO
+
+*sharp_hook*(8), *sharp_slurm*(8), *spank_sharp*(8), *slurm-sharp*(7)
