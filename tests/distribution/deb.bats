@@ -1,0 +1,122 @@
+#!/usr/bin/env bats
+# The life of the Debian packages on one machine. Each test goes on from the one before.
+load common
+load machine
+
+# The second build is the next revision, and for another Slurm.
+setup_file() {
+    export DEB_BUILD_OPTIONS
+    DEB_BUILD_OPTIONS="nocheck parallel=$(nproc)"
+    logged deb "$SOURCE_DIR/packaging/build-deb" "$TARBALL" "$WORK/deb1"
+    other_slurm "$WORK/slurm"
+    DEB_BUILD_OPTIONS+=' noopt noautodbgsym' DEB_REVISION=2 \
+        logged deb "$SOURCE_DIR/packaging/build-deb" "$TARBALL" "$WORK/deb2" "$WORK/slurm"
+    mkdir -p "$MACHINE"/changes/srv/{1,2}
+    find "$WORK/deb1" -name '*.deb' ! -name '*dbgsym*' -exec cp -t "$MACHINE/changes/srv/1" {} +
+    cp "$WORK"/deb2/*.deb "$MACHINE/changes/srv/2"
+    before_boot sh -c 'apt-get update && apt-get install -y --no-install-recommends -d /srv/1/*.deb'
+    boot
+}
+
+teardown_file() { halt; }
+
+install_from() { inside sh -c "apt-get install --yes --no-install-recommends /srv/$1/*.deb"; }
+
+@test "lintian finds no error and no warning" {
+    lintian --allow-root --fail-on error,warning "$WORK"/deb1/*.changes
+}
+
+@test "only the plugin's package needs libslurm, and none needs Python or takes another's name" {
+    local package
+    for package in "$WORK"/deb1/*.deb; do
+        run -0 dpkg-deb --field "$package" Depends
+        [[ $package != *-dbgsym_* ]] || continue
+        if [[ $package == */slurm-sharp-plugin-${SLURM_RELEASE}_* ]]; then
+            [[ $output =~ libslurm[0-9] ]]
+        else
+            [[ ! $output =~ libslurm[0-9]|python ]]
+        fi
+        assert_equal "$(dpkg-deb --contents "$package" | grep -v /slurm-sharp/ | grep -E '/(lib)?sharp([./]|_coll)')" ''
+    done
+}
+
+@test "installing starts nothing and leaves Slurm's files alone; without settings the daemon stays down" {
+    start_slurm
+    logged machine install_from 1
+    check_nothing_started
+}
+
+@test "set up as the guide says, the main job runs" {
+    set_up_cluster
+    check_job
+}
+
+@test "the daemons are not root, have no capability, and cannot write the system" {
+    check_confined
+}
+
+@test "a reload with bad settings fails, and the daemon serves on" {
+    local pid
+    pid=$(property slurm-sharp-am MainPID)
+    append /etc/slurm-sharp/sharp_am.cfg <<<'tenant_max_jobs many'
+    run ! inside systemctl reload slurm-sharp-am
+    inside sed -i /jobs.many/d /etc/slurm-sharp/sharp_am.cfg
+    inside systemctl reload slurm-sharp-am
+    inside sharp_cmd status
+    assert_equal "$(property slurm-sharp-am MainPID)" "$pid"
+}
+
+@test "the watchdog leaves a healthy daemon alone, and restarts a hung one" {
+    local unit
+    for unit in slurm-sharp-am slurm-sharp-watch; do
+        inside mkdir -p "/run/systemd/system/$unit.service.d"
+        append "/run/systemd/system/$unit.service.d/short.conf" <<<$'[Service]\nWatchdogSec=8'
+    done
+    inside systemctl daemon-reload
+    inside systemctl restart slurm-sharp-{am,watch}
+    run ! wait_for 12 inside journalctl --quiet --grep 'Watchdog timeout'
+    inside systemctl kill --signal=STOP slurm-sharp-am
+    inside systemctl kill --signal=STOP slurm-sharp-watch
+    for unit in slurm-sharp-am slurm-sharp-watch; do
+        wait_for 60 has_property "$unit" NRestarts 1
+        wait_for 20 has_property "$unit" ActiveState active
+    done
+    inside sh -c 'rm -r /run/systemd/system/slurm-sharp-*.d && systemctl daemon-reload'
+    inside systemctl restart slurm-sharp-{am,watch}
+    check_job
+}
+
+@test "a user runs the main job in the packaged lab" {
+    lab_job /srv/selene as_user sharp_lab
+}
+
+@test "an upgrade keeps units, settings, state and a running job's grant" {
+    check_upgrade install_from 2
+    assert_contains "$(inside dpkg-query --show slurm-sharp-daemon)" -2
+}
+
+@test "the plugin for the next Slurm waits beside the one in use" {
+    assert_contains "$(inside sh -c '/usr/lib/*/slurm-sharp/slurm-*.12/sharp_slurm --version')" "$OTHER_RELEASE"
+    assert_contains "$(inside sharp_slurm --version)" "for Slurm $SLURM_RELEASE"
+    check_job
+}
+
+@test "when the old libslurm goes, the next plugin takes over; with none left, sharp_hook stays and jobs run" {
+    inside apt-mark auto slurm-sharp
+    logged machine inside apt-get remove --yes 'libslurm[0-9]+'
+    assert_contains "$(inside sh -c 'readlink -e /usr/sbin/sharp_slurm /usr/lib/*/slurm-sharp/spank_sharp.so' | xargs)" \
+        "slurm-$OTHER_RELEASE/sharp_slurm /usr/lib/"
+    logged machine inside apt-get remove --yes --autoremove "slurm-sharp-plugin-$OTHER_RELEASE" slurm-sharp-daemon
+    inside test ! -e /usr/sbin/sharp_slurm -a -x /usr/sbin/sharp_hook
+    as_user timeout 60 srun -N2 true
+    wait_for 20 nodes_are_idle
+}
+
+@test "removing stops the daemons, warns of slurm.conf and keeps the state; purging keeps the settings" {
+    run -0 inside apt-get remove --yes slurm-sharp
+    assert_contains "$output" 'still names sharp_hook'
+    run -1 inside pgrep '^sharp_'
+    [[ $(inside ls /var/lib/slurm-sharp) ]]
+    logged machine inside apt-get purge --yes slurm-sharp slurm-sharp-daemon
+    inside test ! -e /var/lib/slurm-sharp -a -s /etc/slurm-sharp/sharp_am.cfg
+}
