@@ -114,7 +114,7 @@ ibsim_start() {
     spawn ibsim env -u IBSIM_SOCKNAME sh -c 'exec "$@" <>"$0"' "$INSIDE/spool/ibsim.console" \
         ibsim -s "${sizes[@]}" -L 49152 "$net"
     wait_until "$START_SECONDS" ibsim_is_listening || die "ibsim did not start"
-    start_daemon opensm
+    START_SECONDS=600 start_daemon opensm # routing thousands of switches takes minutes
 }
 
 ibsim_launch() {
@@ -153,7 +153,7 @@ ibsim_console() {
     local mark="# $$ $RANDOM"
     printf '%s\n' "$mark begin" "$@" "$mark end" 1<>"$LAB/spool/ibsim.console"
     wait_until 20 ibsim_has_echoed "$mark end" || die "ibsim does not answer"
-    sed -n "/$mark begin/,\$ { /$mark end/ { s/$mark end.*//; p; q; }; s/.*$mark begin//; p; }" \
+    sed -n "/$mark begin/,\$ { s/.*$mark begin//; /$mark end/ { s/$mark end.*//; p; q; }; p; }" \
         "$LAB/log/ibsim.out" | sed 's/sim> //g; /^ibwarn/d; /^$/d'
 }
 

@@ -85,7 +85,7 @@ static uint64_t stamp_files(const struct settings *settings)
     return stamp;
 }
 
-/* A port that is still there and did not answer this time keeps its PKeys. */
+/* A port that did not answer this time keeps its PKeys, so that no lost MAD changes a tenant. */
 static int take_pkeys(struct source *source, struct survey *survey, struct look *look,
                       struct error *error)
 {

@@ -86,13 +86,12 @@ static int request(struct endpoint *end, struct sockaddr *peer, int timeout_ms, 
     struct record record = {0};
 
     if (end->cm->resolve_addr(end->id, NULL, peer, timeout_ms) < 0 ||
-        await(end, RDMA_CM_EVENT_ADDR_RESOLVED, deadline, NULL, error) < 0) {
+        await(end, RDMA_CM_EVENT_ADDR_RESOLVED, deadline, NULL, error) < 0 ||
+        end->cm->resolve_route(end->id, timeout_ms) < 0 ||
+        await(end, RDMA_CM_EVENT_ROUTE_RESOLVED, deadline, NULL, error) < 0) {
         error_format(error, "no RDMA device leads there");
         return CM_NO_DEVICE;
     }
-    if (end->cm->resolve_route(end->id, timeout_ms) < 0 ||
-        await(end, RDMA_CM_EVENT_ROUTE_RESOLVED, deadline, NULL, error) < 0)
-        return fail(error, "no route");
     if (end->cm->connect(end->id, &(struct rdma_conn_param){0}) < 0)
         return fail(error, "%s", strerror(errno));
     if (await(end, RDMA_CM_EVENT_ESTABLISHED, deadline, &record, error) < 0)

@@ -9,6 +9,7 @@
 
 #include "common/rdma/node.h"
 #include "common/rdma/ud.h"
+#include "spank/rdma_policy.h"
 
 enum {
     ROUND_TRIPS = 100, /* more than there are receive slots */
@@ -90,16 +91,29 @@ static int allow_privileged_qkey(bool allow, struct error *error)
     return done ? 0 : fail(error, "the kernel refused");
 }
 
+/* What the plugin would export here with its default settings. */
+static int print_policy(const char *driver)
+{
+    struct site site = {.user_qkey = USER_QKEY_AUTO, .sr_query_source = SR_SOURCE_AUTO};
+    struct rdma_policy policy = rdma_policy_for(&site, driver);
+
+    return printf("SHARP_USE_USER_QKEY=%s SHARP_SR_QUERY_SOURCE=%d\n",
+                  policy.user_qkey ? "TRUE" : "FALSE", policy.sr_query_source) < 0;
+}
+
 static int run(int count, char **words, struct error *error)
 {
     if (count == 1 && !strcmp(words[0], "node"))
         return printf("device=%d privileged_qkey=%d\n", rdma_node_has_device(),
                       rdma_node_allows_privileged_qkey()) < 0;
+    if (count == 2 && !strcmp(words[0], "policy"))
+        return print_policy(words[1]);
     if (count == 2 && !strcmp(words[0], "privileged-qkey"))
         return allow_privileged_qkey(!strcmp(words[1], "on"), error);
     if (count >= 2 && (!strcmp(words[0], "open") || !strcmp(words[0], "echo")))
         return use_queue_pair(words, error);
-    return fail(error, "usage: node | privileged-qkey on|off | open ADAPTER [PEER] | echo ADAPTER");
+    return fail(error, "usage: node | policy DRIVER | privileged-qkey on|off | "
+                       "open ADAPTER [PEER] | echo ADAPTER");
 }
 
 int main(int argc, char **argv)

@@ -42,3 +42,16 @@ start_echo() {
     [[ $output == "no active RDMA port mlx5_0: this node has "*rxe1* ]]
     run -1 rdma_probe open rxe0:2
 }
+
+@test "the plugin's auto exports what works for a user, in both states of the kernel" {
+    local -a exported
+    read -ra exported < <(unprivileged rdma_probe policy soft)
+    assert_equal "${exported[*]}" 'SHARP_USE_USER_QKEY=TRUE SHARP_SR_QUERY_SOURCE=1'
+    unprivileged env "${exported[@]}" rdma_probe open rxe0
+    # The plugin runs as root, and must answer for the user all the same.
+    assert_equal "$(rdma_probe policy advisory)" 'SHARP_USE_USER_QKEY=TRUE SHARP_SR_QUERY_SOURCE=2'
+    rdma_probe privileged-qkey on
+    read -ra exported < <(unprivileged rdma_probe policy soft)
+    assert_equal "${exported[*]}" 'SHARP_USE_USER_QKEY=FALSE SHARP_SR_QUERY_SOURCE=2'
+    unprivileged env "${exported[@]}" rdma_probe open rxe0
+}
