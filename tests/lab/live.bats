@@ -63,6 +63,19 @@ teardown() { lab_down; }
     assert_equal "$(reserve 9 'n[3-4]' required)" too_few_hcas
 }
 
+@test "under driver soft, a rebuilt tree carries the job's data" {
+    sim_up --set driver=soft
+    local id root
+    id=$(start_job --sharp=required -N2 -w 'n[1,3]')
+    root=$(trees_of "$id" | jq -r '.[0].root')
+    sharp_lab pull "$root"
+    await_fabric '.switches == 5'
+    assert_equal "$(trees_of "$id" | jq length)" 2
+    assert_lacks "$(trees_of "$id")" "$root"
+    run -0 in_lab srun --jobid="$id" --overlap --sharp=required -N2 sharp_hello
+    assert_contains "$output" 'Test Passed.'
+}
+
 @test "an aggregation node that does not answer is set aside until it does" {
     sim_up
     assert_equal "$(reserve 1 'n[1,3]')" granted
