@@ -40,7 +40,8 @@ claim_directory() {
             die "$LAB is not a lab's directory, and has its own $part; choose another with --dir"
     done
     umask 022
-    chmod go+rx,go-w "$LAB"
+    # Other users' jobs need to get in, but a directory that is in use keeps its mode.
+    [[ -n $(ls -A "$LAB") ]] || chmod go+rx "$LAB"
     rm -rf "${LAB:?}"/{etc,log,state,spool}
     mkdir "$LAB"/{etc,log,state,spool}
     touch "$LAB/.sharp-lab"

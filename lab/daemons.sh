@@ -141,4 +141,5 @@ start_everything() {
     wait_until "$START_SECONDS" all_nodes_are_idle || die "the nodes did not come up:" "$(sinfo -R)"
     await watch
     each_part await
+    sed -n 's/^.*warning: .*\(ignoring the unknown setting\)/sharp_lab: sharp_am is \1/p' "$INSIDE/log/sharp_am.out" >&2
 }

@@ -26,7 +26,7 @@ slurmexecdir = $(pkglibdir)/slurm-$(SLURM_RELEASE)
 slurmexec_LTLIBRARIES = spank/spank_sharp.la
 spank_spank_sharp_la_SOURCES = \
 	spank/plugin/entry.c spank/plugin/launch.c spank/plugin/node.c spank/plugin/plugin.h \
-	spank/plugin/step.c spank/plugin/submit.c
+	spank/plugin/command_line.c spank/plugin/step.c spank/plugin/submit.c
 spank_spank_sharp_la_LIBADD = spank/libcontroller.la $(SITE_LIBS)
 spank_spank_sharp_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared \
 	-Wl,--version-script=$(srcdir)/spank/plugin/exports.map

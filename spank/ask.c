@@ -37,19 +37,24 @@ int ask_from_text(struct ask *ask, const char *source, const char *text, struct 
 
 int ask_from_environment(struct ask *ask, getenv_fn get, void *context, struct error *error)
 {
-    static const char *const inherited[] = {"SLURM_SPANK_" ASK_CONTROL_WORDS, ASK_INHERITED_OPTION};
     static const char *const networks[] = {"SBATCH_NETWORK", "SLURM_NETWORK"};
     const char *text = get(context, "SLURM_SHARP");
 
     if (text && *text)
         return ask_from_text(ask, "SLURM_SHARP", text, error);
-    for (size_t i = 0; i < COUNT_OF(inherited); i++)
-        if ((text = get(context, inherited[i])))
-            return ask_from_text(ask, inherited[i], text, error);
+    if ((text = get(context, ASK_INHERITED_WORDS))) {
+        ask->inherited = true;
+        return ask_from_text(ask, ASK_INHERITED_WORDS, text, error);
+    }
     for (size_t i = 0; i < COUNT_OF(networks); i++)
         if (comma_list_contains(get(context, networks[i]), "sharp"))
             return ask_from_text(ask, networks[i], "", error);
     return 0;
+}
+
+void ask_for_what_is_recorded(struct ask *ask)
+{
+    *ask = (struct ask){.implicit = true, .recorded = true};
 }
 
 bool site_has_defaults(const struct site *site)
@@ -61,7 +66,8 @@ void ask_apply_defaults(struct ask *ask, const struct site *site, const char *pa
                         int64_t nodes)
 {
     /* A single node can have no tree, and should not be told so when it did not ask. */
-    if (ask->stated || !site_has_defaults(site) || nodes < 2 || nodes < site->default_min_nodes ||
+    if (ask->stated || ask->recorded || !site_has_defaults(site) || nodes < 2 ||
+        nodes < site->default_min_nodes ||
         (site->default_partitions && !comma_list_contains(site->default_partitions, partition)))
         return;
     ask->implicit = words_parse(site->default_words, &ask->words, NULL) == 0;
@@ -69,7 +75,8 @@ void ask_apply_defaults(struct ask *ask, const struct site *site, const char *pa
 
 void ask_excuse(const struct ask *ask, struct verdict *verdict)
 {
-    if (ask->implicit && verdict->status == VERDICT_UNAVAILABLE)
+    if ((ask->implicit && verdict->status == VERDICT_UNAVAILABLE) ||
+        (ask->recorded && verdict->status == VERDICT_UNKNOWN))
         *verdict = (struct verdict){.status = VERDICT_NONE};
 }
 

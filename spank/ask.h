@@ -7,12 +7,14 @@
 /* The job-control variables that carry the request to the controller's hooks, as SPANK_<name>. */
 #define ASK_CONTROL_WORDS "SHARP"
 #define ASK_CONTROL_COMMAND "SHARP_COMMAND"
-/* Where Slurm keeps an inherited --sharp. */
-#define ASK_INHERITED_OPTION "SLURM_SPANK__SLURM_SPANK_OPTION_sharp_sharp"
+#define ASK_INHERITED_WORDS "SLURM_SPANK_" ASK_CONTROL_WORDS
 
 struct ask {
-    bool stated;   /* by the user, even as off */
-    bool implicit; /* by the site's default */
+    bool stated;    /* by the user, even as off */
+    bool implicit;  /* by the site's default */
+    bool inherited; /* from the job that this step or job is started in */
+    bool recorded;  /* in a heterogeneous job: whatever sharp_am has for this component, if anything
+                     */
     struct words words;
 };
 
@@ -28,11 +30,14 @@ int ask_from_environment(struct ask *ask, getenv_fn get, void *context, struct e
 /* From the environment of a prolog or an epilog, with the site's defaults. */
 void ask_from_hook_environment(struct ask *ask, const struct site *site);
 
+/* The words in the environment may be another component's, so they are set aside. */
+void ask_for_what_is_recorded(struct ask *ask);
+
 bool site_has_defaults(const struct site *site);
 /* For a job that has not stated anything. */
 void ask_apply_defaults(struct ask *ask, const struct site *site, const char *partition,
                         int64_t nodes);
-/* A job that did not itself ask is not troubled with a daemon that is down. */
+/* A job that did not itself ask is not troubled with a daemon that is down or knows nothing. */
 void ask_excuse(const struct ask *ask, struct verdict *verdict);
 /* The variable as a number of 0 or more, or the fallback. */
 int64_t getenv_number(getenv_fn get, void *context, const char *name, int64_t fallback);

@@ -6,6 +6,7 @@
 #include "common/number.h"
 
 #define OPENING "sharp={"
+#define STOPPED "; not run"
 
 struct part {
     const char *start; /* of the opening; NULL if there is none */
@@ -22,8 +23,8 @@ static struct part find_part(const char *comment)
     return (struct part){0};
 }
 
-static void write_part(struct buffer *out, const struct verdict *verdict, int64_t requeue,
-                       int64_t max_requeues)
+static void write_part(struct buffer *out, const struct verdict *verdict, bool stops,
+                       int64_t requeue, int64_t max_requeues)
 {
     buffer_printf(out, OPENING);
     size_t from = out->length;
@@ -39,14 +40,17 @@ static void write_part(struct buffer *out, const struct verdict *verdict, int64_
     else
         buffer_printf(out, "%s: %s: %s", verdict_status_word(verdict->status), verdict->reason,
                       verdict->message);
+    if (requeue && verdict->status == VERDICT_GRANTED)
+        buffer_printf(out, " requeues=%" PRId64, requeue);
+    buffer_printf(out, "%s", stops ? STOPPED : "");
     for (size_t i = from; i < out->length; i++)
         if (out->data[i] == '{' || out->data[i] == '}')
             out->data[i] = '?';
     buffer_printf(out, "}");
 }
 
-char *comment_with_verdict(const char *comment, const struct verdict *verdict, int64_t requeue,
-                           int64_t max_requeues)
+char *comment_with_verdict(const char *comment, const struct verdict *verdict, bool stops,
+                           int64_t requeue, int64_t max_requeues)
 {
     struct part old = find_part(comment);
     struct buffer out = {0};
@@ -55,7 +59,7 @@ char *comment_with_verdict(const char *comment, const struct verdict *verdict, i
         buffer_append(&out, comment, (size_t)(old.start - comment));
     else if (comment && *comment)
         buffer_printf(&out, "%s ", comment);
-    write_part(&out, verdict, requeue, max_requeues);
+    write_part(&out, verdict, stops, requeue, max_requeues);
     if (old.start)
         buffer_printf(&out, "%s", old.start + old.length);
     return buffer_take(&out);
@@ -81,7 +85,26 @@ static int64_t read_count(struct part part, const char *label, int64_t fallback)
 
 int64_t comment_requeues(const char *comment)
 {
-    return read_count(find_part(comment), OPENING "requeued ", 0);
+    struct part part = find_part(comment);
+
+    return read_count(part, OPENING "requeued ", read_count(part, " requeues=", 0));
+}
+
+bool comment_has_verdict(const char *comment)
+{
+    return find_part(comment).start != NULL;
+}
+
+bool comment_read_stop(const char *comment, char *text, size_t size)
+{
+    struct part part = find_part(comment);
+    size_t opening = strlen(OPENING), closing = strlen(STOPPED "}");
+
+    if (part.length < opening + closing ||
+        strncmp(part.start + part.length - closing, STOPPED, closing - 1))
+        return false;
+    snprintf(text, size, "%.*s", (int)(part.length - opening - closing), part.start + opening);
+    return true;
 }
 
 bool comment_read_grant(const char *comment, int64_t restart, struct verdict *verdict)

@@ -94,11 +94,20 @@ bool job_list_find(const struct job_list *list, uint32_t id, struct slurm_job *j
         return false;
     const slurm_job_info_t *info =
         bsearch(&key, message->job_array, message->record_count, sizeof key, compare_ids);
-    if (!info)
+    return info && job_list_get(list, (size_t)(info - message->job_array), job);
+}
+
+bool job_list_get(const struct job_list *list, size_t index, struct slurm_job *job)
+{
+    const job_info_msg_t *message = list->message;
+
+    if (!message || index >= message->record_count)
         return false;
+    const slurm_job_info_t *info = &message->job_array[index];
     uint32_t state = info->job_state & JOB_STATE_BASE;
     *job = (struct slurm_job){
-        .id = id,
+        .id = ID_OF_INFO(info),
+        .is_component = info->het_job_id != 0,
         .uid = info->user_id,
         .restart = info->restart_cnt,
         .node_count = info->num_nodes,

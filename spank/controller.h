@@ -14,7 +14,7 @@ struct slurm_job {
     uid_t uid;
     int64_t restart, node_count;
     bool holds_nodes; /* running, starting or suspended */
-    bool is_batch, can_requeue;
+    bool is_batch, can_requeue, is_component;
     const char *cluster, *user, *account, *partition, *nodes, *comment;
     char *const *gres; /* for each node */
     size_t gres_count;
@@ -32,6 +32,9 @@ void controller_connect(const char *slurm_conf);
 int controller_load_job(uint32_t id, struct job_list *list, struct error *error);
 int controller_load_all(struct job_list *list, struct error *error);
 bool job_list_find(const struct job_list *list, uint32_t id, struct slurm_job *job);
+/* Each in turn, until it returns false. A heterogeneous job's leader is loaded with all its parts.
+ */
+bool job_list_get(const struct job_list *list, size_t index, struct slurm_job *job);
 void job_list_free(struct job_list *list);
 /* Loads and finds. Free the list either way. */
 int controller_find_job(uint32_t id, struct job_list *list, struct slurm_job *job,

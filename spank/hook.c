@@ -28,10 +28,12 @@ static const char help[] =
     "Runs sharp_slurm and the site's own scripts (site_prolog and site_epilog in\n"
     "sharp_slurm.conf). Only those scripts, and a job's own --sharp=required, can fail a job.\n";
 
-/* The helper reads the same file, and logs what is wrong with it. */
-static void ignore_complaint(const char *message)
+static struct error complaint;
+
+static void keep_complaint(const char *message)
 {
-    (void)message;
+    if (!complaint.text[0])
+        error_format(&complaint, "%s", message);
 }
 
 /* Returns a wait status, or -1 if the program did not start or was killed at the deadline. */
@@ -135,8 +137,10 @@ int main(int argc, char **argv)
         return context || (argc > 1 && !strcmp(argv[1], "--help")) ? 0 : 2;
     }
     signal(SIGCHLD, SIG_DFL);
-    site_load(&site, conf, 0, NULL, ignore_complaint);
+    site_load(&site, conf, 0, NULL, keep_complaint);
     site_use_on_controller(&site);
+    if (complaint.text[0] && is_prolog) /* an unreadable file hides the site's own scripts */
+        log_error("%s", complaint.text);
     int status = is_prolog ? prolog(&site, conf, started) : epilog(&site, conf, started);
     site_free(&site);
     return status;

@@ -58,11 +58,12 @@ void job_reserve(const struct site *site, const struct slurm_job *job, const str
 }
 
 static bool record(const struct site *site, const struct slurm_job *job,
-                   const struct verdict *verdict, int64_t requeues)
+                   const struct verdict *verdict, bool stops, int64_t requeues)
 {
     if (!site->admin_comment || verdict->status == VERDICT_NONE || verdict->status == VERDICT_ENDED)
         return false;
-    char *comment = comment_with_verdict(job->comment, verdict, requeues, site->max_requeues);
+    char *comment =
+        comment_with_verdict(job->comment, verdict, stops, requeues, site->max_requeues);
     bool recorded = comment && ((job->comment && !strcmp(comment, job->comment)) ||
                                 controller_set_comment(job->id, comment, NULL) == 0);
     free(comment);
@@ -79,7 +80,7 @@ bool job_conclude(const struct site *site, const struct slurm_job *job, const st
                requeues < site->max_requeues;
 
     /* The comment is the count: a requeue that is not in it could repeat for ever. */
-    return record(site, job, verdict, requeues + due) && due;
+    return record(site, job, verdict, verdict_stops(verdict, words), requeues + due) && due;
 }
 
 void job_requeue_if_due(const struct site *site, uint32_t id, const struct words *words,
@@ -106,7 +107,7 @@ static int reserve_found(const struct site *site, const struct slurm_job *job, i
     job_reserve(site, job, words, stamp, &verdict);
     /* A second try, with other words or after a shrink, is not the job's verdict. */
     if (!verdict.conflict)
-        record(site, job, &verdict, comment_requeues(job->comment));
+        record(site, job, &verdict, false, comment_requeues(job->comment));
     return verdict.status == VERDICT_UNAVAILABLE ? fail(error, "%s", verdict.message) : 0;
 }
 
@@ -140,4 +141,30 @@ bool job_recall_grant(uint32_t id, const struct words *words, struct verdict *ve
         *verdict = recorded;
     job_list_free(&list);
     return found;
+}
+
+bool job_components_have_verdicts(uint32_t leader)
+{
+    struct job_list list = {0};
+    struct slurm_job job;
+    bool found = false;
+
+    controller_load_job(leader, &list, NULL);
+    for (size_t i = 0; job_list_get(&list, i, &job); i++)
+        found |= comment_has_verdict(job.comment);
+    job_list_free(&list);
+    return found;
+}
+
+bool job_other_component_stops(uint32_t leader, char *why, size_t size)
+{
+    struct job_list list = {0};
+    struct slurm_job job;
+    bool stops = false;
+
+    controller_load_job(leader, &list, NULL);
+    for (size_t i = 0; !stops && job_list_get(&list, i, &job); i++)
+        stops = job.id != leader && comment_read_stop(job.comment, why, size);
+    job_list_free(&list);
+    return stops;
 }

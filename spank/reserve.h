@@ -29,4 +29,8 @@ int job_look_up_and_reserve(const struct site *site, uint32_t id, int64_t owner,
 /* The job's grant as its AdminComment records it: for when sharp_am does not answer. */
 bool job_recall_grant(uint32_t id, const struct words *words, struct verdict *verdict);
 
+/* For a heterogeneous job, from what the prologs have left in its components' AdminComments. */
+bool job_components_have_verdicts(uint32_t leader);
+bool job_other_component_stops(uint32_t leader, char *why, size_t size);
+
 #endif

@@ -1,5 +1,6 @@
 #include "spank/verdict.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -64,6 +65,7 @@ void verdict_from_json(json_object *json, struct verdict *verdict)
         .restart = json_get_int(json, "restart", 0),
         .rails = json_get_int(json, "rails", 0),
         .host_rails = json_get_int(json, "host_rails", 0),
+        .trees = json_get_int(json, "trees", 0),
         .groups = json_get_int(json, "groups", 1),
     };
     for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
@@ -82,6 +84,7 @@ json_object *verdict_to_json(const struct verdict *verdict)
     json_put_int(json, "restart", verdict->restart);
     json_put_int(json, "rails", verdict->rails);
     json_put_int(json, "host_rails", verdict->host_rails);
+    json_put_int(json, "trees", verdict->trees);
     json_put_int(json, "groups", verdict->groups);
     for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
         const char *field = (const char *)verdict + text_fields[i].offset;
@@ -95,7 +98,7 @@ void verdict_call(const struct site *site, const struct words *words, json_objec
 {
     struct client client = site_client(site, words);
     int64_t timeout_ms = site_reserve_ms(site, words);
-    int64_t give_up = clock_steady_ms() + client.silence_ms - RECONNECT_PAUSE_MS;
+    int64_t pauses = words_insist(words) ? client.silence_ms / RECONNECT_PAUSE_MS : 0;
     char text[WORDS_MAX_TEXT];
     struct error error;
     json_object *reply;
@@ -105,7 +108,7 @@ void verdict_call(const struct site *site, const struct words *words, json_objec
     /* A job that insists sits out a restart of the daemon; the others do not wait. */
     while (
         !(reply = client_call(&client, json_object_get(request), timeout_ms + GRACE_MS, &error)) &&
-        words_insist(words) && clock_steady_ms() < give_up)
+        errno != ETIMEDOUT && pauses-- > 0)
         clock_sleep_ms(RECONNECT_PAUSE_MS);
     if (reply)
         verdict_from_json(reply, verdict);
@@ -148,7 +151,7 @@ bool verdict_stops(const struct verdict *verdict, const struct words *words)
 
 static void describe_grant(const struct verdict *verdict, char *text, size_t size)
 {
-    int64_t trees = verdict->rails * verdict->groups;
+    int64_t trees = verdict->trees ? verdict->trees : verdict->rails * verdict->groups;
     char rails[64], groups[48] = "";
 
     if (verdict->rails < verdict->host_rails)

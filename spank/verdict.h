@@ -18,7 +18,7 @@ struct verdict {
     enum verdict_status status;
     bool contended, provisional, conflict;
     bool offline; /* remembered, since sharp_am did not answer */
-    int64_t restart, rails, host_rails, groups;
+    int64_t restart, rails, host_rails, groups, trees;
     char reason[32], message[600];
     char grant[160], type[8], driver[16], key[65];
     char hcas[2400];

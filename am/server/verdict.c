@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -85,6 +86,25 @@ static bool serves(const struct run *run, const struct shape *wanted)
            (!wanted->hcas[0] || !strcmp(wanted->hcas, run->facts.words.shape.hcas));
 }
 
+/* After a shrink or a fault, a group may have hosts but no tree. Returns one of them, or NULL. */
+static const char *host_without_tree(const struct placement *placement)
+{
+    if (placement->groups == 1 || placement->tree_count == placement->rails * placement->groups)
+        return NULL;
+    bool *is_member = calloc(placement->hosts.count + 1, sizeof *is_member);
+    uint32_t host = 0;
+
+    if (!is_member)
+        return NULL;
+    for (uint32_t t = 0; t < placement->tree_count; t++)
+        for (uint32_t m = 0; m < placement->trees[t].member_count; m++)
+            is_member[placement->trees[t].members[m].host] = true;
+    while (is_member[host])
+        host++;
+    free(is_member);
+    return host < placement->hosts.count ? placement->hosts.items[host] : NULL;
+}
+
 static json_object *granted(const struct job *job, const struct verdict_query *query)
 {
     const struct grant *grant = job->run->grant;
@@ -97,9 +117,14 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
                                tree_type_word(placement->type), placement->rails);
     if (host == PLACEMENT_NO_HOST)
         return verdict_refusal(REASON_UNKNOWN_HOST, "%s is not in the job's grant", query->host);
+    const char *left_out = host_without_tree(placement);
+    if (left_out)
+        return verdict_refusal(REASON_TOO_FEW_HCAS, "%s is left in a group that has no tree",
+                               left_out);
 
     json_object *verdict = json_object_new_object();
     json_put_text(verdict, "status", "granted");
+    json_put_int(verdict, "trees", placement->tree_count);
     json_put_text(verdict, "grant", grant->shared.id);
     json_put_text(verdict, "type", tree_type_word(placement->type));
     json_put_text(verdict, "driver", job->core->driver->name);

@@ -43,8 +43,8 @@ const struct verb jobs_verb = {
 
 static void print_released(json_object *reply)
 {
-    printf("Released job %s of cluster %s.\n", json_get_text(reply, "job", ""),
-           json_get_text(reply, "cluster", ""));
+    printf("Released job %s of cluster %s. If it starts another step, that asks afresh.\n",
+           json_get_text(reply, "job", ""), json_get_text(reply, "cluster", ""));
     if (!json_get_bool(reply, "saved"))
         puts("That is not on disk yet; see sharp_am's log.");
 }

@@ -1,5 +1,6 @@
 #include "common/wire/client.h"
 
+#include <errno.h>
 #include <sys/random.h>
 
 #include "common/wire/seal.h"
@@ -54,6 +55,7 @@ json_object *client_exchange(const struct client *client, json_object *request, 
     json_object_put(request);
     if (!reply)
         error_format(error, "sharp_am at %s: %s", client->address, cause.text);
+    errno = link.timed_out ? ETIMEDOUT : 0;
     return reply;
 }
 

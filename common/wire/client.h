@@ -13,7 +13,7 @@ struct client {
 /*
  * Sends the request, which it takes over, on a connection of its own. The caller owns the reply.
  * Returns NULL if there is none within timeout_ms, or if it is an error; the message names the
- * daemon's address and the cause.
+ * daemon's address and the cause, and errno is ETIMEDOUT if it was for lack of time.
  */
 json_object *client_call(const struct client *client, json_object *request, int64_t timeout_ms,
                          struct error *error);

@@ -44,6 +44,7 @@ static int connect_to(struct link *link, const struct sockaddr *peer, socklen_t 
     if (problem == EINPROGRESS && !(problem = await(fd, POLLOUT, deadline)))
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &problem, &problem_size);
     if (problem) {
+        link->timed_out = problem == ETIMEDOUT || problem == EAGAIN;
         close(fd);
         return problem;
     }
@@ -123,7 +124,9 @@ static int read_more(struct link *link, int64_t deadline, struct error *error)
     int64_t now = clock_steady_ms(), silence_end = now + link->silence_ms;
     char chunk[16384];
 
-    if (now > deadline || await(link->fd, POLLIN, silence_end < deadline ? silence_end : deadline))
+    link->timed_out =
+        now > deadline || await(link->fd, POLLIN, silence_end < deadline ? silence_end : deadline);
+    if (link->timed_out)
         return silence_end < deadline ? fail(error, "silent for %d ms", link->silence_ms)
                                       : fail(error, "no answer by the deadline");
     ssize_t count = recv(link->fd, chunk, sizeof chunk, 0);

@@ -12,6 +12,7 @@
 struct link {
     int fd;
     bool is_unix;
+    bool timed_out; /* a wait for the daemon ran out, rather than its being found gone */
     /* How long the daemon may be silent. One that is at work sends heartbeats. */
     int silence_ms;
     struct buffer input;

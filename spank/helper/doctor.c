@@ -1,6 +1,7 @@
 /* Slurm's side of `sharp_cmd doctor`. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/finding.h"
@@ -173,6 +174,20 @@ static void check_with_slurmctld(json_object *report, const struct site *site)
     free(configuration);
 }
 
+static void check_readable(void)
+{
+    char buffer[PATH_MAX];
+    const char *path = site_locate(NULL, buffer);
+    struct stat status;
+
+    path = path ? path : SITE_FILE_INSTALLED;
+    if (stat(path, &status) == 0 && !(status.st_mode & S_IROTH))
+        finding_fault(
+            findings, "settings", "chmod 644 it; it holds no secret",
+            "users and SlurmUser cannot read %s, so srun and the hooks ignore it, with site_prolog",
+            path);
+}
+
 int run_doctor(const struct site *site, const struct strlist *complaints)
 {
     const char *programs[] = {site->helper, site->site_prolog, site->site_epilog};
@@ -186,6 +201,7 @@ int run_doctor(const struct site *site, const struct strlist *complaints)
             finding_warning(findings, "hooks",
                             "if this is the controller, correct sharp_slurm.conf",
                             "sharp_hook is to run %s, which is not here", programs[i]);
+    check_readable();
     controller_connect(site->slurm_conf);
     check_with_slurmctld(report, site);
     json_put(report, "findings", findings);

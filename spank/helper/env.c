@@ -53,7 +53,6 @@ int run_env(const struct site *site, const char *host, bool as_json)
         .restart = getenv_number(getenv_of_process, NULL, "SLURM_RESTART_COUNT", 0),
         .uid = -1,
         .with_key = true,
-        .look_up = true,
     };
     struct ask ask = {0};
     struct verdict verdict;
@@ -67,10 +66,13 @@ int run_env(const struct site *site, const char *host, bool as_json)
     }
     ask_apply_defaults(&ask, site, getenv("SLURM_JOB_PARTITION"),
                        getenv_number(getenv_of_process, NULL, "SLURM_JOB_NUM_NODES", 0));
+    if (getenv("SLURM_HET_SIZE") && (ask.inherited || !ask.stated))
+        ask_for_what_is_recorded(&ask);
+    request.look_up = !ask.recorded;
     if (!ask_wants_sharp(&ask))
         return print_changes(site, NULL, as_json) < 0;
     verdict_fetch(site, &ask.words, &request, &verdict);
-    if (verdict.status > VERDICT_UNAVAILABLE)
+    if (verdict.status > VERDICT_UNAVAILABLE && !ask.recorded)
         verdict_set_unavailable(&verdict, "the job has no verdict yet; its first step gets one");
     ask_excuse(&ask, &verdict);
     if (verdict.status == VERDICT_DENIED || verdict.status == VERDICT_UNAVAILABLE)

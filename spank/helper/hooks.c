@@ -41,7 +41,8 @@ static int read_job(struct slurm_job *job, struct error *error)
 
 /*
  * srun fails by itself, and a batch script at its first task, each with the reason. What is left
- * is to requeue a batch job, and to end an salloc, whose command would otherwise run.
+ * is to requeue a batch job, and to end an salloc, whose command would otherwise run, or a
+ * heterogeneous srun, whose other components would.
  */
 static int conclude(const struct site *site, const struct slurm_job *job, const struct words *words,
                     const struct verdict *verdict)
@@ -51,7 +52,7 @@ static int conclude(const struct site *site, const struct slurm_job *job, const 
     if (job_conclude(site, job, words, verdict))
         return HELPER_STOP_JOB;
     if (!verdict_stops(verdict, words) || job->is_batch ||
-        !strcmp(variable("SPANK_" ASK_CONTROL_COMMAND), "srun"))
+        (!job->is_component && !strcmp(variable("SPANK_" ASK_CONTROL_COMMAND), "srun")))
         return 0;
     snprintf(line, sizeof line, "sharp: %s",
              verdict_sentence(verdict, words, sentence, sizeof sentence));

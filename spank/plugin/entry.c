@@ -33,6 +33,8 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
 
     (void)count;
     (void)arguments;
+    if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR)
+        submit_begin();
     spank_option_register(spank, &option);
     return ESPANK_SUCCESS;
 }
@@ -42,7 +44,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
     struct plugin_call call = {spank, count, arguments};
 
     if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR)
-        return end_command_if(submit_request(&call) < 0);
+        return end_command_if(submit_request(&call) < 0 || launch_check_before_step(&call) < 0);
     if (spank_context() == S_CTX_REMOTE)
         step_decide(&call);
     return ESPANK_SUCCESS;

@@ -2,37 +2,39 @@
  * In srun: fetches the verdict once and sends it with the step, so that all its tasks get the same
  * one whatever happens to sharp_am meanwhile, and a refusal is one line rather than one a node.
  */
-#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "common/strlist.h"
 #include "spank/plugin/plugin.h"
 #include "spank/reserve.h"
 
-/* Slurm shows --network to no plugin, and job_submit.lua cannot reach an srun's tasks. */
-static bool network_is_sharp(spank_t spank)
-{
-    static const char option[] = "--network";
-    char line[8192];
-    int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC), task_count = 0;
-    ssize_t length = fd < 0 ? 0 : read(fd, line, sizeof line - 2);
-    char **task = NULL;
+/* The verdict that was fetched before the step was made, and for which job. */
+static struct verdict early_verdict;
+static uint32_t early_job;
+/* The job that srun was started in; 0 if none. */
+static uint32_t enclosing_job;
+static bool makes_its_own_job;
 
-    if (fd >= 0)
-        close(fd);
-    if (length <= 0 || spank_get_item(spank, S_JOB_ARGV, &task_count, &task) || task_count < 1)
-        return false;
-    line[length] = line[length + 1] = '\0';
-    const char *word = line + strlen(line) + 1;
-    /* srun's own options end at the task's program, to which srun may have added a directory. */
-    for (; word < line + length && strcmp(basename(word), basename(task[0]));
-         word += strlen(word) + 1)
-        if (!strncmp(word, option, sizeof option - 1) && strchr("=", word[sizeof option - 1]) &&
-            comma_list_contains(word + sizeof option, "sharp"))
-            return true;
-    return false;
+/* job_submit.lua cannot reach an srun's tasks, so this is read from the command line. */
+static void apply_network(struct ask *ask, spank_t spank)
+{
+    int task_words = 0;
+    char **task;
+
+    if (ask->stated || spank_get_item(spank, S_JOB_ARGV, &task_words, &task) ||
+        !comma_list_contains(srun_option("--network", task_words), "sharp"))
+        return;
+    ask->stated = true;
+    setenv(STEP_WORDS_VARIABLE, "preferred;", 1);
+}
+
+static void apply_components(struct ask *ask)
+{
+    if (!enclosing_job || !getenv("SLURM_HET_SIZE") || !submit_is_inherited() ||
+        !job_components_have_verdicts(enclosing_job))
+        return;
+    ask_for_what_is_recorded(ask);
+    setenv(STEP_WORDS_VARIABLE, STEP_WORDS_RECORDED ";", 1);
 }
 
 static void apply_defaults(struct ask *ask, const struct site *site, uint32_t id)
@@ -42,7 +44,7 @@ static void apply_defaults(struct ask *ask, const struct site *site, uint32_t id
     struct job_list list = {0};
     struct slurm_job job;
 
-    if (ask->stated || !site_has_defaults(site))
+    if (ask->stated || ask->recorded || !site_has_defaults(site))
         return;
     if (partition && nodes && getenv_number(getenv_of_process, NULL, "SLURM_JOB_ID", 0) == id)
         ask_apply_defaults(ask, site, partition, nodes);
@@ -77,35 +79,66 @@ static void send_with_step(const struct verdict *verdict, const struct ask *ask,
     json_object_put(json);
 }
 
+static void fetch(const struct site *site, const struct ask *ask, uint32_t job,
+                  struct verdict *verdict)
+{
+    struct verdict_request request = {
+        .cluster = cluster_of(job),
+        .job = job,
+        .restart =
+            ask->recorded ? 0 : getenv_number(getenv_of_process, NULL, "SLURM_RESTART_COUNT", 0),
+        .uid = -1,
+        .look_up = !ask->recorded,
+    };
+
+    *verdict = (struct verdict){.status = VERDICT_UNKNOWN};
+    if (request.cluster)
+        verdict_fetch(site, &ask->words, &request, verdict);
+    if (verdict->status != VERDICT_UNAVAILABLE || !job_recall_grant(job, &ask->words, verdict))
+        ask_excuse(ask, verdict);
+}
+
+/* A step that is made and never launched keeps its CPUs until its job ends, so refuse before. */
+int launch_check_before_step(const struct plugin_call *call)
+{
+    const struct ask *ask = submit_first_ask();
+    bool names_job = spank_context() == S_CTX_LOCAL && srun_option("--jobid", 0);
+    const struct site *site;
+
+    enclosing_job =
+        names_job ? 0 : (uint32_t)getenv_number(getenv_of_process, NULL, "SLURM_JOB_ID", 0);
+    makes_its_own_job = !names_job && !enclosing_job && !getenv("SLURM_JOBID");
+    if (spank_context() != S_CTX_LOCAL || !enclosing_job || early_job || getenv("SLURM_HET_SIZE") ||
+        !words_insist(&ask->words) || !(site = plugin_site(call)))
+        return 0;
+    fetch(site, ask, early_job = enclosing_job, &early_verdict);
+    if (!verdict_stops(&early_verdict, &ask->words))
+        return 0;
+    plugin_tell(&early_verdict, &ask->words);
+    return -1;
+}
+
 int launch_prepare(const struct plugin_call *call)
 {
     struct ask ask = *submit_first_ask();
     const struct site *site = plugin_site(call);
-    struct verdict_request request = {
-        .restart = getenv_number(getenv_of_process, NULL, "SLURM_RESTART_COUNT", 0),
-        .uid = -1,
-        .look_up = true,
-    };
-    struct verdict verdict;
-    uint32_t step;
+    struct verdict verdict = early_verdict;
+    uint32_t job, step;
 
-    if (!site || spank_get_item(call->spank, S_JOB_ID, &request.job) ||
+    if (!site || spank_get_item(call->spank, S_JOB_ID, &job) ||
         spank_get_item(call->spank, S_JOB_STEPID, &step))
         return 0;
-    if (!ask.stated && network_is_sharp(call->spank)) {
-        ask.stated = true;
-        setenv(STEP_WORDS_VARIABLE, "preferred;", 1);
-    }
-    apply_defaults(&ask, site, request.job);
-    if (!ask_wants_sharp(&ask) || !(request.cluster = cluster_of(request.job)))
+    apply_components(&ask);
+    apply_network(&ask, call->spank);
+    apply_defaults(&ask, site, job);
+    if (!ask_wants_sharp(&ask))
         return 0;
-    verdict_fetch(site, &ask.words, &request, &verdict);
+    if (job != early_job)
+        fetch(site, &ask, job, &verdict);
     if (verdict.status == VERDICT_UNKNOWN)
         return 0; /* its nodes can reserve, which a user cannot */
-    if (verdict.status == VERDICT_UNAVAILABLE &&
-        !job_recall_grant(request.job, &ask.words, &verdict))
-        ask_excuse(&ask, &verdict);
     plugin_tell(&verdict, &ask.words);
-    send_with_step(&verdict, &ask, request.job, step);
-    return verdict_stops(&verdict, &ask.words) ? -1 : 0;
+    send_with_step(&verdict, &ask, job, step);
+    /* In a job that goes on, the step is launched all the same, and its tasks are stopped. */
+    return makes_its_own_job && verdict_stops(&verdict, &ask.words) ? -1 : 0;
 }

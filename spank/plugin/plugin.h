@@ -13,6 +13,8 @@
 /* From srun to its step. They start with SLURM_, or --export=NONE would drop them. */
 #define STEP_WORDS_VARIABLE "SLURM_SHARP_STEP"
 #define STEP_VERDICT_VARIABLE "SLURM_SHARP_VERDICT"
+/* In place of words, for ask.recorded. */
+#define STEP_WORDS_RECORDED "recorded"
 
 struct plugin_call {
     spank_t spank;
@@ -26,14 +28,21 @@ const struct site *plugin_site(const struct plugin_call *call);
 void plugin_tell(const struct verdict *verdict, const struct words *words);
 
 /* submit.c: in srun, sbatch and salloc. */
+void submit_begin(void);
 int submit_option(int value, const char *argument, int remote);
 /* Returns -1, after saying why, if the job must not be submitted. */
 int submit_request(const struct plugin_call *call);
 /* What srun's first component asks for. */
 const struct ask *submit_first_ask(void);
+/* Whether no component has words of its own. */
+bool submit_is_inherited(void);
 
-/* launch.c: in srun, once the step exists. Returns -1, after saying why, if it must not run. */
+/* launch.c: in srun. Each returns -1, after saying why, if srun must end here. */
+int launch_check_before_step(const struct plugin_call *call);
 int launch_prepare(const struct plugin_call *call);
+
+/* command_line.c: what Slurm shows to no plugin. The task's own last words are left out. */
+const char *srun_option(const char *name, int task_words);
 
 /* step.c: in slurmstepd. As root, then as the user, then in each task. */
 void step_decide(const struct plugin_call *call);

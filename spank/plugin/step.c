@@ -18,6 +18,8 @@ static struct {
     char cluster[72];
     struct node_job job;
     uint32_t id;
+    struct error bad_words;    /* that reached the job by a way which we could not check */
+    char other_component[640]; /* why it stops the job */
 } step;
 
 static const char *get_from_job(void *spank, const char *name)
@@ -48,7 +50,9 @@ static void ask_from_srun(spank_t spank)
     for (int64_t id = leader; id < step.job.id && strchr(list, ';') && strchr(list, ';')[1]; id++)
         list = strchr(list, ';') + 1;
     snprintf(words, sizeof words, "%.*s", (int)strcspn(list, ";"), list);
-    if (*words)
+    if (!strcmp(words, STEP_WORDS_RECORDED))
+        ask_for_what_is_recorded(&step.ask);
+    else if (*words)
         ask_from_text(&step.ask, "", words, NULL);
 }
 
@@ -59,7 +63,7 @@ static void find_ask(spank_t spank, const struct site *site)
     if (step.id != BATCH_STEP && get_from_job(spank, STEP_WORDS_VARIABLE))
         ask_from_srun(spank);
     else
-        ask_from_environment(&step.ask, get_from_job, spank, NULL);
+        ask_from_environment(&step.ask, get_from_job, spank, &step.bad_words);
     ask_apply_defaults(&step.ask, site, get_from_job(spank, "SLURM_JOB_PARTITION"), nodes);
 }
 
@@ -110,8 +114,8 @@ static void fetch_or_reserve(const struct site *site, int64_t restart)
     struct verdict *verdict = &step.verdict;
     struct error error;
 
-    request.restart = restart;
-    request.look_up = true;
+    request.restart = step.ask.recorded ? 0 : restart;
+    request.look_up = !step.ask.recorded;
     verdict_fetch(site, &step.ask.words, &request, verdict);
     if (verdict->status == VERDICT_ASK_SLURM) {
         if (job_look_up_and_reserve(site, step.job.id, step.job.uid, &step.ask.words, step.cluster,
@@ -122,6 +126,8 @@ static void fetch_or_reserve(const struct site *site, int64_t restart)
         request = request_for_node();
         verdict_fetch(site, &step.ask.words, &request, verdict);
     }
+    if (step.ask.recorded && verdict->status == VERDICT_UNKNOWN)
+        verdict->status = VERDICT_NONE;
     if (verdict->status > VERDICT_UNAVAILABLE)
         verdict_set_unavailable(verdict, "no node could learn about job %u from slurmctld in time",
                                 step.job.id);
@@ -157,6 +163,10 @@ void step_decide(const struct plugin_call *call)
     bool srun_decided = take_verdict_from_srun(spank);
     if (!srun_decided)
         find_ask(spank, site);
+    spank_get_item(spank, S_JOB_NODEID, &node_index);
+    step.speaks = !srun_decided && (step.id == BATCH_STEP || node_index == 0);
+    if (step.id == BATCH_STEP && get_from_job(spank, "SLURM_HET_SIZE"))
+        job_other_component_stops(step.job.id, step.other_component, sizeof step.other_component);
     if (!ask_wants_sharp(&step.ask))
         return;
     /* The user can change this name; sharp_am then has no verdict, and slurmctld gives the true
@@ -165,8 +175,6 @@ void step_decide(const struct plugin_call *call)
     bool usable = cluster && *cluster && !cluster[strcspn(cluster, "/ \t\n")];
     snprintf(step.cluster, sizeof step.cluster, "%.64s", usable ? cluster : "-");
     step.job.node = getenv("SLURMD_NODENAME"); /* slurmstepd's own, not the job's */
-    spank_get_item(spank, S_JOB_NODEID, &node_index);
-    step.speaks = !srun_decided && (step.id == BATCH_STEP || node_index == 0);
     if (!step.job.node)
         verdict_set_unavailable(&step.verdict, "slurmstepd does not say which node this is");
     else if (!srun_decided)
@@ -188,11 +196,19 @@ void step_export(const struct plugin_call *call)
     spank_unsetenv(call->spank, STEP_WORDS_VARIABLE);
     spank_unsetenv(call->spank, STEP_VERDICT_VARIABLE);
     environment_apply(&environment, site, ask_wants_sharp(&step.ask) ? &step.verdict : NULL);
-    if (step.speaks)
+    if (step.ask.words.need == NEED_OFF && get_from_job(call->spank, ASK_INHERITED_WORDS))
+        set_in_job(call->spank, ASK_INHERITED_WORDS, "off"); /* for an srun within this step */
+    if (step.other_component[0])
+        slurm_spank_log("sharp: another component: %s; not running, since SHARP is required",
+                        text_make_printable(step.other_component));
+    else if (step.speaks && step.bad_words.text[0])
+        slurm_spank_log("sharp: bad_request: %s; running without SHARP", step.bad_words.text);
+    else if (step.speaks)
         plugin_tell(&step.verdict, &step.ask.words);
 }
 
 bool step_admits_tasks(void)
 {
-    return !ask_wants_sharp(&step.ask) || !verdict_stops(&step.verdict, &step.ask.words);
+    return !step.other_component[0] &&
+           (!ask_wants_sharp(&step.ask) || !verdict_stops(&step.verdict, &step.ask.words));
 }

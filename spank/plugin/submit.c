@@ -5,12 +5,26 @@
 #include "spank/environment.h"
 #include "spank/plugin/plugin.h"
 
+/* Slurm's own copy of the option, in the job-control variables. */
+#define SLURMS_COPY "_SLURM_SPANK_OPTION_sharp_sharp"
+
 static struct ask from_option, first_component;
-static unsigned option_calls, components;
-/* Whether Slurm found the option in the environment, which it reads before the command line. */
-static bool option_inherited;
+static unsigned components;
 /* Each component's words so far, each followed by ';'; none for one that did not ask. */
 static char step_words[4 * WORDS_MAX_TEXT];
+
+/*
+ * Slurm would replay an inherited option after a script's #SBATCH lines, and so overrule them. We
+ * pass the words on ourselves, as a fallback.
+ */
+void submit_begin(void)
+{
+    const char *inherited = getenv("SLURM_SPANK_" SLURMS_COPY);
+
+    if (inherited)
+        setenv(ASK_INHERITED_WORDS, inherited, 0);
+    unsetenv("SLURM_SPANK_" SLURMS_COPY);
+}
 
 int submit_option(int value, const char *argument, int remote)
 {
@@ -19,8 +33,6 @@ int submit_option(int value, const char *argument, int remote)
     (void)value;
     if (remote) /* a failure there would drain the node, and srun has sent its words anyway */
         return 0;
-    if (option_calls++ == 0)
-        option_inherited = getenv(ASK_INHERITED_OPTION) != NULL;
     if (ask_from_text(&from_option, "--sharp", argument, &error) == 0)
         return 0;
     slurm_error("%s", error.text);
@@ -32,9 +44,14 @@ const struct ask *submit_first_ask(void)
     return &first_component;
 }
 
+bool submit_is_inherited(void)
+{
+    return !from_option.stated && (first_component.inherited || !first_component.stated);
+}
+
 static int find_ask(struct ask *ask, struct error *error)
 {
-    if (option_calls <= (unsigned)option_inherited)
+    if (!from_option.stated)
         return ask_from_environment(ask, getenv_of_process, NULL, error);
     *ask = from_option;
     /* Overruled here, it must not win again at the job's own steps. */
@@ -82,6 +99,7 @@ int submit_request(const struct plugin_call *call)
         unsetenv(STEP_WORDS_VARIABLE);
         unsetenv(STEP_VERDICT_VARIABLE);
     }
+    spank_job_control_unsetenv(call->spank, SLURMS_COPY); /* or the next component replays it */
     if (ask.stated) {
         spank_job_control_setenv(call->spank, ASK_CONTROL_WORDS, words_format(&ask.words, words),
                                  1);

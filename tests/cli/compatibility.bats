@@ -25,7 +25,7 @@ lost_from() {
     local exchange count=0
     daemon_start
     while read -r exchange; do
-        assert_equal "$(lost_from "$(jq -c '.reply | del(.watchers, .exposed_files)' <<<"$exchange")" \
+        assert_equal "$(lost_from "$(jq -c '.reply | del(.watchers, .exposed_files, .fabric_source, .service_record)' <<<"$exchange")" \
             "$(ask "$(jq -c .request <<<"$exchange")")" \
             '["grant","key","time","since","tree_seconds","ms","version","message","trees"]')" ''
         count=$((count + 1))

@@ -146,3 +146,40 @@ END
     assert_lacks "$output" 'the command ran'
     ((${#lines[@]} <= 7))
 }
+
+@test "a refused step leaves its CPUs to the next" {
+    batch --sharp=llt -N2 -n4 --wrap 'srun --sharp=required,sat true ||
+        srun --jobid=$SLURM_JOB_ID --sharp=required,sat true 2>/dev/null || srun echo next'
+    assert_equal "$(xargs <<<"$output")" 'next next next next'
+}
+
+@test "#SBATCH --sharp overrules what the submitting job passes on" {
+    printf '#!/bin/sh\n#SBATCH --sharp=required,sat -w n[3-4]\n%s\n' "$SHOW" >child.sh
+    batch --sharp=off -w n1 --wrap 'sbatch -Q -W -N2 -o child child.sh'
+    assert_equal "$(tail -n 1 child)" 'granted sat'
+}
+
+@test "a step in a heterogeneous batch job gets its own component's verdict" {
+    local show='echo $SLURMD_NODENAME $SHARP_GRANT $SHARP_GRANT_TYPE'
+    printf '%s\n' '#!/bin/sh' '#SBATCH -w n[1-2]' '#SBATCH hetjob' '#SBATCH -w n[3-4] --sharp=llt' '#SBATCH hetjob' \
+        '#SBATCH -w n[5-6] --sharp=required,sat' "srun --het-group=2 sh -c '$show' 2>/dev/null | sort" \
+        "srun --het-group=0,1,2 sh -c '$show' 2>/dev/null | sort" \
+        "SLURM_SHARP=off srun --het-group=1,2 sh -c '$show' | sort" >job.sh
+    in_lab sbatch -Q -W -o out job.sh
+    assert_equal "$(paste -sd, out)" \
+        'n5 granted sat,n6 granted sat,n1,n2,n3 granted llt,n4 granted llt,n5 granted sat,n6 granted sat,n3,n4,n5,n6'
+}
+
+@test "a refused component that requires SHARP stops the whole heterogeneous job" {
+    run ! in_lab srun --sharp=required -w 'n[1-2]' echo a task ran : -w n3 echo a task ran
+    assert_contains "$output" 'sharp: denied: too_few_hcas'
+    assert_lacks "$output" 'a task ran'
+    run ! in_lab sbatch -Q -W -o out --sharp=required -w 'n[1-2]' : -w n3 --wrap 'echo the script ran'
+    assert_contains "$(cat out)" 'sharp: another component: denied: too_few_hcas'
+    assert_lacks "$(cat out)" 'the script ran'
+}
+
+@test "wrong words that reach a job past the plugin are reported there" {
+    batch --export=ALL,SLURM_SHARP=requird -N2 --wrap true
+    assert_contains "$(job_output "$id")" 'sharp: bad_request: SLURM_SHARP: unknown word "requird"'
+}

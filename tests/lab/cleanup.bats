@@ -105,3 +105,13 @@ members_are() { [[ $(job_json "$1" | jq -c '[.trees[].members | length]') == "$2
     sharp_lab start n2
     assert_equal "$(job_json "$id")" "$before"
 }
+
+@test "a shrink that leaves a group without trees is not passed off as a grant" {
+    local id
+    id=$(start_job --sharp=groups=2 -w 'n[1-4]')
+    in_lab scontrol update jobid="$id" nodelist='n[1-3]'
+    wait_for 20 members_are "$id" '[2,2]'
+    run in_lab srun --jobid="$id" --overlap --sharp -N3 printenv SHARP_GRANT
+    assert_contains "${lines[0]}" 'too_few_hcas: n3 is left in a group that has no tree'
+    assert_equal "${lines[*]:1}" 'denied denied denied'
+}

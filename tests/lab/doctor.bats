@@ -48,6 +48,8 @@ finds() {
     finds warning mode observe
     echo 'user_qkey perhaps' >>etc/sharp_slurm.conf
     finds fault settings 'user_qkey must be'
+    chmod 600 etc/sharp_slurm.conf
+    finds fault settings 'SlurmUser cannot read'
 }
 
 @test "a silent watcher, then a dead daemon, then no MUNGE" {

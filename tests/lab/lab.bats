@@ -46,6 +46,9 @@ teardown() {
     mkdir -p mine/etc && touch mine/etc/precious
     run -1 sharp_lab up --dir mine
     [[ -e mine/etc/precious ]]
+    mkdir -m 700 home && touch home/file
+    run -1 sharp_lab up --dir home --set mode=none
+    assert_equal "$(stat -c %a home)" 700
 }
 
 @test "where namespaces are not allowed, it says so and what to do" {

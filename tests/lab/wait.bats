@@ -6,6 +6,7 @@ load ../helpers/lab
 teardown() { lab_down; }
 
 pends_on_licences() { [[ $(job_field "$1" State) == PENDING && $(job_field "$1" Reason) == Licenses ]]; }
+has_waited() { (($(date +%s) - $(date -d "$(job_field "$1" StartTime)" +%s) >= $2)); }
 daemon_knows() { wire '{"v":1,"op":"held"}' | jq -e --arg id "$1" 'any(.jobs[]; .job == $id)' >/dev/null; }
 
 @test "a job over its tenant's or the cluster's limit stays pending, with no nodes" {
@@ -87,5 +88,19 @@ daemon_knows() { wire '{"v":1,"op":"held"}' | jq -e --arg id "$1" 'any(.jobs[]; 
     lab_up --site wait_timeout=600
     id=$(submit --sharp=wait,rails=3 -N2 --wrap true)
     wait_for 20 job_is "$id" FAILED
+    has_restarts "$id" 0
+}
+
+@test "a waiting job sits out a restart of the daemon" {
+    local holder id
+    lab_up --set tenant_max_jobs=1
+    holder=$(start_job --sharp -w 'n[1-2]')
+    id=$(submit --sharp=wait -w 'n[3-4]' --wrap 'echo ran $SHARP_GRANT')
+    wait_for 20 daemon_knows "$id"
+    wait_for 20 has_waited "$id" 4
+    sharp_lab kill sharp_am
+    sharp_lab start sharp_am
+    in_lab scancel "$holder"
+    wait_for 30 job_said "$id" 'ran granted'
     has_restarts "$id" 0
 }

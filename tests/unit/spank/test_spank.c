@@ -22,15 +22,15 @@ static const struct verdict denied = {
 
 TEST(our_part_of_the_comment_is_replaced_and_the_sites_kept)
 {
-    char *first = comment_with_verdict("before sharp={old} after", &denied, 2, 3);
-    char *second = comment_with_verdict(first, &granted, 2, 3);
+    char *first = comment_with_verdict("before sharp={old} after", &denied, false, 2, 3);
+    char *second = comment_with_verdict(first, &granted, false, 2, 3);
     struct verdict read;
 
     assert_string_equal(first,
                         "before sharp={requeued 2 of 3, denied: hca_limit: n[1-2] ?busy?} after");
     assert_int_equal(comment_requeues(first), 2);
     assert_false(comment_read_grant(first, 2, &read));
-    assert_int_equal(comment_requeues(second), 0);
+    assert_int_equal(comment_requeues(second), 2);
     assert_null(strstr(second, "secret"));
     assert_false(comment_read_grant(second, 3, &read));
     assert_true(comment_read_grant(second, 2, &read));
