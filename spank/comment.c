@@ -16,8 +16,9 @@ struct part {
 static struct part find_part(const char *comment)
 {
     for (const char *at = comment; at && (at = strstr(at, OPENING)); at++) {
-        const char *close = strchr(at, '}');
-        if (close && (at == comment || at[-1] == ' '))
+        /* Ours has no brace inside, so an opening that the site has cut short is not ours. */
+        const char *close = strpbrk(at + strlen(OPENING), "{}");
+        if (close && *close == '}' && (at == comment || at[-1] == ' '))
             return (struct part){at, (size_t)(close + 1 - at)};
     }
     return (struct part){0};

@@ -26,6 +26,7 @@ struct server {
     struct evconnlistener *listeners[SERVER_MAX_LISTENERS];
     size_t listener_count;
     struct event *resume_accepting;
+    unsigned accepted_count;
     int socket_lock;
     struct connection *connections; /* oldest first */
     size_t connection_count, max_connections, large_count;

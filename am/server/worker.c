@@ -32,6 +32,7 @@ static void *work(void *argument)
             continue;
         }
         DL_DELETE(worker->todo, task);
+        task->is_waiting = false;
         pthread_mutex_unlock(&worker->lock);
         task->work(task);
         pthread_mutex_lock(&worker->lock);
@@ -95,8 +96,20 @@ void worker_submit(struct worker *worker, struct task *task)
 {
     pthread_mutex_lock(&worker->lock);
     DL_APPEND(worker->todo, task);
+    task->is_waiting = true;
     pthread_mutex_unlock(&worker->lock);
     pthread_cond_signal(&worker->work_arrived);
+}
+
+bool worker_withdraw(struct worker *worker, struct task *task)
+{
+    pthread_mutex_lock(&worker->lock);
+    bool was_waiting = task->is_waiting;
+    if (was_waiting)
+        DL_DELETE(worker->todo, task);
+    task->is_waiting = false;
+    pthread_mutex_unlock(&worker->lock);
+    return was_waiting;
 }
 
 void worker_stop(struct worker *worker)
