@@ -32,7 +32,7 @@ struct program {
     bool prints_settings;
     struct an_settings settings;
     struct event_base *base;
-    struct event *signals[3];
+    struct event *signals[3], *watchdog;
     struct an an;
 };
 
@@ -114,6 +114,25 @@ static void signalled(evutil_socket_t number, short events, void *argument)
     event_base_loopbreak(program->base);
 }
 
+static void pat_watchdog(evutil_socket_t fd, short events, void *unused)
+{
+    (void)fd;
+    (void)events;
+    (void)unused;
+    notify_service_manager("WATCHDOG=1");
+}
+
+static int start_watchdog(struct program *program, struct error *error)
+{
+    int64_t ms = notify_watchdog_ms();
+    struct timeval interval = {(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)};
+
+    if (!ms)
+        return 0;
+    program->watchdog = event_new(program->base, -1, EV_PERSIST, pat_watchdog, NULL);
+    return program->watchdog && !event_add(program->watchdog, &interval) ? 0 : fail_memory(error);
+}
+
 static int serve(struct program *program, struct error *error)
 {
     static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
@@ -131,7 +150,7 @@ static int serve(struct program *program, struct error *error)
         if (!program->signals[i] || evsignal_add(program->signals[i], NULL) < 0)
             return fail_memory(error);
     }
-    if (open_log(&program->settings, error) < 0 ||
+    if (open_log(&program->settings, error) < 0 || start_watchdog(program, error) < 0 ||
         an_open(&program->an, &program->settings, program->base, error) < 0)
         return -1;
     log_info("sharp_an " PACKAGE_VERSION " is serving on %s", program->settings.address);
@@ -170,6 +189,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(program.signals); i++)
         if (program.signals[i])
             event_free(program.signals[i]);
+    if (program.watchdog)
+        event_free(program.watchdog);
     if (program.base)
         event_base_free(program.base);
     setting_table_free(&an_settings_table, &program.settings);

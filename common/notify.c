@@ -7,6 +7,16 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/number.h"
+
+int64_t notify_watchdog_ms(void)
+{
+    const char *text = getenv("WATCHDOG_USEC");
+    int64_t microseconds;
+
+    return text && number_parse(text, 2000, INT64_MAX, &microseconds) ? microseconds / 2000 : 0;
+}
+
 void notify_service_manager(const char *state)
 {
     const char *path = getenv("NOTIFY_SOCKET");

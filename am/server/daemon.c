@@ -9,7 +9,6 @@
 #include "am/server/service.h"
 #include "common/log.h"
 #include "common/notify.h"
-#include "common/number.h"
 
 enum {
     /* On the way out, how long changes may take to reach the disk. */
@@ -57,12 +56,10 @@ static void pat_watchdog(evutil_socket_t fd, short events, void *unused)
 /* From the loop, so that systemd notices when the loop hangs. */
 static int start_watchdog(struct daemon *daemon, struct error *error)
 {
-    const char *text = getenv("WATCHDOG_USEC");
-    int64_t microseconds;
+    struct timeval interval = timeval_of_ms(notify_watchdog_ms());
 
-    if (!text || !number_parse(text, 2000, INT64_MAX, &microseconds))
+    if (!notify_watchdog_ms())
         return 0;
-    struct timeval interval = timeval_of_ms(microseconds / 2000);
     daemon->watchdog = event_new(daemon->base, -1, EV_PERSIST, pat_watchdog, NULL);
     return daemon->watchdog && event_add(daemon->watchdog, &interval) == 0 ? 0 : fail_memory(error);
 }
