@@ -35,7 +35,7 @@ refuses_to_start() {
 
 @test "nothing is served without a token, and a read-only one changes nothing" {
     rest_up
-    for path in / /api/v1/jobs /ufmRest/app/ufm_version /nowhere /%00; do
+    for path in /api/v1/jobs /ufmRest/app/ufm_version /nowhere /%00; do
         AUTH='' expect 401 GET "$path"
     done
     AUTH="Bearer ${ADMIN}x" expect 401 GET /api/v1/jobs

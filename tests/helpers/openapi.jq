@@ -4,7 +4,7 @@
   def faults($value; $at):
     resolve as $schema
     | ($value | if type == "number" and . == floor then "integer" else type end) as $type
-    | if $type != $schema.type then "\($at) is \($type), not \($schema.type)"
+    | if $type != $schema.type and [$type, $schema.type] != ["integer", "number"] then "\($at) is \($type), not \($schema.type)"
       elif $schema.enum and ($schema.enum | index($value) | not) then "\($at) cannot be \($value)"
       elif $schema.pattern and ($value | test($schema.pattern) | not) then "\($at) is malformed"
       elif $type == "array" then $value[] as $item | $schema.items | faults($item; $at + "[]")
