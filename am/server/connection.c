@@ -211,6 +211,11 @@ void call_fail(struct call *call, const char *word, const char *format, ...)
     finish_call(call, reply, false);
 }
 
+int call_socket(const struct call *call)
+{
+    return bufferevent_getfd(connection_of(call)->stream);
+}
+
 bool call_is_abandoned(const struct call *call)
 {
     struct pollfd peer = {bufferevent_getfd(connection_of(call)->stream), POLLRDHUP, 0};

@@ -62,6 +62,8 @@ struct call {
 /* Takes over the reply's members. One that bears a key is sealed for a caller that used MUNGE. */
 void call_reply(struct call *call, json_object *reply);
 void call_fail(struct call *call, const char *word, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Borrowed, to ask who is at its other end. */
+int call_socket(const struct call *call);
 /* Whether the caller has closed its end, so that it will never learn the outcome. */
 bool call_is_abandoned(const struct call *call);
 /* Replies with an empty object after that long, unless the operation has replied by then. */
