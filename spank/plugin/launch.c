@@ -21,20 +21,11 @@ static void apply_network(struct ask *ask, spank_t spank)
     int task_words = 0;
     char **task;
 
-    if (ask->stated || spank_get_item(spank, S_JOB_ARGV, &task_words, &task) ||
+    if (ask->stated || ask->recorded || spank_get_item(spank, S_JOB_ARGV, &task_words, &task) ||
         !comma_list_contains(srun_option("--network", task_words), "sharp"))
         return;
     ask->stated = true;
     setenv(STEP_WORDS_VARIABLE, "preferred;", 1);
-}
-
-static void apply_components(struct ask *ask)
-{
-    if (!enclosing_job || !getenv("SLURM_HET_SIZE") || !submit_is_inherited() ||
-        !job_components_have_verdicts(enclosing_job))
-        return;
-    ask_for_what_is_recorded(ask);
-    setenv(STEP_WORDS_VARIABLE, STEP_WORDS_RECORDED ";", 1);
 }
 
 static void apply_defaults(struct ask *ask, const struct site *site, uint32_t id)
@@ -128,7 +119,6 @@ int launch_prepare(const struct plugin_call *call)
     if (!site || spank_get_item(call->spank, S_JOB_ID, &job) ||
         spank_get_item(call->spank, S_JOB_STEPID, &step))
         return 0;
-    apply_components(&ask);
     apply_network(&ask, call->spank);
     apply_defaults(&ask, site, job);
     if (!ask_wants_sharp(&ask))

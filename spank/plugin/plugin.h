@@ -34,8 +34,6 @@ int submit_option(int value, const char *argument, int remote);
 int submit_request(const struct plugin_call *call);
 /* What srun's first component asks for. */
 const struct ask *submit_first_ask(void);
-/* Whether no component has words of its own. */
-bool submit_is_inherited(void);
 
 /* launch.c: in srun. Each returns -1, after saying why, if srun must end here. */
 int launch_check_before_step(const struct plugin_call *call);

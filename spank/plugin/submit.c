@@ -4,6 +4,7 @@
 
 #include "spank/environment.h"
 #include "spank/plugin/plugin.h"
+#include "spank/reserve.h"
 
 /* Slurm's own copy of the option, in the job-control variables. */
 #define SLURMS_COPY "_SLURM_SPANK_OPTION_sharp_sharp"
@@ -44,9 +45,13 @@ const struct ask *submit_first_ask(void)
     return &first_component;
 }
 
-bool submit_is_inherited(void)
+/* In a heterogeneous job, inherited words may be another component's. */
+static bool is_for_the_record(const struct ask *ask)
 {
-    return !from_option.stated && (first_component.inherited || !first_component.stated);
+    int64_t leader = getenv_number(getenv_of_process, NULL, "SLURM_JOB_ID", 0);
+
+    return leader && getenv("SLURM_HET_SIZE") && (ask->inherited || !ask->stated) &&
+           job_components_have_verdicts((uint32_t)leader);
 }
 
 static int find_ask(struct ask *ask, struct error *error)
@@ -92,6 +97,8 @@ int submit_request(const struct plugin_call *call)
         slurm_error("%s", error.text);
         return -1;
     }
+    if (is_srun && is_for_the_record(&ask))
+        ask_for_what_is_recorded(&ask);
     if (components++ == 0) {
         first_component = ask;
         /* Another job's key must not be stored with this one, nor cross the network. */
@@ -106,7 +113,7 @@ int submit_request(const struct plugin_call *call)
         spank_job_control_setenv(call->spank, ASK_CONTROL_COMMAND, is_srun ? "srun" : "other", 1);
     }
     if (is_srun)
-        pass_to_step(words);
+        pass_to_step(ask.recorded ? STEP_WORDS_RECORDED : words);
     else if (ask.stated)
         pass_arguments_to_shell(call);
     return 0;
