@@ -78,7 +78,7 @@ function layOut(fabric, width) {
 function drawFrames(fabric, layout) {
   const parts = layout.frames.flatMap(({band, columns, top, height}) => [
     svg('text', {x: 0, y: top + height / 2 - 2}, band.level ? `Level ${band.level}` : 'Leaves'),
-    svg('text', {x: 0, y: top + height / 2 + 12}, number(band.count)),
+    svg('text', {x: 0, y: top + height / 2 + 12}, `(${number(band.count)})`),
     ...columns.map(({x, width}) => svg('rect', {class: 'band', x, y: top, width, height, rx: 5})),
   ]);
   return parts.concat(layout.columns.map(({x, width}, i) =>

@@ -92,7 +92,7 @@ function showJobs() {
 
 const against = (used, limit) => limit ?
   meter(used / limit, `${number(used)} of ${number(limit)}`, used >= limit ? 'full' : '') :
-  meter(0, number(used), 'unlimited');
+  [number(used), html('span', {class: 'faint'}, ' (no limit)')];
 
 // Those that hold something or have a limit, and those that only have a past.
 function tenantsOf(telemetry) {

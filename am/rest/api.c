@@ -1,11 +1,18 @@
 /* /api/v1: the reports of sharp_cmd, and changes to tenants. */
 #include "am/rest/route.h"
+#include "am/telemetry/telemetry.h"
 #include "am/tenancy/keeper.h"
 #include "common/number.h"
 
 static enum status get_status(struct exchange *exchange)
 {
     exchange->reply = daemon_status(exchange->daemon);
+    return STATUS_OK;
+}
+
+static enum status get_telemetry(struct exchange *exchange)
+{
+    exchange->reply = telemetry_snapshot(exchange->daemon);
     return STATUS_OK;
 }
 
@@ -57,6 +64,9 @@ const struct route api_routes[] = {
     {EVHTTP_REQ_PATCH, ROLE_ADMIN, "/tenants/{tenant}", patch_tenant, NULL},
     {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/reservations", NULL, view_reservations},
     {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/fabric", NULL, view_fabric},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/switches", NULL, view_switches},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/telemetry", get_telemetry, NULL},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/usage", NULL, view_usage},
     {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/history", get_history, NULL},
     {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/refusals", get_refusals, NULL},
     {EVHTTP_REQ_POST, ROLE_READ_ONLY, "/dry-run", post_dry_run, NULL},

@@ -43,18 +43,35 @@ static json_object *error_json(const char *text)
     return reply;
 }
 
-/* Takes over the reply. */
-static void send_reply(struct evhttp_request *request, enum status status, json_object *reply)
+static void send_output(struct evhttp_request *request, enum status status)
 {
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-    const char *text = json_text(reply);
 
     evhttp_add_header(headers, "Cache-Control", "no-store");
     evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+    evhttp_send_reply(request, (int)status, NULL, NULL);
+}
+
+static void send_text(struct evhttp_request *request, const char *type, const struct buffer *text)
+{
+    bool ready =
+        !text->failed &&
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type) == 0 &&
+        evbuffer_add(evhttp_request_get_output_buffer(request), buffer_text(text), text->length) ==
+            0;
+
+    send_output(request, ready ? STATUS_OK : STATUS_UNAVAILABLE);
+}
+
+/* Takes over the reply. */
+static void send_reply(struct evhttp_request *request, enum status status, json_object *reply)
+{
+    const char *text = json_text(reply);
+
     if (status != STATUS_NO_CONTENT && evhttp_request_get_command(request) != EVHTTP_REQ_HEAD &&
         (!text || evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n", text) < 0))
         status = STATUS_UNAVAILABLE;
-    evhttp_send_reply(request, (int)status, NULL, NULL);
+    send_output(request, status);
     json_object_put(reply);
 }
 
@@ -119,9 +136,12 @@ static void serve(struct evhttp_request *request, void *argument)
     } else if (status >= STATUS_BAD_REQUEST) {
         json_object_put(exchange.reply);
         send_reply(request, status, error_json(exchange.error.text));
+    } else if (exchange.text_type) {
+        send_text(request, exchange.text_type, &exchange.text);
     } else {
         send_reply(request, status, exchange.reply);
     }
+    buffer_free(&exchange.text);
 }
 
 /* evhttp does not bound all that it buffers: not the line that gives a chunk's size, for one. */

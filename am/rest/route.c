@@ -11,7 +11,7 @@ static const struct mount {
 } mounts[] = {
     {"/api/v1", api_routes, false},        {"/ufmRest", ufm_reservation_routes, true},
     {"/ufmRest", ufm_pkey_routes, true},   {"/ufmRestV3", ufm_reservation_routes, true},
-    {"/ufmRestV3", ufm_pkey_routes, true},
+    {"/ufmRestV3", ufm_pkey_routes, true}, {"", site_routes, false},
 };
 
 static const struct {

@@ -7,6 +7,7 @@
 #include "am/rest/target.h"
 #include "am/rest/tokens.h"
 #include "am/server/service.h"
+#include "common/buffer.h"
 
 enum status {
     STATUS_OK = 200,
@@ -31,6 +32,9 @@ struct exchange {
     const char *captures[TARGET_MAX_CAPTURES];
     json_object *body;  /* NULL unless the method is POST, PUT or PATCH */
     json_object *reply; /* set by the handler; the router takes it over */
+    /* Or, with a media type, the reply is this text. */
+    const char *text_type;
+    struct buffer text;
     bool changes_state; /* set by the router: the reply must wait for the disk */
     struct error error; /* the reply, if the status is 400 or more */
 };
@@ -51,9 +55,9 @@ struct route {
 };
 
 /* Each ends with an empty row. The first row that matches is taken. */
-extern const struct route api_routes[], ufm_reservation_routes[], ufm_pkey_routes[];
+extern const struct route api_routes[], site_routes[], ufm_reservation_routes[], ufm_pkey_routes[];
 
-/* Checks the caller, and runs the request's route. The caller then frees the reply. */
+/* Checks the caller, and runs the request's route. The caller then frees the reply and text. */
 enum status route_request(struct exchange *exchange, const struct token *token);
 enum status answer_with_view(struct exchange *exchange, view_fn *view, json_object *request);
 

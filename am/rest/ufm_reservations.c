@@ -191,6 +191,7 @@ static enum status post_reservation(struct exchange *exchange)
         if (ports_put_unknown(&ports, exchange->reply))
             status = STATUS_PARTIAL;
     }
+    exchange->core->counters.denied_reservations += status >= STATUS_BAD_REQUEST;
     ports_free(&ports);
     return status;
 }

@@ -4,9 +4,13 @@
 load ../helpers/monitoring
 
 setup() { am_prepare; }
-teardown() { am_down; }
+teardown() {
+    [[ -z ${NODES-} ]] || kill "${NODES[@]}"
+    am_down
+}
 
 file_says() { [[ $(jq -c "$1" telemetry.json 2>/dev/null) == "$2" ]]; }
+telemetry_says() { [[ $(telemetry "$1") == "$2" ]]; }
 status_says() { [[ $(sharp_cmd status --json | jq -r "$1") == *"$2"* ]]; }
 
 @test "the interval is 0, or 10 to 3600; with 0 or no path nothing is written" {
@@ -87,8 +91,7 @@ status_says() { [[ $(sharp_cmd status --json | jq -r "$1") == *"$2"* ]]; }
     verdict 1 'n[1-2]'
     verdict 2 'n[1-2]' wait '' 20000 >second 3>&- &
     local waiter=$! since
-    is_waiting() { [[ $(telemetry .waiting_jobs) == 1 ]]; }
-    wait_for 10 is_waiting
+    wait_for 10 telemetry_says .waiting_jobs 1
     since=$(now_ms)
     has_waited() { (($(now_ms) - since > 300)); }
     wait_for 5 has_waited
@@ -97,4 +100,20 @@ status_says() { [[ $(sharp_cmd status --json | jq -r "$1") == *"$2"* ]]; }
     assert_equal "$(<second)" granted
     assert_equal "$(telemetry '.time_to_grant | [.count, .sum_ms >= 300,
         (.buckets[] | select(.within_ms == 250) | .count < 2)]')" '[2,true,true]'
+}
+
+@test "under driver soft it counts wrong keys, and nodes that are set aside" {
+    local port=$((20000 + SRANDOM % 12000)) address
+    echo 'am_key 0x5ec12e7' >right && echo 'am_key 0xbad' >wrong && chmod 600 right wrong
+    local soft=(--driver soft --soft_an_addresses "127.0.0.1:$port,127.0.0.2:$port" --soft_an_timeout_ms 1000)
+    for address in 127.0.0.{1,2}:"$port"; do
+        sharp_an -O right --address "$address" >>an.log 2>&1 3>&- &
+        NODES+=($!)
+    done
+    am_up -O right "${soft[@]}" --soft_an_grace_ms 1000
+    wait_for 20 telemetry_says '[.driver_answers, .history_key_violations, .agg_nodes_in_invalid_state]' '[true,0,0]'
+    run -1 "${AM[@]}" -O wrong "${soft[@]}" --clean_and_exit TRUE --unix_socket ./other.sock --persistent_dir other
+    wait_for 20 telemetry_says '.history_key_violations > 0' true
+    kill "${NODES[1]}" && unset 'NODES[1]'
+    wait_for 20 telemetry_says '[.driver_answers, .agg_nodes_in_invalid_state > 0]' '[false,true]'
 }

@@ -1,0 +1,49 @@
+# For promtool test rules: every fault at once, and then none.
+rule_files: [../../am/telemetry/alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="sharp_am"}', values: 0x420}
+      - {series: 'sharp_am_saving', values: 0x420}
+      - {series: 'sharp_am_driver_answers', values: 0x420}
+      - {series: 'sharp_am_watcher_silent_seconds{cluster="c"}', values: 0+60x420}
+      - {series: 'sharp_am_stuck_grants', values: 1x420}
+      - {series: 'sharp_am_agg_nodes_in_invalid_state', values: 1x420}
+      - {series: 'sharp_am_reclaimed_leaks_total', values: 0+1x420}
+      - {series: 'sharp_am_key_violations_total', values: 0+1x420}
+      - {series: 'sharp_am_refusals_total{mode="enforced",reason="driver_error"}', values: 0+1x420}
+      - {series: 'sharp_am_refusals_total{mode="enforced",reason="tenant_limit"}', values: 0+1x420}
+      - {series: 'sharp_am_tenant_jobs{tenant="a"}', values: 2x420}
+      - {series: 'sharp_am_tenant_max_jobs{tenant="a"}', values: 2x420}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 7h
+        exp_samples:
+          - {labels: '{alertname="SharpDaemonDown"}', value: 1}
+          - {labels: '{alertname="SharpStateNotSaved"}', value: 1}
+          - {labels: '{alertname="SharpDriverSilent"}', value: 1}
+          - {labels: '{alertname="SharpWatcherSilent"}', value: 1}
+          - {labels: '{alertname="SharpGrantsStuck"}', value: 1}
+          - {labels: '{alertname="SharpNodesSetAside"}', value: 1}
+          - {labels: '{alertname="SharpEpilogsLost"}', value: 1}
+          - {labels: '{alertname="SharpKeyViolations"}', value: 1}
+          - {labels: '{alertname="SharpRefusalsByFault"}', value: 1}
+          - {labels: '{alertname="SharpTenantAtLimit"}', value: 1}
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="sharp_am"}', values: 1x420}
+      - {series: 'sharp_am_saving', values: 1x420}
+      - {series: 'sharp_am_driver_answers', values: 1x420}
+      - {series: 'sharp_am_watcher_silent_seconds{cluster="c"}', values: 0x420}
+      - {series: 'sharp_am_stuck_grants', values: 0x420}
+      - {series: 'sharp_am_agg_nodes_in_invalid_state', values: 0x420}
+      - {series: 'sharp_am_reclaimed_leaks_total', values: 9x420}
+      - {series: 'sharp_am_key_violations_total', values: 9x420}
+      - {series: 'sharp_am_refusals_total{mode="enforced",reason="driver_error"}', values: 9x420}
+      - {series: 'sharp_am_refusals_total{mode="enforced",reason="tenant_limit"}', values: 0+1x420}
+      - {series: 'sharp_am_tenant_jobs{tenant="a"}', values: 1x420}
+      - {series: 'sharp_am_tenant_max_jobs{tenant="a"}', values: 2x420}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS)
+        eval_time: 7h
+        exp_samples: []

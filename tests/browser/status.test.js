@@ -1,0 +1,157 @@
+'use strict';
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const {test} = require('node:test');
+const rig = require('./rig');
+
+const SELENE = 'fabrics/selene-compute.ibnetdiscover';
+const smallDaemon = (t, settings) => rig.startDaemon(t, rig.scratch(t)('fabric', rig.hostileFabric()), settings);
+const count = (page, selector) => page.locator(selector).count();
+
+async function signIn(page, token = rig.TOKEN) {
+  await page.fill('#token', token);
+  await page.press('#token', 'Enter');
+}
+
+async function openSignedIn(t, daemon, options) {
+  const page = await rig.openPage(t, daemon.url, options);
+  await signIn(page);
+  await page.waitForSelector('.switch');
+  return page;
+}
+
+// Each switch is within the picture, large enough to see, and clear of all others.
+async function assertLegible(page) {
+  const {frame, boxes} = await page.$eval('#map svg', picture => ({
+    frame: picture.getBoundingClientRect().toJSON(),
+    boxes: [...picture.querySelectorAll('.switch')].map(node => node.getBoundingClientRect().toJSON()),
+  }));
+  boxes.forEach((a, i) => {
+    assert(a.width >= 12 && a.left >= frame.left && a.right <= frame.right && a.bottom <= frame.bottom);
+    assert(!boxes.slice(0, i).some(b => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom));
+  });
+  assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), 'the page is too wide');
+}
+
+test('it shows nothing without a known token, and keeps the token out of the address', async t => {
+  const daemon = await smallDaemon(t);
+  await daemon.reserve(1, 'private-tenant', 'n[1-2]');
+  const page = await rig.openPage(t, daemon.url);
+  await signIn(page, 'not-a-token-0123456789');
+  await page.waitForSelector('text=does not know that token');
+  await rig.screenshot(page, 'sign-in');
+  assert(!(await page.content()).includes('private-tenant'));
+  await signIn(page, 'ops:a-password');
+  await page.waitForSelector('#jobs >> text=private-tenant');
+  await page.reload();
+  await page.waitForSelector('#jobs >> text=private-tenant');
+  assert.equal(page.url(), daemon.url);
+  await page.click('#sign-out');
+  assert(!(await page.content()).includes('private-tenant'));
+  assert.equal(await page.evaluate(() => sessionStorage.length + localStorage.length), 0);
+  assert.deepEqual(page.faults, []);
+});
+
+test('it shows limits, refusals and the chosen trees, and names stay text', async t => {
+  const daemon = await smallDaemon(t, {tenant_max_jobs: 1});
+  await daemon.reserve('<u>1', rig.HOSTILE, 'n[1-4]');
+  await daemon.reserve(2, rig.HOSTILE, 'n[5-6]');
+  await daemon.reserve(3, '__proto__', 'n[7-8]', 'llt');
+  const page = await openSignedIn(t, daemon);
+  await page.focus('#jobs tr:has-text("<u>1") button');
+  await page.keyboard.press('Enter');
+  const roots = new Set((await daemon.ask({op: 'jobs'})).jobs[0].trees.map(tree => tree.root));
+  assert.deepEqual([await count(page, '.cable'), await count(page, '.root')], [4, roots.size]);
+  assert.deepEqual((await rig.rowsOf(page, 'tenants')).map(row => row.slice(0, 4)).sort(),
+    [[rig.HOSTILE, '1 of 1', '2 (no limit)', '1'], ['__proto__', '1 of 1', '2 (no limit)', '0']]);
+  assert.match((await rig.rowsOf(page, 'refusals'))[0][3], /^tenant_limit /);
+  // The fabric's reader takes no such name for an adapter's.
+  assert.deepEqual(await page.locator('.rail').allTextContents(), ['hca0', 'hca1']);
+  assert.match(await page.locator('.switch title').first().textContent(), /^<b>&lt;\\spine1 /);
+  assert.equal(await count(page, 'img, u, body script, #map b, #map i'), 0);
+  await page.fill('#filter', 'PROTO');
+  assert.deepEqual((await rig.rowsOf(page, 'jobs')).map(row => row[0]), ['3']);
+  await assertLegible(page);
+  await rig.screenshot(page, 'hostile');
+  assert.deepEqual(page.faults, []);
+});
+
+test('it follows the daemon, and says when that is gone', async t => {
+  const daemon = await smallDaemon(t);
+  await daemon.reserve(1, 'a', 'n[1-4]');
+  const page = await openSignedIn(t, daemon);
+  await page.click('#jobs button');
+  await daemon.release(1);
+  await page.waitForSelector('text=Job c/1 holds no trees now.');
+  assert.equal(await count(page, '.cable, .switch:not(.use-0)'), 0);
+  await daemon.stop();
+  await page.waitForSelector('text=What is shown is out of date.');
+  await daemon.start();
+  await page.waitForSelector('#alerts p', {state: 'detached'});
+  assert.deepEqual(page.faults, []);
+});
+
+for (const name of ['ndr-dgx.ibnetdiscover', 'psmn-x5.ibnetdiscover', 'ufm-lab.ibnetdiscover', 'ibutils-lab.subnet.lst']) {
+  test(`every switch of ${name} has its place`, rig.needs(`fabrics/${name}`), async t => {
+    const daemon = await rig.startDaemon(t, rig.publicFile(`fabrics/${name}`));
+    const page = await openSignedIn(t, daemon);
+    assert.equal(await count(page, '.switch'), (await daemon.ask({op: 'fabric'})).switches);
+    await assertLegible(page);
+    await rig.screenshot(page, name.split('.')[0]);
+    assert.deepEqual(page.faults, []);
+  });
+}
+
+// Made-up jobs on Selene's real cabling. Returns the id of one that needs all three levels.
+async function fillSelene(daemon) {
+  const jobs = [
+    ['language', 1, 60], ['vision', 81, 100], ['vision', 101, 108], ['climate', 109, 116],
+    ['climate', 121, 136, 'llt'], ['speech', 141, 156, 'sat,rails=4'], ['speech', 157, 160, 'sat'],
+    ['chemistry', 161, 200, 'llt'], ['chemistry', 201, 208, 'llt'], ['chemistry', 209, 216, 'llt'],
+    ['vision', 221, 240], ['robotics', 241, 256], ['climate', 341, 350, 'llt'], ['language', 261, 340],
+  ];
+  const whole = fs.readFileSync(rig.publicFile(SELENE), 'latin1').match(/(?<=luna-)\d+(?= mlx5_0)/g);
+  const numbers = [...new Set(whole)].sort();
+  for (const [i, [tenant, first, last, words]] of jobs.entries()) {
+    const hosts = numbers.filter(number => number >= first && number <= last);
+    await daemon.reserve(48201 + i, tenant, `luna-[${hosts}]`, words);
+  }
+  await daemon.release(48212, 'Slurm no longer runs it');
+  return '48214';
+}
+
+test('Selene is legible and quick', rig.needs(SELENE), async t => {
+  const daemon = await rig.startDaemon(t, rig.publicFile(SELENE), {
+    'tenant_max_jobs': 4, 'tenant_max_jobs.vision': 2, 'app_resources_default_limit': 32,
+  });
+  const chosen = await fillSelene(daemon), page = await openSignedIn(t, daemon);
+  await page.click(`#jobs button:text("${chosen}")`);
+  const {trees} = (await daemon.ask({op: 'jobs'})).jobs.find(job => job.job === chosen);
+  const links = trees.flatMap(tree => tree.links);
+  assert.deepEqual([await count(page, '.switch'), await count(page, '.rail')], [666, 9]);
+  assert.deepEqual([await count(page, '.cable'), await count(page, '.root')], [links.length, 8]);
+  for (const link of links)
+    assert.equal(await count(page, `.use-4[data-guid="${link.child}"]`), 1);
+  const times = await page.evaluate(async () => {
+    const taken = [];
+    while (taken.length < 9) {
+      const start = performance.now();
+      byId('map').replaceChildren();
+      await refresh();
+      await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+      taken.push(Math.round(performance.now() - start));
+    }
+    return taken.sort((a, b) => a - b);
+  });
+  t.diagnostic(`fetching and drawing Selene: median ${times[4]} ms, from ${times[0]} to ${times[8]}`);
+  assert(times[4] < 2000);
+  await assertLegible(page);
+  await page.mouse.move(0, 0);
+  await rig.screenshot(page, 'status-page');
+  await page.emulateMedia({colorScheme: 'dark'});
+  await page.setViewportSize({width: 820, height: 900});
+  await page.waitForFunction(() => document.querySelector('#map svg').clientWidth < 820);
+  await assertLegible(page);
+  await rig.screenshot(page, 'status-page-narrow');
+  assert.deepEqual(page.faults, []);
+});
