@@ -6,10 +6,10 @@ load machine
 # The second build is the next revision, and for another Slurm.
 setup_file() {
     export DEB_BUILD_OPTIONS
-    DEB_BUILD_OPTIONS="nocheck parallel=$(nproc)"
+    DEB_BUILD_OPTIONS="nocheck noopt parallel=$(nproc)"
     logged deb "$SOURCE_DIR/packaging/build-deb" "$TARBALL" "$WORK/deb1"
     other_slurm "$WORK/slurm"
-    DEB_BUILD_OPTIONS+=' noopt noautodbgsym' DEB_REVISION=2 \
+    DEB_BUILD_OPTIONS+=' noautodbgsym' DEB_REVISION=2 \
         logged deb "$SOURCE_DIR/packaging/build-deb" "$TARBALL" "$WORK/deb2" "$WORK/slurm"
     mkdir -p "$MACHINE"/changes/srv/{1,2}
     find "$WORK/deb1" -name '*.deb' ! -name '*dbgsym*' -exec cp -t "$MACHINE/changes/srv/1" {} +
