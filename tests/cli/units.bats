@@ -21,12 +21,13 @@ setup() {
     done
 }
 
-@test "each unit waits for readiness, and runs as a user that exists after installation" {
+@test "each unit waits for readiness, has a watchdog, and runs as a user that exists after installation" {
     local unit user
     mkdir "$BATS_TEST_TMPDIR/etc"
     systemd-sysusers --root="$BATS_TEST_TMPDIR" - <"$PREFIX/lib/sysusers.d/slurm-sharp.conf"
     for unit in "${UNITS[@]}"; do
         grep -qx Type=notify "$unit"
+        grep -q ^WatchdogSec= "$unit"
         user=$(sed -n 's/^User=//p' "$unit")
         [[ $user == slurm ]] || grep "^$user:" "$BATS_TEST_TMPDIR/etc/passwd"
     done
@@ -39,4 +40,9 @@ setup() {
     socket=$(sharp_am -c - | sed -n 's/^unix_socket //p')
     assert_contains "$writable" "-$state "
     assert_contains "$writable" "-${socket%/*} "
+}
+
+@test "the RPM spec has the programs' version" {
+    assert_equal "sharp_am (slurm-sharp) $(sed -n 's/^Version: *//p' "$SOURCE_DIR/packaging/slurm-sharp.spec")" \
+        "$(sharp_am --version)"
 }

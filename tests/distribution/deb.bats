@@ -68,21 +68,20 @@ install_from() { inside sh -c "apt-get install --yes --no-install-recommends /sr
 
 @test "the watchdog leaves a healthy daemon alone, and restarts a hung one" {
     local unit
-    for unit in slurm-sharp-am slurm-sharp-watch; do
+    for unit in "${UNITS[@]}"; do
         inside mkdir -p "/run/systemd/system/$unit.service.d"
-        append "/run/systemd/system/$unit.service.d/short.conf" <<<$'[Service]\nWatchdogSec=8'
+        append "/run/systemd/system/$unit.service.d/short.conf" <<<$'[Service]\nWatchdogSec=8\nTimeoutAbortSec=1'
     done
     inside systemctl daemon-reload
-    inside systemctl restart slurm-sharp-{am,watch}
+    inside systemctl restart "${UNITS[@]}"
     run ! wait_for 12 inside journalctl --quiet --grep 'Watchdog timeout'
-    inside systemctl kill --signal=STOP slurm-sharp-am
-    inside systemctl kill --signal=STOP slurm-sharp-watch
-    for unit in slurm-sharp-am slurm-sharp-watch; do
+    inside systemctl kill --signal=STOP "${UNITS[@]}"
+    for unit in "${UNITS[@]}"; do
         wait_for 60 has_property "$unit" NRestarts 1
         wait_for 20 has_property "$unit" ActiveState active
     done
     inside sh -c 'rm -r /run/systemd/system/slurm-sharp-*.d && systemctl daemon-reload'
-    inside systemctl restart slurm-sharp-{am,watch}
+    inside systemctl restart "${UNITS[@]}"
     check_job
 }
 

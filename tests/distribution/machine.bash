@@ -82,6 +82,7 @@ set_up_cluster() {
     inside systemctl enable --quiet --now "${UNITS[@]}"
     inside sharp_cmd status # with no wait, since ready means serving
     inside scontrol reconfigure
+    wait_for 20 inside sharp_cmd doctor
 }
 
 check_job() {
