@@ -6,7 +6,7 @@ common_soft_libsoft_la_SOURCES = \
 	common/soft/endpoint.c common/soft/endpoint.h \
 	common/soft/frame.c common/soft/frame.h \
 	common/soft/reduce.c common/soft/reduce.h \
-	common/soft/spin.h
+	common/soft/spin.c common/soft/spin.h
 common_soft_libsoft_la_CFLAGS = $(AM_CFLAGS) -fopenmp-simd
 common_soft_libsoft_la_LIBADD = $(CRYPTO_LIBS)
 

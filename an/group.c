@@ -20,9 +20,9 @@ void group_end(struct group *group, enum close_cause cause, const char *format, 
     va_end(args);
     log_debug("a group on tree %s ends: %s", group->part->config.tree, text);
     for (struct link *child = group->children; child; child = child->next_child)
-        link_close(child, cause, text);
+        link_dismiss(child, cause, text);
     if (group->parent)
-        link_close(group->parent, cause, text);
+        link_dismiss(group->parent, cause, text);
     DL_DELETE(group->part->groups, group);
     group->part->group_count--;
     group->an->group_count--;
@@ -41,7 +41,7 @@ void group_lose_link(struct link *link, const char *why)
 void group_send_down(struct group *group, struct packet *packet)
 {
     for (struct link *child = group->children; child; child = child->next_child)
-        link_send(child, packet);
+        link_queue(child, packet);
 }
 
 static bool all_have_contributed(const struct group *group)
@@ -91,7 +91,7 @@ static bool contribute(struct link *link, struct packet *packet)
     }
     group->an->fragment_count++;
     if (group->parent)
-        link_send(group->parent, total);
+        link_queue(group->parent, total);
     else
         group_send_down(group, total);
     packet_release(total);

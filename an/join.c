@@ -85,13 +85,13 @@ static void enter(struct link *link, const struct hello *hello, struct part *par
     struct group *group = child ? find_or_add(link->an, part, hello) : NULL;
 
     if (!child) {
-        link_close(link, CLOSE_LOST,
-                   part ? "the port is no member of the tree"
-                        : "the node does not hold the tree; has the grant ended?");
+        link_dismiss(link, CLOSE_LOST,
+                     part ? "the port is no member of the tree"
+                          : "the node does not hold the tree; has the grant ended?");
         return;
     }
     if (!group || group->child_count >= LINKS_PER_CHILD * part->config.child_count) {
-        link_close(link, CLOSE_FULL, "the tree has no room for one more group");
+        link_dismiss(link, CLOSE_FULL, "the tree has no room for one more group");
         return;
     }
     link_set_state(link, LINK_OPEN);
@@ -113,7 +113,7 @@ void group_challenge(struct link *link)
     struct challenge challenge = {.magic = FRAME_MAGIC};
 
     if (getrandom(link->nonce, sizeof link->nonce, 0) != sizeof link->nonce) {
-        link_close(link, CLOSE_LOST, "sharp_an has no random numbers");
+        link_dismiss(link, CLOSE_LOST, "sharp_an has no random numbers");
         return;
     }
     memcpy(challenge.nonce, link->nonce, sizeof challenge.nonce);
@@ -127,7 +127,7 @@ void group_admit(struct link *link, const struct hello *hello)
 {
     if (hello->magic != FRAME_MAGIC || !memchr(hello->tree, '\0', sizeof hello->tree) ||
         hello->ranks == 0 || hello->ranks > FRAME_MAX_RANKS) {
-        link_close(link, CLOSE_LOST, "sharp_an does not understand the greeting");
+        link_dismiss(link, CLOSE_LOST, "sharp_an does not understand the greeting");
         return;
     }
     struct part *part = part_find(link->an, hello->node, hello->tree);

@@ -31,7 +31,7 @@ static void mark_busy(struct link *link)
     link->is_busy = true;
 }
 
-void link_send(struct link *link, struct packet *packet)
+void link_queue(struct link *link, struct packet *packet)
 {
     if (packet && link->outbox.count < QUEUE_SIZE) {
         packet->references++;
@@ -46,11 +46,11 @@ void link_say(struct link *link, struct frame frame, const void *payload)
 {
     struct packet *packet = packet_new(frame, payload);
 
-    link_send(link, packet);
+    link_queue(link, packet);
     packet_release(packet);
 }
 
-void link_close(struct link *link, enum close_cause cause, const char *text)
+void link_dismiss(struct link *link, enum close_cause cause, const char *text)
 {
     uint32_t length = (uint32_t)strnlen(text, FRAME_CONTROL_PAYLOAD);
 
@@ -214,6 +214,17 @@ static void unpack(struct link *link)
     }
     link->stashed = is_listening(link) ? link->stashed - at : 0;
     memmove(link->stash, link->stash + at, link->stashed);
+}
+
+void link_take_bytes(struct link *link, const unsigned char *bytes, size_t count)
+{
+    for (size_t at = 0, part; at < count; at += part) {
+        size_t room = STASH_BYTES - link->stashed;
+        part = count - at < room ? count - at : room;
+        memcpy(link->stash + link->stashed, bytes + at, part);
+        link->stashed += part;
+        unpack(link);
+    }
 }
 
 /* A long payload goes straight to its place. Returns whether there may be more to read. */

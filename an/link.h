@@ -69,10 +69,12 @@ void queue_clear(struct queue *queue);
 struct link *link_new(struct an *an, int fd, enum link_state state);
 void link_set_state(struct link *link, enum link_state state);
 /* Takes a reference of its own. A link that cannot hold the packet will be lost. */
-void link_send(struct link *link, struct packet *packet);
+void link_queue(struct link *link, struct packet *packet);
 void link_say(struct link *link, struct frame frame, const void *payload);
+/* As if they had come from its socket. */
+void link_take_bytes(struct link *link, const unsigned char *bytes, size_t count);
 /* Leaves its group, and says why after whatever it has queued. */
-void link_close(struct link *link, enum close_cause cause, const char *text);
+void link_dismiss(struct link *link, enum close_cause cause, const char *text);
 
 /* Sends all that is queued, and frees the links that have ended. Call it last in each event. */
 void links_settle(struct an *an);

@@ -180,8 +180,8 @@ int part_set(struct an *an, json_object *operation, struct error *error)
                       error->text);
     if (result == 0 && !(part = part_find(an, config.node, config.tree)) &&
         !(part = part_add(an, config.node)))
-        result = fail_memory(error);
-    if (result < 0) {
+        error_format(error, "out of memory");
+    if (!part) {
         free(config.children);
         return -1;
     }

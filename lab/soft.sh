@@ -56,8 +56,11 @@ soft_launch() {
 }
 
 soft_is_serving() {
-    local number=${1#sharp_an}
-    is_listening $((FIRST_AN_PORT + ${number:-1} - 1))
+    local number=${1#sharp_an} port
+    port=$((FIRST_AN_PORT + ${number:-1} - 1))
+    is_listening "$port" || return
+    # Only one of several can be set aside.
+    ! soft_has_daemon sharp_an2 || [[ $(daemon_status) != *":$port\",\"state\":\"set_aside"* ]]
 }
 
 for_each_an() {

@@ -74,8 +74,10 @@ int op_attach(struct call *call, struct error *error)
     if (!call->challenge[0])
         return fail(error, "ask for a challenge first, on the same connection");
     const struct grant *grant = core_find_grant(call->server->core, id);
-    bool proved = grant && grant->state == GRANT_LIVE && !grant->observed &&
-                  proof_holds(grant->shared.key, id, call->challenge, proof);
+    bool is_live = grant && grant->state == GRANT_LIVE && !grant->observed;
+    bool proved = is_live && proof_holds(grant->shared.key, id, call->challenge, proof);
+    if (is_live && !proved)
+        soft_count_wrong_key(call->server->core->driver, call_socket(call));
     call->challenge[0] = '\0';
     if (proved)
         call_reply(call, describe_grant(grant, host));

@@ -12,8 +12,13 @@
 
 void endpoint_host(const struct sockaddr *address, socklen_t length, char text[ENDPOINT_TEXT_SIZE])
 {
+    static const char mapped[] = "::ffff:";
+
     if (getnameinfo(address, length, text, ENDPOINT_TEXT_SIZE, NULL, 0, NI_NUMERICHOST))
         snprintf(text, ENDPOINT_TEXT_SIZE, "unknown");
+    /* An IPv4 host is the same source on an IPv6 socket. */
+    if (!strncmp(text, mapped, strlen(mapped)) && strchr(text, '.'))
+        memmove(text, text + strlen(mapped), strlen(text) - strlen(mapped) + 1);
 }
 
 static bool has_port(const char *text)

@@ -98,8 +98,8 @@ static inline uint16_t narrow_bfloat(float value)
 /* A NaN wins, wherever it comes from. */
 #define FLOATING_LOOPS(name, type, widen, narrow)                                                  \
     LOOP(sum_##name, type, narrow(widen(a) + widen(b)))                                            \
-    LOOP(min_##name, type, (widen(b) < widen(a)) | (isnan(widen(b)) != 0) ? b : a)                 \
-    LOOP(max_##name, type, (widen(b) > widen(a)) | (isnan(widen(b)) != 0) ? b : a)
+    LOOP(min_##name, type, ((widen(b) < widen(a)) | (isnan(widen(b)) != 0)) ? b : a)               \
+    LOOP(max_##name, type, ((widen(b) > widen(a)) | (isnan(widen(b)) != 0)) ? b : a)
 #define AS_IT_IS(value) (value)
 
 LOOP(band, uint8_t, (a & b))

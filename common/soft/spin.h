@@ -1,14 +1,17 @@
-/* Waking a sleeper costs more than a short collective, so a waiter first gives way for a moment. */
+/*
+ * Waking a sleeper can cost more than a short collective, so a waiter first gives way for a moment.
+ * But on a busy machine each turn hands a whole time slice to other work, and sleeping is faster.
+ */
 #ifndef COMMON_SOFT_SPIN_H
 #define COMMON_SOFT_SPIN_H
 
-#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
 
+/* Zero is a waiter that has not waited yet. */
 struct spin {
-    int64_t since_us; /* 0 until the first turn */
+    int64_t since_us;
+    int64_t abstain_until_us, abstinence_us, quick_turns;
 };
 
 static inline void spin_restart(struct spin *spin)
@@ -17,18 +20,6 @@ static inline void spin_restart(struct spin *spin)
 }
 
 /* Lets others run. False once it is time to sleep instead. */
-static inline bool spin_once(struct spin *spin, int64_t limit_us)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    int64_t now = (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;
-    if (!spin->since_us)
-        spin->since_us = now;
-    if (now - spin->since_us >= limit_us)
-        return false;
-    sched_yield();
-    return true;
-}
+bool spin_once(struct spin *spin, int64_t limit_us);
 
 #endif

@@ -14,6 +14,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
+#include "common/soft/spin.h"
 #include "libsharp/grant.h"
 #include "libsharp/group/rail.h"
 #include "libsharp/include/slurm-sharp/collectives.h"
@@ -100,6 +101,7 @@ struct sharp_group {
     uint64_t issued, posted, delivered;
     const void *offered[FRAME_WINDOW]; /* the payloads of this rank's offers */
     int64_t watched_ms, second_ms, stalled_ms;
+    struct spin spin;
 
     pthread_mutex_t lock;
     pthread_t keeper;

@@ -72,7 +72,7 @@ static enum sharp_status narrow_to_block(struct sharp_group_info *info,
                          "and in order: give the ranks",
                          blocks);
     info->ranks /= blocks;
-    info->rank %= info->ranks;
+    info->rank %= info->ranks; /* NOLINT(clang-analyzer-core.DivideZero): it was a multiple */
     return SHARP_OK;
 }
 

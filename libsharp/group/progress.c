@@ -7,12 +7,12 @@
 
 #include "common/clock.h"
 #include "common/number.h"
-#include "common/soft/spin.h"
 #include "libsharp/group/group.h"
 
 enum {
     SECOND_MS = 1000,
     SLEEP_MS = 100,
+    NOT_STALLED = -1,
 };
 
 bool progress_step(struct sharp_group *group)
@@ -24,7 +24,7 @@ bool progress_step(struct sharp_group *group)
         moved |= exchange_step(group);
     moved |= requests_deliver(group);
     if (moved)
-        group->stalled_ms = 0;
+        group->stalled_ms = NOT_STALLED;
     else
         board_check_mates(group);
     return moved || group->status != SHARP_OK;
@@ -38,7 +38,10 @@ static void keep_time(struct sharp_group *group)
     gap = gap < SECOND_MS ? gap : SECOND_MS;
     group->watched_ms = now;
     group->second_ms += gap;
-    group->stalled_ms = group->delivering ? group->stalled_ms + gap : 0;
+    if (!group->delivering)
+        group->stalled_ms = NOT_STALLED;
+    else
+        group->stalled_ms = group->stalled_ms == NOT_STALLED ? 0 : group->stalled_ms + gap;
     if (group->second_ms >= SECOND_MS) {
         group->second_ms = 0;
         if (group->leads)
@@ -90,12 +93,12 @@ static void doze(struct sharp_group *group)
 void progress_wait(struct sharp_request *request)
 {
     struct sharp_group *group = request->group;
-    struct spin spin = {0};
 
+    spin_restart(&group->spin);
     while (!request_is_over(request)) {
         if (progress_step(group))
-            spin_restart(&spin);
-        else if (!spin_once(&spin, group->spin_us))
+            spin_restart(&group->spin);
+        else if (!spin_once(&group->spin, group->spin_us))
             doze(group);
     }
 }

@@ -22,6 +22,19 @@ const char *soft_node_address(struct driver *driver, uint64_t switch_guid)
     return directory_find(soft_of(driver), switch_guid)->endpoint.text;
 }
 
+void soft_count_wrong_key(struct driver *driver, int socket)
+{
+    struct sockaddr_storage peer = {0};
+    socklen_t length = sizeof peer;
+    char source[ENDPOINT_TEXT_SIZE] = "local";
+
+    if (driver->name != name)
+        return;
+    if (getpeername(socket, (struct sockaddr *)&peer, &length) == 0 && peer.ss_family != AF_UNIX)
+        endpoint_host((struct sockaddr *)&peer, length, source);
+    violations_count(&soft_of(driver)->violations, driver->core, source, 0, 1);
+}
+
 const char *soft_silence_hint(const struct soft *soft)
 {
     return soft->settings->am_key ? " (is it running, with the same am_key?)"

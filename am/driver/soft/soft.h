@@ -6,5 +6,7 @@
 
 /* Where the switch's node listens; NULL under any other driver. Lives as long as the driver. */
 const char *soft_node_address(struct driver *driver, uint64_t switch_guid);
+/* A job key can be guessed at sharp_am as well as at a node. Does nothing under other drivers. */
+void soft_count_wrong_key(struct driver *driver, int socket);
 
 #endif

@@ -28,10 +28,10 @@ static int64_t get_count(json_object *trap, const char *key)
     return count < 0 ? 0 : count > INT32_MAX ? INT32_MAX : count;
 }
 
-static void add(struct violations *violations, struct core *core, json_object *trap)
+void violations_count(struct violations *violations, struct core *core, const char *source,
+                      int64_t am_key, int64_t job_key)
 {
-    struct violator *violator = violator_for(violations, json_get_text(trap, "source", "unknown"));
-    int64_t am_key = get_count(trap, "am_key"), job_key = get_count(trap, "job_key");
+    struct violator *violator = violator_for(violations, source);
     int64_t now = core->time->steady_ms(core->time);
 
     violator->am_key += am_key;
@@ -63,7 +63,8 @@ void violations_add(struct violations *violations, struct core *core, json_objec
     for (size_t i = 0; i < json_length(traps); i++) {
         json_object *trap = json_object_array_get_idx(traps, i);
         if (json_get_int(trap, "trap", 0) == TRAP_AM_KEY_VIOLATION)
-            add(violations, core, trap);
+            violations_count(violations, core, json_get_text(trap, "source", "unknown"),
+                             get_count(trap, "am_key"), get_count(trap, "job_key"));
     }
 }
 

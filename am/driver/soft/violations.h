@@ -21,6 +21,8 @@ struct violations {
     int64_t total, quiet_until_ms;
 };
 
+void violations_count(struct violations *violations, struct core *core, const char *source,
+                      int64_t am_key, int64_t job_key);
 /* Takes the list of traps from a sharp_an's reply. */
 void violations_add(struct violations *violations, struct core *core, json_object *traps);
 /* The caller owns the list. */

@@ -100,7 +100,7 @@ static bool check(struct rank *rank, enum kind kind, size_t count, bool in_place
     uint32_t *send = malloc(4 * sent + 1),
              *other = malloc(4 * (kind == ALLGATHER ? all : count) + 1);
     uint32_t *receive = in_place || kind == BROADCAST ? send : other;
-    struct sharp_request *request;
+    struct sharp_request *request = NULL;
 
     for (size_t at = 0; at < sent; at++)
         send[at] = value_of(rank, rank->index, at);
@@ -154,7 +154,7 @@ TEST(two_grants_with_one_group_name_do_not_mix)
 
 static bool overlap_requests(struct rank *rank)
 {
-    struct sharp_request *requests[40];
+    struct sharp_request *requests[40] = {0};
     uint32_t values[COUNT_OF(requests)];
     bool right = true;
 
@@ -193,7 +193,7 @@ static void cut_rail(struct rank *rank, unsigned index)
 static bool add_floats(struct rank *rank, size_t count, void (*meanwhile)(struct rank *rank))
 {
     float *values = malloc(count * sizeof *values);
-    struct sharp_request *request;
+    struct sharp_request *request = NULL;
 
     for (size_t at = 0; at < count; at++)
         values[at] = 1.0F / (float)(value_of(rank, rank->index, at) % 1000 + 1);
@@ -279,7 +279,7 @@ TEST(collectives_complete_with_the_same_bits_everywhere_when_rails_are_lost)
 static bool lose_the_last_result(struct rank *rank)
 {
     struct sharp_group *group = rank->group;
-    struct sharp_request *request;
+    struct sharp_request *request = NULL;
     uint32_t value = value_of(rank, rank->index, 0);
     bool right = true;
 
@@ -460,7 +460,7 @@ TEST(it_works_with_5000_descriptors_open)
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, rig_start, rig_free)
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         CASE(every_collective_is_right_at_odd_sizes_and_counts_of_ranks),
@@ -482,5 +482,7 @@ int main(void)
     if ((getenv("SEED") && !number_parse(getenv("SEED"), 0, INT32_MAX, &seed)) ||
         (getenv("ROUNDS") && !number_parse(getenv("ROUNDS"), 1, INT32_MAX, &rounds)))
         return 2;
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,9 @@
-/* What sharp_an makes of sharp_am's datagrams: keys, order, and its own count of capacity. */
+/* What sharp_an makes of sharp_am's datagrams, and of frames that are damaged. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "an/an.h"
+#include "an/link.h"
 #include "common/log.h"
 #include "common/number.h"
 #include "tests/unit/unit.h"
@@ -183,6 +184,55 @@ TEST(many_sources_take_bounded_room_and_are_all_counted)
     assert_int_equal(an.traps.entries[AN_MAX_SOURCES - 1].job_key, 1000 - AN_MAX_SOURCES + 1);
 }
 
+static void add_frame(struct buffer *stream, struct frame frame, const void *payload)
+{
+    buffer_append(stream, (const char *)&frame, sizeof frame);
+    buffer_append(stream, payload, frame.length);
+}
+
+/* What a group of one rank sends. Round 0 leaves it whole. */
+static void feed_damaged_stream(struct link *link, uint64_t round)
+{
+    struct hello hello = {.magic = FRAME_MAGIC, .ranks = 1, .node = 0xa, .sender = 1, .tree = "a"};
+    struct census census = census_of_rank(0);
+    struct buffer stream = {0};
+
+    assert_true(hello_sign(&hello, "the-job-key"));
+    add_frame(&stream, (struct frame){.kind = FRAME_HELLO, .length = sizeof hello}, &hello);
+    size_t from = round % 8 ? stream.length : 0;
+    add_frame(&stream, (struct frame){.kind = FRAME_CENSUS, .length = sizeof census}, &census);
+    for (uint32_t lost = 0; lost < 2; lost++) {
+        add_frame(&stream, (struct frame){.kind = FRAME_RESET, .lost_rails = lost}, "");
+        add_frame(&stream, (struct frame){.kind = FRAME_DATA, .length = 4, .lost_rails = lost},
+                  "data");
+    }
+    for (uint64_t i = 0; round && i <= round % 3; i++) {
+        uint64_t random = mix_bits(round << 2 | i);
+        stream.data[from + random % (stream.length - from)] =
+            (char)(random >> 40 & (round % 2 ? 15 : 255));
+    }
+    link_take_bytes(link, (unsigned char *)stream.data, stream.length);
+    buffer_free(&stream);
+}
+
+TEST(damaged_frames_end_at_most_their_own_link)
+{
+    an.base = event_base_new();
+    settings.max_groups_per_tree = 1;
+    run(setting("a", 0, 3, 1));
+    for (uint64_t round = 0; round <= 5000; round++) {
+        int ends[2];
+        assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+        an.fragment_count = 0;
+        feed_damaged_stream(link_new(&an, ends[0], LINK_STRANGER), round % 5000);
+        assert_true(round % 5000 || an.fragment_count == 2);
+        links_free(&an);
+        close(ends[1]);
+        assert_true(!an.group_count && !an.connection_count && !an.stranger_count);
+    }
+    event_base_free(an.base);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -196,6 +246,7 @@ int main(void)
         CASE(a_sweep_leaves_what_this_session_has_set),
         CASE(operations_that_make_no_sense_are_refused),
         CASE(many_sources_take_bounded_room_and_are_all_counted),
+        CASE(damaged_frames_end_at_most_their_own_link),
     };
 
     log_open(&(struct log_options){.level = LEVEL_OFF}, NULL);
