@@ -33,26 +33,36 @@ static int fill(int fd, const char *text, size_t length, const struct stat *old)
     return close(fd) < 0 && !problem ? errno : problem;
 }
 
+/* Returns 0, or an errno. */
+static int replace(const char *path, const char *text, size_t length, const struct stat *old)
+{
+    char draft[PATH_MAX];
+
+    if (snprintf(draft, sizeof draft, "%s.XXXXXX", path) >= (int)sizeof draft)
+        return ENAMETOOLONG;
+    int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    int problem = fill(fd, text, length, old);
+    if (!problem && rename(draft, path) < 0)
+        problem = errno;
+    if (problem)
+        unlink(draft);
+    return problem;
+}
+
 int whole_file_write(const char *path, const char *text, size_t length, mode_t mode,
                      struct error *error)
 {
-    char draft[PATH_MAX], cause[128];
     struct stat old;
-    int fd = -1, problem;
+    char cause[128];
 
     if (lstat(path, &old) < 0)
         old = (struct stat){.st_mode = S_IFREG | mode, .st_gid = (gid_t)-1};
     if (!S_ISREG(old.st_mode))
         return fail(error, "cannot replace %s: it is not a plain file", path);
-    if (snprintf(draft, sizeof draft, "%s.XXXXXX", path) >= (int)sizeof draft)
-        problem = ENAMETOOLONG;
-    else if ((fd = mkostemp(draft, O_CLOEXEC)) < 0)
-        problem = errno;
-    else if (!(problem = fill(fd, text, length, &old)) && rename(draft, path) < 0)
-        problem = errno;
-    if (problem && fd >= 0)
-        unlink(draft);
-    return problem
-               ? fail(error, "cannot write %s: %s", path, strerror_r(problem, cause, sizeof cause))
-               : 0;
+    int problem = replace(path, text, length, &old);
+    if (problem)
+        return fail(error, "cannot write %s: %s", path, strerror_r(problem, cause, sizeof cause));
+    return 0;
 }
