@@ -2,7 +2,7 @@
 'use strict';
 
 const report = JSON.parse(byId('data').textContent);
-const PLOT = {left: 52, right: 16, top: 8, bottom: 22};
+const PLOT = {left: 52, right: 16, top: 8, bottom: 22, leastWidth: 240};
 const OUTCOMES = [
   ['streaming', 'streaming trees', 'streaming_nodes'],
   ['low-latency', 'low-latency trees', 'low_latency_nodes'],
@@ -59,7 +59,8 @@ function drawSlots({x, y, unit}, timeline, series) {
 
 // All runs share the upright scale, so that they can be compared.
 function showPlot(place, series, height) {
-  const {timeline} = chosen, width = place.clientWidth, span = timeline.step_s * timeline.trees.length;
+  const {timeline} = chosen, span = timeline.step_s * timeline.trees.length;
+  const width = Math.max(place.clientWidth, PLOT.leastWidth);
   const levels = ticks(Math.max(...report.runs.map(run => Math.max(...totals(run.timeline, series)))), 4);
   const frame = {
     width, height, span, levels, unit: unitFor(span),

@@ -76,6 +76,8 @@ test('a report plots the chosen run, and names stay text', async t => {
   assert.deepEqual(await rig.rowsOf(page, 'tenants'), [[tenant, '2', '0', '50.0%', '50.0%']]);
   assert.equal((await rig.rowsOf(page, 'reasons'))[0][0], 'tenant_limit');
   assert.equal(await page.locator('img, u').count(), 0);
+  await page.setViewportSize({width: 60, height: 600});
+  await page.waitForFunction(() => document.querySelector('#nodes svg').clientWidth < 600);
   assert.deepEqual(page.faults, []);
 });
 
