@@ -39,6 +39,9 @@ static const char *cut_name(char *at)
     if (quoted && !*end)
         return NULL;
     *end = '\0';
+    /* A spreadsheet's columns: no host's name has a comma. */
+    for (char *mark = at; !quoted && (mark = strpbrk(mark, ",;"));)
+        *mark = ' ';
     return text_make_printable(text_trim(at));
 }
 
@@ -59,6 +62,17 @@ static bool parse_entry(char *line, struct guid_entry *entry)
     *name_end = '\0';
     entry->name = cut_name(line);
     return entry->name != NULL;
+}
+
+/* Such as "guid,host". Nothing in it can be a GUID that was mistyped. */
+static bool is_heading(const char *line)
+{
+    return strcasestr(line, "guid") && !strpbrk(line, "0123456789");
+}
+
+static bool says_nothing(const struct guid_file *file, const char *line)
+{
+    return !line[strspn(line, SEPARATORS)] || *line == '#' || (!file->count && is_heading(line));
 }
 
 static int add_entry(struct guid_file *file, char *line, bool needs_names, struct error *error)
@@ -118,7 +132,7 @@ int guid_file_read(struct guid_file *file, const char *path, bool needs_names, s
     if (textfile_open(&file->text, path, error) < 0)
         return -1;
     for (char *line; (line = textfile_next(&file->text));)
-        if (*line && *line != '#' && add_entry(file, line, needs_names, error) < 0)
+        if (!says_nothing(file, line) && add_entry(file, line, needs_names, error) < 0)
             return -1;
     array_sort(file->entries, file->count, sizeof *file->entries, compare_entries);
     return drop_repeats(file, needs_names, error);

@@ -50,6 +50,7 @@ struct reader {
     size_t width;
     const char *header;
     struct fields row;
+    size_t steps;
     int64_t latest; /* the last moment that the trace mentions */
 };
 
@@ -207,8 +208,12 @@ static int read_job(struct reader *reader, struct error *error)
     struct trace_job job = {.name = cell(reader, COLUMN_JOB), .line = trace->file.line};
     enum column start = has(reader, COLUMN_START) ? COLUMN_START : COLUMN_SUBMIT;
 
-    if (trace->has_hosts && strchr(job.name, '.'))
-        return 0; /* a step: its job has a line of its own */
+    if (trace->has_hosts && strchr(job.name, '.')) {
+        reader->steps++; /* its job has a line of its own */
+        return 0;
+    }
+    if (!strcasecmp(job.name, "total") || !strcasecmp(job.name, "sum"))
+        return fail(error, "\"%s\" is a row of totals, and no job: delete it", job.name);
     if (is_unknown(cell(reader, start)) || is_unknown(cell(reader, COLUMN_HOSTS))) {
         trace->never_started++;
         return 0;
@@ -269,6 +274,8 @@ int trace_load(struct trace *trace, const char *path, struct error *error)
             return -1;
         }
     }
+    if (trace->count == 0 && reader.steps && !trace->one_node && !trace->never_started)
+        return fail(error, "%s has only steps: a job's id has no '.', as 12.0 has", path);
     if (trace->count == 0)
         return fail(error, "%s has no job that ran on two nodes or more", path);
     for (struct trace_job *job = trace->jobs; job < trace->jobs + trace->count; job++)
