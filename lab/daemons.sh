@@ -72,10 +72,12 @@ node_states() {
 }
 
 is_serving() {
-    if any_part has_daemon "$1"; then
-        any_part is_serving "$1"
+    local part
+    for part in "${PARTS[@]}"; do
+        "${part}_has_daemon" "$1" || continue
+        "${part}_is_serving" "$1"
         return
-    fi
+    done
     case $1 in
     munged) munge --no-input --socket=/run/munge/munge.socket.2 &>/dev/null ;;
     sharp_am) daemon_status >/dev/null ;;
