@@ -15,6 +15,13 @@ static int check_telemetry_interval(const char *value, struct error *error)
     return fail(error, "it must be 0, or a number from 10 to 3600, not \"%.60s\"", value);
 }
 
+static int check_guid(const char *value, struct error *error)
+{
+    if (guid_parse(value, &(uint64_t){0}))
+        return 0;
+    return fail(error, "it must be 0 or a GUID, as 0x0002c90300080e85, not \"%.60s\"", value);
+}
+
 static const struct setting rows[] = {
 #define SETTING(...) SETTING_ROW(struct settings, __VA_ARGS__)
 #include "common/settings/all.def"
