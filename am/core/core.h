@@ -52,6 +52,7 @@ struct grant {
     enum grant_state state;
     bool observed; /* only in the ledger: no driver has seen it */
     bool damaged;  /* the fabric has lost a part of its trees */
+    bool has_shrunk;
     int64_t since_us;
     uint64_t attempt; /* orders its removal among all others */
     int64_t retry_at, retry_ms;

@@ -111,9 +111,13 @@ void event_released(const struct job *job, const char *cause)
 void event_shrunk(const struct job *job, size_t hosts_dropped, uint32_t trees_before)
 {
     uint32_t trees = holding_placement(job->run->grant->holding)->tree_count;
-    json_object *event = event_new(job, "shrunk");
     char message[128];
 
+    /* A job's nodes may finish one by one, and a large job must not flush the history. */
+    if (trees == trees_before && job->run->grant->has_shrunk)
+        return;
+    job->run->grant->has_shrunk = true;
+    json_object *event = event_new(job, "shrunk");
     snprintf(message, sizeof message, "the job gave up nodes: %zu; trees left: %u of %u",
              hosts_dropped, trees, trees_before);
     json_put_int(event, "trees", trees);

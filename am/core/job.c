@@ -171,7 +171,8 @@ size_t core_drop_hosts(struct core *core, struct job_name name, int64_t stamp,
         dropped += allocator_drop_host(core->allocator, grant->holding, hosts->items[i]);
     if (dropped) {
         event_shrunk(job, dropped, trees_before);
-        grant_changed(grant, REASON_TOO_FEW_HCAS, "the job has ended on its nodes, or has only one left");
+        grant_changed(grant, REASON_TOO_FEW_HCAS,
+                      "the job has ended on its nodes, or has only one left");
     }
     return dropped;
 }

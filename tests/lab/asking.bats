@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Every way of asking, and an environment that is always the job's own.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 load ../helpers/lab
 
 SHOW='echo "$SHARP_GRANT $SHARP_GRANT_TYPE"'

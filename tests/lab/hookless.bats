@@ -61,3 +61,9 @@ granted_with_one_query() {
     wait_for 30 job_is "$id" COMPLETED
     assert_equal "$(job_output "$id" | grep ^ran)" 'ran granted'
 }
+
+@test "nodes that finish one by one do not flood the history" {
+    in_lab srun --sharp=required -N8 true
+    wait_for 10 pool_is_full
+    (($(in_lab sharp_cmd history --json | jq '.events | length') <= 4))
+}
