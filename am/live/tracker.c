@@ -139,14 +139,11 @@ static void keep_missing(struct round *round, struct tracked_cable cable, enum f
         round->news.newly_held += !was_flapping && is_flapping(round, &cable);
     }
     cable.misses += cable.misses < MISSES_IF_UNSEEN;
-    if (!cable.believed || is_flapping(round, &cable))
-        cable.believed = false;
-    else if (finding == UNSEEN && round->is_blinded && round->now - cable.missed_since < grace_ms)
-        round->news.out_of_sight++;
-    else if (cable.misses < needed)
-        round->news.unconfirmed++;
-    else
-        cable.believed = false;
+    bool has_grace =
+        finding == UNSEEN && round->is_blinded && round->now - cable.missed_since < grace_ms;
+    cable.believed &= !is_flapping(round, &cable) && (has_grace || cable.misses < needed);
+    round->news.out_of_sight += cable.believed && has_grace;
+    round->news.unconfirmed += cable.believed && !has_grace;
     if (cable.believed || cable.drops)
         round->cables[round->count++] = cable;
 }

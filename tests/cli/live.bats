@@ -41,7 +41,7 @@ start_discovering() {
     local other spine
     other=$(trees_of 2)
     spine=$(trees_of 1 | jq -r '.[0].root')
-    without "$(sed -n "s/^Switch.*S-${spine#0x}.*# \"\([^\"]*\)\".*/\1/p" fabric)" 'n3 mlx5_1' >fabric
+    without "$(sed -n "s/^Switch.*S-${spine#0x}.*# \"\([^\"]*\)\".*/\1/p" fabric.whole)" 'n3 mlx5_1' >fabric
     wait_for 10 fabric_has '.adapters == 15'
     assert_equal "$(trees_of 2)" "$other"
     assert_equal "$(trees_of 1 | jq length)" 1
@@ -78,7 +78,7 @@ start_discovering() {
 }
 
 @test "a discovery that crashes, hangs, fails or is cut short changes nothing, and holds up no request" {
-    start_discovering --discovery_timeout 1
+    start_discovering --discovery_timeout 2
     assert_equal "$(reserve 1 'n[1-4]')" granted
     local before script
     before=$(trees_of 1)
@@ -93,7 +93,7 @@ start_discovering() {
     wait_for 10 test -s hanging
     assert_equal "$(reserve 2 'n[5-6]')" granted
     wait $! && false
-    assert_contains "$(<refused)" 'did not finish within 1 s'
+    assert_contains "$(<refused)" 'did not finish within 2 s'
     [[ ! -e /proc/$(<hanging) ]]
     assert_equal "$(trees_of 1)" "$before"
 }

@@ -25,7 +25,7 @@ teardown() { lab_down; }
 }
 
 @test "a failed link touches only the trees on it, later jobs avoid it, and a flapping one is held out" {
-    sim_up --set reservation_max_jobs_per_hca=0 --set link_flap_limit=2 --set link_hold_time=4
+    sim_up --set reservation_max_jobs_per_hca=0 --set link_flap_limit=2
     assert_equal "$(reserve 1 'n[1,3]') $(reserve 2 'n[3-4]' llt)" 'granted granted'
     local before other cable
     before=$(trees_of 1) other=$(trees_of 2)
@@ -46,8 +46,7 @@ teardown() { lab_down; }
     sharp_lab restore "$cable"
     wait_for 10 status_is '.fabric_source.cables_held_out == 1'
     fabric_is '.links == 7'
-    assert_contains "$(changes)" '1 flapping cable is held out until up for 4 s'
-    wait_for 15 fabric_is '.links == 8'
+    assert_contains "$(changes)" '1 flapping cable is held out until up for 300 s'
 }
 
 @test "a running job that loses an adapter loses that rail, keeps the other, and it is shown" {

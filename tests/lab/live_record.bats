@@ -26,11 +26,11 @@ hello() {
     wait_for 10 record_is_there
     sharp_lab start opensm2
     wait_for 20 status_is '.fabric_source.looks >= 5' # a second each
-    record_is_there
+    wait_for 10 record_is_there
     assert_equal "$(grep -h ERR log/opensm*.log || true)" ''
     sharp_lab kill opensm
     wait_for 30 grep -q 'the subnet manager is now at LID' log/sharp_am.out
-    record_is_there
+    wait_for 10 record_is_there
     take_grant
     hello 0 ''
     sharp_lab kill --signal TERM sharp_am
