@@ -48,6 +48,18 @@ status_says() { [[ $(sharp_cmd status --json | jq -r "$1") == *"$2"* ]]; }
     assert_lacks "$(<telemetry.json)" "$key"
 }
 
+@test "SIGHUP moves the file, and turns it off" {
+    echo 'telemetry_file_path first.json' >am.cfg
+    am_up -O am.cfg
+    wait_for 5 test -s first.json
+    echo 'telemetry_file_path telemetry.json' >am.cfg
+    kill -HUP "$AM_PID"
+    wait_for 10 file_says .active_jobs 0
+    echo 'telemetry_interval 0' >>am.cfg
+    kill -HUP "$AM_PID"
+    wait_for 10 status_says .telemetry null
+}
+
 @test "a file that cannot be written is reported, and harms nothing" {
     mkfifo pipe
     am_up --telemetry_file_path pipe
