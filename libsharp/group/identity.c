@@ -10,7 +10,6 @@
 
 enum {
     DEFAULT_TIMEOUT_MS = 300000,
-    DEFAULT_SPIN_US = 200,
     MAX_SPIN_US = 1000000,
 };
 
@@ -100,7 +99,6 @@ enum sharp_status identity_read(struct sharp_group *group, const struct sharp_gr
     enum sharp_status status = SHARP_OK;
 
     group->timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
-    group->spin_us = DEFAULT_SPIN_US;
     if ((!options->timeout_ms &&
          !read_variable("SHARP_GROUP_TIMEOUT_MS", 1, INT32_MAX, &group->timeout_ms, error)) ||
         !read_variable("SHARP_SPIN_US", 0, MAX_SPIN_US, &group->spin_us, error))
