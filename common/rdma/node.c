@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -25,6 +26,14 @@ bool rdma_node_has_device(void)
         found = !strncmp(entry->d_name, "uverbs", strlen("uverbs"));
     closedir(directory);
     return found;
+}
+
+bool rdma_node_has_adapter(const char *name)
+{
+    char path[128];
+
+    snprintf(path, sizeof path, "/sys/class/infiniband/%.*s", (int)strcspn(name, ":"), name);
+    return access(path, F_OK) == 0;
 }
 
 static bool reply_says_allowed(const uint8_t *reply, size_t length)

@@ -6,6 +6,8 @@
 
 /* Whether a verbs device file is in sight; in a container, only if it was passed in. */
 bool rdma_node_has_device(void);
+/* Whether it has the adapter of "mlx5_0" or "mlx5_0:1", in whatever state. */
+bool rdma_node_has_adapter(const char *name);
 
 /*
  * Whether a process without CAP_NET_RAW may set a privileged QKey. A kernel too old to be asked

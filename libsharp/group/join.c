@@ -103,8 +103,8 @@ static void open_queue_pair(struct sharp_group *group, struct rail *rail,
         return;
     }
     rail->queue_pair = challenge->queue_pairs[user_qkey];
-    if (!rail->ud && !(rail->ud = ud_open(rail->hca, user_qkey, &error)) &&
-        (errno == EPERM || !(rail->ud = ud_open(NULL, user_qkey, &error))))
+    const char *adapter = rdma_node_has_adapter(rail->hca) ? rail->hca : NULL;
+    if (!rail->ud && !(rail->ud = ud_open(adapter, user_qkey, &error)))
         group_fail(group, SHARP_ERR_NO_RESOURCE, "%s", error.text);
     else if (!rail->queue_pair.queue_pair)
         group_fail(group, SHARP_ERR_UNREACHABLE,
