@@ -53,7 +53,10 @@ MailProg=/bin/true
 NodeName=n[1-2] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[17001-17002]
 PartitionName=main Nodes=ALL Default=YES State=UP
 END
-    [[ $SLURM_RELEASE == 2[0-2].* ]] || append /etc/slurm/cgroup.conf <<<CgroupPlugin=disabled
+    # Before 23.02 cgroups cannot be disabled, but the v1 plugin stays idle.
+    local cgroups=disabled
+    [[ $SLURM_RELEASE != 2[0-2].* ]] || cgroups=cgroup/v1
+    append /etc/slurm/cgroup.conf <<<"CgroupPlugin=$cgroups"
     inside mkdir -p /var/lib/slurm/slurmd/n{1,2}
     inside systemctl restart munge slurmctld
     inside systemd-run --quiet slurmd -D -N n1
@@ -126,7 +129,7 @@ check_upgrade() {
     done
     assert_equal "$(kept)" "$before"
     assert_equal "$(property slurm-sharp-am Nice)" 3
-    assert_contains "$(inside sharp_cmd tenants physics --json)" '"max_jobs":7'
+    assert_contains "$(inside sharp_cmd tenants | tr -s ' ')" 'physics 0 7 '
     inside touch /tmp/upgraded
     wait_for 60 inside grep -q 'Test Passed.' /tmp/job.out || fail "job $job:" "$(inside cat /tmp/job.out)"
     wait_for 20 holds_nothing inside sharp_cmd

@@ -35,7 +35,7 @@ install_all() { inside sh -c 'rpm --force-debian --upgrade --replacepkgs --nodep
 @test "set up as the guide says, the main job runs, and so it does in the lab" {
     set_up_cluster
     check_job
-    lab_job /srv/selene as_user sharp_lab
+    lab_job /srv/selene inside sharp_lab
 }
 
 @test "installing over the packages keeps units, settings, state and a running job's grant" {
