@@ -117,7 +117,7 @@ systemd-sysusers slurm-sharp.conf
 [ $1 -gt 0 ] || systemctl --quiet disable --now slurm-sharp-watch.service || :
 if [ $1 -eq 0 ] && grep -qsi '^[^#]*logSlurmctld.*sharp_hook' /etc/slurm/slurm.conf; then
     echo "Warning: /etc/slurm/slurm.conf still names sharp_hook." >&2
-    echo "No job will start until you take those lines out and run: scontrol reconfigure" >&2
+    echo "No job will start until you take those lines out and restart slurmctld." >&2
 fi
 
 # The oldest release wins, so that the next one's plugin can be installed ahead of Slurm.

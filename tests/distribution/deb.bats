@@ -101,12 +101,15 @@ install_from() { inside sh -c "apt-get install --yes --no-install-recommends /sr
     check_job
 }
 
-@test "when the old libslurm goes, the next plugin takes over; with none left, sharp_hook stays and jobs run" {
+@test "when the old plugin goes, the next takes over" {
+    logged machine inside apt-get remove --yes "slurm-sharp-plugin-$SLURM_RELEASE"
+    assert_contains "$(inside readlink -e /usr/sbin/sharp_slurm)" "/slurm-$OTHER_RELEASE/"
+    assert_contains "$(inside sh -c 'readlink -e /usr/lib/*/slurm-sharp/spank_sharp.so')" "/slurm-$OTHER_RELEASE/"
+}
+
+@test "when libslurm goes and takes the plugin with it, sharp_hook stays and jobs run" {
     inside apt-mark auto slurm-sharp
-    logged machine inside apt-get remove --yes '^libslurm[0-9]'
-    assert_contains "$(inside sh -c 'readlink -e /usr/sbin/sharp_slurm /usr/lib/*/slurm-sharp/spank_sharp.so' | xargs)" \
-        "slurm-$OTHER_RELEASE/sharp_slurm /usr/lib/"
-    logged machine inside apt-get remove --yes --autoremove "slurm-sharp-plugin-$OTHER_RELEASE" slurm-sharp-daemon
+    logged machine inside apt-get remove --yes --autoremove '^libslurm[0-9]' slurm-sharp-daemon
     inside test ! -e /usr/sbin/sharp_slurm -a -x /usr/sbin/sharp_hook
     as_user timeout 60 srun -N2 true
     wait_for 20 nodes_are_idle

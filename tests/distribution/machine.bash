@@ -80,17 +80,24 @@ set_up_cluster() {
     inside sharp_cmd generate fat-tree --hosts 2 --rails 2 | append /etc/slurm-sharp/fabric.ibnetdiscover
     append /etc/slurm-sharp/sharp_am.cfg <<<$'mode enforce\ndriver soft\nlog_file /var/log/slurm-sharp/am.log'
     inside touch /etc/slurm-sharp/sharp_an.cfg
+    append /srv/epilog <<<$'#!/bin/sh\ntouch /tmp/epilog-$SLURM_JOB_ID'
+    inside chmod +x /srv/epilog
+    append /etc/slurm-sharp/sharp_slurm.conf <<<'site_epilog /srv/epilog'
     inside cat "$EXAMPLES/plugstack.conf" | append /etc/slurm/plugstack.conf
     inside grep logSlurmctld= "$EXAMPLES/slurm.conf" | append /etc/slurm/slurm.conf
     inside systemctl enable --quiet --now "${UNITS[@]}"
     inside sharp_cmd status # with no wait, since ready means serving
-    inside scontrol reconfigure
+    inside systemctl restart slurmctld
+    wait_for 60 nodes_are_idle
     wait_for 20 inside sharp_cmd doctor
 }
 
+# The watcher alone could grant and release, so this also looks for the hook's work.
 check_job() {
+    inside sh -c 'rm -f /tmp/epilog-*'
     run -0 as_user timeout 60 srun --sharp=required -N2 sharp_hello
     assert_contains "$output" 'Test Passed.'
+    wait_for 20 inside sh -c 'ls /tmp/epilog-*'
     wait_for 20 holds_nothing inside sharp_cmd
 }
 
