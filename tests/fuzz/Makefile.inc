@@ -1,0 +1,35 @@
+check_LTLIBRARIES += tests/fuzz/libtargets.la
+tests_fuzz_libtargets_la_SOURCES = \
+	tests/fuzz/daemon.c tests/fuzz/files.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h tests/fuzz/rig.c \
+	tests/fuzz/rig.h tests/fuzz/targets.def tests/fuzz/texts.c tests/fuzz/whatif.c
+EXTRA_DIST += tests/fuzz/seeds
+
+# sharp_an and the wire's client have two names in common, and meet only here.
+check_LTLIBRARIES += tests/fuzz/libnode.la
+tests_fuzz_libnode_la_SOURCES = tests/fuzz/node.c an/control.c an/group.c an/join.c an/link.c \
+	an/packet.c an/parts.c an/traps.c
+tests_fuzz_libnode_la_CPPFLAGS = $(AM_CPPFLAGS) -Dlink_close=an_link_close -Dlink_send=an_link_send
+
+# The programs' own objects, without those that rig.c stands in for.
+FUZZ_OBJECTS = \
+	$(filter-out $(addprefix am/,server/main.o server/daemon.o server/listener.o \
+		server/connection.o live/%), $(bin_sharp_am_OBJECTS)) \
+	$(addprefix cmd/whatif/,fields.o lines.o planner.o trace.o)
+FUZZ_LIBS = tests/fuzz/libtargets.la $(FUZZ_OBJECTS) spank/libsite.la tests/fuzz/libnode.la \
+	$(bin_sharp_am_LDADD)
+FUZZ_NEEDS = $(filter %.o %.la,$(FUZZ_LIBS))
+FUZZ_LINK_OPTIONS = $(AM_LDFLAGS) -Wl,--wrap=recvmsg,--wrap=send
+
+UNIT_TESTS += bin/test_fuzz_seeds
+bin_test_fuzz_seeds_SOURCES = tests/fuzz/seeds.c
+bin_test_fuzz_seeds_CFLAGS = $(TEST_CFLAGS)
+bin_test_fuzz_seeds_LDFLAGS = $(FUZZ_LINK_OPTIONS)
+bin_test_fuzz_seeds_LDADD = $(FUZZ_LIBS) $(CMOCKA_LIBS)
+bin_test_fuzz_seeds_DEPENDENCIES = $(FUZZ_NEEDS)
+
+# For tests/long/fuzz; it needs clang.
+EXTRA_PROGRAMS += bin/fuzzer
+bin_fuzzer_SOURCES = tests/fuzz/libfuzzer.c tests/fuzz/mutate.c
+bin_fuzzer_LDFLAGS = $(FUZZ_LINK_OPTIONS) -XCClinker -fsanitize=fuzzer
+bin_fuzzer_LDADD = $(FUZZ_LIBS)
+bin_fuzzer_DEPENDENCIES = $(FUZZ_NEEDS)
