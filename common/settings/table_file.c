@@ -7,16 +7,31 @@
 #include "common/settings/table.h"
 #include "common/strlist.h"
 
+/* The last are a word processor's. */
+static const struct quotes {
+    const char *open, *close;
+} quotes[] = {{"\"", "\""}, {"'", "'"}, {"\xe2\x80\x9c", "\xe2\x80\x9d"}};
+
+static const struct quotes *opening_quotes(const char *value)
+{
+    for (const struct quotes *pair = quotes; pair < quotes + COUNT_OF(quotes); pair++)
+        if (!strncmp(value, pair->open, strlen(pair->open)))
+            return pair;
+    return NULL;
+}
+
 /* Takes off quotes, and a comment that follows the value after white space. */
 static char *bare_value(char *value)
 {
-    char *close = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    const struct quotes *pair = opening_quotes(value);
+    char *close = pair ? strstr(value + strlen(pair->open), pair->close) : NULL;
 
     if (close) {
-        char next = close[1 + strspn(close + 1, " \t")];
+        const char *after = close + strlen(pair->close);
+        char next = after[strspn(after, " \t")];
         if (!next || next == '#') {
             *close = '\0';
-            return value + 1;
+            return value + strlen(pair->open);
         }
     }
     for (char *at = value; *at; at++) {
@@ -34,6 +49,7 @@ static char *split_off_value(char *line)
     char *value = key_end + strspn(key_end, " \t");
 
     value += *value == '=';
+    key_end -= key_end > line && key_end[-1] == ':';
     *key_end = '\0';
     return bare_value(text_trim(value));
 }
@@ -129,6 +145,23 @@ static void write_overrides(const char *name, const struct tenant_limit *limit, 
                 limit->overrides[i].limit);
 }
 
+/* Quoted where reading it back would otherwise lose a part, with a mark that it does not hold. */
+static void write_value(const char *name, const char *value, FILE *out)
+{
+    size_t length = strlen(value);
+    bool is_plain =
+        !length || (!strchr(value, '#') && !opening_quotes(value) &&
+                    !isspace((unsigned char)*value) && !isspace((unsigned char)value[length - 1]));
+
+    for (size_t i = 0; !is_plain && i < COUNT_OF(quotes); i++) {
+        if (!strstr(value, quotes[i].close)) {
+            fprintf(out, "%s %s%s%s\n", name, quotes[i].open, value, quotes[i].close);
+            return;
+        }
+    }
+    fprintf(out, "%s %s%s\n", name, *value == '=' ? "= " : "", value);
+}
+
 int setting_table_write(const struct setting_table *table, const void *values, FILE *out)
 {
     int result = 0;
@@ -144,13 +177,12 @@ int setting_table_write(const struct setting_table *table, const void *values, F
             continue;
         }
         result = setting_get(table, values, setting->name, &value, NULL);
-        const char *quote = strchr(buffer_text(&value), '#') ? "\"" : "";
         setting_describe(setting, range, sizeof range);
         write_comment(setting->help, out);
-        fprintf(out, "# Takes %s. Default: %s%s\n%s %s%s%s\n", range,
+        fprintf(out, "# Takes %s. Default: %s%s\n", range,
                 *setting->initial ? setting->initial : "(null)",
-                setting->reloadable ? ". Reloaded on SIGHUP." : "", setting->name, quote,
-                buffer_text(&value), quote);
+                setting->reloadable ? ". Reloaded on SIGHUP." : "");
+        write_value(setting->name, buffer_text(&value), out);
         if (setting->type == SETTING_LIMIT)
             write_overrides(setting->name, (const void *)((const char *)values + setting->offset),
                             out);

@@ -77,6 +77,16 @@ TEST(a_lenient_reader_warns_and_reads_on)
     assert_int_equal(settings.smx_sock_port, 7);
 }
 
+TEST(a_colon_and_a_word_processors_quotes_are_understood)
+{
+    assert_int_equal(read_text("mode: observe\nenforce_accounts \xe2\x80\x9c"
+                               "a b\xe2\x80\x9d # c\n",
+                               &error),
+                     0);
+    assert_int_equal(settings.mode, MODE_OBSERVE);
+    assert_string_equal(settings.enforce_accounts, "a b");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -84,6 +94,7 @@ int main(void)
         cmocka_unit_test(a_tenants_own_limit_wins_whatever_its_case),
         cmocka_unit_test(a_bad_value_names_file_line_and_range),
         cmocka_unit_test(a_lenient_reader_warns_and_reads_on),
+        cmocka_unit_test(a_colon_and_a_word_processors_quotes_are_understood),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
