@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The length of the UTF-8 character at bytes, or 0 if there is none. */
@@ -177,18 +178,32 @@ int textfile_from_bytes(struct textfile *file, const char *name, const char *byt
     return 0;
 }
 
+static int fail_for_size(struct error *cause)
+{
+    return fail(cause, "it is larger than %d MiB", TEXTFILE_MAX_BYTES >> 20);
+}
+
+/* Returns 1, and stops early, at a line that is too long in any encoding. */
 static int read_all(int fd, struct buffer *bytes, struct error *cause)
 {
     char chunk[65536];
+    struct stat status;
+    size_t unbroken = 0;
 
-    for (ssize_t count; (count = read(fd, chunk, sizeof chunk)) != 0;) {
-        if (count < 0 && errno != EINTR)
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > TEXTFILE_MAX_BYTES)
+        return fail_for_size(cause);
+    for (ssize_t got; (got = read(fd, chunk, sizeof chunk)) != 0;) {
+        if (got < 0 && errno != EINTR)
             return fail(cause, "%s", strerror(errno));
-        buffer_append(bytes, chunk, count < 0 ? 0 : (size_t)count);
+        size_t count = got < 0 ? 0 : (size_t)got;
+        buffer_append(bytes, chunk, count);
         if (bytes->failed)
             return fail_memory(cause);
         if (bytes->length > TEXTFILE_MAX_BYTES)
-            return fail(cause, "it is larger than %d MiB", TEXTFILE_MAX_BYTES >> 20);
+            return fail_for_size(cause);
+        unbroken = memchr(chunk, '\n', count) || memchr(chunk, '\r', count) ? 0 : unbroken + count;
+        if (unbroken > (size_t)4 * TEXTFILE_MAX_LINE)
+            return 1;
     }
     return 0;
 }
@@ -202,11 +217,16 @@ int textfile_open(struct textfile *file, const char *path, struct error *error)
     *file = (struct textfile){.name = path};
     if (fd < 0)
         return fail(error, "cannot read %s: %s", path, strerror(errno));
-    int result = read_all(fd, &bytes, &cause) < 0
+    int cut = read_all(fd, &bytes, &cause);
+    int result = cut < 0
                      ? fail(error, "cannot read %s: %s", path, cause.text)
                      : textfile_from_bytes(file, path, buffer_text(&bytes), bytes.length, error);
     close(fd);
     buffer_free(&bytes);
+    if (result == 0 && cut) { /* the line is mostly a terminal's codes */
+        textfile_close(file);
+        return fail(error, "%s: a line is longer than %d bytes", path, TEXTFILE_MAX_LINE);
+    }
     return result;
 }
 
