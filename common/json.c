@@ -1,5 +1,6 @@
 #include "common/json.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +10,10 @@
 #include "common/textfile.h"
 
 enum {
-    MAX_DEPTH = 16
+    MAX_DEPTH = 16,
+    /* What json-c allocates for each, in bytes. */
+    CONTAINER_WEIGHT = 800,
+    VALUE_WEIGHT = 100,
 };
 
 static char spoilt_mark;
@@ -80,12 +84,15 @@ void json_put_guid(json_object *object, const char *key, uint64_t guid)
     json_put(object, key, json_new_guid(guid));
 }
 
+/* When memory runs out, json-c leaves pieces out and reports success. Only errno shows it. */
 const char *json_text(json_object *value)
 {
     if (!json_is_whole(value))
         return NULL;
-    return json_object_to_json_string_ext(value,
-                                          JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+    errno = 0;
+    const char *text = json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN |
+                                                                 JSON_C_TO_STRING_NOSLASHESCAPE);
+    return errno == ENOMEM ? NULL : text;
 }
 
 json_object *json_parse_object(const char *text, size_t length, struct error *error)
@@ -97,18 +104,52 @@ json_object *json_parse_object(const char *text, size_t length, struct error *er
         return NULL;
     }
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+    errno = 0;
     json_object *value = json_tokener_parse_ex(tokener, text, (int)length);
+    bool lacks_memory = errno == ENOMEM;
     enum json_tokener_error status = json_tokener_get_error(tokener);
     json_tokener_free(tokener);
-    if (json_object_is_type(value, json_type_object) && !memchr(text, '\0', length))
+    if (!lacks_memory && json_object_is_type(value, json_type_object) &&
+        !memchr(text, '\0', length))
         return value;
-    if (status == json_tokener_continue)
+    if (lacks_memory)
+        error_format(error, "out of memory");
+    else if (status == json_tokener_continue)
         error_format(error, "not a JSON object: it is cut short");
     else if (status != json_tokener_success)
         error_format(error, "not a JSON object: %s", json_tokener_error_desc(status));
     else
         error_format(error, "not a JSON object");
     json_object_put(value);
+    return NULL;
+}
+
+size_t json_weight(const char *text, size_t length)
+{
+    size_t weight = length;
+    char quote = '\0'; /* json-c takes single ones too */
+
+    for (size_t i = 0; i < length; i++) {
+        if (quote && text[i] == '\\')
+            i++;
+        else if (quote)
+            quote = text[i] == quote ? '\0' : quote;
+        else if (text[i] == '"' || text[i] == '\'')
+            quote = text[i];
+        else if (text[i] == '{' || text[i] == '[')
+            weight += CONTAINER_WEIGHT;
+        else if (text[i] == ',' || text[i] == ':')
+            weight += VALUE_WEIGHT;
+    }
+    return weight;
+}
+
+json_object *json_parse_request(const char *text, size_t length, struct error *error)
+{
+    if (json_weight(text, length) <= JSON_MAX_REQUEST_WEIGHT)
+        return json_parse_object(text, length, error);
+    error_format(error, "too many values: they would take more than %d MiB of memory",
+                 JSON_MAX_REQUEST_WEIGHT >> 20);
     return NULL;
 }
 

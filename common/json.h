@@ -14,6 +14,10 @@
 
 #include "common/error.h"
 
+enum {
+    JSON_MAX_REQUEST_WEIGHT = 8 << 20
+};
+
 /* json_put and json_push take over the value, also when they fail. */
 void json_put(json_object *object, const char *key, json_object *value);
 void json_push(json_object *array, json_object *value);
@@ -32,6 +36,13 @@ const char *json_text(json_object *value);
 
 /* Parses exactly one object of bounded depth. The caller owns the result; NULL on failure. */
 json_object *json_parse_object(const char *text, size_t length, struct error *error);
+
+/*
+ * About how many bytes the text would take once parsed: each "{}" takes most of a kilobyte.
+ * json_parse_request is for what anyone can send, and refuses more than JSON_MAX_REQUEST_WEIGHT.
+ */
+size_t json_weight(const char *text, size_t length);
+json_object *json_parse_request(const char *text, size_t length, struct error *error);
 
 /* The member if it has that type; else NULL, or the fallback. A text with a NUL in it is no text.
  */

@@ -20,7 +20,7 @@
 enum {
     /* For a whole request to arrive, or a reply to leave: a trickle does not extend it. */
     IDLE_MS = 10000,
-    /* Only so many clients may have this much buffered at once. */
+    /* Only so many clients may hold this much at once, in input, request and reply together. */
     LARGE_BYTES = 16384,
     MAX_LARGE = 32,
 };
@@ -37,11 +37,13 @@ struct connection {
         WRITING,
     } state;
     bool is_unix, large;
-    bool at_end; /* of its input: close once that is served */
+    bool is_full; /* its input is not read until some is served */
+    bool at_end;  /* of its input: close once that is served */
     bool discarding;
     bool closed; /* waits only for MUNGE's thread to let go */
     uid_t peer_uid;
-    size_t searched; /* for the end of the line */
+    size_t request_weight; /* until it is answered */
+    size_t searched;       /* for the end of the line */
     int64_t expires_at;
     struct task task;
     json_object *message, *munge_result; /* the task's input and output */
@@ -65,6 +67,19 @@ static void set_large(struct connection *connection, bool large)
 {
     connection->call.server->large_count += (size_t)large - (size_t)connection->large;
     connection->large = large;
+}
+
+static void weigh(struct connection *connection)
+{
+    size_t input = evbuffer_get_length(bufferevent_get_input(connection->stream));
+    size_t output = evbuffer_get_length(bufferevent_get_output(connection->stream));
+    bool is_full = input >= PROTOCOL_MAX_REQUEST;
+
+    set_large(connection, input + output + connection->request_weight > LARGE_BYTES);
+    /* Not a watermark: libevent crashes if it has no memory for one. */
+    if (is_full != connection->is_full && !connection->at_end)
+        (is_full ? bufferevent_disable : bufferevent_enable)(connection->stream, EV_READ);
+    connection->is_full = is_full;
 }
 
 static void connection_free(struct connection *connection)
@@ -92,8 +107,38 @@ static void connection_close(struct connection *connection)
     if (connection->state == SERVING && connection->call.cancel)
         connection->call.cancel(&connection->call);
     close_socket(connection);
-    if (connection->state != UNSEALING && connection->state != SEALING)
+    if ((connection->state != UNSEALING && connection->state != SEALING) ||
+        worker_withdraw(connection->call.server->munge, &connection->task))
         connection_free(connection);
+}
+
+static bool is_slurm(const struct connection *connection)
+{
+    return connection->call.access == ACCESS_TRUSTED &&
+           (connection->state != READING || connection->is_unix);
+}
+
+/* The oldest goes first, and Slurm's own calls never: a flood of clients cannot keep them out. */
+static bool evict_one(struct server *server, const struct connection *spared, bool only_large)
+{
+    for (struct connection *victim = server->connections; victim; victim = victim->next) {
+        if (victim != spared && !victim->closed && !is_slurm(victim) &&
+            (victim->large || !only_large)) {
+            connection_close(victim);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Closing another connection may call into the core, so this is never called from within it. */
+static void make_room(struct connection *connection)
+{
+    struct server *server = connection->call.server;
+
+    weigh(connection);
+    while (server->large_count > MAX_LARGE && evict_one(server, connection, true))
+        continue;
 }
 
 static enum access access_of(const struct server *server, uid_t uid)
@@ -107,11 +152,15 @@ static void send_line(struct connection *connection, json_object *message)
     struct evbuffer *output = bufferevent_get_output(connection->stream);
 
     connection->state = WRITING;
-    if (text && evbuffer_add_printf(output, "%s\n", text) >= 0)
+    /* A stream that was made when memory was short does not start writing by itself. */
+    if (text && evbuffer_add_printf(output, "%s\n", text) >= 0 &&
+        bufferevent_enable(connection->stream, EV_WRITE) == 0)
         set_timer(connection, IDLE_MS);
     else
         set_timer(connection, 0); /* closes it, outside the caller's stack */
     json_object_put(message);
+    connection->request_weight = 0;
+    weigh(connection);
 }
 
 static void seal(struct task *task)
@@ -156,7 +205,10 @@ static void munge_done(struct task *task)
     } else if (connection->state == SEALING) {
         send_line(connection, result);
     } else {
+        const char *text = json_text(result); /* MUNGE compresses, so it may be the heavier */
+        connection->request_weight = text ? json_weight(text, strlen(text)) : 0;
         call->access = access_of(call->server, call->uid);
+        make_room(connection);
         serve(connection, result);
     }
 }
@@ -233,12 +285,13 @@ static void take_line(struct connection *connection, struct evbuffer *input, siz
     struct call *call = &connection->call;
     struct error error = {"out of memory"};
     const char *line = length ? (const char *)evbuffer_pullup(input, (ev_ssize_t)length) : "";
-    json_object *message = line ? json_parse_object(line, length, &error) : NULL;
+    json_object *message = line ? json_parse_request(line, length, &error) : NULL;
 
+    connection->request_weight = message ? json_weight(line, length) : 0;
     evbuffer_drain(input, length + 1);
     connection->searched = 0;
     connection->expires_at = INT64_MAX;
-    set_large(connection, false);
+    make_room(connection);
     set_timer(connection, PROTOCOL_HEARTBEAT_MS);
     call->uid = connection->peer_uid;
     call->access = connection->is_unix ? access_of(call->server, call->uid) : ACCESS_ANYONE;
@@ -250,29 +303,15 @@ static void take_line(struct connection *connection, struct evbuffer *input, siz
         serve(connection, message);
 }
 
-/* The oldest goes first, and Slurm's own calls never: a flood of clients cannot keep them out. */
-static void evict_one(struct server *server, const struct connection *spared, bool only_large)
-{
-    for (struct connection *victim = server->connections; victim; victim = victim->next) {
-        bool is_slurm =
-            victim->call.access == ACCESS_TRUSTED && (victim->state != READING || victim->is_unix);
-        if (victim != spared && !victim->closed && !is_slurm && (victim->large || !only_large)) {
-            connection_close(victim);
-            return;
-        }
-    }
-}
-
 static void read_request(struct connection *connection)
 {
-    struct server *server = connection->call.server;
     struct evbuffer *input = bufferevent_get_input(connection->stream);
     size_t buffered = evbuffer_get_length(input);
     struct evbuffer_ptr from;
 
     evbuffer_ptr_set(input, &from, connection->searched, EVBUFFER_PTR_SET);
     ev_ssize_t end = evbuffer_search(input, "\n", 1, &from).pos;
-    if (end >= 0) {
+    if (end >= 0 && end < PROTOCOL_MAX_REQUEST) {
         take_line(connection, input, (size_t)end);
     } else if (buffered >= PROTOCOL_MAX_REQUEST) {
         /* The rest is read and dropped, or the client could lose the reply to a reset. */
@@ -287,8 +326,7 @@ static void read_request(struct connection *connection)
         connection_close(connection);
     } else {
         connection->searched = buffered;
-        if (server->large_count > MAX_LARGE)
-            evict_one(server, connection, true);
+        make_room(connection);
     }
 }
 
@@ -299,11 +337,10 @@ static void readable(struct bufferevent *stream, void *argument)
 
     if (connection->discarding)
         evbuffer_drain(input, evbuffer_get_length(input));
-    set_large(connection, evbuffer_get_length(input) > LARGE_BYTES);
     if (connection->state == READING)
         read_request(connection);
-    else if (connection->large && connection->call.server->large_count > MAX_LARGE)
-        connection_close(connection);
+    else
+        make_room(connection);
 }
 
 static void written(struct bufferevent *stream, void *argument)
@@ -394,9 +431,7 @@ void connection_accept(struct server *server, int fd, bool is_unix)
     if (connection->call.access != ACCESS_TRUSTED)
         bufferevent_priority_set(connection->stream, PRIORITY_UNPROVEN);
     bufferevent_setcb(connection->stream, readable, written, ended, connection);
-    bufferevent_setwatermark(connection->stream, EV_READ, 0, PROTOCOL_MAX_REQUEST);
-    bufferevent_enable(connection->stream, EV_READ);
-    set_timer(connection, IDLE_MS);
+    set_timer(connection, bufferevent_enable(connection->stream, EV_READ) < 0 ? 0 : IDLE_MS);
 }
 
 void connections_free(struct server *server)

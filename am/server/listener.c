@@ -24,14 +24,27 @@ enum {
     BACKLOG = 4096,
     MAX_CONNECTIONS = 16384,
     ACCEPT_PAUSE_MS = 100,
+    ACCEPTS_IN_A_ROW = 1024,
 };
 
-static void accepted(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *peer,
-                     int size, void *server)
+static void pause_accepting(struct server *server, struct evconnlistener *listener, int64_t ms)
 {
-    (void)listener;
+    struct timeval pause = timeval_of_ms(ms);
+
+    if (evtimer_add(server->resume_accepting, &pause) == 0)
+        evconnlistener_disable(listener);
+}
+
+/* libevent accepts until nobody is left, which in a flood is never. So the others get a turn. */
+static void accepted(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *peer,
+                     int size, void *argument)
+{
+    struct server *server = argument;
+
     (void)size;
     connection_accept(server, fd, peer->sa_family == AF_UNIX);
+    if (++server->accepted_count >= ACCEPTS_IN_A_ROW)
+        pause_accepting(server, listener, 0);
 }
 
 static void resume_accepting(evutil_socket_t fd, short events, void *argument)
@@ -40,6 +53,7 @@ static void resume_accepting(evutil_socket_t fd, short events, void *argument)
 
     (void)fd;
     (void)events;
+    server->accepted_count = 0;
     for (size_t i = 0; i < server->listener_count; i++)
         evconnlistener_enable(server->listeners[i]);
 }
@@ -47,12 +61,8 @@ static void resume_accepting(evutil_socket_t fd, short events, void *argument)
 /* Out of descriptors, the socket stays readable, and the loop would spin. */
 static void accept_failed(struct evconnlistener *listener, void *argument)
 {
-    struct server *server = argument;
-    struct timeval pause = timeval_of_ms(ACCEPT_PAUSE_MS);
-
     log_debug("cannot accept a connection: %s", strerror(errno));
-    evconnlistener_disable(listener);
-    evtimer_add(server->resume_accepting, &pause);
+    pause_accepting(argument, listener, ACCEPT_PAUSE_MS);
 }
 
 /* Returns 0, or an errno value. */
@@ -190,6 +200,7 @@ int server_open(struct server *server, struct event_base *base, struct core *cor
     };
     if (!server->resume_accepting)
         return fail_memory(error);
+    event_priority_set(server->resume_accepting, PRIORITY_UNPROVEN);
     if (!settings->unix_socket && !settings->smx_sock_port)
         return fail(error, "neither unix_socket nor smx_sock_port is set");
     if ((settings->unix_socket && listen_unix(server, settings->unix_socket, error) < 0) ||

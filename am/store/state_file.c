@@ -236,17 +236,24 @@ static int write_row(struct state_file *file, const struct store_row *row, struc
     return result;
 }
 
+static void roll_back(struct state_file *file)
+{
+    if (!sqlite3_get_autocommit(file->db))
+        execute(file->db, "ROLLBACK", NULL);
+}
+
 int state_file_write(struct state_file *file, const struct store_row *rows, size_t count,
                      struct error *error)
 {
+    roll_back(file); /* the last one may have failed, for want of memory */
     int result = execute(file->db, "BEGIN IMMEDIATE", error);
 
     for (size_t i = 0; i < count && result == 0; i++)
         result = write_row(file, &rows[i], error);
     if (result == 0)
         result = execute(file->db, "COMMIT", error);
-    if (result < 0 && !sqlite3_get_autocommit(file->db))
-        execute(file->db, "ROLLBACK", NULL);
+    if (result < 0)
+        roll_back(file);
     return result;
 }
 

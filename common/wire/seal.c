@@ -61,7 +61,7 @@ json_object *unseal_message(const char *credential, const char *socket, uid_t *s
         status = munge_decode(credential, context, &payload, &length, sender, NULL);
     finish(context, status, error);
     if (status == EMUNGE_SUCCESS)
-        message = json_parse_object(payload ? payload : "", (size_t)length, error);
+        message = json_parse_request(payload ? payload : "", (size_t)length, error);
     free(payload);
     return message;
 }

@@ -155,6 +155,26 @@ TEST(json_stays_valid_and_remembers_a_failure)
     json_object_put(outer);
 }
 
+TEST(a_request_is_weighed_by_its_values_and_not_by_its_texts)
+{
+    struct buffer objects = {0}, text = {0};
+    struct error error;
+
+    buffer_printf(&objects, "{\"a\":[");
+    buffer_printf(&text, "{\"a\":\"\\\"");
+    for (int i = 0; i < 20000; i++) {
+        buffer_printf(&objects, "{},");
+        buffer_printf(&text, "{},");
+    }
+    buffer_printf(&objects, "0]}");
+    buffer_printf(&text, "\"}");
+    assert_null(json_parse_request(objects.data, objects.length, &error));
+    assert_contains(error.text, "too many values");
+    assert_true(json_object_put(json_parse_request(text.data, text.length, &error)));
+    buffer_free(&objects);
+    buffer_free(&text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +186,7 @@ int main(void)
         cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
         cmocka_unit_test(a_binary_file_is_refused_naming_the_line),
         cmocka_unit_test(json_stays_valid_and_remembers_a_failure),
+        cmocka_unit_test(a_request_is_weighed_by_its_values_and_not_by_its_texts),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
