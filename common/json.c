@@ -95,7 +95,7 @@ const char *json_text(json_object *value)
     return errno == ENOMEM ? NULL : text;
 }
 
-json_object *json_parse_object(const char *text, size_t length, struct error *error)
+static json_object *parse_utf8(const char *text, size_t length, struct error *error)
 {
     json_tokener *tokener = length < INT_MAX ? json_tokener_new_ex(MAX_DEPTH) : NULL;
 
@@ -124,6 +124,23 @@ json_object *json_parse_object(const char *text, size_t length, struct error *er
     return NULL;
 }
 
+/* As in json_new_text, so that a value is the same when it has been written and read again. */
+json_object *json_parse_object(const char *text, size_t length, struct error *error)
+{
+    struct buffer valid = {0};
+    json_object *value = NULL;
+
+    if (text_is_utf8(text, length))
+        return parse_utf8(text, length, error);
+    text_append_as_utf8(&valid, text, length);
+    if (valid.failed)
+        error_format(error, "out of memory");
+    else
+        value = parse_utf8(buffer_text(&valid), valid.length, error);
+    buffer_free(&valid);
+    return value;
+}
+
 size_t json_weight(const char *text, size_t length)
 {
     size_t weight = length;
@@ -132,8 +149,10 @@ size_t json_weight(const char *text, size_t length)
     for (size_t i = 0; i < length; i++) {
         if (quote && text[i] == '\\')
             i++;
+        else if (quote && text[i] == quote)
+            quote = '\0';
         else if (quote)
-            quote = text[i] == quote ? '\0' : quote;
+            continue;
         else if (text[i] == '"' || text[i] == '\'')
             quote = text[i];
         else if (text[i] == '{' || text[i] == '[')

@@ -155,6 +155,15 @@ TEST(json_stays_valid_and_remembers_a_failure)
     json_object_put(outer);
 }
 
+TEST(json_that_is_not_utf8_is_read_as_latin1)
+{
+    static const char text[] = "{\"caf\xe9\":\"\xe9\"}";
+    json_object *value = json_parse_object(text, strlen(text), NULL);
+
+    assert_string_equal(json_text(value), "{\"caf\xc3\xa9\":\"\xc3\xa9\"}");
+    json_object_put(value);
+}
+
 TEST(a_request_is_weighed_by_its_values_and_not_by_its_texts)
 {
     struct buffer objects = {0}, text = {0};
@@ -186,6 +195,7 @@ int main(void)
         cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
         cmocka_unit_test(a_binary_file_is_refused_naming_the_line),
         cmocka_unit_test(json_stays_valid_and_remembers_a_failure),
+        cmocka_unit_test(json_that_is_not_utf8_is_read_as_latin1),
         cmocka_unit_test(a_request_is_weighed_by_its_values_and_not_by_its_texts),
     };
 
