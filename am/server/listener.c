@@ -31,6 +31,7 @@ static void pause_accepting(struct server *server, struct evconnlistener *listen
 {
     struct timeval pause = timeval_of_ms(ms);
 
+    server->accepted_count = 0; /* each listener gets as many */
     if (evtimer_add(server->resume_accepting, &pause) == 0)
         evconnlistener_disable(listener);
 }
@@ -43,7 +44,9 @@ static void accepted(struct evconnlistener *listener, evutil_socket_t fd, struct
 
     (void)size;
     connection_accept(server, fd, peer->sa_family == AF_UNIX);
-    if (++server->accepted_count >= ACCEPTS_IN_A_ROW)
+    /* Well before those that have not been read yet could be evicted. */
+    if (++server->accepted_count >= ACCEPTS_IN_A_ROW ||
+        server->accepted_count >= server->max_connections / 4)
         pause_accepting(server, listener, 0);
 }
 
@@ -53,7 +56,6 @@ static void resume_accepting(evutil_socket_t fd, short events, void *argument)
 
     (void)fd;
     (void)events;
-    server->accepted_count = 0;
     for (size_t i = 0; i < server->listener_count; i++)
         evconnlistener_enable(server->listeners[i]);
 }
