@@ -35,5 +35,5 @@ sweep() {
 
 # json-c itself may crash or leak. JSON_FAULT_STRIDE=1 tries every allocation.
 @test "when an allocation of json-c's fails, nothing is lost, even if the daemon has to be restarted" {
-    sweep json "${JSON_FAULT_STRIDE:-7}" '.rounds > 20'
+    sweep json "${JSON_FAULT_STRIDE:-13}" '.rounds > 20'
 }

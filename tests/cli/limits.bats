@@ -102,7 +102,7 @@ post() {
     refuses 'rails*64' "${replay[@]}" rails=65
     refuses 'groups*32768' "${replay[@]}" groups=4000000000
     refuses 'hcas*511' "${replay[@]}" "hcas=$(repeat a 512)"
-    refuses 'required' "${replay[@]}" "$(repeat '[' 100000)"
+    refuses 'longer than 639' "${replay[@]}" "$(repeat '[' 100000)"
 }
 
 @test "the daemon refuses requests past their limits, and goes on serving" {

@@ -83,13 +83,13 @@ void fuzz_comment(const char *bytes, size_t count)
 
     verdict_from_json(reply, &read);
     json_object_put(reply);
-    free(comment_with_verdict("", &read, 1, 5));
+    free(comment_with_verdict("", &read, false, 1, 5));
     comment_requeues(bytes);
     comment_read_grant(bytes, 0, &read);
 
-    char *first = comment_with_verdict(bytes, &denied, 2, 5);
+    char *first = comment_with_verdict(bytes, &denied, true, 2, 5);
     REQUIRE(first && comment_requeues(first) == 2);
-    char *second = comment_with_verdict(first, &granted, 0, 5);
+    char *second = comment_with_verdict(first, &granted, false, 0, 5);
     REQUIRE(second && comment_read_grant(second, 3, &read) && !strcmp(read.grant, granted.grant));
     free(second);
     free(first);
