@@ -30,6 +30,12 @@ bool call_is_abandoned(const struct call *call)
     return false;
 }
 
+int call_socket(const struct call *call)
+{
+    (void)call;
+    return -1;
+}
+
 void call_expire_after(struct call *call, int64_t ms)
 {
     struct rig *rig = CONTAINER_OF(daemon_of_call(call), struct rig, daemon);
