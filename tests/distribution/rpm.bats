@@ -4,16 +4,21 @@
 load common
 load machine
 
+# The Debian packages that have the libraries which the RPMs ask for.
+needed_libraries() {
+    rpm -qp --requires "$WORK"/rpm/*.rpm | grep -oE '^lib[^(]*\.so[.0-9]*' | grep -v sharp | sort -u |
+        sed 's|^|*-linux-gnu/|' | xargs dpkg-query --search | cut -d: -f1 | sort -u
+}
+
 setup_file() {
     mkdir "$WORK/home"
     echo '%optflags -O0' >"$WORK/home/.rpmmacros"
     HOME=$WORK/home logged rpm "$SOURCE_DIR/packaging/build-rpm" "$TARBALL" "$WORK/rpm"
     mkdir -p "$MACHINE/changes/srv"
     find "$WORK/rpm" -name '*.rpm' ! -name '*.src.rpm' -exec cp -t "$MACHINE/changes/srv" {} +
-    # shellcheck disable=SC2016
-    before_boot sh -c 'apt-get update && apt-get install -y --no-install-recommends rpm libcurl4 \
-        libevent-extra-2.1-7 libevent-openssl-2.1-7 $0 && echo /usr/lib64 >/etc/ld.so.conf.d/rpm.conf' \
-        "$(dpkg-query --show --showformat '${Depends}' libslurm-dev | grep -oE 'libslurm[0-9]+')"
+    # shellcheck disable=SC2016,SC2046
+    before_boot sh -c 'apt-get update && apt-get install -y --no-install-recommends "$0" "$@" &&
+        echo /usr/lib64 >/etc/ld.so.conf.d/rpm.conf' rpm $(needed_libraries)
     boot
 }
 
