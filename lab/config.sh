@@ -185,8 +185,10 @@ write_slurm_config() {
         done
     } >"$LAB/etc/slurm.conf"
     cp "$DATA_DIR/slurm-conf/job_submit.lua" "$LAB/etc/"
-    # From 23.02 slurmd wants to manage cgroups unless told not to; before, it has no such word.
-    [[ $(slurmd -V) =~ \ 2[0-2]\. ]] || echo CgroupPlugin=disabled >"$LAB/etc/cgroup.conf"
+    # slurmd wants to manage cgroups. Before 23.02 that cannot be disabled, but v1 stays idle.
+    local cgroups=disabled
+    [[ ! $(slurmd -V) =~ \ 2[0-2]\. ]] || cgroups=cgroup/v1
+    echo "CgroupPlugin=$cgroups" >"$LAB/etc/cgroup.conf"
 }
 
 write_configuration() {

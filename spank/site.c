@@ -86,7 +86,9 @@ void site_free(struct site *site)
 
 void site_use_on_controller(struct site *site)
 {
-    struct log_options to_syslog = {NULL, LEVEL_INFO, LEVEL_INFO};
+    /* Under systemd both end in the journal. */
+    struct log_options to_syslog = {NULL, getenv("JOURNAL_STREAM") ? LEVEL_OFF : LEVEL_INFO,
+                                    LEVEL_INFO};
     struct error error;
 
     if (!site->log_file) {
