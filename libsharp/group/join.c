@@ -1,5 +1,4 @@
 /* The leader joins the group on each of its host's trees, and tries again when that fails. */
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
