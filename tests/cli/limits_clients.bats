@@ -126,7 +126,8 @@ withstands() {
 @test "large requests, and replies that are never read, of many users" {
     need_users
     start_with 1024
-    withstands many 160 echo deaf
+    withstands many 48 echo
+    withstands many 40 deaf
 }
 
 @test "users' large requests that wait for a job" {

@@ -2,7 +2,6 @@ check_LTLIBRARIES += tests/fuzz/libtargets.la
 tests_fuzz_libtargets_la_SOURCES = \
 	tests/fuzz/daemon.c tests/fuzz/files.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h tests/fuzz/rig.c \
 	tests/fuzz/rig.h tests/fuzz/targets.def tests/fuzz/texts.c tests/fuzz/whatif.c
-EXTRA_DIST += tests/fuzz/seeds
 
 # sharp_an and the wire's client have two names in common, and meet only here.
 check_LTLIBRARIES += tests/fuzz/libnode.la
@@ -33,3 +32,5 @@ bin_fuzzer_SOURCES = tests/fuzz/libfuzzer.c tests/fuzz/mutate.c
 bin_fuzzer_LDFLAGS = $(FUZZ_LINK_OPTIONS) -XCClinker -fsanitize=fuzzer
 bin_fuzzer_LDADD = $(FUZZ_LIBS)
 bin_fuzzer_DEPENDENCIES = $(FUZZ_NEEDS)
+# Not EXTRA_DIST, which would leave them out where there is no cmocka.
+EXTRA_bin_fuzzer_SOURCES = tests/fuzz/seeds

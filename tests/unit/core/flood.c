@@ -4,6 +4,7 @@
  * worst.
  */
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 
 enum {
     FIRST_UID = 60001,
+    ROOM_MS = 200,
     MAX_SECONDS = 120,
     MAX_CLIENTS = 20000,
 };
@@ -94,10 +96,9 @@ static void flood(const char *address, const struct kind *kind, struct client *c
             if (turn == 0 || kind->hangs_up)
                 connect_as(&clients[i], address, users ? i % users : -1);
             /* One after the other, so that each request has a chance to arrive whole. */
-            for (int tries = 0; tries < 20 && send_more(&clients[i], &script, kind->step);
-                 tries++) {
+            while (send_more(&clients[i], &script, kind->step)) {
                 quiet = 0;
-                clock_sleep_ms(1);
+                poll(&(struct pollfd){clients[i].link.fd, POLLOUT, 0}, 1, ROOM_MS);
             }
             if (kind->hangs_up)
                 hang_up(&clients[i]);

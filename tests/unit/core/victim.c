@@ -18,6 +18,21 @@ enum {
     PATIENCE_MS = 30000
 };
 
+/* In place of the C library's, for SQLite: waiting for the copies to reach the disk shows nothing.
+ */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+__attribute__((visibility("default"))) int fsync(int fd)
+{
+    (void)fd;
+    return 0;
+}
+
+__attribute__((visibility("default"))) int fdatasync(int fd)
+{
+    return fsync(fd);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
 void victim_fail(struct victim *victim, const char *format, ...)
 {
     va_list args;
