@@ -16,7 +16,10 @@ static bool is_unset(const char *value)
 
 static int check_address(const char *value, struct error *error)
 {
-    return is_unset(value) ? 0 : address_parse(value, &(struct address){0}, error);
+    /* Under a long prefix the default is no usable path, and must not keep other values out. */
+    if (is_unset(value) || !strcmp(value, PROTOCOL_DEFAULT_SOCKET))
+        return 0;
+    return address_parse(value, &(struct address){0}, error);
 }
 
 static int check_words(const char *value, struct error *error)
