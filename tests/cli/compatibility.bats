@@ -61,7 +61,8 @@ lost_from() {
     [[ $(uname -m) == x86_64 ]] || skip "the baselines are for x86-64"
     for baseline in "$COMPAT"/*.abi; do
         abidiff --no-added-syms --fail-no-debug-info --drop-private-types \
-            --headers-dir2 "$BUILD_DIR/prefix/include" --suppressions "$COMPAT/growing-structs.suppr" \
+            --headers-dir2 "$BUILD_DIR/prefix/include" --headers-dir2 "$BUILD_DIR/prefix/lib/slurm-sharp/sharp/include" \
+            --suppressions "$COMPAT/growing-structs.suppr" \
             "$baseline" "$(find "$BUILD_DIR/prefix/lib" -name "$(basename "$baseline" .abi).so")"
     done
 }
