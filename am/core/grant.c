@@ -79,8 +79,7 @@ static void give_back(struct grant *grant)
     allocator_release(core->allocator, grant->holding);
     grant->holding = NULL;
     grant->shared.placement = NULL;
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see that this is in the list
-     */
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list */
     DL_DELETE(core->ending, grant);
     core->room_made = true;
     save_as(grant, GRANT_GONE);

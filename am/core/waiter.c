@@ -18,6 +18,7 @@ void waiter_park(struct waiter *waiter, struct job *job)
 static void unpark(struct waiter *waiter)
 {
     DL_DELETE(waiter->job->waiters, waiter);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list */
     DL_DELETE2(waiter->job->core->waiters, waiter, prev_in_core, next_in_core);
     waiter->job = NULL;
 }
