@@ -17,7 +17,8 @@ am_store_libstore_la_LIBADD = $(SQLITE_LIBS)
 sbin_PROGRAMS += bin/sharp_am
 bin_sharp_am_SOURCES = \
 	am/driver/driver.c am/driver/driver.h \
-	am/server/connection.c am/server/listener.c am/server/server.h \
+	am/server/call.c am/server/connection.c am/server/connection.h am/server/crowd.c \
+	am/server/listener.c am/server/server.h \
 	am/server/daemon.c am/server/daemon.h \
 	am/server/host.c am/server/host.h \
 	am/server/main.c \

@@ -1,60 +1,21 @@
-/* One client: lines in, proof of who it is, one call at a time, lines out. */
+/* One client's stream: lines in, one call at a time, lines out. */
+#include "am/server/connection.h"
+
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "am/server/host.h"
-#include "am/server/operations.h"
 #include "common/clock.h"
-#include "common/log.h"
-#include "common/wire/seal.h"
 
 enum {
     /* For a whole request to arrive, or a reply to leave: a trickle does not extend it. */
     IDLE_MS = 10000,
-    /* Only so many clients may hold this much at once, in input, request and reply together. */
-    LARGE_BYTES = 16384,
-    MAX_LARGE = 32,
 };
-
-struct connection {
-    struct call call;
-    struct bufferevent *stream;
-    struct event *timer; /* heartbeats while serving, else the idle limit */
-    enum {
-        READING,
-        UNSEALING,
-        SERVING,
-        SEALING,
-        WRITING,
-    } state;
-    bool is_unix, large;
-    bool is_full; /* its input is not read until some is served */
-    bool at_end;  /* of its input: close once that is served */
-    bool discarding;
-    bool closed; /* waits only for MUNGE's thread to let go */
-    uid_t peer_uid;
-    size_t request_weight; /* until it is answered */
-    size_t searched;       /* for the end of the line */
-    int64_t expires_at;
-    struct task task;
-    json_object *message, *munge_result; /* the task's input and output */
-    struct error munge_error;
-    struct connection *prev, *next;
-};
-
-static struct connection *connection_of(const struct call *call)
-{
-    return CONTAINER_OF(call, struct connection, call);
-}
 
 static void set_timer(struct connection *connection, int64_t ms)
 {
@@ -63,26 +24,7 @@ static void set_timer(struct connection *connection, int64_t ms)
     evtimer_add(connection->timer, &timeout);
 }
 
-static void set_large(struct connection *connection, bool large)
-{
-    connection->call.server->large_count += (size_t)large - (size_t)connection->large;
-    connection->large = large;
-}
-
-static void weigh(struct connection *connection)
-{
-    size_t input = evbuffer_get_length(bufferevent_get_input(connection->stream));
-    size_t output = evbuffer_get_length(bufferevent_get_output(connection->stream));
-    bool is_full = input >= PROTOCOL_MAX_REQUEST;
-
-    set_large(connection, input + output + connection->request_weight > LARGE_BYTES);
-    /* Not a watermark: libevent crashes if it has no memory for one. */
-    if (is_full != connection->is_full && !connection->at_end)
-        (is_full ? bufferevent_disable : bufferevent_enable)(connection->stream, EV_READ);
-    connection->is_full = is_full;
-}
-
-static void connection_free(struct connection *connection)
+void connection_free(struct connection *connection)
 {
     DL_DELETE(connection->call.server->connections, connection);
     json_object_put(connection->call.request);
@@ -93,16 +35,15 @@ static void connection_free(struct connection *connection)
 
 static void close_socket(struct connection *connection)
 {
-    set_large(connection, false);
+    crowd_leave(connection);
     if (connection->stream)
         bufferevent_free(connection->stream);
     if (connection->timer)
         event_free(connection->timer);
     connection->closed = true;
-    connection->call.server->connection_count--;
 }
 
-static void connection_close(struct connection *connection)
+void connection_close(struct connection *connection)
 {
     if (connection->state == SERVING && connection->call.cancel)
         connection->call.cancel(&connection->call);
@@ -112,41 +53,7 @@ static void connection_close(struct connection *connection)
         connection_free(connection);
 }
 
-static bool is_slurm(const struct connection *connection)
-{
-    return connection->call.access == ACCESS_TRUSTED &&
-           (connection->state != READING || connection->is_unix);
-}
-
-/* The oldest goes first, and Slurm's own calls never: a flood of clients cannot keep them out. */
-static bool evict_one(struct server *server, const struct connection *spared, bool only_large)
-{
-    for (struct connection *victim = server->connections; victim; victim = victim->next) {
-        if (victim != spared && !victim->closed && !is_slurm(victim) &&
-            (victim->large || !only_large)) {
-            connection_close(victim);
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Closing another connection may call into the core, so this is never called from within it. */
-static void make_room(struct connection *connection)
-{
-    struct server *server = connection->call.server;
-
-    weigh(connection);
-    while (server->large_count > MAX_LARGE && evict_one(server, connection, true))
-        continue;
-}
-
-static enum access access_of(const struct server *server, uid_t uid)
-{
-    return uid == 0 || uid == server->slurm_uid || uid == geteuid() ? ACCESS_TRUSTED : ACCESS_USER;
-}
-
-static void send_line(struct connection *connection, json_object *message)
+void connection_send(struct connection *connection, json_object *message)
 {
     const char *text = json_text(message);
     struct evbuffer *output = bufferevent_get_output(connection->stream);
@@ -160,129 +67,11 @@ static void send_line(struct connection *connection, json_object *message)
         set_timer(connection, 0); /* closes it, outside the caller's stack */
     json_object_put(message);
     connection->request_weight = 0;
-    weigh(connection);
-}
-
-static void seal(struct task *task)
-{
-    struct connection *connection = CONTAINER_OF(task, struct connection, task);
-
-    connection->munge_result =
-        seal_message(connection->message, connection->call.server->munge_socket,
-                     connection->call.uid, &connection->munge_error);
-}
-
-static void unseal(struct task *task)
-{
-    struct connection *connection = CONTAINER_OF(task, struct connection, task);
-
-    connection->munge_result = unseal_message(json_get_text(connection->message, "munge", ""),
-                                              connection->call.server->munge_socket,
-                                              &connection->call.uid, &connection->munge_error);
-}
-
-static void serve(struct connection *connection, json_object *request)
-{
-    connection->state = SERVING;
-    connection->call.request = request;
-    operation_dispatch(&connection->call);
-}
-
-static void munge_done(struct task *task)
-{
-    struct connection *connection = CONTAINER_OF(task, struct connection, task);
-    struct call *call = &connection->call;
-    json_object *result = connection->munge_result;
-
-    connection->munge_result = NULL;
-    json_object_put(connection->message);
-    connection->message = NULL;
-    if (connection->closed) {
-        json_object_put(result);
-        connection_free(connection);
-    } else if (!result) {
-        call_fail(call, "unauthenticated", "%s", connection->munge_error.text);
-    } else if (connection->state == SEALING) {
-        send_line(connection, result);
-    } else {
-        const char *text = json_text(result); /* MUNGE compresses, so it may be the heavier */
-        connection->request_weight = text ? json_weight(text, strlen(text)) : 0;
-        call->access = access_of(call->server, call->uid);
-        make_room(connection);
-        serve(connection, result);
-    }
-}
-
-static void ask_munge(struct connection *connection, json_object *message, bool sealing)
-{
-    connection->state = sealing ? SEALING : UNSEALING;
-    connection->message = message;
-    connection->task = (struct task){.work = sealing ? seal : unseal, .done = munge_done};
-    worker_submit(connection->call.server->munge, &connection->task);
-}
-
-static void finish_call(struct call *call, json_object *reply, bool ok)
-{
-    struct connection *connection = connection_of(call);
-
-    json_put_int(reply, "v", PROTOCOL_VERSION);
-    json_put_bool(reply, "ok", ok);
-    json_put_text(reply, "nonce", json_get_text(call->request, "nonce", NULL));
-    json_object_put(call->request);
-    call->request = NULL;
-    call->cancel = NULL;
-    call->needs_listener = false;
-    if (!connection->is_unix && json_get(reply, "key", json_type_string))
-        ask_munge(connection, reply, true);
-    else
-        send_line(connection, reply);
-}
-
-void call_reply(struct call *call, json_object *reply)
-{
-    if (json_is_whole(reply)) {
-        finish_call(call, reply, true);
-        return;
-    }
-    json_object_put(reply);
-    call_fail(call, "no_memory", "out of memory");
-}
-
-void call_fail(struct call *call, const char *word, const char *format, ...)
-{
-    json_object *reply = json_object_new_object();
-    char message[1024];
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
-    va_end(args);
-    log_debug("refused a request: %s: %s", word, message);
-    json_put_text(reply, "error", word);
-    json_put_text(reply, "message", message);
-    finish_call(call, reply, false);
-}
-
-int call_socket(const struct call *call)
-{
-    return bufferevent_getfd(connection_of(call)->stream);
-}
-
-bool call_is_abandoned(const struct call *call)
-{
-    struct pollfd peer = {bufferevent_getfd(connection_of(call)->stream), POLLRDHUP, 0};
-
-    return poll(&peer, 1, 0) > 0;
-}
-
-void call_expire_after(struct call *call, int64_t ms)
-{
-    connection_of(call)->expires_at = clock_steady_ms() + ms;
+    crowd_weigh(connection);
 }
 
 static void take_line(struct connection *connection, struct evbuffer *input, size_t length)
 {
-    struct call *call = &connection->call;
     struct error error = {"out of memory"};
     const char *line = length ? (const char *)evbuffer_pullup(input, (ev_ssize_t)length) : "";
     json_object *message = line ? json_parse_request(line, length, &error) : NULL;
@@ -291,16 +80,12 @@ static void take_line(struct connection *connection, struct evbuffer *input, siz
     evbuffer_drain(input, length + 1);
     connection->searched = 0;
     connection->expires_at = INT64_MAX;
-    make_room(connection);
+    crowd_make_room(connection);
     set_timer(connection, PROTOCOL_HEARTBEAT_MS);
-    call->uid = connection->peer_uid;
-    call->access = connection->is_unix ? access_of(call->server, call->uid) : ACCESS_ANYONE;
-    if (!message)
-        call_fail(call, "malformed", "%s", error.text);
-    else if (json_get_text(message, "munge", NULL) && !connection->is_unix)
-        ask_munge(connection, message, false);
+    if (message)
+        call_begin(connection, message);
     else
-        serve(connection, message);
+        call_fail(&connection->call, "malformed", "%s", error.text);
 }
 
 static void read_request(struct connection *connection)
@@ -326,7 +111,7 @@ static void read_request(struct connection *connection)
         connection_close(connection);
     } else {
         connection->searched = buffered;
-        make_room(connection);
+        crowd_make_room(connection);
     }
 }
 
@@ -340,7 +125,7 @@ static void readable(struct bufferevent *stream, void *argument)
     if (connection->state == READING)
         read_request(connection);
     else
-        make_room(connection);
+        crowd_make_room(connection);
 }
 
 static void written(struct bufferevent *stream, void *argument)
@@ -402,14 +187,13 @@ static bool identify_peer(struct connection *connection, int fd)
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
         return false;
     connection->peer_uid = peer.uid;
-    connection->call.access = access_of(connection->call.server, peer.uid);
+    connection->call.access = access_of_uid(connection->call.server, peer.uid);
     return true;
 }
 
 void connection_accept(struct server *server, int fd, bool is_unix)
 {
-    if (server->connection_count >= server->max_connections)
-        evict_one(server, NULL, false);
+    crowd_admit(server);
     struct connection *connection = calloc(1, sizeof *connection);
 
     if (!connection) {

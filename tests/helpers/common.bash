@@ -26,6 +26,6 @@ wait_for() {
 
 # Sets DATA to the directory of public fabrics and traces, which the project does not ship.
 need_data() {
-    DATA=${SHARP_TEST_DATA:-$SOURCE_DIR/../shared/data}
-    [[ -d $DATA/fabrics ]] || skip "no public fabrics and traces: set SHARP_TEST_DATA"
+    DATA=${SHARP_TEST_DATA-}
+    [[ -n $DATA && -d $DATA/fabrics ]] || skip "no public fabrics and traces: set SHARP_TEST_DATA"
 }
