@@ -6,7 +6,7 @@ am_alloc_liballoc_la_SOURCES = am/alloc/allocator.c am/alloc/allocator.h am/allo
 	am/alloc/explain_switches.c am/alloc/graph.c am/alloc/graph.h am/alloc/grow.c \
 	am/alloc/grow.h am/alloc/host_index.c am/alloc/host_index.h am/alloc/joint.c \
 	am/alloc/joint.h am/alloc/ledger.c am/alloc/ledger.h am/alloc/order.c am/alloc/order.h \
-	am/alloc/order_solve.c am/alloc/placement.c am/alloc/placement.h am/alloc/placement_read.c \
+	am/alloc/order_solve.c am/alloc/placement.c am/alloc/placement.h am/alloc/placement_stored.c \
 	am/alloc/rails.c am/alloc/rails.h am/alloc/refusal.c am/alloc/refusal.h am/alloc/repair.c \
 	am/alloc/search.c am/alloc/search.h am/alloc/shrink.c am/alloc/state.h \
 	am/alloc/static_roots.c am/alloc/static_roots.h am/alloc/static_trees.c \

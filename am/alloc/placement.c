@@ -29,25 +29,7 @@ static json_object *link_json(const struct tree_link *link)
     return json;
 }
 
-static json_object *member_guid_json(const struct tree_member *member)
-{
-    return json_new_guid(member->guid);
-}
-
-static json_object *whole_member_json(const struct tree_member *member)
-{
-    json_object *json = json_object_new_object();
-
-    json_put_guid(json, "guid", member->guid);
-    json_put_guid(json, "switch", member->switch_guid);
-    if (member->host != PLACEMENT_NO_HOST)
-        json_put_int(json, "host", member->host);
-    json_put_text(json, "hca", member->hca);
-    return json;
-}
-
-static json_object *trees_json(const struct placement *placement,
-                               json_object *(*member_json)(const struct tree_member *))
+json_object *placement_trees_json(const struct placement *placement)
 {
     json_object *trees = json_object_new_array();
 
@@ -56,7 +38,7 @@ static json_object *trees_json(const struct placement *placement,
         json_object *json = json_object_new_object();
         json_object *members = json_object_new_array(), *links = json_object_new_array();
         for (uint32_t j = 0; j < tree->member_count; j++)
-            json_push(members, member_json(&tree->members[j]));
+            json_push(members, json_new_guid(tree->members[j].guid));
         for (uint32_t j = 0; j < tree->link_count; j++)
             json_push(links, link_json(&tree->links[j]));
         json_put_text(json, "type", tree_type_word(placement->type));
@@ -69,24 +51,4 @@ static json_object *trees_json(const struct placement *placement,
         json_push(trees, json);
     }
     return trees;
-}
-
-json_object *placement_trees_json(const struct placement *placement)
-{
-    return trees_json(placement, member_guid_json);
-}
-
-json_object *placement_to_json(const struct placement *placement)
-{
-    json_object *json = json_object_new_object(), *hosts = json_object_new_array();
-
-    for (size_t i = 0; i < placement->hosts.count; i++)
-        json_push(hosts, json_new_text(placement->hosts.items[i]));
-    json_put_text(json, "type", tree_type_word(placement->type));
-    json_put(json, "hosts", hosts);
-    json_put_int(json, "rails", placement->rails);
-    json_put_int(json, "groups", placement->groups);
-    json_put_int(json, "host_rails", placement->host_rails);
-    json_put(json, "trees", trees_json(placement, whole_member_json));
-    return json;
 }

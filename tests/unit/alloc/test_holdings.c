@@ -159,12 +159,11 @@ TEST(a_dry_run_shows_the_grant_and_books_nothing)
 
 /* The state file's form, which later versions must go on reading. */
 static const char stored_form[] =
-    "{'type':'sat','hosts':['n1','n2'],'rails':1,'groups':1,'host_rails':2,'trees':[{'type':'sat',"
+    "{'type':'sat','hosts':['n1','n2'],'rails':1,'groups':1,'host_rails':2,'trees':[{"
     "'id':7,'rail':0,'group':0,'root':'0x000000000000000a','members':["
-    "{'guid':'0x0000000000000001','switch':'0x000000000000000a','host':0,'hca':'mlx5_0:1'},"
-    "{'guid':'0x0000000000000002','switch':'0x000000000000000b','host':1,'hca':'mlx5_0:1'}],"
-    "'links':[{'child':'0x000000000000000b','child_port':3,'parent':'0x000000000000000a',"
-    "'parent_port':4}]}]}";
+    "'0x0000000000000001 0x000000000000000a 0 mlx5_0:1',"
+    "'0x0000000000000002 0x000000000000000b 1 an odd name:1'],"
+    "'links':['0x000000000000000b 3 0x000000000000000a 4']}]}";
 
 static json_object *stored_with(const char *old, const char *new)
 {
@@ -196,12 +195,16 @@ TEST(a_damaged_stored_form_is_refused_with_the_cause)
     static const char *const damage[][3] = {
         {"'sat'", "'any'", "\"type\" must be sat or llt"},
         {"'id':7", "'id':1024", "tree 0: \"id\" must be a whole number from 0 to 1023"},
-        {"'host':1", "'host':2", "\"host\" must be"},
+        {"b 1 an", "b 2 an", "a member's host is not one of"},
+        {"b 1 an", "b -1 an", "a member's host is not one of"},
+        {" 0 mlx5_0:1", " 0", "a member must be"},
+        {"mlx5_0:1", "a name that is far longer than that of any adapter could be", "a member must"},
         {"'rail':0", "'rail':1", "\"rail\" must be"},
-        {"'child_port':3,", "", "\"child_port\" is missing"},
+        {"b 3 ", "b ", "a link must be"},
+        {"b 3 ", "b 256 ", "a link must be"},
         {"'root':'0x0", "'root':'0xz", "\"root\" is no GUID"},
-        {"'parent':'0x000000000000000a'", "'parent':'0xb'", "do not form a tree"},
-        {"'switch':'0x000000000000000b'", "'switch':'0xc'", "do not form a tree"},
+        {"3 0x000000000000000a", "3 0xb", "do not form a tree"},
+        {"0x000000000000000b 1", "0xc 1", "do not form a tree"},
         {"'n2'", "2", "\"hosts\" must hold names"},
     };
 

@@ -1,10 +1,73 @@
-/* Reading a stored placement, which may be damaged. */
+/*
+ * A placement in the state file, where it may be damaged. A member or a link is one text of four
+ * fields: as an object each, they took json-c most of a restart's time.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "am/alloc/placement.h"
 #include "common/number.h"
+
+enum {
+    FIELDS = 4,
+    FIELDS_SIZE = 96,
+};
+
+static json_object *member_json(const struct tree_member *member)
+{
+    char text[FIELDS_SIZE];
+
+    snprintf(text, sizeof text, GUID_FORMAT " " GUID_FORMAT " %" PRId64 " %s", member->guid,
+             member->switch_guid, member->host == PLACEMENT_NO_HOST ? -1 : (int64_t)member->host,
+             member->hca);
+    return json_new_text(text);
+}
+
+static json_object *link_json(const struct tree_link *link)
+{
+    char text[FIELDS_SIZE];
+
+    snprintf(text, sizeof text, GUID_FORMAT " %u " GUID_FORMAT " %u", link->child, link->child_port,
+             link->parent, link->parent_port);
+    return json_object_new_string(text);
+}
+
+static json_object *tree_json(const struct tree *tree)
+{
+    json_object *json = json_object_new_object();
+    json_object *members = json_object_new_array(), *links = json_object_new_array();
+
+    for (uint32_t i = 0; i < tree->member_count; i++)
+        json_push(members, member_json(&tree->members[i]));
+    for (uint32_t i = 0; i < tree->link_count; i++)
+        json_push(links, link_json(&tree->links[i]));
+    json_put_int(json, "id", tree->id);
+    json_put_int(json, "rail", tree->rail);
+    json_put_int(json, "group", tree->group);
+    json_put_guid(json, "root", tree->root);
+    json_put(json, "members", members);
+    json_put(json, "links", links);
+    return json;
+}
+
+json_object *placement_to_json(const struct placement *placement)
+{
+    json_object *json = json_object_new_object();
+    json_object *hosts = json_object_new_array(), *trees = json_object_new_array();
+
+    for (size_t i = 0; i < placement->hosts.count; i++)
+        json_push(hosts, json_new_text(placement->hosts.items[i]));
+    for (uint32_t i = 0; i < placement->tree_count; i++)
+        json_push(trees, tree_json(&placement->trees[i]));
+    json_put_text(json, "type", tree_type_word(placement->type));
+    json_put(json, "hosts", hosts);
+    json_put_int(json, "rails", placement->rails);
+    json_put_int(json, "groups", placement->groups);
+    json_put_int(json, "host_rails", placement->host_rails);
+    json_put(json, "trees", trees);
+    return json;
+}
 
 static int read_number(json_object *json, const char *key, int64_t min, int64_t max,
                        unsigned *value, struct error *error)
@@ -25,33 +88,45 @@ static int read_guid(json_object *json, const char *key, uint64_t *guid, struct 
                                                           : fail(error, "\"%s\" is no GUID", key);
 }
 
+/* The last field is the rest of the text, spaces too. */
+static bool split_fields(json_object *json, char copy[FIELDS_SIZE], char *fields[FIELDS])
+{
+    const char *text = json_as_text(json);
+
+    if (!text || !memccpy(copy, text, '\0', FIELDS_SIZE))
+        return false;
+    for (int i = 0; i < FIELDS - 1; i++)
+        fields[i] = strsep(&copy, " ");
+    fields[FIELDS - 1] = copy;
+    return copy != NULL;
+}
+
 static int read_member(json_object *json, const struct placement *placement,
                        struct tree_member *member, struct error *error)
 {
-    const char *hca = json_get_text(json, "hca", NULL);
-    unsigned host = PLACEMENT_NO_HOST;
+    int64_t host, last_host = (int64_t)placement->hosts.count - 1;
+    char copy[FIELDS_SIZE], *fields[FIELDS];
 
-    if (read_guid(json, "guid", &member->guid, error) < 0 ||
-        read_guid(json, "switch", &member->switch_guid, error) < 0 ||
-        (placement->hosts.count &&
-         read_number(json, "host", 0, (int64_t)placement->hosts.count - 1, &host, error) < 0))
-        return -1;
-    if (!hca)
-        return fail(error, "\"hca\" is missing");
-    member->host = host;
-    snprintf(member->hca, sizeof member->hca, "%s", hca);
+    if (!split_fields(json, copy, fields) || !guid_parse(fields[0], &member->guid) ||
+        !guid_parse(fields[1], &member->switch_guid))
+        return fail(error, "a member must be \"GUID SWITCH_GUID HOST ADAPTER\"");
+    if (!number_parse(fields[2], last_host < 0 ? -1 : 0, last_host, &host))
+        return fail(error, "a member's host is not one of \"hosts\"");
+    member->host = host < 0 ? PLACEMENT_NO_HOST : (uint32_t)host;
+    memccpy(member->hca, fields[3], '\0', sizeof member->hca - 1);
     return 0;
 }
 
 static int read_link(json_object *json, struct tree_link *link, struct error *error)
 {
-    unsigned child_port, parent_port;
+    char copy[FIELDS_SIZE], *fields[FIELDS];
+    int64_t child_port, parent_port;
 
-    if (read_guid(json, "child", &link->child, error) < 0 ||
-        read_guid(json, "parent", &link->parent, error) < 0 ||
-        read_number(json, "child_port", 0, UINT8_MAX, &child_port, error) < 0 ||
-        read_number(json, "parent_port", 0, UINT8_MAX, &parent_port, error) < 0)
-        return -1;
+    if (!split_fields(json, copy, fields) || !guid_parse(fields[0], &link->child) ||
+        !number_parse(fields[1], 0, UINT8_MAX, &child_port) ||
+        !guid_parse(fields[2], &link->parent) ||
+        !number_parse(fields[3], 0, UINT8_MAX, &parent_port))
+        return fail(error, "a link must be \"CHILD_GUID PORT PARENT_GUID PORT\"");
     link->child_port = (uint8_t)child_port;
     link->parent_port = (uint8_t)parent_port;
     return 0;
