@@ -70,8 +70,9 @@ wire() {
 comment_has() { [[ $(job_field "$1" admin_comment) == *"$2"* ]]; }
 has_restarts() { [[ $(job_field "$1" RestartCnt) == "$2" ]]; }
 
-# Slurm holds a requeued job back for two minutes.
+# Slurm holds a requeued job back for two minutes. Within the second of its requeue, its nodes would
+# take the new credential for the revoked one.
 release_requeued() {
     wait_for 30 job_is "$1" PENDING
-    in_lab scontrol update jobid="$1" starttime=now
+    in_lab scontrol update jobid="$1" starttime=now+1seconds
 }
