@@ -20,6 +20,3 @@ AN_LIBS = an/liban.la common/soft/libsoft.la $(RDMA_LIBS) common/libwire.la \
 sbin_PROGRAMS += bin/sharp_an
 bin_sharp_an_SOURCES = an/main.c
 bin_sharp_an_LDADD = $(AN_LIBS)
-
-# It needs an installation, a lab and mpicc, so it is no part of `make bench`.
-EXTRA_DIST += bench/collectives bench/collectives.c

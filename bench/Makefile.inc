@@ -19,15 +19,14 @@ bin_bench_daemon_LDADD = $(FABRIC_LIBS) common/libwire.la $(SQLITE_LIBS) -lpthre
 EXTRA_bin_bench_daemon_DEPENDENCIES = bin/sharp_am
 bin_fetch_storm_SOURCES = bench/fetch_storm.c $(BENCH_COMMON)
 bin_fetch_storm_LDADD = common/libclient.la common/libcommon.la -lpthread
-EXTRA_DIST += bench/launch.sh
+EXTRA_DIST += bench/collectives bench/collectives.c bench/launch.sh
 
 .PHONY: bench
 bench: $(BENCHMARKS)
-	@for program in $(BENCHMARKS); do \
-	    SHARP_TEST_DATA="$${SHARP_TEST_DATA:-$(abs_srcdir)/../shared/data}" ./$$program || exit; \
-	    echo; \
-	done
+	@for program in $(BENCHMARKS); do ./$$program || exit; echo; done
 if HAVE_SLURM
 	@test -x "$(bindir)/sharp_lab" || { echo "The rest needs make install."; exit 1; }
 	@$(MAKE) -s bin/fetch_storm && PATH="$(bindir):$(sbindir):$$PATH" $(srcdir)/bench/launch.sh
+	@echo; if command -v mpicc >/dev/null; then $(srcdir)/bench/collectives "$(prefix)"; \
+	else echo "Collectives: skipped, their baseline needs Open MPI"; fi
 endif

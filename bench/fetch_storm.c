@@ -2,28 +2,41 @@
  * fetch_storm ADDRESS SOCKET NODES: reserves for a job on n1 to nNODES, whose nodes then fetch
  * their grant at once, through MUNGE. Prints fetches a second, how many were lost, and the longest
  * that another request, on the Unix socket, took meanwhile. bench/launch.sh runs it in a lab.
+ *
+ * A real node has a munged of its own, so the nodes seal before the clock starts and unseal after
+ * it stops. That leaves the daemon's munged a decode and an encode for each, as remunge does.
  */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "bench/bench.h"
 #include "common/clock.h"
 #include "common/number.h"
 #include "common/wire/client.h"
+#include "common/wire/seal.h"
 
-/* The plugin's defaults. */
 enum {
+    /* The plugin's defaults. */
     SILENCE_MS = 800,
     TIMEOUT_MS = 10000,
-    /* The nodes share one munged here, whose queue would overflow where real nodes' do not. */
-    AT_ONCE = 128,
+    MAX_NODES = 4096,
+    STACK_BYTES = 256 * 1024,
 };
 
-static struct client over_tcp = {.silence_ms = SILENCE_MS}, on_socket = {.silence_ms = TIMEOUT_MS};
+struct node {
+    pthread_t thread;
+    json_object *request, *reply; /* both sealed */
+};
+
+static struct client on_socket = {.silence_ms = TIMEOUT_MS};
+static const char *address;
+static struct node nodes[MAX_NODES];
 static int64_t node_count;
-static atomic_int next_node, lost, finished;
+static pthread_barrier_t start, end;
+static atomic_int finished;
 
 static json_object *about_job(const char *op)
 {
@@ -34,19 +47,50 @@ static json_object *about_job(const char *op)
     return request;
 }
 
-static void *fetch(void *unused)
+static void *fetch(void *argument)
 {
-    for (int node; (node = ++next_node) <= node_count; finished++) {
-        json_object *request = about_job("verdict");
-        char host[16];
-        snprintf(host, sizeof host, "n%d", node);
-        json_put_text(request, "host", host);
-        json_put_bool(request, "with_key", true);
-        json_object *reply = client_call(&over_tcp, request, TIMEOUT_MS, NULL);
-        lost += !json_get_text(reply, "key", NULL);
-        json_object_put(reply);
-    }
-    return unused;
+    struct node *node = argument;
+    struct link link;
+
+    pthread_barrier_wait(&start);
+    if (link_open(&link, address, SILENCE_MS, NULL) == 0 &&
+        link_send(&link, node->request, NULL) == 0)
+        node->reply = link_receive(&link, TIMEOUT_MS, NULL);
+    link_close(&link);
+    finished++;
+    pthread_barrier_wait(&end);
+    return NULL;
+}
+
+static void prepare_node(struct node *node, int number)
+{
+    json_object *request = about_job("verdict");
+    pthread_attr_t attributes;
+    struct error error;
+    char host[16];
+
+    snprintf(host, sizeof host, "n%d", number);
+    json_put_text(request, "host", host);
+    json_put_bool(request, "with_key", true);
+    if (!(node->request = seal_message(request, NULL, SEAL_FOR_ANYONE, &error)))
+        bench_fail(error.text);
+    json_object_put(request);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    if (pthread_create(&node->thread, &attributes, fetch, node))
+        bench_fail("cannot start a thread");
+    pthread_attr_destroy(&attributes);
+}
+
+static bool has_its_key(const struct node *node)
+{
+    uid_t sender;
+    json_object *reply =
+        unseal_message(json_get_text(node->reply, "munge", ""), NULL, &sender, NULL);
+    bool found = json_get_text(reply, "key", NULL);
+
+    json_object_put(reply);
+    return found;
 }
 
 static void call(json_object *request)
@@ -74,26 +118,34 @@ static void reserve(void)
 
 int main(int argc, char **argv)
 {
-    pthread_t threads[AT_ONCE];
+    struct rlimit files;
     int64_t longest = 0;
+    int lost = 0;
 
-    if (argc != 4 || !number_parse(argv[3], 2, 65536, &node_count))
+    if (argc != 4 || !number_parse(argv[3], 2, MAX_NODES, &node_count))
         bench_fail("usage: fetch_storm ADDRESS SOCKET NODES");
-    over_tcp.address = argv[1];
+    address = argv[1];
     on_socket.address = argv[2];
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     reserve();
+    pthread_barrier_init(&start, NULL, (unsigned)node_count + 1);
+    pthread_barrier_init(&end, NULL, (unsigned)node_count + 1);
+    for (int i = 0; i < node_count; i++)
+        prepare_node(&nodes[i], i + 1);
     int64_t started = clock_wall_us();
-    for (int i = 0; i < AT_ONCE; i++)
-        if (pthread_create(&threads[i], NULL, fetch, NULL))
-            bench_fail("cannot start a thread");
+    pthread_barrier_wait(&start);
     for (; finished < node_count; clock_sleep_ms(5)) {
         int64_t asked = clock_wall_us();
         call(request_new("tenants"));
         longest = clock_wall_us() - asked > longest ? clock_wall_us() - asked : longest;
     }
-    for (int i = 0; i < AT_ONCE; i++)
-        pthread_join(threads[i], NULL);
-    printf("%.0f %d %.1f\n", (double)node_count * 1e6 / (double)(clock_wall_us() - started), lost,
-           (double)longest / 1000);
+    int64_t took = clock_wall_us() - started;
+    pthread_barrier_wait(&end);
+    for (int i = 0; i < node_count; i++) {
+        pthread_join(nodes[i].thread, NULL);
+        lost += !has_its_key(&nodes[i]);
+    }
+    printf("%.0f %d %.1f\n", (double)node_count * 1e6 / (double)took, lost, (double)longest / 1000);
     return 0;
 }

@@ -2,15 +2,19 @@
 # What the suite adds to a job's launch, in labs. `make bench` runs it, with the programs on PATH.
 # shellcheck disable=SC2016
 set -euo pipefail
-ROUNDS=${ROUNDS:-100}
+ROUNDS=${ROUNDS:-200}
 storm=$PWD/bin/fetch_storm
 work=$(mktemp -d "$PWD/bench-XXXXXX")
 trap 'for lab in "$work"/*/; do sharp_lab down --dir "$lab"; done; rm -rf "$work"' EXIT
 
-# sample LAB NAME COMMAND: adds the command's microseconds, taken inside the lab, to NAME's samples.
+# sample LAB NAME COMMAND [CLEAN_UP]: adds the command's microseconds, taken inside the lab, to NAME's
+# samples. Its job's epilogs are waited for, or they would slow the next sample.
 sample() {
-    sharp_lab run --dir "$work/$1" -- bash -c 'started=${EPOCHREALTIME/[.,]/}
-        eval "$0" >/dev/null 2>&1 && echo $((${EPOCHREALTIME/[.,]/} - started))' "$3" >>"$work/$2"
+    sharp_lab run --dir "$work/$1" -- bash -ec 'started=${EPOCHREALTIME/[.,]/}
+        eval "$0" >/dev/null 2>&1
+        echo $((${EPOCHREALTIME/[.,]/} - started))
+        eval "$1" >/dev/null
+        while [[ $(squeue -h) ]]; do sleep 0.02; done' "$3" "${4-}" >>"$work/$2"
 }
 
 median() { sort -n "$work/$1" | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] / 1000 }'; }
@@ -22,38 +26,49 @@ compare() {
 }
 
 launches() {
-    local round driver
+    local round driver name option
     for driver in advisory soft; do
         sharp_lab up --dir "$work/$driver" --nodes 8 --set driver=$driver
     done
     sharp_lab up --dir "$work/bare" --nodes 8 --slurm PlugStackConfig=/dev/null --slurm JobSubmitPlugins= \
         --slurm PrologSlurmctld=/bin/true --slurm EpilogSlurmctld=/bin/true
     for ((round = 0; round < ROUNDS; round++)); do
-        sample bare bare.us 'srun -N8 true'
-        for driver in advisory soft; do
-            sample $driver $driver-plain.us 'srun -N8 true'
-            sample $driver $driver.us 'srun --sharp=required -N8 true'
+        for name in $(shuf -e bare-plain {advisory,soft}-{plain,sharp}); do
+            [[ $name == *-plain ]] && option='' || option=--sharp=required
+            sample "${name%-*}" "$name.us" "srun $option -N8 true"
         done
     done
     echo "Medians of $ROUNDS interleaved launches"
-    compare 'srun --sharp -N8 true, advisory, against plain srun' advisory.us advisory-plain.us 1.05
-    compare 'srun --sharp -N8 true, soft, against plain srun' soft.us soft-plain.us 1.05
-    compare 'Plain srun -N8 true, against no plugin and /bin/true as hooks' advisory-plain.us bare.us 1.02
+    compare 'srun --sharp -N8 true, advisory, against plain srun' advisory-sharp.us advisory-plain.us 1.05
+    compare 'srun --sharp -N8 true, soft, against plain srun' soft-sharp.us soft-plain.us 1.05
+    compare 'Plain srun -N8 true, against no plugin and /bin/true as hooks' advisory-plain.us bare-plain.us 1.02
 }
 
-# For a real, running job, so that its AdminComment is read and written as always.
+# sample_for_job NAME COMMAND: with a real, running job in $SLURM_JOB_ID, as slurmctld would run it.
+sample_for_job() {
+    local id
+    id=$(sharp_lab run --dir "$work/pod" -- sbatch --parsable -o "$work/%j.out" -N8 --wrap 'echo; sleep 60')
+    until [[ -s $work/$id.out ]]; do sleep 0.02; done
+    sample pod "$1" "export SLURM_JOB_ID=$id; $2" "scancel $id"
+}
+
 prolog() {
-    local round id job python=/usr/bin/python3
+    local round python=/usr/bin/python3 etc=/run/sharp-lab/etc
+    local hook="SLURM_CLUSTER_NAME=lab SLURM_JOB_UID=$EUID SLURM_JOB_USER=user SLURM_JOB_NODELIST=n[1-8]"
+    hook+=" SPANK_SHARP=required SLURM_SCRIPT_CONTEXT=prolog_slurmctld"
     $python -c 'import requests' 2>/dev/null || { echo "Prolog: skipped, its baseline needs python3-requests" && return; }
+    { cat "$work/pod/etc/sharp_slurm.conf" && echo 'admin_comment no'; } >"$work/pod/etc/no-comment.conf"
     for ((round = 0; round < ROUNDS / 4; round++)); do
-        id=$(sharp_lab run --dir "$work/pod" -- sbatch --parsable -o "$work/%j.out" -N8 --wrap 'echo; sleep 60')
-        until [[ -s $work/$id.out ]]; do sleep 0.02; done
-        job="SLURM_CLUSTER_NAME=lab SLURM_JOB_ID=$id SLURM_JOB_UID=$EUID SLURM_JOB_USER=user SLURM_JOB_NODELIST=n[1-8]"
-        sample pod prolog.us "$job SPANK_SHARP=required SLURM_SCRIPT_CONTEXT=prolog_slurmctld sharp_hook"
-        sharp_lab run --dir "$work/pod" -- sh -c "sharp_cmd release $id >/dev/null && scancel $id"
+        sample_for_job prolog.us "$hook SHARP_SLURM_CONF=$etc/sharp_slurm.conf sharp_hook"
+        sample_for_job no-comment.us "$hook SHARP_SLURM_CONF=$etc/no-comment.conf sharp_hook"
+        sample_for_job scontrol.us 'scontrol update jobid=$SLURM_JOB_ID admincomment=text'
         sample pod python.us "$python -c 'import requests'"
     done
+    (($(sharp_lab run --dir "$work/pod" -- sharp_cmd history --json | grep -o '"granted"' | wc -l) >= ROUNDS / 4 * 2)) ||
+        { echo "The prologs were not granted." >&2 && exit 1; }
     compare 'The whole prolog with a durable 8-rail grant, against importing requests' prolog.us python.us 0.05
+    compare 'The same with admin_comment no' no-comment.us python.us 0.05
+    compare 'Only setting a comment with scontrol, against importing requests' scontrol.us python.us none
 }
 
 fetches() {

@@ -32,17 +32,25 @@ static int slurm_failure(struct error *error)
     return fail(error, "slurmctld: %s", slurm_strerror(errno));
 }
 
+static const char *conf_to_read;
+static bool must_start;
+
 void controller_connect(const char *slurm_conf)
 {
-    static bool connected;
+    conf_to_read = slurm_conf;
+    must_start = true;
+}
 
-    if (connected)
+/* Before the first question only: it takes longer than a grant does. */
+static void start_libslurm(void)
+{
+    if (!must_start)
         return;
+    must_start = false;
     /* Slurm's plugins look for their own files beside this one. */
-    if (slurm_conf)
-        setenv("SLURM_CONF", slurm_conf, 1);
-    slurm_init(slurm_conf);
-    connected = true;
+    if (conf_to_read)
+        setenv("SLURM_CONF", conf_to_read, 1);
+    slurm_init(conf_to_read);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -65,6 +73,7 @@ int controller_load_job(uint32_t id, struct job_list *list, struct error *error)
 {
     job_info_msg_t *message = NULL;
 
+    start_libslurm();
     if (slurm_load_job(&message, id, SHOW_ALL | SHOW_LOCAL | SHOW_DETAIL) == SLURM_SUCCESS)
         return keep(message, list);
     return errno == ESLURM_INVALID_JOB_ID ? keep(NULL, list) : slurm_failure(error);
@@ -74,6 +83,7 @@ int controller_load_all(struct job_list *list, struct error *error)
 {
     job_info_msg_t *message = NULL;
 
+    start_libslurm();
     if (slurm_load_jobs(0, &message, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS || !message)
         return slurm_failure(error);
     return keep(message, list);
@@ -144,6 +154,7 @@ int controller_set_comment(uint32_t id, char *comment, struct error *error)
 {
     job_desc_msg_t update;
 
+    start_libslurm();
     slurm_init_job_desc_msg(&update);
     ID_OF_UPDATE(update) = id;
     update.admin_comment = comment;
@@ -152,11 +163,13 @@ int controller_set_comment(uint32_t id, char *comment, struct error *error)
 
 void controller_requeue(uint32_t id)
 {
+    start_libslurm();
     slurm_requeue(id, 0);
 }
 
 void controller_notify(uint32_t id, char *text)
 {
+    start_libslurm();
     slurm_notify_job(id, text);
 }
 
@@ -166,6 +179,7 @@ char *controller_configuration(struct error *error)
     char *text = NULL;
     size_t length;
 
+    start_libslurm();
     if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf) {
         slurm_failure(error);
         return NULL;
@@ -186,6 +200,7 @@ char *controller_nodes(struct error *error)
     struct strlist names = {0};
     int status = 0;
 
+    start_libslurm();
     if (slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS || !nodes) {
         slurm_failure(error);
         return NULL;
@@ -203,6 +218,7 @@ int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct err
 {
     slurm_conf_t *conf = NULL;
 
+    start_libslurm();
     if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf)
         return slurm_failure(error);
     snprintf(cluster, size, "%s", or_empty(conf->cluster_name));

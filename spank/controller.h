@@ -25,7 +25,10 @@ struct job_list {
     void *message;
 };
 
-/* For programs; inside Slurm's own, it is set up already. Slurm exits if its config is bad. */
+/*
+ * For programs; inside Slurm's own, it is set up already. Borrows the path until the first call
+ * below, where Slurm exits if its config is bad.
+ */
 void controller_connect(const char *slurm_conf);
 
 /* A job that slurmctld does not know gives an empty list; -1 means that it could not be asked. */

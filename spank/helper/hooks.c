@@ -86,7 +86,8 @@ int run_prolog(const struct site *site, int64_t stamp)
     if (verdict.status == VERDICT_UNAVAILABLE)
         log_warning("job %u: %s", job.id, verdict.message);
     ask_excuse(&ask, &verdict);
-    if (verdict.status == VERDICT_NONE || verdict.status == VERDICT_ENDED)
+    if (verdict.status == VERDICT_NONE || verdict.status == VERDICT_ENDED ||
+        (!site->admin_comment && !verdict_stops(&verdict, &ask.words)))
         return 0;
     /* Read now, since the comment may have changed while the job waited. */
     if (controller_find_job(job.id, &list, &known, &error) < 0)
