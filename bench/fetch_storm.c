@@ -7,7 +7,6 @@
  * it stops. That leaves the daemon's munged a decode and an encode for each, as remunge does.
  */
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -23,11 +22,10 @@ enum {
     SILENCE_MS = 800,
     TIMEOUT_MS = 10000,
     MAX_NODES = 4096,
-    STACK_BYTES = 256 * 1024,
 };
 
 struct node {
-    pthread_t thread;
+    struct link link;
     json_object *request, *reply; /* both sealed */
 };
 
@@ -35,8 +33,7 @@ static struct client on_socket = {.silence_ms = TIMEOUT_MS};
 static const char *address;
 static struct node nodes[MAX_NODES];
 static int64_t node_count;
-static pthread_barrier_t start, end;
-static atomic_int finished;
+static _Atomic int64_t finished_us;
 
 static json_object *about_job(const char *op)
 {
@@ -47,25 +44,25 @@ static json_object *about_job(const char *op)
     return request;
 }
 
-static void *fetch(void *argument)
+/* One thread is all the nodes: a thread for each would take more of the machine than the daemon. */
+static void *fetch_all(void *unused)
 {
-    struct node *node = argument;
-    struct link link;
-
-    pthread_barrier_wait(&start);
-    if (link_open(&link, address, SILENCE_MS, NULL) == 0 &&
-        link_send(&link, node->request, NULL) == 0)
-        node->reply = link_receive(&link, TIMEOUT_MS, NULL);
-    link_close(&link);
-    finished++;
-    pthread_barrier_wait(&end);
-    return NULL;
+    for (struct node *node = nodes; node < nodes + node_count; node++)
+        if (link_open(&node->link, address, SILENCE_MS, NULL) < 0 ||
+            link_send(&node->link, node->request, NULL) < 0)
+            link_close(&node->link);
+    for (struct node *node = nodes; node < nodes + node_count; node++) {
+        if (node->link.fd >= 0)
+            node->reply = link_receive(&node->link, TIMEOUT_MS, NULL);
+        link_close(&node->link);
+    }
+    finished_us = clock_wall_us();
+    return unused;
 }
 
 static void prepare_node(struct node *node, int number)
 {
     json_object *request = about_job("verdict");
-    pthread_attr_t attributes;
     struct error error;
     char host[16];
 
@@ -75,11 +72,6 @@ static void prepare_node(struct node *node, int number)
     if (!(node->request = seal_message(request, NULL, SEAL_FOR_ANYONE, &error)))
         bench_fail(error.text);
     json_object_put(request);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    if (pthread_create(&node->thread, &attributes, fetch, node))
-        bench_fail("cannot start a thread");
-    pthread_attr_destroy(&attributes);
 }
 
 static bool has_its_key(const struct node *node)
@@ -119,6 +111,7 @@ static void reserve(void)
 int main(int argc, char **argv)
 {
     struct rlimit files;
+    pthread_t fetcher;
     int64_t longest = 0;
     int lost = 0;
 
@@ -129,23 +122,20 @@ int main(int argc, char **argv)
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     reserve();
-    pthread_barrier_init(&start, NULL, (unsigned)node_count + 1);
-    pthread_barrier_init(&end, NULL, (unsigned)node_count + 1);
     for (int i = 0; i < node_count; i++)
         prepare_node(&nodes[i], i + 1);
     int64_t started = clock_wall_us();
-    pthread_barrier_wait(&start);
-    for (; finished < node_count; clock_sleep_ms(5)) {
+    if (pthread_create(&fetcher, NULL, fetch_all, NULL))
+        bench_fail("cannot start a thread");
+    for (; !finished_us; clock_sleep_ms(5)) {
         int64_t asked = clock_wall_us();
         call(request_new("tenants"));
         longest = clock_wall_us() - asked > longest ? clock_wall_us() - asked : longest;
     }
-    int64_t took = clock_wall_us() - started;
-    pthread_barrier_wait(&end);
-    for (int i = 0; i < node_count; i++) {
-        pthread_join(nodes[i].thread, NULL);
+    pthread_join(fetcher, NULL);
+    int64_t took = finished_us - started;
+    for (int i = 0; i < node_count; i++)
         lost += !has_its_key(&nodes[i]);
-    }
     printf("%.0f %d %.1f\n", (double)node_count * 1e6 / (double)took, lost, (double)longest / 1000);
     return 0;
 }

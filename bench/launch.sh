@@ -17,12 +17,12 @@ sample() {
         while [[ $(squeue -h) ]]; do sleep 0.02; done' "$3" "${4-}" >>"$work/$2"
 }
 
-median() { sort -n "$work/$1" | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] / 1000 }'; }
+median() { sort -n "$work/$1" | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }'; }
 
 # compare TITLE NAME BASELINE TARGET
 compare() {
     awk -v title="$1" -v ours="$(median "$2")" -v base="$(median "$3")" -v target="$4" \
-        'BEGIN { printf "%s: %.1f ms; baseline %.1f ms; %.3f times (target %s)\n", title, ours, base, ours / base, target }'
+        'BEGIN { printf "%s: %.1f ms; baseline %.1f ms; %.3f times (target %s)\n", title, ours / 1000, base / 1000, ours / base, target }'
 }
 
 launches() {
@@ -72,11 +72,17 @@ prolog() {
 }
 
 fetches() {
-    local rate lost longest munge
-    munge=$(sharp_lab run --dir "$work/pod" -- remunge --decode --num-creds=8192 --num-threads=16 --quiet)
-    read -r rate lost longest < <(sharp_lab run --dir "$work/pod" -- "$storm" 127.0.0.1 /run/sharp-lab/sharp_am.sock 2048)
-    awk "BEGIN { printf \"2,048 nodes fetch their grant: %d a second; remunge %d; %.2f times (target 0.5); \" \
-        \"%d lost; others waited at most %.1f ms\n\", $rate, $munge, $rate / $munge, $lost, $longest }"
+    local round rate lost longest all_lost=0
+    for ((round = 0; round < 9; round++)); do
+        sharp_lab run --dir "$work/pod" -- remunge --decode --num-creds=2048 --num-threads=4 --quiet >>"$work/munge"
+        read -r rate lost longest < <(sharp_lab run --dir "$work/pod" -- "$storm" 127.0.0.1 /run/sharp-lab/sharp_am.sock 2048)
+        echo "$rate" >>"$work/fetches"
+        echo "$longest" >>"$work/waits"
+        all_lost=$((all_lost + lost))
+    done
+    awk -v rate="$(median fetches)" -v munge="$(median munge)" -v lost=$all_lost -v longest="$(sort -n "$work/waits" | tail -n 1)" \
+        'BEGIN { printf "2,048 nodes fetch their grant: %d a second; remunge %d; %.2f times (target 0.5); " \
+            "%d lost; others waited at most %.1f ms\n", rate, munge, rate / munge, lost, longest }'
 }
 
 launches
