@@ -143,16 +143,27 @@ static double read_fabric_ms(const struct daemon_process *daemon)
 static void measure_full(unsigned hosts)
 {
     struct daemon_process daemon;
+    struct link link;
 
     daemon_prepare(&daemon, hosts);
     daemon_start(&daemon);
     fill(&daemon, 0, hosts / 2);
-    double memory = daemon_memory(&daemon, "VmRSS:"), peak = daemon_memory(&daemon, "VmHWM:");
+    double peak = daemon_memory(&daemon, "VmHWM:");
     double restart = restart_ms(&daemon), reading = read_fabric_ms(&daemon);
     printf("%5u adapters, %4u trees: restart %.0f ms; reading the fabric %.0f ms; %.2f times "
-           "(target 3); "
-           "%.1f MiB, peak %.1f (target 64)\n",
-           8 * hosts, 4 * hosts, restart, reading, restart / reading, memory, peak);
+           "(target 3); %.1f MiB at most (target 64)\n",
+           8 * hosts, 4 * hosts, restart, reading, restart / reading, peak);
+
+    daemon_connect(&daemon, &link);
+    for (long job = 1; job <= CLIENTS; job++)
+        release_job(&link, job);
+    link_close(&link);
+    double rate = run_clients(&daemon, 12800);
+    fill(&daemon, 0, CLIENTS);
+    restart = restart_ms(&daemon);
+    printf("      then %.0f operations a second; with the history full, restart %.0f ms; %.2f "
+           "times\n",
+           rate, restart, restart / reading);
     daemon_remove(&daemon);
 }
 
