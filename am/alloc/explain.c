@@ -91,24 +91,44 @@ void explain_each_chosen(const struct order *order, explain_blame_fn blame, stru
             blame(order, &order->demands[i].route, draft);
 }
 
+static void blame_users(const struct order *order, uint32_t adapter, struct draft *draft)
+{
+    const struct fabric_host *host = order_whole_host(order, adapter);
+    const struct adapter_load *loads = order->allocator->ledger.adapters;
+
+    for (uint32_t i = 0; i < (host ? host->adapter_count : 1); i++)
+        for (struct use *use = loads[host ? host->rails[i] : adapter].uses; use; use = use->next)
+            draft_blame(draft, use->booking->holding);
+}
+
+static void say_users(const struct order *order, uint32_t adapter, struct draft *draft)
+{
+    const struct fabric_host *host = order_whole_host(order, adapter);
+
+    if (host)
+        draft_say(draft, "%.64s", host->name);
+    else
+        explain_say_adapter(order, adapter, draft);
+    draft_say(draft, " serves ");
+    draft_name_holders(draft);
+    if (host)
+        draft_say(draft, " (UFM entitles whole hosts)");
+    else
+        draft_say(draft, " (limit %" PRId64 ")",
+                  order->allocator->settings->reservation_max_jobs_per_hca);
+}
+
 bool explain_full_adapter(const struct order *order, struct draft *draft)
 {
-    const struct allocator *allocator = order->allocator;
     bool found = false;
 
     for (size_t i = 0; i < (size_t)order->rail_count * order->width; i++) {
-        uint32_t adapter = order->adapters[i];
-        if (!order_adapter_is_full(order, adapter))
+        if (!order_adapter_is_full(order, order->adapters[i]))
             continue;
-        for (struct use *use = allocator->ledger.adapters[adapter].uses; use; use = use->next)
-            draft_blame(draft, use->booking->holding);
-        if (found)
-            continue;
+        blame_users(order, order->adapters[i], draft);
+        if (!found)
+            say_users(order, order->adapters[i], draft);
         found = true;
-        explain_say_adapter(order, adapter, draft);
-        draft_say(draft, " serves ");
-        draft_name_holders(draft);
-        draft_say(draft, " (limit %" PRId64 ")", allocator->settings->reservation_max_jobs_per_hca);
     }
     return found;
 }

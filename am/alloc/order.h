@@ -38,7 +38,9 @@ int order_shortlist(struct order *order, enum tree_type type, enum view view);
 /* The same, and then chooses order->wanted of them. */
 enum outcome order_solve(struct order *order, enum tree_type type, enum view view);
 
-/* Whether the adapter serves as many jobs as it may. */
+/* The adapter's host if that serves one job at a time, as under UFM; else NULL. */
+const struct fabric_host *order_whole_host(const struct order *order, uint32_t adapter);
+/* Whether the adapter, or such a host, serves as many jobs as it may. */
 bool order_adapter_is_full(const struct order *order, uint32_t adapter);
 
 /* The chosen rails' trees. -1 when out of memory, and the placement is left empty. */

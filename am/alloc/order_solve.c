@@ -3,10 +3,24 @@
 
 #include "am/alloc/order.h"
 
+const struct fabric_host *order_whole_host(const struct order *order, uint32_t adapter)
+{
+    const struct fabric *fabric = order->allocator->fabric;
+
+    if (order->allocator->settings->driver != DRIVER_UFM ||
+        fabric->adapters[adapter].host == FABRIC_NONE)
+        return NULL;
+    return &fabric->hosts[fabric->adapters[adapter].host];
+}
+
 bool order_adapter_is_full(const struct order *order, uint32_t adapter)
 {
+    const struct fabric_host *host = order_whole_host(order, adapter);
     int64_t limit = order->allocator->settings->reservation_max_jobs_per_hca;
 
+    for (uint32_t i = 0; host && i < host->adapter_count; i++)
+        if (order->allocator->ledger.adapters[host->rails[i]].jobs)
+            return true;
     return limit > 0 && order->allocator->ledger.adapters[adapter].jobs >= limit;
 }
 

@@ -7,6 +7,8 @@ load ../helpers/ufm
 setup() { ufm_setup && ufm_start; }
 teardown() { ufm_teardown; }
 
+has_asked() { [[ $(am_call held 0) == *"\"job\":\"$1\""* ]]; }
+
 @test "a grant is a reservation, with a limit only where the tenant has one" {
     am_start --app_resources_default_limit.b 6
     assert_granted 1 'n[1-2]'
@@ -64,12 +66,25 @@ teardown() { ufm_teardown; }
     ufm_holds reservations n3+n4
 }
 
-@test "an overlap is refused before UFM is called, and names no job" {
+@test "an overlap is foreseen, is refused before UFM is called, and can be waited for" {
     am_start
     assert_granted 4711 'n[1-2]' hcas=mlx5_0
-    assert_equal "$(reserve 2 'N2,n3' hcas=mlx5_1 b)" \
-        'hca_limit: N2 has a grant for another job, and UFM entitles whole hosts'
+    run -1 sharp_cmd why n2,n3 --sharp hcas=mlx5_1
+    assert_contains "$output" 'hca_limit: n2 serves job 4711 (UFM entitles whole hosts)'
+    assert_contains "$(reserve 2 'N2,n3' hcas=mlx5_1 b)" 'hca_limit: n2 serves '
+    am_call reserve 3 '"uid":1,"user":"u","hosts":"n[2-3]","words":"wait,hcas=mlx5_1","wait_ms":20000' >waited &
+    wait_for 10 has_asked 3
     ufm_changes_are POST
+    release 4711
+    wait $!
+    assert_contains "$(<waited)" '"granted"'
+}
+
+@test "a host that has no tree left is still its job's" {
+    am_start
+    assert_granted 1 'n[1-4]' groups=2
+    drop_hosts 1 n1
+    assert_equal "$(reserve 2 n2,n5)" 'hca_limit: n2 has a grant for another job, and UFM entitles whole hosts'
 }
 
 @test "a job waits for the removal of the one before it, and has a failed one tried again" {
@@ -78,8 +93,8 @@ teardown() { ufm_teardown; }
     echo hold >ufm/DELETE.once
     release 1
     reserve 2 'n[2-3]' hcas=mlx5_1 >second &
-    wait_for 10 sh -c 'sharp_cmd jobs | grep -q pending'
-    ufm_changes_are 'POST DELETE'
+    wait_for 10 has_asked 2
+    wait_for 10 ufm_changes_are 'POST DELETE'
     touch ufm/go
     wait $!
     assert_equal "$(<second)" granted
@@ -87,7 +102,7 @@ teardown() { ufm_teardown; }
     echo 'status 503' >ufm/DELETE
     release 2
     wait_for 10 am_said 'will keep trying'
-    assert_contains "$(reserve 3 'n[3-4]' hcas=mlx5_0)" 'driver_error: UFM still has n3'
+    assert_contains "$(reserve 3 'n[3-4]' hcas=mlx5_0)" 'not removed yet: UFM answered HTTP 503'
     rm ufm/DELETE
     assert_granted 4 'n[3-4]' hcas=mlx5_0
     ufm_holds reservations n3+n4

@@ -41,7 +41,7 @@ teardown_file() { lab_down; }
 @test "a second job on shared nodes is refused before UFM is called, and one that did not ask calls nothing" {
     start_job --sharp=hcas=mlx5_0 -w 'n[1-2]'
     run -0 in_lab srun --sharp=hcas=mlx5_1 -w 'n[1-2]' printenv SHARP_GRANT_REASON
-    assert_contains "$output" 'hca_limit: n1 has a grant for another job'
+    assert_contains "$output" 'hca_limit: n1 serves job '
     run -0 in_lab srun -w 'n[3-4]' true
     ufm_changes_are POST
 }

@@ -65,7 +65,7 @@ static void hurry(struct ufm_claim *other)
         errand_start(other, ERRAND_REMOVE);
 }
 
-/* Returns 1 if the claim must wait for another. */
+/* The allocator misses a host whose job has lost its trees. Returns 1 if the claim must wait. */
 static int clear_the_way(struct ufm_claim *claim, struct error *error)
 {
     const char *host;
