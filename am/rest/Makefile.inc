@@ -1,8 +1,8 @@
 # What reads a client's bytes and needs no daemon.
 noinst_LTLIBRARIES += am/rest/libinput.la
 am_rest_libinput_la_SOURCES = \
-	am/rest/target.c am/rest/target.h am/rest/tokens.c am/rest/tokens.h \
-	am/rest/ufm_input.c am/rest/ufm_input.h
+	am/rest/guesses.c am/rest/guesses.h am/rest/target.c am/rest/target.h \
+	am/rest/tokens.c am/rest/tokens.h am/rest/ufm_input.c am/rest/ufm_input.h
 am_rest_libinput_la_LIBADD = $(HTTP_LIBS) $(EVENT_LIBS) $(CRYPTO_LIBS)
 
 bin_sharp_am_SOURCES += \

@@ -13,6 +13,7 @@
 #include <utlist.h>
 
 #include "am/tenancy/keeper.h"
+#include "common/clock.h"
 #include "common/log.h"
 
 enum {
@@ -113,6 +114,37 @@ static void send_when_saved(struct http_client *client, struct exchange *exchang
         saved(&client->waiter, &exchange->error);
 }
 
+static void report_stranger(struct evhttp_connection *connection)
+{
+    char *address;
+    ev_uint16_t port;
+
+    evhttp_connection_get_peer(connection, &address, &port);
+    log_warning("a REST client at %s shows an unknown token", address);
+}
+
+/*
+ * Once an address has spent its guesses, a right short secret must look like a wrong one. Long ones
+ * go on working, so that a guesser cannot lock out the callers who share its address.
+ */
+static const struct token *identify(struct http_server *server, struct exchange *exchange)
+{
+    struct evhttp_connection *connection = evhttp_request_get_connection(exchange->request);
+    const struct sockaddr *peer = evhttp_connection_get_addr(connection);
+    const char *header =
+        evhttp_find_header(evhttp_request_get_input_headers(exchange->request), "Authorization");
+    const struct token *token = tokens_find(&server->tokens, header);
+    int64_t now = clock_steady_ms();
+
+    if (!header || (token && token->is_long))
+        return token;
+    if ((exchange->has_guessed_enough = guesses_are_spent(&server->guesses, peer, now)))
+        return NULL;
+    if (!token && guesses_add(&server->guesses, peer, now))
+        report_stranger(connection);
+    return token;
+}
+
 static void serve(struct evhttp_request *request, void *argument)
 {
     struct http_server *server = argument;
@@ -125,9 +157,7 @@ static void serve(struct evhttp_request *request, void *argument)
         evhttp_send_error(request, STATUS_UNAVAILABLE, NULL);
         return;
     }
-    const struct token *token =
-        tokens_find(&server->tokens,
-                    evhttp_find_header(evhttp_request_get_input_headers(request), "Authorization"));
+    const struct token *token = identify(server, &exchange);
     enum status status = route_request(&exchange, token);
     client->has_shown_token = token != NULL;
     restart_clock(client);

@@ -5,6 +5,7 @@
 #include <openssl/ssl.h>
 #include <sys/socket.h>
 
+#include "am/rest/guesses.h"
 #include "am/rest/route.h"
 
 enum {
@@ -21,6 +22,7 @@ struct http_server {
     struct evconnlistener *listener;
     struct http_client *clients; /* the longest idle first */
     int64_t client_count;
+    struct guesses guesses;
 };
 
 /* Call http_close even after failure. */

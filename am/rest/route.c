@@ -2,6 +2,7 @@
 
 #include <event2/buffer.h>
 
+#include "am/rest/guesses.h"
 #include "common/log.h"
 
 static const struct mount {
@@ -72,6 +73,21 @@ static enum status reject_route(struct exchange *exchange, unsigned allowed)
     return reject(exchange, STATUS_BAD_METHOD, "this route takes %s", text);
 }
 
+static enum status reject_stranger(struct exchange *exchange)
+{
+    char seconds[12];
+
+    if (exchange->has_guessed_enough) {
+        snprintf(seconds, sizeof seconds, "%d", GUESS_INTERVAL_S);
+        add_header(exchange, "Retry-After", seconds);
+        return reject(exchange, STATUS_TOO_MANY,
+                      "too many unknown tokens came from this address; try again in %s s", seconds);
+    }
+    add_header(exchange, "WWW-Authenticate", "Bearer realm=\"sharp_am\"");
+    add_header(exchange, "WWW-Authenticate", "Basic realm=\"sharp_am\"");
+    return reject(exchange, STATUS_UNAUTHORIZED, "the Authorization header has no known token");
+}
+
 static int read_body(struct exchange *exchange)
 {
     struct evbuffer *input = evhttp_request_get_input_buffer(exchange->request);
@@ -125,11 +141,8 @@ static enum status admit_and_run(struct exchange *exchange, const struct token *
     char method[40];
 
     /* First, so that without a token not even the list of routes can be learnt. */
-    if (!token && (!match.route || match.route->role != ROLE_NONE)) {
-        add_header(exchange, "WWW-Authenticate", "Bearer realm=\"sharp_am\"");
-        add_header(exchange, "WWW-Authenticate", "Basic realm=\"sharp_am\"");
-        return reject(exchange, STATUS_UNAUTHORIZED, "the Authorization header has no known token");
-    }
+    if (!token && (!match.route || match.route->role != ROLE_NONE))
+        return reject_stranger(exchange);
     if (!sound)
         return STATUS_BAD_REQUEST;
     if (!match.route)

@@ -20,6 +20,7 @@ enum status {
     STATUS_NOT_FOUND = 404,
     STATUS_BAD_METHOD = 405,
     STATUS_CONFLICT = 409,
+    STATUS_TOO_MANY = 429,
     STATUS_UNAVAILABLE = 503,
 };
 
@@ -28,6 +29,7 @@ struct exchange {
     struct daemon *daemon;
     struct core *core;
     struct evhttp_request *request;
+    bool has_guessed_enough; /* so its secret, right or wrong, was passed over */
     struct target target;
     const char *captures[TARGET_MAX_CAPTURES];
     json_object *body;  /* NULL unless the method is POST, PUT or PATCH */

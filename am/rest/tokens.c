@@ -54,8 +54,10 @@ static int check_secret(const char *secret, struct error *error)
 static int read_token(char *line, unsigned number, struct tokens *tokens, struct error *error)
 {
     const char *role = strsep(&line, " \t"), *secret = line ? text_trim(line) : "";
+    const char *colon = strchr(secret, ':');
     struct token token = {.role = strcasecmp(role, "admin") ? ROLE_READ_ONLY : ROLE_ADMIN,
-                          .line = number};
+                          .line = number,
+                          .is_long = strlen(colon ? colon + 1 : secret) >= TOKEN_LONG_LENGTH};
     const struct token *twin = find_secret(tokens, secret, strlen(secret));
 
     if (token.role != ROLE_ADMIN && strcasecmp(role, "read-only"))

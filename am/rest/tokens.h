@@ -2,12 +2,15 @@
 #ifndef AM_REST_TOKENS_H
 #define AM_REST_TOKENS_H
 
+#include <stdbool.h>
+
 #include "common/error.h"
 
 enum {
     TOKENS_MAX = 1024,
     TOKEN_MIN_LENGTH = 16,
     PASSWORD_MIN_LENGTH = 8,
+    TOKEN_LONG_LENGTH = 32, /* a token or password of this length is taken to be past guessing */
     TOKEN_MAX_LENGTH = 512,
     TOKEN_DIGEST_BYTES = 32,
 };
@@ -21,6 +24,7 @@ enum role {
 struct token {
     enum role role;
     unsigned line; /* names it in the log */
+    bool is_long;
     unsigned char digest[TOKEN_DIGEST_BYTES];
 };
 

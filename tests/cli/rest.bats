@@ -51,6 +51,22 @@ refuses_to_start() {
     expect 400 GET /api/v1/%00
 }
 
+@test "guessing is slowed down, gives nothing away, and locks out no long token" {
+    long=$(openssl rand -hex 16)
+    echo "read-only $long" >>tokens
+    rest_up
+    url=http://127.0.0.1:$PORT/api/v1/jobs
+    run curl -s --noproxy '*' -u ops:b-password -o /dev/null -w '%{http_code} ' "$url?[1-40]"
+    assert_contains "$output" "$(printf '401 %.0s' {1..20})"
+    assert_contains "$output" 429
+    guess_then_ask() { AUTH='Bearer guess' http GET /api/v1/jobs && answers 429 GET /api/v1/jobs; }
+    wait_for 10 guess_then_ask
+    AUTH="Bearer $long" expect 200 GET /api/v1/jobs
+    CURL=(--interface 127.0.0.2)
+    expect 200 GET /api/v1/jobs
+    assert_equal "$(grep -c 'client at 127.0.0.1 shows an unknown token' log)" 1
+}
+
 @test "TLS is checked and never falls back; a new certificate and a revoked token take effect" {
     make_certificate old
     make_certificate new

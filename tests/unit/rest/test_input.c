@@ -1,5 +1,8 @@
 #include "tests/unit/unit.h"
 
+#include <arpa/inet.h>
+
+#include "am/rest/guesses.h"
 #include "am/rest/target.h"
 #include "am/rest/tokens.h"
 #include "am/rest/ufm_input.h"
@@ -63,6 +66,35 @@ TEST(a_bad_tokens_file_is_explained_without_its_secrets)
     }
 }
 
+static struct sockaddr_in6 peer_at(const char *address)
+{
+    struct sockaddr_in6 peer = {.sin6_family = AF_INET6};
+
+    assert_int_equal(inet_pton(AF_INET6, address, &peer.sin6_addr), 1);
+    return peer;
+}
+
+TEST(guesses_are_counted_by_network_and_forgiven_in_time)
+{
+    static const char *const cases[][3] = {
+        {"2001:db8::1", "2001:db8::2", "2001:db8:0:1::1"},
+        {"::ffff:192.0.2.1", "::ffff:192.0.2.1", "::ffff:192.0.2.2"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct sockaddr_in6 guesser = peer_at(cases[i][0]), same = peer_at(cases[i][1]),
+                            other = peer_at(cases[i][2]);
+        struct guesses guesses = {0};
+        for (int guess = 0; guess < GUESSES_AT_ONCE; guess++) {
+            assert_false(guesses_are_spent(&guesses, (void *)&same, 0));
+            assert_int_equal(guesses_add(&guesses, (void *)&guesser, 0), guess == 0);
+        }
+        assert_true(guesses_are_spent(&guesses, (void *)&same, GUESS_INTERVAL_S * 1000 - 1));
+        assert_false(guesses_are_spent(&guesses, (void *)&same, GUESS_INTERVAL_S * 1000L));
+        assert_false(guesses_are_spent(&guesses, (void *)&other, 0));
+    }
+}
+
 TEST(a_path_is_split_before_it_is_decoded)
 {
     const char *captures[TARGET_MAX_CAPTURES];
@@ -116,6 +148,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_token_is_known_in_each_form_and_in_no_other),
         cmocka_unit_test(a_bad_tokens_file_is_explained_without_its_secrets),
+        cmocka_unit_test(guesses_are_counted_by_network_and_forgiven_in_time),
         cmocka_unit_test(a_path_is_split_before_it_is_decoded),
         cmocka_unit_test(a_bad_target_is_refused),
         cmocka_unit_test(guids_are_read_as_ufm_takes_them),
