@@ -9,6 +9,7 @@
 
 #include "am/fabric/guid_file.h"
 #include "cmd/fabric/ask.h"
+#include "cmd/fabric/inputs.h"
 #include "cmd/fabric/verbs.h"
 #include "common/log.h"
 
@@ -71,12 +72,19 @@ static int save_conf(const char *path, json_object *reply)
     return fclose(out) || failed ? -1 : 0;
 }
 
-static bool is_same_file(const char *path, const char *other)
+/* The setting of the same name is the fabric, so the option is easily taken for that. */
+static bool holds_a_fabric(const char *path)
 {
-    struct stat a, b;
+    struct settings settings = {.topology_file = (char *)path};
+    struct stat file;
+    struct error error;
 
-    return path && other && !stat(path, &a) && !stat(other, &b) && S_ISREG(a.st_mode) &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    if (!path || stat(path, &file) < 0 || !S_ISREG(file.st_mode))
+        return false;
+    struct fabric *fabric = fabric_load(&settings, &error);
+    bool is_fabric = fabric != NULL;
+    fabric_free(fabric);
+    return is_fabric;
 }
 
 static enum exit_status deliver(struct cli *cli, json_object *reply, const char *output)
@@ -104,8 +112,13 @@ static enum exit_status run(struct cli *cli)
     struct error error;
     json_object *reply;
 
-    if (is_same_file(output, cli->settings.topology_file) || is_same_file(output, guids))
+    if (is_input_file(cli, output))
         return cli_fail(EXIT_USAGE, "--topology_file names the output, and %s is an input", output);
+    if (holds_a_fabric(output))
+        return cli_fail(EXIT_USAGE,
+                        "--topology_file names the output, and %s is a fabric; give that as "
+                        "--topology",
+                        output);
     json_object *request = request_new("topology");
     json_put_text(request, "hosts", cli_option(cli, "hosts"));
     json_put_bool(request, "allow_missing", cli_option(cli, "allow-missing") != NULL);

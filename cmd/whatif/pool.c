@@ -2,28 +2,17 @@
 
 #include <stdlib.h>
 
-#include "common/words.h"
-
-static uint32_t usual_rail_count(const struct fabric *fabric)
-{
-    uint32_t hosts[WORDS_MAX_RAILS + 1] = {0}, usual = 1;
-
-    for (uint32_t i = 0; i < fabric->host_count; i++) {
-        uint32_t rails = fabric->hosts[i].rail_count;
-        hosts[rails < WORDS_MAX_RAILS ? rails : WORDS_MAX_RAILS]++;
-    }
-    for (uint32_t rails = 2; rails <= WORDS_MAX_RAILS; rails++)
-        usual = hosts[rails] > hosts[usual] ? rails : usual;
-    return usual;
-}
+#include "am/fabric/shape.h"
 
 static int mark_hosts(const struct fabric *fabric, const struct strlist *names, bool *marks,
                       struct error *error)
 {
-    uint32_t usual = usual_rail_count(fabric);
+    struct shape_summary shape;
 
+    if (shape_summarise(fabric, &shape) < 0)
+        return fail_memory(error);
     for (uint32_t i = 0; i < fabric->host_count && names->count == 0; i++)
-        marks[i] = fabric->hosts[i].rail_count >= usual;
+        marks[i] = fabric->hosts[i].rail_count >= (shape.usual_rails ? shape.usual_rails : 1);
     for (size_t i = 0; i < names->count; i++) {
         uint32_t host = fabric_find_host(fabric, names->items[i]);
         if (host == FABRIC_NONE)

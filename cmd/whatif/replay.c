@@ -1,8 +1,8 @@
 /* sharp_cmd replay: one trace, run under each combination of settings, request and node choice. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "cmd/fabric/inputs.h"
 #include "cmd/whatif/progress.h"
 #include "cmd/whatif/report.h"
 #include "cmd/whatif/summary.h"
@@ -123,22 +123,13 @@ static int read_choices(struct replay *replay, struct error *error)
     return 0;
 }
 
-static bool is_same_file(const char *path, const char *other)
-{
-    struct stat a, b;
-
-    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
 static int check_report_path(const struct cli *cli, struct error *error)
 {
     const char *path = cli_option(cli, "report");
 
     if (path && !*path)
         return fail(error, "--report needs the name of a file");
-    if (path &&
-        (is_same_file(path, cli->operands[0]) || is_same_file(path, cli->settings.topology_file)))
+    if (is_input_file(cli, path))
         return fail(error, "--report would write over %s, which is an input", path);
     return 0;
 }

@@ -56,6 +56,10 @@ SwitchName=ibsw4 Switches=ibsw[1-3]'
 @test "the output never replaces the input" {
     run -2 sharp_cmd topology --topology fabric --topology_file ./fabric
     assert_contains "$output" "names the output"
+    echo '0x0200000100001001 gpu1' >map
+    run -2 sharp_cmd topology --topology fabric --set host_map_file=map --topology_file map
+    run -2 sharp_cmd topology --am "$PWD/no.sock" --topology_file fabric
+    assert_contains "$output" "fabric is a fabric; give that as --topology"
     grep -q '^Switch\s' fabric
 }
 

@@ -1,0 +1,24 @@
+#include "cmd/fabric/inputs.h"
+
+#include <sys/stat.h>
+
+bool is_input_file(const struct cli *cli, const char *path)
+{
+    const struct settings *settings = &cli->settings;
+    const char *inputs[] = {settings->topology_file,
+                            settings->host_map_file,
+                            settings->ignore_host_guids_file,
+                            settings->fabric_virt_file,
+                            cli_option(cli, "config"),
+                            cli_option(cli, "guids_file"),
+                            cli->operand_count ? cli->operands[0] : NULL};
+    struct stat file, input;
+
+    if (!path || stat(path, &file) < 0 || !S_ISREG(file.st_mode))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        if (inputs[i] && stat(inputs[i], &input) == 0 && input.st_dev == file.st_dev &&
+            input.st_ino == file.st_ino)
+            return true;
+    return false;
+}
