@@ -53,6 +53,7 @@ struct fabric_adapter {
     char *name;        /* as the host calls it: "mlx5_0"; if it is unnamed, its description */
     bool ignored;      /* never a member of a tree */
     bool has_namesake; /* another port claims the same host, name and number, so it is no rail */
+    bool is_misnamed;  /* the host map has it, but by what is no host's name */
 };
 
 struct fabric_host {

@@ -27,7 +27,7 @@ struct gathering {
 static void claim_adapter(struct gathering *gathering, uint32_t index,
                           const struct guid_file *host_map)
 {
-    const struct fabric_adapter *adapter = &gathering->fabric->adapters[index];
+    struct fabric_adapter *adapter = &gathering->fabric->adapters[index];
     const struct guid_entry *entry = guid_file_find(host_map, adapter->guid);
     struct claim claim = {naming_of_description(adapter->name), adapter->node_guid, index,
                           adapter->port, NULL};
@@ -35,6 +35,7 @@ static void claim_adapter(struct gathering *gathering, uint32_t index,
     if (!entry)
         entry = guid_file_find(host_map, adapter->node_guid);
     struct naming mapped = naming_of_map_entry(entry ? entry->name : "");
+    adapter->is_misnamed = entry && !mapped.host.length;
     if (entry && mapped.host.length) {
         if (!mapped.adapter.length)
             mapped.adapter = claim.naming.adapter;

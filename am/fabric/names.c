@@ -124,5 +124,7 @@ struct naming naming_of_description(const char *description)
 
 struct naming naming_of_map_entry(const char *name)
 {
-    return strchr(name, ' ') ? naming_of_description(name) : naming_of_words(name);
+    bool is_bare_host = !strchr(name, ' ') && fnmatch("mlx[45]_*", name, FNM_CASEFOLD);
+
+    return is_bare_host ? naming_of_words(name) : naming_of_description(name);
 }

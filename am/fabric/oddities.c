@@ -21,6 +21,11 @@ static bool is_unnamed(const struct survey *survey, uint32_t index)
     return adapter->host == FABRIC_NONE && !adapter->ignored;
 }
 
+static bool is_misnamed(const struct survey *survey, uint32_t index)
+{
+    return survey->fabric->adapters[index].is_misnamed;
+}
+
 static bool has_namesake(const struct survey *survey, uint32_t index)
 {
     return survey->fabric->adapters[index].has_namesake;
@@ -94,6 +99,8 @@ static const struct oddity {
 } oddities[] = {
     {"unnamed_adapters", OF_ADAPTERS, is_unnamed,
      "Adapters that name no host, and so serve no job; name them in host_map_file"},
+    {"misnamed_adapters", OF_ADAPTERS, is_misnamed,
+     "Adapters whose line in host_map_file is passed over; it needs a host, as \"n1 mlx5_0\""},
     {"namesake_adapters", OF_ADAPTERS, has_namesake,
      "Adapters with another's host and name, which are no rails; name them in host_map_file"},
     {"ambiguous_hosts", OF_HOSTS, is_ambiguous,

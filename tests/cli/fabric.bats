@@ -41,6 +41,13 @@ setup() {
     assert_contains "$output" '"aggregation_nodes":2'
 }
 
+@test "a line of the host map that names no host is reported" {
+    sharp_cmd generate fat-tree --hosts 4 >fabric
+    printf '0x0200000100001001,,mlx5_0\n0x0200000100002001,mlx5_0,gpu2\n0x0200000100003001,r1/gpu3\n' >map
+    run -0 sharp_cmd fabric --topology fabric --set host_map_file=map --json
+    assert_equal "$(jq -c '[.hosts, (.oddities[] | .kind, .count)]' <<<"$output")" '[4,"misnamed_adapters",3]'
+}
+
 @test "a file that is cut short is bad input, and the line is named" {
     head -n 31 "$FIXTURES/odd.ibnetdiscover-g" >short
     run -2 sharp_cmd fabric --topology short
