@@ -83,7 +83,8 @@ static enum exit_status plan_on(const struct cli *cli, const struct fabric *fabr
 {
     struct lines lines = {.stream = stream};
     struct error error;
-    struct planner planner = {fabric, allocator_create(fabric, &cli->settings, &error), NULL};
+    struct planner planner = {fabric, &cli->settings,
+                              allocator_create(fabric, &cli->settings, &error), NULL};
 
     if (!planner.allocator)
         return cli_fail(EXIT_REFUSED, "%s", error.text);

@@ -86,6 +86,13 @@ static void put_grant(json_object *answer, const struct planned_job *job)
     json_put(answer, "trees", placement_trees_json(holding_placement(job->holding)));
 }
 
+const char *tenant_objection(const struct settings *settings, const char *tenant)
+{
+    return tenant_limit_for(&settings->tenant_entitled, tenant)
+               ? NULL
+               : "SHARP is switched off for this tenant";
+}
+
 /* Returns whether the planner has kept the job. */
 static bool reserve_new(struct planner *planner, struct planned_job *job,
                         const struct alloc_wish *wish, json_object *answer)
@@ -93,6 +100,7 @@ static bool reserve_new(struct planner *planner, struct planned_job *job,
     struct alloc_request request = alloc_wish_request(wish, job->name, job->signature.tenant);
     struct refusal refusal;
 
+    request.not_entitled = tenant_objection(planner->settings, request.tenant);
     if (!(job->holding = allocator_reserve(planner->allocator, &request, &refusal))) {
         refusal_put_json(answer, &refusal, REFUSAL_FULL);
         refusal_free(&refusal);

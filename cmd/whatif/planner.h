@@ -4,9 +4,10 @@
 
 #include "am/alloc/allocator.h"
 
-/* Borrows the fabric and the allocator. */
+/* Borrows the fabric, the settings and the allocator. */
 struct planner {
     const struct fabric *fabric;
+    const struct settings *settings;
     struct allocator *allocator;
     struct planned_job *jobs;
 };
@@ -17,5 +18,8 @@ int planner_answer(struct planner *planner, json_object *request, json_object *a
 /* Adds a refusal that has no holders. */
 void planner_deny(json_object *answer, enum reason reason, const char *message);
 void planner_free(struct planner *planner);
+
+/* For alloc_request.not_entitled: NULL unless the settings switch the tenant off. */
+const char *tenant_objection(const struct settings *settings, const char *tenant);
 
 #endif

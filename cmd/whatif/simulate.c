@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cmd/whatif/planner.h"
 #include "cmd/whatif/pool.h"
 #include "common/hostlist.h"
 
@@ -98,6 +99,7 @@ static int run_job(struct simulation *simulation, const struct trace_job *job, s
                                     .shape = simulation->scenario->shape,
                                     .hosts = &hosts};
 
+    request.not_entitled = tenant_objection(simulation->scenario->settings, job->tenant);
     if ((fate->too_large = from_pool > simulation->pool.count))
         return 0;
     wait_to_start(simulation, job->start, from_pool);

@@ -12,6 +12,14 @@ plan() { tr "'" '"' | sharp_cmd plan --topology fabric "$@"; }
 answers() { jq -r "$1" <<<"$output" | paste -sd ' '; }
 outcomes() { answers '.reason // .status'; }
 
+@test "a tenant that is switched off gets nothing" {
+    run plan --json --set tenant_entitled.a=0 <<'END'
+{'op':'reserve','job':'1','tenant':'A','hosts':'n[1-2]'}
+{'op':'reserve','job':'2','tenant':'b','hosts':'n[1-2]'}
+END
+    assert_equal "$(outcomes)" "not_entitled granted"
+}
+
 @test "a grant, a refusal and a release have the documented form" {
     run plan --json <<'END'
 {'op':'reserve','job':'1','tenant':'a','type':'sat','hosts':'n[4-5]','rails':1}

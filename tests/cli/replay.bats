@@ -37,6 +37,11 @@ pick() { jq -r "$1" <<<"$output" | paste -sd ' '; }
     assert_equal "$(pick '.runs[].tenants[] | .tenant, .jobs, .granted.jobs')" "a 3 2 b 1 1"
 }
 
+@test "a tenant that is switched off gets nothing" {
+    run replay trace.csv --json --nodes packed --set tenant_entitled=0 --set tenant_entitled.b=1
+    assert_equal "$(pick '.runs[].denied[] | .reason, .jobs')" "not_entitled 3"
+}
+
 @test "settings, requests and node choices are compared side by side" {
     run replay trace.csv --json --sharp sat --sharp llt \
         --compare 'tenant_max_jobs=1 per_prio_default_quota=100'

@@ -40,6 +40,7 @@ void fuzz_plan(const char *bytes, size_t count)
     struct error error;
 
     REQUIRE(lines.stream && settings_init(&settings, NULL) == 0);
+    planner.settings = &settings;
     REQUIRE((planner.allocator = allocator_create(planner.fabric, &settings, NULL)));
     while (lines_next(&lines, &error) > 0)
         plan_line(&planner, &lines.line);
