@@ -110,6 +110,28 @@ static int read_id(json_object *body, const char **id, struct error *error)
     return 0;
 }
 
+/* A virtual port stands for its physical one. Ports that are absent may be down, and are kept. */
+static int resolve_ports(struct port_list *ports, const struct fabric *fabric, struct error *error)
+{
+    bool any_is_known = false;
+
+    for (size_t i = 0; i < ports->count; i++) {
+        uint32_t port = fabric_find_adapter(fabric, ports->guids[i]);
+        if (port != FABRIC_NONE)
+            ports->guids[i] = fabric->adapters[port].guid;
+        any_is_known |= port != FABRIC_NONE;
+    }
+    if (any_is_known)
+        return 0;
+    for (size_t i = 0; i < ports->count; i++) {
+        char text[sizeof "0x0123456789abcdef"];
+        snprintf(text, sizeof text, GUID_FORMAT, ports->guids[i]);
+        if (strlist_add(&ports->unknown_hosts, text) < 0)
+            return fail_memory(error);
+    }
+    return ports_fail_for_unknown(ports, error);
+}
+
 static int read_terms(struct exchange *exchange, struct reservation_terms *terms,
                       struct port_list *ports)
 {
@@ -126,7 +148,9 @@ static int read_terms(struct exchange *exchange, struct reservation_terms *terms
         (guids && ports_add_guids(ports, guids, error) < 0))
         return -1;
     if (ports->count == 0)
-        return fail(error, "\"hosts_names\" is missing");
+        return fail(error, "a reservation needs \"hosts_names\", or one or more \"guids\"");
+    if (resolve_ports(ports, exchange->core->fabric, error) < 0)
+        return -1;
     if (ports->unknown_hosts.count && !partial_will_do)
         return ports_fail_for_unknown(ports, error);
     terms->guids = ports->guids;

@@ -52,6 +52,17 @@ members() {
     assert_equal "$(field keys)" '["a"]'
 }
 
+@test "a reservation by GUIDs takes a virtual port for its physical one, and needs a known port" {
+    printf '%s\n' START_VPORTS 'PortGUID, Index, VPortGUID, VNodeGUID, VPortNum, State' \
+        "$(guid 1 0), 1, 0x0300000000000001, 0x0300000000000001, 1, ACTIVE" END_VPORTS >virtual
+    rest_up --fabric_virt_file virtual
+    expect 400 POST $SHARP '{"app_id":"a","guids":["0x99"]}'
+    assert_equal "$(field .error)" 'not in the fabric: 0x0000000000000099'
+    expect 202 POST $SHARP '{"app_id":"a","guids":["0x99","0x0300000000000001"]}'
+    expect 200 GET $SHARP/a
+    assert_equal "$(field '.a.guids | join(",")')" "0x0000000000000099,$(guid 1 0)"
+}
+
 @test "in reservation mode a job stays within one reservation and its limit, also after a crash" {
     rest_up --reservation_mode TRUE
     expect 202 POST $SHARP '{"app_id":"a","hosts_names":"n[1-4]","app_resources_limit":3}'
