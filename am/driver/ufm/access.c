@@ -76,6 +76,10 @@ int ufm_login_parse(struct textfile *file, struct ufm_login *login, struct error
         return fail(error, "%s is empty; it needs a token, or user:password", file->name);
     if (strlen(secret) > UFM_MAX_SECRET)
         return fail(error, "%s: the line is longer than %d bytes", file->name, UFM_MAX_SECRET);
+    /* Else a saved reply of UFM's would pass for user:password, and fail only as a 401. */
+    if (strchr("{[\"'", *secret) || !strncmp(secret, "token=", strlen("token=")))
+        return fail(error,
+                    "%s: give only the token itself, with no JSON, quotes or token=", file->name);
     bool is_password = strchr(secret, ':') != NULL;
     for (const unsigned char *at = (const unsigned char *)secret; *at; at++)
         if (*at < ' ' || *at == 0x7f || (*at == ' ' && !is_password))

@@ -51,7 +51,9 @@ static int read_login(const char *bytes, size_t count, struct ufm_login *login, 
 TEST(a_login_is_one_line_however_it_was_saved)
 {
     static const char *const tokens[] = {"xyz", "xyz\n", "\xef\xbb\xbfxyz\r\n", "\n xyz \n\n"};
-    static const char *const bad[] = {"", "\n", "xyz\nxyz\n", "Bearer xyz", "xyz:a\tb"};
+    static const char *const bad[] = {"",           "\n",       "xyz\nxyz\n",
+                                      "Bearer xyz", "xyz:a\tb", "{\"access_token\": \"xyz\"}",
+                                      "\"xyz\"",    "token=xyz"};
     static const char utf16[] = "\xff\xfeu\0:\0p\0 \0w\0\r\0\n";
     struct ufm_login login;
     struct error error;
