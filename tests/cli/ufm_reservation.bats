@@ -80,11 +80,13 @@ has_asked() { [[ $(am_call held 0) == *"\"job\":\"$1\""* ]]; }
     assert_contains "$(<waited)" '"granted"'
 }
 
-@test "a host that has no tree left is still its job's" {
-    am_start
+@test "a host with no tree left is still its job's, and so is one that UFM will not let go" {
+    am_start --ufm_retries 0
     assert_granted 1 'n[1-4]' groups=2
+    echo 'status 503' >ufm/DELETE
     drop_hosts 1 n1
     assert_equal "$(reserve 2 n2,n5)" 'hca_limit: n2 has a grant for another job, and UFM entitles whole hosts'
+    assert_contains "$(reserve 3 n1,n5)" 'driver_error: UFM still has n1'
 }
 
 @test "a job waits for the removal of the one before it, and has a failed one tried again" {
