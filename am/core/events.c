@@ -74,9 +74,9 @@ void event_granted(const struct job *job)
     counts_of(job)->grants++;
     if (!run->observed)
         count_time_to_grant(job);
-    log_info("job %s of %s on %.200s: granted %u %s trees%s", job->name, run->tenant,
+    log_info("job %s of %s on %.200s: granted %u %s tree%s%s", job->name, run->tenant,
              run->facts.hosts, placement->tree_count, tree_type_word(placement->type),
-             observed_note(job));
+             placement->tree_count == 1 ? "" : "s", observed_note(job));
 }
 
 void event_denied(const struct job *job)

@@ -7,9 +7,11 @@
 
 static void what_happened(struct table *table, json_object *event)
 {
+    int64_t trees = json_get_int(event, "trees", 0);
+
     if (json_has_text(event, "event", "granted"))
-        table_cell(table, "%" PRId64 " %s trees on %s", json_get_int(event, "trees", 0),
-                   json_get_text(event, "type", ""), json_get_text(event, "hosts", ""));
+        table_cell(table, "%" PRId64 " %s tree%s on %s", trees, json_get_text(event, "type", ""),
+                   trees == 1 ? "" : "s", json_get_text(event, "hosts", ""));
     else if (json_has_text(event, "event", "denied"))
         table_cell(table, "%s: %s", json_get_text(event, "reason", ""),
                    json_get_text(event, "message", ""));
