@@ -136,10 +136,13 @@ void group_receive(struct link *link, struct packet *packet)
     struct group *group = link->group;
     const struct frame *frame = &packet->frame;
 
+    /* A host whose datagram was answered late has sent its hello again. */
+    if (frame->kind == FRAME_PONG || frame->kind == FRAME_HELLO)
+        return;
     if (frame->kind == FRAME_PING)
         link_say(link, (struct frame){.kind = FRAME_PONG}, NULL);
     else if (frame->kind == FRAME_CLOSE)
         group_end(group, frame->flags, "%.*s", (int)frame->length, (const char *)packet->payload);
-    else if (frame->kind != FRAME_PONG && !(group->ready ? work : group_form)(link, packet))
+    else if (!(group->ready ? work : group_form)(link, packet))
         group_lose_link(link, "it sent a frame out of turn");
 }

@@ -216,17 +216,6 @@ static void unpack(struct link *link)
     memmove(link->stash, link->stash + at, link->stashed);
 }
 
-void link_take_bytes(struct link *link, const unsigned char *bytes, size_t count)
-{
-    for (size_t at = 0, part; at < count; at += part) {
-        size_t room = STASH_BYTES - link->stashed;
-        part = count - at < room ? count - at : room;
-        memcpy(link->stash + link->stashed, bytes + at, part);
-        link->stashed += part;
-        unpack(link);
-    }
-}
-
 /* A long payload goes straight to its place. Returns whether there may be more to read. */
 static bool read_socket(struct link *link)
 {

@@ -71,8 +71,6 @@ void link_set_state(struct link *link, enum link_state state);
 /* Takes a reference of its own. A link that cannot hold the packet will be lost. */
 void link_queue(struct link *link, struct packet *packet);
 void link_say(struct link *link, struct frame frame, const void *payload);
-/* As if they had come from its socket. */
-void link_take_bytes(struct link *link, const unsigned char *bytes, size_t count);
 /* Leaves its group, and says why after whatever it has queued. */
 void link_dismiss(struct link *link, enum close_cause cause, const char *text);
 

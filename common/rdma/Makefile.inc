@@ -7,7 +7,7 @@ noinst_LTLIBRARIES += common/rdma/librdma.la
 common_rdma_librdma_la_SOURCES = \
 	common/rdma/adapter_name.c common/rdma/adapter_name.h common/rdma/ib_port.h \
 	common/rdma/service_record.c common/rdma/service_record.h \
-	common/rdma/ud.h common/rdma/ud_text.c
+	common/rdma/ud.h common/rdma/qkey.c
 if HAVE_RDMA
 common_rdma_librdma_la_SOURCES += \
 	common/rdma/cm.c common/rdma/ib_port.c \

@@ -103,7 +103,7 @@ static int make_ready(struct ud *ud)
                   : ud->verbs->modify_qp(ud->queue_pair, &state, IBV_QP_STATE | IBV_QP_SQ_PSN);
 }
 
-static int start(struct ud *ud, const char *adapter, bool *forbidden, struct error *error)
+static int find_port(struct ud *ud, const char *adapter, struct error *error)
 {
     union ibv_gid gid;
 
@@ -112,11 +112,17 @@ static int start(struct ud *ud, const char *adapter, bool *forbidden, struct err
     ud->verbs = ud->port.verbs;
     if (verbs_port_choose_gid(&ud->port, NULL, &gid) < 0)
         return fail(error, "%s has no GID; does its interface have an address?", ud->port.name);
+    memcpy(ud->address.gid, gid.raw, sizeof gid.raw);
+    ud->address.lid = ud->port.attributes.lid;
+    return 0;
+}
+
+static int start(struct ud *ud, struct error *error)
+{
     if (create_resources(ud, error) < 0)
         return -1;
     int number = make_ready(ud);
-    *forbidden = number == EPERM && ud->qkey == QKEY_PRIVILEGED;
-    if (*forbidden)
+    if (number == EPERM && ud->qkey == QKEY_PRIVILEGED)
         return fail(
             error,
             "the kernel forbids this user the privileged QKey 0x%x on %s: set "
@@ -124,8 +130,6 @@ static int start(struct ud *ud, const char *adapter, bool *forbidden, struct err
             ud->qkey, ud->port.name);
     if (number)
         return fail_call(ud, "start a queue pair", number, error);
-    memcpy(ud->address.gid, gid.raw, sizeof gid.raw);
-    ud->address.lid = ud->port.attributes.lid;
     ud->address.queue_pair = ud->queue_pair->qp_num;
     return 0;
 }
@@ -133,17 +137,17 @@ static int start(struct ud *ud, const char *adapter, bool *forbidden, struct err
 struct ud *ud_open(const char *adapter, bool user_qkey, struct error *error)
 {
     struct ud *ud = calloc(1, sizeof *ud);
-    bool forbidden = false;
 
     if (!ud) {
         error_format(error, "out of memory");
         return NULL;
     }
     ud->qkey = user_qkey ? QKEY_USER : QKEY_PRIVILEGED;
-    if (start(ud, adapter, &forbidden, error) == 0)
+    bool has_port = find_port(ud, adapter, error) == 0;
+    if (has_port && start(ud, error) == 0)
         return ud;
     ud_close(ud);
-    errno = forbidden ? EPERM : ENODEV;
+    errno = has_port ? EIO : ENETDOWN;
     return NULL;
 }
 

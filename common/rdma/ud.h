@@ -16,8 +16,7 @@
 #define QKEY_USER 0x00010000U
 
 enum {
-    UD_MAX_MESSAGE = 1024,
-    UD_ADDRESS_TEXT_SIZE = 72,
+    UD_MAX_MESSAGE = 1024
 };
 
 struct ud_address {
@@ -36,8 +35,8 @@ struct ud;
 
 /*
  * Opens it on "mlx5_0:1", on the first active port of "mlx5_0", or with NULL on the node's first
- * active port; never on another than the one named. NULL on failure, with errno EPERM if the
- * kernel forbids the privileged QKey; the error then names SHARP_USE_USER_QKEY.
+ * active port; never on another than the one named. NULL on failure, with errno ENETDOWN if no
+ * such port is up. If the kernel forbids the privileged QKey, the error names SHARP_USE_USER_QKEY.
  */
 struct ud *ud_open(const char *adapter, bool user_qkey, struct error *error);
 /* NULL is allowed. */
@@ -54,10 +53,6 @@ int ud_send(struct ud *ud, const struct ud_address *to, const void *bytes, size_
 int ud_receive(struct ud *ud, struct ud_message *message, int timeout_ms, struct error *error);
 /* Becomes readable when a message comes; then call ud_receive until it returns 0. */
 int ud_fd(const struct ud *ud);
-
-/* An address as text, "GID/LID/0xQPN", to pass to a peer. */
-void ud_address_format(const struct ud_address *address, char text[UD_ADDRESS_TEXT_SIZE]);
-int ud_address_parse(const char *text, struct ud_address *address, struct error *error);
 
 /* Reads SHARP_USE_USER_QKEY; unset is false. Fails if it is neither true nor false. */
 int ud_read_qkey_choice(bool *user_qkey, struct error *error);

@@ -1,4 +1,5 @@
 /* The leader joins the group on each of its host's trees, and tries again when that fails. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@ enum {
     FIRST_PAUSE_MS = 20,
     LONGEST_PAUSE_MS = 500,
     RESEND_MS = 100, /* of a hello that went as a datagram */
+    MOST_DATAGRAMS = 10,
     ANSWER_MS = 3000,
     /* Once one rail is ready every rank is there, and the other rails have this long. */
     STRAGGLER_MS = 3000,
@@ -95,6 +97,8 @@ static void open_queue_pair(struct sharp_group *group, struct rail *rail,
     struct error error;
     bool user_qkey;
 
+    ud_close(rail->ud); /* of an earlier try, perhaps with another sharp_an */
+    rail->ud = NULL;
     if (!challenge->queue_pairs[true].queue_pair || !rdma_node_has_device())
         return;
     if (ud_read_qkey_choice(&user_qkey, &error) < 0) {
@@ -103,12 +107,23 @@ static void open_queue_pair(struct sharp_group *group, struct rail *rail,
     }
     rail->queue_pair = challenge->queue_pairs[user_qkey];
     const char *adapter = rdma_node_has_adapter(rail->hca) ? rail->hca : NULL;
-    if (!rail->ud && !(rail->ud = ud_open(adapter, user_qkey, &error)))
+    rail->ud = ud_open(adapter, user_qkey, &error);
+    if (!rail->ud && errno == ENETDOWN)
+        rail_close(rail, CLOSE_LOST, "%s", error.text);
+    else if (!rail->ud)
         group_fail(group, SHARP_ERR_NO_RESOURCE, "%s", error.text);
     else if (!rail->queue_pair.queue_pair)
         group_fail(group, SHARP_ERR_UNREACHABLE,
                    "sharp_an at %s may not use the privileged QKey: set SHARP_USE_USER_QKEY=TRUE",
                    rail->endpoint.text);
+}
+
+static void greet_over_tcp(struct rail *rail)
+{
+    ud_close(rail->ud);
+    rail->ud = NULL;
+    rail_send(rail, (struct frame){.kind = FRAME_HELLO, .length = sizeof rail->hello},
+              &rail->hello);
 }
 
 static void greet(struct joining *joining, struct rail *rail)
@@ -124,10 +139,10 @@ static void greet(struct joining *joining, struct rail *rail)
     }
     rail->state = RAIL_GREETED;
     rail->resend_ms = 0;
+    rail->datagrams = 0;
     open_queue_pair(joining->group, rail, &challenge);
     if (!rail->ud && rail_is_open(rail))
-        rail_send(rail, (struct frame){.kind = FRAME_HELLO, .length = sizeof rail->hello},
-                  &rail->hello);
+        greet_over_tcp(rail);
 }
 
 void join_hear(struct rail *rail)
@@ -149,20 +164,18 @@ void join_hear(struct rail *rail)
     }
 }
 
+/* sharp_an listens on one adapter, which a rail on another subnet cannot reach. */
 static void await_welcome(struct joining *joining, struct rail *rail)
 {
-    struct error error;
-
     if (rail->state == RAIL_GREETED && rail->ud && joining->now >= rail->resend_ms) {
         rail->resend_ms = joining->now + RESEND_MS;
-        if (ud_send(rail->ud, &rail->queue_pair, &rail->hello, sizeof rail->hello, &error) < 0)
-            rail_close(rail, CLOSE_LOST, "%s", error.text);
+        if (rail->datagrams++ == MOST_DATAGRAMS ||
+            ud_send(rail->ud, &rail->queue_pair, &rail->hello, sizeof rail->hello, NULL) < 0)
+            greet_over_tcp(rail);
     }
     if (joining->now - rail->called_ms >= ANSWER_MS)
         rail_close(rail, CLOSE_LOST, "sharp_an at %s does not answer%s", rail->endpoint.text,
-                   rail->state == RAIL_CALLING ? ""
-                   : rail->ud                  ? " over RDMA; is the key right?"
-                                               : "; is the key right?");
+                   rail->state == RAIL_CALLING ? "" : "; is the key right?");
 }
 
 static void advance(struct joining *joining, struct rail *rail)

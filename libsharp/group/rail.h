@@ -31,6 +31,7 @@ struct rail {
     struct census census; /* the last that was sent */
     struct ud *ud;
     struct ud_address queue_pair;
+    unsigned datagrams; /* sent to it in this try */
 
     uint32_t announced; /* the lost rails in the last reset that was sent */
     uint64_t expected;  /* the fragment whose result comes next */

@@ -1,4 +1,5 @@
 /* Drives common/rdma from the shell, for the tests in the guest. */
+#include <arpa/inet.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 
 #include <linux/netlink.h>
 
+#include "common/number.h"
 #include "common/rdma/node.h"
 #include "common/rdma/ud.h"
 #include "spank/rdma_policy.h"
@@ -28,14 +30,18 @@ static int echo(struct ud *ud, struct error *error)
     return result;
 }
 
-static int ping(struct ud *ud, const char *peer, struct error *error)
+/* The peer is GID/QPN: RoCE has no LID. */
+static int ping(struct ud *ud, char *peer, struct error *error)
 {
     uint8_t bytes[UD_MAX_MESSAGE];
     struct ud_message reply;
-    struct ud_address to;
+    struct ud_address to = {0};
+    int64_t queue_pair;
 
-    if (ud_address_parse(peer, &to, error) < 0)
-        return -1;
+    if (inet_pton(AF_INET6, strsep(&peer, "/"), to.gid) != 1 || !peer ||
+        !number_parse(peer, 0, UINT32_MAX, &queue_pair))
+        return fail(error, "expected GID/QPN");
+    to.queue_pair = (uint32_t)queue_pair;
     for (size_t i = 0; i < ROUND_TRIPS; i++) {
         size_t count = sizeof bytes - 10 * i;
         memset(bytes, (int)i, count);
@@ -53,15 +59,15 @@ static int ping(struct ud *ud, const char *peer, struct error *error)
 
 static int use_queue_pair(char **words, struct error *error)
 {
-    char text[UD_ADDRESS_TEXT_SIZE];
+    char gid[INET6_ADDRSTRLEN];
     bool user_qkey;
     struct ud *ud =
         ud_read_qkey_choice(&user_qkey, error) < 0 ? NULL : ud_open(words[1], user_qkey, error);
 
     if (!ud)
         return -1;
-    ud_address_format(ud_address(ud), text);
-    printf("%s %s\n", ud_adapter(ud), text);
+    inet_ntop(AF_INET6, ud_address(ud)->gid, gid, sizeof gid);
+    printf("%s %s/%u\n", ud_adapter(ud), gid, ud_address(ud)->queue_pair);
     fflush(stdout);
     int result = !strcmp(words[0], "echo") ? echo(ud, error)
                  : words[2]                ? ping(ud, words[2], error)

@@ -36,11 +36,16 @@ start_echo() {
 }
 
 @test "the adapter asked for is the adapter used, or it is an error" {
-    [[ $(rdma_probe open rxe1) == "rxe1:1 ::ffff:198.51.100.1/0/"* ]]
-    [[ $(rdma_probe open rxe0:1) == "rxe0:1 ::ffff:192.0.2.1/0/"* ]]
+    [[ $(rdma_probe open rxe1) == "rxe1:1 ::ffff:198.51.100.1/"* ]]
+    [[ $(rdma_probe open rxe0:1) == "rxe0:1 ::ffff:192.0.2.1/"* ]]
     run -1 rdma_probe open mlx5_0
     [[ $output == "no active RDMA port mlx5_0: this node has "*rxe1* ]]
     run -1 rdma_probe open rxe0:2
+}
+
+@test "nothing is sent to the fabric's own queue pairs" {
+    run -1 rdma_probe open rxe0 ::ffff:192.0.2.1/1
+    assert_contains "$output" 'nothing is sent to it'
 }
 
 @test "the plugin's auto exports what works for a user, in both states of the kernel" {

@@ -63,7 +63,7 @@ static int map_line(struct soft *soft, char *line, struct error *error)
     return 0;
 }
 
-int directory_read_map(struct soft *soft, struct textfile *file, struct error *error)
+static int read_map(struct soft *soft, struct textfile *file, struct error *error)
 {
     struct error cause;
 
@@ -98,7 +98,7 @@ int directory_read(struct soft *soft, struct error *error)
         return 0;
     if (textfile_open(&file, path, error) < 0)
         return -1;
-    result = directory_read_map(soft, &file, error);
+    result = read_map(soft, &file, error);
     textfile_close(&file);
     return result;
 }

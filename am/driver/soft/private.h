@@ -70,8 +70,6 @@ const char *soft_silence_hint(const struct soft *soft);
 
 /* directory.c: which process hosts which switch. */
 int directory_read(struct soft *soft, struct error *error);
-/* The map file's text, for a driver whose channels are known. */
-int directory_read_map(struct soft *soft, struct textfile *file, struct error *error);
 struct channel *directory_find(const struct soft *soft, uint64_t switch_guid);
 
 /* parts.c. Fails only when out of memory, and leaves the list empty. */

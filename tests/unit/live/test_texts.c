@@ -6,7 +6,6 @@
 #include "common/number.h"
 #include "common/rdma/adapter_name.h"
 #include "common/rdma/service_record.h"
-#include "common/rdma/ud.h"
 #include "tests/unit/fabric/support.h"
 
 static char *survey_text(const char *description)
@@ -137,19 +136,6 @@ TEST(a_service_record_holds_only_a_network_address)
     assert_int_equal(service_address_read("host", 4, address, NULL), -1);
 }
 
-TEST(a_queue_pairs_address_reads_back_and_is_never_a_management_one)
-{
-    const char *bad[] = {"", "::1/5", "::1/5/0x1", "::1/5/0", "x/5/9", "::1/65535/9", "::1/5/9/9"};
-    char text[UD_ADDRESS_TEXT_SIZE];
-    struct ud_address address;
-
-    assert_int_equal(ud_address_parse("fe80::2:c903:8:e85/17/0x4a", &address, NULL), 0);
-    ud_address_format(&address, text);
-    assert_string_equal(text, "fe80::2:c903:8:e85/17/0x4a");
-    for (size_t i = 0; i < COUNT_OF(bad); i++)
-        assert_int_equal(ud_address_parse(bad[i], &address, NULL), -1);
-}
-
 TEST(an_adapters_name_matches_that_adapter_alone)
 {
     struct adapter_name name;
@@ -170,7 +156,6 @@ int main(void)
         cmocka_unit_test(a_virtual_port_is_found_as_its_physical_port),
         cmocka_unit_test(the_sites_rails_are_counted_from_its_settings),
         cmocka_unit_test(a_service_record_holds_only_a_network_address),
-        cmocka_unit_test(a_queue_pairs_address_reads_back_and_is_never_a_management_one),
         cmocka_unit_test(an_adapters_name_matches_that_adapter_alone),
     };
 

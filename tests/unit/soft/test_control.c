@@ -190,14 +190,15 @@ static void add_frame(struct buffer *stream, struct frame frame, const void *pay
     buffer_append(stream, payload, frame.length);
 }
 
-/* What a group of one rank sends. Round 0 leaves it whole. */
-static void feed_damaged_stream(struct link *link, uint64_t round)
+/* What a group of one rank sends, which repeats its hello. Round 0 leaves it whole. */
+static void send_damaged_stream(int fd, uint64_t round)
 {
     struct hello hello = {.magic = FRAME_MAGIC, .ranks = 1, .node = 0xa, .sender = 1, .tree = "a"};
     struct census census = census_of_rank(0);
     struct buffer stream = {0};
 
     assert_true(hello_sign(&hello, "the-job-key"));
+    add_frame(&stream, (struct frame){.kind = FRAME_HELLO, .length = sizeof hello}, &hello);
     add_frame(&stream, (struct frame){.kind = FRAME_HELLO, .length = sizeof hello}, &hello);
     size_t from = round % 8 ? stream.length : 0;
     add_frame(&stream, (struct frame){.kind = FRAME_CENSUS, .length = sizeof census}, &census);
@@ -211,7 +212,7 @@ static void feed_damaged_stream(struct link *link, uint64_t round)
         stream.data[from + random % (stream.length - from)] =
             (char)(random >> 40 & (round % 2 ? 15 : 255));
     }
-    link_take_bytes(link, (unsigned char *)stream.data, stream.length);
+    assert_int_equal(write(fd, stream.data, stream.length), stream.length);
     buffer_free(&stream);
 }
 
@@ -224,7 +225,9 @@ TEST(damaged_frames_end_at_most_their_own_link)
         int ends[2];
         assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
         an.fragment_count = 0;
-        feed_damaged_stream(link_new(&an, ends[0], LINK_STRANGER), round % 5000);
+        assert_non_null(link_new(&an, ends[0], LINK_STRANGER));
+        send_damaged_stream(ends[1], round % 5000);
+        event_base_loop(an.base, EVLOOP_ONCE);
         assert_true(round % 5000 || an.fragment_count == 2);
         links_free(&an);
         close(ends[1]);
