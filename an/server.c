@@ -95,7 +95,7 @@ int an_open(struct an *an, const struct an_settings *settings, struct event_base
 
     an->settings = settings;
     an->base = base;
-    if (endpoint_parse(settings->address ? settings->address : "", true, &endpoint, error) < 0 ||
+    if (endpoint_parse(settings->address, true, &endpoint, error) < 0 ||
         rdma_join_open(an, error) < 0 ||
         listen_on(an, &endpoint, SOCK_DGRAM, read_datagrams, &an->datagrams, error) < 0 ||
         listen_on(an, &endpoint, SOCK_STREAM, accept_links, &an->accepting, error) < 0)

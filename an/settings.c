@@ -1,5 +1,13 @@
 #include "an/settings.h"
 
+#include "common/rdma/adapter_name.h"
+#include "common/soft/endpoint.h"
+
+static int check_adapter(const char *text, struct error *error)
+{
+    return adapter_name_parse(text, &(struct adapter_name){0}, error);
+}
+
 static const struct setting rows[] = {
 #define SETTING(...) SETTING_ROW(struct an_settings, __VA_ARGS__)
 #include "an/settings.def"

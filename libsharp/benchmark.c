@@ -15,7 +15,7 @@ static const char help[] =
     "\n"
     "  -c COLLECTIVE  allreduce (default), reduce, broadcast, reduce_scatter, allgather, barrier\n"
     "  -m [MIN:]MAX   the sizes in bytes of each rank's block, which double; K and M may follow\n"
-    "                 (default 4:1M)\n"
+    "                 (default 4:1M; at least 4)\n"
     "  -i COUNT       timed calls at each size (default 1000, and fewer of long messages)\n"
     "  -x COUNT       calls before those (default a tenth as many)\n"
     "  --help, --version\n";
@@ -135,6 +135,7 @@ static bool measure_all(struct benchmark *run)
 {
     const struct sharp_group_info *info = sharp_group_info(run->group);
     bool in_blocks = run->collective == REDUCE_SCATTER || run->collective == ALLGATHER;
+    unsigned rails = info->rail_count - (unsigned)__builtin_popcount(info->lost_rails);
     size_t count = (size_t)run->largest / sizeof(float) * (in_blocks ? info->ranks : 1);
 
     run->rank = info->rank;
@@ -147,10 +148,11 @@ static bool measure_all(struct benchmark *run)
     for (size_t i = 0; i < count; i++)
         run->send[i] = value_at(i);
     if (run->rank == 0)
-        printf("# slurm-sharp %s: %u ranks, %u rails, software aggregation nodes\n"
+        printf("# slurm-sharp %s: %u rank%s, %u rail%s, software aggregation nodes\n"
                "%-10s %18s %18s %18s %18s %11s\n",
-               names[run->collective], info->ranks, info->rail_count, "# Size", "Avg Latency(us)",
-               "Min Latency(us)", "Max Latency(us)", "Bandwidth(MB/s)", "Iterations");
+               names[run->collective], info->ranks, info->ranks == 1 ? "" : "s", rails,
+               rails == 1 ? "" : "s", "# Size", "Avg Latency(us)", "Min Latency(us)",
+               "Max Latency(us)", "Bandwidth(MB/s)", "Iterations");
     if (run->collective == BARRIER)
         return measure(run, 0);
     for (long bytes = run->smallest; bytes <= run->largest; bytes *= 2)

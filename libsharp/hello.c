@@ -158,6 +158,10 @@ int main(int argc, char **argv)
     bool lists_trees = !rank || !strcmp(rank, "0");
 
     for (int code; (code = getopt_long(argc, argv, "d:v:h", options, NULL)) != -1;) {
+        if (code == 'v' && (!*optarg || optarg[strspn(optarg, "0123456789")])) {
+            fprintf(stderr, "sharp_hello: -v takes a number, not \"%s\"\n", optarg);
+            return 2;
+        }
         if (code == 'd')
             device = optarg;
         else if (code == 'v')

@@ -25,9 +25,9 @@ static enum sharp_status explain_no_grant(struct error *error)
     const char *verdict = getenv("SHARP_GRANT"), *reason = getenv("SHARP_GRANT_REASON");
 
     if (!verdict)
-        return fail_with(
-            SHARP_ERR_NO_GRANT, error,
-            "this job has no grant: SHARP_GRANT is not set; was it started with --sharp?");
+        return fail_with(SHARP_ERR_NO_GRANT, error,
+                         "this job has no grant: SHARP_GRANT is not set; was it started with "
+                         "--sharp? In salloc's own shell, see sharp_cmd env");
     if (strcmp(verdict, "granted"))
         return fail_with(SHARP_ERR_NO_GRANT, error, "this job has no grant: %s: %s", verdict,
                          reason ? reason : "no reason was given");

@@ -28,6 +28,18 @@ static bool has_port(const char *text)
     return colon && colon > text && (*text == '[' ? colon[-1] == ']' : colon == strchr(text, ':'));
 }
 
+static int split(const char *text, struct address *parts, struct error *error)
+{
+    if (!has_port(text) || address_parse(text, parts, NULL) < 0 || parts->is_unix)
+        return fail(error, "\"%.80s\" is not an address: give HOST:PORT or [IPV6]:PORT", text);
+    return 0;
+}
+
+int endpoint_check(const char *text, struct error *error)
+{
+    return split(text, &(struct address){0}, error);
+}
+
 int endpoint_parse(const char *text, bool resolve, struct endpoint *endpoint, struct error *error)
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM,
@@ -36,8 +48,8 @@ int endpoint_parse(const char *text, bool resolve, struct endpoint *endpoint, st
     struct address parts;
     char host[ENDPOINT_TEXT_SIZE];
 
-    if (!has_port(text) || address_parse(text, &parts, NULL) < 0 || parts.is_unix)
-        return fail(error, "\"%.80s\" is not an address: give HOST:PORT or [IPV6]:PORT", text);
+    if (split(text, &parts, error) < 0)
+        return -1;
     int status = getaddrinfo(parts.host, parts.port, &hints, &found);
     if (status)
         return fail(error, "%s: %s", parts.host, gai_strerror(status));

@@ -19,6 +19,8 @@ struct endpoint {
 
 /* Takes HOST:PORT or [IPV6]:PORT. Only with `resolve` may HOST be a name, and the call block. */
 int endpoint_parse(const char *text, bool resolve, struct endpoint *endpoint, struct error *error);
+/* Only whether it has that form. */
+int endpoint_check(const char *text, struct error *error);
 /* The host alone, in numbers. */
 void endpoint_host(const struct sockaddr *address, socklen_t length, char text[ENDPOINT_TEXT_SIZE]);
 /* A socket that does not block, and whose connection may still be under way; -1 with errno set. */

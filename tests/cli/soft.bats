@@ -51,11 +51,16 @@ check() { sharp_am -O /dev/null --check --topology_file fabric --driver soft "$@
     assert_contains "$output" 'clean_and_exit needs driver soft'
 }
 
-@test "sharp_an and sharp_benchmark refuse bad usage, and say why" {
+@test "sharp_an, sharp_hello and sharp_benchmark refuse bad usage, and say why" {
     run -2 sharp_an --adress 127.0.0.1:1
     assert_contains "$output" 'did you mean address?'
-    run -1 sharp_an --address nowhere
+    run -2 sharp_an --address nowhere
     assert_contains "$output" 'give HOST:PORT'
+    echo 'rdma_device mlx5_0:x' >an.cfg
+    run -2 sharp_an -O an.cfg -c -
+    assert_contains "$output" 'an.cfg:1: rdma_device: "mlx5_0:x" names no adapter'
+    run -2 sharp_hello -v high
+    assert_contains "$output" '-v takes a number'
     run -2 sharp_benchmark -m 8:4
     run -2 sharp_benchmark -c scan
     run -1 sharp_benchmark
