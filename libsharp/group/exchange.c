@@ -103,7 +103,7 @@ static void take_agreement(struct sharp_group *group, struct rail *rail)
 
     memcpy(&first, rail->control, sizeof first);
     if (exchange->state == EXCHANGE_AGREEING && rail->in.length == sizeof first &&
-        exchange->own_start - first <= FRAME_WINDOW)
+        first <= exchange->own_start && exchange->own_start - first <= FRAME_WINDOW)
         flow_from(exchange, first);
     else
         group_fail(group, SHARP_ERR_PROTOCOL, "the hosts do not agree on where to go on from");

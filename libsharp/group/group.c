@@ -102,7 +102,7 @@ static void form(struct sharp_group *group, const struct sharp_grant *grant, con
         meet_await_leader(group);
     }
     if (group->status == SHARP_OK)
-        keeper_start(group);
+        progress_start_keeper(group);
 }
 
 enum sharp_status sharp_group_join(const struct sharp_grant *grant,
@@ -137,7 +137,7 @@ void sharp_group_leave(struct sharp_group *group)
 {
     if (!group)
         return;
-    keeper_stop(group);
+    progress_stop_keeper(group);
     /* With one rail, a host that lacks a result can get it from nobody anyway. */
     if (group->info.rail_count > 1 && !group->delivering) {
         group->timeout_ms = group->timeout_ms < FAREWELL_MS ? group->timeout_ms : FAREWELL_MS;

@@ -161,8 +161,8 @@ bool progress_step(struct sharp_group *group);
 /* Hears every rail and mate, waiting that long for one of them. */
 void progress_listen(struct sharp_group *group, int wait_ms);
 void progress_wait(struct sharp_request *request);
-void keeper_start(struct sharp_group *group);
-void keeper_stop(struct sharp_group *group);
+void progress_start_keeper(struct sharp_group *group);
+void progress_stop_keeper(struct sharp_group *group);
 
 /* group.c. The first failure stands; the other ranks are told. */
 void group_fail(struct sharp_group *group, enum sharp_status status, const char *format, ...)

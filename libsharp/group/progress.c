@@ -120,7 +120,7 @@ static void *keep(void *argument)
     return NULL;
 }
 
-void keeper_start(struct sharp_group *group)
+void progress_start_keeper(struct sharp_group *group)
 {
     sigset_t all, before;
 
@@ -138,7 +138,7 @@ void keeper_start(struct sharp_group *group)
     group_fail(group, SHARP_ERR_NO_RESOURCE, "cannot start a thread: %s", strerror(problem));
 }
 
-void keeper_stop(struct sharp_group *group)
+void progress_stop_keeper(struct sharp_group *group)
 {
     if (group->keeper_stop < 0)
         return;

@@ -1,23 +1,25 @@
 check_LTLIBRARIES += tests/fuzz/libtargets.la
 tests_fuzz_libtargets_la_SOURCES = \
-	tests/fuzz/daemon.c tests/fuzz/files.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h tests/fuzz/rig.c \
-	tests/fuzz/rig.h tests/fuzz/targets.def tests/fuzz/texts.c tests/fuzz/whatif.c
+	tests/fuzz/daemon.c tests/fuzz/files.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h tests/fuzz/rails.c \
+	tests/fuzz/rig.c tests/fuzz/rig.h tests/fuzz/sockets.c tests/fuzz/survey.c \
+	tests/fuzz/targets.def tests/fuzz/texts.c tests/fuzz/whatif.c
 
 # sharp_an and the wire's client have two names in common, and meet only here.
 check_LTLIBRARIES += tests/fuzz/libnode.la
 tests_fuzz_libnode_la_SOURCES = tests/fuzz/node.c an/control.c an/group.c an/join.c an/link.c \
-	an/packet.c an/parts.c an/traps.c
+	an/packet.c an/parts.c an/settings.c an/traps.c
 tests_fuzz_libnode_la_CPPFLAGS = $(AM_CPPFLAGS) -Dlink_close=an_link_close -Dlink_send=an_link_send
 
 # The programs' own objects, without those that rig.c stands in for.
 FUZZ_OBJECTS = \
 	$(filter-out $(addprefix am/,server/main.o server/daemon.o server/listener.o \
 		server/call.o server/connection.o server/crowd.o live/%), $(bin_sharp_am_OBJECTS)) \
-	$(addprefix cmd/whatif/,fields.o lines.o planner.o trace.o)
+	$(addprefix cmd/whatif/,fields.o lines.o planner.o trace.o) \
+	$(filter libsharp/%,$(libsharp_libslurm_sharp_la_OBJECTS))
 FUZZ_LIBS = tests/fuzz/libtargets.la $(FUZZ_OBJECTS) spank/libsite.la tests/fuzz/libnode.la \
 	$(bin_sharp_am_LDADD)
-FUZZ_NEEDS = $(filter %.o %.la,$(FUZZ_LIBS))
-FUZZ_LINK_OPTIONS = $(AM_LDFLAGS) -Wl,--wrap=recvmsg,--wrap=send
+FUZZ_NEEDS = $(filter %.o %.lo %.la,$(FUZZ_LIBS))
+FUZZ_LINK_OPTIONS = $(AM_LDFLAGS) -Wl,--wrap=recvmsg,--wrap=send,--wrap=sendmsg
 
 UNIT_TESTS += bin/test_fuzz_seeds
 bin_test_fuzz_seeds_SOURCES = tests/fuzz/seeds.c

@@ -6,6 +6,8 @@
 #include "am/driver/ufm/names.h"
 #include "am/rest/tokens.h"
 #include "am/tenancy/partitions_conf.h"
+#include "an/settings.h"
+#include "common/soft/datagram.h"
 #include "spank/site.h"
 
 static void use_fabric(struct fabric *fabric, const struct settings *settings)
@@ -116,6 +118,21 @@ void fuzz_site_settings(const char *bytes, size_t count)
     if (read_settings(&site_table, &site, bytes, count, NULL) == 0)
         require_settings_read_back(&site_table, &site, &(struct site){0});
     site_free(&site);
+}
+
+void fuzz_an_settings(const char *bytes, size_t count)
+{
+    struct an_settings settings = {0};
+    struct error error;
+
+    if (read_settings(&an_settings_table, &settings, bytes, count, &error) == 0) {
+        require_settings_read_back(&an_settings_table, &settings, &(struct an_settings){0});
+        REQUIRE(settings.address && settings.max_groups_per_tree > 0);
+        /* A key that is accepted and then read as none would leave the nodes open. */
+        REQUIRE(am_key_value(settings.am_key) || !settings.am_key ||
+                !settings.am_key[strspn(settings.am_key, "0xX")]);
+    }
+    setting_table_free(&an_settings_table, &settings);
 }
 
 /* As REST's tokens file, an Authorization header, and UFM's login file. */

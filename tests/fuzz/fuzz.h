@@ -27,6 +27,10 @@ void fuzz_run(fuzz_fn *target, const void *bytes, size_t count);
 /* For readers that take a path: that of a file in memory, which holds the bytes until the next
  * call. */
 const char *fuzz_file(const char *bytes, size_t count);
+/* What recvmsg is to return, on any descriptor. */
+void fuzz_arrive(const char *bytes, size_t count);
+/* Whether a piece starts there: a byte for the caller, a byte of length, and that many more. */
+bool fuzz_next_piece(const char *bytes, size_t count, size_t at, size_t *length);
 /* Hosts n1 to n8 with two rails; and ibnetdiscover's text of four hosts. Nobody frees them. */
 struct fabric *fuzz_small_fabric(void);
 const char *fuzz_small_fabric_text(void);

@@ -1,5 +1,4 @@
 /* What reaches sharp_an: sharp_am's datagrams, and the frames of hosts and strangers. */
-#include <errno.h>
 #include <sys/eventfd.h>
 
 #include "an/group.h"
@@ -11,41 +10,6 @@ enum {
     HOSTS = 3,
     PEERS = HOSTS + 1, /* the last has not shown the key */
 };
-
-/* The linker puts these two in place of the links' calls, so a link needs no socket. */
-ssize_t fake_recvmsg(int fd, struct msghdr *message, int flags) __asm__("__wrap_recvmsg");
-ssize_t fake_send(int fd, const void *bytes, size_t count, int flags) __asm__("__wrap_send");
-
-static struct {
-    const char *bytes;
-    size_t count;
-} arriving;
-
-ssize_t fake_recvmsg(int fd, struct msghdr *message, int flags)
-{
-    size_t before = arriving.count;
-
-    (void)fd;
-    (void)flags;
-    for (struct iovec *part = message->msg_iov; part < message->msg_iov + message->msg_iovlen;
-         part++) {
-        size_t count = part->iov_len < arriving.count ? part->iov_len : arriving.count;
-        if (count)
-            memcpy(part->iov_base, arriving.bytes, count);
-        arriving.bytes += count;
-        arriving.count -= count;
-    }
-    errno = EAGAIN;
-    return before ? (ssize_t)(before - arriving.count) : -1;
-}
-
-ssize_t fake_send(int fd, const void *bytes, size_t count, int flags)
-{
-    (void)fd;
-    (void)flags;
-    free(memcpy(malloc(count), bytes, count)); /* for ASan to look at */
-    return (ssize_t)count;
-}
 
 static struct an *an_new(void)
 {
@@ -133,8 +97,7 @@ static void arrive(struct an *an, int fd, const char *bytes, size_t count)
 {
     struct link *link;
 
-    arriving.bytes = bytes;
-    arriving.count = count;
+    fuzz_arrive(bytes, count);
     LL_SEARCH_SCALAR(an->links, link, fd, fd);
     if (link)
         event_get_callback(link->readable)(fd, EV_READ, link);
@@ -156,10 +119,7 @@ void fuzz_frames(const char *bytes, size_t count)
     for (unsigned peer = 0; peer < PEERS; peer++)
         fds[peer] = connect_peer(an, peer, peer < HOSTS - 1 + (*bytes & 1U));
     REQUIRE(an->group_count == 2 && part_find(an, 0xa, "t")->groups->ready == (*bytes & 1));
-    for (size_t at = 1, length; at + 2 < count; at += 2 + length) {
-        length = (unsigned char)bytes[at + 1];
-        if (length > count - at - 2)
-            length = count - at - 2;
+    for (size_t at = 1, length; fuzz_next_piece(bytes, count, at, &length); at += 2 + length) {
         if (length)
             arrive(an, fds[(unsigned char)bytes[at] % PEERS], bytes + at + 2, length);
         else
