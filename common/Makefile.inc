@@ -21,6 +21,7 @@ common_libcommon_la_SOURCES = \
 	common/site_file.c common/site_file.h \
 	common/strlist.c common/strlist.h \
 	common/textfile.c common/textfile.h \
+	common/whole_file.c common/whole_file.h \
 	common/words.c common/words.h
 common_libcommon_la_LIBADD = $(JSON_LIBS)
 

@@ -10,6 +10,7 @@
 #include "am/live/helper.h"
 #include "am/live/tracker.h"
 #include "common/clock.h"
+#include "common/whole_file.h"
 
 #define DISCOVERED "the discovered fabric"
 #define SAVED_FILE "fabric.last"
@@ -191,12 +192,12 @@ void source_repeat(struct source *source)
     source->is_owed = true;
 }
 
-static char *saved_path(const struct settings *settings, const char *suffix)
+static char *saved_path(const struct settings *settings)
 {
     char *path;
 
     return settings->persistent_dir &&
-                   asprintf(&path, "%s/" SAVED_FILE "%s", settings->persistent_dir, suffix) >= 0
+                   asprintf(&path, "%s/" SAVED_FILE, settings->persistent_dir) >= 0
                ? path
                : NULL;
 }
@@ -205,7 +206,7 @@ static char *saved_path(const struct settings *settings, const char *suffix)
 static struct fabric *recall(struct source *source)
 {
     struct survey survey = {.builder.source = DISCOVERED};
-    char *path = saved_path(source->settings, "");
+    char *path = saved_path(source->settings);
     struct fabric *fabric = NULL;
     struct textfile file;
     struct error ignored;
@@ -221,31 +222,17 @@ static struct fabric *recall(struct source *source)
     return fabric;
 }
 
-static int replace_file(const char *path, const char *draft, const char *text, struct error *error)
-{
-    FILE *out = fopen(draft, "we");
-    bool written = out && fputs(text, out) >= 0 && !fflush(out) && !fsync(fileno(out));
-
-    if ((out && fclose(out)) || !written || rename(draft, path) < 0) {
-        error_format(error, "cannot write %s: %s", path, strerror(errno));
-        unlink(draft);
-        return -1;
-    }
-    return 0;
-}
-
 int source_save(struct source *source, struct error *error)
 {
     if (!is_discovered(source) || source->is_saved)
         return 0;
-    char *path = saved_path(source->settings, ""), *draft = saved_path(source->settings, ".new");
+    char *path = saved_path(source->settings);
     char *text = survey_write(&(struct survey){.builder = source->tracker.believed}, error);
     int result =
-        path && draft && text ? replace_file(path, draft, text, error) : fail_memory(error);
+        path && text ? whole_file_write(path, text, strlen(text), 0600, error) : fail_memory(error);
 
     source->is_saved = result == 0;
     free(path);
-    free(draft);
     free(text);
     return result;
 }

@@ -2,8 +2,7 @@
 noinst_LTLIBRARIES += am/telemetry/libreports.la
 am_telemetry_libreports_la_SOURCES = \
 	am/telemetry/drawing.c am/telemetry/drawing.h am/telemetry/metrics.c am/telemetry/metrics.h \
-	am/telemetry/usage_view.c am/telemetry/usage_view.h \
-	am/telemetry/whole_file.c am/telemetry/whole_file.h
+	am/telemetry/usage_view.c am/telemetry/usage_view.h
 
 bin_sharp_am_SOURCES += am/telemetry/service.c am/telemetry/snapshot.c am/telemetry/switches.c \
 	am/telemetry/telemetry.h am/telemetry/views.c

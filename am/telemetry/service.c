@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "am/telemetry/telemetry.h"
-#include "am/telemetry/whole_file.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/whole_file.h"
 
 enum {
     TICK_MS = 1000,   /* the settings may change at any time, so they are looked at this often */

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "am/telemetry/whole_file.h"
 #include "common/buffer.h"
+#include "common/whole_file.h"
 #include "pages/pages.h"
 
 static const char head[] =

@@ -1,7 +1,6 @@
 #include "am/driver/ufm/names.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/textfile.h"
+#include "common/whole_file.h"
 
 /* No '_', which ends a prefix: so none is the start of another. */
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
@@ -51,30 +51,15 @@ int ufm_prefix_set(char prefix[UFM_MAX_PREFIX + 1], const char *text, struct err
     return 0;
 }
 
-static bool sync_directory(const char *directory)
+static int make_up_prefix(const char *path, struct error *error)
 {
-    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool synced = fd >= 0 && fsync(fd) == 0;
-
-    if (fd >= 0)
-        close(fd);
-    return synced;
-}
-
-static int make_up_prefix(const char *directory, const char *path, struct error *error)
-{
-    char draft[PATH_MAX + sizeof ".new"];
+    char line[UFM_MAX_PREFIX + 2];
     uint32_t random;
 
-    snprintf(draft, sizeof draft, "%s.new", path);
-    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    bool written = fd >= 0 && getrandom(&random, sizeof random, 0) == sizeof random &&
-                   dprintf(fd, "sharp%08x\n", random) > 0 && fsync(fd) == 0 &&
-                   rename(draft, path) == 0 && sync_directory(directory);
-    int result = written ? 0 : fail(error, "cannot write %s: %s", path, strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    return result;
+    if (getrandom(&random, sizeof random, 0) != sizeof random)
+        return fail(error, "no random numbers");
+    snprintf(line, sizeof line, "sharp%08x\n", random);
+    return whole_file_write(path, line, strlen(line), 0600, error);
 }
 
 int ufm_prefix_load(char prefix[UFM_MAX_PREFIX + 1], const char *directory, struct error *error)
@@ -83,7 +68,7 @@ int ufm_prefix_load(char prefix[UFM_MAX_PREFIX + 1], const char *directory, stru
     struct textfile file;
 
     snprintf(path, sizeof path, "%s/ufm_id_prefix", directory);
-    if (access(path, F_OK) < 0 && errno == ENOENT && make_up_prefix(directory, path, error) < 0)
+    if (access(path, F_OK) < 0 && errno == ENOENT && make_up_prefix(path, error) < 0)
         return -1;
     if (textfile_open(&file, path, error) < 0)
         return -1;

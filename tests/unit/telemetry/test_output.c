@@ -8,7 +8,7 @@
 
 #include "am/telemetry/drawing.h"
 #include "am/telemetry/metrics.h"
-#include "am/telemetry/whole_file.h"
+#include "common/whole_file.h"
 #include "tests/unit/unit.h"
 
 TEST(metrics_are_in_seconds_and_leave_out_what_is_unknown)

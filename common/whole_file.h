@@ -1,5 +1,5 @@
-#ifndef AM_TELEMETRY_WHOLE_FILE_H
-#define AM_TELEMETRY_WHOLE_FILE_H
+#ifndef COMMON_WHOLE_FILE_H
+#define COMMON_WHOLE_FILE_H
 
 #include <sys/types.h>
 

@@ -1,7 +1,8 @@
-#include "am/telemetry/whole_file.h"
+#include "common/whole_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +34,18 @@ static int fill(int fd, const char *text, size_t length, const struct stat *old)
     return close(fd) < 0 && !problem ? errno : problem;
 }
 
+/* Returns 0, or an errno. Some directories cannot be read, and some file systems sync none. */
+static int sync_directory_of(char *path)
+{
+    int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        return 0;
+    int problem = fsync(fd) < 0 && errno != EINVAL ? errno : 0;
+    close(fd);
+    return problem;
+}
+
 /* Returns 0, or an errno. */
 static int replace(const char *path, const char *text, size_t length, const struct stat *old)
 {
@@ -48,7 +61,7 @@ static int replace(const char *path, const char *text, size_t length, const stru
         problem = errno;
     if (problem)
         unlink(draft);
-    return problem;
+    return problem ? problem : sync_directory_of(draft);
 }
 
 int whole_file_write(const char *path, const char *text, size_t length, mode_t mode,
