@@ -80,15 +80,17 @@ void fuzz_comment(const char *bytes, size_t count)
     const struct verdict denied = {.status = VERDICT_DENIED, .reason = "hca_limit"};
     json_object *reply = json_parse_object(bytes, count, NULL);
     struct verdict read = {0};
+    char why[64];
 
     verdict_from_json(reply, &read);
     json_object_put(reply);
     free(comment_with_verdict("", &read, false, 1, 5));
     comment_requeues(bytes);
+    comment_read_stop(bytes, why, sizeof why);
     comment_read_grant(bytes, 0, &read);
 
     char *first = comment_with_verdict(bytes, &denied, true, 2, 5);
-    REQUIRE(first && comment_requeues(first) == 2);
+    REQUIRE(first && comment_requeues(first) == 2 && comment_read_stop(first, why, sizeof why));
     char *second = comment_with_verdict(first, &granted, false, 0, 5);
     REQUIRE(second && comment_read_grant(second, 3, &read) && !strcmp(read.grant, granted.grant));
     free(second);
