@@ -13,6 +13,8 @@ enum exit_status call_and_print(struct cli *cli, json_object *request,
                                 void (*print_for_people)(json_object *reply));
 /* Changes a setting in the running daemon. Reports a failure. */
 bool change_setting(struct cli *cli, const char *key, const char *value);
+/* Prints the mode in the reply to a "status". */
+void print_mode(json_object *status);
 /* Prints the reply to a "history" as a table. */
 void print_history(json_object *reply);
 /* Seconds since 1970 as local time; the result lasts until the next call. */

@@ -1,4 +1,4 @@
-/* sharp_cmd doctor. Slurm's facts come from sharp_slurm, which alone links libslurm. */
+/* sharp_cmd doctor and status. Slurm's facts come from sharp_slurm, which alone links libslurm. */
 #include <fcntl.h>
 #include <spawn.h>
 #include <string.h>
@@ -64,7 +64,8 @@ static void check_watcher(json_object *findings, json_object *status, const char
 {
     json_object *watchers = json_get(status, "watchers", json_type_array);
     static const char mend[] =
-        "start it on the controller: systemctl enable --now slurm-sharp-watch";
+        "on the controller: systemctl enable --now slurm-sharp-watch; it must run as SlurmUser, "
+        "who must be sharp_am's slurm_user";
 
     for (size_t i = 0; i < json_length(watchers); i++) {
         json_object *watcher = json_object_array_get_idx(watchers, i);
@@ -101,22 +102,40 @@ static void check_driver(json_object *findings, json_object *status)
     }
 }
 
-static void check_status(json_object *findings, json_object *status)
+/* What can go wrong while the daemon runs. */
+static void check_health(json_object *findings, json_object *status)
+{
+    const char *source =
+        json_get_text(json_get(status, "fabric_source", json_type_object), "error", NULL);
+    const char *telemetry =
+        json_get_text(json_get(status, "telemetry", json_type_object), "error", NULL);
+
+    if (!json_get_bool(status, "saving"))
+        finding_fault(findings, "state", "make room in persistent_dir; the log has the cause",
+                      "The state cannot be saved, so new grants are refused");
+    if (source)
+        finding_warning(findings, "fabric", "correct that, then: sharp_cmd fabric --refresh",
+                        "changes go unseen: %s", source);
+    if (telemetry)
+        finding_warning(findings, "telemetry",
+                        "correct telemetry_file_path; its unit lets sharp_am write only in "
+                        "/var/log/slurm-sharp",
+                        "%s", telemetry);
+    check_driver(findings, status);
+}
+
+static void check_set_up(json_object *findings, json_object *status)
 {
     json_object *exposed = json_get(status, "exposed_files", json_type_array);
 
     if (!json_has_text(status, "mode", "enforce"))
         finding_warning(findings, "mode", "when you are ready: sharp_cmd mode enforce",
                         "it is %s, so jobs may notice nothing", json_get_text(status, "mode", ""));
-    if (!json_get_bool(status, "saving"))
-        finding_fault(findings, "state", "make room in persistent_dir; the log has the cause",
-                      "it cannot be saved, so new grants are refused");
     for (size_t i = 0; i < json_length(exposed); i++)
         finding_fault(findings, "secrets", "chmod 600 it on sharp_am's host, and change the secret",
                       "others can read %s", json_as_text(json_object_array_get_idx(exposed, i)));
     if (exposed && json_length(exposed) == 0)
         finding_ok(findings, "secrets", "others cannot read them");
-    check_driver(findings, status);
 }
 
 static void check_fabric(struct cli *cli, json_object *findings)
@@ -164,7 +183,7 @@ static void check_daemon(struct cli *cli, json_object *findings, json_object *sl
     if (!status) {
         finding_fault(
             findings, "sharp_am",
-            "start it (systemctl start slurm-sharp-am); sharp_am --check says why it would not",
+            "systemctl start slurm-sharp-am; journalctl -u slurm-sharp-am says why it would not",
             "%s", error.text);
         return;
     }
@@ -173,7 +192,8 @@ static void check_daemon(struct cli *cli, json_object *findings, json_object *sl
     if (nodes)
         check_nodes(cli, findings, nodes);
     if (!json_get_text(slurm, "node", NULL)) { /* the same from every node */
-        check_status(findings, status);
+        check_set_up(findings, status);
+        check_health(findings, status);
         check_fabric(cli, findings);
         if (cluster)
             check_watcher(findings, status, cluster);
@@ -181,10 +201,9 @@ static void check_daemon(struct cli *cli, json_object *findings, json_object *sl
     json_object_put(status);
 }
 
-static void print_findings(json_object *report)
+static void print_findings(json_object *findings, const char *node)
 {
-    json_object *findings = json_get(report, "findings", json_type_array);
-    const char *node = json_get_text(report, "node", ""), *after_node = *node ? ": " : "";
+    const char *after_node = *node ? ": " : "";
 
     for (size_t i = 0; i < json_length(findings); i++) {
         json_object *finding = json_object_array_get_idx(findings, i);
@@ -194,6 +213,12 @@ static void print_findings(json_object *report)
             printf("%s%s%-8s %-11s %s\n", node, after_node, "",
                    "  to mend:", json_get_text(finding, "mend", ""));
     }
+}
+
+static void print_report(json_object *report)
+{
+    print_findings(json_get(report, "findings", json_type_array),
+                   json_get_text(report, "node", ""));
 }
 
 static enum exit_status run_doctor(struct cli *cli)
@@ -209,7 +234,7 @@ static enum exit_status run_doctor(struct cli *cli)
     json_put_int(report, "faults", faults);
     json_put(report, "findings", findings);
     json_object_put(slurm);
-    enum exit_status status = cli_print(cli, report, print_findings);
+    enum exit_status status = cli_print(cli, report, print_report);
     return faults ? EXIT_REFUSED : status;
 }
 
@@ -221,4 +246,36 @@ const struct verb doctor_verb = {
                "The exit status is 1 if there is a fault; warnings leave it 0.",
     .calls_daemon = true,
     .run = run_doctor,
+};
+
+static void print_status(json_object *status)
+{
+    json_object *watchers = json_get(status, "watchers", json_type_array);
+    json_object *findings = json_object_new_array();
+
+    printf("sharp_am %s, driver %s, mode ", json_get_text(status, "version", ""),
+           json_get_text(status, "driver", ""));
+    print_mode(status);
+    if (json_length(watchers) == 0)
+        puts("No watcher has called, so a job whose epilog is lost keeps its trees.");
+    for (size_t i = 0; i < json_length(watchers); i++) {
+        json_object *watcher = json_object_array_get_idx(watchers, i);
+        printf("The watcher of cluster %s was last heard %" PRId64 " s ago.\n",
+               json_get_text(watcher, "cluster", ""), json_get_int(watcher, "silent_s", 0));
+    }
+    check_health(findings, status);
+    print_findings(findings, "");
+    json_object_put(findings);
+}
+
+static enum exit_status run_status(struct cli *cli)
+{
+    return call_and_print(cli, request_new("status"), print_status);
+}
+
+const struct verb status_verb = {
+    .name = "status",
+    .summary = "Show whether the daemon, its driver and its watchers are well",
+    .calls_daemon = true,
+    .run = run_status,
 };

@@ -1,8 +1,7 @@
-/* sharp_cmd mode and status. */
+/* sharp_cmd mode. */
 #include "cmd/daemon/daemon_verbs.h"
-#include "common/number.h"
 
-static void print_mode(json_object *status)
+void print_mode(json_object *status)
 {
     const char *partitions = json_get_text(status, "enforce_partitions", NULL);
     const char *accounts = json_get_text(status, "enforce_accounts", NULL);
@@ -44,34 +43,4 @@ const struct verb mode_verb = {
         },
     .calls_daemon = true,
     .run = run_mode,
-};
-
-static void print_status(json_object *status)
-{
-    json_object *watchers = json_get(status, "watchers", json_type_array);
-
-    printf("sharp_am %s, driver %s, mode ", json_get_text(status, "version", ""),
-           json_get_text(status, "driver", ""));
-    print_mode(status);
-    if (!json_get_bool(status, "saving"))
-        puts("The state cannot be saved, so new grants are refused; see the log.");
-    if (json_length(watchers) == 0)
-        puts("No watcher has called, so a job whose epilog is lost keeps its trees.");
-    for (size_t i = 0; i < json_length(watchers); i++) {
-        json_object *watcher = json_object_array_get_idx(watchers, i);
-        printf("The watcher of cluster %s was last heard %" PRId64 " s ago.\n",
-               json_get_text(watcher, "cluster", ""), json_get_int(watcher, "silent_s", 0));
-    }
-}
-
-static enum exit_status run_status(struct cli *cli)
-{
-    return call_and_print(cli, request_new("status"), print_status);
-}
-
-const struct verb status_verb = {
-    .name = "status",
-    .summary = "Show whether the daemon and its watchers are well",
-    .calls_daemon = true,
-    .run = run_status,
 };

@@ -1,4 +1,5 @@
 /* Slurm's side of `sharp_cmd doctor`. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +10,7 @@
 #include "common/wire/seal.h"
 #include "spank/controller.h"
 #include "spank/helper/helper.h"
+#include "spank/plugin/plugin.h"
 
 enum {
     CALL_TIMEOUT_MS = 5000,
@@ -42,7 +44,10 @@ static void check_hook(const char *configuration, const char *key)
     char path[PATH_MAX];
 
     value_of(configuration, key, "sharp_", path);
-    if (strstr(basename(path), "sharp_hook"))
+    if (strstr(basename(path), "sharp_hook") && access(path, X_OK) < 0)
+        finding_fault(findings, "hooks", "install it there, or correct slurm.conf",
+                      "%s=%s cannot be run: %s", key, path, strerror(errno));
+    else if (strstr(basename(path), "sharp_hook"))
         finding_ok(findings, "hooks", "%s=%s", key, path);
     else if (strstr(basename(path), "sharp_slurm"))
         finding_warning(
@@ -52,8 +57,8 @@ static void check_hook(const char *configuration, const char *key)
     else
         finding_warning(
             findings, "hooks",
-            "set it to sharp_hook in slurm.conf; your own script becomes site_prolog or "
-            "site_epilog",
+            "set it to sharp_hook in slurm.conf, and restart slurmctld; your own script becomes "
+            "site_prolog or site_epilog",
             "%s is not set to sharp_hook, so grants wait for the first step and the watcher", key);
 }
 
@@ -143,12 +148,16 @@ static void check_as_plugin(const char *configuration, const struct site *own)
 
 static void check_step(void)
 {
-    if (getenv("SHARP_GRANT"))
+    /* The plugin on a node takes srun's message out of the environment. */
+    if (getenv(STEP_WORDS_VARIABLE))
+        finding_fault(findings, "step",
+                      "install the plugin on this node, name it in the node's plugstack.conf, and "
+                      "restart slurmd",
+                      "srun has the plugin and this node does not, so --sharp is ignored here");
+    else if (getenv("SHARP_GRANT"))
         finding_ok(findings, "step", "the plugin ran here, and said %s", getenv("SHARP_GRANT"));
     else
-        finding_warning(findings, "step",
-                        "run this under srun --sharp with mode enforce; if it stays, this node's "
-                        "slurmd has no plugin",
+        finding_warning(findings, "step", "run this under srun --sharp, where the mode is enforce",
                         "SHARP_GRANT is not set");
 }
 

@@ -64,6 +64,7 @@ status_says() { [[ $(sharp_cmd status --json | jq -r "$1") == *"$2"* ]]; }
     mkfifo pipe
     am_up --telemetry_file_path pipe
     wait_for 5 status_says .telemetry.error 'cannot replace pipe: it is not a plain file'
+    assert_contains "$(sharp_cmd status)" 'cannot replace pipe'
     [[ -p pipe ]]
     am_down
     am_up --telemetry_file_path absent/telemetry.json
@@ -128,4 +129,5 @@ status_says() { [[ $(sharp_cmd status --json | jq -r "$1") == *"$2"* ]]; }
     wait_for 20 telemetry_says '.history_key_violations > 0' true
     kill "${NODES[1]}" && unset 'NODES[1]'
     wait_for 20 telemetry_says '[.driver_answers, .agg_nodes_in_invalid_state > 0]' '[false,true]'
+    assert_contains "$(sharp_cmd status)" "127.0.0.2:$port is "
 }

@@ -40,6 +40,16 @@ finds() {
     finds fault plugin 'does not name spank_sharp.so'
 }
 
+@test "a plugin that only srun loads, and a hook that is not there" {
+    lab_up
+    sed 's/^PlugStackConfig=.*/&.login/' etc/slurm.conf >etc/login.conf
+    mv etc/plugstack.conf{,.login}
+    run -1 in_lab env SLURM_CONF="$PWD/etc/login.conf" srun --sharp -N2 sharp_cmd doctor
+    assert_contains "$output" 'n2: fault    step        srun has the plugin and this node does not'
+    rm etc/sharp_hook
+    finds fault hooks 'sharp_hook cannot be run: No such file'
+}
+
 @test "hooks that are not set, a bad setting, and a mode that enforces nothing" {
     lab_up --no-hooks --set mode=observe --slurm PrologEpilogTimeout=30
     finds warning hooks 'PrologSlurmctld is not set'
@@ -71,6 +81,9 @@ finds() {
     lab_up --topology fabric --hosts 'n[1-5]' --set am_key=0x1234
     finds warning nodes 'Slurm has n[4-5], which the fabric lacks'
     finds warning adapters '1 name no host'
+    rm "$BATS_TEST_TMPDIR/fabric"
+    run -1 in_lab sharp_cmd fabric --refresh
+    finds warning fabric 'No such file'
     chmod 644 etc/sharp_am.cfg state/sharp_am/state.db
     finds fault secrets sharp_am.cfg
     finds fault secrets state.db
@@ -80,6 +93,7 @@ finds() {
     (umask 077 && echo token >"$BATS_TEST_TMPDIR/token")
     lab_up --set driver=ufm --set ufm_url=https://127.0.0.1:1 --set ufm_token_file="$BATS_TEST_TMPDIR/token"
     finds fault ufm ''
+    assert_contains "$(in_lab sharp_cmd status)" 'fault    ufm'
     chmod 644 "$BATS_TEST_TMPDIR/token"
     finds fault secrets /token
 }
