@@ -24,6 +24,8 @@ function faultsOf(telemetry) {
     !telemetry.saving && 'The state cannot be saved, so new grants are refused. See the log.',
     telemetry.driver_answers === false && `Driver ${telemetry.driver} gets no answer. Run sharp_cmd status.`,
     telemetry.stuck_grants && `The driver has failed to remove ${counted(telemetry.stuck_grants, 'grant')}.`,
+    !telemetry.watchers.length && telemetry.metadata_timestamp - telemetry.history_starting_timestamp > WATCHER_SILENT_S &&
+      'No watcher has called, so leaked grants are not taken back.',
     ...telemetry.watchers.map(watcher => watcher.silent_s > WATCHER_SILENT_S &&
       `The watcher of cluster ${watcher.cluster} is silent, so leaked grants are not taken back.`),
   ].filter(Boolean);

@@ -21,7 +21,11 @@ groups:
         annotations:
           summary: UFM or a sharp_an does not answer. Run sharp_cmd status.
       - alert: SharpWatcherSilent
-        expr: sharp_am_watcher_silent_seconds > 300
+        # The second part is for a daemon that has heard none since it started.
+        expr: >-
+          sharp_am_watcher_silent_seconds > 300
+            or (time() - sharp_am_start_time_seconds > 300
+              unless on (instance) sharp_am_watcher_silent_seconds)
         labels: {severity: warning}
         annotations:
           summary: A cluster's sharp_slurm watch is silent, so leaked grants are not taken back.

@@ -1,4 +1,4 @@
-# For promtool test rules: every fault at once, and then none.
+# For promtool test rules: every fault at once, then none, then a watcher that never called.
 rule_files: [../../am/telemetry/alerts.yml]
 tests:
   - interval: 1m
@@ -32,6 +32,7 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'up{job="sharp_am"}', values: 1x420}
+      - {series: 'sharp_am_start_time_seconds', values: 0x420}
       - {series: 'sharp_am_saving', values: 1x420}
       - {series: 'sharp_am_driver_answers', values: 1x420}
       - {series: 'sharp_am_watcher_silent_seconds{cluster="c"}', values: 0x420}
@@ -47,3 +48,14 @@ tests:
       - expr: count by (alertname) (ALERTS)
         eval_time: 7h
         exp_samples: []
+  - interval: 1m
+    input_series:
+      - {series: 'sharp_am_start_time_seconds', values: 0x10}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS)
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="SharpWatcherSilent"}', value: 1}

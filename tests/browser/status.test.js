@@ -91,6 +91,15 @@ test('it follows the daemon, and says when that is gone', async t => {
   assert.deepEqual(page.faults, []);
 });
 
+test('it says when no watcher has called since the daemon started', async t => {
+  const page = await openSignedIn(t, await smallDaemon(t));
+  assert.equal(await count(page, '#alerts p'), 0);
+  await page.route('**/telemetry', async route =>
+    route.fulfill({json: {...await (await route.fetch()).json(), history_starting_timestamp: 1}}));
+  await page.reload();
+  await page.waitForSelector('#alerts >> text=No watcher has called');
+});
+
 for (const name of ['ndr-dgx.ibnetdiscover', 'psmn-x5.ibnetdiscover', 'ufm-lab.ibnetdiscover', 'ibutils-lab.subnet.lst']) {
   test(`every switch of ${name} has its place`, rig.needs(`fabrics/${name}`), async t => {
     const daemon = await rig.startDaemon(t, rig.publicFile(`fabrics/${name}`));
