@@ -43,3 +43,5 @@ CLEANFILES += $(PAGE_TEXTS:.scd=)
 
 # The guides that the pages point to.
 doc_DATA = $(wildcard $(srcdir)/docs/*.*)
+docimagesdir = $(docdir)/images
+docimages_DATA = $(wildcard $(srcdir)/docs/images/*)

@@ -94,3 +94,13 @@ assert_settings() {
         [[ -e $path ]] || fail "a page names $path, which is not installed"
     done < <(grep -ohE "$PREFIX/share/[[:alnum:]_./-]*[[:alnum:]/]" ./*.[0-9] | sort -u)
 }
+
+@test "every link in the installed guides leads to an installed file" {
+    local link links
+    cd "$PREFIX/share/doc/slurm-sharp"
+    links=$(grep -ohP '\]\(\K(?!https?:)[^)#]+' ./*.md | sort -u)
+    assert_contains "$links" images/status-page.png
+    for link in $links; do
+        [[ -f $link ]] || fail "a guide links to $link, which is not installed"
+    done
+}
