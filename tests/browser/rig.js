@@ -17,7 +17,8 @@ const HOSTILE = '=1",\\N\\"} 9\n</script></title><img src=x onerror=alert(1)>&am
 const run = (program, args, input) =>
   execFileSync(program, args, {input, encoding: 'utf8', maxBuffer: 1 << 28, stdio: 'pipe'});
 const publicFile = name => path.join(process.env.SHARP_TEST_DATA, name);
-const needs = name => ({skip: !fs.existsSync(publicFile(name)) && `no ${name}: set SHARP_TEST_DATA`});
+const needs = name =>
+  ({skip: !(process.env.SHARP_TEST_DATA && fs.existsSync(publicFile(name))) && `no ${name}: set SHARP_TEST_DATA`});
 
 function scratch(test) {
   const directory = fs.mkdtempSync(path.join(os.tmpdir(), 'sharp-browser-'));

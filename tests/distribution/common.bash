@@ -3,7 +3,7 @@
 load ../helpers/common
 
 TARBALL=$(echo "$WORK"/slurm-sharp-*.tar.gz)
-SELENE=${SHARP_TEST_DATA:-$SOURCE_DIR/../shared/data}/fabrics/selene-compute.ibnetdiscover
+SELENE=${SHARP_TEST_DATA:+$SHARP_TEST_DATA/fabrics/selene-compute.ibnetdiscover}
 # A release that Slurm never had, later than the one that is installed.
 SLURM_RELEASE=$(slurmd -V | grep -oE '[0-9]+\.[0-9]+' | head -n 1)
 OTHER_RELEASE=${SLURM_RELEASE%.*}.12
