@@ -86,20 +86,20 @@ assert_checks_passed() {
     job_without_source "$PREFIX/bin/our-sharp_lab"
 }
 
-@test "make distcheck, in tree" {
+@test "make distcheck, out of tree" {
     clone
-    cd source
-    logged "$LOG" ./configure
-    CFLAGS=-O0 logged "$LOG" make distcheck
+    logged "$LOG" source/configure
+    logged "$LOG" make distcheck DISTCHECK_CONFIGURE_FLAGS=CFLAGS=-O0
     assert_checks_passed
-    assert_equal "$(git status --porcelain)" ''
 }
 
-@test "make distcheck, out of tree and --without-slurm, makes the same tarball" {
+@test "make distcheck, in tree and --without-slurm, makes the same tarball" {
     clone
-    logged "$LOG" source/configure --without-slurm
-    CFLAGS=-O0 logged "$LOG" make distcheck DISTCHECK_CONFIGURE_FLAGS=--without-slurm
+    cd source
+    logged "$LOG" ./configure --without-slurm
+    logged "$LOG" make distcheck DISTCHECK_CONFIGURE_FLAGS='--without-slurm CFLAGS=-O0'
     assert_checks_passed
+    assert_equal "$(git status --porcelain)" ''
     diff <(tar -tf slurm-sharp-*.tar.gz | sort) <(tar -tf "$TARBALL" | sort)
 }
 
