@@ -66,6 +66,25 @@ install_from() { inside sh -c "apt-get install --yes --no-install-recommends /sr
     assert_equal "$(property slurm-sharp-am MainPID)" "$pid"
 }
 
+@test "the status page and the telemetry file are set up as the guide says" {
+    local token=0123456789abcdef0123 file=/etc/slurm-sharp/rest.tokens
+    inside sh -c "umask 077; echo read-only $token >$file"
+    append /etc/slurm-sharp/sharp_am.cfg <<END
+rest_port 8443
+rest_tokens_file $file
+telemetry_file_path /var/log/slurm-sharp/telemetry.json
+END
+    run -2 inside runuser -u slurm-sharp -- sharp_am --check
+    assert_contains "$output" 'Permission denied'
+    inside chown slurm-sharp "$file"
+    inside systemctl restart slurm-sharp-am
+    run -0 nsenter --target "$(<"$MACHINE/init.pid")" --net \
+        curl --silent --fail --noproxy '*' --oauth2-bearer "$token" http://127.0.0.1:8443/{,metrics}
+    assert_contains "$output" '<title>slurm-sharp</title>'
+    assert_contains "$output" 'sharp_am_saving 1'
+    wait_for 10 inside grep -q active_jobs /var/log/slurm-sharp/telemetry.json
+}
+
 @test "the watchdog leaves a healthy daemon alone, and restarts a hung one" {
     local unit
     for unit in "${UNITS[@]}"; do

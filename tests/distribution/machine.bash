@@ -78,7 +78,7 @@ set_up_cluster() {
     inside mkdir -p /etc/slurm-sharp
     inside cp "$EXAMPLES"/{sharp_am.cfg,sharp_slurm.conf} /etc/slurm-sharp/
     inside sharp_cmd generate fat-tree --hosts 2 --rails 2 | append /etc/slurm-sharp/fabric.ibnetdiscover
-    append /etc/slurm-sharp/sharp_am.cfg <<<$'mode enforce\ndriver soft\nlog_file /var/log/slurm-sharp/am.log'
+    append /etc/slurm-sharp/sharp_am.cfg <<<$'driver soft\nlog_file /var/log/slurm-sharp/am.log'
     inside touch /etc/slurm-sharp/sharp_an.cfg
     append /srv/epilog <<<$'#!/bin/sh\ntouch /tmp/epilog-$SLURM_JOB_ID'
     inside chmod +x /srv/epilog
@@ -90,6 +90,7 @@ set_up_cluster() {
     inside systemctl restart slurmctld
     wait_for 60 nodes_are_idle
     wait_for 20 inside sharp_cmd doctor
+    inside sharp_cmd mode enforce
 }
 
 # The watcher alone could grant and release, so this also looks for the hook's work.
