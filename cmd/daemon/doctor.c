@@ -153,6 +153,17 @@ static void check_fabric(struct cli *cli, json_object *findings)
     json_object_put(fabric);
 }
 
+static void check_accounts(struct cli *cli, json_object *findings)
+{
+    json_object *tenants = client_call(&cli->daemon, request_new("tenants"), CALL_TIMEOUT_MS, NULL);
+
+    if (json_has_text(tenants, "tenant_source", "account"))
+        finding_warning(findings, "accounts",
+                        "set AccountingStorageEnforce=associations, or tenant_source user",
+                        "Slurm accepts any -A, so limits by account can be dodged");
+    json_object_put(tenants);
+}
+
 static void check_nodes(struct cli *cli, json_object *findings, const char *nodes)
 {
     static const char mend[] =
@@ -195,6 +206,8 @@ static void check_daemon(struct cli *cli, json_object *findings, json_object *sl
         check_set_up(findings, status);
         check_health(findings, status);
         check_fabric(cli, findings);
+        if (json_get_bool(slurm, "any_account"))
+            check_accounts(cli, findings);
         if (cluster)
             check_watcher(findings, status, cluster);
     }

@@ -20,6 +20,11 @@ static void print_why(json_object *reply)
     puts(text_make_printable(line));
     if (!json_get_text(reply, "tenant", NULL) && !json_has_text(reply, "reason", "not_entitled"))
         puts("No tenant's use was counted; give --tenant for that.");
+    if (json_has_text(reply, "mode", "off"))
+        puts("But sharp_am's mode is off, so no job gets a grant.");
+    else if (json_has_text(reply, "mode", "observe"))
+        puts("But sharp_am's mode is observe, so only the jobs that sharp_cmd mode names get a "
+             "verdict.");
 }
 
 static enum exit_status why_job(struct cli *cli, const char *id)
@@ -54,7 +59,11 @@ static enum exit_status run_why(struct cli *cli)
     json_object *reply = cli_call(cli, request);
     if (!reply)
         return cli->failure;
-    bool granted = json_has_text(reply, "status", "granted");
+    json_object *daemon = cli_call(cli, request_new("status"));
+    json_put_text(reply, "mode", json_get_text(daemon, "mode", NULL));
+    json_object_put(daemon);
+    bool granted =
+        json_has_text(reply, "status", "granted") && !json_has_text(reply, "mode", "off");
     enum exit_status status = cli_print(cli, reply, print_why);
     return granted ? status : EXIT_REFUSED;
 }
@@ -64,7 +73,8 @@ const struct verb why_verb = {
     .operands = "[HOSTLIST]",
     .max_operands = 1,
     .summary = "Ask whether these nodes would get SHARP now, and if not, why",
-    .details = "It reserves nothing. The exit status is 1 if they would be refused.",
+    .details =
+        "It reserves nothing. The exit status is 1 if they would be refused, or the mode is off.",
     .options =
         (const struct cli_option[]){
             {"sharp", "WORDS", "as srun's --sharp, such as sat,rails=2 or groups=4"},

@@ -69,10 +69,6 @@ static void check_slurm_settings(const char *configuration, const struct site *s
 
     check_hook(configuration, "PrologSlurmctld");
     check_hook(configuration, "EpilogSlurmctld");
-    if (!strstr(value_of(configuration, "AccountingStorageEnforce", "", value), "associations"))
-        finding_warning(findings, "accounts",
-                        "set AccountingStorageEnforce=associations, or tenant_source user",
-                        "Slurm accepts any -A, so limits by account can be dodged");
     if (strstr(value_of(configuration, "PrologFlags", "", value), "RunInJob"))
         finding_warning(findings, "hooks", "keep the watcher running",
                         "with PrologFlags=RunInJob, only the watcher sees a job shrink");
@@ -165,7 +161,7 @@ static void check_with_slurmctld(json_object *report, const struct site *site)
 {
     const char *node = getenv("SLURM_STEP_ID") ? getenv("SLURMD_NODENAME") : NULL;
     struct error error;
-    char *configuration = controller_configuration(&error), cluster[PATH_MAX];
+    char *configuration = controller_configuration(&error), value[PATH_MAX];
     char *nodes = !configuration || node ? NULL : controller_nodes(&error);
 
     if (!configuration || (!node && !nodes)) {
@@ -173,7 +169,9 @@ static void check_with_slurmctld(json_object *report, const struct site *site)
                       error.text);
         check_munge(site);
     } else {
-        json_put_text(report, "cluster", value_of(configuration, "ClusterName", "", cluster));
+        json_put_text(report, "cluster", value_of(configuration, "ClusterName", "", value));
+        value_of(configuration, "AccountingStorageEnforce", "", value);
+        json_put_bool(report, "any_account", !strstr(value, "associations"));
         json_put_text(report, "nodes", node ? node : nodes);
         json_put_text(report, "node", node);
         check_as_plugin(configuration, site);

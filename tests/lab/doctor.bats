@@ -41,13 +41,14 @@ finds() {
 }
 
 @test "a plugin that only srun loads, and a hook that is not there" {
-    lab_up
+    lab_up --set tenant_source=user
     sed 's/^PlugStackConfig=.*/&.login/' etc/slurm.conf >etc/login.conf
     mv etc/plugstack.conf{,.login}
     run -1 in_lab env SLURM_CONF="$PWD/etc/login.conf" srun --sharp -N2 sharp_cmd doctor
     assert_contains "$output" 'n2: fault    step        srun has the plugin and this node does not'
     rm etc/sharp_hook
     finds fault hooks 'sharp_hook cannot be run: No such file'
+    assert_lacks "$output" accounts
 }
 
 @test "hooks that are not set, a bad setting, and a mode that enforces nothing" {
@@ -56,6 +57,10 @@ finds() {
     finds warning hooks 'EpilogSlurmctld is not set'
     finds warning hooks 'PrologEpilogTimeout is 30 s'
     finds warning mode observe
+    assert_contains "$(in_lab sharp_cmd why 'n[1-2]')" 'mode is observe'
+    in_lab sharp_cmd mode off
+    run -1 in_lab sharp_cmd why 'n[1-2]'
+    assert_contains "$output" 'mode is off'
     echo 'user_qkey perhaps' >>etc/sharp_slurm.conf
     finds fault settings 'user_qkey must be'
     chmod 600 etc/sharp_slurm.conf
