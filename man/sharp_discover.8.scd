@@ -18,6 +18,9 @@ do. _@docdir@/install.md_ says how to let the daemon's user.
 
 # VERBS
 
+PORT_GUID is one of this host's ports; 0 is the subnet manager's if it runs here,
+else the first with a link.
+
 @OPTIONS sharp_discover@
 
 # SEE ALSO
