@@ -9,6 +9,7 @@ const SOURCES = {
 let latest = null, timer = null, round = 0;
 
 const nameOf = job => `${job.cluster}/${job.job}`;
+const also = observed => observed ? `, ${number(observed)}\u00a0observed` : '';
 const chosenName = () => new URLSearchParams(location.hash.slice(1)).get('job');
 
 function clock(seconds) {
@@ -33,7 +34,7 @@ function faultsOf(telemetry) {
 
 function showSummary({telemetry, fabric}) {
   const busy = fabric.switches.filter(node => node.trees), time = telemetry.time_to_grant;
-  const refused = sum(Object.values(telemetry.history_refusals));
+  const total = byReason => sum(Object.values(byReason));
   const since = `since ${clock(telemetry.history_starting_timestamp)}`;
   const mean = time.sum_ms / time.count;
   byId('about').textContent = `${telemetry.metadata_host} · driver ${telemetry.driver} · ` +
@@ -42,12 +43,13 @@ function showSummary({telemetry, fabric}) {
   byId('shape').textContent = `${fabric.shape}, ${counted(fabric.switches.length, 'switch', 'switches')}, ` +
     counted(fabric.hosts, 'host');
   showTiles(byId('tiles'), [
-    ['Jobs with trees', number(telemetry.active_jobs), `${number(telemetry.waiting_jobs)} waiting` +
-      (telemetry.observed_jobs ? `, ${number(telemetry.observed_jobs)} observed` : '')],
+    ['Jobs with trees', number(telemetry.active_jobs),
+      `${number(telemetry.waiting_jobs)} waiting${also(telemetry.observed_jobs)}`],
     ['Trees', number(telemetry.active_trees), `${counted(telemetry.active_sat_jobs, 'job')} streaming`],
     ['Switches in use', number(busy.length), `${number(busy.filter(node => node.use === 100).length)} full`],
-    ['Granted', number(telemetry.history_grants), since],
-    ['Refused', number(refused), since],
+    ['Granted', number(telemetry.history_grants), since + also(telemetry.history_observed_grants)],
+    ['Refused', number(total(telemetry.history_refusals)),
+      since + also(total(telemetry.history_observed_refusals))],
     ['Leaks reclaimed', number(telemetry.history_reclaimed_leaks), since],
     ['Time to grant', !time.count ? '–' : mean < 1000 ? `${number(mean)} ms` : `${number(mean / 1000, 1)} s`, 'mean'],
     ...'history_key_violations' in telemetry ?
@@ -115,9 +117,9 @@ function showTenants({telemetry}) {
     ['Tenant', tenant => tenant.tenant + (tenant.entitled === false ? ' (not entitled)' : '')],
     ['Jobs', tenant => against(tenant.jobs, tenant.max_jobs)],
     ['Trees', tenant => against(tenant.trees, tenant.max_trees)],
-    ['Refused', tenant => number(tenant.enforced?.refusals ?? 0), 'number'],
+    ['Refused', tenant => number(tenant.enforced?.refusals ?? 0) + also(tenant.observed?.refusals), 'number'],
     ['Tree-hours', tenant => hours(tenant.enforced), 'number'],
-    ...tenants.some(tenant => tenant.observed) ? [['Observed', tenant => hours(tenant.observed), 'number']] : [],
+    ...tenants.some(tenant => tenant.observed) ? [['Observed hours', tenant => hours(tenant.observed), 'number']] : [],
   ], tenants, 'No tenant has asked for trees yet.');
 }
 

@@ -91,6 +91,16 @@ test('it follows the daemon, and says when that is gone', async t => {
   assert.deepEqual(page.faults, []);
 });
 
+test('in mode observe it counts what would have happened', async t => {
+  const daemon = await smallDaemon(t, {mode: 'observe', tenant_max_jobs: 1});
+  for (const job of [1, 2, 3])
+    await daemon.reserve(job, 'a', 'n[1-2]');
+  const page = await openSignedIn(t, daemon);
+  assert.match(await page.textContent('#tiles'), /Granted0since [^,]*, 1\sobservedRefused0since [^,]*, 2\sobserved/);
+  assert.match((await rig.rowsOf(page, 'tenants'))[0][3], /^0, 2\sobserved$/);
+  await rig.screenshot(page, 'observe');
+});
+
 test('it says when no watcher has called since the daemon started', async t => {
   const page = await openSignedIn(t, await smallDaemon(t));
   assert.equal(await count(page, '#alerts p'), 0);
