@@ -3,10 +3,12 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "am/driver/driver.h"
 #include "am/live/source.h"
 #include "am/server/service.h"
+#include "common/directory.h"
 #include "common/log.h"
 #include "common/notify.h"
 
@@ -153,6 +155,20 @@ int daemon_run(const struct settings_source *source, struct settings *settings, 
     return result;
 }
 
+static int check_paths(const struct settings *settings, struct error *error)
+{
+    int problem;
+
+    if (settings->log_file && (problem = path_writable(settings->log_file, false)))
+        return fail(error, "cannot write the log %s: %s", settings->log_file, strerror(problem));
+    if (!settings->persistent_dir)
+        return fail(error, "persistent_dir is not set");
+    if ((problem = path_writable(settings->persistent_dir, true)))
+        return fail(error, "cannot use persistent_dir %s: %s", settings->persistent_dir,
+                    strerror(problem));
+    return 0;
+}
+
 int daemon_check(const struct settings *settings, struct error *error)
 {
     struct fabric *fabric = live_first_fabric(settings, error);
@@ -160,6 +176,8 @@ int daemon_check(const struct settings *settings, struct error *error)
     int result =
         allocator && driver_check(settings, error) == 0 ? services_check(settings, error) : -1;
 
+    if (result == 0)
+        result = check_paths(settings, error);
     if (result == 0)
         printf("The settings are valid. The fabric has %u hosts on %u switches.\n",
                fabric->host_count, fabric->switch_count);

@@ -16,7 +16,7 @@ static const char help[] =
     "               (default: -" DEFAULT_CONFIG ")\n"
     "  --KEY VALUE  override a setting\n"
     "  -c FILE      write every setting with its help, and exit; - is standard output\n"
-    "  --check      check the settings and the fabric, and exit\n"
+    "  --check      check the settings, the fabric and the places it writes, and exit\n"
     "  --help, --version\n"
     "\n"
     "It stays in the foreground. SIGHUP reloads the settings and reopens the log.\n"

@@ -30,6 +30,17 @@ key_of() { ask "$(message verdict "$1" 1 'with_key: true')" | jq -r .key; }
     [[ ! -e state ]]
 }
 
+@test "--check finds a log or a state directory that cannot be written, and makes neither" {
+    run -0 sharp_am -O am.cfg --check --log_file new.log
+    [[ ! -e new.log && ! -e state ]]
+    run -2 sharp_am -O am.cfg --check --log_file absent/new.log
+    assert_contains "$output" 'cannot write the log absent/new.log: No such file'
+    run -2 sharp_am -O am.cfg --check --log_file .
+    assert_contains "$output" 'Is a directory'
+    run -2 sharp_am -O am.cfg --check --persistent_dir fabric/state
+    assert_contains "$output" 'cannot use persistent_dir fabric/state: Not a directory'
+}
+
 @test "an unreadable topology or state directory stops it, with the cause" {
     run ! sharp_am -O am.cfg --topology_file absent
     assert_contains "$output" 'cannot read absent'

@@ -17,7 +17,3 @@ bin_test_soft_collectives_LDADD = libsharp/libslurm-sharp.la $(AN_LIBS) $(CMOCKA
 check_PROGRAMS += bin/soft_soak
 bin_soft_soak_SOURCES = tests/unit/soft/soak.c
 bin_soft_soak_LDADD = libsharp/libslurm-sharp.la
-
-# The lab's tests build these with mpicc.
-EXTRA_DIST += tests/unit/soft/against_mpi.c tests/unit/soft/as_ucc_does.c \
-	tests/unit/soft/mpi_common.h
