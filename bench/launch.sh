@@ -74,7 +74,8 @@ prolog() {
 fetches() {
     local round rate lost longest all_lost=0
     for ((round = 0; round < 9; round++)); do
-        sharp_lab run --dir "$work/pod" -- remunge --decode --num-creds=2048 --num-threads=4 --quiet >>"$work/munge"
+        sharp_lab run --dir "$work/pod" -- remunge --decode --num-creds=8192 --num-threads=4 --quiet |
+            sed -n 1p >>"$work/munge"
         read -r rate lost longest < <(sharp_lab run --dir "$work/pod" -- "$storm" 127.0.0.1 /run/sharp-lab/sharp_am.sock 2048)
         echo "$rate" >>"$work/fetches"
         echo "$longest" >>"$work/waits"
