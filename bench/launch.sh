@@ -64,7 +64,7 @@ prolog() {
         sample_for_job scontrol.us 'scontrol update jobid=$SLURM_JOB_ID admincomment=text'
         sample pod python.us "$python -c 'import requests'"
     done
-    (($(sharp_lab run --dir "$work/pod" -- sharp_cmd history --json | grep -o '"granted"' | wc -l) >= ROUNDS / 4 * 2)) ||
+    (($(sharp_lab run --dir "$work/pod" -- sharp_cmd history --json | grep -o '"granted"' | wc -l) >= 2 * round)) ||
         { echo "The prologs were not granted." >&2 && exit 1; }
     compare 'The whole prolog with a durable 8-rail grant, against importing requests' prolog.us python.us 0.05
     compare 'The same with admin_comment no' no-comment.us python.us 0.05

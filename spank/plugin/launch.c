@@ -25,7 +25,7 @@ static void apply_network(struct ask *ask, spank_t spank)
         !comma_list_contains(srun_option("--network", task_words), "sharp"))
         return;
     ask->stated = true;
-    setenv(STEP_WORDS_VARIABLE, "preferred;", 1);
+    setenv(STEP_WORDS_VARIABLE, "0:preferred;", 1);
 }
 
 static void apply_defaults(struct ask *ask, const struct site *site, uint32_t id)
@@ -109,6 +109,14 @@ int launch_check_before_step(const struct plugin_call *call)
     return -1;
 }
 
+/* srun calls us for whichever component's thread runs first. All share the step's id. */
+static uint32_t first_component(uint32_t job)
+{
+    int64_t leader = getenv_number(getenv_of_process, NULL, "SLURM_JOB_ID", 0);
+
+    return submit_component_count() > 1 && leader ? (uint32_t)leader + srun_het_group(0) : job;
+}
+
 int launch_prepare(const struct plugin_call *call)
 {
     struct ask ask = *submit_first_ask();
@@ -119,6 +127,7 @@ int launch_prepare(const struct plugin_call *call)
     if (!site || spank_get_item(call->spank, S_JOB_ID, &job) ||
         spank_get_item(call->spank, S_JOB_STEPID, &step))
         return 0;
+    job = first_component(job);
     apply_network(&ask, call->spank);
     apply_defaults(&ask, site, job);
     if (!ask_wants_sharp(&ask))

@@ -11,7 +11,7 @@
 #include "spank/verdict.h"
 
 /* From srun to its step. They start with SLURM_, or --export=NONE would drop them. */
-#define STEP_WORDS_VARIABLE "SLURM_SHARP_STEP"
+#define STEP_WORDS_VARIABLE "SLURM_SHARP_STEP" /* "GROUP:WORDS;" for each component */
 #define STEP_VERDICT_VARIABLE "SLURM_SHARP_VERDICT"
 /* In place of words, for ask.recorded. */
 #define STEP_WORDS_RECORDED "recorded"
@@ -34,6 +34,7 @@ int submit_option(int value, const char *argument, int remote);
 int submit_request(const struct plugin_call *call);
 /* What srun's first component asks for. */
 const struct ask *submit_first_ask(void);
+unsigned submit_component_count(void);
 
 /* launch.c: in srun. Each returns -1, after saying why, if srun must end here. */
 int launch_check_before_step(const struct plugin_call *call);
@@ -41,6 +42,8 @@ int launch_prepare(const struct plugin_call *call);
 
 /* command_line.c: what Slurm shows to no plugin. The task's own last words are left out. */
 const char *srun_option(const char *name, int task_words);
+/* Which of the job's components srun's Nth is. Both count from 0, and differ with --het-group. */
+unsigned srun_het_group(unsigned component);
 
 /* step.c: in slurmstepd. As root, then as the user, then in each task. */
 void step_decide(const struct plugin_call *call);

@@ -38,6 +38,15 @@ static void set_in_job(void *spank, const char *name, const char *value)
         spank_unsetenv(spank, name);
 }
 
+/* A step on one component alone is no heterogeneous one, and has only its own entry. */
+static const char *entry_of_group(const char *list, int64_t group)
+{
+    for (const char *entry = list, *end; (end = strchr(entry, ';')); entry = end + 1)
+        if (strtoll(entry, NULL, 10) == group)
+            return entry;
+    return list;
+}
+
 /* srun lists its components' words; their job ids follow the leader's, which the tasks see. */
 static void ask_from_srun(spank_t spank)
 {
@@ -47,9 +56,9 @@ static void ask_from_srun(spank_t spank)
 
     if (!list)
         return;
-    for (int64_t id = leader; id < step.job.id && strchr(list, ';') && strchr(list, ';')[1]; id++)
-        list = strchr(list, ';') + 1;
-    snprintf(words, sizeof words, "%.*s", (int)strcspn(list, ";"), list);
+    const char *entry = entry_of_group(list, step.job.id - leader);
+    entry += strspn(entry, "0123456789:");
+    snprintf(words, sizeof words, "%.*s", (int)strcspn(entry, ";"), entry);
     if (!strcmp(words, STEP_WORDS_RECORDED))
         ask_for_what_is_recorded(&step.ask);
     else if (*words)

@@ -11,8 +11,8 @@
 
 static struct ask from_option, first_component;
 static unsigned components;
-/* Each component's words so far, each followed by ';'; none for one that did not ask. */
-static char step_words[4 * WORDS_MAX_TEXT];
+static struct buffer step_words;
+static bool any_step_words;
 
 /*
  * Slurm would replay an inherited option after a script's #SBATCH lines, and so overrule them. We
@@ -45,6 +45,11 @@ const struct ask *submit_first_ask(void)
     return &first_component;
 }
 
+unsigned submit_component_count(void)
+{
+    return components;
+}
+
 /* In a heterogeneous job, inherited words may be another component's. */
 static bool is_for_the_record(const struct ask *ask)
 {
@@ -66,12 +71,10 @@ static int find_ask(struct ask *ask, struct error *error)
 
 static void pass_to_step(const char *words)
 {
-    size_t length = strlen(step_words);
-
-    if (length + strlen(words) + 2 <= sizeof step_words)
-        snprintf(step_words + length, sizeof step_words - length, "%s;", words);
-    if (step_words[strspn(step_words, ";")])
-        setenv(STEP_WORDS_VARIABLE, step_words, 1);
+    buffer_printf(&step_words, "%u:%s;", srun_het_group(components - 1), words);
+    any_step_words |= *words != '\0';
+    if (any_step_words && !step_words.failed)
+        setenv(STEP_WORDS_VARIABLE, buffer_text(&step_words), 1);
 }
 
 static void pass_arguments_to_shell(const struct plugin_call *call)

@@ -2,6 +2,7 @@
 # For every bats file. The programs under test are on PATH.
 bats_require_minimum_version 1.5.0
 
+# shellcheck disable=SC2034 # the tests use it
 SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 fail() {

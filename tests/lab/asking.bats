@@ -63,13 +63,26 @@ batch() {
     assert_equal "$(cat task-* | grep '^granted' | sort -u | wc -l)" 3
 }
 
-@test "each component of a heterogeneous job has its own verdict" {
+@test "each component of a heterogeneous job has its own verdict, whichever srun launches first" {
+    local show='echo $SLURMD_NODENAME $SHARP_GRANT $SHARP_GRANT_TYPE' preload
+    cc -D_GNU_SOURCE -shared -fPIC -o late_thread.so "$SOURCE_DIR/tests/helpers/late_thread.c"
+    for preload in '' "$PWD/late_thread.so"; do
+        run --separate-stderr in_lab env LD_PRELOAD="$preload" srun --sharp=sat -w 'n[1-2]' sh -c "$show" : \
+            --sharp=llt -w 'n[3-4]' sh -c "$show" : --sharp -w n5 sh -c "$show" : --sharp=off -w 'n[6-7]' sh -c "$show"
+        assert_status 0
+        assert_equal "$(sort <<<"$output" | paste -sd,)" \
+            'n1 granted sat,n2 granted sat,n3 granted llt,n4 granted llt,n5 denied,n6,n7'
+    done
+}
+
+@test "a step on some components of a heterogeneous job gives each its own words" {
     local show='echo $SLURMD_NODENAME $SHARP_GRANT $SHARP_GRANT_TYPE'
-    run --separate-stderr in_lab srun --sharp=sat -w 'n[1-2]' sh -c "$show" : \
-        --sharp=llt -w 'n[3-4]' sh -c "$show" : --sharp -w n5 sh -c "$show" : --sharp=off -w 'n[6-7]' sh -c "$show"
-    assert_status 0
-    assert_equal "$(sort <<<"$output" | paste -sd,)" \
-        'n1 granted sat,n2 granted sat,n3 granted llt,n4 granted llt,n5 denied,n6,n7'
+    printf '%s\n' '#!/bin/sh' '#SBATCH -w n[1-2]' '#SBATCH hetjob' '#SBATCH -w n[3-4] --sharp=llt' '#SBATCH hetjob' \
+        '#SBATCH -w n[5-6] --sharp=sat' '#SBATCH hetjob' '#SBATCH -w n[7-8] --sharp=llt' \
+        "srun --het-group 1 --sharp=llt sh -c '$show' : --het-group=2 --sharp=sat sh -c '$show' : \\
+            --het-group=3 --sharp=off sh -c '$show' 2>/dev/null | sort" >job.sh
+    in_lab sbatch -Q -W -o out job.sh
+    assert_equal "$(paste -sd, out)" 'n3 granted llt,n4 granted llt,n5 granted sat,n6 granted sat,n7,n8'
 }
 
 @test "--sharp on an inner srun alone grants for the whole job, until it ends" {

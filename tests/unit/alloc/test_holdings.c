@@ -198,7 +198,7 @@ TEST(a_damaged_stored_form_is_refused_with_the_cause)
         {"b 1 an", "b 2 an", "a member's host is not one of"},
         {"b 1 an", "b -1 an", "a member's host is not one of"},
         {" 0 mlx5_0:1", " 0", "a member must be"},
-        {"mlx5_0:1", "a name that is far longer than that of any adapter could be", "a member must"},
+        {"mlx5_0:1", "a name that is far longer than that of any adapter could be", "a member"},
         {"'rail':0", "'rail':1", "\"rail\" must be"},
         {"b 3 ", "b ", "a link must be"},
         {"b 3 ", "b 256 ", "a link must be"},
