@@ -12,7 +12,7 @@
 enum {
     CLIENTS = 64,
     HOSTS = 2048,
-    ROUNDS = 5,
+    ROUNDS = 9,
 };
 
 struct client {
@@ -147,12 +147,13 @@ static void measure_full(unsigned hosts)
 
     daemon_prepare(&daemon, hosts);
     daemon_start(&daemon);
+    double empty = restart_ms(&daemon);
     fill(&daemon, 0, hosts / 2);
     double peak = daemon_memory(&daemon, "VmHWM:");
     double restart = restart_ms(&daemon), reading = read_fabric_ms(&daemon);
     printf("%5u adapters, %4u trees: restart %.0f ms; reading the fabric %.0f ms; %.2f times "
-           "(target 3); %.1f MiB at most (target 64)\n",
-           8 * hosts, 4 * hosts, restart, reading, restart / reading, peak);
+           "(target 3); with no state %.0f ms; %.1f MiB at most (target 64)\n",
+           8 * hosts, 4 * hosts, restart, reading, restart / reading, empty, peak);
 
     daemon_connect(&daemon, &link);
     for (long job = 1; job <= CLIENTS; job++)

@@ -58,13 +58,13 @@ prolog() {
     hook+=" SPANK_SHARP=required SLURM_SCRIPT_CONTEXT=prolog_slurmctld"
     $python -c 'import requests' 2>/dev/null || { echo "Prolog: skipped, its baseline needs python3-requests" && return; }
     { cat "$work/pod/etc/sharp_slurm.conf" && echo 'admin_comment no'; } >"$work/pod/etc/no-comment.conf"
-    for ((round = 0; round < ROUNDS / 4; round++)); do
+    for ((round = 0; round < ROUNDS / 8; round++)); do
         sample_for_job prolog.us "$hook SHARP_SLURM_CONF=$etc/sharp_slurm.conf sharp_hook"
         sample_for_job no-comment.us "$hook SHARP_SLURM_CONF=$etc/no-comment.conf sharp_hook"
         sample_for_job scontrol.us 'scontrol update jobid=$SLURM_JOB_ID admincomment=text'
         sample pod python.us "$python -c 'import requests'"
     done
-    (($(sharp_lab run --dir "$work/pod" -- sharp_cmd history --json | grep -o '"granted"' | wc -l) >= 2 * round)) ||
+    (($(sharp_lab run --dir "$work/pod" -- sharp_cmd history --last 1000 --json | grep -o '"granted"' | wc -l) >= 2 * round)) ||
         { echo "The prologs were not granted." >&2 && exit 1; }
     compare 'The whole prolog with a durable 8-rail grant, against importing requests' prolog.us python.us 0.05
     compare 'The same with admin_comment no' no-comment.us python.us 0.05

@@ -27,12 +27,22 @@ static size_t utf8_length(const unsigned char *bytes, size_t count)
     return overlong || point > 0x10ffff || (point >= 0xd800 && point < 0xe000) ? 0 : length;
 }
 
+static bool are_eight_ascii(const char *bytes)
+{
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof word);
+    return !(word & 0x8080808080808080U);
+}
+
 static size_t utf8_prefix(const char *bytes, size_t count)
 {
     size_t at = 0;
 
     for (size_t step; at < count; at += step)
-        if (!(step = utf8_length((const unsigned char *)bytes + at, count - at)))
+        if (count - at >= 8 && are_eight_ascii(bytes + at))
+            step = 8;
+        else if (!(step = utf8_length((const unsigned char *)bytes + at, count - at)))
             break;
     return at;
 }

@@ -42,6 +42,7 @@ int builder_add_node(struct builder *builder, const struct node *node, struct er
     char *description = strdup(node->description);
     if (!description)
         return fail_memory(error);
+    builder->is_checked = false;
     nodes[builder->node_count] = *node;
     nodes[builder->node_count++].description = text_make_printable(description);
     return 0;
@@ -68,6 +69,7 @@ int builder_add_link(struct builder *builder, const struct link *link, struct er
     if (!links)
         return fail_memory(error);
     builder->links = links;
+    builder->is_checked = false;
     links[builder->link_count++] = *link;
     return 0;
 }
@@ -216,6 +218,8 @@ static int check_far_ends(struct builder *builder, struct error *error)
 
 int builder_check(struct builder *builder, struct error *error)
 {
+    if (builder->is_checked)
+        return 0;
     if (!builder->node_count)
         return builder_fail(builder, 0, error, "it describes no nodes");
     array_sort(builder->nodes, builder->node_count, sizeof *builder->nodes, compare_nodes);
@@ -234,6 +238,7 @@ int builder_check(struct builder *builder, struct error *error)
             return builder_fail(builder, builder->nodes[i].line, error,
                                 "node " GUID_FORMAT " has no cables: is the file cut short?",
                                 builder->nodes[i].guid);
+    builder->is_checked = true;
     return 0;
 }
 

@@ -57,6 +57,7 @@ struct builder {
     size_t node_count, node_capacity;
     struct link *links;
     size_t link_count, link_capacity;
+    bool is_checked; /* and nothing was added since */
 };
 
 /* These copy what they are given. A node may be added again if it is the same. */

@@ -15,7 +15,7 @@
 enum {
     /* On the way out, how long changes may take to reach the disk. */
     DRAIN_MS = 2000,
-    UNPROVEN_BATCH = 64,
+    UNPROVEN_BATCH = 256,
 };
 
 static void signalled(evutil_socket_t number, short events, void *argument)

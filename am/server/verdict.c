@@ -18,6 +18,11 @@ uint32_t placement_find_host(const struct placement *placement, const char *host
 
 const struct tree_member *tree_find_member(const struct tree *tree, uint32_t host)
 {
+    /* Unless hosts have left it, a tree has them all in order. */
+    uint32_t usual = tree->member_count ? host - tree->members[0].host : 0;
+
+    if (usual < tree->member_count && tree->members[usual].host == host)
+        return &tree->members[usual];
     for (uint32_t i = 0; i < tree->member_count; i++)
         if (tree->members[i].host == host)
             return &tree->members[i];
