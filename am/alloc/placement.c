@@ -29,25 +29,37 @@ static json_object *link_json(const struct tree_link *link)
     return json;
 }
 
+static json_object *member_json(const struct tree_member *member)
+{
+    return json_new_guid(member->guid);
+}
+
+void tree_put_json(json_object *json, const struct tree *tree,
+                   json_object *(*write_member)(const struct tree_member *),
+                   json_object *(*write_link)(const struct tree_link *))
+{
+    json_object *members = json_object_new_array(), *links = json_object_new_array();
+
+    for (uint32_t i = 0; i < tree->member_count; i++)
+        json_push(members, write_member(&tree->members[i]));
+    for (uint32_t i = 0; i < tree->link_count; i++)
+        json_push(links, write_link(&tree->links[i]));
+    json_put_int(json, "id", tree->id);
+    json_put_int(json, "rail", tree->rail);
+    json_put_int(json, "group", tree->group);
+    json_put_guid(json, "root", tree->root);
+    json_put(json, "members", members);
+    json_put(json, "links", links);
+}
+
 json_object *placement_trees_json(const struct placement *placement)
 {
     json_object *trees = json_object_new_array();
 
     for (uint32_t i = 0; i < placement->tree_count; i++) {
-        const struct tree *tree = &placement->trees[i];
         json_object *json = json_object_new_object();
-        json_object *members = json_object_new_array(), *links = json_object_new_array();
-        for (uint32_t j = 0; j < tree->member_count; j++)
-            json_push(members, json_new_guid(tree->members[j].guid));
-        for (uint32_t j = 0; j < tree->link_count; j++)
-            json_push(links, link_json(&tree->links[j]));
         json_put_text(json, "type", tree_type_word(placement->type));
-        json_put_int(json, "id", tree->id);
-        json_put_int(json, "rail", tree->rail);
-        json_put_int(json, "group", tree->group);
-        json_put_guid(json, "root", tree->root);
-        json_put(json, "members", members);
-        json_put(json, "links", links);
+        tree_put_json(json, &placement->trees[i], member_json, link_json);
         json_push(trees, json);
     }
     return trees;

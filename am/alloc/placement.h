@@ -54,6 +54,10 @@ json_object *placement_to_json(const struct placement *placement);
 int placement_from_json(json_object *json, struct placement *placement, struct error *error);
 void placement_free(struct placement *placement);
 
+/* Adds the tree's keys to the object, with its members and links in the caller's form. */
+void tree_put_json(json_object *json, const struct tree *tree,
+                   json_object *(*write_member)(const struct tree_member *),
+                   json_object *(*write_link)(const struct tree_link *));
 void tree_free(struct tree *tree);
 
 #endif

@@ -36,18 +36,8 @@ static json_object *link_json(const struct tree_link *link)
 static json_object *tree_json(const struct tree *tree)
 {
     json_object *json = json_object_new_object();
-    json_object *members = json_object_new_array(), *links = json_object_new_array();
 
-    for (uint32_t i = 0; i < tree->member_count; i++)
-        json_push(members, member_json(&tree->members[i]));
-    for (uint32_t i = 0; i < tree->link_count; i++)
-        json_push(links, link_json(&tree->links[i]));
-    json_put_int(json, "id", tree->id);
-    json_put_int(json, "rail", tree->rail);
-    json_put_int(json, "group", tree->group);
-    json_put_guid(json, "root", tree->root);
-    json_put(json, "members", members);
-    json_put(json, "links", links);
+    tree_put_json(json, tree, member_json, link_json);
     return json;
 }
 
