@@ -80,13 +80,15 @@ static void ask_munge(struct connection *connection, json_object *message, bool 
     worker_submit(connection->call.server->munge, &connection->task);
 }
 
-void call_begin(struct connection *connection, json_object *message)
+void call_begin(struct connection *connection, json_object *message, const struct error *why_not)
 {
     struct call *call = &connection->call;
 
     call->uid = connection->peer_uid;
     call->access = connection->is_unix ? access_of_uid(call->server, call->uid) : ACCESS_ANYONE;
-    if (json_get_text(message, "munge", NULL) && !connection->is_unix)
+    if (!message)
+        call_fail(call, "malformed", "%s", why_not->text);
+    else if (json_get_text(message, "munge", NULL) && !connection->is_unix)
         ask_munge(connection, message, false);
     else
         serve(connection, message);
@@ -141,7 +143,7 @@ int call_socket(const struct call *call)
 
 bool call_is_abandoned(const struct call *call)
 {
-    struct pollfd peer = {bufferevent_getfd(connection_of(call)->stream), POLLRDHUP, 0};
+    struct pollfd peer = {call_socket(call), POLLRDHUP, 0};
 
     return poll(&peer, 1, 0) > 0;
 }

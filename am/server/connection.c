@@ -82,10 +82,7 @@ static void take_line(struct connection *connection, struct evbuffer *input, siz
     connection->expires_at = INT64_MAX;
     crowd_make_room(connection);
     set_timer(connection, PROTOCOL_HEARTBEAT_MS);
-    if (message)
-        call_begin(connection, message);
-    else
-        call_fail(&connection->call, "malformed", "%s", error.text);
+    call_begin(connection, message, &error);
 }
 
 static void read_request(struct connection *connection)

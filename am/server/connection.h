@@ -37,8 +37,8 @@ void connection_send(struct connection *connection, json_object *message);
 void connection_close(struct connection *connection);
 void connection_free(struct connection *connection);
 
-/* Takes over the message, which is a request or MUNGE's envelope of one. */
-void call_begin(struct connection *connection, json_object *message);
+/* Takes over the message, a request or MUNGE's envelope of one. NULL is refused, with why_not. */
+void call_begin(struct connection *connection, json_object *message, const struct error *why_not);
 enum access access_of_uid(const struct server *server, uid_t uid);
 
 /* Before a new connection is counted, and when one's socket closes. */
