@@ -68,8 +68,7 @@ static void mark_groups(const char *numbers, bool named[MAX_COMPONENTS])
     strlist_free(&groups);
 }
 
-/* Each part between colons is for the groups that it names, in rising order, or else for its own.
- */
+/* Each part between colons is for the groups that it names, in rising order, or for its own. */
 unsigned srun_het_group(unsigned component)
 {
     unsigned left = component, part = 0;
