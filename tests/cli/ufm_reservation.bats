@@ -71,7 +71,7 @@ has_asked() { [[ $(am_call held 0) == *"\"job\":\"$1\""* ]]; }
     assert_granted 4711 'n[1-2]' hcas=mlx5_0
     run -1 sharp_cmd why n2,n3 --sharp hcas=mlx5_1
     assert_contains "$output" 'hca_limit: n2 serves job 4711 (UFM entitles whole hosts)'
-    assert_contains "$(reserve 2 'N2,n3' hcas=mlx5_1 b)" 'hca_limit: n2 serves '
+    assert_equal "$(reserve 2 'N2,n3' hcas=mlx5_1 b)" 'hca_limit: n2 serves another tenant (UFM entitles whole hosts)'
     am_call reserve 3 '"uid":1,"user":"u","hosts":"n[2-3]","words":"wait,hcas=mlx5_1","wait_ms":20000' >waited &
     wait_for 10 has_asked 3
     ufm_changes_are POST

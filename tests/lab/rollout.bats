@@ -32,6 +32,14 @@ verdict_of() { in_lab srun "$@" sh -c 'echo "[$SHARP_GRANT]"' 2>/dev/null | sort
     assert_equal "$(verdict_of --sharp -N2 -A pilot)" '[granted]'
 }
 
+@test "with admin_comment no, a grant leaves no comment, and a refused salloc still ends" {
+    lab_up --site admin_comment=no
+    assert_equal "$(verdict_of --sharp=required -N2)" '[granted]'
+    assert_lacks "$(job_field 1 admin_comment)" sharp
+    run ! in_lab salloc --sharp=required -N1 echo the command ran
+    assert_lacks "$output" 'the command ran'
+}
+
 @test "mode off decides nothing, and running jobs keep their grants" {
     local holder
     lab_up
