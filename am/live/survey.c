@@ -35,8 +35,10 @@ static void marks_sort(struct marks *marks)
 
 bool marks_have(const struct marks *marks, uint64_t guid, uint16_t value)
 {
-    return marks->count && bsearch(&(struct mark){guid, value}, marks->items, marks->count,
-                                   sizeof *marks->items, compare_marks);
+    const struct mark wanted = {guid, value};
+
+    return marks->count &&
+           bsearch(&wanted, marks->items, marks->count, sizeof *marks->items, compare_marks);
 }
 
 static int read_mark(struct survey *survey, struct marks *managers, char *at, struct error *error)
