@@ -136,3 +136,11 @@ bool shape_equal(const struct shape *a, const struct shape *b)
     return a->type == b->type && a->rails == b->rails && !strcmp(a->hcas, b->hcas) &&
            (a->groups == b->groups || (a->groups <= 1 && b->groups <= 1));
 }
+
+bool shape_served_by(const struct shape *wanted, const struct shape *granted)
+{
+    return (wanted->type == TREE_ANY || wanted->type == granted->type) &&
+           wanted->rails <= granted->rails &&
+           (wanted->groups <= 1 || wanted->groups == granted->groups) &&
+           (!wanted->hcas[0] || !strcmp(wanted->hcas, granted->hcas));
+}

@@ -47,6 +47,12 @@ const char *words_format(const struct words *words, char text[WORDS_MAX_TEXT]);
 bool words_insist(const struct words *words);
 
 bool shape_equal(const struct shape *a, const struct shape *b);
+/*
+ * Whether a job's grant serves a step that asks for `wanted`. `granted` has the grant's type and
+ * its numbers of rails and groups. Its `hcas` is the hcas= that the grant was made for, or empty if
+ * the job named none: a step may repeat that word, and may not change it.
+ */
+bool shape_served_by(const struct shape *wanted, const struct shape *granted);
 /* "sat", "llt" or "any". */
 const char *tree_type_word(enum tree_type type);
 bool tree_type_parse(const char *word, enum tree_type *type);
