@@ -7,7 +7,9 @@
 #include "common/number.h"
 #include "common/textfile.h"
 
-#define VALID_WORDS "preferred, required, wait, off, sat, llt, rails=N, hcas=NAME+NAME, groups=N"
+#define VALID_WORDS                                                                                \
+    "preferred, required, wait, off, sat, llt, rails=N, hcas=NAME+NAME, groups=N, "                \
+    "groups=N:cyclic, spare=K, any, wait=SECONDS"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:"
 
 static const char *const need_words[] = {"preferred", "required", "wait", "off"};
@@ -29,12 +31,13 @@ bool tree_type_parse(const char *word, enum tree_type *type)
     return false;
 }
 
-static int parse_count(const char *word, unsigned max, unsigned *count, struct error *error)
+static int parse_count(const char *word, unsigned min, unsigned max, unsigned *count,
+                       struct error *error)
 {
     int64_t number;
 
-    if (!number_parse(strchr(word, '=') + 1, 1, max, &number))
-        return fail(error, "\"%.40s\" needs a number from 1 to %u", word, max);
+    if (!number_parse(strchr(word, '=') + 1, min, max, &number))
+        return fail(error, "\"%.40s\" needs a number from %u to %u", word, min, max);
     if (*count && *count != number)
         return fail(error, "\"%.40s\" contradicts an earlier word", word);
     *count = (unsigned)number;
@@ -59,30 +62,56 @@ static int parse_hcas(const char *names, struct shape *shape, struct error *erro
     return 0;
 }
 
-static int parse_word(const char *word, struct words *words, bool *has_need, struct error *error)
+static int parse_groups(char *word, struct shape *shape, struct error *error)
+{
+    char *colon = strchr(word, ':');
+
+    if (colon && strcasecmp(colon, ":cyclic"))
+        return fail(error, "\"%.40s\" is neither groups=N nor groups=N:cyclic", word);
+    if (shape->groups && shape->cyclic != (colon != NULL))
+        return fail(error, "\"%.40s\" contradicts an earlier word", word);
+    shape->cyclic = colon != NULL;
+    if (colon)
+        *colon = '\0';
+    return parse_count(word, 1, WORDS_MAX_GROUPS, &shape->groups, error);
+}
+
+static int set_need(enum need need, struct words *words, bool *has_need, struct error *error)
+{
+    if (*has_need && words->need != need)
+        return fail(error, "%s contradicts %s", need_words[need], need_words[words->need]);
+    words->need = need;
+    *has_need = true;
+    return 0;
+}
+
+static int parse_word(char *word, struct words *words, bool *has_need, struct error *error)
 {
     struct shape *shape = &words->shape;
     enum tree_type type;
 
-    for (size_t need = 0; need < COUNT_OF(need_words); need++) {
-        if (strcasecmp(word, need_words[need]))
-            continue;
-        if (*has_need && words->need != need)
-            return fail(error, "%s contradicts %s", word, need_words[words->need]);
-        words->need = (enum need)need;
-        *has_need = true;
+    for (size_t need = 0; need < COUNT_OF(need_words); need++)
+        if (!strcasecmp(word, need_words[need]))
+            return set_need((enum need)need, words, has_need, error);
+    if (tree_type_parse(word, &type)) {
+        if (words->type_named && shape->type != type)
+            return fail(error, "%s contradicts %s; give any alone to accept either type",
+                        type_words[type], type_words[shape->type]);
+        shape->type = type;
+        words->type_named = true;
         return 0;
     }
-    if (tree_type_parse(word, &type) && type != TREE_ANY) {
-        if (shape->type != TREE_ANY && shape->type != type)
-            return fail(error, "sat contradicts llt; give neither to accept either");
-        shape->type = type;
-        return 0;
+    if (!strncasecmp(word, "wait=", 5)) {
+        if (set_need(NEED_WAIT, words, has_need, error) < 0)
+            return -1;
+        return parse_count(word, 1, WORDS_MAX_WAIT_SECONDS, &words->wait_seconds, error);
     }
     if (!strncasecmp(word, "rails=", 6))
-        return parse_count(word, WORDS_MAX_RAILS, &shape->rails, error);
+        return parse_count(word, 1, WORDS_MAX_RAILS, &shape->rails, error);
     if (!strncasecmp(word, "groups=", 7))
-        return parse_count(word, WORDS_MAX_GROUPS, &shape->groups, error);
+        return parse_groups(word, shape, error);
+    if (!strncasecmp(word, "spare=", 6))
+        return parse_count(word, 0, WORDS_MAX_SPARE, &shape->spare, error);
     if (!strncasecmp(word, "hcas=", 5))
         return parse_hcas(word + 5, shape, error);
     return fail(error, "unknown word \"%.40s\"", word);
@@ -105,6 +134,7 @@ int words_parse(const char *text, struct words *words, struct error *error)
                         text_make_printable(cause.text));
     if (parsed.shape.rails && parsed.shape.hcas[0])
         return fail(error, "rails= contradicts hcas=; give one (valid words: " VALID_WORDS ")");
+    parsed.shape.cyclic &= parsed.shape.groups > 1;
     *words = parsed;
     return 0;
 }
@@ -115,14 +145,19 @@ const char *words_format(const struct words *words, char text[WORDS_MAX_TEXT])
     char *at = text, *end = text + WORDS_MAX_TEXT;
 
     at += snprintf(at, (size_t)(end - at), "%s", need_words[words->need]);
-    if (shape->type != TREE_ANY)
+    if (words->need == NEED_WAIT && words->wait_seconds)
+        at += snprintf(at, (size_t)(end - at), "=%u", words->wait_seconds);
+    if (shape->type != TREE_ANY || words->type_named)
         at += snprintf(at, (size_t)(end - at), ",%s", type_words[shape->type]);
     if (shape->rails)
         at += snprintf(at, (size_t)(end - at), ",rails=%u", shape->rails);
     if (shape->hcas[0])
         at += snprintf(at, (size_t)(end - at), ",hcas=%s", shape->hcas);
     if (shape->groups > 1)
-        snprintf(at, (size_t)(end - at), ",groups=%u", shape->groups);
+        at += snprintf(at, (size_t)(end - at), ",groups=%u%s", shape->groups,
+                       shape->cyclic ? ":cyclic" : "");
+    if (shape->spare)
+        snprintf(at, (size_t)(end - at), ",spare=%u", shape->spare);
     return text;
 }
 
@@ -131,16 +166,22 @@ bool words_insist(const struct words *words)
     return words->need == NEED_REQUIRED || words->need == NEED_WAIT;
 }
 
+static bool same_groups(const struct shape *a, const struct shape *b)
+{
+    return (a->groups <= 1 && b->groups <= 1) || (a->groups == b->groups && a->cyclic == b->cyclic);
+}
+
 bool shape_equal(const struct shape *a, const struct shape *b)
 {
     return a->type == b->type && a->rails == b->rails && !strcmp(a->hcas, b->hcas) &&
-           (a->groups == b->groups || (a->groups <= 1 && b->groups <= 1));
+           same_groups(a, b) && a->spare == b->spare;
 }
 
 bool shape_served_by(const struct shape *wanted, const struct shape *granted)
 {
     return (wanted->type == TREE_ANY || wanted->type == granted->type) &&
            wanted->rails <= granted->rails &&
-           (wanted->groups <= 1 || wanted->groups == granted->groups) &&
+           (wanted->groups <= 1 || same_groups(wanted, granted)) &&
+           (!wanted->spare || wanted->spare == granted->spare) &&
            (!wanted->hcas[0] || !strcmp(wanted->hcas, granted->hcas));
 }

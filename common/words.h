@@ -9,6 +9,8 @@
 enum {
     WORDS_MAX_RAILS = 64,
     WORDS_MAX_GROUPS = 32768,
+    WORDS_MAX_SPARE = 32768,
+    WORDS_MAX_WAIT_SECONDS = 7 * 24 * 3600,
     WORDS_MAX_HCAS_TEXT = 512,
     WORDS_MAX_TEXT = 640,
 };
@@ -26,16 +28,20 @@ enum tree_type {
     TREE_LLT,
 };
 
-/* Which trees are wanted. Zero is the default: any type, every rail, one group. */
+/* Which trees are wanted. Zero is the default: any type, every rail, one group, no spare. */
 struct shape {
     enum tree_type type;
-    unsigned rails;                 /* any N rails */
-    unsigned groups;                /* 0 and 1 both mean one */
+    unsigned rails;  /* any N rails */
+    unsigned groups; /* 0 and 1 both mean one */
+    bool cyclic;     /* node i is in group i mod `groups`; else the groups are consecutive blocks */
+    unsigned spare;  /* the last so many nodes are in no tree until another is lost */
     char hcas[WORDS_MAX_HCAS_TEXT]; /* these rails, as mlx5_0+mlx5_1; never with `rails` */
 };
 
 struct words {
     enum need need;
+    unsigned wait_seconds; /* of wait=SECONDS; 0 leaves the patience to the site */
+    bool type_named; /* sat, llt or any was given, so the site's default_type does not apply */
     struct shape shape;
 };
 
@@ -49,8 +55,9 @@ bool words_insist(const struct words *words);
 bool shape_equal(const struct shape *a, const struct shape *b);
 /*
  * Whether a job's grant serves a step that asks for `wanted`. `granted` has the grant's type and
- * its numbers of rails and groups. Its `hcas` is the hcas= that the grant was made for, or empty if
- * the job named none: a step may repeat that word, and may not change it.
+ * its numbers of rails and groups. Its `hcas`, `cyclic` and `spare` are the words that the grant
+ * was made for, however many spares are left: a step may repeat those words, and may not change
+ * them.
  */
 bool shape_served_by(const struct shape *wanted, const struct shape *granted);
 /* "sat", "llt" or "any". */

@@ -42,6 +42,7 @@ static void require_words_read_back(const struct words *words)
 
     REQUIRE(words_parse(words_format(words, text), &again, NULL) == 0);
     REQUIRE(again.need == words->need && shape_equal(&again.shape, &words->shape));
+    REQUIRE(again.wait_seconds == words->wait_seconds && again.type_named == words->type_named);
 }
 
 void fuzz_words(const char *bytes, size_t count)

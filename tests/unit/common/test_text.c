@@ -58,6 +58,9 @@ TEST(words_have_one_canonical_form)
         {"rails=2, SAT,Required", "required,sat,rails=2"},
         {"groups=1,wait,wait", "wait"},
         {"groups=4,hcas=mlx5_0+mlx5_1:1,llt", "preferred,llt,hcas=mlx5_0+mlx5_1:1,groups=4"},
+        {"ANY,required", "required,any"},
+        {"spare=2,groups=4:Cyclic,wait,wait=90", "wait=90,groups=4:cyclic,spare=2"},
+        {"groups=1:cyclic,spare=0", "preferred"},
     };
     char text[WORDS_MAX_TEXT];
     struct words words;
@@ -70,15 +73,63 @@ TEST(words_have_one_canonical_form)
 
 TEST(wrong_or_contradictory_words_list_the_valid_ones)
 {
-    static const char *const cases[] = {"any",      "off,required",    "sat,llt", "rails=0",
-                                        "rails=2x", "rails=1,rails=2", "hcas=",   "hcas=a++b",
-                                        "hcas=a;b", "rails=1,hcas=a"};
+    static const char *const cases[] = {"any,sat",        "llt,any",
+                                        "groups=2:",      "groups=:cyclic",
+                                        "groups=2:block", "groups=2,groups=2:cyclic",
+                                        "spare=-1",       "spare=1,spare=2",
+                                        "wait=0",         "wait=5,required",
+                                        "wait=5,wait=6",  "off,required",
+                                        "sat,llt",        "rails=0",
+                                        "rails=2x",       "rails=1,rails=2",
+                                        "hcas=",          "hcas=a++b",
+                                        "hcas=a;b",       "rails=1,hcas=a"};
     struct words words;
     struct error error;
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_int_equal(words_parse(cases[i], &words, &error), -1);
         assert_contains(error.text, "valid words: preferred, required");
+    }
+}
+
+static struct words words_of(const char *text)
+{
+    struct words words;
+
+    assert_int_equal(words_parse(text, &words, NULL), 0);
+    return words;
+}
+
+TEST(only_a_named_type_counts_as_named)
+{
+    assert_false(words_of("required").type_named);
+    assert_true(words_of("any").type_named);
+    assert_true(words_of("llt").type_named);
+}
+
+TEST(a_grant_serves_a_step_that_repeats_its_words_or_leaves_them_out)
+{
+    static const struct {
+        const char *step, *grant;
+        bool served, equal;
+    } cases[] = {
+        {"", "sat,groups=2:cyclic,spare=1", true, false},
+        {"any", "llt", true, false},
+        {"sat", "llt", false, false},
+        {"groups=2:cyclic", "groups=2:cyclic", true, true},
+        {"groups=2:cyclic", "groups=2", false, false},
+        {"groups=2", "groups=2:cyclic", false, false},
+        {"groups=1:cyclic", "", true, true},
+        {"spare=1", "spare=1", true, true},
+        {"spare=1", "spare=2", false, false},
+        {"spare=1", "", false, false},
+        {"hcas=a", "hcas=b", false, false},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct words step = words_of(cases[i].step), grant = words_of(cases[i].grant);
+        assert_int_equal(shape_served_by(&step.shape, &grant.shape), cases[i].served);
+        assert_int_equal(shape_equal(&step.shape, &grant.shape), cases[i].equal);
     }
 }
 
@@ -191,6 +242,8 @@ int main(void)
         cmocka_unit_test(bad_host_lists_name_their_fault),
         cmocka_unit_test(words_have_one_canonical_form),
         cmocka_unit_test(wrong_or_contradictory_words_list_the_valid_ones),
+        cmocka_unit_test(only_a_named_type_counts_as_named),
+        cmocka_unit_test(a_grant_serves_a_step_that_repeats_its_words_or_leaves_them_out),
         cmocka_unit_test(addresses_take_every_usual_form),
         cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
         cmocka_unit_test(a_binary_file_is_refused_naming_the_line),
