@@ -10,7 +10,7 @@
 #include "am/fabric/fabric.h"
 
 enum {
-    GENERATE_MAX_ADAPTERS = 1 << 16,
+    GENERATE_MAX_ADAPTERS = 1 << 17,
     GENERATE_MAX_SWITCHES = 1 << 16,
     GENERATE_MAX_RAILS = 64,
 };
@@ -31,7 +31,7 @@ struct blueprint {
     uint32_t hosts;          /* as many as fill `leaves` or `dimensions`; else 32 */
     uint32_t leaves;         /* of each rail, in place of `hosts` */
     uint32_t rails;          /* 1; 8 in a SuperPOD */
-    uint32_t hosts_per_leaf; /* 4 */
+    uint32_t hosts_per_leaf; /* 4; 32 above 65,536 adapters */
     uint32_t levels;         /* of a fat tree: 2, or 3 if a spine would have too many ports */
     uint32_t spines;         /* of each pod: enough for an uplink per adapter */
     uint32_t parallel;       /* cables between two switches that are joined: 1 */

@@ -6,6 +6,8 @@
 enum {
     DEFAULT_HOSTS = 32,
     DEFAULT_HOSTS_PER_LEAF = 4,
+    /* With more adapters than this, leaves of that size would need spines with too many ports. */
+    MAX_ADAPTERS_ON_SMALL_LEAVES = 1 << 16,
     MAX_CABLE_PORTS = BUILDER_MAX_PORT - 1, /* the last port is the aggregation node's */
     MAX_DIMENSIONS = 14,
     MAX_WIRES = BUILDER_MAX_LINKS / 4,
@@ -237,8 +239,9 @@ static void fill_defaults(struct blueprint *plan)
 
     plan->device_id = (uint16_t)or_default(plan->device_id, DEVICE_QUANTUM2);
     plan->rails = or_default(plan->rails, is_superpod ? UNIT_RAILS : 1);
+    bool has_large_leaves = is_superpod || plan->hosts * plan->rails > MAX_ADAPTERS_ON_SMALL_LEAVES;
     plan->hosts_per_leaf =
-        or_default(plan->hosts_per_leaf, is_superpod ? UNIT_HOSTS : DEFAULT_HOSTS_PER_LEAF);
+        or_default(plan->hosts_per_leaf, has_large_leaves ? UNIT_HOSTS : DEFAULT_HOSTS_PER_LEAF);
     plan->parallel = or_default(plan->parallel, 1);
     if (plan->dimensions)
         plan->leaves = or_default(plan->leaves,

@@ -13,7 +13,7 @@ static const struct cli_option options[] = {
     {"hosts", "N", "hosts n1 to nN (default 32)"},
     {"leaves", "N", "in place of --hosts: full leaves on each rail"},
     {"rails", "N", "adapters of each host (default 1; superpod 8)"},
-    {"hosts-per-leaf", "N", "(default 4)"},
+    {"hosts-per-leaf", "N", "(default 4; 32 above 65,536 adapters)"},
     {"shared-leaves", NULL, "put all of a host's adapters on one leaf"},
     {"switch", "KIND", SWITCH_KIND_WORDS " (default quantum2)"},
     {"levels", "N", "of a fat tree: 2 or 3 (default: the fewest that fit)"},

@@ -137,8 +137,8 @@ TEST(impossible_blueprints_are_refused_with_the_cause)
         const char *expected;
     } cases[] = {
         {{.leaves = 300, .levels = 2}, "spine1 would need more than the 254 ports"},
-        {{.hosts = 65536, .rails = 2}, "at most 65536 adapters"},
-        {{.hosts = UINT32_MAX}, "at most 65536 hosts"},
+        {{.hosts = 65537, .rails = 2}, "at most 131072 adapters"},
+        {{.hosts = UINT32_MAX}, "at most 131072 hosts"},
         {{.hosts = 4, .leaves = 1}, "hosts or leaves, not both"},
         {{.levels = 1}, "2 or 3 levels"},
         {{.levels = 2, .cores = 2}, "no pods or cores"},
