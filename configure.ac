@@ -20,6 +20,7 @@ PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.26])
 PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1.8])
 PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 1.1.1])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h not found; run scripts/deps])])
+AC_CHECK_HEADER([unistr.h], [], [AC_MSG_ERROR([libunistring not found; run scripts/deps])])
 PKG_CHECK_MODULES([HTTP], [libevent_extra >= 2.1.8 libevent_openssl libssl])
 PKG_CHECK_MODULES([CURL], [libcurl >= 7.61])
 SHARP_RDMA

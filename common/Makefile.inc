@@ -16,14 +16,13 @@ common_libcommon_la_SOURCES = \
 	common/settings/soft.def common/settings/tenancy.def common/settings/ufm.def \
 	common/settings/telemetry.def \
 	common/settings/settings.c common/settings/settings.h \
-	common/settings/table.c common/settings/table.h common/settings/table_compare.c \
-	common/settings/table_file.c \
+	common/settings/table.c common/settings/table.h \
 	common/site_file.c common/site_file.h \
 	common/strlist.c common/strlist.h \
 	common/textfile.c common/textfile.h \
 	common/whole_file.c common/whole_file.h \
 	common/words.c common/words.h
-common_libcommon_la_LIBADD = $(JSON_LIBS)
+common_libcommon_la_LIBADD = $(JSON_LIBS) -lunistring
 
 noinst_LTLIBRARIES += common/libwire.la
 common_libwire_la_SOURCES = \

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistr.h>
 
 #include "common/buffer.h"
 #include "common/number.h"
@@ -42,6 +43,17 @@ void json_push(json_object *array, json_object *value)
         spoil(array, value);
 }
 
+/* u8_mbtouc gives U+FFFD for bytes that are no UTF-8 character. */
+static void append_valid_utf8(struct buffer *valid, const char *text, size_t length)
+{
+    for (const uint8_t *at = (const uint8_t *)text, *end = at + length; at < end;) {
+        uint8_t bytes[4];
+        ucs4_t character;
+        at += u8_mbtouc(&character, at, (size_t)(end - at));
+        buffer_append(valid, (char *)bytes, (size_t)u8_uctomb(bytes, character, sizeof bytes));
+    }
+}
+
 json_object *json_new_text(const char *text)
 {
     struct buffer valid = {0};
@@ -49,7 +61,7 @@ json_object *json_new_text(const char *text)
 
     if (text_is_utf8(text, length))
         return json_object_new_string(text);
-    text_append_as_utf8(&valid, text, length);
+    append_valid_utf8(&valid, text, length);
     json_object *value = valid.failed ? NULL : json_object_new_string(buffer_text(&valid));
     buffer_free(&valid);
     return value;
@@ -132,7 +144,7 @@ json_object *json_parse_object(const char *text, size_t length, struct error *er
 
     if (text_is_utf8(text, length))
         return parse_utf8(text, length, error);
-    text_append_as_utf8(&valid, text, length);
+    append_valid_utf8(&valid, text, length);
     if (valid.failed)
         error_format(error, "out of memory");
     else

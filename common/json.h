@@ -21,7 +21,7 @@ enum {
 /* json_put and json_push take over the value, also when they fail. */
 void json_put(json_object *object, const char *key, json_object *value);
 void json_push(json_object *array, json_object *value);
-/* Bytes that are not UTF-8 are read as Latin-1, so that the result is valid JSON. */
+/* Bytes that are not UTF-8 become U+FFFD, so that the result is valid JSON. */
 json_object *json_new_text(const char *text);
 json_object *json_new_guid(uint64_t guid);
 /* A NULL text adds nothing. */

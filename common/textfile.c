@@ -7,98 +7,42 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <uniconv.h>
 #include <unistd.h>
-
-/* The length of the UTF-8 character at bytes, or 0 if there is none. */
-static size_t utf8_length(const unsigned char *bytes, size_t count)
-{
-    if (bytes[0] < 0x80)
-        return 1;
-    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    if (bytes[0] < 0xc2 || bytes[0] > 0xf4 || length > count)
-        return 0;
-    uint32_t point = bytes[0] & (0xffU >> (length + 1));
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (bytes[i] & 0x3f);
-    }
-    bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
-    return overlong || point > 0x10ffff || (point >= 0xd800 && point < 0xe000) ? 0 : length;
-}
-
-static bool are_eight_ascii(const char *bytes)
-{
-    uint64_t word;
-
-    memcpy(&word, bytes, sizeof word);
-    return !(word & 0x8080808080808080U);
-}
-
-static size_t utf8_prefix(const char *bytes, size_t count)
-{
-    size_t at = 0;
-
-    for (size_t step; at < count; at += step)
-        if (count - at >= 8 && are_eight_ascii(bytes + at))
-            step = 8;
-        else if (!(step = utf8_length((const unsigned char *)bytes + at, count - at)))
-            break;
-    return at;
-}
+#include <unistr.h>
 
 bool text_is_utf8(const char *bytes, size_t count)
 {
-    return utf8_prefix(bytes, count) == count;
+    return !u8_check((const uint8_t *)bytes, count);
 }
 
-static void append_point(struct buffer *out, uint32_t point)
+const char *textfile_utf16_name(const char *bytes, size_t count)
 {
-    static const unsigned char lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t length = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-    char bytes[4];
-
-    for (size_t i = length - 1; i > 0; i--, point >>= 6)
-        bytes[i] = (char)(0x80 | (point & 0x3f));
-    bytes[0] = (char)(lead[length] | point);
-    buffer_append(out, bytes, length);
+    if (count < 2)
+        return NULL;
+    if (!memcmp(bytes, "\xff\xfe", 2) || (bytes[0] && !bytes[1]))
+        return "UTF-16LE";
+    return !memcmp(bytes, "\xfe\xff", 2) || (!bytes[0] && bytes[1]) ? "UTF-16BE" : NULL;
 }
 
-void text_append_as_utf8(struct buffer *out, const char *bytes, size_t count)
+/* Fills in the text and its length. */
+static int load_text(struct textfile *file, const char *bytes, size_t count, struct error *error)
 {
-    for (size_t at = 0; at < count;) {
-        size_t valid = utf8_prefix(bytes + at, count - at);
-        buffer_append(out, bytes + at, valid);
-        at += valid;
-        if (at < count)
-            append_point(out, (unsigned char)bytes[at++]);
+    const char *utf16 = textfile_utf16_name(bytes, count);
+    uint8_t *converted = NULL;
+    struct buffer text = {0};
+
+    if (utf16) {
+        converted = u8_conv_from_encoding(utf16, iconveh_error, bytes, count, NULL, NULL, &count);
+        if (!converted)
+            return fail(error, "%s: not a text file: it begins as %s, but %s", file->name, utf16,
+                        errno == EILSEQ ? "does not go on so" : strerror(errno));
     }
-}
-
-/* Not iconv: that loads modules, which a plugin and a confined daemon should not need. */
-static void append_utf16(struct buffer *out, const unsigned char *bytes, size_t count, int high)
-{
-    for (size_t at = 0; at + 1 < count; at += 2) {
-        uint32_t point = (uint32_t)bytes[at + high] << 8 | bytes[at + !high];
-        if (point >> 10 == 0x36 && at + 3 < count && bytes[at + 2 + high] >> 2 == 0x37) {
-            at += 2;
-            point = 0x10000 +
-                    ((point & 0x3ff) << 10 | (bytes[at + high] & 3U) << 8 | bytes[at + !high]);
-        }
-        append_point(out, point >= 0xd800 && point < 0xe000 ? 0xfffd : point);
-    }
-}
-
-static void decode(struct buffer *out, const char *bytes, size_t count)
-{
-    const unsigned char *b = (const unsigned char *)bytes;
-
-    if (count >= 2 && ((b[0] == 0xff && b[1] == 0xfe) || (b[0] && !b[1])))
-        append_utf16(out, b, count, 1);
-    else if (count >= 2 && ((b[0] == 0xfe && b[1] == 0xff) || (!b[0] && b[1])))
-        append_utf16(out, b, count, 0);
-    else
-        text_append_as_utf8(out, bytes, count);
+    buffer_append(&text, utf16 ? (const char *)converted : bytes, count);
+    free(converted);
+    file->length = count;
+    file->text = buffer_take(&text);
+    return file->text ? 0 : fail(error, "%s: out of memory", file->name);
 }
 
 /* The length of the terminal's control sequence (colour, window title) that starts at text. */
@@ -115,7 +59,7 @@ static size_t escape_length(const char *text)
 }
 
 /* Rewrites the text in place, and returns its new length. */
-static size_t normalise(char *text)
+static size_t normalise(char *text, bool keeps_no_break_spaces)
 {
     char *out = text;
 
@@ -135,9 +79,10 @@ static size_t normalise(char *text)
             in += escape_length(in);
         } else if (*in == '\x1a') { /* DOS's end-of-file mark */
             in++;
-        } else if (!strncmp(in, "\xef\xbb\xbf", 3)) { /* also inside joined files */
+        } else if (!strncmp(in, "\xef\xbb\xbf", 3) && (out == text || out[-1] == '\n')) {
+            /* A byte-order mark. Files that were joined have one each. */
             in += 3;
-        } else if (!strncmp(in, "\xc2\xa0", 2)) { /* a no-break space, pasted from a page */
+        } else if (!keeps_no_break_spaces && !strncmp(in, NO_BREAK_SPACE, 2)) {
             in += 2;
             *out++ = ' ';
         } else if (*in) {
@@ -162,30 +107,32 @@ static int check_line_lengths(const struct textfile *file, struct error *error)
     return 0;
 }
 
-int textfile_from_bytes(struct textfile *file, const char *name, const char *bytes, size_t count,
-                        struct error *error)
+static int from_bytes(struct textfile *file, const char *name, const char *bytes, size_t count,
+                      bool keeps_no_break_spaces, struct error *error)
 {
-    struct buffer decoded = {0};
-
-    decode(&decoded, bytes, count);
-    size_t length = decoded.length;
-    *file = (struct textfile){.name = name, .text = buffer_take(&decoded)};
-    if (!file->text)
-        return fail(error, "%s: out of memory", name);
-    if (strlen(file->text) != length) {
+    *file = (struct textfile){.name = name};
+    if (load_text(file, bytes, count, error) < 0)
+        return -1;
+    if (strlen(file->text) != file->length) {
         file->line = 1;
         for (const char *at = file->text; (at = strchr(at, '\n')); at++)
             file->line++;
         textfile_close(file);
         return textfile_fail(file, error, "not a text file: it holds a NUL byte");
     }
-    file->length = normalise(file->text);
+    file->length = normalise(file->text, keeps_no_break_spaces);
     file->ends_in_newline = file->length > 0 && file->text[file->length - 1] == '\n';
     if (check_line_lengths(file, error) < 0) {
         textfile_close(file);
         return -1;
     }
     return 0;
+}
+
+int textfile_from_bytes(struct textfile *file, const char *name, const char *bytes, size_t count,
+                        struct error *error)
+{
+    return from_bytes(file, name, bytes, count, false, error);
 }
 
 static int fail_for_size(struct error *cause)
@@ -218,7 +165,8 @@ static int read_all(int fd, struct buffer *bytes, struct error *cause)
     return 0;
 }
 
-int textfile_open(struct textfile *file, const char *path, struct error *error)
+static int open_file(struct textfile *file, const char *path, bool keeps_no_break_spaces,
+                     struct error *error)
 {
     struct buffer bytes = {0};
     struct error cause;
@@ -228,9 +176,9 @@ int textfile_open(struct textfile *file, const char *path, struct error *error)
     if (fd < 0)
         return fail(error, "cannot read %s: %s", path, strerror(errno));
     int cut = read_all(fd, &bytes, &cause);
-    int result = cut < 0
-                     ? fail(error, "cannot read %s: %s", path, cause.text)
-                     : textfile_from_bytes(file, path, buffer_text(&bytes), bytes.length, error);
+    int result = cut < 0 ? fail(error, "cannot read %s: %s", path, cause.text)
+                         : from_bytes(file, path, buffer_text(&bytes), bytes.length,
+                                      keeps_no_break_spaces, error);
     close(fd);
     buffer_free(&bytes);
     if (result == 0 && cut) { /* the line is mostly a terminal's codes */
@@ -238,6 +186,16 @@ int textfile_open(struct textfile *file, const char *path, struct error *error)
         return fail(error, "%s: a line is longer than %d bytes", path, TEXTFILE_MAX_LINE);
     }
     return result;
+}
+
+int textfile_open(struct textfile *file, const char *path, struct error *error)
+{
+    return open_file(file, path, false, error);
+}
+
+int textfile_open_settings(struct textfile *file, const char *path, struct error *error)
+{
+    return open_file(file, path, true, error);
 }
 
 char *text_trim(char *text)

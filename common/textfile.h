@@ -1,6 +1,7 @@
 /*
- * Text files as people save them: UTF-8, Latin-1 or UTF-16, with or without a byte-order mark,
- * with any line ends and with a terminal's colour codes. Every reader of ours goes through here.
+ * Text files as people save them: with or without a byte-order mark, with any line ends, and with a
+ * terminal's colour codes. UTF-16 is converted to UTF-8. Any other file's bytes are left as they
+ * are, so the text need not be valid UTF-8. Every reader of ours goes through here.
  */
 #ifndef COMMON_TEXTFILE_H
 #define COMMON_TEXTFILE_H
@@ -11,6 +12,9 @@
 #include "common/buffer.h"
 #include "common/error.h"
 
+/* What a web page puts in place of a space, in text that is copied from it. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 enum {
     TEXTFILE_MAX_BYTES = 256 << 20,
     TEXTFILE_MAX_LINE = 1 << 20,
@@ -18,7 +22,7 @@ enum {
 
 struct textfile {
     const char *name; /* borrowed; for messages */
-    char *text;       /* UTF-8 with '\n' line ends; textfile_next cuts it up in place */
+    char *text;       /* with '\n' line ends; textfile_next cuts it up in place */
     size_t length;
     size_t offset;
     unsigned line; /* the number of the line last returned */
@@ -29,6 +33,8 @@ struct textfile {
 int textfile_open(struct textfile *file, const char *path, struct error *error);
 int textfile_from_bytes(struct textfile *file, const char *name, const char *bytes, size_t count,
                         struct error *error);
+/* As textfile_open, but a no-break space does not become a space: it may be part of a path. */
+int textfile_open_settings(struct textfile *file, const char *path, struct error *error);
 /* The next line without white space at either end, or NULL. Writable; lives until close. */
 char *textfile_next(struct textfile *file);
 void textfile_close(struct textfile *file);
@@ -41,7 +47,7 @@ void textfile_locate(const struct textfile *file, struct error *error);
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
 bool text_is_utf8(const char *bytes, size_t count);
-/* Bytes that are not part of a UTF-8 character are taken as Latin-1. */
-void text_append_as_utf8(struct buffer *out, const char *bytes, size_t count);
+/* "UTF-16LE" or "UTF-16BE" if a file's first two bytes show it, else NULL. */
+const char *textfile_utf16_name(const char *bytes, size_t count);
 
 #endif

@@ -18,7 +18,7 @@ Summary:        SHARP trees as a Slurm resource: commands and hook
 License:        BSD-3-Clause
 Source0:        %{name}-%{version}.tar.gz
 
-BuildRequires:  gcc make rdma-core-devel uthash-devel
+BuildRequires:  gcc libunistring-devel make rdma-core-devel uthash-devel
 BuildRequires:  pkgconfig(cmocka) pkgconfig(json-c) pkgconfig(libcurl) pkgconfig(libevent)
 BuildRequires:  pkgconfig(munge) pkgconfig(openssl) pkgconfig(sqlite3)
 %if %{undefined slurm_prefix}

@@ -67,7 +67,7 @@ int site_load(struct site *site, const char *path, int count, char *const *argum
     for (int i = 0; i < count; i++)
         if (!strncmp(arguments[i], "conf=", 5))
             path = arguments[i] + 5;
-    if (textfile_open(&file, path ? path : SITE_FILE_INSTALLED, &error) == 0)
+    if (textfile_open_settings(&file, path ? path : SITE_FILE_INSTALLED, &error) == 0)
         setting_table_read(&site_table, site, &file, warn, NULL);
     else if (path || errno != ENOENT)
         warn(error.text);

@@ -10,14 +10,15 @@ static int check_read(const struct lines *lines, struct error *error)
     return lines->line.failed ? fail_memory(error) : 0;
 }
 
-/* No UTF-8 text begins with the first byte of a UTF-16 byte-order mark. */
 static int read_whole_if_wide(struct lines *lines, struct error *error)
 {
-    int first = getc(lines->stream);
     char block[4096];
+    size_t peeked = fread(block, 1, 2, lines->stream);
 
-    ungetc(first, lines->stream);
-    if (first != 0xff && first != 0xfe)
+    /* C promises to take back one byte; Linux's C libraries take several. */
+    for (size_t i = peeked; i > 0; i--)
+        ungetc((unsigned char)block[i - 1], lines->stream);
+    if (!textfile_utf16_name(block, peeked))
         return 0;
     while (lines->line.length <= TEXTFILE_MAX_BYTES && !lines->line.failed &&
            !feof(lines->stream) && !ferror(lines->stream)) {

@@ -166,7 +166,7 @@ TEST(a_file_reads_the_same_however_it_was_saved)
         BYTES("a \xc3\xa9\n\nz\n"),
         BYTES("\xef\xbb\xbf"
               "a \xc3\xa9\r\n\r\nz"),
-        BYTES("a \xe9\r\rz\r"),
+        BYTES("a \xc3\xa9\r\rz\r"),
         BYTES("\033[1ma\xc2\xa0\xc3\xa9\033[0m \r\r\n\n\tz\n\x1a"),
         BYTES("\xff\xfe"
               "a\0 \0\xe9\0\r\0\n\0\r\0\n\0z\0"),
@@ -185,6 +185,16 @@ TEST(a_file_reads_the_same_however_it_was_saved)
     }
 }
 
+TEST(bytes_that_are_not_utf8_are_left_as_they_are)
+{
+    static const char path[] = "/caf\xe9/\xff\xef\xbb\xbf\xa0";
+    struct textfile file;
+
+    assert_int_equal(textfile_from_bytes(&file, "f", path, strlen(path), NULL), 0);
+    assert_string_equal(textfile_next(&file), path);
+    textfile_close(&file);
+}
+
 TEST(a_binary_file_is_refused_naming_the_line)
 {
     struct textfile file;
@@ -192,6 +202,8 @@ TEST(a_binary_file_is_refused_naming_the_line)
 
     assert_int_equal(textfile_from_bytes(&file, "f", "ab\nc\0d", 6, &error), -1);
     assert_contains(error.text, "f:2: not a text file");
+    assert_int_equal(textfile_from_bytes(&file, "f", "a\0\0\xdcz\0", 6, &error), -1);
+    assert_contains(error.text, "f: not a text file: it begins as UTF-16LE");
 }
 
 TEST(json_stays_valid_and_remembers_a_failure)
@@ -199,19 +211,19 @@ TEST(json_stays_valid_and_remembers_a_failure)
     json_object *outer = json_object_new_object(), *inner = json_object_new_array();
 
     json_put_text(outer, "name", "caf\xe9\n");
-    assert_string_equal(json_text(outer), "{\"name\":\"caf\xc3\xa9\\n\"}");
+    assert_string_equal(json_text(outer), "{\"name\":\"caf\uFFFD\\n\"}");
     json_push(inner, NULL);
     json_put(outer, "list", inner);
     assert_null(json_text(outer));
     json_object_put(outer);
 }
 
-TEST(json_that_is_not_utf8_is_read_as_latin1)
+TEST(json_that_is_not_utf8_is_made_valid)
 {
-    static const char text[] = "{\"caf\xe9\":\"\xe9\"}";
+    static const char text[] = "{\"caf\xe9\":\"\xc3\xa9\xf4\x90\"}";
     json_object *value = json_parse_object(text, strlen(text), NULL);
 
-    assert_string_equal(json_text(value), "{\"caf\xc3\xa9\":\"\xc3\xa9\"}");
+    assert_string_equal(json_text(value), "{\"caf\uFFFD\":\"\xc3\xa9\uFFFD\"}");
     json_object_put(value);
 }
 
@@ -246,9 +258,10 @@ int main(void)
         cmocka_unit_test(a_grant_serves_a_step_that_repeats_its_words_or_leaves_them_out),
         cmocka_unit_test(addresses_take_every_usual_form),
         cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
+        cmocka_unit_test(bytes_that_are_not_utf8_are_left_as_they_are),
         cmocka_unit_test(a_binary_file_is_refused_naming_the_line),
         cmocka_unit_test(json_stays_valid_and_remembers_a_failure),
-        cmocka_unit_test(json_that_is_not_utf8_is_read_as_latin1),
+        cmocka_unit_test(json_that_is_not_utf8_is_made_valid),
         cmocka_unit_test(a_request_is_weighed_by_its_values_and_not_by_its_texts),
     };
 
