@@ -25,6 +25,12 @@ is_stopped() {
     ! is_running "$1"
 }
 
+# A daemon that was just spawned is not running either, until it has written its file. So the file
+# is looked at first: in the other order, one that writes it between the two looks seems dead.
+has_died() {
+    [[ -s $INSIDE/spool/$1.running ]] && is_stopped "$1"
+}
+
 spawn() {
     local name=$1
     rm -f "$INSIDE/spool/$name.running"
@@ -79,6 +85,7 @@ is_serving() {
         return
     done
     case $1 in
+    ibsim) ibsim_is_listening ;;
     munged) munge --no-input --socket=/run/munge/munge.socket.2 &>/dev/null ;;
     sharp_am) daemon_status >/dev/null ;;
     slurmctld) is_listening "$CONTROLLER_PORT" && [[ $(scontrol ping 2>/dev/null) == *UP* ]] ;;
@@ -92,7 +99,7 @@ is_serving() {
 }
 
 is_serving_or_dead() {
-    [[ -s $INSIDE/spool/$1.running ]] && { is_stopped "$1" || is_serving "$1"; }
+    has_died "$1" || { is_running "$1" && is_serving "$1"; }
 }
 
 await() {
@@ -121,7 +128,7 @@ all_nodes_are_idle() {
     local states node
     states=$(node_states) && [[ -n $states ]] && ! grep -qvx idle <<<"$states" && return
     for node in "${NODES[@]}"; do
-        [[ ! -s $INSIDE/spool/$node.running ]] || is_running "$node" || await "$node"
+        ! has_died "$node" || await "$node"
     done
     return 1
 }

@@ -98,11 +98,6 @@ ibsim_has_daemon() {
     [[ $1 =~ ^opensm2?$ ]] && ibsim_is_in_use "$INSIDE"
 }
 
-ibsim_is_listening() {
-    is_stopped ibsim && [[ -s $INSIDE/spool/ibsim.running ]] && die "$(tail -n 5 "$INSIDE/log/ibsim.out")"
-    grep -q '@sim:out9' /proc/net/unix
-}
-
 ibsim_start() {
     local net=$INSIDE/etc/ibsim.net
     local -a sizes
@@ -113,7 +108,7 @@ ibsim_start() {
     # shellcheck disable=SC2016 # it spins if its input ever ends
     spawn ibsim env -u IBSIM_SOCKNAME sh -c 'exec "$@" <>"$0"' "$INSIDE/spool/ibsim.console" \
         ibsim -s "${sizes[@]}" -L 49152 "$net"
-    wait_until "$START_SECONDS" ibsim_is_listening || die "ibsim did not start"
+    await ibsim
     START_SECONDS=600 start_daemon opensm # routing thousands of switches takes minutes
 }
 
@@ -127,6 +122,10 @@ ibsim_launch() {
     spawn "$1" env -C "$home" -u IBSIM_SOCKNAME SIM_HOST="$place" LD_PRELOAD="$IBSIM_PRELOAD" \
         OSM_TMP_DIR="$home" OSM_CACHE_DIR="$home" opensm -F "$INSIDE/etc/opensm.conf" \
         -P "$INSIDE/etc/partitions.conf" -f "$INSIDE/log/$1.log" -d2 -p "$([[ $1 == opensm ]] && echo 2 || echo 1)"
+}
+
+ibsim_is_listening() {
+    grep -q '@sim:out9' /proc/net/unix
 }
 
 ibsim_is_serving() {
