@@ -4,7 +4,10 @@
 # shellcheck disable=SC2016,SC2154
 load ../helpers/monitoring
 
-setup() { am_prepare && use_small_leaves; }
+setup() {
+    am_prepare
+    use_small_leaves
+}
 teardown() { am_down; }
 
 @test "a job's picture has the cables and hosts of its trees, and no others" {
@@ -35,7 +38,7 @@ teardown() { am_down; }
 }
 
 @test "bad usage and unknown jobs are named" {
-    refused() { run "-$1" sharp_cmd draw "${@:3}" && assert_contains "$output" "$2"; }
+    refused() { run "-$1" sharp_cmd draw "${@:3}"; assert_contains "$output" "$2"; }
     am_up
     refused 2 'needs a JOB or --hosts'
     refused 2 'must be svg or dot' 1 --format png

@@ -21,7 +21,7 @@ sweep() {
         rm -rf state copy
         tally=$("$BUILD_DIR/bin/faults" "$FUSE" "$1" "$how" "$2" 2>log 3>&-) || { tail -n 8 log && false; }
         echo "# $1, $how: $tally" >&3
-        jq -e ".rounds > .granted and $3" <<<"$tally"
+        json_is ".rounds > .granted and $3" <<<"$tally"
     done
 }
 

@@ -6,9 +6,7 @@ setup() {
     cd "$BATS_TEST_TMPDIR" || return
 }
 
-teardown() {
-    [[ -z ${simulator:-} ]] || kill "$simulator"
-}
+teardown() { [[ -z ${simulator:-} ]] || kill "$simulator"; }
 
 report() { sharp_cmd generate "$@" | sharp_cmd fabric --topology /dev/stdin --json; }
 

@@ -22,7 +22,7 @@ has_used() { (($(used "$1" .tree_ms) >= $2)); }
     release 1
     final=$(used a .tree_ms)
     ((final >= least && final <= 2 * ($(now_ms) - before + 1)))
-    for job in 2 3 4; do verdict "$job" 'n[1-2]' '' b && release "$job"; done
+    for job in 2 3 4; do verdict "$job" 'n[1-2]' '' b; release "$job"; done
     am_kill
     am_up --history_size 2
     assert_equal "$(sharp_cmd history --json | jq -c '[.events[].job]')" '["4","4"]'

@@ -54,7 +54,7 @@ daemon_up_capped() {
     rest_up
 }
 
-ask() { timeout 20 socat -t 20 - UNIX-CONNECT:am.sock | grep -v '"working"' | jq -r '"\(.error): \(.message)"'; }
+refusal() { timeout 20 socat -t 20 - UNIX-CONNECT:am.sock | grep -v '"working"' | jq -r '"\(.error): \(.message)"'; }
 post() {
     curl -sS --noproxy '*' -m 20 -w ' %{http_code}' -H "Authorization: Bearer $ADMIN" --data-binary @- \
         "http://127.0.0.1:$PORT/$1"
@@ -108,13 +108,13 @@ post() {
 @test "the daemon refuses requests past their limits, and goes on serving" {
     local op
     daemon_up_capped
-    assert_equal "$(ask <long)" 'too_large: a request may be at most 1048576 bytes long'
-    assert_contains "$(ask <nested)" 'malformed: too many values'
-    assert_contains "$(head -c 100 nested | ask)" 'malformed: not a JSON object: nesting too deep'
-    assert_contains "$({ printf '{"a":[' && yes '{},' | head -n 300000 | tr -d '\n' && echo '0]}'; } | ask)" \
+    assert_equal "$(refusal <long)" 'too_large: a request may be at most 1048576 bytes long'
+    assert_contains "$(refusal <nested)" 'malformed: too many values'
+    assert_contains "$(head -c 100 nested | refusal)" 'malformed: not a JSON object: nesting too deep'
+    assert_contains "$({ printf '{"a":[' && yes '{},' | head -n 300000 | tr -d '\n' && echo '0]}'; } | refusal)" \
         'malformed: too many values: they would take more than 8 MiB'
     for op in why topology; do
-        assert_contains "$(ask <<<"{\"v\":1,\"op\":\"$op\",\"hosts\":\"$HUGE_LIST\"}")" 'more than 65536 hosts'
+        assert_contains "$(refusal <<<"{\"v\":1,\"op\":\"$op\",\"hosts\":\"$HUGE_LIST\"}")" 'more than 65536 hosts'
     done
     assert_contains "$(timeout 20 socat -t 1 - UNIX-CONNECT:am.sock,shut-none <<<"{\"v\":1,\"op\":\"reserve\",\"cluster\":\"c\",\
         \"job\":\"1\",\"stamp\":1,\"uid\":1,\"user\":\"u\",\"hosts\":\"$HUGE_LIST\"}"; sharp_cmd history)" 'more than 65536 hosts'
@@ -124,8 +124,8 @@ post() {
 @test "a request may be exactly as long as the limit says" {
     daemon_up_capped
     padded() { printf '{"v":1,"op":"x"' && repeat ' ' $(($1 - 17)) && echo '}'; }
-    assert_contains "$(padded 1048576 | ask)" unknown_op
-    assert_contains "$(padded 1048577 | ask)" too_large
+    assert_contains "$(padded 1048576 | refusal)" unknown_op
+    assert_contains "$(padded 1048577 | refusal)" too_large
 }
 
 @test "REST refuses bodies past their limits, and goes on serving" {

@@ -18,25 +18,14 @@ setup() {
     JOB=0
 }
 
-teardown() {
-    flood_stop
-    [[ -z ${MUNGED-} ]] || { kill -KILL "$MUNGED" && wait "$MUNGED"; } 2>/dev/null || true
-    daemon_stop
-}
-
-has_settled() { daemon_answers || ! kill -0 "$DAEMON"; }
+munged_stop() { [[ -z ${MUNGED-} ]] || { kill -KILL "$MUNGED" && wait "$MUNGED"; } 2>/dev/null || true; }
+teardown() { all_of flood_stop munged_stop daemon_stop; }
 
 # start_with OPEN_FILES: on a port that is free.
 start_with() {
-    for _ in 1 2 3 4 5; do
-        PORT=$((20000 + SRANDOM % 12000))
-        (ulimit -n "$1" && exec sharp_am -O am.cfg --smx_sock_address 127.0.0.1 --smx_sock_port "$PORT" \
-            --munge_socket "$PWD/munge.sock") >>am.log 2>&1 3>&- &
-        DAEMON=$!
-        wait_for 20 has_settled
-        daemon_answers && return
-    done
-    return 1
+    # shellcheck disable=SC2016,SC2034
+    AM=(bash -c 'ulimit -n "$0" && exec "$@"' "$1" sharp_am -O am.cfg)
+    daemon_start_on_port smx_sock_port --smx_sock_address 127.0.0.1 --munge_socket "$PWD/munge.sock"
 }
 
 need_users() { ((EUID == 0)) || skip "only root can connect as other users"; }

@@ -10,7 +10,7 @@ teardown() { daemon_stop; }
 refresh() { sharp_cmd fabric --refresh --json | jq -c "$1"; }
 trees_of() { sharp_cmd jobs --json | jq -c --arg id "$1" '.jobs[] | select(.job == $id) | .trees'; }
 reserve() { ask "$(message reserve "$1" 1 "hosts: \"$2\"${3:+, $3}")" | jq -r '.reason // .status'; }
-fabric_has() { sharp_cmd fabric --json | jq -e "$1" >/dev/null; }
+fabric_has() { sharp_cmd fabric --json | json_is "$1"; }
 
 # without NAME...: the fabric, less the nodes so described and whatever is left with no cable.
 without() {

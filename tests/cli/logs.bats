@@ -5,10 +5,8 @@
 load ../helpers/daemon
 
 setup() { daemon_prepare; }
-teardown() {
-    daemon_stop
-    [[ -z ${LISTENER-} ]] || kill "$LISTENER"
-}
+listener_stop() { [[ -z ${LISTENER-} ]] || kill "$LISTENER"; }
+teardown() { all_of daemon_stop listener_stop; }
 
 count_is() { [[ $(grep -c -- "$2" "$3") == "$1" ]]; }
 reload() {

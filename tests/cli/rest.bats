@@ -140,7 +140,7 @@ refuses_to_start() {
 @test "/api/v1 reports what the daemon holds, without any key" {
     rest_up
     assert_equal "$(verdict 1 'n[1-2]')" granted
-    key=$(ask "$(job_request verdict 1 ',"with_key":true')" | jq -er .key)
+    key=$(ask "$(job_request verdict 1 ',"with_key":true')" | jq -enr input.key)
     verdict 2 'n[2-3]' '' b
     expect 200 GET /api/v1/jobs
     assert_equal "$body" "$(sharp_cmd jobs --json | jq -c .)"

@@ -3,17 +3,12 @@
 load ../helpers/ufm
 
 setup() {
-    cd "$BATS_TEST_TMPDIR" || return
-    export SHARP_AM_ADDRESS=$PWD/am.sock
-    sharp_cmd generate fat-tree --hosts 4 --rails 2 >fabric
-    ufm_prepare fabric
+    ufm_setup
     (umask 077 && echo 'admin ops:a-password' >tokens)
+    SECRETS+=(a-password)
 }
 
-teardown() {
-    ufm_stop
-    am_stop
-}
+teardown() { ufm_teardown; }
 
 call() { curl -sS --noproxy '*' -m 20 -u ops:a-password "http://127.0.0.1:$PORT$1" "${@:2}"; }
 code_of() { call "$@" -o /dev/null -w '%{http_code}'; }

@@ -4,10 +4,8 @@
 load ../helpers/monitoring
 
 setup() { am_prepare; }
-teardown() {
-    [[ -z ${NODES-} ]] || kill "${NODES[@]}"
-    am_down
-}
+nodes_stop() { [[ -z ${NODES-} ]] || kill "${NODES[@]}"; }
+teardown() { all_of nodes_stop am_down; }
 
 file_says() { [[ $(jq -c "$1" telemetry.json 2>/dev/null) == "$2" ]]; }
 telemetry_says() { [[ $(telemetry "$1") == "$2" ]]; }
@@ -44,7 +42,7 @@ status_says() { [[ $(sharp_cmd status --json | jq -r "$1") == *"$2"* ]]; }
     assert_equal "$(jq -r '.tenants[0].tenant' telemetry.json)" "$HOSTILE"
     assert_equal "$(jq -r .metadata_host telemetry.json)" "$(uname -n)"
     local key
-    key=$(ask "$(job_request verdict 1 ',"with_key":true')" | jq -er .key)
+    key=$(ask "$(job_request verdict 1 ',"with_key":true')" | jq -enr input.key)
     assert_lacks "$(<telemetry.json)" "$key"
 }
 
@@ -117,7 +115,9 @@ status_says() { [[ $(sharp_cmd status --json | jq -r "$1") == *"$2"* ]]; }
 
 @test "under driver soft it counts wrong keys, and nodes that are set aside" {
     local port=$((20000 + SRANDOM % 12000)) address
-    echo 'am_key 0x5ec12e7' >right && echo 'am_key 0xbad' >wrong && chmod 600 right wrong
+    echo 'am_key 0x5ec12e7' >right
+    echo 'am_key 0xbad' >wrong
+    chmod 600 right wrong
     local soft=(--driver soft --soft_an_addresses "127.0.0.1:$port,127.0.0.2:$port" --soft_an_timeout_ms 1000)
     for address in 127.0.0.{1,2}:"$port"; do
         sharp_an -O right --address "$address" >>an.log 2>&1 3>&- &
@@ -127,7 +127,8 @@ status_says() { [[ $(sharp_cmd status --json | jq -r "$1") == *"$2"* ]]; }
     wait_for 20 telemetry_says '[.driver_answers, .history_key_violations, .agg_nodes_in_invalid_state]' '[true,0,0]'
     run -1 "${AM[@]}" -O wrong "${soft[@]}" --clean_and_exit TRUE --unix_socket ./other.sock --persistent_dir other
     wait_for 20 telemetry_says '.history_key_violations > 0' true
-    kill "${NODES[1]}" && unset 'NODES[1]'
+    kill "${NODES[1]}"
+    unset 'NODES[1]'
     wait_for 20 telemetry_says '[.driver_answers, .agg_nodes_in_invalid_state > 0]' '[false,true]'
     assert_contains "$(sharp_cmd status)" "127.0.0.2:$port is "
 }

@@ -34,11 +34,13 @@ check() {
 }
 
 @test "a certificate must be trusted and for that host, or the login is not sent" {
-    certify good 127.0.0.1 && certify elsewhere 127.0.0.2
+    certify good 127.0.0.1
+    certify elsewhere 127.0.0.2
     ufm_start elsewhere.pem elsewhere.key
     am_start --ufm_ca_file elsewhere.pem
     assert_contains "$(reserve 1 'n[1-2]')" "driver_error: UFM's certificate is not trusted"
-    am_stop && ufm_stop
+    am_stop
+    ufm_stop
     ufm_start good.pem good.key
     am_start
     assert_contains "$(reserve 2 'n[1-2]')" "driver_error: UFM's certificate is not trusted"
@@ -49,7 +51,8 @@ check() {
 }
 
 @test "a refused login is named, and a new one is taken up without a restart" {
-    ufm_start && am_start
+    ufm_start
+    am_start
     echo "/ufmRest Basic $(printf 'admin:pass word:%s' "$TOKEN" | base64)" >ufm/login
     assert_contains "$(reserve 1 'n[1-2]')" 'HTTP 401 when asked to list its reservations; check ufm_token_file'
     printf '\xef\xbb\xbfadmin:pass word:%s\r\n' "$TOKEN" >token
@@ -58,7 +61,8 @@ check() {
 }
 
 @test "a reply that quotes the login reaches no log, status or job" {
-    ufm_start && am_start
+    ufm_start
+    am_start
     echo echo >ufm/POST
     run reserve 1 'n[1-2]'
     assert_contains "$output" 'HTTP 400'
@@ -66,7 +70,8 @@ check() {
 }
 
 @test "retries are bounded, redirects are not followed, and a login page is no listing" {
-    ufm_start && am_start --ufm_check_interval 3600
+    ufm_start
+    am_start --ufm_check_interval 3600
     wait_for 10 am_is .ufm.answers
     echo 'status 503' >ufm/GET.once
     assert_granted 1 'n[1-2]'

@@ -3,7 +3,11 @@
 # shellcheck disable=SC2119
 load ../helpers/ufm
 
-setup() { ufm_setup && ufm_start && cp fabric whole; }
+setup() {
+    ufm_setup
+    ufm_start
+    cp fabric whole
+}
 teardown() { ufm_teardown; }
 
 # The whole fabric without the adapters whose descriptions match.
@@ -47,7 +51,8 @@ adapters_are() { [[ $(sharp_cmd fabric --json | jq .adapters) == "$1" ]]; }
     unplug 'n2 '
     wait_for 15 adapters_are 14
     am_said 'it keeps its grant'
-    cp whole changed && mv changed fabric
+    cp whole changed
+    mv changed fabric
     wait_for 15 adapters_are 16
     trees_are 2
     await_audit

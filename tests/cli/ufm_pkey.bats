@@ -3,7 +3,10 @@
 # shellcheck disable=SC2119
 load ../helpers/ufm
 
-setup() { ufm_setup && ufm_start; }
+setup() {
+    ufm_setup
+    ufm_start
+}
 teardown() { ufm_teardown; }
 
 start() { am_start --ufm_flow pkey --ufm_pkey_pool 0x70-0x72 "$@"; }
@@ -22,7 +25,8 @@ pkeys_are() { [[ $(pkeys) == "$1" ]]; }
     pkeys_are '0x70 0x71 0x72 0x7fff 0x9'
     release 1
     assert_granted 4 'n[1-2]'
-    release 2 && release 4
+    release 2
+    release 4
     wait_for 10 pkeys_are '0x71 0x7fff 0x9'
 }
 
@@ -97,11 +101,13 @@ pkeys_are() { [[ $(pkeys) == "$1" ]]; }
 
 @test "a lost PKey is not put back over another, and one that someone has taken over stays" {
     start --ufm_check_interval 1
-    assert_granted 1 'n[1-2]' && assert_granted 2 'n[3-4]'
+    assert_granted 1 'n[1-2]'
+    assert_granted 2 'n[3-4]'
     ufm_edit '.pkeys["0x5a"] = (.pkeys["0x70"] | .partition = "a") | del(.pkeys["0x70"])
         | .pkeys["0x71"] |= (.partition = "b" | .guids += [{guid: "0000000000000001"}])'
     wait_for 10 am_is '.ufm.unmended == 1'
-    release 1 && release 2
+    release 1
+    release 2
     wait_for 10 am_is .ledger_empty
     pkeys_are '0x5a 0x71'
     assert_equal "$(ufm_state '.pkeys["0x71"].guids')" '[{"guid":"0000000000000001"}]'

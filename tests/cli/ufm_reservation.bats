@@ -4,7 +4,10 @@
 # shellcheck disable=SC2119
 load ../helpers/ufm
 
-setup() { ufm_setup && ufm_start; }
+setup() {
+    ufm_setup
+    ufm_start
+}
 teardown() { ufm_teardown; }
 
 has_asked() { [[ $(am_call held 0) == *"\"job\":\"$1\""* ]]; }
@@ -16,7 +19,8 @@ has_asked() { [[ $(am_call held 0) == *"\"job\":\"$1\""* ]]; }
     assert_granted 2 'n[3-5]' preferred b
     assert_equal "$(ufm_post .body.app_resources_limit)" 6
     ufm_holds reservations 'n1+n2 n3+n4+n5'
-    release 1 && release 2
+    release 1
+    release 2
     wait_for 10 all_is_returned
     ufm_changes_are 'POST POST DELETE DELETE'
 }
@@ -139,7 +143,8 @@ has_asked() { [[ $(am_call held 0) == *"\"job\":\"$1\""* ]]; }
 
 @test "what UFM lost in a restart is restored, and a delete that it missed is made up" {
     am_start --ufm_check_interval 3600
-    assert_granted 1 'n[1-2]' && assert_granted 2 'n[3-4]'
+    assert_granted 1 'n[1-2]'
+    assert_granted 2 'n[3-4]'
     local first
     first=$(ufm_state '.reservations | keys[0]')
     ufm_stop

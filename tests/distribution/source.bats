@@ -39,7 +39,7 @@ install_only_under_prefix() {
     mkdir "$PREFIX/build"
     # shellcheck disable=SC2016
     logged "$LOG" read_only_but "$PREFIX" bash -ec '
-        ! touch /var/tmp/writable 2>/dev/null
+        if touch /var/tmp/writable 2>/dev/null; then exit 1; fi
         cp -a "$1/." "$0/build"
         mount --bind "$0/build" "$1"
         TMPDIR=$1 make -C "$2" install' "$PREFIX" "$WORK/$LOG" "$PWD"

@@ -13,11 +13,12 @@ start_daemon() {
     wait_for 60 grep -q 'is serving' am.log
 }
 
-teardown() {
-    kill "${pids[@]}"
+daemons_stop() {
+    kill "${pids[@]}" || return
     wait "${pids[@]}" || true
-    ip link set d1 up
 }
+link_up() { ip link set d1 up; }
+teardown() { all_of daemons_stop link_up; }
 
 # A reserve is undone if its caller hangs up, so the connection stays open until the answer.
 wire() {

@@ -2,10 +2,9 @@
 # The management queue pair and its QKey, on real verbs.
 load guest
 
-teardown() {
-    [[ -z ${echo_pid-} ]] || kill "$echo_pid"
-    rdma_probe privileged-qkey off
-}
+echo_stop() { [[ -z ${echo_pid-} ]] || kill "$echo_pid"; }
+forbid_privileged_qkey() { rdma_probe privileged-qkey off; }
+teardown() { all_of echo_stop forbid_privileged_qkey; }
 
 # start_echo USER_QKEY: sets $peer.
 start_echo() {

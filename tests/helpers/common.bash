@@ -15,6 +15,28 @@ assert_status() { [[ $status == "$1" ]] || fail "expected status $1, got $status
 assert_contains() { [[ $1 == *"$2"* ]] || fail "expected to find: $2" "in: $1"; }
 assert_lacks() { [[ $1 != *"$2"* ]] || fail "expected not to find: $2" "in: $1"; }
 
+# json_is FILTER [JQ_OPTION]...: of the JSON on standard input. With no input, as from a daemon that
+# is down, jq 1.6's -e alone would succeed.
+json_is() { jq -en "${@:2}" "input | ($1)" >/dev/null; }
+
+# all_of COMMAND...: runs each, also after one has failed, and fails if any did. A teardown needs it,
+# since bats turns errexit off there and heeds only the last command.
+all_of() {
+    local step result=0
+    for step; do "$step" || result=1; done
+    return $result
+}
+
+# logs_lack PATTERN FILE...: fails, and shows the place, if one of the files that exist has it.
+logs_lack() {
+    local found
+    found=$(grep -saHE -A12 -- "$1" "${@:2}") || true
+    [[ -z $found ]] || fail "a log must not have /$1/:" "$found"
+}
+
+# shellcheck disable=SC2034 # the other helpers use it
+SANITIZER_REPORT='Sanitizer|runtime error'
+
 # wait_for SECONDS COMMAND...: until the command succeeds.
 wait_for() {
     local deadline=$((${EPOCHREALTIME/[.,]/} + $1 * 1000000))

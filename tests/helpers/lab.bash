@@ -12,15 +12,15 @@ lab_up() {
 
 # Ends the lab, and fails if a node was drained or a sanitizer spoke.
 lab_down() {
-    local drained=''
+    local result=0
     [[ -n ${SHARP_LAB_DIR-} && -d $SHARP_LAB_DIR/log ]] || return 0
-    drained=$(grep -iE 'drain_nodes|state set to DRAIN' "$SHARP_LAB_DIR/log/slurmctld.log" || true)
     if [[ -n ${BATS_TEST_NAME-} && -z ${BATS_TEST_COMPLETED-} ]]; then
         tail -n 15 "$SHARP_LAB_DIR"/log/{sharp_am.out,sharp_slurm.log,slurmctld.log} || true
     fi
-    sharp_lab down
-    assert_equal "$drained" ''
-    ! grep -hE -A12 'Sanitizer|runtime error' "$SHARP_LAB_DIR"/log/*
+    sharp_lab down || result=1
+    logs_lack 'drain_nodes|state set to DRAIN' "$SHARP_LAB_DIR/log/slurmctld.log" || result=1
+    logs_lack "$SANITIZER_REPORT" "$SHARP_LAB_DIR"/log/* || result=1
+    return $result
 }
 
 in_lab() { sharp_lab run -- env -u SHARP_LAB_DIR -u SHARP_TEST_DATA timeout -k 2 "${LAB_TIMEOUT:-60}" "$@"; }
@@ -35,14 +35,22 @@ need_other_user() {
 }
 
 holders() { in_lab sharp_cmd jobs --json | jq -r '[.jobs[].job] | join(" ")'; }
-holders_are() { [[ $(holders) == "$1" ]]; }
+# A daemon that does not answer has not said that nobody holds anything.
+holders_are() {
+    local listing
+    listing=$(in_lab sharp_cmd jobs --json) &&
+        [[ $(jq -r '[.jobs[].job] | join(" ")' <<<"$listing") == "$1" ]]
+}
 job_json() { in_lab sharp_cmd jobs --json | jq -c --arg id "$1" '.jobs[] | select(.job == $id)'; }
 is_granted() { [[ $(job_json "$1" | jq -r .status) == granted ]]; }
-pool_is_full() { in_lab sharp_cmd status --json | jq -e .ledger_empty >/dev/null; }
+pool_is_full() { in_lab sharp_cmd status --json | json_is .ledger_empty; }
 
 job_field() { in_lab squeue --noheader --states=all --jobs="$1" --Format="$2:1000" | sed 's/ *$//'; }
 job_is() { [[ $(job_field "$1" State) == "$2" ]]; }
-queue_is_empty() { [[ -z $(in_lab squeue --noheader) ]]; }
+queue_is_empty() {
+    local queue
+    queue=$(in_lab squeue --noheader) && [[ -z $queue ]]
+}
 
 submit() { in_lab sbatch --parsable --output="$SHARP_LAB_DIR/job-%j.out" --open-mode=append "$@"; }
 job_output() { cat "$SHARP_LAB_DIR/job-$1.out" 2>/dev/null; }
@@ -58,7 +66,7 @@ start_job() {
 
 end_all_jobs() {
     in_lab squeue --noheader --format=%i | xargs -r sharp_lab run -- scancel --quiet
-    wait_for 30 queue_is_empty
+    wait_for 30 queue_is_empty || return
     wait_for 15 pool_is_full
 }
 

@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154,SC2016
 # The stand-in for UFM (tests/ufm_standin), and a sharp_am without Slurm beside it. All that they
 # have is in the working directory.
-# shellcheck source=tests/helpers/common.bash
-. "$(dirname "${BASH_SOURCE[0]}")/common.bash"
+# shellcheck source=tests/helpers/daemon.bash
+. "$(dirname "${BASH_SOURCE[0]}")/daemon.bash"
 
 TOKEN=s3cretT0ken
 
@@ -12,6 +12,7 @@ ufm_prepare() {
     (umask 077 && echo "$TOKEN" >token)
     echo "/ufmRestV3 Basic $TOKEN" >ufm/login
     : >ufm/requests
+    SECRETS+=("$TOKEN")
     awk '/^Ca/ { match($0, /# "[^ ]*/); host = substr($0, RSTART + 3, RLENGTH - 3); next }
         /^Switch/ { host = "" }
         host ~ /^n[0-9]/ && /^\[/ { split($0, part, /[()]/); print host, part[2] }' "$1" |
@@ -20,7 +21,7 @@ ufm_prepare() {
 }
 
 ufm_state() { jq -rc "$@" ufm/state.json; }
-ufm_is() { jq -e "$1" ufm/state.json >/dev/null; }
+ufm_is() { json_is "$1" <ufm/state.json; }
 ufm_edit() { flock ufm sh -c 'jq "$1" ufm/state.json >ufm/edited && mv ufm/edited ufm/state.json' - "$1"; }
 ufm_is_empty() { ufm_is '.reservations == {} and .pkeys == {}'; }
 # ufm_holders reservations|pkeys: the hosts in each, as "n1+n2 n3+n4".
@@ -54,53 +55,17 @@ ufm_start() {
     UFM_URL=http${1:+s}://127.0.0.1:$(<ufm/port)
 }
 
-end_process() {
-    [[ -n $2 ]] || return 0
-    kill "-$1" "$2"
-    wait "$2" 2>/dev/null
-}
-
 ufm_stop() {
-    end_process KILL "${UFM_PID-}" || true
+    local pid=${UFM_PID-}
     UFM_PID=''
+    [[ -z $pid ]] || { kill -KILL "$pid" && wait "$pid"; } 2>/dev/null || true
+    logs_lack "$SANITIZER_REPORT" ufm.log
 }
 
-am_answers() { sharp_cmd status >/dev/null 2>&1; }
-am_is() { sharp_cmd status --json | jq -e "$1" >/dev/null; }
-am_log() { cat am.log; }
-am_said() { grep -qF -- "$1" am.log; }
-
-# am_start [--KEY VALUE]...
+# am_start [--KEY VALUE]...: a sharp_am that uses the stand-in.
 am_start() {
-    sharp_am -O /dev/null --topology_file fabric --persistent_dir "$PWD/state" --smx_sock_port 0 \
-        --unix_socket "$SHARP_AM_ADDRESS" --slurm_user "$EUID" --log_verbosity 4 --driver ufm \
-        --ufm_url "$UFM_URL" --ufm_token_file token "$@" >>am.log 2>&1 3>&- &
-    AM_PID=$!
-    wait_for 20 am_answers || fail "$(am_log)"
-}
-
-am_stop() {
-    local pid=${AM_PID-}
-    AM_PID=''
-    end_process TERM "$pid"
-}
-
-am_crash() {
-    end_process KILL "$AM_PID" || true
-    AM_PID=''
-}
-
-# am_call OPERATION JOB MEMBERS: the connection stays open until the answer.
-am_call() {
-    local line pid
-    coproc CALL { exec socat -t 0 - "UNIX-CONNECT:$SHARP_AM_ADDRESS"; }
-    pid=$CALL_PID
-    printf '{"v":1,"op":"%s","cluster":"c","job":"%s","stamp":%s%s}\n' \
-        "$1" "$2" "${EPOCHREALTIME/[.,]/}" "${3:+,$3}" >&"${CALL[1]}"
-    while read -rt 30 line <&"${CALL[0]}" && [[ $line == *'"working"'* ]]; do :; done
-    kill "$pid" 2>/dev/null || true
-    wait "$pid" || true
-    echo "$line"
+    daemon_start --slurm_user "$EUID" --log_verbosity 4 --driver ufm --ufm_url "$UFM_URL" \
+        --ufm_token_file token "$@"
 }
 
 # reserve JOB HOSTS [WORDS [ACCOUNT]]: prints "granted", or the reason and its sentence.
@@ -108,26 +73,17 @@ reserve() {
     am_call reserve "$1" "\"uid\":1,\"user\":\"u\",\"account\":\"${4:-a}\",\"hosts\":\"$2\",\"words\":\"${3:-preferred}\"" |
         jq -r 'if .status == "granted" then .status else "\(.reason): \(.message)" end'
 }
-release() { assert_contains "$(am_call release "$1")" '"released"'; }
 drop_hosts() { assert_contains "$(am_call drop_hosts "$1" "\"hosts\":\"$2\"")" '"dropped"'; }
 assert_granted() { assert_equal "$(reserve "$@")" granted; }
 all_is_returned() { am_is .ledger_empty && ufm_is_empty; }
 
 # For setup and teardown: hosts n1 to n8 with two rails, and a UFM that is not started yet.
 ufm_setup() {
-    cd "$BATS_TEST_TMPDIR" || return
-    export SHARP_AM_ADDRESS=$PWD/am.sock
-    sharp_cmd generate fat-tree --hosts 8 --rails 2 >fabric
+    daemon_prepare_options || return
     ufm_prepare fabric
-    : >am.log
 }
 
 ufm_teardown() {
-    local status=0
-    am_stop || status=$?
-    ufm_stop
     [[ -n ${BATS_TEST_COMPLETED-} ]] || tail -n 30 am.log ufm/requests
-    assert_equal "$status" 0
-    assert_lacks "$(am_log)" "$TOKEN"
-    ! grep -E -A12 'Sanitizer|runtime error' am.log ufm.log
+    all_of daemon_stop ufm_stop
 }

@@ -16,7 +16,7 @@ setup_file() {
 teardown() { end_all_jobs; }
 teardown_file() { lab_down; }
 
-total_is() { in_lab sharp_cmd status --json | jq -e "[.sharp_an[].$1] | add == $2" >/dev/null; }
+total_is() { in_lab sharp_cmd status --json | json_is "[.sharp_an[].$1] | add == $2"; }
 
 @test "ranks on a host share its connections, and go on while sharp_am restarts" {
     start_soak -N3 -n6
@@ -68,7 +68,7 @@ total_is() { in_lab sharp_cmd status --json | jq -e "[.sharp_an[].$1] | add == $
     theirs=$(in_lab srun --sharp --jobid="$a" --overlap -N1 printenv SHARP_GRANT_ID)
     run ! in_lab srun --sharp --jobid="$b" --overlap -N1 env SHARP_GRANT_ID="$theirs" SLURMD_NODENAME=n1 sharp_hello
     assert_contains "$output" 'the key is wrong'
-    in_lab sharp_cmd status --json | jq -e '.key_violations | map([.source, .wrong_job_keys]) == [["127.0.0.1", 1]]'
+    in_lab sharp_cmd status --json | json_is '.key_violations | map([.source, .wrong_job_keys]) == [["127.0.0.1", 1]]'
     SOAK=$BATS_TEST_TMPDIR/a end_soak 2 0
     SOAK=$BATS_TEST_TMPDIR/b soak_goes_on
     SOAK=$BATS_TEST_TMPDIR/b end_soak 2 0

@@ -8,9 +8,8 @@ teardown() { lab_down; }
 # finds STATUS CHECK DETAIL
 finds() {
     run --separate-stderr in_lab sharp_cmd doctor --json
-    jq -e --arg status "$1" --arg check "$2" --arg detail "$3" \
-        'any(.findings[]; .status == $status and .check == $check and (.detail | contains($detail)) and .mend)' \
-        <<<"$output" >/dev/null || fail "no $1 in $2 with \"$3\":" "$output"
+    json_is 'any(.findings[]; .status == $status and .check == $check and (.detail | contains($detail)) and .mend)' \
+        --arg status "$1" --arg check "$2" --arg detail "$3" <<<"$output" || fail "no $1 in $2 with \"$3\":" "$output"
     [[ $1 != fault ]] || assert_status 1
 }
 

@@ -3,14 +3,13 @@
 # shellcheck disable=SC2016,SC2154
 load ../helpers/lab
 
-teardown() {
-    lab_down
-    [[ -z ${OTHER-} ]] || sharp_lab down --dir "$OTHER"
-}
+other_down() { [[ -z ${OTHER-} ]] || sharp_lab down --dir "$OTHER"; }
+teardown() { all_of lab_down other_down; }
 
 @test "run gives the command's status, streams and directory, and keeps its background processes" {
     lab_up --nodes 2
-    mkdir 'a b' && cd 'a b'
+    mkdir 'a b'
+    cd 'a b'
     run -3 sharp_lab run -- sh -c 'cat; pwd; sleep 600 >/dev/null 2>&1 3>&- & echo $! >pid; exit 3' <<<hello
     assert_equal "$output" $'hello\n'"$PWD"
     in_lab kill -0 "$(cat pid)"
@@ -43,10 +42,12 @@ teardown() {
     run -2 sharp_lab up --dir lab --topology absent --hosts n1
     assert_contains "$output" 'cannot read the file absent'
     run -2 sharp_lab up --dir lab --nodes many
-    mkdir -p mine/etc && touch mine/etc/precious
+    mkdir -p mine/etc
+    touch mine/etc/precious
     run -1 sharp_lab up --dir mine
     [[ -e mine/etc/precious ]]
-    mkdir -m 700 home && touch home/file
+    mkdir -m 700 home
+    touch home/file
     run -1 sharp_lab up --dir home --set mode=none
     assert_equal "$(stat -c %a home)" 700
 }
@@ -63,10 +64,11 @@ teardown() {
 
 @test "it needs no root" {
     need_other_user
-    local home
+    # Not nobody, which Slurm 26.05 refuses as SlurmUser.
+    local home user=daemon
     home=$(mktemp -d /tmp/sharp-lab-test.XXXXXX)
-    chown 65534 "$home"
-    run setpriv --reuid=65534 --regid=65534 --clear-groups env -C "$home" SHARP_LAB_DIR="$home/lab" \
+    chown $user "$home"
+    run setpriv --reuid=$user --regid=$user --clear-groups env -C "$home" SHARP_LAB_DIR="$home/lab" \
         sh -c 'sharp_lab up && sharp_lab run -- srun --sharp=required -N4 sharp_hello; s=$?; sharp_lab down; exit $s'
     rm -rf "$home"
     assert_status 0

@@ -33,7 +33,7 @@ cables_in_use() {
         jq -r '.jobs[].trees[].links[] | "\(.child):\(.child_port)", "\(.parent):\(.parent_port)"'
 }
 
-fabric_is() { in_lab sharp_cmd fabric --json "${@:2}" | jq -e "$1" >/dev/null; }
+fabric_is() { in_lab sharp_cmd fabric --json "${@:2}" | json_is "$1"; }
 await_fabric() { wait_for 20 fabric_is "$1" --refresh; }
-status_is() { in_lab sharp_cmd status --json | jq -e "$1" >/dev/null; }
+status_is() { in_lab sharp_cmd status --json | json_is "$1"; }
 changes() { sed -n 's/^[^ ]* the fabric changed: //p' "$SHARP_LAB_DIR/log/sharp_am.out"; }

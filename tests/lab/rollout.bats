@@ -17,7 +17,8 @@ verdict_of() { in_lab srun "$@" sh -c 'echo "[$SHARP_GRANT]"' 2>/dev/null | sort
     assert_equal "$(job_output "$holder")" 'started  '
     run -0 in_lab srun --sharp=wait -w 'n[3-4]' sh -c "$VARIABLES"
     assert_equal "$output" ''
-    assert_equal "$(in_lab scontrol show job | grep -c sharp=)" 0
+    run -0 in_lab scontrol show job
+    assert_lacks "$output" AdminComment=
     assert_equal "$(job_json "$holder" | jq .observed)" true
     assert_contains "$(in_lab sharp_cmd history --refused)" 'denied (observed)  tenant_limit'
 }

@@ -20,7 +20,7 @@ setup_file() {
 teardown_file() { lab_down; }
 
 has_ended() { ! job_is "$1" RUNNING; }
-holds_nothing() { [[ -z $(job_json "$1") ]]; }
+holds_nothing() { in_lab sharp_cmd jobs --json | json_is "all(.jobs[]; .job != \"$1\")"; }
 
 ends_and_gives_back() {
     wait_for 100 has_ended "$1"

@@ -7,7 +7,7 @@ load soft_helpers
 
 teardown() { lab_down; }
 
-status_is() { in_lab sharp_cmd status --json | jq -e "$1" >/dev/null; }
+status_is() { in_lab sharp_cmd status --json | json_is "$1"; }
 parts_are() { status_is "[.sharp_an[].tree_parts] | add == $1"; }
 parts_of() { job_json "$1" | jq '[.trees[] | (.links | length) + 1] | add'; }
 hello_in() { in_lab srun --sharp --jobid="$1" --overlap sharp_hello; }

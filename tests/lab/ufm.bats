@@ -15,7 +15,10 @@ setup_file() {
     wait_for 10 test -s "$BESIDE/ufm/port"
 }
 
-setup() { cd "$BESIDE" && : >ufm/requests; }
+setup() {
+    cd "$BESIDE" || return
+    : >ufm/requests
+}
 teardown() { rm -f ufm/POST && end_all_jobs && wait_for 10 ufm_is_empty; }
 teardown_file() { lab_down; }
 

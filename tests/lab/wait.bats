@@ -7,7 +7,7 @@ teardown() { lab_down; }
 
 pends_on_licences() { [[ $(job_field "$1" State) == PENDING && $(job_field "$1" Reason) == Licenses ]]; }
 has_waited() { (($(date +%s) - $(date -d "$(job_field "$1" StartTime)" +%s) >= $2)); }
-daemon_knows() { wire '{"v":1,"op":"held"}' | jq -e --arg id "$1" 'any(.jobs[]; .job == $id)' >/dev/null; }
+daemon_knows() { wire '{"v":1,"op":"held"}' | json_is 'any(.jobs[]; .job == $id)' --arg id "$1"; }
 
 @test "a job over its tenant's or the cluster's limit stays pending, with no nodes" {
     local first second third
