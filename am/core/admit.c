@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "am/tenancy/standing.h"
+#include "am/core/private.h"
+#include "am/policy/entitlement.h"
 #include "common/hostlist.h"
 
 /* A job's question for the allocator, with all that the request borrows. */
@@ -26,8 +27,7 @@ void refusal_replace(struct refusal *refusal, enum reason reason, const char *me
 static void find_standing(struct admission *admission, char *tenant)
 {
     const struct core *core = admission->core;
-    const struct tenancy nothing_known = {.settings = core->settings};
-    const struct tenancy *tenancy = core->tenancy ? core->tenancy : &nothing_known;
+    const struct tenancy *tenancy = &core->tenancy;
     struct standing *standing = &admission->standing;
 
     standing_find(tenancy, core->fabric, &admission->hosts, &admission->request.shape, standing);
@@ -90,7 +90,7 @@ int64_t admit_reserved_trees(const struct grant *grant, const struct reservation
     int64_t trees = 0;
 
     for (uint32_t i = 0; grant->holding && i < placement->tree_count; i++)
-        trees += reservation_carries(grant->core->tenancy, reservation, &placement->trees[i]);
+        trees += reservation_carries(&grant->core->tenancy, reservation, &placement->trees[i]);
     return trees;
 }
 

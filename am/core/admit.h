@@ -3,7 +3,7 @@
 #define AM_CORE_ADMIT_H
 
 #include "am/core/core.h"
-#include "am/tenancy/reservations.h"
+#include "am/policy/reservations.h"
 
 /*
  * Writes the tenant; where tenants are PKeys and the job has none, that is its user. Returns the

@@ -28,13 +28,13 @@ struct core *core_create(struct settings *settings, const struct fabric *fabric,
         .settings = settings,
         .found_fabric = fabric,
         .fabric = fabric,
+        .tenancy = {.settings = settings},
         .time = time,
         .driver = driver,
         .allocator = allocator_create(fabric, settings, error),
         .journal = {.store = store, .time = time, .wake = wake_for_journal},
         .history = {.journal = &core->journal, .limit = &settings->history_size},
         .usage = {.journal = &core->journal},
-        .overrides = {.journal = &core->journal, .settings = settings},
     };
     if (!core->allocator) {
         free(core);
@@ -42,11 +42,6 @@ struct core *core_create(struct settings *settings, const struct fabric *fabric,
     }
     driver->core = core;
     return core;
-}
-
-void core_add_reader(struct core *core, struct record_reader *reader)
-{
-    LL_PREPEND(core->readers, reader);
 }
 
 void core_reconsider(struct core *core)
@@ -58,39 +53,28 @@ void core_reconsider(struct core *core)
 int core_restore(struct core *core, const char *kind, const char *name, const char *text,
                  struct error *error)
 {
-    struct error cause;
+    static const struct record_type *const types[] = {
+        &grant_record_type,    &job_record_type,  &history_record_type,    &usage_record_type,
+        &override_record_type, &pkey_record_type, &reservation_record_type};
+    struct error cause = {"this release does not know that kind of record"};
     json_object *value = json_parse_object(text, strlen(text), &cause);
-    struct record_reader *reader = core->readers;
-    int result;
+    int result = -1;
 
-    while (reader && strcmp(reader->kind, kind))
-        reader = reader->next;
-    if (!value)
-        result = -1;
-    else if (reader)
-        result = reader->restore(reader, name, value, &cause);
-    else if (!strcmp(kind, grant_record_type.kind))
-        result = grant_restore(core, name, value, &cause);
-    else if (!strcmp(kind, job_record_type.kind))
-        result = job_restore(core, value, &cause);
-    else if (!strcmp(kind, HISTORY_KIND))
-        result = history_restore(&core->history, name, value, &cause);
-    else if (!strcmp(kind, USAGE_KIND))
-        result = usage_restore(&core->usage, name, value, &cause);
-    else if (!strcmp(kind, OVERRIDE_KIND))
-        result = overrides_restore(&core->overrides, name, value, &cause);
-    else
-        result = fail(&cause, "this release does not know that kind of record");
+    for (size_t i = 0; value && i < COUNT_OF(types); i++)
+        if (!strcmp(kind, types[i]->kind))
+            result = types[i]->restore(core, name, value, &cause);
     json_object_put(value);
     return result < 0 ? fail(error, "%s %s: %s", kind, name, cause.text) : 0;
 }
 
-void core_start(struct core *core)
+int core_start(struct core *core, struct error *error)
 {
     struct driver *driver = core->driver;
     struct grant *grant, *next;
     unsigned kept = 0, unfinished = 0;
 
+    if (overrides_start(core, error) < 0 || tenants_start(core, error) < 0)
+        return -1;
     HASH_ITER(hh, core->grants, grant, next) {
         if (driver->adopt && !grant->observed)
             driver->adopt(driver, &grant->shared, grant->job != NULL);
@@ -106,6 +90,7 @@ void core_start(struct core *core)
         log_info("restored %u grants; releasing %u that were unfinished", kept, unfinished);
     grants_repair(core);
     core_wake(core);
+    return 0;
 }
 
 void core_poll(struct core *core)
@@ -117,8 +102,7 @@ void core_poll(struct core *core)
     next = earlier(next, jobs_forget_ended(core));
     next = earlier(next, journal_flush(&core->journal));
     /* Any of those may have left work for one that ran before it. */
-    bool unflushed = core->journal.changed && !core->journal.writing;
-    if (unflushed)
+    if (!journal_is_idle(&core->journal) && !core->journal.writing)
         next = earlier(next, core->journal.retry_at);
     core->time->wake_at(core->time, core->room_made ? 0 : next);
 }
@@ -132,8 +116,89 @@ void core_free(struct core *core)
     grants_free(core);
     history_free(&core->history);
     usage_free(&core->usage);
-    overrides_free(&core->overrides);
+    overrides_free(core);
     allocator_free(core->allocator);
-    refit_free(core);
+    tenants_free(core);
+    fabric_view_free(core);
     free(core);
+}
+
+void core_await_saved(struct core *core, struct completion *completion)
+{
+    journal_await(&core->journal, completion);
+}
+
+const struct settings *core_settings(const struct core *core)
+{
+    return core->settings;
+}
+
+struct timekeeper *core_time(const struct core *core)
+{
+    return core->time;
+}
+
+struct driver *core_driver(const struct core *core)
+{
+    return core->driver;
+}
+
+const struct fabric *core_found_fabric(const struct core *core)
+{
+    return core->found_fabric;
+}
+
+const struct fabric *core_fabric(const struct core *core)
+{
+    return core->fabric;
+}
+
+const struct tenancy *core_tenancy(const struct core *core)
+{
+    return &core->tenancy;
+}
+
+const struct counters *core_counters(const struct core *core)
+{
+    return &core->counters;
+}
+
+const struct history *core_history(const struct core *core)
+{
+    return &core->history;
+}
+
+const struct usage *core_usage(const struct core *core)
+{
+    return &core->usage;
+}
+
+bool core_is_saving(const struct core *core)
+{
+    return !core->journal.failing;
+}
+
+bool core_is_saved(const struct core *core)
+{
+    return journal_is_idle(&core->journal);
+}
+
+bool core_ledger_is_empty(const struct core *core)
+{
+    return allocator_is_empty(core->allocator);
+}
+
+const struct grant *core_next_grant(const struct core *core, const struct grant *previous)
+{
+    return previous ? previous->hh.next : core->grants;
+}
+
+const struct job *core_next_job(const struct core *core, const struct job *previous)
+{
+    return previous ? previous->hh.next : core->jobs;
+}
+
+const struct job *core_next_waiting(const struct core *core, const struct job *previous)
+{
+    return previous ? previous->next : core->queue;
 }

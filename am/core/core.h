@@ -14,8 +14,8 @@
 #include "am/core/counters.h"
 #include "am/core/history.h"
 #include "am/core/journal.h"
-#include "am/core/overrides.h"
 #include "am/core/usage.h"
+#include "am/policy/reservations.h"
 
 enum {
     JOB_MAX_NAME = 64 /* of a cluster, and of a job id */
@@ -29,6 +29,8 @@ struct job_facts {
     int64_t stamp; /* when its sender started, in microseconds */
     struct words words;
 };
+
+struct core;
 
 enum grant_state {
     GRANT_PREPARING,  /* in the ledger only */
@@ -125,51 +127,15 @@ struct waiter {
     struct waiter *prev, *next, *prev_in_core, *next_in_core;
 };
 
-/* Lets a part outside the core keep records of its own kind through core.journal. */
-struct record_reader {
-    const char *kind;
-    int (*restore)(struct record_reader *self, const char *name, json_object *value,
-                   struct error *error);
-    struct record_reader *next;
-};
-
-/* Others may read this, and change it only through the functions below. */
-struct core {
-    struct settings *settings;
-    const struct fabric *found_fabric;
-    const struct fabric *fabric; /* that, without the aggregation nodes that are set aside */
-    uint64_t *set_aside;
-    size_t set_aside_count;
-    struct tenancy *tenancy; /* set by its owner before core_start; may be NULL */
-    struct record_reader *readers;
-    struct timekeeper *time;
-    struct driver *driver;
-    struct allocator *allocator;
-    struct journal journal;
-    struct history history;
-    struct usage usage;
-    struct counters counters;
-    struct overrides overrides;
-    struct job *jobs;     /* by name */
-    struct grant *grants; /* by id, oldest first */
-    struct job *queue, *ended;
-    size_t ended_count;
-    struct grant *ending;
-    struct waiter *waiters;
-    uint64_t attempts;
-    bool room_made;
-};
-
 /* Borrows all its arguments. Then call core_restore for each stored row, and core_start. */
 struct core *core_create(struct settings *settings, const struct fabric *fabric,
                          struct timekeeper *time, struct store *store, struct driver *driver,
                          struct error *error);
-/* Borrows the reader. */
-void core_add_reader(struct core *core, struct record_reader *reader);
 /* Rows must come in the order of their kinds' names, then of their own. */
 int core_restore(struct core *core, const char *kind, const char *name, const char *value,
                  struct error *error);
-void core_start(struct core *core);
+/* Fails only when out of memory, before it has touched the driver. */
+int core_start(struct core *core, struct error *error);
 /* Does what is due. Call it when the timekeeper was asked to. */
 void core_poll(struct core *core);
 /* Stop the store first. Waiters are not called. */
@@ -207,10 +173,64 @@ int core_set_fabric(struct core *core, const struct fabric *fabric, struct error
 /* Keeps these switches' aggregation nodes, and no others, out of trees. As core_set_fabric. */
 int core_set_aside(struct core *core, const uint64_t *switch_guids, size_t count,
                    struct error *error);
-/* Has the jobs that wait try again, since a limit or an entitlement has changed. */
-void core_reconsider(struct core *core);
+/* Ends every run that has a grant. */
+void core_release_all(struct core *core, const char *cause);
 /* Logs something that concerns no one job, and puts it into the history. */
 void core_event(struct core *core, const char *kind, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/*
+ * Changes to the rules. Each takes effect at once, has the jobs that wait try again, and reaches
+ * the disk with the next commit. A failure changes nothing.
+ */
+
+/* Overrides a setting, until the settings file changes it too. */
+int core_set(struct core *core, const char *key, const char *value, struct error *error);
+/*
+ * Applies those of "max_jobs", "max_trees" and "entitled" that the object has to the tenant, or if
+ * that is NULL to all without a value of their own.
+ */
+int core_set_tenant(struct core *core, const char *tenant, json_object *changes,
+                    struct error *error);
+/* Applies the overrides to settings that were read afresh, and are about to be put in force. */
+int core_override_fresh(struct core *core, struct settings *fresh, struct error *error);
+/* Replaces all that a source has said of PKeys. Empties the table, also on failure. */
+int core_set_pkeys(struct core *core, enum pkey_source source, struct pkey_table *table,
+                   struct error *error);
+/* The same for the REST API's table, which differs from the old in this PKey alone. */
+int core_store_pkey(struct core *core, uint16_t pkey, struct pkey_table *table,
+                    struct error *error);
+int core_put_reservation(struct core *core, const struct reservation_terms *terms,
+                         struct error *error);
+int core_remove_reservation(struct core *core, struct reservation *reservation,
+                            struct error *error);
+void core_count_denied_reservation(struct core *core);
+/* Tells the caller, later, when all changes so far are on disk, or why they are not. */
+void core_await_saved(struct core *core, struct completion *completion);
+
+/* What others may read. All of it is borrowed until the next call that changes the core. */
+const struct settings *core_settings(const struct core *core);
+struct timekeeper *core_time(const struct core *core);
+struct driver *core_driver(const struct core *core);
+/* The fabric as it was found, and the same without the aggregation nodes that are set aside. */
+const struct fabric *core_found_fabric(const struct core *core);
+const struct fabric *core_fabric(const struct core *core);
+const struct tenancy *core_tenancy(const struct core *core);
+const struct counters *core_counters(const struct core *core);
+const struct history *core_history(const struct core *core);
+const struct usage *core_usage(const struct core *core);
+/* Each of these returns the one after `previous`, the first after NULL, and NULL at the end. */
+const struct grant *core_next_grant(const struct core *core, const struct grant *previous);
+const struct job *core_next_job(const struct core *core, const struct job *previous);
+const struct job *core_next_waiting(const struct core *core, const struct job *previous);
+/* NOLINTBEGIN(bugprone-macro-parentheses): `at` is declared */
+#define CORE_EACH_GRANT(core, at)                                                                  \
+    for (const struct grant *at = NULL; (at = core_next_grant(core, at));)
+#define CORE_EACH_JOB(core, at) for (const struct job *at = NULL; (at = core_next_job(core, at));)
+/* NOLINTEND(bugprone-macro-parentheses) */
+/* Whether the last commit worked, and whether everything is on disk. */
+bool core_is_saving(const struct core *core);
+bool core_is_saved(const struct core *core);
+bool core_ledger_is_empty(const struct core *core);
 
 struct job *core_find_job(const struct core *core, struct job_name name);
 struct grant *core_find_grant(const struct core *core, const char *id);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "am/core/private.h"
 #include "common/buffer.h"
 #include "common/number.h"
 
@@ -28,8 +29,6 @@ static void saved(struct record *record, const struct error *failure)
         free(entry);
     }
 }
-
-static const struct record_type history_record_type = {HISTORY_KIND, describe, saved};
 
 static struct history_entry *entry_new(json_object *event)
 {
@@ -81,16 +80,17 @@ void history_add(struct history *history, json_object *event)
     json_object_put(event);
 }
 
-int history_restore(struct history *history, const char *name, json_object *value,
-                    struct error *error)
+static int restore(struct core *core, const char *name, json_object *value, struct error *error)
 {
     json_object *event = json_get(value, "entry", json_type_object);
     uint64_t number;
 
     if (!event || !guid_parse(name, &number))
         return fail(error, "it has no entry, or no number");
-    return append(history, number, event) ? 0 : fail_memory(error);
+    return append(&core->history, number, event) ? 0 : fail_memory(error);
 }
+
+const struct record_type history_record_type = {"history", describe, saved, restore};
 
 void history_free(struct history *history)
 {

@@ -4,8 +4,6 @@
 
 #include "am/core/journal.h"
 
-#define HISTORY_KIND "history"
-
 struct history_entry {
     struct record record;
     struct history *history;
@@ -28,8 +26,6 @@ struct history {
 
 /* Takes over the event. Out of memory, it is left out. */
 void history_add(struct history *history, json_object *event);
-int history_restore(struct history *history, const char *name, json_object *value,
-                    struct error *error);
 void history_free(struct history *history);
 
 #endif

@@ -27,6 +27,13 @@ void journal_mark(struct journal *journal, struct record *record)
     journal->wake(journal);
 }
 
+void journal_await(struct journal *journal, struct completion *completion)
+{
+    completion_join(completion, journal->writing && !journal->changed ? &journal->await_writing
+                                                                      : &journal->await_changed);
+    journal->wake(journal);
+}
+
 bool record_is_unsaved(const struct record *record)
 {
     return record->changed || record->writing;
@@ -34,7 +41,7 @@ bool record_is_unsaved(const struct record *record)
 
 bool journal_is_idle(const struct journal *journal)
 {
-    return !journal->writing && !journal->changed;
+    return !journal->writing && !journal->changed && !journal->await_changed;
 }
 
 void journal_abandon(struct journal *journal)
@@ -73,9 +80,10 @@ static void committed(void *context, const struct error *failure)
         record->writing = false;
         if (failure)
             enqueue(journal, record);
-        if (!superseded)
+        if (!superseded && record->type->saved)
             record->type->saved(record, failure);
     }
+    completions_finish(&journal->await_writing, failure);
     journal->wake(journal);
 }
 
@@ -105,11 +113,14 @@ static int take_changed(struct journal *journal)
     }
     journal->changed = NULL;
     journal->changed_count = 0;
+    completions_move(&journal->await_changed, &journal->await_writing);
     return result;
 }
 
 int64_t journal_flush(struct journal *journal)
 {
+    if (!journal->writing && !journal->changed)
+        completions_finish(&journal->await_changed, NULL);
     if (journal->writing || !journal->changed)
         return INT64_MAX;
     if (journal->retry_at > journal->time->steady_ms(journal->time))

@@ -6,7 +6,9 @@
 #define AM_CORE_JOURNAL_H
 
 #include "am/core/seams.h"
+#include "am/loop/completion.h"
 
+struct core;
 struct record;
 
 struct record_type {
@@ -15,9 +17,11 @@ struct record_type {
     bool (*describe)(struct record *record, json_object *value);
     /*
      * The record's latest state is on disk, and the record may now be freed; or the commit failed,
-     * and it will be tried again.
+     * and it will be tried again. May be NULL.
      */
     void (*saved)(struct record *record, const struct error *failure);
+    /* Takes a stored row back at start. Borrows the value. */
+    int (*restore)(struct core *core, const char *name, json_object *value, struct error *error);
 };
 
 /* Embedded in whatever is kept. It must not be freed while record_is_unsaved. */
@@ -35,6 +39,7 @@ struct journal {
     void (*wake)(struct journal *journal);
     struct record *changed, *last_changed, *writing;
     size_t changed_count;
+    struct completion *await_changed, *await_writing;
     struct store_row *rows;
     size_t row_count;
     int64_t retry_at;
@@ -42,6 +47,8 @@ struct journal {
 };
 
 void journal_mark(struct journal *journal, struct record *record);
+/* Completes, later, with the commit that takes all changes so far. */
+void journal_await(struct journal *journal, struct completion *completion);
 bool record_is_unsaved(const struct record *record);
 /* Starts a commit if one is due. Returns when to call again, or INT64_MAX. */
 int64_t journal_flush(struct journal *journal);

@@ -6,6 +6,33 @@
 
 #include "am/core/core.h"
 
+struct core {
+    struct settings *settings;
+    const struct fabric *found_fabric;
+    const struct fabric *fabric; /* that, without the aggregation nodes that are set aside */
+    uint64_t *set_aside;
+    size_t set_aside_count;
+    struct tenancy tenancy;
+    struct tenancy_change *tenancy_changes; /* that are not on disk yet */
+    struct warned_port *warned_ports;
+    struct timekeeper *time;
+    struct driver *driver;
+    struct allocator *allocator;
+    struct journal journal;
+    struct history history;
+    struct usage usage;
+    struct counters counters;
+    struct override *overrides;
+    struct job *jobs;     /* by name */
+    struct grant *grants; /* by id, oldest first */
+    struct job *queue, *ended;
+    size_t ended_count;
+    struct grant *ending;
+    struct waiter *waiters;
+    uint64_t attempts;
+    bool room_made;
+};
+
 static inline int64_t core_now(const struct core *core)
 {
     return core->time->steady_ms(core->time);
@@ -17,6 +44,20 @@ static inline int64_t earlier(int64_t a, int64_t b)
 }
 
 void core_wake(struct core *core);
+/* Has the jobs that wait try again, since a limit or an entitlement has changed. */
+void core_reconsider(struct core *core);
+
+/* Every kind of record. docs/state.md gives their formats, which may only be added to. */
+extern const struct record_type grant_record_type, job_record_type, history_record_type,
+    usage_record_type, override_record_type, pkey_record_type, reservation_record_type;
+
+/* overrides.c */
+int overrides_start(struct core *core, struct error *error);
+void overrides_free(struct core *core);
+
+/* tenants.c */
+int tenants_start(struct core *core, struct error *error);
+void tenants_free(struct core *core);
 
 /* job.c. A function that returns a pointer returns NULL when out of memory. */
 struct job *job_find_or_add(struct core *core, struct job_name name);
@@ -28,10 +69,6 @@ void job_join_list(struct job *job, struct job **list);
 void job_tidy(struct job *job);
 int64_t jobs_forget_ended(struct core *core);
 void jobs_free(struct core *core);
-
-/* job_record.c */
-extern const struct record_type job_record_type;
-int job_restore(struct core *core, json_object *value, struct error *error);
 
 /* waiter.c */
 void waiter_park(struct waiter *waiter, struct job *job);
@@ -59,19 +96,14 @@ void grant_begin(struct job *job, struct holding *holding);
 void grant_end(struct grant *grant, const char *cause);
 /* If no tree is left, the job is denied with this reason and sentence. */
 void grant_changed(struct grant *grant, enum reason reason, const char *if_empty);
-void grant_saved(struct record *record, const struct error *failure);
 void grants_retry_stuck(struct core *core);
 int64_t grants_poll(struct core *core);
 void grants_free(struct core *core);
 
-/* grant_record.c */
-extern const struct record_type grant_record_type;
-int grant_restore(struct core *core, const char *id, json_object *value, struct error *error);
-
-/* refit.c */
+/* fabric_change.c */
 void grant_repair(struct grant *grant);
 void grants_repair(struct core *core);
-void refit_free(struct core *core);
+void fabric_view_free(struct core *core);
 
 /* events.c: the log's line, the history's entry, the counts and the accounting of each event. */
 void event_granted(const struct job *job);

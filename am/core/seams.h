@@ -71,8 +71,14 @@ struct driver {
     /* A live grant's placement changed. What it gave up may be in the very next `install`. */
     void (*update)(struct driver *self, struct driver_grant *grant);
     void (*forget)(struct driver *self, struct driver_grant *grant);
-    /* core.fabric is another; this comes before any `update` that it causes. */
+    /* core_fabric is another; this comes before any `update` that it causes. */
     void (*fabric_changed)(struct driver *self);
+    /* Where applications reach that switch's aggregation node, or NULL. The driver owns it. */
+    const char *(*node_address)(struct driver *self, uint64_t switch_guid);
+    /* The client on this socket has failed to prove that it has a job's key. */
+    void (*wrong_key)(struct driver *self, int socket);
+    /* The name and PKey of the reservation that it has made for a grant elsewhere, or NULL. */
+    const char *(*reservation)(const struct driver_grant *grant, uint16_t *pkey);
     /* Adds its own members to the reply to a "status". */
     void (*report)(struct driver *self, json_object *status);
     /* Calls no `done`. The core is freed first. */

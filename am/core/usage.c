@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "am/core/private.h"
 #include "common/log.h"
 
 static bool describe(struct record *record, json_object *value)
@@ -18,14 +19,6 @@ static bool describe(struct record *record, json_object *value)
     json_put_int(value, "refusals", account->sums.refusals);
     return true;
 }
-
-static void saved(struct record *record, const struct error *failure)
-{
-    (void)record;
-    (void)failure;
-}
-
-static const struct record_type usage_record_type = {USAGE_KIND, describe, saved};
 
 static struct usage_account *account_new(struct usage *usage, const char *name, const char *tenant,
                                          bool observed, int64_t since_us)
@@ -77,7 +70,7 @@ void usage_add(struct usage *usage, const char *tenant, bool observed, int64_t s
     journal_mark(usage->journal, &account->record);
 }
 
-int usage_restore(struct usage *usage, const char *name, json_object *value, struct error *error)
+static int restore(struct core *core, const char *name, json_object *value, struct error *error)
 {
     const char *tenant = json_get_text(value, "tenant", NULL);
     struct usage_sums sums = {json_get_int(value, "tree_ms", -1), json_get_int(value, "jobs", -1),
@@ -85,13 +78,16 @@ int usage_restore(struct usage *usage, const char *name, json_object *value, str
 
     if (!tenant || sums.tree_ms < 0 || sums.jobs < 0 || sums.refusals < 0)
         return fail(error, "it has no tenant, or no sums");
-    struct usage_account *account = account_new(
-        usage, name, tenant, json_get_bool(value, "observed"), json_get_int(value, "since", 0));
+    struct usage_account *account =
+        account_new(&core->usage, name, tenant, json_get_bool(value, "observed"),
+                    json_get_int(value, "since", 0));
     if (!account)
         return fail_memory(error);
     account->sums = sums;
     return 0;
 }
+
+const struct record_type usage_record_type = {"usage", describe, NULL, restore};
 
 void usage_free(struct usage *usage)
 {

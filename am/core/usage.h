@@ -9,7 +9,6 @@
 
 #include "am/core/journal.h"
 
-#define USAGE_KIND "usage"
 /* Stands for all tenants after the first USAGE_MAX_ACCOUNTS. */
 #define USAGE_OTHERS "(others)"
 
@@ -39,7 +38,6 @@ struct usage {
 /* Marks the account, so that it joins the commit of whatever caused this. */
 void usage_add(struct usage *usage, const char *tenant, bool observed, int64_t since_us,
                struct usage_sums more);
-int usage_restore(struct usage *usage, const char *name, json_object *value, struct error *error);
 void usage_free(struct usage *usage);
 
 /* A clock that was set back counts nothing. */

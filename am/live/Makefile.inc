@@ -5,12 +5,11 @@ am_live_liblive_la_SOURCES = \
 	am/live/source.c am/live/source.h \
 	am/live/survey.c am/live/survey.h \
 	am/live/tracker.c am/live/tracker.h
-LIVE_LIBS = am/live/liblive.la $(TENANCY_LIBS) $(FABRIC_LIBS)
+LIVE_LIBS = am/live/liblive.la $(POLICY_LIBS)
 
 bin_sharp_am_SOURCES += \
 	am/live/announce.c am/live/announce.h \
-	am/live/follow.c am/live/follow.h \
-	am/live/service.c
+	am/live/live.c am/live/live.h
 bin_sharp_am_LDADD += $(RDMA_LIBS) common/libwire.la $(LIVE_LIBS)
 
 if HAVE_RDMA

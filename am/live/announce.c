@@ -7,6 +7,7 @@
 
 #include "am/fabric/scan.h"
 #include "am/live/helper.h"
+#include "am/loop/timer.h"
 #include "common/log.h"
 #include "common/number.h"
 #include "common/rdma/node.h"
@@ -63,7 +64,7 @@ static void open_server(struct announcer *announcer)
 {
     static const int families[] = {
         [FAMILY_AUTO] = AF_UNSPEC, [FAMILY_IPV4] = AF_INET, [FAMILY_IPV6] = AF_INET6};
-    const struct settings *settings = announcer->daemon->settings;
+    const struct settings *settings = core_settings(announcer->core);
 
     announcer->round.server = cm_server_open(
         settings->smx_sock_address, families[settings->smx_sock_addr_family],
@@ -80,8 +81,8 @@ static void serve(struct announcer *announcer)
                      announcer->round.server_error.text, !rdma_node_has_device());
         return;
     }
-    announcer->asked = event_new(announcer->daemon->base, cm_server_fd(server),
-                                 EV_READ | EV_PERSIST, answer, announcer);
+    announcer->asked =
+        event_new(announcer->base, cm_server_fd(server), EV_READ | EV_PERSIST, answer, announcer);
     if (!announcer->asked) {
         cm_server_close(server);
         return;
@@ -94,7 +95,7 @@ static void serve(struct announcer *announcer)
 static void talk(struct task *task)
 {
     struct announcer *announcer = CONTAINER_OF(task, struct announcer, task);
-    const struct settings *settings = announcer->daemon->settings;
+    const struct settings *settings = core_settings(announcer->core);
     char guid[GUID_TEXT_SIZE], lease[24];
     struct helper_call call = {
         {"register", guid, announcer->address, lease}, HELPER_TIMEOUT_MS, announcer->cancel_fd};
@@ -113,7 +114,7 @@ static void talk(struct task *task)
 /* With a file, this host may be on some other fabric, which is to be left alone. */
 static void choose_port(struct announcer *announcer, char *ports)
 {
-    const struct fabric *fabric = announcer->daemon->fabric;
+    const struct fabric *fabric = core_fabric(announcer->core);
     uint64_t guid;
 
     for (char *line; (line = strsep(&ports, "\n"));) {
@@ -126,7 +127,7 @@ static void choose_port(struct announcer *announcer, char *ports)
     }
     note_failure(&announcer->sa_failure, "registered",
                  "no active port of this host is in the fabric",
-                 announcer->daemon->settings->topology_file != NULL);
+                 core_settings(announcer->core)->topology_file != NULL);
 }
 
 static void registered(struct announcer *announcer, char *output)
@@ -136,7 +137,7 @@ static void registered(struct announcer *announcer, char *output)
     if (output)
         number_parse(text_trim(output), 0, UINT16_MAX, &lid);
     if (announcer->manager_lid && lid != announcer->manager_lid)
-        core_event(announcer->daemon->host.core, "fabric",
+        core_event(announcer->core, "fabric",
                    "the subnet manager is now at LID %" PRId64
                    ": the service record is registered there",
                    lid);
@@ -150,7 +151,7 @@ static void registered(struct announcer *announcer, char *output)
 /* Registering again both renews the lease and tells a new master, which has no records. */
 static int64_t renewal_ms(const struct announcer *announcer)
 {
-    const struct settings *settings = announcer->daemon->settings;
+    const struct settings *settings = core_settings(announcer->core);
     int64_t lease_ms = 1000 * settings->service_lease,
             look_ms = 1000 * settings->fabric_update_interval;
 
@@ -161,7 +162,7 @@ static int64_t renewal_ms(const struct announcer *announcer)
 
 static void take_outcome(struct announcer *announcer)
 {
-    const struct settings *settings = announcer->daemon->settings;
+    const struct settings *settings = core_settings(announcer->core);
     uint64_t guid = announcer->round.port_guid;
 
     if (announcer->round.result < 0) {
@@ -181,7 +182,7 @@ static void talked(struct task *task)
 
     if (announcer->round.wants_server)
         serve(announcer);
-    if (announcer->daemon->settings->sa_sr_enable)
+    if (core_settings(announcer->core)->sa_sr_enable)
         take_outcome(announcer);
     buffer_free(&announcer->round.output);
     bool found_port = !announcer->round.port_guid && announcer->port_guid;
@@ -191,7 +192,7 @@ static void talked(struct task *task)
 
 static bool lacks_server(const struct announcer *announcer)
 {
-    return announcer->daemon->settings->rdma_sr_enable && !announcer->server;
+    return core_settings(announcer->core)->rdma_sr_enable && !announcer->server;
 }
 
 static void begin_round(evutil_socket_t fd, short events, void *argument)
@@ -202,19 +203,19 @@ static void begin_round(evutil_socket_t fd, short events, void *argument)
     announcer->round.port_guid = announcer->port_guid;
     announcer->round.wants_server = lacks_server(announcer);
     /* From here on the SA may have it, whatever we hear. */
-    if (announcer->port_guid && announcer->daemon->settings->sa_sr_enable)
+    if (announcer->port_guid && core_settings(announcer->core)->sa_sr_enable)
         announcer->registered_guid = announcer->port_guid;
     announcer->task = (struct task){.work = talk, .done = talked};
     worker_submit(announcer->worker, &announcer->task);
 }
 
-int announcer_start(struct announcer *announcer, struct daemon *daemon, struct worker *worker,
-                    int cancel_fd, struct error *error)
+int announcer_start(struct announcer *announcer, struct event_base *base, struct core *core,
+                    struct worker *worker, int cancel_fd, struct error *error)
 {
-    const struct settings *settings = daemon->settings;
+    const struct settings *settings = core_settings(core);
     struct error cause;
 
-    *announcer = (struct announcer){daemon, worker, .cancel_fd = cancel_fd};
+    *announcer = (struct announcer){base, core, worker, .cancel_fd = cancel_fd};
     if (announcer_check(settings, error) < 0 ||
         helper_port_guid(settings, &announcer->port_guid, error) < 0)
         return -1;
@@ -224,7 +225,7 @@ int announcer_start(struct announcer *announcer, struct daemon *daemon, struct w
         log_warning("there is no service record: %s", cause.text);
         return 0;
     }
-    if (!(announcer->timer = evtimer_new(daemon->base, begin_round, announcer)))
+    if (!(announcer->timer = evtimer_new(base, begin_round, announcer)))
         return fail_memory(error);
     if (lacks_server(announcer)) {
         open_server(announcer);
@@ -261,7 +262,7 @@ static void withdraw(const struct announcer *announcer)
     struct error error;
 
     snprintf(guid, sizeof guid, GUID_FORMAT, announcer->registered_guid);
-    if (helper_run(announcer->daemon->settings,
+    if (helper_run(core_settings(announcer->core),
                    &(struct helper_call){{"withdraw", guid}, WITHDRAW_TIMEOUT_MS, -1}, &output,
                    &error) < 0)
         log_warning("the service record stays until its lease ends: %s", error.text);

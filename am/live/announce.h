@@ -2,11 +2,13 @@
 #ifndef AM_LIVE_ANNOUNCE_H
 #define AM_LIVE_ANNOUNCE_H
 
-#include "am/server/service.h"
+#include "am/core/core.h"
+#include "am/loop/worker.h"
 #include "common/rdma/service_record.h"
 
 struct announcer {
-    struct daemon *daemon;
+    struct event_base *base;
+    struct core *core;
     struct worker *worker; /* borrowed, as is the descriptor */
     int cancel_fd;
     char address[SERVICE_ADDRESS_SIZE]; /* "" if there is nothing to offer */
@@ -30,8 +32,8 @@ struct announcer {
 
 /* Fails if a setting is wrong. */
 int announcer_check(const struct settings *settings, struct error *error);
-int announcer_start(struct announcer *announcer, struct daemon *daemon, struct worker *worker,
-                    int cancel_fd, struct error *error);
+int announcer_start(struct announcer *announcer, struct event_base *base, struct core *core,
+                    struct worker *worker, int cancel_fd, struct error *error);
 json_object *announcer_report(const struct announcer *announcer);
 /* Stop the worker first. Withdraws the record, which blocks for a moment. */
 void announcer_close(struct announcer *announcer);

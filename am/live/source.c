@@ -9,6 +9,7 @@
 
 #include "am/live/helper.h"
 #include "am/live/tracker.h"
+#include "am/policy/tenancy.h"
 #include "common/clock.h"
 #include "common/whole_file.h"
 

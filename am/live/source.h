@@ -3,7 +3,7 @@
 #define AM_LIVE_SOURCE_H
 
 #include "am/fabric/fabric.h"
-#include "am/tenancy/pkeys.h"
+#include "am/fabric/pkey_table.h"
 
 /* Discovers the fabric once, whatever topology_file says. The caller frees it; NULL on failure. */
 struct fabric *fabric_discover(const struct settings *settings, struct error *error);
@@ -37,8 +37,5 @@ void source_repeat(struct source *source);
 int source_save(struct source *source, struct error *error);
 /* NULL is allowed. */
 void source_close(struct source *source);
-
-/* For the daemon: the fabric to start with. The caller frees it; NULL on failure. */
-struct fabric *live_first_fabric(const struct settings *settings, struct error *error);
 
 #endif

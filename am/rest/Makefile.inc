@@ -7,7 +7,7 @@ am_rest_libinput_la_LIBADD = $(HTTP_LIBS) $(EVENT_LIBS) $(CRYPTO_LIBS)
 
 bin_sharp_am_SOURCES += \
 	am/rest/api.c am/rest/http.c am/rest/http.h am/rest/route.c am/rest/route.h \
-	am/rest/service.c am/rest/site.c am/rest/tls.c am/rest/tls.h \
+	am/rest/rest.c am/rest/rest.h am/rest/site.c am/rest/tls.c am/rest/tls.h \
 	am/rest/ufm_pkeys.c am/rest/ufm_reservations.c
 bin_sharp_am_LDADD += am/rest/libinput.la
 

@@ -1,18 +1,19 @@
 /* /api/v1: the reports of sharp_cmd, and changes to tenants. */
+#include "am/core/core.h"
+#include "am/report/request.h"
+#include "am/report/views.h"
 #include "am/rest/route.h"
-#include "am/telemetry/telemetry.h"
-#include "am/tenancy/keeper.h"
 #include "common/number.h"
 
 static enum status get_status(struct exchange *exchange)
 {
-    exchange->reply = daemon_status(exchange->daemon);
+    exchange->reply = report_status(exchange->reporter, false);
     return STATUS_OK;
 }
 
 static enum status get_telemetry(struct exchange *exchange)
 {
-    exchange->reply = telemetry_snapshot(exchange->daemon);
+    exchange->reply = report_telemetry(exchange->reporter);
     return STATUS_OK;
 }
 
@@ -35,7 +36,8 @@ static enum status get_refusals(struct exchange *exchange)
 
 static enum status patch_tenant(struct exchange *exchange)
 {
-    if (tenant_change(exchange->core, exchange->captures[0], exchange->body, &exchange->error) < 0)
+    if (core_set_tenant(exchange->core, exchange->captures[0], exchange->body, &exchange->error) <
+        0)
         return STATUS_BAD_REQUEST;
     return answer_with_view(exchange, view_tenants, NULL);
 }
@@ -44,7 +46,8 @@ static enum status post_dry_run(struct exchange *exchange)
 {
     const char *hosts;
 
-    if (require_text(exchange->body, "hosts", PROTOCOL_MAX_REQUEST, &hosts, &exchange->error) < 0)
+    if (request_require_text(exchange->body, "hosts", PROTOCOL_MAX_REQUEST, &hosts,
+                             &exchange->error) < 0)
         return STATUS_BAD_REQUEST;
     json_object_object_foreach(exchange->body, key, value) {
         (void)value;

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "am/tenancy/keeper.h"
+#include "am/loop/timer.h"
 #include "common/clock.h"
 #include "common/log.h"
 
@@ -32,7 +32,7 @@ struct http_client {
     struct evhttp_request *request;
     enum status status;
     json_object *reply;
-    struct save_waiter waiter;
+    struct completion waiter;
     struct http_client *prev, *next;
 };
 
@@ -78,14 +78,14 @@ static void send_reply(struct evhttp_request *request, enum status status, json_
 
 static void restart_clock(struct http_client *client)
 {
-    struct timeval limit = {.tv_sec = (time_t)client->server->daemon->settings->rest_timeout};
+    struct timeval limit = {.tv_sec = (time_t)client->server->settings->rest_timeout};
 
     evtimer_add(client->timer, &limit);
     DL_DELETE(client->server->clients, client);
     DL_APPEND(client->server->clients, client);
 }
 
-static void saved(struct save_waiter *waiter, const struct error *failure)
+static void saved(struct completion *waiter, const struct error *failure)
 {
     struct http_client *client = CONTAINER_OF(waiter, struct http_client, waiter);
     struct evhttp_request *request = client->request;
@@ -109,9 +109,8 @@ static void send_when_saved(struct http_client *client, struct exchange *exchang
     client->request = exchange->request;
     client->status = status;
     client->reply = exchange->reply;
-    client->waiter = (struct save_waiter){.done = saved};
-    if (keeper_await(keeper_of(exchange->daemon), &client->waiter, &exchange->error) < 0)
-        saved(&client->waiter, &exchange->error);
+    client->waiter = (struct completion){.done = saved};
+    core_await_saved(exchange->core, &client->waiter);
 }
 
 static void report_stranger(struct evhttp_connection *connection)
@@ -149,7 +148,7 @@ static void serve(struct evhttp_request *request, void *argument)
 {
     struct http_server *server = argument;
     struct exchange exchange = {
-        .daemon = server->daemon, .core = server->daemon->host.core, .request = request};
+        .reporter = server->reporter, .core = server->reporter->core, .request = request};
     struct http_client *client;
 
     DL_SEARCH_SCALAR(server->clients, client, connection, evhttp_request_get_connection(request));
@@ -179,7 +178,7 @@ static void input_grew(struct evbuffer *input, const struct evbuffer_cb_info *ch
                        void *argument)
 {
     struct http_client *client = argument;
-    size_t most = (size_t)client->server->daemon->settings->rest_max_body;
+    size_t most = (size_t)client->server->settings->rest_max_body;
 
     if (change->n_added && evbuffer_get_length(input) > most + 4 * (size_t)HTTP_MAX_HEADER_BYTES)
         event_active(client->timer, EV_TIMEOUT, 0);
@@ -190,7 +189,7 @@ static void client_free(struct http_client *client)
     /* A request that evhttp has cut loose from its connection is ours to free. */
     if (client->request && !evhttp_request_get_connection(client->request))
         evhttp_request_free(client->request);
-    save_waiter_cancel(&client->waiter);
+    completion_cancel(&client->waiter);
     json_object_put(client->reply);
     evbuffer_remove_cb(bufferevent_get_input(client->stream), input_grew, client);
     bufferevent_decref(client->stream);
@@ -240,7 +239,7 @@ static void adopt(struct http_client *client)
     restart_clock(client);
     if (!evbuffer_add_cb(bufferevent_get_input(client->stream), input_grew, client))
         evhttp_connection_free(connection);
-    else if (server->client_count > server->daemon->settings->rest_max_connections)
+    else if (server->client_count > server->settings->rest_max_connections)
         make_room(client);
 }
 
@@ -253,7 +252,7 @@ static void timer_fired(evutil_socket_t fd, short events, void *argument)
     if (!client->connection) {
         adopt(client);
     } else if (client->request) {
-        save_waiter_cancel(&client->waiter);
+        completion_cancel(&client->waiter);
         saved(&client->waiter, &(struct error){"the disk is slow"});
     } else {
         evhttp_connection_free(client->connection);
@@ -314,7 +313,7 @@ static void accept_failed(struct evconnlistener *listener, void *evhttp)
 
 static void configure(struct evhttp *http, struct http_server *server)
 {
-    const struct settings *settings = server->daemon->settings;
+    const struct settings *settings = server->settings;
 
     evhttp_set_allowed_methods(http, ALL_METHODS);
     evhttp_set_default_content_type(http, "application/json");
@@ -332,8 +331,8 @@ int http_open(struct http_server *server, const struct sockaddr *address, sockle
               struct error *error)
 {
     unsigned flags = LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE;
-    const struct settings *settings = server->daemon->settings;
-    struct event_base *base = server->daemon->base;
+    const struct settings *settings = server->settings;
+    struct event_base *base = server->base;
 
     if (!(server->http = evhttp_new(base)))
         return fail_memory(error);

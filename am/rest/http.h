@@ -13,7 +13,9 @@ enum {
 };
 
 struct http_server {
-    struct daemon *daemon;
+    struct event_base *base;
+    const struct reporter *reporter;
+    const struct settings *settings;
     /* The owner's, who may replace them at any time. */
     struct tokens tokens;
     SSL_CTX *tls; /* NULL: plain HTTP */

@@ -116,10 +116,11 @@ static enum status run_route(struct exchange *exchange, struct match match)
     const struct route *route = match.route;
     bool changes = route->role == ROLE_ADMIN;
 
-    if (changes && match.mount->stands_in_for_ufm && exchange->core->settings->driver == DRIVER_UFM)
+    if (changes && match.mount->stands_in_for_ufm &&
+        core_settings(exchange->core)->driver == DRIVER_UFM)
         return reject(exchange, STATUS_FORBIDDEN,
                       "under driver ufm this route is read-only: make the change in UFM");
-    if (changes && exchange->core->journal.failing)
+    if (changes && !core_is_saving(exchange->core))
         return reject(exchange, STATUS_UNAVAILABLE,
                       "nothing was changed, since the state cannot be saved; see the log");
     if (route->method & (EVHTTP_REQ_POST | EVHTTP_REQ_PUT | EVHTTP_REQ_PATCH) &&

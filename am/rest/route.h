@@ -4,9 +4,9 @@
 
 #include <event2/http.h>
 
+#include "am/report/views.h"
 #include "am/rest/target.h"
 #include "am/rest/tokens.h"
-#include "am/server/service.h"
 #include "common/buffer.h"
 
 enum status {
@@ -26,7 +26,7 @@ enum status {
 
 /* A request, for as long as its handler runs. */
 struct exchange {
-    struct daemon *daemon;
+    const struct reporter *reporter;
     struct core *core;
     struct evhttp_request *request;
     bool has_guessed_enough; /* so its secret, right or wrong, was passed over */

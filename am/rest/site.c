@@ -1,14 +1,14 @@
 /* What is served outside the APIs: /metrics, and the status page's files, which hold no data. */
+#include "am/report/metrics.h"
+#include "am/report/views.h"
 #include "am/rest/route.h"
-#include "am/telemetry/metrics.h"
-#include "am/telemetry/telemetry.h"
 #include "pages/pages.h"
 
 #define SCRIPT_TYPE "text/javascript; charset=utf-8"
 
 static enum status get_metrics(struct exchange *exchange)
 {
-    json_object *snapshot = telemetry_snapshot(exchange->daemon);
+    json_object *snapshot = report_telemetry(exchange->reporter);
     bool whole = json_is_whole(snapshot);
 
     if (whole)

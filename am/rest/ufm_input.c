@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "am/tenancy/partitions_conf.h"
+#include "am/fabric/partitions_conf.h"
 #include "common/hostlist.h"
 #include "common/number.h"
 

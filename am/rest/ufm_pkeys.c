@@ -1,10 +1,10 @@
 /* UFM's routes under /resources/pkeys. They change our table, and never the fabric. */
 #include <strings.h>
 
+#include "am/core/core.h"
+#include "am/fabric/partitions_conf.h"
 #include "am/rest/route.h"
 #include "am/rest/ufm_input.h"
-#include "am/tenancy/keeper.h"
-#include "am/tenancy/partitions_conf.h"
 #include "common/log.h"
 
 /* A change to one PKey. It is made on a copy of the table, so that a bad request changes nothing.
@@ -51,16 +51,16 @@ static json_object *partition_json(const struct core *core, const struct partiti
 
     json_put_text(entry, "partition", partition->name);
     json_put_bool(entry, "ip_over_ib", partition->ip_over_ib);
-    json_put_bool(entry, "sharp_enabled", tenancy_is_entitled(core->tenancy, partition->pkey));
+    json_put_bool(entry, "sharp_enabled", tenancy_is_entitled(core_tenancy(core), partition->pkey));
     if (with_members)
-        json_put(entry, "guids", members_json(core->fabric, partition));
+        json_put(entry, "guids", members_json(core_fabric(core), partition));
     return entry;
 }
 
 static enum status list_pkeys(struct exchange *exchange)
 {
     static const char *const details[] = {"qos_conf", "port_info", "sharp_state", "guids_data"};
-    const struct pkey_table *table = tenancy_table(exchange->core->tenancy);
+    const struct pkey_table *table = tenancy_table(core_tenancy(exchange->core));
     bool asked[COUNT_OF(details)] = {false}, detailed = false;
     char name[PKEY_TEXT_SIZE];
 
@@ -90,7 +90,7 @@ static enum status find_partition(struct exchange *exchange, const struct partit
 
     if (ufm_parse_pkey(exchange->captures[0], &pkey, &exchange->error) < 0)
         return STATUS_BAD_REQUEST;
-    if (!(*partition = pkey_table_find(tenancy_table(exchange->core->tenancy), pkey)))
+    if (!(*partition = pkey_table_find(tenancy_table(core_tenancy(exchange->core)), pkey)))
         return reject(exchange, STATUS_NOT_FOUND, "there is no PKey %s", pkey_format(pkey, name));
     return STATUS_OK;
 }
@@ -115,7 +115,8 @@ static int switch_sharp(struct exchange *exchange, uint16_t pkey, bool on)
     char name[PKEY_TEXT_SIZE];
 
     json_put_bool(changes, "entitled", on);
-    int result = tenant_change(exchange->core, pkey_format(pkey, name), changes, &exchange->error);
+    int result =
+        core_set_tenant(exchange->core, pkey_format(pkey, name), changes, &exchange->error);
     json_object_put(changes);
     return result;
 }
@@ -199,7 +200,7 @@ static int join_hosts(struct edit *edit)
 
     if (!hosts)
         return fail(edit->error, "\"hosts_names\" is missing");
-    if (ports_add_hosts(&edit->ports, edit->exchange->core->fabric, hosts, edit->error) < 0)
+    if (ports_add_hosts(&edit->ports, core_fabric(edit->exchange->core), hosts, edit->error) < 0)
         return -1;
     return join(edit);
 }
@@ -207,9 +208,9 @@ static int join_hosts(struct edit *edit)
 static int leave(struct edit *edit, bool by_host)
 {
     json_object *list = json_new_text(edit->exchange->captures[1]);
-    int result =
-        by_host ? ports_add_hosts(&edit->ports, edit->exchange->core->fabric, list, edit->error)
-                : ports_add_guids(&edit->ports, list, edit->error);
+    int result = by_host ? ports_add_hosts(&edit->ports, core_fabric(edit->exchange->core), list,
+                                           edit->error)
+                         : ports_add_guids(&edit->ports, list, edit->error);
 
     for (size_t i = 0; i < edit->ports.count; i++)
         partition_leave(edit->partition, edit->ports.guids[i]);
@@ -237,7 +238,7 @@ static int dissolve(struct edit *edit)
 /* A PKey in the path must exist; one in the body is made if need be. */
 static enum status read_subject(struct exchange *exchange, uint16_t *pkey)
 {
-    enum pkey_source source = pkey_source_of(exchange->core->settings);
+    enum pkey_source source = pkey_source_of(core_settings(exchange->core));
     const struct partition *partition;
 
     if (source != PKEYS_FROM_REST)
@@ -259,7 +260,7 @@ static enum status read_subject(struct exchange *exchange, uint16_t *pkey)
 static enum status apply_edit(struct edit *edit, uint16_t pkey, edit_fn *change)
 {
     struct exchange *exchange = edit->exchange;
-    const struct tenancy *tenancy = exchange->core->tenancy;
+    const struct tenancy *tenancy = core_tenancy(exchange->core);
     bool was_on = tenancy_is_entitled(tenancy, pkey), on = was_on;
     char name[PKEY_TEXT_SIZE];
 
@@ -272,7 +273,7 @@ static enum status apply_edit(struct edit *edit, uint16_t pkey, edit_fn *change)
     bool is_kept = edit->partition != NULL;
     size_t ports = is_kept ? edit->partition->member_count : 0;
     if ((on != was_on && switch_sharp(exchange, pkey, on) < 0) ||
-        keeper_put_pkeys(keeper_of(exchange->daemon), pkey, &edit->table, edit->error) < 0)
+        core_store_pkey(exchange->core, pkey, &edit->table, edit->error) < 0)
         return STATUS_UNAVAILABLE;
     if (is_kept)
         log_info("PKey %s has %zu ports", pkey_format(pkey, name), ports);

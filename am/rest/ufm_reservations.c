@@ -1,9 +1,9 @@
 /* UFM's routes under /app: its version, and SHARP reservations. */
 #include <ctype.h>
 
+#include "am/core/core.h"
 #include "am/rest/route.h"
 #include "am/rest/ufm_input.h"
-#include "am/tenancy/keeper.h"
 #include "common/log.h"
 #include "common/number.h"
 
@@ -41,16 +41,15 @@ static json_object *ports_of_hosts(const struct fabric *fabric, const struct str
     return guids;
 }
 
-/* Those that driver ufm has made in UFM, as each grant's intent records them. */
+/* Those that driver ufm has made in UFM. */
 static void put_those_in_ufm(json_object *reply, const struct core *core, const char *wanted)
 {
-    for (const struct grant *grant = core->grants; grant; grant = grant->hh.next) {
-        json_object *intent = grant->shared.intent;
-        const char *id = json_get_text(intent, "name", "");
-        if (grant->state == GRANT_LIVE && json_has_text(intent, "ufm", "reservation") &&
-            (!wanted || !strcmp(wanted, id)))
-            put_reservation(reply, id, (uint16_t)json_get_int(intent, "pkey", 0),
-                            ports_of_hosts(core->fabric, &grant->shared.placement->hosts));
+    CORE_EACH_GRANT(core, grant) {
+        uint16_t pkey;
+        const char *id = core_driver(core)->reservation(&grant->shared, &pkey);
+        if (id && grant->state == GRANT_LIVE && (!wanted || !strcmp(wanted, id)))
+            put_reservation(reply, id, pkey,
+                            ports_of_hosts(core_fabric(core), &grant->shared.placement->hosts));
     }
 }
 
@@ -66,10 +65,10 @@ static enum status get_reservations(struct exchange *exchange)
     const char *wanted = exchange->captures[0];
 
     exchange->reply = json_object_new_object();
-    if (exchange->core->settings->driver == DRIVER_UFM)
+    if (core_settings(exchange->core)->driver == DRIVER_UFM)
         put_those_in_ufm(exchange->reply, exchange->core, wanted);
     else
-        put_our_own(exchange->reply, exchange->core->tenancy, wanted);
+        put_our_own(exchange->reply, core_tenancy(exchange->core), wanted);
     if (wanted && json_is_whole(exchange->reply) && !ufm_member(exchange->reply, wanted))
         return reject(exchange, STATUS_NOT_FOUND, "there is no reservation of that app_id");
     return STATUS_OK;
@@ -80,7 +79,7 @@ static int end_reservation(struct exchange *exchange, struct reservation *reserv
     char id[sizeof reservation->id];
 
     memcpy(id, reservation->id, sizeof id);
-    if (keeper_remove_reservation(keeper_of(exchange->daemon), reservation, &exchange->error) < 0)
+    if (core_remove_reservation(exchange->core, reservation, &exchange->error) < 0)
         return -1;
     log_info("reservation %s is deleted", id);
     return 0;
@@ -89,7 +88,7 @@ static int end_reservation(struct exchange *exchange, struct reservation *reserv
 static enum status delete_reservation(struct exchange *exchange)
 {
     struct reservation *reservation =
-        reservation_find(exchange->core->tenancy, exchange->captures[0]);
+        reservation_find(core_tenancy(exchange->core), exchange->captures[0]);
 
     if (!reservation)
         return reject(exchange, STATUS_NOT_FOUND, "there is no reservation of that app_id");
@@ -144,12 +143,12 @@ static int read_terms(struct exchange *exchange, struct reservation_terms *terms
     if (read_id(body, &terms->id, error) < 0 || ufm_read_pkey(body, &terms->pkey, error) < 0 ||
         ufm_read_int(body, "app_resources_limit", -1, MAX_TREES, &terms->max_trees, error) < 0 ||
         ufm_read_bool(exchange->target.query, "partially_alloc", &partial_will_do, error) < 0 ||
-        (hosts && ports_add_hosts(ports, exchange->core->fabric, hosts, error) < 0) ||
+        (hosts && ports_add_hosts(ports, core_fabric(exchange->core), hosts, error) < 0) ||
         (guids && ports_add_guids(ports, guids, error) < 0))
         return -1;
     if (ports->count == 0)
         return fail(error, "a reservation needs \"hosts_names\", or one or more \"guids\"");
-    if (resolve_ports(ports, exchange->core->fabric, error) < 0)
+    if (resolve_ports(ports, core_fabric(exchange->core), error) < 0)
         return -1;
     if (ports->unknown_hosts.count && !partial_will_do)
         return ports_fail_for_unknown(ports, error);
@@ -160,7 +159,7 @@ static int read_terms(struct exchange *exchange, struct reservation_terms *terms
 
 static enum status reject_overlap(struct exchange *exchange, const struct reservation_terms *terms)
 {
-    const struct fabric *fabric = exchange->core->fabric;
+    const struct fabric *fabric = core_fabric(exchange->core);
     const struct reservation *other;
     struct buffer list = {0};
     uint32_t named = FABRIC_NONE;
@@ -168,7 +167,7 @@ static enum status reject_overlap(struct exchange *exchange, const struct reserv
     for (size_t i = 0; i < terms->guid_count && list.length < sizeof exchange->error.text; i++) {
         uint32_t port = fabric_find_adapter(fabric, terms->guids[i]);
         uint32_t host = port == FABRIC_NONE ? FABRIC_NONE : fabric->adapters[port].host;
-        other = reservation_of_port(exchange->core->tenancy, terms->guids[i]);
+        other = reservation_of_port(core_tenancy(exchange->core), terms->guids[i]);
         if (!other || !strcmp(other->id, terms->id) || (host != FABRIC_NONE && host == named))
             continue;
         buffer_printf(&list, "%s", list.length ? ", " : "");
@@ -184,7 +183,7 @@ static enum status reject_overlap(struct exchange *exchange, const struct reserv
 
 static enum status reserve(struct exchange *exchange, const struct reservation_terms *terms)
 {
-    const struct tenancy *tenancy = exchange->core->tenancy;
+    const struct tenancy *tenancy = core_tenancy(exchange->core);
 
     for (size_t i = 0; i < terms->guid_count; i++) {
         struct reservation *other = reservation_of_port(tenancy, terms->guids[i]);
@@ -195,7 +194,7 @@ static enum status reserve(struct exchange *exchange, const struct reservation_t
         if (end_reservation(exchange, other) < 0)
             return STATUS_UNAVAILABLE;
     }
-    if (keeper_put_reservation(keeper_of(exchange->daemon), terms, &exchange->error) < 0)
+    if (core_put_reservation(exchange->core, terms, &exchange->error) < 0)
         return STATUS_UNAVAILABLE;
     const struct reservation *made = reservation_find(tenancy, terms->id);
     log_info("reservation %s has %zu ports", made->id, made->port_count);
@@ -215,7 +214,8 @@ static enum status post_reservation(struct exchange *exchange)
         if (ports_put_unknown(&ports, exchange->reply))
             status = STATUS_PARTIAL;
     }
-    exchange->core->counters.denied_reservations += status >= STATUS_BAD_REQUEST;
+    if (status >= STATUS_BAD_REQUEST)
+        core_count_denied_reservation(exchange->core);
     ports_free(&ports);
     return status;
 }

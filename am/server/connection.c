@@ -1,20 +1,57 @@
-/* One client's stream: lines in, one call at a time, lines out. */
-#include "am/server/connection.h"
-
+/*
+ * One client: lines in, one call at a time, and lines out. Over TCP a call passes through MUNGE's
+ * threads. The oldest clients are closed to keep all within the daemon's memory and descriptors.
+ */
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <utlist.h>
 
-#include "am/server/host.h"
+#include "am/loop/timer.h"
+#include "am/server/operations.h"
 #include "common/clock.h"
+#include "common/log.h"
+#include "common/wire/seal.h"
+
+struct connection {
+    struct call call;
+    struct bufferevent *stream;
+    struct event *timer; /* heartbeats while serving, else the idle limit */
+    enum {
+        READING,
+        UNSEALING,
+        SERVING,
+        SEALING,
+        WRITING,
+    } state;
+    bool is_unix, large;
+    bool is_full; /* its input is not read until some is served */
+    bool at_end;  /* of its input: close once that is served */
+    bool discarding;
+    bool closed; /* waits only for MUNGE's thread to let go */
+    uid_t peer_uid;
+    size_t request_weight; /* until it is answered */
+    size_t searched;       /* for the end of the line */
+    int64_t expires_at;
+    struct task task;
+    json_object *message, *munge_result; /* the task's input and output */
+    struct error munge_error;
+    struct connection *prev, *next;
+};
 
 enum {
     /* For a whole request to arrive, or a reply to leave: a trickle does not extend it. */
     IDLE_MS = 10000,
+    /* Only so many clients may hold this much at once, in input, request and reply together. */
+    LARGE_BYTES = 16384,
+    MAX_LARGE = 32,
 };
 
 static void set_timer(struct connection *connection, int64_t ms)
@@ -24,7 +61,13 @@ static void set_timer(struct connection *connection, int64_t ms)
     evtimer_add(connection->timer, &timeout);
 }
 
-void connection_free(struct connection *connection)
+static void set_large(struct connection *connection, bool large)
+{
+    connection->call.server->large_count += (size_t)large - (size_t)connection->large;
+    connection->large = large;
+}
+
+static void connection_free(struct connection *connection)
 {
     DL_DELETE(connection->call.server->connections, connection);
     json_object_put(connection->call.request);
@@ -35,7 +78,8 @@ void connection_free(struct connection *connection)
 
 static void close_socket(struct connection *connection)
 {
-    crowd_leave(connection);
+    set_large(connection, false);
+    connection->call.server->connection_count--;
     if (connection->stream)
         bufferevent_free(connection->stream);
     if (connection->timer)
@@ -43,7 +87,8 @@ static void close_socket(struct connection *connection)
     connection->closed = true;
 }
 
-void connection_close(struct connection *connection)
+/* Frees it too, unless MUNGE's thread has it: then that task's end does. */
+static void connection_close(struct connection *connection)
 {
     if (connection->state == SERVING && connection->call.cancel)
         connection->call.cancel(&connection->call);
@@ -53,7 +98,51 @@ void connection_close(struct connection *connection)
         connection_free(connection);
 }
 
-void connection_send(struct connection *connection, json_object *message)
+/* Counts what the connection holds now, and stops or resumes reading it. */
+static void count_memory(struct connection *connection)
+{
+    size_t input = evbuffer_get_length(bufferevent_get_input(connection->stream));
+    size_t output = evbuffer_get_length(bufferevent_get_output(connection->stream));
+    bool is_full = input >= PROTOCOL_MAX_REQUEST;
+
+    set_large(connection, input + output + connection->request_weight > LARGE_BYTES);
+    /* Not a watermark: libevent crashes if it has no memory for one. */
+    if (is_full != connection->is_full && !connection->at_end)
+        (is_full ? bufferevent_disable : bufferevent_enable)(connection->stream, EV_READ);
+    connection->is_full = is_full;
+}
+
+static bool is_slurm(const struct connection *connection)
+{
+    return connection->call.access == ACCESS_TRUSTED &&
+           (connection->state != READING || connection->is_unix);
+}
+
+/* The oldest goes first, and Slurm's own calls never: a flood of clients cannot keep them out. */
+static bool evict_one(struct server *server, const struct connection *spared, bool only_large)
+{
+    for (struct connection *victim = server->connections; victim; victim = victim->next) {
+        if (victim != spared && !victim->closed && !is_slurm(victim) &&
+            (victim->large || !only_large)) {
+            connection_close(victim);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Closing others may call into the core, so never call this from within the core. */
+static void enforce_memory_limit(struct connection *connection)
+{
+    struct server *server = connection->call.server;
+
+    count_memory(connection);
+    while (server->large_count > MAX_LARGE && evict_one(server, connection, true))
+        continue;
+}
+
+/* Takes over the message. If it cannot be sent, the connection closes later. */
+static void connection_send(struct connection *connection, json_object *message)
 {
     const char *text = json_text(message);
     struct evbuffer *output = bufferevent_get_output(connection->stream);
@@ -67,7 +156,150 @@ void connection_send(struct connection *connection, json_object *message)
         set_timer(connection, 0); /* closes it, outside the caller's stack */
     json_object_put(message);
     connection->request_weight = 0;
-    crowd_weigh(connection);
+    count_memory(connection);
+}
+
+static struct connection *connection_of(const struct call *call)
+{
+    return CONTAINER_OF(call, struct connection, call);
+}
+
+static enum access access_of_uid(const struct server *server, uid_t uid)
+{
+    return uid == 0 || uid == server->slurm_uid || uid == geteuid() ? ACCESS_TRUSTED : ACCESS_USER;
+}
+
+static void seal(struct task *task)
+{
+    struct connection *connection = CONTAINER_OF(task, struct connection, task);
+
+    connection->munge_result =
+        seal_message(connection->message, connection->call.server->munge_socket,
+                     connection->call.uid, &connection->munge_error);
+}
+
+static void unseal(struct task *task)
+{
+    struct connection *connection = CONTAINER_OF(task, struct connection, task);
+
+    connection->munge_result = unseal_message(json_get_text(connection->message, "munge", ""),
+                                              connection->call.server->munge_socket,
+                                              &connection->call.uid, &connection->munge_error);
+}
+
+static void serve(struct connection *connection, json_object *request)
+{
+    connection->state = SERVING;
+    connection->call.request = request;
+    operation_dispatch(&connection->call);
+}
+
+static void munge_done(struct task *task)
+{
+    struct connection *connection = CONTAINER_OF(task, struct connection, task);
+    struct call *call = &connection->call;
+    json_object *result = connection->munge_result;
+
+    connection->munge_result = NULL;
+    json_object_put(connection->message);
+    connection->message = NULL;
+    if (connection->closed) {
+        json_object_put(result);
+        connection_free(connection);
+    } else if (!result) {
+        call_fail(call, "unauthenticated", "%s", connection->munge_error.text);
+    } else if (connection->state == SEALING) {
+        connection_send(connection, result);
+    } else {
+        const char *text = json_text(result); /* MUNGE compresses, so it may be the heavier */
+        connection->request_weight = text ? json_weight(text, strlen(text)) : 0;
+        call->access = access_of_uid(call->server, call->uid);
+        enforce_memory_limit(connection);
+        serve(connection, result);
+    }
+}
+
+static void ask_munge(struct connection *connection, json_object *message, bool sealing)
+{
+    connection->state = sealing ? SEALING : UNSEALING;
+    connection->message = message;
+    connection->task = (struct task){.work = sealing ? seal : unseal, .done = munge_done};
+    worker_submit(connection->call.server->munge, &connection->task);
+}
+
+/* Takes over the message, a request or MUNGE's envelope of one. NULL is refused, with why_not. */
+static void call_begin(struct connection *connection, json_object *message,
+                       const struct error *why_not)
+{
+    struct call *call = &connection->call;
+
+    call->uid = connection->peer_uid;
+    call->access = connection->is_unix ? access_of_uid(call->server, call->uid) : ACCESS_ANYONE;
+    if (!message)
+        call_fail(call, "malformed", "%s", why_not->text);
+    else if (json_get_text(message, "munge", NULL) && !connection->is_unix)
+        ask_munge(connection, message, false);
+    else
+        serve(connection, message);
+}
+
+static void finish_call(struct call *call, json_object *reply, bool ok)
+{
+    struct connection *connection = connection_of(call);
+
+    json_put_int(reply, "v", PROTOCOL_VERSION);
+    json_put_bool(reply, "ok", ok);
+    json_put_text(reply, "nonce", json_get_text(call->request, "nonce", NULL));
+    json_object_put(call->request);
+    call->request = NULL;
+    call->cancel = NULL;
+    call->needs_listener = false;
+    if (!connection->is_unix && json_get(reply, "key", json_type_string))
+        ask_munge(connection, reply, true);
+    else
+        connection_send(connection, reply);
+}
+
+void call_reply(struct call *call, json_object *reply)
+{
+    if (json_is_whole(reply)) {
+        finish_call(call, reply, true);
+        return;
+    }
+    json_object_put(reply);
+    call_fail(call, "no_memory", "out of memory");
+}
+
+void call_fail(struct call *call, const char *word, const char *format, ...)
+{
+    json_object *reply = json_object_new_object();
+    char message[1024];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    log_debug("refused a request: %s: %s", word, message);
+    json_put_text(reply, "error", word);
+    json_put_text(reply, "message", message);
+    finish_call(call, reply, false);
+}
+
+int call_socket(const struct call *call)
+{
+    return bufferevent_getfd(connection_of(call)->stream);
+}
+
+bool call_is_abandoned(const struct call *call)
+{
+    struct pollfd peer = {call_socket(call), POLLRDHUP, 0};
+
+    return poll(&peer, 1, 0) > 0;
+}
+
+void call_expire_after(struct call *call, int64_t ms)
+{
+    connection_of(call)->expires_at = clock_steady_ms() + ms;
 }
 
 static void take_line(struct connection *connection, struct evbuffer *input, size_t length)
@@ -80,7 +312,7 @@ static void take_line(struct connection *connection, struct evbuffer *input, siz
     evbuffer_drain(input, length + 1);
     connection->searched = 0;
     connection->expires_at = INT64_MAX;
-    crowd_make_room(connection);
+    enforce_memory_limit(connection);
     set_timer(connection, PROTOCOL_HEARTBEAT_MS);
     call_begin(connection, message, &error);
 }
@@ -108,7 +340,7 @@ static void read_request(struct connection *connection)
         connection_close(connection);
     } else {
         connection->searched = buffered;
-        crowd_make_room(connection);
+        enforce_memory_limit(connection);
     }
 }
 
@@ -122,7 +354,7 @@ static void readable(struct bufferevent *stream, void *argument)
     if (connection->state == READING)
         read_request(connection);
     else
-        crowd_make_room(connection);
+        enforce_memory_limit(connection);
 }
 
 static void written(struct bufferevent *stream, void *argument)
@@ -190,7 +422,8 @@ static bool identify_peer(struct connection *connection, int fd)
 
 void connection_accept(struct server *server, int fd, bool is_unix)
 {
-    crowd_admit(server);
+    if (server->connection_count >= server->max_connections)
+        evict_one(server, NULL, false);
     struct connection *connection = calloc(1, sizeof *connection);
 
     if (!connection) {

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "am/server/host.h"
+#include "am/loop/timer.h"
 #include "am/server/operations.h"
 #include "common/directory.h"
 #include "common/log.h"
@@ -186,14 +186,16 @@ static uid_t find_slurm_user(const char *name)
     return 0;
 }
 
-int server_open(struct server *server, struct event_base *base, struct core *core,
-                struct error *error)
+int server_open(struct server *server, struct event_base *base, const struct reporter *reporter,
+                struct live *live, struct error *error)
 {
-    const struct settings *settings = core->settings;
+    const struct settings *settings = core_settings(reporter->core);
 
     *server = (struct server){
         .base = base,
-        .core = core,
+        .reporter = reporter,
+        .core = reporter->core,
+        .live = live,
         .slurm_uid = find_slurm_user(settings->slurm_user),
         .munge_socket = settings->munge_socket,
         .resume_accepting = evtimer_new(base, resume_accepting, server),
@@ -224,7 +226,7 @@ void server_close(struct server *server)
     if (server->resume_accepting)
         event_free(server->resume_accepting);
     if (server->socket_lock >= 0) {
-        unlink(server->core->settings->unix_socket);
+        unlink(core_settings(server->core)->unix_socket);
         close(server->socket_lock);
     }
 }

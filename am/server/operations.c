@@ -1,41 +1,11 @@
 /* Dispatch, and the operations that only report or change settings. */
 #include "am/server/operations.h"
 
-#include <ctype.h>
 #include <string.h>
 
-#include "am/server/service.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/number.h"
-
-int require_text(json_object *request, const char *key, size_t max_length, const char **value,
-                 struct error *error)
-{
-    *value = "";
-    if (json_read_text(request, key, max_length, value, error) < 0)
-        return -1;
-    return **value ? 0 : fail(error, "\"%s\" is missing", key);
-}
-
-int read_name(json_object *request, const char *key, const char **name, struct error *error)
-{
-    if (require_text(request, key, JOB_MAX_NAME, name, error) < 0)
-        return -1;
-    for (const char *at = *name; *at; at++)
-        if (!isgraph((unsigned char)*at) || *at == '/')
-            return fail(error, "\"%s\" must be printable, with no space and no '/'", key);
-    return 0;
-}
-
-int read_words(json_object *request, struct words *words, struct error *error)
-{
-    const char *text = "";
-
-    if (json_read_text(request, "words", WORDS_MAX_TEXT, &text, error) < 0)
-        return -1;
-    return words_parse(text, words, error);
-}
 
 static int reply_with_view(struct call *call, view_fn *view, struct error *error)
 {
@@ -63,45 +33,84 @@ static int reply_with_view(struct call *call, view_fn *view, struct error *error
 
 static int op_status(struct call *call, struct error *error)
 {
-    const struct daemon *daemon = daemon_of_call(call);
-    json_object *status = daemon_status(daemon);
-
     (void)error;
-    if (call->access == ACCESS_TRUSTED)
-        json_put(status, "exposed_files", settings_exposed_files(daemon->source, daemon->settings));
-    call_reply(call, status);
+    call_reply(call, report_status(call->server->reporter, call->access == ACCESS_TRUSTED));
     return 0;
 }
 
-static void setting_saved(struct save_waiter *waiter, const struct error *failure)
+static int op_telemetry(struct call *call, struct error *error)
 {
-    struct call *call = CONTAINER_OF(waiter, struct call, save_waiter);
+    (void)error;
+    call_reply(call, report_telemetry(call->server->reporter));
+    return 0;
+}
+
+static void stop_waiting(struct call *call)
+{
+    completion_cancel(&call->completion);
+}
+
+static void change_saved(struct completion *completion, const struct error *failure)
+{
+    struct call *call = CONTAINER_OF(completion, struct call, completion);
 
     if (failure)
         call_fail(call, "unsaved", "it is in force, but not yet saved: %s", failure->text);
+    else if (json_has_text(call->request, "op", "set"))
+        call_reply(call, report_status(call->server->reporter, false));
     else
-        call_reply(call, view_status(call->server->core));
+        call_reply(call, json_object_new_object());
 }
 
-static void stop_waiting_for_save(struct call *call)
+void call_reply_when_saved(struct call *call)
 {
-    save_waiter_cancel(&call->save_waiter);
+    call->completion = (struct completion){.done = change_saved};
+    call->cancel = stop_waiting;
+    core_await_saved(call->server->core, &call->completion);
 }
 
 static int op_set(struct call *call, struct error *error)
 {
-    struct core *core = call->server->core;
     const char *key, *value;
 
-    if (require_text(call->request, "setting", 2 * PROTOCOL_MAX_NAME, &key, error) < 0 ||
-        require_text(call->request, "value", 4096, &value, error) < 0)
+    if (request_require_text(call->request, "setting", 2 * PROTOCOL_MAX_NAME, &key, error) < 0 ||
+        request_require_text(call->request, "value", 4096, &value, error) < 0 ||
+        core_set(call->server->core, key, value, error) < 0)
         return -1;
-    call->save_waiter = (struct save_waiter){.done = setting_saved};
-    if (overrides_set(&core->overrides, key, value, &call->save_waiter, error) < 0)
-        return -1;
-    call->cancel = stop_waiting_for_save;
-    core_reconsider(core);
     log_info("uid %u set %s to %s", call->uid, key, value);
+    call_reply_when_saved(call);
+    return 0;
+}
+
+static int op_set_tenant(struct call *call, struct error *error)
+{
+    json_object *changes = json_get(call->request, "changes", json_type_object);
+    const char *tenant = NULL;
+
+    if (json_read_text(call->request, "tenant", PROTOCOL_MAX_NAME, &tenant, error) < 0 ||
+        core_set_tenant(call->server->core, tenant, changes, error) < 0)
+        return -1;
+    log_info("uid %u changed %s", call->uid, tenant ? tenant : "the tenants' defaults");
+    call_reply_when_saved(call);
+    return 0;
+}
+
+static void fabric_refreshed(struct completion *completion, const struct error *failure)
+{
+    struct call *call = CONTAINER_OF(completion, struct call, completion);
+
+    if (failure)
+        call_fail(call, "failed", "%s", failure->text);
+    else
+        call_reply(call, fabric_report(core_fabric(call->server->core)));
+}
+
+static int op_refresh_fabric(struct call *call, struct error *error)
+{
+    (void)error;
+    call->completion = (struct completion){.done = fabric_refreshed};
+    call->cancel = stop_waiting;
+    live_refresh(call->server->live, &call->completion);
     return 0;
 }
 
@@ -112,6 +121,9 @@ static const struct operation operations[] = {
     {"held", ACCESS_TRUSTED, op_held, NULL},
     {"await_lookups", ACCESS_TRUSTED, op_await_lookups, NULL},
     {"set", ACCESS_TRUSTED, op_set, NULL},
+    {"set_tenant", ACCESS_TRUSTED, op_set_tenant, NULL},
+    {"refresh_fabric", ACCESS_TRUSTED, op_refresh_fabric, NULL},
+    {"telemetry", ACCESS_TRUSTED, op_telemetry, NULL},
     {"verdict", ACCESS_USER, op_verdict, NULL},
     {"status", ACCESS_USER, op_status, NULL},
     {"jobs", ACCESS_USER, NULL, view_jobs},
@@ -120,6 +132,8 @@ static const struct operation operations[] = {
     {"why", ACCESS_USER, NULL, view_why},
     {"fabric", ACCESS_USER, NULL, view_fabric},
     {"topology", ACCESS_USER, NULL, view_topology},
+    {"usage", ACCESS_USER, NULL, view_usage},
+    {"drawing", ACCESS_USER, NULL, view_drawing},
     {"challenge", ACCESS_ANYONE, op_challenge, NULL},
     {"attach", ACCESS_ANYONE, op_attach, NULL},
 };
@@ -129,7 +143,7 @@ static const struct operation *find_operation(const char *name)
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         if (!strcmp(name, operations[i].name))
             return &operations[i];
-    return services_find_operation(name);
+    return NULL;
 }
 
 void operation_dispatch(struct call *call)

@@ -2,6 +2,7 @@
 #ifndef AM_SERVER_OPERATIONS_H
 #define AM_SERVER_OPERATIONS_H
 
+#include "am/report/request.h"
 #include "am/server/server.h"
 
 /* Checks the request's version and the caller's access, and runs its operation. */
@@ -22,11 +23,8 @@ operation_fn op_reserve, op_verdict, op_release, op_drop_hosts; /* ops_job.c */
 operation_fn op_held, op_await_lookups;                         /* ops_watch.c */
 operation_fn op_challenge, op_attach;                           /* ops_application.c */
 
-/* For their requests. The values are borrowed from the request. */
-int require_text(json_object *request, const char *key, size_t max_length, const char **value,
-                 struct error *error);
-int read_name(json_object *request, const char *key, const char **name, struct error *error);
-int read_words(json_object *request, struct words *words, struct error *error);
+/* Replies once all changes so far are on disk, or fails as "unsaved". */
+void call_reply_when_saved(struct call *call);
 
 /* Asks the cluster's watcher to look the job up for this caller. False if none is listening. */
 bool watcher_delegate(struct call *call);

@@ -1,16 +1,15 @@
 /* An application proves that it has the job key, and reads its trees. */
 #include <string.h>
 
-#include "am/driver/soft/soft.h"
+#include "am/report/verdict.h"
 #include "am/server/operations.h"
-#include "am/server/verdict.h"
 #include "common/hostlist.h"
 #include "common/number.h"
 #include "common/wire/proof.h"
 
 int op_challenge(struct call *call, struct error *error)
 {
-    struct timekeeper *time = call->server->core->time;
+    struct timekeeper *time = core_time(call->server->core);
     unsigned char bytes[PROTOCOL_CHALLENGE_BYTES];
 
     if (!time->random(time, bytes, sizeof bytes))
@@ -39,7 +38,9 @@ static json_object *tree_summary(struct driver *driver, const struct tree *tree,
         json_put_text(summary, "hca", member->hca);
         json_put_guid(summary, "port", member->guid);
         json_put_guid(summary, "switch", member->switch_guid);
-        json_put_text(summary, "node_address", soft_node_address(driver, member->switch_guid));
+        if (driver->node_address)
+            json_put_text(summary, "node_address",
+                          driver->node_address(driver, member->switch_guid));
     }
     return summary;
 }
@@ -53,12 +54,12 @@ static json_object *describe_grant(const struct grant *grant, const char *host_n
     json_put_text(reply, "cluster", grant->cluster);
     json_put_text(reply, "job", grant->job_id);
     json_put_text(reply, "type", tree_type_word(placement->type));
-    json_put_text(reply, "driver", grant->core->driver->name);
+    json_put_text(reply, "driver", core_driver(grant->core)->name);
     json_put_int(reply, "host_count", (int64_t)placement->hosts.count);
     json_put_int(reply, "rails", placement->rails);
     json_put_int(reply, "groups", placement->groups);
     for (uint32_t t = 0; t < placement->tree_count; t++)
-        json_push(trees, tree_summary(grant->core->driver, &placement->trees[t], host));
+        json_push(trees, tree_summary(core_driver(grant->core), &placement->trees[t], host));
     json_put(reply, "trees", trees);
     return reply;
 }
@@ -67,8 +68,8 @@ int op_attach(struct call *call, struct error *error)
 {
     const char *id, *proof, *host = "";
 
-    if (require_text(call->request, "grant", PROTOCOL_MAX_NAME, &id, error) < 0 ||
-        require_text(call->request, "proof", PROOF_TEXT_SIZE, &proof, error) < 0 ||
+    if (request_require_text(call->request, "grant", PROTOCOL_MAX_NAME, &id, error) < 0 ||
+        request_require_text(call->request, "proof", PROOF_TEXT_SIZE, &proof, error) < 0 ||
         json_read_text(call->request, "host", HOSTLIST_MAX_NAME, &host, error) < 0)
         return -1;
     if (!call->challenge[0])
@@ -76,8 +77,9 @@ int op_attach(struct call *call, struct error *error)
     const struct grant *grant = core_find_grant(call->server->core, id);
     bool is_live = grant && grant->state == GRANT_LIVE && !grant->observed;
     bool proved = is_live && proof_holds(grant->shared.key, id, call->challenge, proof);
-    if (is_live && !proved)
-        soft_count_wrong_key(call->server->core->driver, call_socket(call));
+    struct driver *driver = core_driver(call->server->core);
+    if (is_live && !proved && driver->wrong_key)
+        driver->wrong_key(driver, call_socket(call));
     call->challenge[0] = '\0';
     if (proved)
         call_reply(call, describe_grant(grant, host));

@@ -1,8 +1,8 @@
 /* The operations of a job's life: reserve, verdict, release. */
 #include <string.h>
 
+#include "am/report/verdict.h"
 #include "am/server/operations.h"
-#include "am/server/verdict.h"
 #include "common/hostlist.h"
 #include "common/log.h"
 
@@ -14,9 +14,9 @@ enum {
 
 static int read_job_name(json_object *request, struct job_name *name, struct error *error)
 {
-    if (read_name(request, "cluster", &name->cluster, error) < 0)
+    if (request_read_name(request, "cluster", &name->cluster, error) < 0)
         return -1;
-    return read_name(request, "job", &name->id, error);
+    return request_read_name(request, "job", &name->id, error);
 }
 
 static int require_int(json_object *request, const char *key, int64_t min, int64_t max,
@@ -31,7 +31,7 @@ static int require_int(json_object *request, const char *key, int64_t min, int64
 /* A stamp from the far future would bar the job's id for as long as it is remembered. */
 static int read_stamp(const struct call *call, int64_t *stamp, struct error *error)
 {
-    struct timekeeper *time = call->server->core->time;
+    struct timekeeper *time = core_time(call->server->core);
 
     return require_int(call->request, "stamp", 1,
                        time->wall_us(time) + (int64_t)MAX_TIMEOUT_MS * 1000, stamp, error);
@@ -59,7 +59,7 @@ static void answer_lookup(struct call *call, const struct job *job)
     struct verdict_query query = {.host = json_get_text(request, "host", NULL),
                                   .with_key = json_get_bool(request, "with_key")};
 
-    read_words(request, &query.words, NULL);
+    request_read_words(request, &query.words, NULL);
     if (owner != job->run->facts.uid)
         call_fail(call, "forbidden", "job %s belongs to another user", job->id);
     else
@@ -124,14 +124,14 @@ static int read_facts(const struct call *call, struct job_facts *facts, struct e
     if (require_int(request, "uid", 0, UINT32_MAX - 1, &uid, error) < 0 ||
         json_read_int(request, "restart", 0, MAX_RESTARTS, &restart, error) < 0 ||
         read_stamp(call, &facts->stamp, error) < 0 ||
-        require_text(request, "user", PROTOCOL_MAX_NAME, &facts->user, error) < 0 ||
-        require_text(request, "hosts", PROTOCOL_MAX_REQUEST, &facts->hosts, error) < 0 ||
+        request_require_text(request, "user", PROTOCOL_MAX_NAME, &facts->user, error) < 0 ||
+        request_require_text(request, "hosts", PROTOCOL_MAX_REQUEST, &facts->hosts, error) < 0 ||
         json_read_text(request, "account", PROTOCOL_MAX_NAME, &facts->account, error) < 0 ||
         json_read_text(request, "partition", PROTOCOL_MAX_NAME, &facts->partition, error) < 0)
         return -1;
     facts->uid = (uid_t)uid;
     facts->restart = (unsigned)restart;
-    return read_words(request, &facts->words, error);
+    return request_read_words(request, &facts->words, error);
 }
 
 int op_reserve(struct call *call, struct error *error)
@@ -170,7 +170,7 @@ int op_verdict(struct call *call, struct error *error)
     int64_t restart = 0;
 
     if (read_job_name(call->request, &name, error) < 0 ||
-        read_words(call->request, &words, error) < 0 ||
+        request_read_words(call->request, &words, error) < 0 ||
         json_read_text(call->request, "host", HOSTLIST_MAX_NAME, &host, error) < 0 ||
         json_read_int(call->request, "restart", 0, MAX_RESTARTS, &restart, error) < 0 ||
         prepare_waiter(call, error) < 0)
@@ -205,7 +205,7 @@ int op_drop_hosts(struct call *call, struct error *error)
     int64_t stamp;
 
     if (read_job_name(call->request, &name, error) < 0 || read_stamp(call, &stamp, error) < 0 ||
-        require_text(call->request, "hosts", PROTOCOL_MAX_REQUEST, &list, error) < 0)
+        request_require_text(call->request, "hosts", PROTOCOL_MAX_REQUEST, &list, error) < 0)
         return -1;
     /* A node's clock is not the controller's, so its stamp alone cannot show that this is late. */
     if (call_is_abandoned(call))

@@ -82,7 +82,7 @@ int op_await_lookups(struct call *call, struct error *error)
     const char *cluster;
     int64_t wait_ms = 0;
 
-    if (read_name(call->request, "cluster", &cluster, error) < 0 ||
+    if (request_read_name(call->request, "cluster", &cluster, error) < 0 ||
         json_read_int(call->request, "wait_ms", 0, MAX_WAIT_MS, &wait_ms, error) < 0)
         return -1;
     struct watcher *watcher = find_watcher(call->server, cluster);
@@ -129,7 +129,7 @@ int op_held(struct call *call, struct error *error)
     if (json_read_text(call->request, "cluster", JOB_MAX_NAME, &cluster, error) < 0)
         return -1;
     json_object *reply = json_object_new_object(), *jobs = json_object_new_array();
-    for (const struct job *job = call->server->core->jobs; job; job = job->hh.next)
+    CORE_EACH_JOB(call->server->core, job)
         if (job->run && (!cluster || !strcmp(job->cluster, cluster)))
             json_push(jobs, held_job(job));
     json_put(reply, "jobs", jobs);

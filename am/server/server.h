@@ -3,9 +3,10 @@
 #define AM_SERVER_SERVER_H
 
 #include "am/core/core.h"
+#include "am/live/live.h"
+#include "am/loop/worker.h"
+#include "am/report/views.h"
 #include "am/server/throttle.h"
-#include "am/server/views.h"
-#include "am/server/worker.h"
 
 enum {
     SERVER_MAX_LISTENERS = 8
@@ -19,7 +20,9 @@ enum {
 
 struct server {
     struct event_base *base;
+    const struct reporter *reporter;
     struct core *core;
+    struct live *live;
     uid_t slurm_uid;
     struct worker *munge;
     const char *munge_socket;
@@ -34,9 +37,9 @@ struct server {
     struct throttle throttle;
 };
 
-/* Call server_close even after failure. */
-int server_open(struct server *server, struct event_base *base, struct core *core,
-                struct error *error);
+/* Borrows its arguments. Call server_close even after failure. */
+int server_open(struct server *server, struct event_base *base, const struct reporter *reporter,
+                struct live *live, struct error *error);
 void server_close(struct server *server);
 
 enum access {
@@ -55,7 +58,7 @@ struct call {
     void (*cancel)(struct call *call);
     bool needs_listener; /* then even a half-close cancels it */
     struct waiter waiter;
-    struct save_waiter save_waiter;
+    struct completion completion;
     char challenge[2 * PROTOCOL_CHALLENGE_BYTES + 1]; /* lasts until the connection's next attach */
 };
 

@@ -1,7 +1,7 @@
 /* sharp_cmd draw: the trees of a running job, or those that some hosts would get. */
 #include <string.h>
 
-#include "am/telemetry/drawing.h"
+#include "am/report/drawing.h"
 #include "cmd/whatif/picture.h"
 #include "cmd/whatif/whatif.h"
 #include "common/buffer.h"

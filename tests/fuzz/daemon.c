@@ -10,7 +10,7 @@
 static void report_and_release(struct rig *rig)
 {
     static const char *const reports[] = {"status", "jobs", "tenants", "history", "held"};
-    struct core *core = rig->daemon.host.core;
+    struct core *core = rig->core;
     struct job *job, *next;
     char line[64];
 
@@ -35,9 +35,9 @@ static void restart(struct rig *rig)
     rig_hang_up(rig);
     rig->disk_fails = false;
     rig_pass(rig, 60000);
-    unsigned grants = HASH_COUNT(rig->daemon.host.core->grants);
+    unsigned grants = HASH_COUNT(rig->core->grants);
     REQUIRE(rig_open(rig, rig_close(rig), by_pkey));
-    REQUIRE(HASH_COUNT(rig->daemon.host.core->grants) == grants);
+    REQUIRE(HASH_COUNT(rig->core->grants) == grants);
     report_and_release(rig);
     json_object_put(rig_close(rig));
 }
@@ -95,8 +95,7 @@ static void take_http_line(struct rig *rig, char *body)
 {
     const char *method = strsep(&body, " "), *target = strsep(&body, " ");
     struct evhttp_request *request = evhttp_request_new(NULL, NULL);
-    struct exchange exchange = {
-        .daemon = &rig->daemon, .core = rig->daemon.host.core, .request = request};
+    struct exchange exchange = {.reporter = &rig->reporter, .core = rig->core, .request = request};
 
     REQUIRE(request && (!body || evbuffer_add(request->input_buffer, body, strlen(body)) == 0));
     request->type = method_of(method);

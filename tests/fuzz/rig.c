@@ -1,7 +1,11 @@
 #include "tests/fuzz/rig.h"
 
 /* It would start threads and programs. */
-const struct service live_service = {0};
+void live_refresh(struct live *live, struct completion *completion)
+{
+    (void)live;
+    completion->done(completion, &(struct error){"there is no fabric to look at"});
+}
 
 static void end_call(struct call *call)
 {
@@ -38,7 +42,7 @@ int call_socket(const struct call *call)
 
 void call_expire_after(struct call *call, int64_t ms)
 {
-    struct rig *rig = CONTAINER_OF(daemon_of_call(call), struct rig, daemon);
+    struct rig *rig = CONTAINER_OF(call->server, struct rig, server);
 
     CONTAINER_OF(call, struct rig_call, call)->expires_at = rig->now + ms;
 }
@@ -115,7 +119,7 @@ static bool restore(struct rig *rig)
     for (size_t i = 0; i < keys.count && sound; i++) {
         const char *value = json_get_text(rig->disk, keys.items[i], "");
         char *name = keys.items[i], *kind = strsep(&name, " ");
-        sound = core_restore(rig->daemon.host.core, kind, name, value, &error) == 0;
+        sound = core_restore(rig->core, kind, name, value, &error) == 0;
     }
     strlist_free(&keys);
     return sound;
@@ -123,11 +127,7 @@ static bool restore(struct rig *rig)
 
 bool rig_open(struct rig *rig, json_object *disk, bool by_pkey)
 {
-    struct daemon *daemon = &rig->daemon;
-    struct error error;
-
     *rig = (struct rig){
-        .daemon = {.source = &rig->source, .settings = &rig->settings, .driver = &rig->driver},
         .driver = {.name = "advisory"},
         .time = {steady_ms, wall_us, wake_at, random_bytes},
         .now = 1000,
@@ -137,15 +137,12 @@ bool rig_open(struct rig *rig, json_object *disk, bool by_pkey)
     REQUIRE(settings_init(&rig->settings, NULL) == 0);
     REQUIRE(settings_assign(&rig->settings, "persistent_dir=/nonexistent", NULL) == 0);
     rig->settings.tenant_source = by_pkey ? TENANT_BY_PKEY : TENANT_BY_ACCOUNT;
-    daemon->fabric = fuzz_small_fabric();
-    daemon->server.core = daemon->host.core =
-        core_create(&rig->settings, daemon->fabric, &rig->time, &rig->store, &rig->driver, NULL);
-    REQUIRE(daemon->host.core && tenancy_service.open(daemon, daemon->service_data, NULL) == 0);
-    REQUIRE(daemon_service_data(daemon, &tenancy_service));
-    if (!restore(rig))
-        return false;
-    core_start(daemon->host.core);
-    return tenancy_service.start(daemon, daemon->service_data, &error) == 0;
+    rig->core = core_create(&rig->settings, fuzz_small_fabric(), &rig->time, &rig->store,
+                            &rig->driver, NULL);
+    REQUIRE(rig->core);
+    rig->reporter.core = rig->core;
+    rig->server = (struct server){.reporter = &rig->reporter, .core = rig->core};
+    return restore(rig) && core_start(rig->core, &(struct error){0}) == 0;
 }
 
 void rig_pass(struct rig *rig, int64_t ms)
@@ -156,7 +153,7 @@ void rig_pass(struct rig *rig, int64_t ms)
         if (rig->commit.done)
             finish_commit(rig);
         else
-            core_poll(rig->daemon.host.core);
+            core_poll(rig->core);
     }
     for (struct rig_call *at = rig->calls; at < rig->calls + RIG_CALLS; at++) {
         if (at->call.request && at->expires_at <= rig->now) {
@@ -190,7 +187,7 @@ void rig_request(struct rig *rig, const char *line, enum access access)
 
     hang_up(call);
     slot->expires_at = INT64_MAX;
-    call->server = &rig->daemon.server;
+    call->server = &rig->server;
     call->server->throttle = (struct throttle){0}; /* it reads the real clock */
     call->access = access;
     call->uid = access == ACCESS_TRUSTED ? 0 : access == ACCESS_USER ? 1000 : (uid_t)-1;
@@ -201,10 +198,8 @@ void rig_request(struct rig *rig, const char *line, enum access access)
 json_object *rig_close(struct rig *rig)
 {
     rig_hang_up(rig);
-    services_stop(&rig->daemon);
-    watchers_free(&rig->daemon.server);
-    core_free(rig->daemon.host.core);
-    services_close(&rig->daemon);
+    watchers_free(&rig->server);
+    core_free(rig->core);
     settings_free(&rig->settings);
     return rig->disk;
 }

@@ -3,7 +3,8 @@
 #ifndef TESTS_FUZZ_RIG_H
 #define TESTS_FUZZ_RIG_H
 
-#include "am/server/service.h"
+#include "am/core/private.h"
+#include "am/server/operations.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -16,9 +17,10 @@ struct rig_call {
 };
 
 struct rig {
-    struct daemon daemon;
+    struct core *core;
+    struct reporter reporter;
+    struct server server;
     struct settings settings;
-    struct settings_source source;
     struct driver driver;
     struct timekeeper time;
     int64_t now, wake_at;

@@ -164,7 +164,7 @@ struct operation {
 
 static void excuse_trees_at(struct sim *sim, uint64_t root)
 {
-    for (const struct grant *grant = sim->core->grants; grant; grant = grant->hh.next)
+    CORE_EACH_GRANT(sim->core, grant)
         for (uint32_t i = 0; grant->holding && i < grant->shared.placement->tree_count; i++)
             for (struct slurm_run *run = sim->runs; run < sim->runs + SIM_JOBS; run++)
                 run->may_have_lost_trees |= grant->shared.placement->trees[i].root == root &&

@@ -59,7 +59,7 @@ static void check_bookings(const struct sim *sim)
 {
     struct use use = {0};
 
-    for (const struct grant *grant = sim->core->grants; grant; grant = grant->hh.next) {
+    CORE_EACH_GRANT(sim->core, grant) {
         const struct placement *placement = grant->shared.placement;
         unsigned tenant = grant->shared.tenant[0] == 'a';
         if (!grant->holding)

@@ -5,7 +5,7 @@
 #ifndef TESTS_SIM_SIM_H
 #define TESTS_SIM_SIM_H
 
-#include "am/core/core.h"
+#include "am/core/private.h"
 
 enum {
     SIM_HOSTS = 16,

@@ -80,7 +80,7 @@ static void check_refusal(struct sim *sim, const struct run *run)
 {
     for (const struct grant *grant = sim->core->ending; grant; grant = grant->next) {
         bool runs_again = false;
-        for (const struct grant *other = sim->core->grants; other; other = other->hh.next)
+        CORE_EACH_GRANT(sim->core, other)
             runs_again |= other->job && !strcmp(other->job_id, grant->job_id);
         if (!runs_again && grant->state != GRANT_STUCK &&
             strlist_contains(&run->refusal.holders, grant->job_id))

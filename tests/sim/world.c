@@ -88,7 +88,8 @@ static void start_daemon(struct sim *sim, void *unused)
     if (!sim->core)
         sim_fail(sim, "%s", error.text);
     store_load(sim);
-    core_start(sim->core);
+    if (core_start(sim->core, &error) < 0)
+        sim_fail(sim, "%s", error.text);
 }
 
 static void kill_daemon(struct sim *sim)

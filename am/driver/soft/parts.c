@@ -45,7 +45,7 @@ static json_object *operation_on(const char *verb, const char *tree, uint64_t no
 
 static void put_quota(json_object *set, const struct soft *soft, uint64_t node, bool streams)
 {
-    const struct fabric *fabric = soft->driver.core->fabric;
+    const struct fabric *fabric = core_fabric(soft->driver.core);
     uint32_t index = fabric_find_switch(fabric, node);
     struct device device = device_table_find(
         &soft->devices, index == FABRIC_NONE ? 0 : fabric->switches[index].device_id);
@@ -71,7 +71,7 @@ static struct tree_part describe(const struct soft *soft, const struct driver_gr
     json_put_text(part.set, "key", grant->key);
     json_put_int(part.set, "id", tree->id);
     put_quota(part.set, soft, node, grant->placement->type == TREE_SAT);
-    json_put(part.set, "children", children_of(soft->driver.core->fabric, tree, node));
+    json_put(part.set, "children", children_of(core_fabric(soft->driver.core), tree, node));
     if (up) {
         const struct channel *above = directory_find(soft, up->parent);
         json_object *parent = neighbour(up->parent, up->child_port, true);

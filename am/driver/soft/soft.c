@@ -1,6 +1,4 @@
 /* The soft driver: its sharp_an processes, and what happens when one does not answer. */
-#include "am/driver/soft/soft.h"
-
 #include <stdlib.h>
 
 #include "am/driver/driver.h"
@@ -13,23 +11,17 @@ enum {
     CLEANING_TICK_MS = 20,
 };
 
-static const char name[] = "soft";
-
-const char *soft_node_address(struct driver *driver, uint64_t switch_guid)
+static const char *node_address(struct driver *driver, uint64_t switch_guid)
 {
-    if (driver->name != name)
-        return NULL;
     return directory_find(soft_of(driver), switch_guid)->endpoint.text;
 }
 
-void soft_count_wrong_key(struct driver *driver, int socket)
+static void wrong_key(struct driver *driver, int socket)
 {
     struct sockaddr_storage peer = {0};
     socklen_t length = sizeof peer;
     char source[ENDPOINT_TEXT_SIZE] = "local";
 
-    if (driver->name != name)
-        return;
     if (getpeername(socket, (struct sockaddr *)&peer, &length) == 0 && peer.ss_family != AF_UNIX)
         endpoint_host((struct sockaddr *)&peer, length, source);
     violations_count(&soft_of(driver)->violations, driver->core, source, 0, 1);
@@ -44,7 +36,7 @@ const char *soft_silence_hint(const struct soft *soft)
 static bool apply_aside(struct soft *soft)
 {
     struct core *core = soft->driver.core;
-    const struct fabric *fabric = core->found_fabric;
+    const struct fabric *fabric = core_found_fabric(core);
     uint64_t *guids = calloc(fabric->switch_count + 1, sizeof *guids);
     struct error error;
     size_t count = 0;
@@ -52,7 +44,7 @@ static bool apply_aside(struct soft *soft)
     for (uint32_t i = 0; guids && i < fabric->switch_count; i++)
         if (directory_find(soft, fabric->switches[i].guid)->set_aside)
             guids[count++] = fabric->switches[i].guid;
-    bool applied = guids && ((!count && !core->set_aside_count) ||
+    bool applied = guids && ((!count && core_fabric(core) == fabric) ||
                              core_set_aside(core, guids, count, &error) == 0);
     soft->aside_is_stale = !applied;
     free(guids);
@@ -102,16 +94,8 @@ static void end_exchange(struct channel *channel)
 static void clean(struct soft *soft)
 {
     struct core *core = soft->driver.core;
-    struct job *job, *next;
 
-    HASH_ITER(hh, core->jobs, job, next) {
-        char cluster[sizeof job->cluster], id[sizeof job->id];
-        if (job->run && job->run->grant)
-            core_release(core,
-                         (struct job_name){memcpy(cluster, job->cluster, sizeof cluster),
-                                           memcpy(id, job->id, sizeof id)},
-                         job->run->facts.stamp, "clean_and_exit", NULL);
-    }
+    core_release_all(core, "clean_and_exit");
     const struct channel *silent = NULL;
     for (size_t i = 0; i < soft->channel_count; i++) {
         if (soft->channels[i].silent)
@@ -119,12 +103,12 @@ static void clean(struct soft *soft)
         else if (!channel_is_settled(&soft->channels[i]))
             return;
     }
-    if (core->grants && !core->journal.failing)
+    if (core_next_grant(core, NULL) && core_is_saving(core))
         return;
     if (silent)
         error_format(&soft->driver.stopped_by, "sharp_an at %s was not cleaned: it does not answer",
                      silent->endpoint.text);
-    else if (core->grants)
+    else if (core_next_grant(core, NULL))
         error_format(&soft->driver.stopped_by, "cannot save that the grants have ended");
     else
         log_info("every grant is ended, and the nodes hold no tree");
@@ -238,9 +222,11 @@ struct driver *soft_driver_create(const struct settings *settings, struct event_
         error_format(error, "out of memory");
         return NULL;
     }
-    soft->driver = (struct driver){.name = name,
+    soft->driver = (struct driver){.name = "soft",
                                    .start = start,
                                    .fabric_changed = fabric_changed,
+                                   .node_address = node_address,
+                                   .wrong_key = wrong_key,
                                    .report = report,
                                    .destroy = destroy};
     grants_bind(&soft->driver);

@@ -32,11 +32,11 @@ void violations_count(struct violations *violations, struct core *core, const ch
                       int64_t am_key, int64_t job_key)
 {
     struct violator *violator = violator_for(violations, source);
-    int64_t now = core->time->steady_ms(core->time);
+    int64_t now = core_time(core)->steady_ms(core_time(core));
 
     violator->am_key += am_key;
     violator->job_key += job_key;
-    violator->last_time = core->time->wall_us(core->time) / 1000000;
+    violator->last_time = core_time(core)->wall_us(core_time(core)) / 1000000;
     violations->total += am_key + job_key;
     if (now >= violator->minute_ends_ms) {
         violator->minute_ends_ms = now + MINUTE_MS;
@@ -50,7 +50,8 @@ void violations_count(struct violations *violations, struct core *core, const ch
                    " so far from all)",
                    am_key ? "AM" : "job", violator->source, violations->total);
     }
-    if (!violator->guessing && violator->this_minute >= core->settings->key_guessing_threshold) {
+    if (!violator->guessing &&
+        violator->this_minute >= core_settings(core)->key_guessing_threshold) {
         violator->guessing = true;
         core_event(core, "key_guessing",
                    "%s may be guessing keys: %" PRId64 " wrong ones within a minute",

@@ -5,7 +5,7 @@ bool tenants_come_from_ufm(const struct ufm *ufm)
 {
     const struct settings *settings = ufm->settings;
 
-    return ufm->driver.core->tenancy && pkey_source_of(settings) == PKEYS_FROM_UFM &&
+    return pkey_source_of(settings) == PKEYS_FROM_UFM &&
            (settings->tenant_source == TENANT_BY_PKEY || settings->ufm_flow == FLOW_PKEY);
 }
 
@@ -39,7 +39,7 @@ void tenants_feed(struct ufm *ufm, const struct listing *pkeys)
     for (size_t i = 0; i < pkeys->count && result == 0; i++)
         if (is_tenant_pkey(ufm, &pkeys->entries[i]))
             result = add_partition(&table, &pkeys->entries[i]);
-    if (result < 0 || tenancy_replace(ufm->driver.core->tenancy, PKEYS_FROM_UFM, &table) < 0)
+    if (result < 0 || core_set_pkeys(ufm->driver.core, PKEYS_FROM_UFM, &table, NULL) < 0)
         health_note_error(ufm, "out of memory while reading UFM's PKeys", "");
     pkey_table_free(&table);
 }

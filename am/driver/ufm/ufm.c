@@ -43,7 +43,7 @@ static void prepare(struct driver *self, struct driver_grant *grant, done_fn don
     struct ufm_claim *claim = ufm_add_claim(ufm_of(self), grant);
 
     if (claim && (load_prefix(claim->ufm, &claim->failure) < 0 ||
-                  claim_take_hosts(claim, self->core->fabric, &claim->failure) < 0))
+                  claim_take_hosts(claim, core_fabric(self->core), &claim->failure) < 0))
         claim->failed_serial = claim->serial;
     ask(claim, ERRAND_PREPARE, done, context);
 }
@@ -61,7 +61,7 @@ static void adopt(struct driver *self, struct driver_grant *grant, bool live)
 
     if (claim && !json_get_text(grant->intent, "ufm", NULL)) {
         log_warning("grant %s is another driver's, so UFM does not entitle its hosts", grant->id);
-        if (claim_take_hosts(claim, self->core->fabric, &error) == 0)
+        if (claim_take_hosts(claim, core_fabric(self->core), &error) == 0)
             return;
     } else if (claim && claim_from_intent(claim, grant->intent, &error) == 0) {
         claim->adopted = true;
@@ -122,6 +122,14 @@ static void forget(struct driver *self, struct driver_grant *grant)
     ufm_wake(ufm);
 }
 
+static const char *reservation(const struct driver_grant *grant, uint16_t *pkey)
+{
+    *pkey = (uint16_t)json_get_int(grant->intent, "pkey", 0);
+    return json_has_text(grant->intent, "ufm", "reservation")
+               ? json_get_text(grant->intent, "name", "")
+               : NULL;
+}
+
 static void destroy(struct driver *self)
 {
     struct ufm *ufm = ufm_of(self);
@@ -173,6 +181,7 @@ struct driver *ufm_driver_create(const struct settings *settings, struct event_b
         .start = start,
         .update = update,
         .forget = forget,
+        .reservation = reservation,
         .report = health_report,
         .destroy = destroy,
     };

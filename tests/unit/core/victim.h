@@ -3,7 +3,7 @@
 #ifndef TESTS_UNIT_CORE_VICTIM_H
 #define TESTS_UNIT_CORE_VICTIM_H
 
-#include "am/core/core.h"
+#include "am/core/private.h"
 #include "tests/unit/core/fuse.h"
 
 struct victim {

@@ -1,8 +1,9 @@
 #include "tests/unit/unit.h"
 
 #include "am/core/admit.h"
+#include "am/core/private.h"
 #include "am/fabric/generate.h"
-#include "am/tenancy/partitions_conf.h"
+#include "am/fabric/partitions_conf.h"
 
 static struct settings settings;
 static struct tenancy tenancy = {.settings = &settings};
@@ -191,15 +192,16 @@ TEST(a_grant_has_its_tenants_rails_and_no_others)
         fabric_generate(&(struct blueprint){.hosts = HOSTS, .rails = RAILS}, &settings, &error);
     struct core core = {.settings = &settings,
                         .fabric = fabric,
+                        .tenancy = tenancy,
                         .allocator = allocator_create(fabric, &settings, &error)};
     struct holding *held[RAILS + 1];
     unsigned met[RAILS + 1] = {0};
     uint64_t seed = 1;
 
     assert_int_equal(reserve(&core, 0, held), 0); /* with no tenancy, nobody is in a PKey */
-    core.tenancy = &tenancy;
     for (int round = 0; round < 2000; round++) {
         unsigned most = deal_pkeys(fabric, &seed);
+        core.tenancy = tenancy;
         met[most]++;
         for (unsigned rails = 0; rails <= RAILS; rails++) {
             assert_int_equal(reserve(&core, rails, held), !rails ? most : rails > most ? 0 : rails);

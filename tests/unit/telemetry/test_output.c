@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "am/telemetry/drawing.h"
-#include "am/telemetry/metrics.h"
+#include "am/report/drawing.h"
+#include "am/report/metrics.h"
 #include "common/whole_file.h"
 #include "tests/unit/unit.h"
 

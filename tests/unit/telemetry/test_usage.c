@@ -2,8 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "am/core/private.h"
 #include "am/fabric/generate.h"
-#include "am/telemetry/usage_view.h"
+#include "am/report/views.h"
 #include "common/hostlist.h"
 #include "tests/unit/unit.h"
 
@@ -87,7 +88,7 @@ static void restart(void)
         json_object_object_foreach(names, name, value)
             assert_int_equal(core_restore(world.core, kind, name, json_as_text(value), NULL), 0);
     }
-    core_start(world.core);
+    assert_int_equal(core_start(world.core, NULL), 0);
     settle();
 }
 
@@ -260,8 +261,8 @@ TEST(a_damaged_account_is_refused)
 {
     struct error error;
 
-    assert_int_equal(
-        core_restore(world.core, USAGE_KIND, "enforced/a", "{\"tenant\":\"a\"}", &error), -1);
+    assert_int_equal(core_restore(world.core, "usage", "enforced/a", "{\"tenant\":\"a\"}", &error),
+                     -1);
     assert_contains(error.text, "usage enforced/a: it has no tenant, or no sums");
 }
 

@@ -1,0 +1,184 @@
+/* Moving the ledger to a changed fabric, and mending the grants that the change has hurt. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "am/core/private.h"
+#include "common/log.h"
+
+/* A view shares all but its switches with the fabric that was found. */
+static void free_view(const struct fabric *view, const struct fabric *found)
+{
+    if (view && view != found) {
+        free(view->switches);
+        free((void *)view);
+    }
+}
+
+static const struct fabric *view_without(const struct fabric *found, const uint64_t *aside,
+                                         size_t count)
+{
+    if (count == 0)
+        return found;
+    struct fabric *view = malloc(sizeof *view);
+    struct fabric_switch *switches = calloc(found->switch_count + 1, sizeof *switches);
+    if (!view || !switches) {
+        free(view);
+        free(switches);
+        return NULL;
+    }
+    *view = *found;
+    view->switches = memcpy(switches, found->switches, found->switch_count * sizeof *switches);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t index = fabric_find_switch(found, aside[i]);
+        if (index != FABRIC_NONE)
+            switches[index].has_aggregation_node = false;
+    }
+    return view;
+}
+
+struct rebooked {
+    struct holding *holding;
+    unsigned missing;
+};
+
+/* Takes over the placement's JSON. */
+static int rebook(struct allocator *allocator, const struct grant *grant, json_object *json,
+                  struct rebooked *result)
+{
+    struct placement copy = {0};
+
+    if (json_is_whole(json) && placement_from_json(json, &copy, NULL) == 0)
+        result->holding = allocator_restore(allocator, grant->job_id, grant->shared.tenant, &copy,
+                                            &result->missing);
+    if (!result->holding)
+        placement_free(&copy);
+    json_object_put(json);
+    return result->holding ? 0 : -1;
+}
+
+/* Nothing changes until every grant is booked in the new ledger. */
+static int move_ledger(struct core *core, const struct fabric *view, struct error *error)
+{
+    struct allocator *allocator = allocator_create(view, core->settings, error);
+    struct rebooked *all = calloc(HASH_COUNT(core->grants) + 1, sizeof *all), *at = all;
+    int result = !allocator ? -1 : !all ? fail_memory(error) : 0;
+
+    for (struct grant *grant = core->grants; grant && result == 0; grant = grant->hh.next)
+        if (grant->holding &&
+            rebook(allocator, grant, placement_to_json(grant->shared.placement), at++) < 0)
+            result = fail_memory(error);
+    at = all;
+    for (struct grant *grant = core->grants; grant && result == 0; grant = grant->hh.next) {
+        if (!grant->holding)
+            continue;
+        grant->holding = at->holding;
+        grant->damaged = at++->missing > 0;
+        grant->shared.placement = holding_placement(grant->holding);
+    }
+    allocator_free(result == 0 ? core->allocator : allocator);
+    if (result == 0)
+        core->allocator = allocator;
+    free(all);
+    return result;
+}
+
+static int move_to(struct core *core, const struct fabric *found, const uint64_t *aside,
+                   size_t count, struct error *error)
+{
+    const struct fabric *view = view_without(found, aside, count);
+
+    if (!view)
+        return fail_memory(error);
+    if (move_ledger(core, view, error) < 0) {
+        free_view(view, found);
+        return -1;
+    }
+    free_view(core->fabric, core->found_fabric);
+    core->found_fabric = found;
+    core->fabric = view;
+    return 0;
+}
+
+static void settle_in(struct core *core)
+{
+    if (core->driver->fabric_changed)
+        core->driver->fabric_changed(core->driver);
+    grants_repair(core);
+    core_reconsider(core);
+}
+
+int core_set_fabric(struct core *core, const struct fabric *fabric, struct error *error)
+{
+    if (move_to(core, fabric, core->set_aside, core->set_aside_count, error) < 0)
+        return -1;
+    settle_in(core);
+    return 0;
+}
+
+int core_set_aside(struct core *core, const uint64_t *switch_guids, size_t count,
+                   struct error *error)
+{
+    uint64_t *copy = calloc(count + 1, sizeof *copy);
+
+    if (!copy)
+        return fail_memory(error);
+    if (count)
+        memcpy(copy, switch_guids, count * sizeof *copy);
+    if (move_to(core, core->found_fabric, copy, count, error) < 0) {
+        free(copy);
+        return -1;
+    }
+    free(core->set_aside);
+    core->set_aside = copy;
+    core->set_aside_count = count;
+    settle_in(core);
+    return 0;
+}
+
+/* Books the lost trees again as they were, to be tried at the fabric's next change. */
+static bool keep_last_trees(struct grant *grant, json_object *before)
+{
+    struct allocator *allocator = grant->core->allocator;
+    struct rebooked kept = {0};
+
+    if (holding_placement(grant->holding)->tree_count > 0 ||
+        rebook(allocator, grant, json_object_get(before), &kept) < 0)
+        return false;
+    allocator_release(allocator, grant->holding);
+    grant->holding = kept.holding;
+    grant->shared.placement = holding_placement(kept.holding);
+    grant->damaged = true;
+    log_warning("job %s: none of its trees is whole; it keeps its grant", grant->job->name);
+    return true;
+}
+
+void grant_repair(struct grant *grant)
+{
+    struct repair repair = {0};
+
+    if (!grant->damaged || !grant->job || grant->state != GRANT_LIVE)
+        return;
+    json_object *before =
+        grant->core->driver->outlives_trees ? placement_to_json(grant->shared.placement) : NULL;
+    grant->damaged = allocator_repair(grant->core->allocator, grant->holding, &repair) < 0;
+    if (grant->damaged)
+        log_error("job %s: out of memory while rebuilding its trees", grant->job->name);
+    bool kept = before && keep_last_trees(grant, before);
+    json_object_put(before);
+    if (kept || (!repair.rebuilt && !repair.lost))
+        return;
+    event_repaired(grant->job, &repair);
+    grant_changed(grant, REASON_NO_LINKS, "the fabric has lost all of the job's trees");
+}
+
+void grants_repair(struct core *core)
+{
+    for (struct grant *grant = core->grants; grant; grant = grant->hh.next)
+        grant_repair(grant);
+}
+
+void fabric_view_free(struct core *core)
+{
+    free_view(core->fabric, core->found_fabric);
+    free(core->set_aside);
+}

@@ -1,0 +1,266 @@
+/* Puts the daemon's parts together, runs them, and takes them apart. */
+#include "am/daemon/daemon.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "am/daemon/runtime.h"
+#include "am/driver/driver.h"
+#include "am/fabric/partitions_conf.h"
+#include "am/loop/file_watch.h"
+#include "am/loop/timer.h"
+#include "am/rest/rest.h"
+#include "am/server/operations.h"
+#include "am/telemetry/file.h"
+#include "common/clock.h"
+#include "common/directory.h"
+#include "common/log.h"
+#include "common/notify.h"
+
+enum {
+    /* On the way out, how long changes may take to reach the disk. */
+    DRAIN_MS = 2000,
+    UNPROVEN_BATCH = 256,
+};
+
+struct daemon {
+    const struct settings_source *source;
+    struct settings *settings;
+    struct event_base *base;
+    struct live *live;
+    struct driver *driver;
+    struct runtime runtime;
+    struct reporter reporter;
+    struct server server;
+    struct rest *rest;
+    struct telemetry *telemetry;
+    struct file_watch partitions_watch;
+    struct pkey_table loaded_partitions;
+    struct event *signals[3], *watchdog;
+};
+
+static void signalled(evutil_socket_t number, short events, void *argument)
+{
+    struct daemon *daemon = argument;
+
+    (void)events;
+    if (number != SIGHUP) {
+        log_info("stopping on SIG%s; running jobs keep their grants",
+                 number == SIGTERM ? "TERM" : "INT");
+        notify_service_manager("STOPPING=1");
+        event_base_loopbreak(daemon->base);
+    } else {
+        settings_reload(daemon->source, daemon->settings, daemon->runtime.core);
+    }
+}
+
+static int catch_signals(struct daemon *daemon, struct error *error)
+{
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then a full disk */
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        daemon->signals[i] = evsignal_new(daemon->base, numbers[i], signalled, daemon);
+        if (!daemon->signals[i] || evsignal_add(daemon->signals[i], NULL) < 0)
+            return fail_memory(error);
+    }
+    return 0;
+}
+
+static void pat_watchdog(evutil_socket_t fd, short events, void *unused)
+{
+    (void)fd;
+    (void)events;
+    (void)unused;
+    notify_service_manager("WATCHDOG=1");
+}
+
+/* From the loop, so that systemd notices when the loop hangs. */
+static int start_watchdog(struct daemon *daemon, struct error *error)
+{
+    struct timeval interval = timeval_of_ms(notify_watchdog_ms());
+
+    if (!notify_watchdog_ms())
+        return 0;
+    daemon->watchdog = event_new(daemon->base, -1, EV_PERSIST, pat_watchdog, NULL);
+    return daemon->watchdog && event_add(daemon->watchdog, &interval) == 0 ? 0 : fail_memory(error);
+}
+
+/* After every few callbacks for unproven clients, the loop looks for more urgent work. */
+static struct event_base *new_loop(void)
+{
+    struct event_config *config = event_config_new();
+    struct event_base *base = NULL;
+
+    if (!config)
+        return NULL;
+    if (event_config_set_max_dispatch_interval(config, NULL, UNPROVEN_BATCH, PRIORITY_UNPROVEN) ==
+        0)
+        base = event_base_new_with_config(config);
+    event_config_free(config);
+    if (base && event_base_priority_init(base, PRIORITY_COUNT) < 0) {
+        event_base_free(base);
+        return NULL;
+    }
+    return base;
+}
+
+static int load_partitions(struct file_watch *watch, struct error *error)
+{
+    struct daemon *daemon = CONTAINER_OF(watch, struct daemon, partitions_watch);
+
+    return partitions_load(watch->paths[0], &daemon->loaded_partitions, error);
+}
+
+static int apply_partitions(struct file_watch *watch, struct error *error)
+{
+    struct daemon *daemon = CONTAINER_OF(watch, struct daemon, partitions_watch);
+
+    return core_set_pkeys(daemon->runtime.core, PKEYS_FROM_FILE, &daemon->loaded_partitions, error);
+}
+
+static int watch_partitions(struct daemon *daemon, struct error *error)
+{
+    if (pkey_source_of(daemon->settings) != PKEYS_FROM_FILE)
+        return 0;
+    daemon->partitions_watch = (struct file_watch){.paths = {daemon->settings->partitions_file},
+                                                   .load = load_partitions,
+                                                   .apply = apply_partitions};
+    return file_watch_start(&daemon->partitions_watch, daemon->base, error);
+}
+
+static void add_status(const struct reporter *reporter, json_object *status, bool for_trusted)
+{
+    const struct daemon *daemon = CONTAINER_OF(reporter, struct daemon, reporter);
+
+    json_put(status, "watchers", watchers_json(&daemon->server));
+    telemetry_add_status(daemon->telemetry, status);
+    live_add_status(daemon->live, status);
+    if (daemon->rest)
+        rest_add_status(daemon->rest, status);
+    if (for_trusted)
+        json_put(status, "exposed_files", settings_exposed_files(daemon->source, daemon->settings));
+}
+
+/* What can fail for a bad setting comes first, while nothing has been changed in the fabric. */
+static int open_parts(struct daemon *daemon, struct error *error)
+{
+    struct settings *settings = daemon->settings;
+    struct event_base *base = daemon->base;
+
+    if (!(daemon->live = live_open(settings, error)) ||
+        !(daemon->driver = driver_create(settings, base, error)) ||
+        runtime_open(&daemon->runtime, base, settings, live_fabric(daemon->live), daemon->driver,
+                     error) < 0)
+        return -1;
+    daemon->reporter =
+        (struct reporter){daemon->runtime.core, clock_wall_us() / 1000000, add_status};
+    if (tenancy_check_settings(settings, error) < 0 || watch_partitions(daemon, error) < 0 ||
+        live_attach(daemon->live, base, daemon->runtime.core, error) < 0 ||
+        rest_open(&daemon->rest, base, &daemon->reporter, error) < 0 ||
+        runtime_restore(&daemon->runtime, base, error) < 0)
+        return -1;
+    return server_open(&daemon->server, base, &daemon->reporter, daemon->live, error);
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    if (settings_open_log(daemon->settings, error) < 0)
+        return -1;
+    if (!(daemon->base = new_loop()))
+        return fail(error, "cannot make an event loop");
+    if (catch_signals(daemon, error) < 0 || open_parts(daemon, error) < 0 ||
+        core_start(daemon->runtime.core, error) < 0 ||
+        !(daemon->telemetry = telemetry_start(daemon->base, &daemon->reporter, error)) ||
+        live_start(daemon->live, error) < 0 || start_watchdog(daemon, error) < 0)
+        return -1;
+    const struct fabric *fabric = live_fabric(daemon->live);
+    log_info("sharp_am " PACKAGE_VERSION " is serving %u hosts on %u switches with driver %s",
+             fabric->host_count, fabric->switch_count, daemon->driver->name);
+    notify_service_manager("READY=1");
+    return 0;
+}
+
+static void drain(struct daemon *daemon)
+{
+    const struct core *core = daemon->runtime.core;
+    struct timeval limit = timeval_of_ms(DRAIN_MS);
+
+    event_base_loopexit(daemon->base, &limit);
+    while (!core_is_saved(core) && core_is_saving(core) && !event_base_got_exit(daemon->base))
+        event_base_loop(daemon->base, EVLOOP_ONCE);
+}
+
+static void stop(struct daemon *daemon)
+{
+    rest_close(daemon->rest);
+    live_stop(daemon->live);
+    telemetry_stop(daemon->telemetry);
+    file_watch_stop(&daemon->partitions_watch);
+    pkey_table_free(&daemon->loaded_partitions);
+    server_close(&daemon->server);
+    runtime_close(&daemon->runtime);
+    if (daemon->driver && daemon->driver->destroy)
+        daemon->driver->destroy(daemon->driver);
+    live_close(daemon->live);
+    for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
+        if (daemon->signals[i])
+            event_free(daemon->signals[i]);
+    if (daemon->watchdog)
+        event_free(daemon->watchdog);
+    if (daemon->base)
+        event_base_free(daemon->base);
+}
+
+int daemon_run(const struct settings_source *source, struct settings *settings, struct error *error)
+{
+    struct daemon daemon = {.source = source, .settings = settings};
+    int result = start(&daemon, error);
+
+    if (result == 0) {
+        event_base_dispatch(daemon.base);
+        drain(&daemon);
+        if (daemon.driver->stopped_by.text[0])
+            result = fail(error, "%s", daemon.driver->stopped_by.text);
+    } else if (settings->log_file) {
+        log_error("cannot start: %s", error->text);
+    }
+    stop(&daemon);
+    return result;
+}
+
+static int check_paths(const struct settings *settings, struct error *error)
+{
+    int problem;
+
+    if (settings->log_file && (problem = path_writable(settings->log_file, false)))
+        return fail(error, "cannot write the log %s: %s", settings->log_file, strerror(problem));
+    if (!settings->persistent_dir)
+        return fail(error, "persistent_dir is not set");
+    if ((problem = path_writable(settings->persistent_dir, true)))
+        return fail(error, "cannot use persistent_dir %s: %s", settings->persistent_dir,
+                    strerror(problem));
+    return 0;
+}
+
+int daemon_check(const struct settings *settings, struct error *error)
+{
+    struct live *live = live_open(settings, error);
+    struct pkey_table pkeys = {0};
+    bool valid = live && allocator_check_settings(settings, error) == 0 &&
+                 driver_check(settings, error) == 0 &&
+                 tenancy_check_settings(settings, error) == 0 &&
+                 (pkey_source_of(settings) != PKEYS_FROM_FILE ||
+                  partitions_load(settings->partitions_file, &pkeys, error) == 0) &&
+                 live_check(settings, error) == 0 && rest_check(settings, error) == 0 &&
+                 check_paths(settings, error) == 0;
+
+    if (valid)
+        printf("The settings are valid. The fabric has %u hosts on %u switches.\n",
+               live_fabric(live)->host_count, live_fabric(live)->switch_count);
+    pkey_table_free(&pkeys);
+    live_close(live);
+    return valid ? 0 : -1;
+}

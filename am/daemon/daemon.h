@@ -1,0 +1,12 @@
+#ifndef AM_DAEMON_DAEMON_H
+#define AM_DAEMON_DAEMON_H
+
+#include "am/daemon/reload.h"
+
+/* Serves until SIGTERM or SIGINT. Fails, with nothing changed, if it cannot start. */
+int daemon_run(const struct settings_source *source, struct settings *settings,
+               struct error *error);
+/* Checks what can be checked beside a running daemon, and prints what it found. */
+int daemon_check(const struct settings *settings, struct error *error);
+
+#endif

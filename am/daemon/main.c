@@ -1,0 +1,111 @@
+/* sharp_am: the command line. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "am/daemon/daemon.h"
+#include "common/buffer.h"
+
+#define DEFAULT_CONFIG CONF_DIR "/sharp_am.cfg"
+
+static const char help[] =
+    "Usage: sharp_am [-O FILE] [--KEY VALUE]... [--check | -c FILE]\n"
+    "Grants SHARP aggregation trees to jobs, within limits, and takes them back.\n"
+    "\n"
+    "  -O FILE      read settings from FILE; with -O -FILE it may be absent\n"
+    "               (default: -" DEFAULT_CONFIG ")\n"
+    "  --KEY VALUE  override a setting\n"
+    "  -c FILE      write every setting with its help, and exit; - is standard output\n"
+    "  --check      check the settings, the fabric and the places it writes, and exit\n"
+    "  --help, --version\n"
+    "\n"
+    "It stays in the foreground. SIGHUP reloads the settings and reopens the log.\n"
+    "Exit status: 0 stopped, 1 failed, 2 bad usage or settings.\n";
+
+enum {
+    EXIT_USAGE = 2
+};
+
+struct command {
+    struct settings_source source;
+    const char *write_to;
+    bool check;
+};
+
+static int parse_command(int argc, char **argv, struct command *command, struct error *error)
+{
+    struct settings_source *source = &command->source;
+
+    source->overrides = calloc((size_t)argc, 2 * sizeof *source->overrides);
+    if (!source->overrides)
+        return fail_memory(error);
+    for (int i = 1; i < argc; i++) {
+        char *word = argv[i], *value = strchr(word, '=');
+        bool is_long = !strncmp(word, "--", 2) && word[2];
+        if (!strcmp(word, "--check")) {
+            command->check = true;
+            continue;
+        }
+        if (!is_long && strcmp(word, "-O") && strcmp(word, "-c"))
+            return fail(error, "unknown argument \"%s\"; see sharp_am --help", word);
+        if (value)
+            *value++ = '\0';
+        else if (!(value = argv[++i]))
+            return fail(error, "%s needs a value; see sharp_am --help", word);
+        if (is_long) {
+            source->overrides[source->override_count++] = word + 2;
+            source->overrides[source->override_count++] = value;
+        } else {
+            *(word[1] == 'O' ? &source->file : &command->write_to) = value;
+        }
+    }
+    /* A file of defaults must not depend on what happens to be installed. */
+    if (!source->file && !command->write_to)
+        source->file = "-" DEFAULT_CONFIG;
+    return 0;
+}
+
+static int write_settings(const struct settings *settings, const char *path, struct error *error)
+{
+    FILE *out = strcmp(path, "-") ? fopen(path, "we") : stdout;
+
+    if (!out)
+        return fail(error, "cannot write %s: %s", path, strerror(errno));
+    fputs("# Settings of sharp_am, from " PACKAGE_STRING "\n\n", out);
+    int result = setting_table_write(&settings_table, settings, out) < 0 ? fail_memory(error) : 0;
+    if (fclose(out))
+        return fail(error, "cannot write %s: %s", path, strerror(errno));
+    return result;
+}
+
+static int run(const struct command *command, struct settings *settings, struct error *error)
+{
+    if (settings_read(&command->source, settings, error) < 0)
+        return EXIT_USAGE;
+    if (command->write_to)
+        return write_settings(settings, command->write_to, error) < 0 ? EXIT_FAILURE : 0;
+    if (command->check)
+        return daemon_check(settings, error) < 0 ? EXIT_USAGE : 0;
+    return daemon_run(&command->source, settings, error) < 0 ? EXIT_FAILURE : 0;
+}
+
+int main(int argc, char **argv)
+{
+    struct command command = {0};
+    struct settings settings = {0};
+    struct error error;
+
+    for (int i = 1; i < argc; i++) {
+        if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
+            return fputs(help, stdout) < 0;
+        if (!strcmp(argv[i], "--version"))
+            return puts("sharp_am (" PACKAGE_NAME ") " PACKAGE_VERSION) < 0;
+    }
+    int status = parse_command(argc, argv, &command, &error) < 0 ? EXIT_USAGE
+                                                                 : run(&command, &settings, &error);
+    if (status)
+        fprintf(stderr, "sharp_am: %s\n", text_make_printable(error.text));
+    settings_free(&settings);
+    free(command.source.overrides);
+    return status;
+}

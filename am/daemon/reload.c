@@ -1,0 +1,96 @@
+#include "am/daemon/reload.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/log.h"
+
+int settings_read(const struct settings_source *source, struct settings *settings,
+                  struct error *error)
+{
+    if (settings_init(settings, error) < 0 ||
+        (source->file && settings_load(settings, source->file, error) < 0))
+        return -1;
+    for (int i = 0; i < source->override_count; i += 2) {
+        int status = setting_override(&settings_table, settings, source->overrides[i],
+                                      source->overrides[i + 1], error);
+        if (status < 0)
+            return fail(error, "on the command line: %s", error->text);
+        if (status == SETTING_UNKNOWN)
+            log_warning("on the command line: ignoring the %s", error->text);
+    }
+    return 0;
+}
+
+int settings_open_log(const struct settings *settings, struct error *error)
+{
+    return log_open(&(struct log_options){settings->log_file, (int)settings->log_verbosity,
+                                          (int)settings->syslog_verbosity},
+                    error);
+}
+
+static void take_changes(struct settings *running, struct settings *fresh)
+{
+    struct buffer changed = {0}, pending = {0};
+
+    for (size_t i = 0; i < settings_table.count; i++) {
+        const struct setting *setting = &settings_table.rows[i];
+        struct buffer *list = setting->reloadable ? &changed : &pending;
+        if (!setting_differs(setting, running, fresh))
+            continue;
+        buffer_printf(list, "%s%s", list->length ? ", " : "", setting->name);
+        if (setting->reloadable)
+            setting_swap(setting, running, fresh);
+    }
+    log_info("reloaded the settings; changed: %s", changed.length ? changed.data : "none");
+    if (pending.length)
+        log_warning("changed, but not in force until a restart: %s", pending.data);
+    buffer_free(&changed);
+    buffer_free(&pending);
+}
+
+void settings_reload(const struct settings_source *source, struct settings *running,
+                     struct core *core)
+{
+    struct settings fresh;
+    struct error error;
+
+    /* First, so that a log that was rotated away does not get the news. */
+    settings_open_log(running, NULL);
+    if (settings_read(source, &fresh, &error) < 0 || settings_open_log(&fresh, &error) < 0 ||
+        core_override_fresh(core, &fresh, &error) < 0) {
+        log_error("the old settings stay in force: %s", error.text);
+    } else {
+        take_changes(running, &fresh);
+    }
+    settings_free(&fresh);
+}
+
+static void list_if_exposed(json_object *list, const char *path, mode_t too_open)
+{
+    struct stat status;
+
+    if (path && stat(path, &status) == 0 && status.st_mode & too_open)
+        json_push(list, json_new_text(path));
+}
+
+json_object *settings_exposed_files(const struct settings_source *source,
+                                    const struct settings *settings)
+{
+    json_object *list = json_object_new_array();
+    char state[PATH_MAX];
+
+    if (settings->am_key && source->file)
+        list_if_exposed(list, source->file + (*source->file == '-'), S_IRGRP | S_IROTH);
+    snprintf(state, sizeof state, "%s/state.db", settings->persistent_dir);
+    list_if_exposed(list, state, S_IRGRP | S_IROTH);
+    /* These may be shared with a group, such as ssl-cert. */
+    for (size_t i = 0; i < settings_table.count; i++) {
+        const struct setting *setting = &settings_table.rows[i];
+        if (strstr(setting->name, "_token") || strstr(setting->name, "_key_file"))
+            list_if_exposed(list, *(char *const *)((const char *)settings + setting->offset),
+                            S_IROTH);
+    }
+    return list;
+}

@@ -1,0 +1,113 @@
+#include "am/daemon/runtime.h"
+
+#include <sys/random.h>
+
+#include "am/loop/timer.h"
+#include "common/clock.h"
+
+static int64_t steady_ms(struct timekeeper *self)
+{
+    (void)self;
+    return clock_steady_ms();
+}
+
+static int64_t wall_us(struct timekeeper *self)
+{
+    (void)self;
+    return clock_wall_us();
+}
+
+static bool random_bytes(struct timekeeper *self, void *bytes, size_t count)
+{
+    (void)self;
+    return getrandom(bytes, count, 0) == (ssize_t)count;
+}
+
+static void wake_at(struct timekeeper *self, int64_t when)
+{
+    struct runtime *runtime = CONTAINER_OF(self, struct runtime, time);
+    int64_t delay = when ? when - clock_steady_ms() : 0;
+    struct timeval timeout = timeval_of_ms(delay > 0 ? delay : 0);
+
+    if (when == INT64_MAX)
+        evtimer_del(runtime->timer);
+    else
+        evtimer_add(runtime->timer, &timeout);
+}
+
+static void woken(evutil_socket_t fd, short events, void *argument)
+{
+    struct runtime *runtime = argument;
+
+    (void)fd;
+    (void)events;
+    core_poll(runtime->core);
+}
+
+static void write_rows(struct task *task)
+{
+    struct runtime *runtime = CONTAINER_OF(task, struct runtime, commit.task);
+
+    runtime->commit.failed = state_file_write(runtime->file, runtime->commit.rows,
+                                              runtime->commit.count, &runtime->commit.error) < 0;
+}
+
+static void rows_written(struct task *task)
+{
+    struct runtime *runtime = CONTAINER_OF(task, struct runtime, commit.task);
+
+    runtime->commit.done(runtime->commit.context,
+                         runtime->commit.failed ? &runtime->commit.error : NULL);
+}
+
+static void commit(struct store *self, const struct store_row *rows, size_t count, done_fn done,
+                   void *context)
+{
+    struct runtime *runtime = CONTAINER_OF(self, struct runtime, store);
+
+    runtime->commit.task = (struct task){.work = write_rows, .done = rows_written};
+    runtime->commit.rows = rows;
+    runtime->commit.count = count;
+    runtime->commit.done = done;
+    runtime->commit.context = context;
+    worker_submit(runtime->writer, &runtime->commit.task);
+}
+
+static int restore_row(void *core, const char *kind, const char *name, const char *value,
+                       struct error *error)
+{
+    return core_restore(core, kind, name, value, error);
+}
+
+int runtime_open(struct runtime *runtime, struct event_base *base, struct settings *settings,
+                 const struct fabric *fabric, struct driver *driver, struct error *error)
+{
+    *runtime = (struct runtime){
+        .time = {steady_ms, wall_us, wake_at, random_bytes},
+        .timer = evtimer_new(base, woken, runtime),
+        .store = {commit},
+    };
+    if (!runtime->timer)
+        return fail_memory(error);
+    if (!settings->persistent_dir)
+        return fail(error, "persistent_dir is not set; sharp_am never runs without saving");
+    runtime->core = core_create(settings, fabric, &runtime->time, &runtime->store, driver, error);
+    return runtime->core ? 0 : -1;
+}
+
+int runtime_restore(struct runtime *runtime, struct event_base *base, struct error *error)
+{
+    const char *directory = core_settings(runtime->core)->persistent_dir;
+
+    runtime->file = state_file_open(directory, restore_row, runtime->core, error);
+    return runtime->file && (runtime->writer = worker_start(base, 1, error)) ? 0 : -1;
+}
+
+void runtime_close(struct runtime *runtime)
+{
+    worker_stop(runtime->writer);
+    state_file_close(runtime->file);
+    core_free(runtime->core);
+    if (runtime->timer)
+        event_free(runtime->timer);
+}

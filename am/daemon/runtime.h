@@ -1,0 +1,33 @@
+/* The core's seams made real: the system's clock, and the state file on a thread of its own. */
+#ifndef AM_DAEMON_RUNTIME_H
+#define AM_DAEMON_RUNTIME_H
+
+#include "am/core/core.h"
+#include "am/loop/worker.h"
+#include "am/store/state_file.h"
+
+struct runtime {
+    struct core *core;
+    struct timekeeper time;
+    struct event *timer;
+    struct store store;
+    struct state_file *file;
+    struct worker *writer;
+    struct {
+        struct task task;
+        const struct store_row *rows;
+        size_t count;
+        done_fn done;
+        void *context;
+        bool failed;
+        struct error error;
+    } commit;
+};
+
+/* Makes the core. Then restore its state, and start it. Call runtime_close even after failure. */
+int runtime_open(struct runtime *runtime, struct event_base *base, struct settings *settings,
+                 const struct fabric *fabric, struct driver *driver, struct error *error);
+int runtime_restore(struct runtime *runtime, struct event_base *base, struct error *error);
+void runtime_close(struct runtime *runtime);
+
+#endif

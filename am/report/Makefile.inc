@@ -1,0 +1,8 @@
+noinst_LTLIBRARIES += am/report/libreport.la
+am_report_libreport_la_SOURCES = \
+	am/report/drawing.c am/report/drawing.h am/report/metrics.c am/report/metrics.h \
+	am/report/request.c am/report/request.h am/report/switches.c am/report/telemetry.c \
+	am/report/tenants.c am/report/usage.c am/report/verdict.c am/report/verdict.h \
+	am/report/views.c am/report/views.h
+
+include pages/Makefile.inc

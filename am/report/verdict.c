@@ -1,0 +1,161 @@
+#include "am/report/verdict.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/buffer.h"
+
+uint32_t placement_find_host(const struct placement *placement, const char *host)
+{
+    for (uint32_t i = 0; i < placement->hosts.count; i++)
+        if (!strcasecmp(placement->hosts.items[i], host))
+            return i;
+    return PLACEMENT_NO_HOST;
+}
+
+const struct tree_member *tree_find_member(const struct tree *tree, uint32_t host)
+{
+    /* Unless hosts have left it, a tree has them all in order. */
+    uint32_t usual = tree->member_count ? host - tree->members[0].host : 0;
+
+    if (usual < tree->member_count && tree->members[usual].host == host)
+        return &tree->members[usual];
+    for (uint32_t i = 0; i < tree->member_count; i++)
+        if (tree->members[i].host == host)
+            return &tree->members[i];
+    return NULL;
+}
+
+json_object *verdict_refusal(enum reason reason, const char *format, ...)
+{
+    json_object *verdict = json_object_new_object();
+    char message[1024];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    json_put_text(verdict, "status", "denied");
+    json_put_text(verdict, "reason", reason_word(reason));
+    json_put_text(verdict, "message", message);
+    return verdict;
+}
+
+static bool all_hosts_have(const struct placement *placement,
+                           const char *const by_rail[WORDS_MAX_RAILS])
+{
+    for (uint32_t t = 0; t < placement->tree_count; t++) {
+        const struct tree *tree = &placement->trees[t];
+        const char *expected = tree->rail < WORDS_MAX_RAILS ? by_rail[tree->rail] : NULL;
+        for (uint32_t m = 0; m < tree->member_count; m++)
+            if (!expected || strcmp(expected, tree->members[m].hca))
+                return false;
+    }
+    return true;
+}
+
+/* Returns how many rails the host is on. */
+static unsigned put_hcas(json_object *verdict, const struct placement *placement, uint32_t host,
+                         bool only_if_common)
+{
+    const char *by_rail[WORDS_MAX_RAILS] = {0};
+    struct buffer list = {0};
+    unsigned rails = 0;
+
+    for (uint32_t t = 0; t < placement->tree_count; t++) {
+        const struct tree *tree = &placement->trees[t];
+        const struct tree_member *member = tree_find_member(tree, host);
+        if (!member)
+            continue;
+        buffer_printf(&list, "%s%s", rails++ ? "," : "", member->hca);
+        if (tree->rail < WORDS_MAX_RAILS)
+            by_rail[tree->rail] = member->hca;
+    }
+    if (!only_if_common || all_hosts_have(placement, by_rail))
+        json_put(verdict, "hcas", list.failed ? NULL : json_new_text(buffer_text(&list)));
+    buffer_free(&list);
+    return rails;
+}
+
+/* Whether the job's grant is what a step with words of its own asks for. */
+static bool serves(const struct run *run, const struct shape *wanted)
+{
+    const struct placement *placement = run->grant->shared.placement;
+
+    return (wanted->type == TREE_ANY || wanted->type == placement->type) &&
+           wanted->rails <= placement->rails &&
+           (wanted->groups <= 1 || wanted->groups == placement->groups) &&
+           (!wanted->hcas[0] || !strcmp(wanted->hcas, run->facts.words.shape.hcas));
+}
+
+/* After a shrink or a fault, a group may have hosts but no tree. Returns one of them, or NULL. */
+static const char *host_without_tree(const struct placement *placement)
+{
+    if (placement->groups == 1 || placement->tree_count == placement->rails * placement->groups)
+        return NULL;
+    bool *is_member = calloc(placement->hosts.count + 1, sizeof *is_member);
+    uint32_t host = 0;
+
+    if (!is_member)
+        return NULL;
+    for (uint32_t t = 0; t < placement->tree_count; t++)
+        for (uint32_t m = 0; m < placement->trees[t].member_count; m++)
+            is_member[placement->trees[t].members[m].host] = true;
+    while (is_member[host])
+        host++;
+    free(is_member);
+    return host < placement->hosts.count ? placement->hosts.items[host] : NULL;
+}
+
+static json_object *granted(const struct job *job, const struct verdict_query *query)
+{
+    const struct grant *grant = job->run->grant;
+    const struct placement *placement = grant->shared.placement;
+    uint32_t host = query->host ? placement_find_host(placement, query->host) : 0;
+
+    if (!serves(job->run, &query->words.shape))
+        return verdict_refusal(REASON_BAD_REQUEST,
+                               "the job holds %s trees on %u rails, and a step cannot change that",
+                               tree_type_word(placement->type), placement->rails);
+    if (host == PLACEMENT_NO_HOST)
+        return verdict_refusal(REASON_UNKNOWN_HOST, "%s is not in the job's grant", query->host);
+    const char *left_out = host_without_tree(placement);
+    if (left_out)
+        return verdict_refusal(REASON_TOO_FEW_HCAS, "%s is left in a group that has no tree",
+                               left_out);
+
+    json_object *verdict = json_object_new_object();
+    json_put_text(verdict, "status", "granted");
+    json_put_int(verdict, "trees", placement->tree_count);
+    json_put_text(verdict, "grant", grant->shared.id);
+    json_put_text(verdict, "type", tree_type_word(placement->type));
+    json_put_text(verdict, "driver", core_driver(job->core)->name);
+    unsigned rails = put_hcas(verdict, placement, host, !query->host);
+    json_put_int(verdict, "rails", rails ? rails : placement->rails);
+    json_put_int(verdict, "host_rails", placement->host_rails);
+    json_put_int(verdict, "groups", placement->groups);
+    if (query->with_key)
+        json_put_text(verdict, "key", grant->shared.key);
+    return verdict;
+}
+
+json_object *verdict_json(const struct job *job, const struct verdict_query *query)
+{
+    const struct run *run = job->run;
+    json_object *verdict;
+
+    if (run->observed) {
+        verdict = json_object_new_object();
+        json_put_text(verdict, "status", "none");
+    } else if (run->state == RUN_GRANTED) {
+        verdict = granted(job, query);
+    } else {
+        verdict = verdict_refusal(run->refusal.reason, "%s", run->refusal.tenant_message);
+        json_put_bool(verdict, "contended", run->refusal.contended);
+    }
+    json_put_int(verdict, "restart", run->facts.restart);
+    return verdict;
+}

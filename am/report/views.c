@@ -1,0 +1,283 @@
+#include "am/report/views.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "am/core/admit.h"
+#include "am/fabric/topology.h"
+#include "am/report/drawing.h"
+#include "am/report/request.h"
+#include "common/hostlist.h"
+
+static bool lists(const struct strlist *tenants, const char *tenant)
+{
+    for (size_t i = 0; i < tenants->count; i++)
+        if (!strcasecmp(tenants->items[i], tenant))
+            return true;
+    return false;
+}
+
+static int add_once(struct strlist *tenants, const char *tenant)
+{
+    return lists(tenants, tenant) ? 0 : strlist_add(tenants, tenant);
+}
+
+bool viewer_sees(const struct viewer *viewer, const char *tenant)
+{
+    return viewer->sees_all || lists(&viewer->tenants, tenant);
+}
+
+int viewer_init(struct viewer *viewer, const struct core *core, uid_t uid, bool sees_all)
+{
+    int result = 0;
+
+    *viewer = (struct viewer){.core = core, .sees_all = sees_all};
+    if (sees_all)
+        return 0;
+    CORE_EACH_JOB(core, job)
+        if (job->run && job->run->facts.uid == uid)
+            result |= add_once(&viewer->tenants, job->run->tenant);
+    for (const struct history_entry *entry = core_history(core)->entries; entry;
+         entry = entry->next)
+        if (entry->uid == uid)
+            result |= add_once(&viewer->tenants, entry->tenant);
+    return result;
+}
+
+void viewer_free(struct viewer *viewer)
+{
+    strlist_free(&viewer->tenants);
+}
+
+json_object *view_wrap(const char *key, json_object *value, struct error *error)
+{
+    json_object *object = json_object_new_object();
+
+    json_put(object, key, value);
+    error_format(error, "out of memory");
+    return object;
+}
+
+static json_object *grant_json(const struct grant *grant)
+{
+    const struct placement *placement = grant->shared.placement;
+    char *hosts =
+        hostlist_compress((const char *const *)placement->hosts.items, placement->hosts.count);
+    json_object *entry = json_object_new_object();
+
+    json_put_text(entry, "job", grant->job_id);
+    json_put_text(entry, "cluster", grant->cluster);
+    json_put_text(entry, "tenant", grant->shared.tenant);
+    json_put_text(entry, "status", grant_status(grant));
+    json_put_bool(entry, "observed", grant->observed);
+    json_put_text(entry, "grant", grant->shared.id);
+    json_put_text(entry, "user", grant->job ? grant->job->run->facts.user : NULL);
+    json_put(entry, "hosts", hosts ? json_new_text(hosts) : NULL);
+    json_put_int(entry, "since", grant->since_us / 1000000);
+    json_put_text(entry, "type", tree_type_word(placement->type));
+    json_put(entry, "trees", placement_trees_json(placement));
+    free(hosts);
+    return entry;
+}
+
+json_object *view_jobs(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    json_object *jobs = json_object_new_array();
+    int64_t hidden = 0;
+
+    (void)request;
+    CORE_EACH_GRANT(viewer->core, grant) {
+        if (grant->holding && viewer_sees(viewer, grant->shared.tenant))
+            json_push(jobs, grant_json(grant));
+        else if (grant->holding)
+            hidden++;
+    }
+    json_object *view = view_wrap("jobs", jobs, error);
+    if (hidden)
+        json_put_int(view, "other_tenants_jobs", hidden);
+    return view;
+}
+
+static void push_trees(json_object *list, const struct grant *grant)
+{
+    json_object *trees = placement_trees_json(grant->shared.placement);
+
+    if (!json_is_whole(trees))
+        json_push(list, NULL);
+    for (size_t i = 0; i < json_length(trees); i++) {
+        json_object *tree = json_object_get(json_object_array_get_idx(trees, i));
+        json_put_text(tree, "job", grant->job_id);
+        json_put_text(tree, "cluster", grant->cluster);
+        json_put_text(tree, "tenant", grant->shared.tenant);
+        json_push(list, tree);
+    }
+    json_object_put(trees);
+}
+
+json_object *view_trees(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    json_object *trees = json_object_new_array();
+
+    (void)request;
+    CORE_EACH_GRANT(viewer->core, grant)
+        if (grant->holding && viewer_sees(viewer, grant->shared.tenant))
+            push_trees(trees, grant);
+    return view_wrap("trees", trees, error);
+}
+
+static json_object *event_json(const struct viewer *viewer, const struct history_entry *entry)
+{
+    json_object *event = json_parse_object(entry->json, strlen(entry->json), NULL);
+
+    if (!viewer->sees_all)
+        json_put_text(event, "message", json_get_text(event, "tenant_message", NULL));
+    if (event)
+        json_object_object_del(event, "tenant_message");
+    return event;
+}
+
+json_object *view_history(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    const struct history_entry *first = core_history(viewer->core)->entries;
+    const char *job = NULL, *kind = NULL;
+    int64_t last = 100;
+
+    if (json_read_text(request, "job", JOB_MAX_NAME, &job, error) < 0 ||
+        json_read_text(request, "event", JOB_MAX_NAME, &kind, error) < 0 ||
+        json_read_int(request, "last", 1, 100000, &last, error) < 0)
+        return NULL;
+    json_object *events = json_object_new_array();
+    for (const struct history_entry *entry = first ? first->prev : NULL; entry && last > 0;
+         entry = entry == first ? NULL : entry->prev) {
+        if (viewer_sees(viewer, entry->tenant) && (!job || !strcmp(job, entry->job)) &&
+            (!kind || !strcmp(kind, entry->event))) {
+            json_push(events, event_json(viewer, entry));
+            last--;
+        }
+    }
+    return view_wrap("events", events, error);
+}
+
+static json_object *dry_run(const struct viewer *viewer, const struct job_facts *facts,
+                            struct error *error)
+{
+    struct placement placement = {0};
+    struct refusal refusal = {0};
+    char tenant[PROTOCOL_MAX_NAME + 1];
+    bool by_pkey = core_settings(viewer->core)->tenant_source == TENANT_BY_PKEY;
+    bool granted = admit_dry_run(viewer->core, facts, tenant, &placement, &refusal);
+    json_object *view = NULL;
+
+    if (refusal.reason == REASON_BAD_REQUEST) {
+        error_format(error, "%s", refusal.message);
+    } else if (*tenant && !viewer_sees(viewer, tenant)) {
+        error_format(error, "no job of yours is known under %s%s",
+                     by_pkey ? "these hosts' PKey" : "tenant ", by_pkey ? "" : tenant);
+    } else if (granted) {
+        view = view_wrap("trees", placement_trees_json(&placement), error);
+        json_put_text(view, "status", "granted");
+        json_put_text(view, "type", tree_type_word(placement.type));
+        json_put_int(view, "rails", placement.rails);
+        json_put_int(view, "host_rails", placement.host_rails);
+    } else {
+        view = view_wrap("contended", json_object_new_boolean(refusal.contended), error);
+        refusal_put_json(view, &refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);
+    }
+    json_put_text(view, "tenant", *tenant ? tenant : NULL);
+    placement_free(&placement);
+    refusal_free(&refusal);
+    return view;
+}
+
+json_object *view_why(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    const char *words = "", *tenant = viewer->tenants.count == 1 ? viewer->tenants.items[0] : "";
+    struct job_facts facts = {.hosts = "", .partition = ""};
+
+    if (json_read_text(request, "hosts", PROTOCOL_MAX_REQUEST, &facts.hosts, error) < 0 ||
+        json_read_text(request, "tenant", PROTOCOL_MAX_NAME, &tenant, error) < 0 ||
+        json_read_text(request, "words", WORDS_MAX_TEXT, &words, error) < 0 ||
+        words_parse(words, &facts.words, error) < 0)
+        return NULL;
+    if (core_settings(viewer->core)->tenant_source == TENANT_BY_PKEY)
+        tenant = ""; /* the hosts decide */
+    facts.user = facts.account = tenant;
+    return dry_run(viewer, &facts, error);
+}
+
+json_object *view_fabric(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    (void)request;
+    error_format(error, "out of memory");
+    return fabric_report(core_fabric(viewer->core));
+}
+
+json_object *view_topology(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    return fabric_topology(core_fabric(viewer->core), request, error);
+}
+
+static json_object *pkeys_json(const struct tenancy *tenancy)
+{
+    enum pkey_source source = pkey_source_of(tenancy->settings);
+    json_object *report = json_object_new_object();
+
+    json_put_text(report, "source", pkey_source_word(source));
+    json_put_bool(report, "known", tenancy->heard[source]);
+    json_put_int(report, "count", (int64_t)tenancy_table(tenancy)->count);
+    return report;
+}
+
+json_object *report_status(const struct reporter *reporter, bool for_trusted)
+{
+    const struct core *core = reporter->core;
+    static const char *const shown[] = {"driver", "mode", "enforce_partitions", "enforce_accounts"};
+    json_object *view = json_object_new_object();
+
+    json_put_text(view, "version", PACKAGE_VERSION);
+    for (size_t i = 0; i < COUNT_OF(shown); i++) {
+        struct buffer value = {0};
+        if (setting_get(&settings_table, core_settings(core), shown[i], &value, NULL) == 0 &&
+            strcmp(buffer_text(&value), "(null)"))
+            json_put_text(view, shown[i], buffer_text(&value));
+        buffer_free(&value);
+    }
+    if (core_driver(core)->report)
+        core_driver(core)->report(core_driver(core), view);
+    json_put_bool(view, "saving", core_is_saving(core));
+    json_put_bool(view, "ledger_empty", core_ledger_is_empty(core));
+    if (core_settings(core)->tenant_source == TENANT_BY_PKEY)
+        json_put(view, "pkeys", pkeys_json(core_tenancy(core)));
+    if (reporter->add_status)
+        reporter->add_status(reporter, view, for_trusted);
+    return view;
+}
+
+static json_object *grant_drawing(const struct core *core, const struct grant *grant)
+{
+    json_object *drawing = drawing_json(core_fabric(core), grant->shared.placement);
+
+    json_put_text(drawing, "job", grant->job_id);
+    json_put_text(drawing, "cluster", grant->cluster);
+    json_put_text(drawing, "tenant", grant->shared.tenant);
+    json_put_text(drawing, "driver", core_driver(core)->name);
+    return drawing;
+}
+
+json_object *view_drawing(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    json_object *drawings;
+    const char *job, *cluster = NULL;
+
+    if (request_read_name(request, "job", &job, error) < 0 ||
+        json_read_text(request, "cluster", JOB_MAX_NAME, &cluster, error) < 0)
+        return NULL;
+    drawings = json_object_new_array();
+    CORE_EACH_GRANT(viewer->core, grant)
+        if (grant->job && !strcmp(grant->job_id, job) &&
+            (!cluster || !strcmp(grant->cluster, cluster)) &&
+            viewer_sees(viewer, grant->shared.tenant))
+            json_push(drawings, grant_drawing(viewer->core, grant));
+    return view_wrap("drawings", drawings, error);
+}

@@ -1,0 +1,50 @@
+/* Reports on the core, cut down to what their reader may see. They change nothing. */
+#ifndef AM_REPORT_VIEWS_H
+#define AM_REPORT_VIEWS_H
+
+#include "am/core/core.h"
+
+/* What reports need beyond the core. */
+struct reporter {
+    struct core *core;
+    int64_t start_time; /* when the counters started from 0, in seconds since 1970 */
+    /* Adds what the daemon's other parts say of themselves to a status. May be NULL. */
+    void (*add_status)(const struct reporter *self, json_object *status, bool for_trusted);
+};
+
+/* The caller owns these; without memory they are NULL or spoilt. */
+json_object *report_status(const struct reporter *reporter, bool for_trusted);
+/* docs/monitoring.md describes its members. */
+json_object *report_telemetry(const struct reporter *reporter);
+/* An array with a row for each tenant, and another for its observed jobs, by name. */
+json_object *usage_json(const struct core *core);
+
+/* A user sees the tenants under which Slurm has run jobs of theirs. */
+struct viewer {
+    const struct core *core;
+    bool sees_all;
+    struct strlist tenants;
+};
+
+/* Fails only when out of memory. Call viewer_free either way. */
+int viewer_init(struct viewer *viewer, const struct core *core, uid_t uid, bool sees_all);
+void viewer_free(struct viewer *viewer);
+bool viewer_sees(const struct viewer *viewer, const char *tenant);
+
+/* Returns an object that the caller owns, or NULL with what is wrong in the request. */
+typedef json_object *view_fn(const struct viewer *viewer, json_object *request,
+                             struct error *error);
+
+view_fn view_jobs, view_trees, view_history, view_why, view_fabric, view_topology;
+view_fn view_tenants, view_reservations;
+/* Tree-hours by tenant, running jobs included. */
+view_fn view_usage;
+/* Every switch, with its place in the fabric and how much of it is taken. */
+view_fn view_switches;
+/* The trees of the request's "job", as drawing_json gives them. */
+view_fn view_drawing;
+
+/* For a view's result: an object of one member, which it takes over. */
+json_object *view_wrap(const char *key, json_object *value, struct error *error);
+
+#endif

@@ -1,0 +1,36 @@
+#!/usr/bin/env bats
+# The linter holds the source to its layers. Each test plants an import that breaks them.
+# shellcheck disable=SC2154
+load ../helpers/common
+
+# refused FILE HEADER WHY
+refused() {
+    local tree=$BATS_TEST_TMPDIR/tree
+    rm -rf "$tree"
+    mkdir -p "$tree/${1%/*}"
+    echo "#include \"$2\"" >"$tree/$1"
+    run -1 "$SOURCE_DIR/scripts/imports" "$tree"
+    assert_contains "$output" "$1:1: $2: $3"
+}
+
+@test "the source imports one way" {
+    run -0 "$SOURCE_DIR/scripts/imports"
+}
+
+@test "a folder of am/ imports neither upwards nor sideways" {
+    refused am/alloc/a.c am/policy/policy.h 'am/alloc/ may not import from am/policy/'
+    refused am/rest/a.c am/server/server.h 'am/rest/ may not import from am/server/'
+}
+
+@test "the insides of the core, the allocator and each driver are their own" {
+    refused am/server/a.c am/core/private.h 'that is private to am/core/'
+    refused am/policy/a.c am/alloc/ledger.h 'that is private to am/alloc/'
+    refused am/server/a.c am/driver/ufm/ufm.h 'that is private to am/driver/ufm/'
+}
+
+@test "the daemon knows no Slurm, and its clients know none of its insides" {
+    refused am/core/a.c spank/site.h 'am/core/ may not import from spank/'
+    refused spank/a.c am/fabric/fabric.h 'spank/ may not import from am/fabric/'
+    refused cmd/a.c am/core/core.h 'cmd/ may not import from am/core/'
+    refused common/a.c am/fabric/fabric.h 'common/ may not import from am/fabric/'
+}
