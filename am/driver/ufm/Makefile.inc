@@ -3,12 +3,12 @@ am_driver_ufm_libufm_la_SOURCES = \
 	am/driver/ufm/access.c am/driver/ufm/access.h \
 	am/driver/ufm/audit.c \
 	am/driver/ufm/claim.c am/driver/ufm/claim.h \
-	am/driver/ufm/errand.c am/driver/ufm/health.c \
+	am/driver/ufm/operation.c am/driver/ufm/health.c \
 	am/driver/ufm/http.c am/driver/ufm/http.h \
 	am/driver/ufm/listing.c am/driver/ufm/listing.h \
 	am/driver/ufm/names.c am/driver/ufm/names.h \
 	am/driver/ufm/pkey.c am/driver/ufm/reservation.c \
-	am/driver/ufm/schedule.c am/driver/ufm/step.c am/driver/ufm/tenants.c \
+	am/driver/ufm/schedule.c \
 	am/driver/ufm/transport.c am/driver/ufm/transport.h \
 	am/driver/ufm/ufm.c am/driver/ufm/ufm.h
 UFM_LIBS = am/driver/ufm/libufm.la $(CORE_LIBS) $(CURL_LIBS) $(EVENT_LIBS) $(CRYPTO_LIBS)

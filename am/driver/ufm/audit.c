@@ -1,6 +1,49 @@
-/* Reads UFM at intervals, to find what it has lost and what of ours it should not have. */
+/* Reads UFM at intervals, to learn the tenants' PKeys, restore what it lost and remove orphans. */
 #include "am/driver/ufm/ufm.h"
 #include "common/clock.h"
+
+static bool tenants_come_from_ufm(const struct ufm *ufm)
+{
+    const struct settings *settings = ufm->settings;
+
+    return pkey_source_of(settings) == PKEYS_FROM_UFM &&
+           (settings->tenant_source == TENANT_BY_PKEY || settings->ufm_flow == FLOW_PKEY);
+}
+
+bool is_tenant_pkey(const struct ufm *ufm, const struct listed *entry)
+{
+    return entry->pkey != PKEY_DEFAULT && !pkey_pool_has(&ufm->pool, entry->pkey) &&
+           !ufm_name_is_ours(ufm->prefix, entry) && !ufm_claim_of(ufm, entry);
+}
+
+static int add_partition(struct pkey_table *table, const struct listed *entry)
+{
+    struct partition *partition = pkey_table_add(table, entry->pkey);
+
+    if (!partition)
+        return -1;
+    snprintf(partition->name, sizeof partition->name, "%s", entry->name);
+    partition->sharp_off = entry->sharp_off;
+    for (size_t i = 0; i < entry->port_count; i++) {
+        struct pkey_member member = {.guid = entry->ports[i].guid, .full = entry->ports[i].full};
+        if (partition_join(partition, member) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void tenants_feed(struct ufm *ufm, const struct listing *pkeys)
+{
+    struct pkey_table table = {0};
+    int result = 0;
+
+    for (size_t i = 0; i < pkeys->count && result == 0; i++)
+        if (is_tenant_pkey(ufm, &pkeys->entries[i]))
+            result = add_partition(&table, &pkeys->entries[i]);
+    if (result < 0 || core_set_pkeys(ufm->driver.core, PKEYS_FROM_UFM, &table, NULL) < 0)
+        health_note_error(ufm, "out of memory while reading UFM's PKeys", "");
+    pkey_table_free(&table);
+}
 
 static void remove_orphan(struct ufm *ufm, const struct listed *entry, int64_t now)
 {
@@ -18,7 +61,8 @@ static void remove_orphan(struct ufm *ufm, const struct listed *entry, int64_t n
     }
 }
 
-/* The listing may be older than a claim's last errand, so the errands that follow look again. */
+/* The listing may be older than a claim's last operation, so the operations that follow look again.
+ */
 static void compare(struct ufm *ufm, const struct listing *listing)
 {
     int64_t now = clock_steady_ms();
@@ -32,7 +76,7 @@ static void compare(struct ufm *ufm, const struct listing *listing)
             claim_listing_kind(claim) != listing->kind)
             continue;
         claim->progress = (struct progress){0};
-        step_plan(claim, ERRAND_MEND, listing, &step);
+        step_plan(claim, OPERATION_MEND, listing, &step);
         if (step.action != ACTION_DONE || claim->failed_serial)
             claim->due_at = now;
         step_free(&step);

@@ -16,12 +16,12 @@ enum claim_kind {
     CLAIM_TENANT_PKEY, /* not ours, and never changed */
 };
 
-enum errand {
-    ERRAND_NONE,
-    ERRAND_PREPARE,
-    ERRAND_INSTALL,
-    ERRAND_MEND, /* a live grant has shrunk, or UFM has lost it */
-    ERRAND_REMOVE,
+enum operation {
+    OPERATION_NONE,
+    OPERATION_PREPARE,
+    OPERATION_INSTALL,
+    OPERATION_MEND, /* a live grant has shrunk, or UFM has lost it */
+    OPERATION_REMOVE,
 };
 
 struct claim_host {
@@ -33,7 +33,7 @@ struct claim_host {
     bool held;   /* UFM may have it in this claim */
 };
 
-/* What the errand under way has done. */
+/* What the operation under way has done. */
 struct progress {
     bool created, deleted, enabled, unnamed;
     size_t surplus; /* ports that were left to take out, at the last try */
@@ -53,19 +53,19 @@ struct ufm_claim {
 
     bool may_exist;      /* a create may have reached UFM */
     bool confirmed;      /* UFM has shown it as we made it */
-    bool adopted;        /* since a restart, `held` is a guess */
+    bool adopted;        /* restored after a restart, so `held` is a guess */
     bool in_doubt;       /* a create may yet land */
     int64_t watch_until; /* with no grant: how long to expect that */
 
-    enum errand asked; /* by the core, which waits for `done` */
+    enum operation asked; /* by the core, which waits for `done` */
     done_fn done;
     void *context;
-    enum errand running;
+    enum operation running;
     struct progress progress;
-    int action;             /* of the call in flight: an enum action */
-    int64_t due_at;         /* of the next look if running, else of an errand of our own; 0: none */
-    uint64_t serial;        /* orders the start of its errand, or of its wait, among all others */
-    uint64_t failed_serial; /* of its last errand, if that failed */
+    int action;      /* of the call in flight: an enum action */
+    int64_t due_at;  /* of the next look if running, else of an operation of our own; 0: none */
+    uint64_t serial; /* orders the start of its operation, or of its wait, among all others */
+    uint64_t failed_serial; /* of its last operation, if that failed */
     struct error failure;
     struct ufm_claim *prev, *next;
 };

@@ -179,12 +179,12 @@ static void plan_enable(const struct ufm_claim *claim, struct step *step)
     json_put_text(step->body, "action", "enable");
 }
 
-void pkey_plan_presence(const struct ufm_claim *claim, enum errand errand,
+void pkey_plan_presence(const struct ufm_claim *claim, enum operation operation,
                         const struct listing *listing, struct step *step)
 {
     const struct listed *entry = claim_find_entry(claim, listing);
     struct tally tally = claim_tally(claim, entry);
-    bool unfinished = tally.missing || errand == ERRAND_INSTALL;
+    bool unfinished = tally.missing || operation == OPERATION_INSTALL;
 
     if (entry && unfinished && (!claim->may_exist || tally.strangers))
         step_stop(step, ACTION_FAIL, "someone else uses PKey 0x%04x of ufm_pkey_pool", claim->pkey);

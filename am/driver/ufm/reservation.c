@@ -83,12 +83,12 @@ static bool holds_too_much(const struct ufm_claim *claim, const struct listed *e
 }
 
 /* UFM's route for an update is not public, so a smaller reservation replaces the old one. */
-void reservation_plan_presence(const struct ufm_claim *claim, enum errand errand,
+void reservation_plan_presence(const struct ufm_claim *claim, enum operation operation,
                                const struct listing *listing, struct step *step)
 {
     const struct listed *entry = claim_find_entry(claim, listing);
 
-    if (entry && entry->empty && errand == ERRAND_INSTALL)
+    if (entry && entry->empty && operation == OPERATION_INSTALL)
         step_stop(step, ACTION_WAIT, "UFM's reservation has none of the job's hosts");
     else if (entry && !claim->progress.created && holds_too_much(claim, entry))
         plan_own_delete(claim, step);

@@ -1,4 +1,4 @@
-/* Starts the errands that are due, and keeps two claims from having one host. */
+/* Starts the operations that are due, and keeps two claims from having one host. */
 #include <stdlib.h>
 
 #include "am/driver/ufm/transport.h"
@@ -40,7 +40,7 @@ bool claim_is_live(const struct ufm_claim *claim)
     return claim_has_job(claim) && grant_of(claim)->state == GRANT_LIVE;
 }
 
-/* One of the claim's hosts that the other's job has, or else that the other has yet to let go. */
+/* Finds a host that the other claim's job uses or, without `in_use`, that UFM holds for it. */
 static const char *shared_host(const struct ufm_claim *claim, const struct ufm_claim *other,
                                bool in_use)
 {
@@ -54,18 +54,18 @@ static const char *shared_host(const struct ufm_claim *claim, const struct ufm_c
     return NULL;
 }
 
-/* Has the other let go now, unless it is doing so or the core is about to ask for that. */
+/* Starts the other claim's shrink or removal now, unless that is under way or asked for. */
 static void hurry(struct ufm_claim *other)
 {
     if (other->running || other->asked)
         return;
     if (claim_is_live(other))
-        errand_start(other, ERRAND_MEND);
+        operation_start(other, OPERATION_MEND);
     else if (!other->grant || grant_of(other)->state == GRANT_STUCK)
-        errand_start(other, ERRAND_REMOVE);
+        operation_start(other, OPERATION_REMOVE);
 }
 
-/* The allocator misses a host whose job has lost its trees. Returns 1 if the claim must wait. */
+/* Checks for shared hosts: the allocator knows only those in trees. Returns 1 to wait. */
 static int clear_the_way(struct ufm_claim *claim, struct error *error)
 {
     const char *host;
@@ -98,10 +98,10 @@ static void try_prepare(struct ufm_claim *claim)
     int way = claim->failed_serial ? -1 : clear_the_way(claim, &error);
 
     if (way == 0) {
-        errand_start(claim, ERRAND_PREPARE);
+        operation_start(claim, OPERATION_PREPARE);
     } else if (way < 0) {
-        claim->running = ERRAND_PREPARE;
-        errand_finish(claim, &error);
+        claim->running = OPERATION_PREPARE;
+        operation_finish(claim, &error);
     }
 }
 
@@ -110,17 +110,17 @@ static void run_claim(struct ufm_claim *claim, int64_t now)
     bool due = claim->due_at && claim->due_at <= now;
 
     if (claim->running && due)
-        errand_look(claim);
+        operation_look(claim);
     else if (claim->running)
         return;
-    else if (claim->asked == ERRAND_PREPARE)
+    else if (claim->asked == OPERATION_PREPARE)
         try_prepare(claim);
     else if (claim->asked)
-        errand_start(claim, claim->asked);
+        operation_start(claim, claim->asked);
     else if (due && claim_is_live(claim))
-        errand_start(claim, ERRAND_MEND);
+        operation_start(claim, OPERATION_MEND);
     else if (due && !claim->grant)
-        errand_start(claim, ERRAND_REMOVE);
+        operation_start(claim, OPERATION_REMOVE);
     else if (due)
         claim->due_at = 0;
 }

@@ -8,7 +8,7 @@
 #include "common/log.h"
 
 enum {
-    /* A job that ends gives up its nodes one by one, and then needs nothing. */
+    /* An ending job drops its nodes one by one. The delay saves a call to UFM for each. */
     SHRINK_DELAY_MS = 3000
 };
 
@@ -17,14 +17,14 @@ static struct ufm *ufm_of(struct driver *self)
     return CONTAINER_OF(self, struct ufm, driver);
 }
 
-static void ask(struct ufm_claim *claim, enum errand errand, done_fn done, void *context)
+static void ask(struct ufm_claim *claim, enum operation operation, done_fn done, void *context)
 {
-    /* With no claim there is nothing to answer from later; the core survives an early failure. */
+    /* Without a claim the answer cannot be put off, and the core accepts a failure at once. */
     if (!claim) {
         done(context, &(struct error){"out of memory"});
         return;
     }
-    claim->asked = errand;
+    claim->asked = operation;
     claim->done = done;
     claim->context = context;
     ufm_wake(claim->ufm);
@@ -45,13 +45,13 @@ static void prepare(struct driver *self, struct driver_grant *grant, done_fn don
     if (claim && (load_prefix(claim->ufm, &claim->failure) < 0 ||
                   claim_take_hosts(claim, core_fabric(self->core), &claim->failure) < 0))
         claim->failed_serial = claim->serial;
-    ask(claim, ERRAND_PREPARE, done, context);
+    ask(claim, OPERATION_PREPARE, done, context);
 }
 
 static void install(struct driver *self, struct driver_grant *grant, done_fn done, void *context)
 {
     (void)self;
-    ask(grant->driver_data, ERRAND_INSTALL, done, context);
+    ask(grant->driver_data, OPERATION_INSTALL, done, context);
 }
 
 static void adopt(struct driver *self, struct driver_grant *grant, bool live)
@@ -82,7 +82,7 @@ static void remove_grant(struct driver *self, struct driver_grant *grant, done_f
 {
     if (!grant->driver_data)
         adopt(self, grant, false);
-    ask(grant->driver_data, ERRAND_REMOVE, done, context);
+    ask(grant->driver_data, OPERATION_REMOVE, done, context);
 }
 
 static void start(struct driver *self)
@@ -101,7 +101,7 @@ static void update(struct driver *self, struct driver_grant *grant)
     struct ufm_claim *claim = grant->driver_data;
 
     if (!claim || !claim_follow_placement(claim) || claim->running)
-        return; /* the next audit finds what a running errand misses */
+        return; /* the next audit finds what a running operation misses */
     claim->due_at = clock_steady_ms() + SHRINK_DELAY_MS;
     ufm_wake(ufm_of(self));
 }

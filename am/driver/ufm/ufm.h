@@ -1,8 +1,8 @@
 /*
  * Shared by the driver's own files.
  *
- * Every change in UFM is an errand: look at what UFM holds, let the flow plan one step, take it,
- * and look again, until UFM shows what is wanted. A claim has one errand at a time.
+ * Every change in UFM is an operation. It reads what UFM holds, lets the flow plan one step, takes
+ * it, and reads again, until UFM shows what is wanted. A claim has one operation at a time.
  */
 #ifndef AM_DRIVER_UFM_UFM_H
 #define AM_DRIVER_UFM_UFM_H
@@ -73,34 +73,34 @@ struct step {
     struct error why;             /* for ACTION_FAIL and ACTION_WAIT; users see it */
 };
 
-/* step.c */
+/* operation.c */
 void step_call(struct step *step, enum action action, const char *method, const char *what);
 void step_stop(struct step *step, enum action action, const char *format, ...) PRINTF_LIKE(3, 4);
 void step_free(struct step *step);
-/* The next step of the errand. This changes nothing. */
-void step_plan(const struct ufm_claim *claim, enum errand errand, const struct listing *listing,
-               struct step *step);
+/* The next step of the operation. This changes nothing. */
+void step_plan(const struct ufm_claim *claim, enum operation operation,
+               const struct listing *listing, struct step *step);
 /* Whether we made the entry and no grant has it. */
 bool ufm_is_orphan(const struct ufm *ufm, const struct listed *entry);
 struct ufm_claim *ufm_claim_of(const struct ufm *ufm, const struct listed *entry);
 
 /* reservation.c and pkey.c: the flows. `decide` sets the claim's kind, name and PKey. */
 void reservation_decide(struct ufm_claim *claim);
-void reservation_plan_presence(const struct ufm_claim *claim, enum errand errand,
+void reservation_plan_presence(const struct ufm_claim *claim, enum operation operation,
                                const struct listing *listing, struct step *step);
 /* With no listing, it deletes without looking. */
 void reservation_plan_absence(const struct ufm_claim *claim, const struct listing *listing,
                               struct step *step);
 int pkey_decide(struct ufm_claim *claim, const struct listing *listing, struct error *error);
-void pkey_plan_presence(const struct ufm_claim *claim, enum errand errand,
+void pkey_plan_presence(const struct ufm_claim *claim, enum operation operation,
                         const struct listing *listing, struct step *step);
 void pkey_plan_absence(const struct ufm_claim *claim, const struct listing *listing,
                        struct step *step);
 
-/* errand.c. Call these from the loop only, never from within a call of the core's. */
-void errand_start(struct ufm_claim *claim, enum errand errand);
-void errand_look(struct ufm_claim *claim);
-void errand_finish(struct ufm_claim *claim, const struct error *failure);
+/* operation.c. Call these from the loop only, never from within a call of the core's. */
+void operation_start(struct ufm_claim *claim, enum operation operation);
+void operation_look(struct ufm_claim *claim);
+void operation_finish(struct ufm_claim *claim, const struct error *failure);
 
 /* schedule.c */
 void ufm_wake(struct ufm *ufm);
@@ -114,10 +114,6 @@ bool claim_is_live(const struct ufm_claim *claim);
 /* audit.c */
 void audit_start(struct ufm *ufm);
 void audit_within(struct ufm *ufm, int64_t ms);
-
-/* tenants.c */
-bool tenants_come_from_ufm(const struct ufm *ufm);
-void tenants_feed(struct ufm *ufm, const struct listing *pkeys);
 /* False for the default PKey, and for those that are made for jobs. */
 bool is_tenant_pkey(const struct ufm *ufm, const struct listed *entry);
 

@@ -40,7 +40,7 @@ static struct ufm_claim *claim_of(const char *text)
 }
 
 /* Quotes are written as apostrophes. `expected` is part of the path, or of the reason. */
-static void assert_plan(enum errand errand, const char *listed, enum action action,
+static void assert_plan(enum operation operation, const char *listed, enum action action,
                         const char *expected)
 {
     char text[512];
@@ -53,7 +53,7 @@ static void assert_plan(enum errand errand, const char *listed, enum action acti
         *at = '"';
     assert_int_equal(
         listing_parse(claim_listing_kind(ufm.claims), text, strlen(text), &listing, &error), 0);
-    step_plan(ufm.claims, errand, &listing, &step);
+    step_plan(ufm.claims, operation, &listing, &step);
     assert_int_equal(step.action, action);
     assert_contains(*step.why.text ? step.why.text : buffer_text(&step.path), expected);
     step_free(&step);
@@ -63,10 +63,10 @@ static void assert_plan(enum errand errand, const char *listed, enum action acti
 TEST(a_pkey_that_appears_after_it_was_chosen_is_left_alone)
 {
     claim_of(pkey_intent);
-    assert_plan(ERRAND_INSTALL, "{'0x70':{}}", ACTION_FAIL, "someone else uses PKey 0x0070");
-    assert_plan(ERRAND_REMOVE, "{'0x70':{}}", ACTION_DONE, "");
-    assert_plan(ERRAND_REMOVE, "{'0x70':{'guids':['9']}}", ACTION_DONE, "");
-    assert_plan(ERRAND_REMOVE, "{'0x70':{'guids':['9','2']}}", ACTION_TRIM,
+    assert_plan(OPERATION_INSTALL, "{'0x70':{}}", ACTION_FAIL, "someone else uses PKey 0x0070");
+    assert_plan(OPERATION_REMOVE, "{'0x70':{}}", ACTION_DONE, "");
+    assert_plan(OPERATION_REMOVE, "{'0x70':{'guids':['9']}}", ACTION_DONE, "");
+    assert_plan(OPERATION_REMOVE, "{'0x70':{'guids':['9','2']}}", ACTION_TRIM,
                 "/0x0070/guids/0000000000000002");
 }
 
@@ -75,20 +75,21 @@ TEST(a_membership_that_appears_during_the_create_undoes_it)
     struct ufm_claim *claim = claim_of(pkey_intent);
 
     claim->may_exist = claim->progress.created = true;
-    assert_plan(ERRAND_INSTALL, "{'0x70':{'guids':['1','2']}}", ACTION_DONE, "");
-    assert_plan(ERRAND_INSTALL, "{'0x70':{'guids':['1','2']},'0x5a':{'guids':['1']}}", ACTION_FAIL,
-                "N1 is a full member of PKey 0x005a");
-    assert_plan(ERRAND_INSTALL, "{'0x70':{'guids':['1']}}", ACTION_WAIT, "lacks 1 of its 2 ports");
-    assert_plan(ERRAND_INSTALL, "{'0x70':{'guids':['1',{'guid':'2','membership':'limited'}]}}",
+    assert_plan(OPERATION_INSTALL, "{'0x70':{'guids':['1','2']}}", ACTION_DONE, "");
+    assert_plan(OPERATION_INSTALL, "{'0x70':{'guids':['1','2']},'0x5a':{'guids':['1']}}",
+                ACTION_FAIL, "N1 is a full member of PKey 0x005a");
+    assert_plan(OPERATION_INSTALL, "{'0x70':{'guids':['1']}}", ACTION_WAIT,
+                "lacks 1 of its 2 ports");
+    assert_plan(OPERATION_INSTALL, "{'0x70':{'guids':['1',{'guid':'2','membership':'limited'}]}}",
                 ACTION_WAIT, "lacks 1 of its 2 ports");
 }
 
 TEST(an_orphan_in_the_way_goes_first_and_another_daemons_does_not)
 {
     claim_of(pkey_intent);
-    assert_plan(ERRAND_INSTALL, "{'0x71':{'partition':'east_0071','guids':['2']}}", ACTION_CLEAR,
+    assert_plan(OPERATION_INSTALL, "{'0x71':{'partition':'east_0071','guids':['2']}}", ACTION_CLEAR,
                 "/resources/pkeys/0x0071");
-    assert_plan(ERRAND_INSTALL, "{'0x71':{'partition':'west_0071','guids':['2']}}", ACTION_FAIL,
+    assert_plan(OPERATION_INSTALL, "{'0x71':{'partition':'west_0071','guids':['2']}}", ACTION_FAIL,
                 "gets no second");
 }
 
@@ -98,8 +99,8 @@ TEST(a_removal_that_ufm_ignores_is_not_sent_again)
 
     claim->hosts[1].wanted = false;
     claim->progress = (struct progress){.surplus = 1, .deleted = true};
-    assert_plan(ERRAND_MEND, "{'0x70':{'guids':['1','2']}}", ACTION_WAIT, "keeps hosts");
-    assert_plan(ERRAND_REMOVE, "{'0x70':{'guids':['1','2']}}", ACTION_WAIT, "keeps a PKey");
+    assert_plan(OPERATION_MEND, "{'0x70':{'guids':['1','2']}}", ACTION_WAIT, "keeps hosts");
+    assert_plan(OPERATION_REMOVE, "{'0x70':{'guids':['1','2']}}", ACTION_WAIT, "keeps a PKey");
 }
 
 TEST(a_reservation_is_replaced_only_for_a_host_that_was_given_up)
@@ -108,11 +109,13 @@ TEST(a_reservation_is_replaced_only_for_a_host_that_was_given_up)
 
     claim->adopted = claim->hosts[0].held = claim->hosts[1].held = true;
     /* UFM may leave out ports that are down. */
-    assert_plan(ERRAND_MEND, "{'" RESERVATION "':{'guids':[]}}", ACTION_DONE, "");
-    assert_plan(ERRAND_INSTALL, "{'" RESERVATION "':{'guids':[]}}", ACTION_WAIT, "none of the job");
+    assert_plan(OPERATION_MEND, "{'" RESERVATION "':{'guids':[]}}", ACTION_DONE, "");
+    assert_plan(OPERATION_INSTALL, "{'" RESERVATION "':{'guids':[]}}", ACTION_WAIT,
+                "none of the job");
     claim->hosts[1].wanted = false;
-    assert_plan(ERRAND_MEND, "{'" RESERVATION "':{'guids':['1']}}", ACTION_DONE, "");
-    assert_plan(ERRAND_MEND, "{'" RESERVATION "':{'guids':['1','2']}}", ACTION_DELETE, RESERVATION);
+    assert_plan(OPERATION_MEND, "{'" RESERVATION "':{'guids':['1']}}", ACTION_DONE, "");
+    assert_plan(OPERATION_MEND, "{'" RESERVATION "':{'guids':['1','2']}}", ACTION_DELETE,
+                RESERVATION);
 }
 
 int main(void)

@@ -1,4 +1,6 @@
-/* Runs one errand: look, plan, call, and look again. */
+/* Runs one operation: reads UFM, has the flow plan a step, makes that call, and reads again. */
+#include <stdarg.h>
+
 #include "am/driver/ufm/ufm.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -9,6 +11,67 @@ enum {
     MAX_CALLS = 64,
 };
 
+void step_call(struct step *step, enum action action, const char *method, const char *what)
+{
+    step->action = action;
+    step->method = method;
+    step->what = what;
+}
+
+void step_stop(struct step *step, enum action action, const char *format, ...)
+{
+    va_list args;
+
+    step->action = action;
+    va_start(args, format);
+    vsnprintf(step->why.text, sizeof step->why.text, format, args);
+    va_end(args);
+}
+
+void step_free(struct step *step)
+{
+    buffer_free(&step->path);
+    json_object_put(step->body);
+}
+
+void step_plan(const struct ufm_claim *claim, enum operation operation,
+               const struct listing *listing, struct step *step)
+{
+    bool by_reservation = claim->kind == CLAIM_RESERVATION;
+
+    *step = (struct step){0};
+    if (operation == OPERATION_REMOVE)
+        (by_reservation ? reservation_plan_absence : pkey_plan_absence)(claim, listing, step);
+    else if (by_reservation)
+        reservation_plan_presence(claim, operation, listing, step);
+    else
+        pkey_plan_presence(claim, operation, listing, step);
+    if (step->path.failed || (step->action == ACTION_CREATE && !json_is_whole(step->body)))
+        step_stop(step, ACTION_FAIL, "out of memory");
+}
+
+struct ufm_claim *ufm_claim_of(const struct ufm *ufm, const struct listed *entry)
+{
+    struct ufm_claim *claim = ufm->claims;
+
+    while (claim && !claim_matches(claim, entry))
+        claim = claim->next;
+    return claim;
+}
+
+bool ufm_is_orphan(const struct ufm *ufm, const struct listed *entry)
+{
+    const struct ufm_claim *claim = ufm_claim_of(ufm, entry);
+
+    if (claim && claim->grant)
+        return false;
+    if (ufm_name_is_ours(ufm->prefix, entry))
+        return true;
+    /* Not every UFM keeps a PKey's name, so one that lands late is also known by its members. */
+    return claim && claim->in_doubt &&
+           (!entry->pkey || (entry->port_count && !claim_tally(claim, entry).strangers));
+}
+
 static void set_held(struct ufm_claim *claim, bool as_wanted)
 {
     for (size_t i = 0; i < claim->host_count; i++)
@@ -16,7 +79,7 @@ static void set_held(struct ufm_claim *claim, bool as_wanted)
     claim->adopted = false;
 }
 
-/* Tells of the errands that the core knows nothing about. */
+/* Logs the outcome of a repair or of an orphan's removal, which the core did not ask for. */
 static void announce(struct ufm_claim *claim, const struct error *failure)
 {
     struct ufm *ufm = claim->ufm;
@@ -30,29 +93,29 @@ static void announce(struct ufm_claim *claim, const struct error *failure)
     } else if (!failure && !claim->grant && progress->deleted) {
         ufm->health.orphans_removed++;
         core_event(ufm->driver.core, "ufm", "removed the orphaned %s from UFM", what);
-    } else if (!failure && claim->running == ERRAND_MEND && progress->created &&
+    } else if (!failure && claim->running == OPERATION_MEND && progress->created &&
                !progress->deleted) {
         ufm->health.restored++;
         core_event(ufm->driver.core, "ufm", "restored %s, which UFM had lost", what);
-    } else if (!failure && claim->running == ERRAND_MEND && progress->calls) {
+    } else if (!failure && claim->running == OPERATION_MEND && progress->calls) {
         log_info("%s in UFM follows its job, which has shrunk", what);
     }
 }
 
-void errand_finish(struct ufm_claim *claim, const struct error *failure)
+void operation_finish(struct ufm_claim *claim, const struct error *failure)
 {
     bool answers_core = claim->asked == claim->running;
 
     announce(claim, failure);
     if (failure)
         claim->failure = *failure;
-    /* An errand that the end of its job cut short says nothing of the removal that follows. */
-    bool cut_short = claim->running != ERRAND_REMOVE && !claim_has_job(claim);
+    /* Waiting jobs heed a failure, so one that only the job's end caused is not recorded. */
+    bool cut_short = claim->running != OPERATION_REMOVE && !claim_has_job(claim);
     claim->failed_serial = failure && !cut_short ? claim->serial : 0;
-    claim->running = ERRAND_NONE;
+    claim->running = OPERATION_NONE;
     ufm_wake(claim->ufm);
     if (answers_core) {
-        claim->asked = ERRAND_NONE;
+        claim->asked = OPERATION_NONE;
         claim->done(claim->context, failure);
     }
 }
@@ -68,18 +131,18 @@ static void succeed(struct ufm_claim *claim)
 {
     struct error error;
 
-    if (claim->running == ERRAND_PREPARE && write_intent(claim, &error) < 0) {
-        errand_finish(claim, &error);
+    if (claim->running == OPERATION_PREPARE && write_intent(claim, &error) < 0) {
+        operation_finish(claim, &error);
         return;
     }
-    if (claim->running == ERRAND_REMOVE) {
+    if (claim->running == OPERATION_REMOVE) {
         set_held(claim, false);
         claim->may_exist = false;
     }
-    errand_finish(claim, NULL);
+    operation_finish(claim, NULL);
 }
 
-/* A gateway's error says nothing of what UFM did. */
+/* With no reply, or only a gateway's error, UFM may still carry the request out. */
 static bool leaves_doubt(const struct ufm_reply *reply)
 {
     return reply->sent && (!reply->status || reply->status == 502 || reply->status == 504);
@@ -95,10 +158,10 @@ static bool note_create(struct ufm_claim *claim, const struct ufm_reply *reply, 
     return accepted;
 }
 
-/* An ended job's reservation is ours by its name, and the audit finds it if it stays. */
+/* Its name proves that a reservation is ours, so it can be deleted without a listing. */
 static bool deletes_blindly(const struct ufm_claim *claim)
 {
-    return claim->running == ERRAND_REMOVE && claim->kind == CLAIM_RESERVATION && claim->grant;
+    return claim->running == OPERATION_REMOVE && claim->kind == CLAIM_RESERVATION && claim->grant;
 }
 
 static void called(void *context, const struct ufm_reply *reply)
@@ -114,14 +177,14 @@ static void called(void *context, const struct ufm_reply *reply)
     claim->progress.deleted |= claim->action == ACTION_DELETE;
     claim->progress.enabled |= claim->action == ACTION_ENABLE;
     if (claim->action == ACTION_DELETE && accepted && !claim->grant)
-        claim->in_doubt = false; /* what it watched for has come and gone */
+        claim->in_doubt = false; /* the late create has landed, and is now deleted */
     if (!goes_on) {
         health_note_failure(claim->ufm, reply);
-        errand_finish(claim, &reply->problem);
+        operation_finish(claim, &reply->problem);
     } else if (deletes_blindly(claim) && status == 204) {
         succeed(claim);
     } else {
-        errand_look(claim);
+        operation_look(claim);
     }
 }
 
@@ -140,7 +203,7 @@ static void call(struct ufm_claim *claim, const struct step *step)
         core_event(claim->ufm->driver.core, "ufm", "removing the orphan %s, which is in the way",
                    step->subject->name);
     if (ufm_http_call(claim->ufm->http, &request, called, claim, &error) < 0)
-        errand_finish(claim, &error);
+        operation_finish(claim, &error);
 }
 
 static void take(struct ufm_claim *claim, struct step *step)
@@ -157,14 +220,14 @@ static void take(struct ufm_claim *claim, struct step *step)
         ufm_wake(claim->ufm);
     } else if (step->action == ACTION_WAIT || step->action == ACTION_FAIL) {
         health_note_error(claim->ufm, step->why.text, step->subject ? step->subject->name : "");
-        errand_finish(claim, &step->why);
+        operation_finish(claim, &step->why);
     } else {
         call(claim, step);
     }
     step_free(step);
 }
 
-/* A job may shrink again during an errand, so only what UFM shows to be gone is let go of. */
+/* Updates the claim from a listing. A host counts as held until UFM shows that it is gone. */
 static void learn(struct ufm_claim *claim, const struct listing *listing, const struct step *step)
 {
     const struct listed *entry = claim_find_entry(claim, listing);
@@ -173,7 +236,7 @@ static void learn(struct ufm_claim *claim, const struct listing *listing, const 
         claim->in_doubt = false;
     if (!entry && !claim->progress.created)
         set_held(claim, false);
-    if (step->action != ACTION_DONE || claim->running == ERRAND_REMOVE)
+    if (step->action != ACTION_DONE || claim->running == OPERATION_REMOVE)
         return;
     claim->confirmed = true;
     if (claim->kind == CLAIM_POOL_PKEY || !claim->progress.created)
@@ -188,14 +251,14 @@ static void looked(void *context, const struct ufm_reply *reply)
     struct step step;
 
     if (ufm_read_listing(claim->ufm, claim_listing_kind(claim), reply, &listing, &error) < 0) {
-        errand_finish(claim, &error);
+        operation_finish(claim, &error);
         return;
     }
-    if (claim->running != ERRAND_REMOVE && !claim_has_job(claim)) {
-        errand_finish(claim, &(struct error){"the job has ended"});
-    } else if (claim->running == ERRAND_PREPARE) {
+    if (claim->running != OPERATION_REMOVE && !claim_has_job(claim)) {
+        operation_finish(claim, &(struct error){"the job has ended"});
+    } else if (claim->running == OPERATION_PREPARE) {
         if (pkey_decide(claim, &listing, &error) < 0)
-            errand_finish(claim, &error);
+            operation_finish(claim, &error);
         else
             succeed(claim);
     } else {
@@ -206,34 +269,34 @@ static void looked(void *context, const struct ufm_reply *reply)
     listing_free(&listing);
 }
 
-void errand_look(struct ufm_claim *claim)
+void operation_look(struct ufm_claim *claim)
 {
     struct error error;
 
     claim->due_at = 0;
     if (ufm_ask_listing(claim->ufm, claim_listing_kind(claim), looked, claim, &error) < 0)
-        errand_finish(claim, &error);
+        operation_finish(claim, &error);
 }
 
-void errand_start(struct ufm_claim *claim, enum errand errand)
+void operation_start(struct ufm_claim *claim, enum operation operation)
 {
     bool is_ours = claim->kind == CLAIM_RESERVATION || claim->kind == CLAIM_POOL_PKEY;
     struct step step;
 
-    claim->running = errand;
+    claim->running = operation;
     claim->progress = (struct progress){0};
     claim->serial = ++claim->ufm->serial;
     claim->due_at = 0;
-    if (errand == ERRAND_PREPARE && claim->ufm->settings->ufm_flow == FLOW_RESERVATION) {
+    if (operation == OPERATION_PREPARE && claim->ufm->settings->ufm_flow == FLOW_RESERVATION) {
         reservation_decide(claim);
         succeed(claim);
-    } else if (errand != ERRAND_PREPARE &&
-               (!is_ours || (errand == ERRAND_REMOVE && !claim->may_exist))) {
+    } else if (operation != OPERATION_PREPARE &&
+               (!is_ours || (operation == OPERATION_REMOVE && !claim->may_exist))) {
         succeed(claim);
     } else if (deletes_blindly(claim)) {
-        step_plan(claim, errand, NULL, &step);
+        step_plan(claim, operation, NULL, &step);
         take(claim, &step);
     } else {
-        errand_look(claim);
+        operation_look(claim);
     }
 }
