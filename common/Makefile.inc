@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += common/libcommon.la
 common_libcommon_la_SOURCES = \
 	common/buffer.c common/buffer.h \
+	common/child.c common/child.h \
 	common/clock.c common/clock.h \
 	common/directory.c common/directory.h \
 	common/error.c common/error.h \

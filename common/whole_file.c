@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,18 +20,20 @@ static int write_all(int fd, const char *text, size_t length)
         text += count > 0 ? count : 0;
         length -= count > 0 ? (size_t)count : 0;
     }
-    return fsync(fd);
+    return 0;
 }
 
 /* Returns 0, or an errno. Closes the file. */
-static int fill(int fd, const char *text, size_t length, const struct stat *old)
+static int fill(int fd, const char *text, size_t length, const struct stat *old, bool syncs)
 {
     mode_t mode = old->st_mode & 0666;
 
     /* What the old group might read is not for ours. */
     if (fchown(fd, (uid_t)-1, old->st_gid) < 0)
         mode &= ~(mode_t)S_IRWXG;
-    int problem = fchmod(fd, mode) < 0 || write_all(fd, text, length) < 0 ? errno : 0;
+    int problem =
+        fchmod(fd, mode) < 0 || write_all(fd, text, length) < 0 || (syncs && fsync(fd) < 0) ? errno
+                                                                                            : 0;
     return close(fd) < 0 && !problem ? errno : problem;
 }
 
@@ -47,7 +50,8 @@ static int sync_directory_of(char *path)
 }
 
 /* Returns 0, or an errno. */
-static int replace(const char *path, const char *text, size_t length, const struct stat *old)
+static int replace(const char *path, const char *text, size_t length, const struct stat *old,
+                   bool syncs)
 {
     char draft[PATH_MAX];
 
@@ -56,16 +60,16 @@ static int replace(const char *path, const char *text, size_t length, const stru
     int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
         return errno;
-    int problem = fill(fd, text, length, old);
+    int problem = fill(fd, text, length, old, syncs);
     if (!problem && rename(draft, path) < 0)
         problem = errno;
     if (problem)
         unlink(draft);
-    return problem ? problem : sync_directory_of(draft);
+    return problem || !syncs ? problem : sync_directory_of(draft);
 }
 
-int whole_file_write(const char *path, const char *text, size_t length, mode_t mode,
-                     struct error *error)
+static int write_file(const char *path, const char *text, size_t length, mode_t mode, bool syncs,
+                      struct error *error)
 {
     struct stat old;
     char cause[128];
@@ -74,8 +78,20 @@ int whole_file_write(const char *path, const char *text, size_t length, mode_t m
         old = (struct stat){.st_mode = S_IFREG | mode, .st_gid = (gid_t)-1};
     if (!S_ISREG(old.st_mode))
         return fail(error, "cannot replace %s: it is not a plain file", path);
-    int problem = replace(path, text, length, &old);
+    int problem = replace(path, text, length, &old, syncs);
     if (problem)
         return fail(error, "cannot write %s: %s", path, strerror_r(problem, cause, sizeof cause));
     return 0;
+}
+
+int whole_file_write(const char *path, const char *text, size_t length, mode_t mode,
+                     struct error *error)
+{
+    return write_file(path, text, length, mode, true, error);
+}
+
+int whole_file_write_unsynced(const char *path, const char *text, size_t length, mode_t mode,
+                              struct error *error)
+{
+    return write_file(path, text, length, mode, false, error);
 }

@@ -12,5 +12,8 @@
  */
 int whole_file_write(const char *path, const char *text, size_t length, mode_t mode,
                      struct error *error);
+/* The same without waiting for the disk, for a file that need not survive a crash. */
+int whole_file_write_unsynced(const char *path, const char *text, size_t length, mode_t mode,
+                              struct error *error);
 
 #endif

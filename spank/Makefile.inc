@@ -6,6 +6,7 @@ spank_libsite_la_SOURCES = \
 	spank/environment.c spank/environment.h \
 	spank/gpu_rails.c spank/gpu_rails.h \
 	spank/rdma_policy.c spank/rdma_policy.h \
+	spank/resolve.c spank/resolve.h \
 	spank/site.c spank/site.def spank/site.h \
 	spank/verdict.c spank/verdict.h
 SITE_LIBS = spank/libsite.la common/libclient.la common/libcommon.la
@@ -33,8 +34,8 @@ spank_spank_sharp_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared \
 
 slurmexec_PROGRAMS = bin/sharp_slurm
 bin_sharp_slurm_SOURCES = \
-	spank/helper/env.c spank/helper/helper.h spank/helper/hooks.c spank/helper/main.c \
-	spank/helper/doctor.c spank/helper/plugstack.c spank/helper/watch.c
+	spank/sharp_slurm/doctor.c spank/sharp_slurm/env.c spank/sharp_slurm/hooks.c \
+	spank/sharp_slurm/main.c spank/sharp_slurm/verbs.h spank/sharp_slurm/watch.c
 bin_sharp_slurm_LDADD = spank/libcontroller.la $(SITE_LIBS) $(SLURM_LIBS)
 
 sbin_PROGRAMS += bin/sharp_hook

@@ -73,10 +73,9 @@ void ask_apply_defaults(struct ask *ask, const struct site *site, const char *pa
     ask->implicit = words_parse(site->default_words, &ask->words, NULL) == 0;
 }
 
-void ask_excuse(const struct ask *ask, struct verdict *verdict)
+void ask_hide_outage(const struct ask *ask, struct verdict *verdict)
 {
-    if ((ask->implicit && verdict->status == VERDICT_UNAVAILABLE) ||
-        (ask->recorded && verdict->status == VERDICT_UNKNOWN))
+    if (ask->implicit && verdict->status == VERDICT_UNAVAILABLE)
         *verdict = (struct verdict){.status = VERDICT_NONE};
 }
 

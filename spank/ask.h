@@ -1,4 +1,5 @@
-/* Whether a job asks for SHARP, and with which words. All of this is the user's say. */
+/* Whether a job asks for SHARP, and with which words. The user controls all of it: it is no proof.
+ */
 #ifndef SPANK_ASK_H
 #define SPANK_ASK_H
 
@@ -10,11 +11,10 @@
 #define ASK_INHERITED_WORDS "SLURM_SPANK_" ASK_CONTROL_WORDS
 
 struct ask {
-    bool stated;    /* by the user, even as off */
-    bool implicit;  /* by the site's default */
-    bool inherited; /* from the job that this step or job is started in */
-    bool recorded;  /* in a heterogeneous job: whatever sharp_am has for this component, if anything
-                     */
+    bool stated;    /* the user gave words, which may be "off" */
+    bool implicit;  /* the user gave none, and the site's default or `recorded` asks instead */
+    bool inherited; /* the words are those of the job that this step or job is started in */
+    bool recorded;  /* a step of a heterogeneous job takes its component's verdict, if it has one */
     struct words words;
 };
 
@@ -30,15 +30,15 @@ int ask_from_environment(struct ask *ask, getenv_fn get, void *context, struct e
 /* From the environment of a prolog or an epilog, with the site's defaults. */
 void ask_from_hook_environment(struct ask *ask, const struct site *site);
 
-/* The words in the environment may be another component's, so they are set aside. */
+/* Sets `recorded` and drops the words, which may have been inherited from another component. */
 void ask_for_what_is_recorded(struct ask *ask);
 
 bool site_has_defaults(const struct site *site);
-/* For a job that has not stated anything. */
+/* Applies the site's default words, unless the job has stated its own. */
 void ask_apply_defaults(struct ask *ask, const struct site *site, const char *partition,
                         int64_t nodes);
-/* A job that did not itself ask is not troubled with a daemon that is down or knows nothing. */
-void ask_excuse(const struct ask *ask, struct verdict *verdict);
+/* If the user did not ask, turns "unavailable" into "none", so that the job sees no message. */
+void ask_hide_outage(const struct ask *ask, struct verdict *verdict);
 /* The variable as a number of 0 or more, or the fallback. */
 int64_t getenv_number(getenv_fn get, void *context, const char *name, int64_t fallback);
 

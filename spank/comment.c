@@ -41,6 +41,8 @@ static void write_part(struct buffer *out, const struct verdict *verdict, bool s
     else
         buffer_printf(out, "%s: %s: %s", verdict_status_word(verdict->status), verdict->reason,
                       verdict->message);
+    if (*verdict->asked_hcas)
+        buffer_printf(out, " asked=%s", verdict->asked_hcas);
     if (requeue && verdict->status == VERDICT_GRANTED)
         buffer_printf(out, " requeues=%" PRId64, requeue);
     buffer_printf(out, "%s", stops ? STOPPED : "");
@@ -128,5 +130,6 @@ bool comment_read_grant(const char *comment, int64_t restart, struct verdict *ve
     read_word(part, " driver=", verdict->driver, sizeof verdict->driver);
     read_word(part, " id=", verdict->grant, sizeof verdict->grant);
     read_word(part, " hcas=", verdict->hcas, sizeof verdict->hcas);
+    read_word(part, " asked=", verdict->asked_hcas, sizeof verdict->asked_hcas);
     return true;
 }

@@ -5,20 +5,20 @@
  */
 #include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/child.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/number.h"
 #include "spank/ask.h"
-#include "spank/helper/helper.h"
+#include "spank/sharp_slurm/verbs.h"
 
 enum {
-    /* For the helper's questions to slurmctld, and for an epilog in all. */
+    /* For sharp_slurm's questions to slurmctld, and for an epilog in all. */
     SPARE_MS = 4000,
     CANNOT_RUN = 127,
 };
@@ -37,51 +37,36 @@ static void keep_complaint(const char *message)
 }
 
 /* Returns a wait status, or -1 if the program did not start or was killed at the deadline. */
-static int run(const char *program, const char *argument, int64_t deadline)
+static int run(const char *program, const char *argument, int64_t timeout_ms)
 {
-    char *argv[] = {(char *)program, (char *)argument, NULL};
-    sigset_t child_signal, before;
-    pid_t child;
-    int status, problem = posix_spawn(&child, program, NULL, NULL, argv, environ);
+    const char *argv[] = {program, argument, NULL};
+    const struct child child = {
+        .argv = argv, .timeout_ms = timeout_ms, .cancel_fd = -1, .skips_reaping = true};
+    int status, problem = child_run(&child, &status);
 
-    if (problem) {
+    if (problem == ETIMEDOUT)
+        log_error("%s did not end in time, and was killed", program);
+    else if (problem)
         log_error("cannot run %s: %s", program, strerror(problem));
-        return -1;
-    }
-    sigemptyset(&child_signal);
-    sigaddset(&child_signal, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &child_signal, &before);
-    for (pid_t ended; (ended = waitpid(child, &status, WNOHANG)) != child;) {
-        int64_t left = deadline - clock_steady_ms();
-        if (ended < 0 || left <= 0) {
-            log_error("%s did not end in time, and was killed", program);
-            kill(child, SIGKILL);
-            status = -1;
-            break;
-        }
-        left = left < 1000 ? left : 999;
-        sigtimedwait(&child_signal, NULL, &(struct timespec){0, (long)left * 1000000});
-    }
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return status;
+    return problem ? -1 : status;
 }
 
-static bool helper_stops_job(const struct site *site, const char *conf, const char *verb,
-                             int64_t started, int64_t limit_ms)
+static bool sharp_slurm_stops_job(const struct site *site, const char *conf, const char *verb,
+                                  int64_t started, int64_t limit_ms)
 {
     char stamp[24];
 
     if (!site->helper)
         return false;
     snprintf(stamp, sizeof stamp, "%" PRId64, started);
-    setenv(HELPER_STAMP_VARIABLE, stamp, 1);
+    setenv(HOOK_STAMP_VARIABLE, stamp, 1);
     if (conf)
         setenv(SITE_PATH_VARIABLE, conf, 1);
-    int status = run(site->helper, verb, clock_steady_ms() + limit_ms + SPARE_MS);
-    unsetenv(HELPER_STAMP_VARIABLE);
+    int status = run(site->helper, verb, limit_ms + SPARE_MS);
+    unsetenv(HOOK_STAMP_VARIABLE);
     if (status <= 0)
         return false;
-    if (WIFEXITED(status) && WEXITSTATUS(status) == HELPER_STOP_JOB)
+    if (WIFEXITED(status) && WEXITSTATUS(status) == PROLOG_STOPS_JOB)
         return true;
     log_error("job %s goes on: %s %s ended with %s %d; is it built for this Slurm release?",
               getenv("SLURM_JOB_ID"), site->helper, verb, WIFEXITED(status) ? "status" : "signal",
@@ -103,21 +88,21 @@ static int hand_on(int status)
 
 static int prolog(const struct site *site, const char *conf, int64_t started)
 {
-    int status = site->site_prolog ? run(site->site_prolog, NULL, INT64_MAX) : 0;
+    int status = site->site_prolog ? run(site->site_prolog, NULL, CHILD_NO_TIMEOUT) : 0;
     struct ask ask;
 
     ask_from_hook_environment(&ask, site);
     bool job_goes_on = status == 0 || (status > 0 && WIFSIGNALED(status));
     if (job_goes_on && ask_wants_sharp(&ask) &&
-        helper_stops_job(site, conf, "prolog", started, site_reserve_ms(site, &ask.words)))
+        sharp_slurm_stops_job(site, conf, "prolog", started, site_reserve_ms(site, &ask.words)))
         return EXIT_FAILURE;
     return hand_on(status);
 }
 
 static int epilog(const struct site *site, const char *conf, int64_t started)
 {
-    helper_stops_job(site, conf, "epilog", started, 0);
-    return hand_on(site->site_epilog ? run(site->site_epilog, NULL, INT64_MAX) : 0);
+    sharp_slurm_stops_job(site, conf, "epilog", started, 0);
+    return hand_on(site->site_epilog ? run(site->site_epilog, NULL, CHILD_NO_TIMEOUT) : 0);
 }
 
 int main(int argc, char **argv)

@@ -79,7 +79,7 @@ bool job_conclude(const struct site *site, const struct slurm_job *job, const st
     bool due = verdict_stops(verdict, words) && may_go_better && job->can_requeue &&
                requeues < site->max_requeues;
 
-    /* The comment is the count: a requeue that is not in it could repeat for ever. */
+    /* Requeues are counted only in the comment, so an unrecorded one could repeat for ever. */
     return record(site, job, verdict, verdict_stops(verdict, words), requeues + due) && due;
 }
 
@@ -128,17 +128,13 @@ int job_look_up_and_reserve(const struct site *site, uint32_t id, int64_t owner,
     return result;
 }
 
-bool job_recall_grant(uint32_t id, const struct words *words, struct verdict *verdict)
+bool job_read_grant(uint32_t id, struct verdict *grant)
 {
     struct job_list list = {0};
     struct slurm_job job;
-    struct verdict recorded;
     bool found = controller_find_job(id, &list, &job, NULL) == 0 &&
-                 comment_read_grant(job.comment, job.restart, &recorded) &&
-                 verdict_has_shape(&recorded, &words->shape);
+                 comment_read_grant(job.comment, job.restart, grant);
 
-    if (found)
-        *verdict = recorded;
     job_list_free(&list);
     return found;
 }

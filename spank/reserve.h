@@ -26,8 +26,8 @@ int job_look_up_and_reserve(const struct site *site, uint32_t id, int64_t owner,
                             const struct words *words, char *cluster, size_t size,
                             struct error *error);
 
-/* The job's grant as its AdminComment records it: for when sharp_am does not answer. */
-bool job_recall_grant(uint32_t id, const struct words *words, struct verdict *verdict);
+/* Reads the current run's grant from the job's AdminComment. False if there is none. */
+bool job_read_grant(uint32_t id, struct verdict *grant);
 
 /* For a heterogeneous job, from what the prologs have left in its components' AdminComments. */
 bool job_components_have_verdicts(uint32_t leader);

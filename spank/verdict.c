@@ -26,7 +26,7 @@ static const struct {
     size_t offset, size;
 } text_fields[] = {
     TEXT_FIELD(reason), TEXT_FIELD(message), TEXT_FIELD(grant), TEXT_FIELD(type),
-    TEXT_FIELD(driver), TEXT_FIELD(key),     TEXT_FIELD(hcas),
+    TEXT_FIELD(driver), TEXT_FIELD(key),     TEXT_FIELD(hcas),  TEXT_FIELD(asked_hcas),
 };
 
 const char *verdict_status_word(enum verdict_status status)
@@ -105,7 +105,7 @@ void verdict_call(const struct site *site, const struct words *words, json_objec
 
     json_put_text(request, "words", words_format(words, text));
     json_put_int(request, "timeout_ms", timeout_ms);
-    /* A job that insists sits out a restart of the daemon; the others do not wait. */
+    /* A job that insists retries for as long as a restart of the daemon takes. Others do not. */
     while (
         !(reply = client_call(&client, json_object_get(request), timeout_ms + GRACE_MS, &error)) &&
         errno != ETIMEDOUT && pauses-- > 0)
@@ -114,6 +114,9 @@ void verdict_call(const struct site *site, const struct words *words, json_objec
         verdict_from_json(reply, verdict);
     else
         verdict_set_unavailable(verdict, "%s", error.text);
+    /* sharp_am grants a request with hcas= only if the job's grant was made for that word. */
+    if (verdict->status == VERDICT_GRANTED)
+        memcpy(verdict->asked_hcas, words->shape.hcas, sizeof verdict->asked_hcas);
     json_object_put(reply);
     json_object_put(request);
 }
@@ -134,13 +137,6 @@ void verdict_fetch(const struct site *site, const struct words *words,
     json_put_bool(request, "with_key", wanted->with_key);
     json_put_bool(request, "look_up", wanted->look_up);
     verdict_call(site, words, request, verdict);
-}
-
-bool verdict_has_shape(const struct verdict *verdict, const struct shape *shape)
-{
-    return (shape->type == TREE_ANY || !strcmp(verdict->type, tree_type_word(shape->type))) &&
-           shape->rails <= verdict->rails &&
-           (shape->groups <= 1 || shape->groups == verdict->groups);
 }
 
 bool verdict_stops(const struct verdict *verdict, const struct words *words)

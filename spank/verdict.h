@@ -5,7 +5,7 @@
 #include "spank/site.h"
 
 enum verdict_status {
-    VERDICT_NONE, /* the job is to notice nothing */
+    VERDICT_NONE, /* the job gets no message and no variables of a verdict */
     VERDICT_GRANTED,
     VERDICT_DENIED,
     VERDICT_UNAVAILABLE,
@@ -17,11 +17,12 @@ enum verdict_status {
 struct verdict {
     enum verdict_status status;
     bool contended, provisional, conflict;
-    bool offline; /* remembered, since sharp_am did not answer */
+    bool offline; /* taken from a record, since sharp_am did not answer */
     int64_t restart, rails, host_rails, groups, trees;
     char reason[32], message[600];
     char grant[160], type[8], driver[16], key[65];
-    char hcas[2400];
+    char hcas[2400];                      /* the granted adapters, as mlx5_0:1,mlx5_1:1 */
+    char asked_hcas[WORDS_MAX_HCAS_TEXT]; /* the hcas= that the grant was made for, if known */
 };
 
 const char *verdict_status_word(enum verdict_status status);
@@ -46,8 +47,6 @@ struct verdict_request {
 void verdict_fetch(const struct site *site, const struct words *words,
                    const struct verdict_request *request, struct verdict *verdict);
 
-/* Whether a remembered grant is of the type and size that a step asks for. */
-bool verdict_has_shape(const struct verdict *verdict, const struct shape *shape);
 /* Whether a job with these words must not run. */
 bool verdict_stops(const struct verdict *verdict, const struct words *words);
 /* The line for the user, without a prefix. */

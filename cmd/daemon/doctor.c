@@ -1,53 +1,50 @@
 /* sharp_cmd doctor and status. Slurm's facts come from sharp_slurm, which alone links libslurm. */
-#include <fcntl.h>
-#include <spawn.h>
+#include <errno.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "cmd/daemon/daemon_verbs.h"
+#include "common/child.h"
 #include "common/finding.h"
 #include "common/number.h"
 
 enum {
     CALL_TIMEOUT_MS = 10000,
+    /* Long enough for libslurm to give up on a dead slurmctld by itself, and say so. */
+    SLURM_TIMEOUT_MS = 120000,
     /* A watcher that is asking a slow slurmctld is away for a while. */
     WATCHER_SILENT_SECONDS = 5,
 };
 
-/* Both its streams, since the loader's complaint is what tells of a wrong release. */
-static int read_helper(struct buffer *output)
+/*
+ * Returns whether sharp_slurm succeeded. Both its streams are kept, since only the loader's message
+ * shows that it was built for another Slurm release.
+ */
+static bool run_sharp_slurm(struct buffer *output)
 {
-    char *argv[] = {(char *)SLURM_HELPER, (char *)"doctor", NULL}, chunk[4096];
-    posix_spawn_file_actions_t actions;
-    int ends[2], status = -1;
-    pid_t child;
+    const char *argv[] = {SLURM_HELPER, "doctor", NULL};
+    const struct child child = {.argv = argv,
+                                .timeout_ms = SLURM_TIMEOUT_MS,
+                                .cancel_fd = -1,
+                                .output = output,
+                                .errors = output};
+    int status, problem = child_run(&child, &status);
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -1;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-    int problem = posix_spawn(&child, argv[0], &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    for (ssize_t count; (count = read(ends[0], chunk, sizeof chunk)) > 0;)
-        buffer_append(output, chunk, (size_t)count);
-    close(ends[0]);
     if (problem)
+        buffer_free(output);
+    if (problem == ETIMEDOUT)
+        buffer_printf(output, "it did not finish within %d s", SLURM_TIMEOUT_MS / 1000);
+    else if (problem)
         buffer_printf(output, "%s", strerror(problem));
-    else
-        waitpid(child, &status, 0);
-    return status;
+    return !problem && status == 0;
 }
 
 static json_object *ask_slurm(json_object *findings)
 {
     struct buffer output = {0};
-    int status = read_helper(&output);
+    bool succeeded = run_sharp_slurm(&output);
     const char *text = buffer_text(&output), *json = strstr(text, "{\"");
     json_object *report =
-        status || !json ? NULL : json_parse_object(json, strcspn(json, "\n"), NULL);
+        succeeded && json ? json_parse_object(json, strcspn(json, "\n"), NULL) : NULL;
     json_object *found = json_get(report, "findings", json_type_array);
 
     if (!report)

@@ -7,6 +7,7 @@
 #include "common/strlist.h"
 #include "spank/plugin/plugin.h"
 #include "spank/reserve.h"
+#include "spank/resolve.h"
 
 /* The verdict that was fetched before the step was made, and for which job. */
 static struct verdict early_verdict;
@@ -70,23 +71,19 @@ static void send_with_step(const struct verdict *verdict, const struct ask *ask,
     json_object_put(json);
 }
 
-static void fetch(const struct site *site, const struct ask *ask, uint32_t job,
-                  struct verdict *verdict)
+static struct verdict resolve_in_srun(const struct site *site, const struct ask *ask, uint32_t job)
 {
-    struct verdict_request request = {
-        .cluster = cluster_of(job),
-        .job = job,
-        .restart =
-            ask->recorded ? 0 : getenv_number(getenv_of_process, NULL, "SLURM_RESTART_COUNT", 0),
-        .uid = -1,
-        .look_up = !ask->recorded,
+    /* srun runs as the user, so it can neither reserve nor read a node's record. */
+    static const struct verdict_sources sources = {.ask_daemon = verdict_fetch,
+                                                   .read_admin_comment = job_read_grant};
+    struct step_query query = {
+        .site = site,
+        .ask = ask,
+        .request = {.cluster = cluster_of(job), .job = job, .uid = -1},
     };
 
-    *verdict = (struct verdict){.status = VERDICT_UNKNOWN};
-    if (request.cluster)
-        verdict_fetch(site, &ask->words, &request, verdict);
-    if (verdict->status != VERDICT_UNAVAILABLE || !job_recall_grant(job, &ask->words, verdict))
-        ask_excuse(ask, verdict);
+    query.request.restart = getenv_number(getenv_of_process, NULL, "SLURM_RESTART_COUNT", 0);
+    return resolve_verdict(&query, &sources);
 }
 
 /* A step that is made and never launched keeps its CPUs until its job ends, so refuse before. */
@@ -102,7 +99,8 @@ int launch_check_before_step(const struct plugin_call *call)
     if (spank_context() != S_CTX_LOCAL || !enclosing_job || early_job || getenv("SLURM_HET_SIZE") ||
         !words_insist(&ask->words) || !(site = plugin_site(call)))
         return 0;
-    fetch(site, ask, early_job = enclosing_job, &early_verdict);
+    early_job = enclosing_job;
+    early_verdict = resolve_in_srun(site, ask, early_job);
     if (!verdict_stops(&early_verdict, &ask->words))
         return 0;
     plugin_tell(&early_verdict, &ask->words);
@@ -133,9 +131,9 @@ int launch_prepare(const struct plugin_call *call)
     if (!ask_wants_sharp(&ask))
         return 0;
     if (job != early_job)
-        fetch(site, &ask, job, &verdict);
+        verdict = resolve_in_srun(site, &ask, job);
     if (verdict.status == VERDICT_UNKNOWN)
-        return 0; /* its nodes can reserve, which a user cannot */
+        return 0; /* the step's nodes decide: they can reserve, and a user cannot */
     plugin_tell(&verdict, &ask.words);
     send_with_step(&verdict, &ask, job, step);
     /* In a job that goes on, the step is launched all the same, and its tasks are stopped. */

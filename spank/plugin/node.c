@@ -1,4 +1,4 @@
-/* A node's memory of its jobs' grants: a file for each, which only root can read. */
+/* A node's records of its jobs' grants, for outages: a file for each, which only root can read. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -9,6 +9,7 @@
 
 #include "common/clock.h"
 #include "common/directory.h"
+#include "common/whole_file.h"
 #include "spank/plugin/plugin.h"
 
 enum {
@@ -17,10 +18,11 @@ enum {
     CALL_TIMEOUT_MS = 2000,
 };
 
-static bool locate(const struct site *site, const struct node_job *job, char path[PATH_MAX])
+static bool locate(const struct site *site, const struct verdict_request *request,
+                   char path[PATH_MAX])
 {
     return site->node_state_dir && snprintf(path, PATH_MAX, "%s/%s.%u.json", site->node_state_dir,
-                                            job->node, job->id) < PATH_MAX - 8;
+                                            request->host, request->job) < PATH_MAX;
 }
 
 static bool is_private(const char *directory)
@@ -30,48 +32,35 @@ static bool is_private(const char *directory)
     return stat(directory, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & 022);
 }
 
-/* Steps of one job may start together, so the file is replaced whole. */
-static void replace_file(const char *path, const char *text)
+void node_write_record(const struct site *site, const struct verdict_request *request,
+                       const struct verdict *grant)
 {
-    char temporary[PATH_MAX + 8];
-
-    snprintf(temporary, sizeof temporary, "%s.XXXXXX", path);
-    int fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd < 0)
-        return;
-    bool whole = write(fd, text, strlen(text)) == (ssize_t)strlen(text);
-    if (close(fd) < 0 || !whole || rename(temporary, path) < 0)
-        unlink(temporary);
-}
-
-void node_remember(const struct site *site, const struct node_job *job,
-                   const struct verdict *verdict)
-{
-    json_object *json = verdict_to_json(verdict);
+    json_object *json = verdict_to_json(grant);
     char path[PATH_MAX];
 
-    json_put_int(json, "uid", job->uid);
-    if (json_text(json) && locate(site, job, path) &&
+    json_put_int(json, "uid", request->uid);
+    const char *text = json_text(json);
+    /* Steps of one job may start together, so the file is replaced whole. */
+    if (text && locate(site, request, path) &&
         directory_create(site->node_state_dir, 0700, NULL) == 0 && is_private(site->node_state_dir))
-        replace_file(path, json_text(json));
+        whole_file_write_unsynced(path, text, strlen(text), 0600, NULL);
     json_object_put(json);
 }
 
-bool node_recall(const struct site *site, const struct node_job *job, struct verdict *verdict)
+bool node_read_record(const struct site *site, const struct verdict_request *request,
+                      struct verdict *grant)
 {
     struct textfile file;
     char path[PATH_MAX];
 
-    if (!locate(site, job, path) || !is_private(site->node_state_dir) ||
+    if (!locate(site, request, path) || !is_private(site->node_state_dir) ||
         textfile_open(&file, path, NULL) < 0)
         return false;
     json_object *json = json_parse_object(file.text, file.length, NULL);
     bool found =
-        json_get_int(json, "uid", -1) == job->uid && json_has_text(json, "status", "granted");
-    if (found) {
-        verdict_from_json(json, verdict);
-        verdict->offline = true;
-    }
+        json_get_int(json, "uid", -1) == request->uid && json_has_text(json, "status", "granted");
+    if (found)
+        verdict_from_json(json, grant);
     json_object_put(json);
     textfile_close(&file);
     return found;
@@ -98,20 +87,20 @@ void node_end_job(const struct plugin_call *call)
     int64_t stamp = clock_wall_us();
     const struct site *site = plugin_site(call);
     const char *cluster = getenv("SLURM_CLUSTER_NAME");
-    struct node_job job = {.node = getenv("SLURMD_NODENAME")};
+    struct verdict_request request = {.host = getenv("SLURMD_NODENAME")};
     char path[PATH_MAX], id[16];
     struct ask ask;
 
-    if (!site || !cluster || !job.node || spank_get_item(call->spank, S_JOB_ID, &job.id))
+    if (!site || !cluster || !request.host || spank_get_item(call->spank, S_JOB_ID, &request.job))
         return;
-    bool remembered = locate(site, &job, path) && unlink(path) == 0;
-    if (remembered)
+    bool had_record = locate(site, &request, path) && unlink(path) == 0;
+    if (had_record)
         remove_stale_files(site->node_state_dir);
     ask_from_hook_environment(&ask, site);
-    if (!remembered && !ask_wants_sharp(&ask))
+    if (!had_record && !ask_wants_sharp(&ask))
         return;
     struct client client = site_client(site, NULL);
-    snprintf(id, sizeof id, "%u", job.id);
-    json_object_put(client_call(&client, drop_hosts_request(cluster, id, stamp, job.node),
+    snprintf(id, sizeof id, "%u", request.job);
+    json_object_put(client_call(&client, drop_hosts_request(cluster, id, stamp, request.host),
                                 CALL_TIMEOUT_MS, NULL));
 }

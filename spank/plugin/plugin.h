@@ -50,16 +50,15 @@ void step_decide(const struct plugin_call *call);
 void step_export(const struct plugin_call *call);
 bool step_admits_tasks(void);
 
-/* node.c: what a node remembers of a job, and the end of its part. Only root can use these. */
-struct node_job {
-    const char *node;
-    uint32_t id;
-    uid_t uid;
-};
-
-void node_remember(const struct site *site, const struct node_job *job,
-                   const struct verdict *verdict);
-bool node_recall(const struct site *site, const struct node_job *job, struct verdict *verdict);
+/*
+ * node.c: a node's record of each job's grant, which only root can use. The request names the node,
+ * the job and its owner. A record that cannot be written is left out in silence.
+ */
+void node_write_record(const struct site *site, const struct verdict_request *request,
+                       const struct verdict *grant);
+bool node_read_record(const struct site *site, const struct verdict_request *request,
+                      struct verdict *grant);
+/* Removes the record, and tells sharp_am that the job has left this node. */
 void node_end_job(const struct plugin_call *call);
 
 #endif

@@ -7,3 +7,8 @@ UNIT_TESTS += bin/test_common_settings
 bin_test_common_settings_SOURCES = tests/unit/common/test_settings.c
 bin_test_common_settings_CFLAGS = $(TEST_CFLAGS)
 bin_test_common_settings_LDADD = common/libcommon.la $(CMOCKA_LIBS)
+
+UNIT_TESTS += bin/test_common_child
+bin_test_common_child_SOURCES = tests/unit/common/test_child.c
+bin_test_common_child_CFLAGS = $(TEST_CFLAGS)
+bin_test_common_child_LDADD = common/libcommon.la $(CMOCKA_LIBS)

@@ -4,7 +4,8 @@
 
 #include "common/log.h"
 #include "spank/environment.h"
-#include "spank/helper/helper.h"
+#include "spank/resolve.h"
+#include "spank/sharp_slurm/verbs.h"
 
 static void record_change(void *changes, const char *name, const char *value)
 {
@@ -55,7 +56,6 @@ int run_env(const struct site *site, const char *host, bool as_json)
         .with_key = true,
     };
     struct ask ask = {0};
-    struct verdict verdict;
     struct error error = {"SLURM_JOB_ID is not set: run this inside a job, such as salloc's shell"};
     char sentence[1024];
 
@@ -68,13 +68,16 @@ int run_env(const struct site *site, const char *host, bool as_json)
                        getenv_number(getenv_of_process, NULL, "SLURM_JOB_NUM_NODES", 0));
     if (getenv("SLURM_HET_SIZE") && (ask.inherited || !ask.stated))
         ask_for_what_is_recorded(&ask);
-    request.look_up = !ask.recorded;
     if (!ask_wants_sharp(&ask))
         return print_changes(site, NULL, as_json) < 0;
-    verdict_fetch(site, &ask.words, &request, &verdict);
-    if (verdict.status > VERDICT_UNAVAILABLE && !ask.recorded)
-        verdict_set_unavailable(&verdict, "the job has no verdict yet; its first step gets one");
-    ask_excuse(&ask, &verdict);
+    struct step_query query = {
+        .site = site,
+        .ask = &ask,
+        .request = request,
+        .no_verdict_message = "the job has no verdict yet; its first step gets one",
+    };
+    struct verdict verdict =
+        resolve_verdict(&query, &(struct verdict_sources){.ask_daemon = verdict_fetch});
     if (verdict.status == VERDICT_DENIED || verdict.status == VERDICT_UNAVAILABLE)
         log_info("%s", verdict_sentence(&verdict, &ask.words, sentence, sizeof sentence));
     return print_changes(site, &verdict, as_json) < 0 || verdict_stops(&verdict, &ask.words);

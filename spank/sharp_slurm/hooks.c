@@ -4,8 +4,8 @@
 
 #include "common/log.h"
 #include "spank/ask.h"
-#include "spank/helper/helper.h"
 #include "spank/reserve.h"
+#include "spank/sharp_slurm/verbs.h"
 
 enum {
     RELEASE_TIMEOUT_MS = 2000
@@ -50,14 +50,14 @@ static int conclude(const struct site *site, const struct slurm_job *job, const 
     char sentence[1024], line[1040];
 
     if (job_conclude(site, job, words, verdict))
-        return HELPER_STOP_JOB;
+        return PROLOG_STOPS_JOB;
     if (!verdict_stops(verdict, words) || job->is_batch ||
         (!job->is_component && !strcmp(variable("SPANK_" ASK_CONTROL_COMMAND), "srun")))
         return 0;
     snprintf(line, sizeof line, "sharp: %s",
              verdict_sentence(verdict, words, sentence, sizeof sentence));
     controller_notify(job->id, line);
-    return HELPER_STOP_JOB;
+    return PROLOG_STOPS_JOB;
 }
 
 int run_prolog(const struct site *site, int64_t stamp)
@@ -85,7 +85,7 @@ int run_prolog(const struct site *site, int64_t stamp)
     job_list_free(&list);
     if (verdict.status == VERDICT_UNAVAILABLE)
         log_warning("job %u: %s", job.id, verdict.message);
-    ask_excuse(&ask, &verdict);
+    ask_hide_outage(&ask, &verdict);
     if (verdict.status == VERDICT_NONE || verdict.status == VERDICT_ENDED ||
         (!site->admin_comment && !verdict_stops(&verdict, &ask.words)))
         return 0;

@@ -7,7 +7,7 @@
 #include "common/log.h"
 #include "common/strlist.h"
 #include "spank/environment.h"
-#include "spank/helper/helper.h"
+#include "spank/sharp_slurm/verbs.h"
 
 enum {
     EXIT_USAGE = 2
@@ -113,7 +113,7 @@ static int run(const struct command *command, struct site *site, int64_t stamp)
 
 int main(int argc, char **argv)
 {
-    int64_t stamp = getenv_number(getenv_of_process, NULL, HELPER_STAMP_VARIABLE, clock_wall_us());
+    int64_t stamp = getenv_number(getenv_of_process, NULL, HOOK_STAMP_VARIABLE, clock_wall_us());
     const char *from_plugin = getenv(ENVIRONMENT_PLUGIN_ARGUMENTS);
     struct strlist arguments = {0};
     struct command command = {0};

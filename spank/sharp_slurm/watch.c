@@ -9,9 +9,9 @@
 #include "common/log.h"
 #include "common/notify.h"
 #include "common/number.h"
-#include "spank/helper/helper.h"
 #include "spank/reconcile.h"
 #include "spank/reserve.h"
+#include "spank/sharp_slurm/verbs.h"
 
 enum {
     MAX_CHILDREN = 64,
