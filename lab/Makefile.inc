@@ -1,7 +1,8 @@
 if HAVE_SLURM
 bin_SCRIPTS = lab/sharp_lab
 labdir = $(pkgdatadir)/lab
-dist_lab_DATA = lab/config.sh lab/daemons.sh lab/ibsim.sh lab/namespace.sh lab/soft.sh
+dist_lab_DATA = lab/accounting.sh lab/config.sh lab/daemons.sh lab/ibsim.sh lab/namespace.sh \
+	lab/shape.sh lab/soft.sh
 endif
 
 lab/sharp_lab: lab/sharp_lab.in Makefile

@@ -5,12 +5,27 @@ MAX_NODES=256
 CONTROLLER_PORT=6817
 FIRST_NODE_PORT=17001
 
-check_installation() {
+# need_programs WHY PROGRAM...
+need_programs() {
     local program
-    for program in munged slurmctld slurmd srun sinfo unshare nsenter setsid ip hostname; do
-        command -v "$program" >/dev/null ||
-            die "$program is not installed; the lab needs Slurm, MUNGE, util-linux and iproute2"
+    for program in "${@:2}"; do
+        command -v "$program" >/dev/null || die "$program is not installed; $1"
     done
+}
+
+check_installation() {
+    local why='the lab needs Slurm, MUNGE, util-linux and iproute2'
+    need_programs "$why" slurmctld slurmd srun sinfo unshare nsenter setsid ip hostname
+    [[ $AUTH != munge ]] || need_programs "$why" munged
+}
+
+# slurm_is_at_least YY.MM
+slurm_is_at_least() {
+    [[ $(slurmd -V) =~ \ ([0-9]+)\.([0-9]+) ]] && ((${BASH_REMATCH[1]}${BASH_REMATCH[2]} >= ${1/./}))
+}
+
+write_key() {
+    (umask 077 && head -c 128 /dev/urandom >"$LAB/etc/$1")
 }
 
 check_up_options() {
@@ -104,12 +119,15 @@ END
 }
 
 write_site_config() {
-    local host=127.0.0.1
+    local host=127.0.0.1 address arguments=conf=$INSIDE/etc/sharp_slurm.conf
     [[ $(am_setting smx_sock_addr_family auto) != ipv6 ]] || host='[::1]'
+    address=$host:$(am_setting smx_sock_port 6136)
+    [[ -z $CONFIGLESS ]] ||
+        arguments="am_address=$address node_state_dir=$INSIDE/state/nodes log_file=$INSIDE/log/sharp_slurm.log"
     cat "$DATA_DIR/slurm-conf/sharp_slurm.conf" - <<END >"$LAB/etc/sharp_slurm.conf"
 
 # The lab's own
-am_address $host:$(am_setting smx_sock_port 6136)
+am_address $address
 controller_am_address $INSIDE/sharp_am.sock
 munge_socket /run/munge/munge.socket.2
 slurm_conf $INSIDE/etc/slurm.conf
@@ -120,13 +138,13 @@ END
     "${PROGRAM_PREFIX}sharp_slurm" settings --conf "$LAB/etc/sharp_slurm.conf" >/dev/null || exit
     # The hook reads the settings that are beside it.
     ln -s "$SBIN_DIR/${PROGRAM_PREFIX}sharp_hook" "$LAB/etc/sharp_hook"
-    EXTRA="conf=$INSIDE/etc/sharp_slurm.conf ${PLUGIN_ARGUMENTS[*]}" \
+    EXTRA="$arguments ${PLUGIN_ARGUMENTS[*]}" \
         awk '/^optional/ { $0 = $0 " " ENVIRON["EXTRA"] } 1' \
         "$DATA_DIR/slurm-conf/plugstack.conf" >"$LAB/etc/plugstack.conf"
 }
 
 our_slurm_lines() {
-    local user
+    local user count=${STATIC_NODE_COUNT:-$NODE_COUNT}
     user=$(id -un)
     cat <<END
 ClusterName=lab
@@ -152,7 +170,7 @@ SlurmdParameters=config_overrides
 MailProg=/bin/true
 ReturnToService=2
 KillWait=2
-NodeName=$(paste -sd, "$LAB/etc/nodes") NodeHostname=localhost NodeAddr=127.0.0.1 Port=[$FIRST_NODE_PORT-$((FIRST_NODE_PORT + NODE_COUNT - 1))] CPUs=2$NODE_EXTRA
+NodeName=$(head -n "$count" "$LAB/etc/nodes" | paste -sd,) NodeHostname=localhost NodeAddr=127.0.0.1 Port=[$FIRST_NODE_PORT-$((FIRST_NODE_PORT + count - 1))] CPUs=2$NODE_EXTRA
 PartitionName=main Nodes=ALL Default=YES State=UP
 END
     sed -E "/^(#|$)/d; s|^([A-Za-z]+logSlurmctld)=.*|\\1=$INSIDE/etc/sharp_hook|" \
@@ -168,26 +186,30 @@ slurm_key() {
     esac
 }
 
-write_slurm_config() {
+# Copies lines of slurm.conf, with these last and in place of those with their keys.
+with_slurm_lines() {
     local line KEY
     local -A replaced=()
-    for line in "${SLURM_LINES[@]}"; do
+    for line; do
         slurm_key "$line"
         [[ -z $KEY ]] || replaced[$KEY]=1
     done
-    {
-        while read -r line; do
-            slurm_key "$line"
-            [[ -n ${replaced[$KEY]-} ]] || echo "$line"
-        done < <(our_slurm_lines)
-        for line in "${SLURM_LINES[@]}"; do
-            [[ $line =~ ^[A-Za-z]+=$ ]] || echo "$line"
-        done
-    } >"$LAB/etc/slurm.conf"
+    while read -r line; do
+        slurm_key "$line"
+        [[ -n ${replaced[$KEY]-} ]] || echo "$line"
+    done
+    for line; do
+        [[ $line =~ ^[A-Za-z]+=$ ]] || echo "$line"
+    done
+}
+
+write_slurm_config() {
+    our_slurm_lines | with_slurm_lines "${PART_SLURM_LINES[@]}" |
+        with_slurm_lines "${SLURM_LINES[@]}" >"$LAB/etc/slurm.conf"
     cp "$DATA_DIR/slurm-conf/job_submit.lua" "$LAB/etc/"
     # slurmd wants to manage cgroups. Before 23.02 that cannot be disabled, but v1 stays idle.
     local cgroups=disabled
-    [[ ! $(slurmd -V) =~ \ 2[0-2]\. ]] || cgroups=cgroup/v1
+    slurm_is_at_least 23.02 || cgroups=cgroup/v1
     echo "CgroupPlugin=$cgroups" >"$LAB/etc/cgroup.conf"
 }
 
@@ -199,5 +221,5 @@ write_configuration() {
     write_site_config
     write_slurm_config
     ((${#EXTRA_FILES[@]} == 0)) || cp -- "${EXTRA_FILES[@]}" "$LAB/etc/"
-    (umask 077 && head -c 128 /dev/urandom >"$LAB/etc/munge.key")
+    write_key munge.key
 }

@@ -77,6 +77,12 @@ node_states() {
     sinfo --noheader --Node --format=%t "$@" 2>/dev/null
 }
 
+# controller_is_up ADDRESS primary|backup
+controller_is_up() {
+    [[ -n $(ss -Hltn "sport = $CONTROLLER_PORT and ( src $1 or src 0.0.0.0 or src [::] )") ]] &&
+        [[ $(scontrol ping 2>/dev/null | grep -F "($2") == *UP* ]]
+}
+
 is_serving() {
     local part
     for part in "${PARTS[@]}"; do
@@ -88,7 +94,7 @@ is_serving() {
     ibsim) ibsim_is_listening ;;
     munged) munge --no-input --socket=/run/munge/munge.socket.2 &>/dev/null ;;
     sharp_am) daemon_status >/dev/null ;;
-    slurmctld) is_listening "$CONTROLLER_PORT" && [[ $(scontrol ping 2>/dev/null) == *UP* ]] ;;
+    slurmctld) controller_is_up 127.0.0.1 primary ;;
     # These two can show that they serve only to a daemon that is up.
     watch) is_stopped sharp_am || is_stopped slurmctld || [[ $(daemon_status) == *'"listening":true'* ]] ;;
     *)
@@ -126,7 +132,8 @@ kill_daemon() {
 
 all_nodes_are_idle() {
     local states node
-    states=$(node_states) && [[ -n $states ]] && ! grep -qvx idle <<<"$states" && return
+    states=$(node_states) && [[ -n $states ]] && ! grep -qvx idle <<<"$states" &&
+        [[ -z $DYNAMIC_NODE || $(node_states --nodes="$DYNAMIC_NODE") == idle* ]] && return
     for node in "${NODES[@]}"; do
         ! has_died "$node" || await "$node"
     done
@@ -138,8 +145,8 @@ start_everything() {
     mapfile -t NODES <"$INSIDE/etc/nodes"
     each_part start
     launch sharp_am
-    launch munged
-    await munged
+    [[ $AUTH != munge ]] || start_daemon munged
+    each_part precede_controller
     launch slurmctld
     await sharp_am
     await slurmctld

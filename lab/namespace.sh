@@ -35,7 +35,7 @@ namespace_find() {
 }
 
 namespace_init() {
-    local outer_pid
+    local outer_pid file
     LAB=$1
     cd "$LAB" || exit
     read -r outer_pid _ </proc/self/stat # /proc is still the caller's
@@ -47,6 +47,10 @@ namespace_init() {
     ip link set lo up
     ip address add 127.0.0.2/8 dev lo # name look-ups do not count 127.0.0.1 as an address
     hostname localhost
+    [[ ! -e etc/hostname ]] || hostname --file etc/hostname
+    for file in etc/{hosts,passwd,group}; do
+        [[ ! -e $file ]] || mount --bind "$INSIDE/$file" "/$file"
+    done
     echo "$outer_pid" >first.pid
     while :; do # adopts and reaps the daemons
         sleep infinity &

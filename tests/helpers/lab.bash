@@ -18,7 +18,7 @@ lab_down() {
         tail -n 15 "$SHARP_LAB_DIR"/log/{sharp_am.out,sharp_slurm.log,slurmctld.log} || true
     fi
     sharp_lab down || result=1
-    logs_lack 'drain_nodes|state set to DRAIN' "$SHARP_LAB_DIR/log/slurmctld.log" || result=1
+    logs_lack 'drain_nodes|state set to DRAIN' "$SHARP_LAB_DIR"/log/slurmctld*.log || result=1
     logs_lack "$SANITIZER_REPORT" "$SHARP_LAB_DIR"/log/* || result=1
     return $result
 }
@@ -27,6 +27,15 @@ in_lab() { sharp_lab run -- env -u SHARP_LAB_DIR -u SHARP_TEST_DATA timeout -k 2
 
 # Runs the command as a user who is neither root nor SlurmUser.
 as_nobody() { in_lab setpriv --reuid=65534 --regid=65534 --clear-groups env -C /tmp HOME=/tmp "$@"; }
+
+# as_user USER COMMAND...: one of the lab's --users, in that user's home.
+as_user() {
+    sharp_lab run --user "$1" -- env -u SHARP_LAB_DIR -u SHARP_TEST_DATA timeout -k 2 "${LAB_TIMEOUT:-60}" "${@:2}"
+}
+
+# slurm_is_at_least YY.MM
+slurm_is_at_least() { printf '%s\n' "$1" "$(PATH=$PATH:/usr/sbin slurmd -V | cut -d' ' -f2)" | sort -CV; }
+need_slurm() { slurm_is_at_least "$1" || skip "it needs Slurm $1 or later: see tests/long/slurm"; }
 
 need_other_user() {
     ((EUID == 0)) || skip "only root can run jobs as another user"

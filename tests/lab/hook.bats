@@ -71,15 +71,22 @@ hook() {
     assert_contains "$(job_field 1 admin_comment)" 'ticket 42 sharp={granted'
 }
 
-@test "a prolog that slurmctld's restart runs again gives one grant" {
-    local id
+@test "a prolog that slurmctld's restart cuts short gives one grant" {
+    local id command='echo started $SHARP_GRANT; exec sleep 600'
     script prolog "echo >>$SCRIPTS/runs; until [ -e $SCRIPTS/go ]; do sleep 0.05; done"
     lab_up --site site_prolog="$SCRIPTS/prolog"
-    id=$(submit --sharp=required -N2 --wrap 'echo started $SHARP_GRANT; exec sleep 600')
+    # 26.05 takes the prolog that it killed for done, so the grant is made at the first step. It
+    # loses the launch of a batch script then, with or without us.
+    if slurm_is_at_least 26.05; then
+        id=1
+        in_lab srun --sharp=required -N2 sh -c "$command" >job-1.out 2>&1 3>&- &
+    else
+        id=$(submit --sharp=required -N2 --wrap "$command")
+    fi
     wait_for 20 test -e "$SCRIPTS/runs"
     sharp_lab kill --signal TERM slurmctld
     sharp_lab start slurmctld
-    wait_for 60 has_run_twice
+    slurm_is_at_least 26.05 || wait_for 60 has_run_twice
     touch "$SCRIPTS/go"
     wait_for 60 job_said "$id" 'started granted'
     assert_equal "$(in_lab sharp_cmd history --json | jq -c '[.events[].event]')" '["granted"]'
