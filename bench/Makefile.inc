@@ -12,6 +12,10 @@ bin_bench_grants_LDADD = $(ALLOC_LIBS)
 bin_bench_read_SOURCES = bench/read.c $(BENCH_COMMON)
 bin_bench_read_LDADD = $(FABRIC_LIBS)
 
+EXTRA_PROGRAMS += bin/bench_used
+bin_bench_used_SOURCES = bench/used.c $(BENCH_COMMON)
+EXTRA_bin_bench_used_DEPENDENCIES = bin/sharp_cmd
+
 EXTRA_PROGRAMS += bin/bench_daemon bin/fetch_storm
 BENCH_DAEMON = bench/daemon_process.c bench/daemon_process.h
 bin_bench_daemon_SOURCES = bench/daemon.c $(BENCH_COMMON) $(BENCH_DAEMON)

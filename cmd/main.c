@@ -9,6 +9,7 @@ static const struct {
     const struct verb *const *verbs;
 } groups[] = {
     {"The running daemon", daemon_verbs},
+    {"A job's logs", log_verbs},
     {"Fabrics", fabric_verbs},
     {"What if", whatif_verbs},
 };

@@ -32,6 +32,7 @@ Root and SlurmUser see every job, and other users those of their own tenants.
 ```
 sharp_cmd why --job 1234
 sharp_cmd why --sharp sat,rails=2 'gpu[01-16]'
+sharp_cmd used slurm-1234.out
 sharp_cmd fabric --topology fabric.ibnetdiscover
 ```
 

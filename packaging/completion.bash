@@ -86,7 +86,7 @@ _slurm_sharp_operand() {
         _slurm_sharp_offer "${BASH_REMATCH[1]}"
     elif [[ $help =~ SHAPE\ is\ ([^.]*) ]]; then
         _slurm_sharp_offer "$(sed -E 's/,| or / /g' <<<"${BASH_REMATCH[1]}")"
-    elif [[ ${help%%$'\n'*} =~ (FILE|TRACE|REQUESTS)\]?$ ]]; then
+    elif [[ ${help%%$'\n'*} =~ (FILE|TRACE|REQUESTS|LOG)\]?(\.\.\.)?$ ]]; then
         _slurm_sharp_files -f
     fi
 }
