@@ -14,7 +14,9 @@ am_fabric_libfabric_la_SOURCES = \
 	am/fabric/wiring.h am/fabric/write_ibnetdiscover.c am/fabric/write_ibsim.c \
 	am/fabric/virtual_ports.c am/fabric/virtual_ports.h
 am_fabric_libfabric_la_SOURCES += am/fabric/partitions_conf.c am/fabric/partitions_conf.h \
-	am/fabric/pkey_table.c am/fabric/pkey_table.h
+	am/fabric/pkey_table.c am/fabric/pkey_table.h \
+	am/fabric/planes.c am/fabric/planes.h am/fabric/read_iblinkinfo.c \
+	am/fabric/repairs.c am/fabric/repairs.h am/fabric/without.c am/fabric/without.h
 FABRIC_LIBS = am/fabric/libfabric.la common/libcommon.la
 
 # Here, so that they are distributed even without cmocka.

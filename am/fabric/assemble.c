@@ -5,6 +5,7 @@
 #include "am/fabric/builder.h"
 #include "am/fabric/hosts.h"
 #include "am/fabric/levels.h"
+#include "am/fabric/planes.h"
 #include "am/fabric/switch_kind.h"
 #include "am/fabric/virtual_ports.h"
 #include "common/number.h"
@@ -19,38 +20,28 @@ struct assembly {
     const struct settings *settings;
     struct fabric *fabric;
     struct guid_file host_map, ignored;
+    struct folding folding;
     uint32_t *switch_of_node;
 };
-
-static bool is_aggregation_node(const struct node *node)
-{
-    return node->kind == NODE_ADAPTER && (node->device_id == DEVICE_AGGREGATION_NODE ||
-                                          !strcmp(node->description, AGGREGATION_NODE_DESCRIPTION));
-}
-
-static uint8_t aggregation_port(const struct builder *builder, const struct node *node)
-{
-    for (uint32_t i = node->link_count; i-- > 0;) {
-        const struct link *link = &builder->links[node->first_link + i];
-        if (is_aggregation_node(&builder->nodes[link->far_node]))
-            return link->near.port;
-    }
-    return 0;
-}
 
 static void set_kind(const struct assembly *assembly, const struct node *node,
                      struct fabric_switch *sw)
 {
     uint16_t assumed = assumed_devices[assembly->settings->assume_aggregation_nodes];
-    uint8_t port = aggregation_port(assembly->builder, node);
+    uint8_t port = builder_aggregation_port(assembly->builder, node);
     const struct switch_kind *by_port = switch_kind_by_aggregation_port(port);
 
-    sw->has_aggregation_node = assumed || port;
+    sw->has_aggregation_node = assumed || port || node->aggregating_planes;
     sw->device_id = assumed ? assumed : node->device_id;
     if (!sw->device_id)
         sw->device_id = default_devices[assembly->settings->default_switch_kind];
-    if (!sw->device_id && by_port)
-        sw->device_id = by_port->device_id;
+    sw->is_kind_assumed = !sw->device_id && (by_port || node->planes);
+    if (sw->is_kind_assumed)
+        sw->device_id = by_port ? by_port->device_id : DEVICE_QUANTUM3;
+    if ((sw->has_planes = node->planes > 0))
+        sw->lost_planes = (uint8_t)(FABRIC_PLANES - node->planes);
+    if (node->aggregating_planes)
+        sw->lost_aggregation_planes = (uint8_t)(node->planes - node->aggregating_planes);
 }
 
 static int compare_ends(const void *left, const void *right)
@@ -88,9 +79,10 @@ static int add_switch(struct assembly *assembly, const struct node *node)
     for (uint32_t i = 0; i < node->link_count; i++) {
         const struct link *link = &assembly->builder->links[node->first_link + i];
         struct fabric_end end = {assembly->switch_of_node[link->far_node], 0, link->near.port,
-                                 link->far.port};
+                                 link->far.port, link->lost_planes};
         if (end.peer == index) {
             sw->has_looped_cable = true;
+            sw->looped_cable_count += end.port < end.peer_port;
             fabric->looped_cable_count += end.port < end.peer_port;
         } else if (end.peer != FABRIC_NONE) {
             end.cable = cable_number(fabric, index, &end);
@@ -116,6 +108,7 @@ static int add_adapters(struct assembly *assembly, const struct node *node)
             .ignored = guid_file_find(&assembly->ignored, link->near.port_guid) ||
                        guid_file_find(&assembly->ignored, node->guid) ||
                        (link->near.runs_subnet_manager && assembly->settings->ignore_sm_guids),
+            .lost_planes = link->lost_planes,
         };
         if (!adapter.name)
             return -1;
@@ -145,7 +138,7 @@ static int add_nodes(struct assembly *assembly)
         const struct node *node = &builder->nodes[i];
         if (node->kind == NODE_SWITCH && add_switch(assembly, node) < 0)
             return -1;
-        if (node->kind == NODE_ADAPTER && !is_aggregation_node(node) &&
+        if (node->kind == NODE_ADAPTER && !node_is_aggregation_node(node) &&
             add_adapters(assembly, node) < 0)
             return -1;
     }
@@ -170,8 +163,10 @@ static int refuse_shared_guid(const struct builder *builder, uint64_t guid, stru
         }
     }
     return builder_fail(builder, last, error,
-                        "port GUID " GUID_FORMAT " belongs to another port on line %u", guid,
-                        first);
+                        "port GUID " GUID_FORMAT
+                        " belongs to another port on line %u; only the planes "
+                        "of an XDR adapter, on the chips of one Quantum-3 switch, may share one",
+                        guid, first);
 }
 
 static int assemble(struct assembly *assembly, struct error *error)
@@ -179,10 +174,21 @@ static int assemble(struct assembly *assembly, struct error *error)
     const struct settings *settings = assembly->settings;
     struct fabric *fabric = assembly->fabric;
 
+    if (!fabric || !assembly->switch_of_node)
+        return fail_memory(error);
+    if (planes_fold(assembly->builder, &assembly->folding, error) < 0)
+        return -1;
+    if (assembly->folding.builder.node_count)
+        assembly->builder = &assembly->folding.builder;
+    fabric->aliases = assembly->folding.aliases;
+    fabric->alias_count = (uint32_t)assembly->folding.alias_count;
+    assembly->folding.aliases = NULL;
     if (guid_file_read(&assembly->host_map, settings->host_map_file, true, error) < 0 ||
         guid_file_read(&assembly->ignored, settings->ignore_host_guids_file, false, error) < 0)
         return -1;
-    if (!fabric || !assembly->switch_of_node || add_nodes(assembly) < 0)
+    guid_file_resolve(&assembly->host_map, fabric);
+    guid_file_resolve(&assembly->ignored, fabric);
+    if (add_nodes(assembly) < 0)
         return fail_memory(error);
     array_sort(fabric->adapters, fabric->adapter_count, sizeof *fabric->adapters, compare_adapters);
     for (uint32_t i = 1; i < fabric->adapter_count; i++)
@@ -212,6 +218,7 @@ static struct fabric *finish_with(const struct builder *builder, const struct se
     }
     guid_file_free(&assembly.host_map);
     guid_file_free(&assembly.ignored);
+    folding_free(&assembly.folding);
     free(assembly.switch_of_node);
     return assembly.fabric;
 }

@@ -76,7 +76,8 @@ int builder_add_link(struct builder *builder, const struct link *link, struct er
 
 int builder_add_cable(struct builder *builder, const struct link *link, struct error *error)
 {
-    struct link back = {.near = link->far, .far = link->near, .line = link->line};
+    struct link back = {
+        .near = link->far, .far = link->near, .line = link->line, .lost_planes = link->lost_planes};
 
     if (builder_add_link(builder, link, error) < 0)
         return -1;
@@ -97,6 +98,55 @@ static int compare_links(const void *left, const void *right)
     if (a->near.node_guid != b->near.node_guid)
         return order_of(a->near.node_guid, b->near.node_guid);
     return a->near.port != b->near.port ? a->near.port - b->near.port : order_of(a->line, b->line);
+}
+
+/* Links that follow each other in the builder, and are in order already. */
+struct run {
+    const struct link *first;
+    size_t count;
+};
+
+static int compare_runs(const void *left, const void *right)
+{
+    return compare_links(((const struct run *)left)->first, ((const struct run *)right)->first);
+}
+
+static size_t find_runs(const struct builder *builder, struct run *runs)
+{
+    size_t count = 0;
+
+    for (const struct link *link = builder->links; link < builder->links + builder->link_count;
+         link++) {
+        if (!count || link->near.node_guid != link[-1].near.node_guid ||
+            link->near.port != link[-1].near.port + 1)
+            runs[count++].first = link;
+        runs[count - 1].count++;
+    }
+    return count;
+}
+
+/* Files list a node's ports together, so there are far fewer runs to sort than links. */
+static int sort_links(struct builder *builder)
+{
+    struct run *runs = array_new(builder->link_count, sizeof *runs);
+    struct link *links = runs ? array_new(builder->link_count, sizeof *links) : NULL;
+    size_t run_count = links ? find_runs(builder, runs) : 0, count = 0;
+    bool overlap = false;
+
+    array_sort(runs, run_count, sizeof *runs, compare_runs);
+    for (size_t i = 0; i < run_count; count += runs[i++].count) {
+        overlap |= count && compare_links(&links[count - 1], runs[i].first) > 0;
+        memcpy(links + count, runs[i].first, runs[i].count * sizeof *links);
+    }
+    free(runs);
+    if (!links)
+        return -1;
+    if (overlap) /* a port is listed twice */
+        array_sort(links, count, sizeof *links, compare_links);
+    free(builder->links);
+    builder->links = links;
+    builder->link_capacity = count;
+    return 0;
 }
 
 static int merge_repeated_nodes(struct builder *builder, struct error *error)
@@ -124,15 +174,18 @@ static uint32_t find_node(const struct builder *builder, uint64_t guid)
     return array_find_guid(builder->nodes, builder->node_count, sizeof *builder->nodes, guid);
 }
 
-static int give_link_to_node(struct builder *builder, uint32_t index, struct error *error)
+/* Nodes and links are in the same order, so the cursor among the nodes only moves on. */
+static int give_link_to_node(struct builder *builder, uint32_t index, uint32_t *cursor,
+                             struct error *error)
 {
     const struct link *link = &builder->links[index];
-    uint32_t found = find_node(builder, link->near.node_guid);
 
-    if (found == FABRIC_NONE)
+    while (*cursor + 1 < builder->node_count && builder->nodes[*cursor].guid < link->near.node_guid)
+        ++*cursor;
+    struct node *node = &builder->nodes[*cursor];
+    if (node->guid != link->near.node_guid)
         return builder_fail(builder, link->line, error, "node " GUID_FORMAT " is never described",
                             link->near.node_guid);
-    struct node *node = &builder->nodes[found];
     if (node->port_count && link->near.port > node->port_count)
         return builder_fail(builder, link->line, error,
                             "there is no " PORT_FORMAT ": line %u gives it %u ports",
@@ -167,6 +220,22 @@ struct link *builder_find_link(const struct builder *builder, uint64_t node_guid
     return node ? bsearch(&port, builder->links + node->first_link, node->link_count,
                           sizeof *builder->links, compare_port_to_link)
                 : NULL;
+}
+
+bool node_is_aggregation_node(const struct node *node)
+{
+    return node->kind == NODE_ADAPTER && (node->device_id == DEVICE_AGGREGATION_NODE ||
+                                          !strcmp(node->description, AGGREGATION_NODE_DESCRIPTION));
+}
+
+uint8_t builder_aggregation_port(const struct builder *builder, const struct node *node)
+{
+    for (uint32_t i = node->link_count; i-- > 0;) {
+        const struct link *link = &builder->links[node->first_link + i];
+        if (node_is_aggregation_node(&builder->nodes[link->far_node]))
+            return link->near.port;
+    }
+    return 0;
 }
 
 static int check_far_end(const struct builder *builder, struct link *link, struct error *error)
@@ -223,22 +292,50 @@ int builder_check(struct builder *builder, struct error *error)
     if (!builder->node_count)
         return builder_fail(builder, 0, error, "it describes no nodes");
     array_sort(builder->nodes, builder->node_count, sizeof *builder->nodes, compare_nodes);
-    array_sort(builder->links, builder->link_count, sizeof *builder->links, compare_links);
+    if (sort_links(builder) < 0)
+        return fail_memory(error);
     if (merge_repeated_nodes(builder, error) < 0)
         return -1;
     for (size_t i = 0; i < builder->node_count; i++)
         builder->nodes[i].first_link = builder->nodes[i].link_count = 0;
-    for (uint32_t i = 0; i < builder->link_count; i++)
-        if (give_link_to_node(builder, i, error) < 0)
+    for (uint32_t i = 0, cursor = 0; i < builder->link_count; i++)
+        if (give_link_to_node(builder, i, &cursor, error) < 0)
             return -1;
     if (check_far_ends(builder, error) < 0)
         return -1;
     for (size_t i = 0; i < builder->node_count; i++)
-        if (!builder->nodes[i].link_count)
+        if (!builder->nodes[i].link_count && !builder->nodes[i].planes)
             return builder_fail(builder, builder->nodes[i].line, error,
                                 "node " GUID_FORMAT " has no cables: is the file cut short?",
                                 builder->nodes[i].guid);
     builder->is_checked = true;
+    return 0;
+}
+
+int builder_drop_inactive(struct builder *builder, struct error *error)
+{
+    size_t nodes = 0, links = 0;
+
+    if (builder_check(builder, error) < 0)
+        return -1;
+    for (const struct link *link = builder->links; link < builder->links + builder->link_count;
+         link++)
+        if (link->is_inactive)
+            builder_find_link(builder, link->far.node_guid, link->far.port)->is_inactive = true;
+    for (size_t i = 0; i < builder->node_count; i++) {
+        struct node node = builder->nodes[i];
+        size_t before = links;
+        for (uint32_t j = node.first_link; j < node.first_link + node.link_count; j++)
+            if (!builder->links[j].is_inactive)
+                builder->links[links++] = builder->links[j];
+        if (links > before)
+            builder->nodes[nodes++] = node;
+        else
+            free(node.description);
+    }
+    builder->is_checked = links == builder->link_count;
+    builder->node_count = nodes;
+    builder->link_count = links;
     return 0;
 }
 

@@ -32,7 +32,9 @@ struct node {
     uint8_t port_count; /* 0 if unknown */
     unsigned line;      /* for messages; 0 if the source has no lines */
     char *description;
-    uint32_t first_link, link_count; /* set by builder_check */
+    uint32_t first_link, link_count;    /* set by builder_check */
+    uint64_t system_guid;               /* shared by the chips of one box; 0 if unknown */
+    uint8_t planes, aggregating_planes; /* of a switch that planes_fold made; else 0 */
 };
 
 struct link_end {
@@ -47,7 +49,9 @@ struct link_end {
 struct link {
     struct link_end near, far;
     unsigned line;
-    uint32_t far_node; /* set by builder_check */
+    uint32_t far_node;   /* set by builder_check */
+    bool is_inactive;    /* see builder_drop_inactive */
+    uint8_t lost_planes; /* set by planes_fold */
 };
 
 /* Zero, with a source, is an empty builder. */
@@ -68,6 +72,8 @@ int builder_add_cable(struct builder *builder, const struct link *link, struct e
 
 /* Sorts nodes by GUID and links by near end. Fails, naming the line, if they do not agree. */
 int builder_check(struct builder *builder, struct error *error);
+/* Checks, then drops each cable that is inactive at either end, and the nodes that had no other. */
+int builder_drop_inactive(struct builder *builder, struct error *error);
 /* Checks, then applies the settings (NULL: the defaults). The caller frees the builder too. */
 struct fabric *builder_finish(struct builder *builder, const struct settings *settings,
                               struct error *error);
@@ -76,6 +82,9 @@ char *builder_write(struct builder *builder, struct error *error);
 /* After builder_check. NULL if there is none. */
 struct node *builder_find_node(const struct builder *builder, uint64_t guid);
 struct link *builder_find_link(const struct builder *builder, uint64_t node_guid, uint8_t port);
+bool node_is_aggregation_node(const struct node *node);
+/* After builder_check: the port of a switch's aggregation node, or 0. */
+uint8_t builder_aggregation_port(const struct builder *builder, const struct node *node);
 /* Adds a file in any of the known formats, and closes it. */
 int builder_read(struct builder *builder, struct textfile *file, struct error *error);
 void builder_free(struct builder *builder);

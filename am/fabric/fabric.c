@@ -21,18 +21,29 @@ void fabric_free(struct fabric *fabric)
     free(fabric->adapters);
     free(fabric->hosts);
     free(fabric->virtual_ports);
+    free(fabric->aliases);
     free(fabric);
+}
+
+uint64_t fabric_whole_guid(const struct fabric *fabric, uint64_t guid)
+{
+    uint32_t index =
+        array_find_guid(fabric->aliases, fabric->alias_count, sizeof *fabric->aliases, guid);
+
+    return index == FABRIC_NONE ? guid : fabric->aliases[index].whole;
 }
 
 uint32_t fabric_find_switch(const struct fabric *fabric, uint64_t guid)
 {
-    return array_find_guid(fabric->switches, fabric->switch_count, sizeof *fabric->switches, guid);
+    return array_find_guid(fabric->switches, fabric->switch_count, sizeof *fabric->switches,
+                           fabric_whole_guid(fabric, guid));
 }
 
 uint32_t fabric_find_adapter(const struct fabric *fabric, uint64_t port_guid)
 {
-    uint32_t index = array_find_guid(fabric->adapters, fabric->adapter_count,
-                                     sizeof *fabric->adapters, port_guid);
+    uint32_t index =
+        array_find_guid(fabric->adapters, fabric->adapter_count, sizeof *fabric->adapters,
+                        fabric_whole_guid(fabric, port_guid));
 
     if (index != FABRIC_NONE)
         return index;

@@ -6,6 +6,7 @@
 
 #include "am/fabric/array.h"
 #include "am/fabric/builder.h"
+#include "am/fabric/planes.h"
 #include "am/fabric/switch_kind.h"
 #include "am/fabric/wiring.h"
 
@@ -18,7 +19,13 @@ enum {
     HOST_GUID_STEP = 0x1000,
     AGGREGATION_GUID_OFFSET = 8,
     DEVICE_CONNECTX7 = 0x1021,
+    DEVICE_CONNECTX8 = 0x1023,
     NAME_SIZE = 32,
+    /* Inside an XDR switch: a ring of links between the chips, then the aggregation node. */
+    PORT_TO_NEXT_CHIP = 146,
+    PORT_TO_LAST_CHIP = 147,
+    CHIP_AGGREGATION_PORT = 148,
+    CHIP_PORTS = 149,
 };
 
 static const char *const shape_words[] = {
@@ -217,6 +224,98 @@ static int add_all(struct generation *generation, struct error *error)
     return add_switches(generation, error);
 }
 
+static int add_chip(struct generation *generation, const struct node *sw, uint8_t plane,
+                    bool has_aggregation_node, struct error *error)
+{
+    char name[2 * NAME_SIZE], description[] = AGGREGATION_NODE_DESCRIPTION;
+    struct node chip = {.guid = sw->guid + plane,
+                        .device_id = sw->device_id,
+                        .port_count = CHIP_PORTS,
+                        .description = name,
+                        .system_guid = sw->guid};
+    struct link ring = {
+        .near = {.node_guid = chip.guid, .port = PORT_TO_NEXT_CHIP},
+        .far = {.node_guid = sw->guid + plane % FABRIC_PLANES + 1, .port = PORT_TO_LAST_CHIP}};
+    struct node aggregation_node = {.guid = sw->guid + AGGREGATION_GUID_OFFSET +
+                                            (uint64_t)2 * (plane - 1U),
+                                    .device_id = DEVICE_AGGREGATION_NODE,
+                                    .description = description};
+    struct link_end socket = {.node_guid = chip.guid, .port = CHIP_AGGREGATION_PORT};
+
+    snprintf(name, sizeof name, "MF0;%s:Q3400_RA/U%u", sw->description, plane);
+    if (builder_add_node(generation->builder, &chip, error) < 0 ||
+        builder_add_cable(generation->builder, &ring, error) < 0)
+        return -1;
+    return has_aggregation_node ? attach(generation, &aggregation_node, &socket, error) : 0;
+}
+
+/* A switch's planes are chips, and an adapter's are ports that share a GUID. */
+static struct link_end plane_of(struct link_end end, uint8_t plane)
+{
+    if (end.kind == NODE_SWITCH)
+        end.node_guid += plane;
+    else
+        end.port = plane;
+    return end;
+}
+
+static int add_lanes(struct generation *generation, const struct link *cable, bool lacks_one,
+                     struct error *error)
+{
+    uint64_t lacking = lacks_one ? next_random(&generation->random) % FABRIC_PLANES + 1 : 0;
+
+    if (cable->near.port > PLANES_MAX_CABLE_PORT || cable->far.port > PLANES_MAX_CABLE_PORT)
+        return fail(error, "a switch would need more than the %d ports that one with planes has",
+                    PLANES_MAX_CABLE_PORT);
+    for (uint8_t plane = 1; plane <= FABRIC_PLANES; plane++) {
+        struct link lane = {.near = plane_of(cable->near, plane),
+                            .far = plane_of(cable->far, plane)};
+        if (plane != lacking && builder_add_cable(generation->builder, &lane, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* True of one direction of each cable, but for those of aggregation nodes. */
+static bool leads_cable(const struct builder *whole, const struct link *link)
+{
+    return link->near.node_guid < link->far.node_guid &&
+           !node_is_aggregation_node(&whole->nodes[link->far_node]) &&
+           !node_is_aggregation_node(builder_find_node(whole, link->near.node_guid));
+}
+
+/* Adds the planes of a checked fabric that has none. */
+static int add_planes(struct generation *generation, const struct builder *whole,
+                      struct error *error)
+{
+    uint32_t missing = generation->wiring.plan.missing_planes;
+    size_t cables = 0;
+
+    for (size_t i = 0; i < whole->node_count; i++) {
+        struct node node = whole->nodes[i];
+        for (uint8_t plane = 1; node.kind == NODE_SWITCH && plane <= FABRIC_PLANES; plane++)
+            if (add_chip(generation, &node, plane, builder_aggregation_port(whole, &node), error) <
+                0)
+                return -1;
+        if (node.kind == NODE_SWITCH || node_is_aggregation_node(&node))
+            continue;
+        node.device_id = DEVICE_CONNECTX8;
+        node.port_count = FABRIC_PLANES;
+        if (builder_add_node(generation->builder, &node, error) < 0)
+            return -1;
+    }
+    for (size_t i = 0; i < whole->link_count; i++)
+        cables += leads_cable(whole, &whole->links[i]);
+    if (missing > cables)
+        return fail(error, "%u cables cannot lack a plane: there are %zu", missing, cables);
+    for (size_t i = 0; i < whole->link_count && cables; i++)
+        if (leads_cable(whole, &whole->links[i]) &&
+            add_lanes(generation, &whole->links[i], is_picked(generation, &missing, cables--),
+                      error) < 0)
+            return -1;
+    return 0;
+}
+
 static int generate(const struct blueprint *blueprint, struct builder *builder, struct error *error)
 {
     struct generation generation = {.builder = builder, .random = blueprint->seed};
@@ -225,6 +324,12 @@ static int generate(const struct blueprint *blueprint, struct builder *builder, 
     int result = wiring_lay_out(&generation.wiring, blueprint, error);
     if (result == 0)
         result = add_all(&generation, error);
+    if (result == 0 && blueprint->planes > 1) {
+        struct builder whole = *builder;
+        *builder = (struct builder){.source = whole.source};
+        result = builder_check(&whole, error) < 0 ? -1 : add_planes(&generation, &whole, error);
+        builder_free(&whole);
+    }
     free(generation.wiring.wires);
     free(generation.ports);
     return result;

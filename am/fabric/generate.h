@@ -38,9 +38,11 @@ struct blueprint {
     uint32_t leaves_per_pod; /* counting every rail's: hosts_per_leaf, rounded up to whole rails */
     uint32_t cores;          /* above each spine, and shared by the pods: leaves_per_pod */
     uint32_t dimensions;     /* of a hypercube: the fewest that hold the hosts */
+    uint32_t planes; /* 1; or FABRIC_PLANES for XDR, which makes the device DEVICE_QUANTUM3 */
     /* Damage, placed by the seed. */
     uint32_t missing_cables; /* between switches */
     uint32_t missing_aggregation_nodes;
+    uint32_t missing_planes; /* one each of that many cables, those of hosts included */
     uint64_t seed;
 };
 

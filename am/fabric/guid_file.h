@@ -4,13 +4,16 @@
  *     0x0002c90300080e84
  *     0x0002c90300080e84 "n1 mlx5_0"
  *     H-0002c90300080e84 n1
- *     n1: 0x0002c90300080e84
+ *     n1: 0x0002c90300080e84 0002:c903:0008:0e85
+ *
+ * After a heading such as "guid,rack,host", each cell is what its column's title says.
  */
 #ifndef AM_FABRIC_GUID_FILE_H
 #define AM_FABRIC_GUID_FILE_H
 
 #include <stdint.h>
 
+#include "am/fabric/fabric.h"
 #include "common/textfile.h"
 
 enum {
@@ -22,7 +25,8 @@ struct guid_entry {
     uint64_t guid;
     const char *name; /* "" if there is none; lives as long as the guid_file */
     unsigned line;
-    int digits; /* as the file wrote it */
+    int digits;       /* as the file wrote it */
+    bool has_surplus; /* the line has more words than a host and an adapter */
 };
 
 /* Zero is an empty file. */
@@ -33,10 +37,12 @@ struct guid_file {
 };
 
 /*
- * A NULL or empty path is an empty file. With needs_names, a GUID with no name or with two fails.
- * Call guid_file_free even after failure.
+ * A NULL or empty path is an empty file. With needs_names, a GUID with no name is passed over,
+ * and one with two fails. Call guid_file_free even after failure.
  */
 int guid_file_read(struct guid_file *file, const char *path, bool needs_names, struct error *error);
+/* Replaces the GUIDs of planes with that of their switch or port. The first line for it counts. */
+void guid_file_resolve(struct guid_file *file, const struct fabric *fabric);
 const struct guid_entry *guid_file_find(const struct guid_file *file, uint64_t guid);
 void guid_file_free(struct guid_file *file);
 

@@ -24,16 +24,22 @@ struct gathering {
     struct strlist rail_patterns;
 };
 
+static const struct guid_entry *find_entry(const struct guid_file *host_map,
+                                           const struct fabric_adapter *adapter)
+{
+    const struct guid_entry *entry = guid_file_find(host_map, adapter->guid);
+
+    return entry ? entry : guid_file_find(host_map, adapter->node_guid);
+}
+
 static void claim_adapter(struct gathering *gathering, uint32_t index,
                           const struct guid_file *host_map)
 {
     struct fabric_adapter *adapter = &gathering->fabric->adapters[index];
-    const struct guid_entry *entry = guid_file_find(host_map, adapter->guid);
+    const struct guid_entry *entry = find_entry(host_map, adapter);
     struct claim claim = {naming_of_description(adapter->name), adapter->node_guid, index,
                           adapter->port, NULL};
 
-    if (!entry)
-        entry = guid_file_find(host_map, adapter->node_guid);
     struct naming mapped = naming_of_map_entry(entry ? entry->name : "");
     adapter->is_misnamed = entry && !mapped.host.length;
     if (entry && mapped.host.length) {
@@ -239,10 +245,29 @@ static uint32_t count_named_rails(const struct fabric *fabric, const struct strl
     return all_exist && names ? most : names;
 }
 
+/* Of "r1 gpu01 mlx5_0" the host would be r1. A switch's name may have any number of words. */
+static int refuse_surplus(const struct fabric *fabric, const struct guid_file *host_map,
+                          struct error *error)
+{
+    for (uint32_t i = 0; host_map->count && i < fabric->adapter_count; i++) {
+        const struct guid_entry *entry = find_entry(host_map, &fabric->adapters[i]);
+        if (entry && entry->has_surplus && naming_of_map_entry(entry->name).host.length)
+            return fail(
+                error,
+                "%s:%u: \"%s\" is more than a host and an adapter: start the file with a heading "
+                "that names its columns, as guid,rack,host,adapter, or put a # before the rest",
+                host_map->text.name, entry->line, entry->name);
+    }
+    return 0;
+}
+
 int hosts_gather(struct fabric *fabric, const struct guid_file *host_map, const char *rail_adapters,
                  struct error *error)
 {
     struct gathering gathering = {.fabric = fabric};
+
+    if (refuse_surplus(fabric, host_map, error) < 0)
+        return -1;
     int result = rail_patterns_parse(&gathering.rail_patterns, rail_adapters, error);
 
     gathering.claims = array_new(fabric->adapter_count + host_map->count, sizeof(struct claim));

@@ -1,18 +1,30 @@
 /* From a file or text to a fabric: tells the formats apart by their content. */
+#include <string.h>
+
 #include "am/fabric/readers.h"
 
 static int read_any_format(struct textfile *file, struct builder *builder, struct error *error)
 {
     static const struct reader *const readers[] = {&ibnetdiscover_reader, &port_list_reader,
-                                                   &subnet_lst_reader};
+                                                   &subnet_lst_reader, &iblinkinfo_reader};
+    const char *complaint = NULL;
 
-    for (char *line; (line = textfile_next(file));)
+    for (char *line; (line = textfile_next(file));) {
         for (size_t i = 0; i < COUNT_OF(readers); i++)
             if (readers[i]->recognises(line))
                 return readers[i]->read(file, line, builder, error);
+        if (!complaint &&
+            (strstr(line, "ibwarn:") || strstr(line, "iberror:") || strstr(line, "ibpanic:")))
+            complaint = text_make_printable(line);
+    }
+    if (complaint)
+        return builder_fail(
+            builder, file->line, error,
+            "the file ends with no fabric in it: the tool that wrote it said \"%.200s\"",
+            complaint);
     return builder_fail(builder, file->line, error,
                         "the file ends with no fabric in it: expected the output of ibnetdiscover "
-                        "(plain, -g or -p) or OpenSM's subnet.lst");
+                        "(plain, -g or -p) or iblinkinfo, or OpenSM's subnet.lst");
 }
 
 int builder_read(struct builder *builder, struct textfile *file, struct error *error)

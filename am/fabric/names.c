@@ -75,6 +75,10 @@ static struct naming naming_of_words(const char *text)
     struct name host = next_word(&text), adapter = next_word(&text);
     struct naming naming = naming_of_host(is_plain(host) ? host : name_of(""));
 
+    /* In mlx5_0:1 the port says nothing that the GUID does not. */
+    if (adapter.length > 2 && adapter.text[adapter.length - 2] == ':' &&
+        digits_at(adapter, adapter.length - 1))
+        adapter.length -= 2;
     if (is_plain(adapter))
         naming.adapter = adapter;
     return naming;

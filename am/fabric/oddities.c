@@ -1,5 +1,7 @@
 #include "am/fabric/oddities.h"
 
+#include <fnmatch.h>
+
 #include "am/fabric/array.h"
 #include "am/fabric/names.h"
 #include "am/fabric/peers.h"
@@ -29,6 +31,15 @@ static bool is_misnamed(const struct survey *survey, uint32_t index)
 static bool has_namesake(const struct survey *survey, uint32_t index)
 {
     return survey->fabric->adapters[index].has_namesake;
+}
+
+/* Applications cannot open the device through which an XDR adapter's planes are managed. */
+static bool has_smi_name(const struct survey *survey, uint32_t index)
+{
+    const struct fabric_adapter *adapter = &survey->fabric->adapters[index];
+
+    return adapter->host != FABRIC_NONE && !adapter->ignored &&
+           !fnmatch("smi[0-9]*", adapter->name, 0);
 }
 
 static bool has_no_switch(const struct survey *survey, uint32_t index)
@@ -103,6 +114,8 @@ static const struct oddity {
      "Adapters whose line in host_map_file is passed over; it needs a host, as \"n1 mlx5_0\""},
     {"namesake_adapters", OF_ADAPTERS, has_namesake,
      "Adapters with another's host and name, which are no rails; name them in host_map_file"},
+    {"smi_adapters", OF_ADAPTERS, has_smi_name,
+     "Adapters that go by their smi device, which no job can use; name them in host_map_file"},
     {"ambiguous_hosts", OF_HOSTS, is_ambiguous,
      "Hosts that share a short name, and are found only with their domains"},
     {"hosts_lacking_rails", OF_HOSTS, lacks_rails, "Hosts with fewer rails than is usual, or none"},
@@ -148,9 +161,12 @@ static void add_oddity(json_object *list, const struct survey *survey, const str
     json_object *examples = json_object_new_array();
     uint32_t count = 0;
 
-    for (uint32_t i = 0; i < totals[oddity->subject]; i++)
-        if (oddity->applies(survey, i) && count++ < ODDITY_MAX_EXAMPLES)
+    for (uint32_t i = 0; i < totals[oddity->subject]; i++) {
+        if (oddity->applies(survey, i)) {
             json_push(examples, describe(fabric, oddity->subject, i));
+            count++;
+        }
+    }
     if (!count) {
         json_object_put(examples);
         return;

@@ -4,10 +4,6 @@
 
 #include "am/fabric/shape.h"
 
-enum {
-    ODDITY_MAX_EXAMPLES = 32
-};
-
 /* [{"kind":WORD,"count":N,"message":TEXT,"examples":[TEXT,...]},...]. NULL without memory. */
 json_object *oddities_list(const struct fabric *fabric, const struct shape_summary *shape);
 

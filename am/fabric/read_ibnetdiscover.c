@@ -19,7 +19,7 @@ struct reading {
     /* What the lines above a heading have said. */
     struct preamble {
         bool begun;
-        uint64_t device_id, guid;
+        uint64_t device_id, guid, system_guid;
     } preamble;
 };
 
@@ -92,7 +92,8 @@ static int read_heading(struct reading *reading, char *at, enum node_kind kind, 
     struct preamble preamble = reading->preamble;
     struct node node = {.device_id = (uint16_t)preamble.device_id,
                         .port_count = (uint8_t)port_count,
-                        .line = reading->file->line};
+                        .line = reading->file->line,
+                        .system_guid = preamble.system_guid};
 
     if (!scan_node_id(&at, &node.kind, &node.guid) || node.kind != kind)
         return textfile_fail(reading->file, error, "expected %sGUID\" after the number of ports",
@@ -146,6 +147,8 @@ static int read_preamble(struct reading *reading, char *at, struct error *error)
         value = &vendor_id;
     else if (scan_literal(&at, "devid="))
         value = &reading->preamble.device_id;
+    else if (scan_literal(&at, "sysimgguid="))
+        value = &reading->preamble.system_guid;
     for (size_t i = 0; !value && i < COUNT_OF(spellings); i++)
         if (scan_literal(&at, spellings[i].guid_key))
             value = &reading->preamble.guid;
@@ -182,6 +185,10 @@ static int read_records(struct textfile *file, char *line, struct builder *build
             return -1;
     if (reading.preamble.begun)
         return textfile_fail(file, error, "the file ends inside a node's record: it is cut short");
+    /* With a link, the record of the switch behind the port would have come first. */
+    if (builder->node_count == 1 && !builder->link_count && builder->nodes[0].kind == NODE_ADAPTER)
+        return builder_fail(builder, builder->nodes[0].line, error,
+                            "only \"%s\" is listed: " NO_LINK, builder->nodes[0].description);
     return 0;
 }
 

@@ -102,6 +102,8 @@ static int read_ports(struct textfile *file, char *line, struct builder *builder
             is_in_order = false;
         last = link;
     }
+    if (!builder->link_count && last.near.kind == NODE_ADAPTER)
+        return builder_fail(builder, last.line, error, NO_LINK);
     /* A leaf and its hosts agree with each other even when its uplinks, and all else, are lost. */
     if (is_in_order && has_more_ports(&last.near))
         return builder_fail(builder, last.line, error,

@@ -6,6 +6,7 @@
  */
 #include <string.h>
 
+#include "am/fabric/planes.h"
 #include "am/fabric/readers.h"
 #include "am/fabric/scan.h"
 #include "am/fabric/switch_kind.h"
@@ -49,7 +50,8 @@ static bool scan_end(char **at, struct link_end *end, struct node *node)
     uint64_t unused, device_id;
 
     if (!scan_kind(at, end) || !scan_literal(at, "Ports:") ||
-        !scan_port(at, 16, &node->port_count) || !scan_field(at, "SystemGUID:", &unused) ||
+        !scan_port(at, 16, &node->port_count) ||
+        !scan_field(at, "SystemGUID:", &node->system_guid) ||
         !scan_field(at, "NodeGUID:", &end->node_guid) ||
         !scan_field(at, "PortGUID:", &end->port_guid) || !scan_field(at, "VenID:", &unused) ||
         !scan_field(at, "DevID:", &device_id) || !scan_field(at, "Rev:", &unused) ||
@@ -61,6 +63,18 @@ static bool scan_end(char **at, struct link_end *end, struct node *node)
     /* OpenSM prints some device ids with four zeros after them. */
     node->device_id = (uint16_t)(device_id > UINT16_MAX ? device_id >> 16 : device_id);
     return true;
+}
+
+/* What follows the two ends, as `PHY=4x LOG=ACT SPD=25`. */
+static bool scan_state(char *rest, bool *is_inactive)
+{
+    char *state = strstr(rest, "LOG=");
+
+    if (!state || scan_literal(&state, "LOG=ACT"))
+        return true;
+    *is_inactive = true;
+    return scan_literal(&state, "LOG=INI") || scan_literal(&state, "LOG=ARM") ||
+           scan_literal(&state, "LOG=DWN");
 }
 
 static bool recognises(char *line)
@@ -84,7 +98,9 @@ static bool is_stump(const struct builder *builder)
         return false;
     for (size_t i = 0; i < builder->link_count; i++) {
         const struct link_end *end = &builder->links[i].near;
-        if (end->node_guid == last->guid && end->port == last->port_count)
+        if (end->node_guid == last->guid &&
+            (end->port == last->port_count ||
+             (last->device_id == DEVICE_QUANTUM3 && end->port > PLANES_MAX_CABLE_PORT)))
             return false;
         is_only_switch &= end->kind != NODE_SWITCH || end->node_guid == last->guid;
         has_manager |= end->runs_subnet_manager;
@@ -105,18 +121,23 @@ static int read_cables(struct textfile *file, char *line, struct builder *builde
         struct link link = {.line = file->line};
         if (*line != '{')
             continue;
-        if (!scan_end(&line, &link.near, &near) || !scan_end(&line, &link.far, &far))
+        if (!scan_end(&line, &link.near, &near) || !scan_end(&line, &link.far, &far) ||
+            !scan_state(line, &link.is_inactive))
             return textfile_fail(file, error,
                                  "expected a cable as subnet.lst lists it: is the line cut short?");
         if (builder_add_node(builder, &near, error) < 0 ||
             builder_add_link(builder, &link, error) < 0)
             return -1;
     }
-    if (!is_stump(builder))
-        return 0;
-    return builder_fail(builder, builder->links[builder->link_count - 1].line, error,
-                        "the file ends before this switch's last port, as if cut short; if it is "
-                        "whole, use ibnetdiscover's output instead");
+    unsigned last_line = builder->links[builder->link_count - 1].line;
+    if (is_stump(builder))
+        return builder_fail(
+            builder, last_line, error,
+            "the file ends before this switch's last port, as if cut short; if it is "
+            "whole, use ibnetdiscover's output instead");
+    if (builder_drop_inactive(builder, error) < 0)
+        return -1;
+    return builder->link_count ? 0 : builder_fail(builder, last_line, error, NO_ACTIVE_LINK);
 }
 
 const struct reader subnet_lst_reader = {recognises, read_cables};

@@ -8,6 +8,11 @@
 #include "am/fabric/builder.h"
 #include "common/textfile.h"
 
+#define NO_LINK                                                                                    \
+    "this host's port has no link, so it saw no fabric: ibstat lists the ports, and -C chooses "   \
+    "one"
+#define NO_ACTIVE_LINK "no link is active: is a subnet manager running?"
+
 struct reader {
     /* Whether the line starts as only this format's lines do. It does not change the line. */
     bool (*recognises)(char *line);
@@ -18,5 +23,6 @@ struct reader {
 extern const struct reader ibnetdiscover_reader; /* plain, and -g */
 extern const struct reader port_list_reader;     /* ibnetdiscover -p */
 extern const struct reader subnet_lst_reader;    /* OpenSM's subnet.lst */
+extern const struct reader iblinkinfo_reader;    /* plain, and -l */
 
 #endif

@@ -3,12 +3,9 @@
 
 #include "am/fabric/array.h"
 #include "am/fabric/oddities.h"
+#include "am/fabric/repairs.h"
 #include "am/fabric/switch_kind.h"
 #include "common/buffer.h"
-
-enum {
-    MAX_RAIL_SETS = 16
-};
 
 /* Hosts whose rails have the same names. */
 struct rail_set {
@@ -34,6 +31,18 @@ static void put_counts(json_object *report, const struct fabric *fabric)
     json_put_int(report, "unnamed", unnamed);
     json_put_int(report, "ignored", ignored);
     json_put_int(report, "virtual_ports", fabric->virtual_port_count);
+}
+
+static void put_switch_notes(json_object *report, const struct fabric *fabric)
+{
+    uint32_t with_planes = 0, assumed = 0;
+
+    for (uint32_t i = 0; i < fabric->switch_count; i++) {
+        with_planes += fabric->switches[i].has_planes;
+        assumed += fabric->switches[i].is_kind_assumed;
+    }
+    json_put_int(report, "switches_with_planes", with_planes);
+    json_put_int(report, "switches_of_assumed_kind", assumed);
 }
 
 static json_object *switches_by_level(const struct fabric *fabric, uint32_t levels)
@@ -110,7 +119,7 @@ static json_object *list_rail_sets(struct rail_set *sets, uint32_t count)
         sets[first].hosts++;
     }
     array_sort(sets, count, sizeof *sets, compare_rail_sets);
-    for (uint32_t i = 0; i < count && i < MAX_RAIL_SETS && sets[i].hosts; i++) {
+    for (uint32_t i = 0; i < count && sets[i].hosts; i++) {
         json_object *entry = json_object_new_object();
         json_put_int(entry, "hosts", sets[i].hosts);
         json_put_int(entry, "rails", sets[i].rails);
@@ -153,5 +162,7 @@ json_object *fabric_report(const struct fabric *fabric)
     json_put(report, "rail_sets", rail_sets(fabric));
     json_put(report, "ignored_adapters", ignored_adapters(fabric));
     json_put(report, "oddities", oddities_list(fabric, &shape));
+    json_put(report, "repairs", repairs_list(fabric, &shape));
+    put_switch_notes(report, fabric);
     return report;
 }

@@ -75,6 +75,7 @@ static void name_shape(const struct fabric *fabric, struct shape_summary *summar
             is_irregular |= level != 1 || summary->levels != 2;
         }
     }
+    summary->has_layers = !is_irregular;
     summary->is_tree = !is_irregular && !joins_spines;
     if (is_irregular)
         summary->word = fabric->switch_count == 1 ? "single-switch" : "irregular";
@@ -142,18 +143,25 @@ struct descent {
     uint32_t visitor; /* the last root that came here, plus one */
 };
 
-static uint32_t mark_compute_leaves(const struct fabric *fabric, uint32_t usual_rails,
-                                    struct descent *descents)
+bool shape_is_compute_adapter(const struct fabric *fabric, const struct shape_summary *summary,
+                              const struct fabric_adapter *adapter)
+{
+    return !adapter->ignored &&
+           (adapter->host == FABRIC_NONE ||
+            2 * fabric->hosts[adapter->host].rail_count > summary->usual_rails);
+}
+
+static uint32_t mark_compute_leaves(const struct fabric *fabric,
+                                    const struct shape_summary *summary, struct descent *descents)
 {
     uint32_t count = 0;
 
     for (uint32_t i = 0; i < fabric->adapter_count; i++) {
         const struct fabric_adapter *adapter = &fabric->adapters[i];
-        if (adapter->ignored || adapter->switch_index == FABRIC_NONE ||
-            fabric->switches[adapter->switch_index].level || descents[adapter->switch_index].counts)
+        if (adapter->switch_index == FABRIC_NONE || fabric->switches[adapter->switch_index].level ||
+            descents[adapter->switch_index].counts)
             continue;
-        if (adapter->host == FABRIC_NONE ||
-            2 * fabric->hosts[adapter->host].rail_count > usual_rails) {
+        if (shape_is_compute_adapter(fabric, summary, adapter)) {
             descents[adapter->switch_index].counts = true;
             count++;
         }
@@ -189,7 +197,7 @@ int shape_count_missed_leaves(const struct fabric *fabric, const struct shape_su
     int result = descents && stack ? 0 : -1;
 
     if (result == 0) {
-        uint32_t leaves = mark_compute_leaves(fabric, summary->usual_rails, descents);
+        uint32_t leaves = mark_compute_leaves(fabric, summary, descents);
         for (uint32_t i = 0; i < fabric->switch_count; i++)
             if (fabric->switches[i].level + 1 == summary->levels)
                 missed[i] = leaves - count_leaves_below(fabric, i, descents, stack);

@@ -7,10 +7,16 @@
 struct shape_summary {
     const char *word; /* single-switch, fat-tree, dragonfly+, hypercube or irregular */
     bool is_tree;     /* of two levels or more */
+    bool has_layers;  /* a tree, or dragonfly+ */
     uint32_t levels;
     uint32_t usual_rails; /* of the hosts that hold most rails between them */
     bool is_rail_optimised;
 };
+
+/* Whether it is in use, and not on a host with half the usual rails or fewer, as login nodes have.
+ */
+bool shape_is_compute_adapter(const struct fabric *fabric, const struct shape_summary *summary,
+                              const struct fabric_adapter *adapter);
 
 /* These return -1 when out of memory. */
 int shape_summarise(const struct fabric *fabric, struct shape_summary *summary);

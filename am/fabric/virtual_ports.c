@@ -60,8 +60,9 @@ static int add_row(struct reading *reading, const struct row *row, struct error 
     if (!guid_parse(cell(row, reading->physical), &physical) ||
         !guid_parse(cell(row, reading->virtual), &virtual))
         return textfile_fail(reading->file, error, "expected a PortGUID and a VPortGUID");
-    uint32_t adapter = array_find_guid(fabric->adapters, fabric->adapter_count,
-                                       sizeof *fabric->adapters, physical);
+    uint32_t adapter =
+        array_find_guid(fabric->adapters, fabric->adapter_count, sizeof *fabric->adapters,
+                        fabric_whole_guid(fabric, physical));
     /* A port that has moved with its virtual machine may still be listed, down, where it was. */
     if (adapter == FABRIC_NONE || !virtual || virtual == physical ||
         !strcasecmp(cell(row, reading->state), "DOWN"))

@@ -230,6 +230,13 @@ static int check_numbers(const struct blueprint *plan, struct error *error)
             return fail(error, "at most %u %s, not %u", numbers[i].most, numbers[i].what,
                         numbers[i].value);
     }
+    if (plan->planes > 1 && plan->planes != FABRIC_PLANES)
+        return fail(error, "a fabric has 1 plane or %d, not %u", FABRIC_PLANES, plan->planes);
+    if (plan->planes > 1 && plan->device_id && plan->device_id != DEVICE_QUANTUM3)
+        return fail(error, "only quantum3 switches have planes");
+    if (plan->missing_planes && plan->planes <= 1)
+        return fail(error, "planes can be missing only from a fabric with %d planes",
+                    FABRIC_PLANES);
     return plan->hosts && plan->leaves ? fail(error, "give hosts or leaves, not both") : 0;
 }
 
@@ -237,7 +244,8 @@ static void fill_defaults(struct blueprint *plan)
 {
     bool is_superpod = plan->shape == SHAPE_SUPERPOD;
 
-    plan->device_id = (uint16_t)or_default(plan->device_id, DEVICE_QUANTUM2);
+    plan->device_id =
+        (uint16_t)or_default(plan->device_id, plan->planes > 1 ? DEVICE_QUANTUM3 : DEVICE_QUANTUM2);
     plan->rails = or_default(plan->rails, is_superpod ? UNIT_RAILS : 1);
     bool has_large_leaves = is_superpod || plan->hosts * plan->rails > MAX_ADAPTERS_ON_SMALL_LEAVES;
     plan->hosts_per_leaf =

@@ -12,7 +12,7 @@ static const char id_letters[] = {[NODE_SWITCH] = 'S', [NODE_ADAPTER] = 'H', [NO
 static void write_heading(struct buffer *text, const struct node *node)
 {
     buffer_printf(text, "\nvendid=0x2c9\ndevid=0x%x\nsysimgguid=0x%" PRIx64 "\n", node->device_id,
-                  node->guid);
+                  node->system_guid ? node->system_guid : node->guid);
     if (node->kind == NODE_SWITCH)
         buffer_printf(text, "switchguid=0x%" PRIx64 "(%" PRIx64 ")\nSwitch", node->guid,
                       node->guid);

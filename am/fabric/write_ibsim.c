@@ -23,7 +23,8 @@ static int copy_link(const struct builder *from, const struct link *link, struct
                      struct error *error)
 {
     const struct link *back = builder_find_link(from, link->far.node_guid, link->far.port);
-    struct link copy = {end_for_ibsim(link->near), end_for_ibsim(back->near), link->line, 0};
+    struct link copy = {
+        .near = end_for_ibsim(link->near), .far = end_for_ibsim(back->near), .line = link->line};
     struct node node = *builder_find_node(from, link->near.node_guid);
     char description[DESCRIPTION_SIZE];
 

@@ -11,12 +11,13 @@ enum part {
     CABLES,
     ADAPTERS,
     VIRTUAL_PORTS,
+    PLANES,
     PART_COUNT
 };
 
 static const char *const nouns[PART_COUNT][2] = {
     {"switch", "switches"},  {"aggregation node", "aggregation nodes"}, {"cable", "cables"},
-    {"adapter", "adapters"}, {"virtual port", "virtual ports"},
+    {"adapter", "adapters"}, {"virtual port", "virtual ports"},         {"plane", "planes"},
 };
 
 enum {
@@ -59,25 +60,39 @@ static const char *host_name(const struct fabric *fabric, const struct fabric_ad
     return adapter->host == FABRIC_NONE ? "" : fabric->hosts[adapter->host].name;
 }
 
+static const char *adapter_name(const struct fabric *fabric, const struct fabric_adapter *adapter,
+                                char name[ITEM_SIZE])
+{
+    if (adapter->host == FABRIC_NONE)
+        snprintf(name, ITEM_SIZE, GUID_FORMAT, adapter->guid);
+    else
+        snprintf(name, ITEM_SIZE, "%.64s %.64s", host_name(fabric, adapter), adapter->name);
+    return name;
+}
+
 static void count_adapter(struct tally *tally, const struct fabric_adapter *adapter)
 {
     char name[ITEM_SIZE];
 
-    if (adapter->host == FABRIC_NONE)
-        snprintf(name, sizeof name, GUID_FORMAT, adapter->guid);
-    else
-        snprintf(name, sizeof name, "%.64s %.64s", host_name(tally->one, adapter), adapter->name);
-    count(tally, ADAPTERS, name);
+    count(tally, ADAPTERS, adapter_name(tally->one, adapter, name));
 }
 
-static bool has_cable(const struct fabric *fabric, const struct fabric_switch *sw,
-                      const struct fabric_end *end, uint64_t peer_guid)
+/* For a part that both fabrics have, given how many planes it has lost in each. */
+static void count_planes(struct tally *tally, unsigned in_one, unsigned in_other, const char *name)
+{
+    for (; in_one < in_other; in_one++)
+        count(tally, PLANES, name);
+}
+
+static const struct fabric_end *find_cable(const struct fabric *fabric,
+                                           const struct fabric_switch *sw,
+                                           const struct fabric_end *end, uint64_t peer_guid)
 {
     for (uint32_t i = 0; sw && i < sw->end_count; i++)
-        if (sw->ends[i].port == end->port)
-            return sw->ends[i].peer_port == end->peer_port &&
-                   fabric->switches[sw->ends[i].peer].guid == peer_guid;
-    return false;
+        if (sw->ends[i].port == end->port && sw->ends[i].peer_port == end->peer_port &&
+            fabric->switches[sw->ends[i].peer].guid == peer_guid)
+            return &sw->ends[i];
+    return NULL;
 }
 
 static void count_switch(struct tally *tally, uint32_t index)
@@ -92,26 +107,41 @@ static void count_switch(struct tally *tally, uint32_t index)
         count(tally, SWITCHES, name);
     else if (sw->has_aggregation_node && !twin->has_aggregation_node)
         count(tally, AGGREGATION_NODES, name);
+    if (twin)
+        count_planes(tally, sw->lost_planes + sw->lost_aggregation_planes,
+                     twin->lost_planes + twin->lost_aggregation_planes, name);
     for (const struct fabric_end *end = sw->ends; end < sw->ends + sw->end_count; end++) {
+        if (end->peer < index)
+            continue;
         const struct fabric_switch *peer = &tally->one->switches[end->peer];
-        if (end->peer < index || has_cable(tally->other, twin, end, peer->guid))
+        const struct fabric_end *same = find_cable(tally->other, twin, end, peer->guid);
+        if (same && same->lost_planes <= end->lost_planes)
             continue;
         snprintf(cable, sizeof cable, "%s:%u-%s:%u", name, end->port, switch_name(peer, peer_name),
                  end->peer_port);
-        count(tally, CABLES, cable);
+        if (same)
+            count_planes(tally, end->lost_planes, same->lost_planes, cable);
+        else
+            count(tally, CABLES, cable);
     }
 }
 
 static void count_missing(struct tally *tally)
 {
     const struct fabric *one = tally->one, *other = tally->other;
-    char name[NAME_SIZE];
+    char name[ITEM_SIZE];
 
     for (uint32_t i = 0; i < one->switch_count; i++)
         count_switch(tally, i);
-    for (uint32_t i = 0; i < one->adapter_count; i++)
-        if (fabric_find_adapter(other, one->adapters[i].guid) == FABRIC_NONE)
-            count_adapter(tally, &one->adapters[i]);
+    for (uint32_t i = 0; i < one->adapter_count; i++) {
+        const struct fabric_adapter *adapter = &one->adapters[i];
+        uint32_t found = fabric_find_adapter(other, adapter->guid);
+        if (found == FABRIC_NONE)
+            count_adapter(tally, adapter);
+        else if (other->adapters[found].lost_planes)
+            count_planes(tally, adapter->lost_planes, other->adapters[found].lost_planes,
+                         adapter_name(one, adapter, name));
+    }
     for (uint32_t i = 0; i < one->virtual_port_count; i++) {
         const struct fabric_virtual_port *port = &one->virtual_ports[i];
         uint32_t found = fabric_find_adapter(other, port->guid);

@@ -7,8 +7,8 @@
 
 /*
  * Appends one line's worth, as "lost 1 switch (spine2), 4 cables (leaf1:33-spine2:1, ...)", or
- * nothing if no tree could tell them apart. Each item is also passed to `tell`, unless that is
- * NULL.
+ * nothing if they have the same parts and planes. Each item is also passed to `tell`, unless that
+ * is NULL.
  */
 void fabric_describe_change(const struct fabric *before, const struct fabric *after,
                             struct buffer *summary,

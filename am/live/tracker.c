@@ -207,7 +207,7 @@ static bool are_alike(const struct builder *a, const struct builder *b)
     for (size_t i = 0; i < a->node_count; i++) {
         const struct node *x = &a->nodes[i], *y = &b->nodes[i];
         if (x->guid != y->guid || x->kind != y->kind || x->device_id != y->device_id ||
-            strcmp(x->description, y->description))
+            x->system_guid != y->system_guid || strcmp(x->description, y->description))
             return false;
     }
     for (size_t i = 0; i < a->link_count; i++) {

@@ -1,20 +1,27 @@
-/* sharp_cmd fabric: a fabric's size, shape, rails and oddities. */
+/* sharp_cmd fabric: a fabric's size, shape, rails, repairs and oddities. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "am/live/source.h"
 #include "cmd/fabric/ask.h"
+#include "cmd/fabric/inputs.h"
 #include "cmd/fabric/verbs.h"
 #include "cmd/table.h"
 
 enum {
-    EXAMPLES_SHOWN = 5
+    EXAMPLES_SHOWN = 5,
+    RAIL_SETS_SHOWN = 16,
+    REPAIRS_SHOWN = 40,
+    PORTS_SHOWN = 8,
 };
 
 static const struct cli_option options[] = {
     {"discover", NULL, "read the live fabric from this host"},
     {"refresh", NULL, "have the daemon look at its fabric now, and wait for that"},
     {"ibsim", NULL, "print --topology as a net file for the simulator ibsim instead"},
+    WITHOUT_OPTION,
     {0},
 };
 
@@ -52,6 +59,21 @@ static void print_shape(json_object *report)
         separator = ", ";
     }
     putchar('\n');
+    int64_t with_planes = json_get_int(report, "switches_with_planes", 0);
+    int64_t assumed = json_get_int(report, "switches_of_assumed_kind", 0);
+    if (with_planes)
+        printf("Planes:   %d, counted as one, on %" PRId64 " of the switches\n", FABRIC_PLANES,
+               with_planes);
+    if (assumed)
+        printf("Assumed:  the kind of %" PRId64
+               " of them, since the file has no device ids; see default_switch_kind\n",
+               assumed);
+}
+
+static void print_rest(const char *indent, size_t count, size_t shown)
+{
+    if (count > shown)
+        printf("%sand %zu more; --json lists all\n", indent, count - shown);
 }
 
 static void print_rails(json_object *sets)
@@ -62,7 +84,7 @@ static void print_rails(json_object *sets)
         return;
     putchar('\n');
     table_start(&table, "HOSTS|RAILS|ADAPTERS");
-    for (size_t i = 0; i < json_length(sets); i++) {
+    for (size_t i = 0; i < json_length(sets) && i < RAIL_SETS_SHOWN; i++) {
         json_object *set = json_object_array_get_idx(sets, i);
         int64_t rails = json_get_int(set, "rails", 0);
         table_cell(&table, "%" PRId64, json_get_int(set, "hosts", 0));
@@ -70,6 +92,53 @@ static void print_rails(json_object *sets)
         table_cell(&table, "%s", rails ? json_get_text(set, "adapters", "") : "-");
     }
     table_finish(&table);
+    print_rest("", json_length(sets), RAIL_SETS_SHOWN);
+}
+
+/* Switches often keep their factory's description, so one that is no plain word gets its GUID. */
+static void print_place(json_object *port, const char *name_key, const char *guid_key,
+                        const char *port_key)
+{
+    const char *name = json_get_text(port, name_key, "");
+    int64_t number = json_get_int(port, port_key, 0);
+
+    printf("%s", name);
+    if (!*name || strchr(name, ' '))
+        printf(" (%s)", json_get_text(port, guid_key, ""));
+    if (number)
+        printf(" port %" PRId64, number);
+}
+
+static void print_repair(json_object *repair)
+{
+    json_object *ports = json_get(repair, "ports", json_type_array);
+
+    printf("  %s\n", json_get_text(repair, "message", ""));
+    for (size_t i = 0; i < json_length(ports) && i < PORTS_SHOWN; i++) {
+        json_object *port = json_object_array_get_idx(ports, i);
+        printf("    ");
+        print_place(port, "switch", "guid", "port");
+        if (json_get_text(port, "peer", NULL)) {
+            printf(" to ");
+            print_place(port, "peer", "peer_guid", "peer_port");
+        } else if (json_get_text(port, "adapter", NULL)) {
+            printf(" to %s %s", json_get_text(port, "host", "adapter"),
+                   json_get_text(port, "adapter", ""));
+        }
+        putchar('\n');
+    }
+    print_rest("    ", json_length(ports), PORTS_SHOWN);
+}
+
+static void print_repairs(json_object *repairs)
+{
+    size_t count = json_length(repairs);
+
+    if (count)
+        printf("\nTo repair, the worst first (%zu):\n", count);
+    for (size_t i = 0; i < count && i < REPAIRS_SHOWN; i++)
+        print_repair(json_object_array_get_idx(repairs, i));
+    print_rest("  ", count, REPAIRS_SHOWN);
 }
 
 static void print_oddity(json_object *oddity)
@@ -82,8 +151,7 @@ static void print_oddity(json_object *oddity)
         const char *example = json_as_text(json_object_array_get_idx(examples, i));
         printf("  %s\n", example ? example : "");
     }
-    if (count > EXAMPLES_SHOWN)
-        printf("  and %" PRId64 " more\n", count - EXAMPLES_SHOWN);
+    print_rest("  ", (size_t)count, EXAMPLES_SHOWN);
 }
 
 static void print_report(json_object *report)
@@ -93,6 +161,7 @@ static void print_report(json_object *report)
     print_counts(report);
     print_shape(report);
     print_rails(json_get(report, "rail_sets", json_type_array));
+    print_repairs(json_get(report, "repairs", json_type_array));
     for (size_t i = 0; i < json_length(oddities); i++)
         print_oddity(json_object_array_get_idx(oddities, i));
 }
@@ -129,10 +198,30 @@ static enum exit_status print_for_ibsim(struct cli *cli)
     return EXIT_DONE;
 }
 
+/* The daemon tells only of the fabric that it has, so a what-if needs one of its own. */
+static enum exit_status report_without(struct cli *cli)
+{
+    bool discovers = cli_option(cli, "discover") != NULL;
+    struct error error;
+
+    if (cli_option(cli, "refresh") || cli_option(cli, "ibsim") ||
+        (discovers ? cli_option(cli, "topology") != NULL : !cli->settings.topology_file))
+        return cli_fail(EXIT_USAGE, "--without needs either --topology or --discover, and takes "
+                                    "neither --refresh nor --ibsim");
+    struct fabric *fabric = (discovers ? fabric_discover : fabric_load)(&cli->settings, &error);
+    enum exit_status failure = discovers && !fabric ? EXIT_REFUSED : EXIT_USAGE;
+    fabric = apply_without(cli, fabric, &error);
+    json_object *report = fabric ? answer(fabric, NULL, &error) : NULL;
+    fabric_free(fabric);
+    return report ? cli_print(cli, report, print_report) : cli_fail(failure, "%s", error.text);
+}
+
 static enum exit_status run(struct cli *cli)
 {
     json_object *report;
 
+    if (cli_option(cli, "without"))
+        return report_without(cli);
     if (cli_option(cli, "refresh"))
         return refresh(cli);
     if (cli_option(cli, "ibsim"))
@@ -144,7 +233,7 @@ static enum exit_status run(struct cli *cli)
 
 const struct verb fabric_verb = {
     .name = "fabric",
-    .summary = "Show a fabric's size, shape and rails, and what is odd in it",
+    .summary = "Show a fabric's size, shape and rails, and what is missing or odd in it",
     .details =
         "It reads --topology, or the topology_file that the settings name. Otherwise it asks\n"
         "the daemon.",

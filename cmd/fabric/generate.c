@@ -16,6 +16,7 @@ static const struct cli_option options[] = {
     {"hosts-per-leaf", "N", "(default 4; 32 above 65,536 adapters)"},
     {"shared-leaves", NULL, "put all of a host's adapters on one leaf"},
     {"switch", "KIND", SWITCH_KIND_WORDS " (default quantum2)"},
+    {"planes", "N", "4 for XDR: quantum3 switches of four chips (default 1)"},
     {"levels", "N", "of a fat tree: 2 or 3 (default: the fewest that fit)"},
     {"spines", "N", "of each pod (default: enough for an uplink per adapter)"},
     {"parallel", "N", "cables between two switches that are joined (default 1)"},
@@ -24,6 +25,7 @@ static const struct cli_option options[] = {
     {"dimensions", "N", "of a hypercube (default: the fewest that fit)"},
     {"missing-cables", "N", "leave out N cables between switches"},
     {"missing-ans", "N", "leave out N aggregation nodes"},
+    {"missing-planes", "N", "leave out one plane each of N cables"},
     {"seed", "N", "chooses what is missing (default 0)"},
     {0},
 };
@@ -45,6 +47,8 @@ static bool read_numbers(const struct cli *cli, struct blueprint *blueprint)
         {"leaves-per-pod", 1, &blueprint->leaves_per_pod},
         {"cores", 1, &blueprint->cores},
         {"dimensions", 1, &blueprint->dimensions},
+        {"planes", 1, &blueprint->planes},
+        {"missing-planes", 0, &blueprint->missing_planes},
         {"missing-cables", 0, &blueprint->missing_cables},
         {"missing-ans", 0, &blueprint->missing_aggregation_nodes},
     };

@@ -2,6 +2,21 @@
 
 #include <sys/stat.h>
 
+#include "am/fabric/without.h"
+
+struct fabric *apply_without(const struct cli *cli, struct fabric *fabric, struct error *error)
+{
+    const char *places[CLI_MAX_VALUES];
+    size_t count = 0, position = 0;
+
+    for (const char *place; (place = cli_next_value(cli, "without", &position));)
+        places[count++] = place;
+    if (!fabric || fabric_remove_places(fabric, places, count, error) == 0)
+        return fabric;
+    fabric_free(fabric);
+    return NULL;
+}
+
 bool is_input_file(const struct cli *cli, const char *path)
 {
     const struct settings *settings = &cli->settings;

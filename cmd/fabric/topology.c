@@ -1,11 +1,14 @@
-/* sharp_cmd topology: writes Slurm's topology.conf. */
+/* sharp_cmd topology: writes Slurm's topology.conf or topology.yaml. */
 #include "am/fabric/topology.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "am/fabric/guid_file.h"
 #include "cmd/fabric/ask.h"
@@ -19,6 +22,8 @@ static const struct cli_option options[] = {
     {"allow-missing", NULL, "put those that the fabric lacks on a switch of their own"},
     {"guids_file", "FILE", "list these port GUIDs, one a line, in place of hosts"},
     {"topology_file", "FILE", "write to FILE, not to standard output"},
+    {"format", "FORMAT",
+     "conf, or yaml for Slurm 25.05 and later (default: by FILE's name, or conf)"},
     {"ib-dev", "DEV:PORT", "has no effect; for scripts written for NVIDIA's sharp_cmd"},
     {0},
 };
@@ -61,13 +66,56 @@ static void print_conf(json_object *reply)
     write_conf(stdout, reply);
 }
 
-static int save_conf(const char *path, json_object *reply)
+/* Host lists are quoted, since YAML gives brackets and digits meanings of their own. */
+static void write_yaml(FILE *out, json_object *reply)
+{
+    json_object *switches = json_get(reply, "switches", json_type_array);
+
+    fputs("---\n- topology: infiniband\n  cluster_default: true\n  tree:\n    switches:\n", out);
+    for (size_t i = 0; i < json_length(switches); i++) {
+        json_object *entry = json_object_array_get_idx(switches, i);
+        json_object *nodes = json_get(entry, "nodes", json_type_string);
+        fprintf(out, "      - switch: %s\n        %s: %s\n", json_get_text(entry, "name", ""),
+                nodes ? "nodes" : "children",
+                json_object_to_json_string(nodes ? nodes
+                                                 : json_get(entry, "switches", json_type_string)));
+    }
+}
+
+static void print_yaml(json_object *reply)
+{
+    write_yaml(stdout, reply);
+}
+
+static bool wants_yaml(const struct cli *cli)
+{
+    const char *format = cli_option(cli, "format"), *output = cli_option(cli, "topology_file");
+    const char *suffix = output ? strrchr(output, '.') : NULL;
+
+    return format ? !strcmp(format, "yaml") : suffix && !strcmp(suffix, ".yaml");
+}
+
+/* Looks beside the output; for standard output, beside slurm.conf. */
+static void warn_if_overridden(const char *output)
+{
+    const char *beside = output ? output : getenv("SLURM_CONF");
+    char path[PATH_MAX];
+
+    beside = beside && *beside ? beside : "/etc/slurm/slurm.conf";
+    const char *slash = strrchr(beside, '/');
+    snprintf(path, sizeof path, "%.*stopology.yaml", slash ? (int)(slash + 1 - beside) : 0, beside);
+    if (access(path, F_OK) == 0)
+        log_warning("%s exists, so Slurm 25.05 and later ignore topology.conf; use --format yaml",
+                    path);
+}
+
+static int save(const char *path, bool as_yaml, json_object *reply)
 {
     FILE *out = fopen(path, "we");
 
     if (!out)
         return -1;
-    write_conf(out, reply);
+    (as_yaml ? write_yaml : write_conf)(out, reply);
     bool failed = ferror(out);
     return fclose(out) || failed ? -1 : 0;
 }
@@ -92,16 +140,22 @@ static enum exit_status deliver(struct cli *cli, json_object *reply, const char 
     const char *missing = json_get_text(reply, "missing", "");
     int64_t unnamed = json_get_int(reply, "unnamed", 0);
     enum exit_status status = EXIT_DONE;
+    bool as_yaml = wants_yaml(cli);
 
     if (*missing)
         log_warning("not in the fabric, so on a switch of their own: %s", missing);
     if (unnamed)
         log_warning("adapters that name no host are left out (%" PRId64 "); see host_map_file",
                     unnamed);
-    if (output && save_conf(output, reply) < 0)
+    if (as_yaml)
+        log_warning("once topology.yaml is beside slurm.conf, Slurm 25.05 and later ignore "
+                    "topology.conf and TopologyPlugin; earlier releases ignore topology.yaml");
+    else
+        warn_if_overridden(output);
+    if (output && save(output, as_yaml, reply) < 0)
         status = cli_fail(EXIT_REFUSED, "cannot write %s: %s", output, strerror(errno));
     else if (!output || cli->json)
-        return cli_print(cli, reply, print_conf);
+        return cli_print(cli, reply, as_yaml ? print_yaml : print_conf);
     json_object_put(reply);
     return status;
 }
@@ -109,9 +163,12 @@ static enum exit_status deliver(struct cli *cli, json_object *reply, const char 
 static enum exit_status run(struct cli *cli)
 {
     const char *guids = cli_option(cli, "guids_file"), *output = cli_option(cli, "topology_file");
+    const char *format = cli_option(cli, "format");
     struct error error;
     json_object *reply;
 
+    if (format && strcmp(format, "conf") && strcmp(format, "yaml"))
+        return cli_fail(EXIT_USAGE, "--format must be conf or yaml, not \"%s\"", format);
     if (is_input_file(cli, output))
         return cli_fail(EXIT_USAGE, "--topology_file names the output, and %s is an input", output);
     if (holds_a_fabric(output))
@@ -132,7 +189,7 @@ static enum exit_status run(struct cli *cli)
 
 const struct verb topology_verb = {
     .name = "topology",
-    .summary = "Write Slurm's topology.conf, so that jobs are packed by shared leaves",
+    .summary = "Write Slurm's topology.conf or .yaml, so that jobs are packed by shared leaves",
     .details =
         "It reads --topology, or the topology_file that the settings name. Otherwise it asks\n"
         "the daemon. The option --topology_file is the output, as in NVIDIA's sharp_cmd.",

@@ -92,7 +92,7 @@ static enum exit_status draw_hosts(const struct cli *cli, const char *list)
         status = cli_fail(EXIT_USAGE, "--sharp: %s", error.text);
     else if (hostlist_expand(list, &hosts, &error) < 0)
         status = cli_fail(EXIT_USAGE, "--hosts: %s", error.text);
-    else if (!(fabric = whatif_load_fabric(&cli->settings, &error)))
+    else if (!(fabric = whatif_load_fabric(cli, &cli->settings, &error)))
         status = cli_fail(EXIT_USAGE, "%s", error.text);
     else
         status = draw_request(cli, fabric,

@@ -104,7 +104,7 @@ static enum exit_status run(struct cli *cli)
 
     if (!stream)
         return cli_fail(EXIT_USAGE, "%s: %s", path, strerror(errno));
-    struct fabric *fabric = whatif_load_fabric(&cli->settings, &error);
+    struct fabric *fabric = whatif_load_fabric(cli, &cli->settings, &error);
     enum exit_status status =
         fabric ? plan_on(cli, fabric, stream) : cli_fail(EXIT_USAGE, "%s", error.text);
     fabric_free(fabric);
@@ -124,6 +124,7 @@ const struct verb plan_verb = {
         "  {\"op\":\"release\",\"job\":\"1\"}\n"
         "A reserve may also have \"type\" (sat or llt), \"hcas\" and \"groups\", and \"guids\" in\n"
         "place of \"hosts\". The exit status is 2 if a line was not understood.",
+    .options = (const struct cli_option[]){WITHOUT_OPTION, {0}},
     .takes_settings = true,
     .run = run,
 };

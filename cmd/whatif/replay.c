@@ -173,7 +173,7 @@ static int run_scenario(struct replay *replay, const struct scenario *scenario, 
 /* Each variant reads the fabric afresh, since settings can change it. */
 static int run_variant(struct replay *replay, const struct variant *variant, struct error *error)
 {
-    struct fabric *fabric = whatif_load_fabric(&variant->settings, error);
+    struct fabric *fabric = whatif_load_fabric(replay->cli, &variant->settings, error);
     struct scenario scenario = {.fabric = fabric,
                                 .settings = &variant->settings,
                                 .hosts = &replay->hosts,
@@ -260,6 +260,7 @@ static const struct cli_option options[] = {
     {"hosts", "HOSTLIST", "the hosts to choose from (default: those with the usual rails)"},
     {"seed", "N", "for scattered nodes (default 1)"},
     {"report", "FILE.html", "also write a page with plots over time"},
+    WITHOUT_OPTION,
     {0},
 };
 

@@ -3,13 +3,15 @@
 #define CMD_WHATIF_WHATIF_H
 
 #include "am/alloc/allocator.h"
-#include "cmd/cli.h"
+#include "cmd/fabric/inputs.h"
 
 extern const struct verb plan_verb;
 extern const struct verb replay_verb;
 extern const struct verb draw_verb;
 
-/* The fabric that the settings name, if the allocator accepts them. NULL on failure. */
-struct fabric *whatif_load_fabric(const struct settings *settings, struct error *error);
+/* The fabric that the settings name, less the places of --without, if the allocator accepts them.
+ * NULL on failure. */
+struct fabric *whatif_load_fabric(const struct cli *cli, const struct settings *settings,
+                                  struct error *error);
 
 #endif

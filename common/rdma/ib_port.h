@@ -11,9 +11,15 @@ enum {
     IB_MAX_PORTS = 64
 };
 
+/*
+ * An XDR adapter is two devices. Its mlx5 device carries all but subnet management packets, and its
+ * smi device, with a port for each plane, carries only those. Together they are one port here.
+ */
 struct ib_port {
-    char device[32];
+    char device[32]; /* for the subnet administrator */
     int number;
+    char smi_device[32]; /* for discovery; the same, unless the adapter has planes */
+    int smi_number;
     uint64_t guid, subnet_prefix;
     uint16_t manager_lid, default_pkey_index;
     uint8_t manager_level; /* the service level to reach it on */

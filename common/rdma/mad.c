@@ -47,16 +47,18 @@ int mad_open(struct mad_channel *channel, const struct ib_port *port, enum mad_c
     struct umad_reg_attr wish = {.mgmt_class = class, .mgmt_class_version = class_version(class)};
 
     *channel = (struct mad_channel){load_umad(error), port, class, .fd = -1};
+    channel->device = class == MAD_BY_ROUTE ? port->smi_device : port->device;
+    channel->number = class == MAD_BY_ROUTE ? port->smi_number : port->number;
     if (!channel->umad)
         return -1;
     errno = 0;
-    channel->fd = channel->umad->open_port(port->device, port->number);
+    channel->fd = channel->umad->open_port(channel->device, channel->number);
     int problem = channel->fd >= 0 ? channel->umad->register2(channel->fd, &wish, &channel->agent)
                   : errno          ? errno
                                    : -channel->fd;
     if (problem)
-        return fail(error, "cannot use the umad device of %s:%d: %s", port->device, port->number,
-                    strerror(problem));
+        return fail(error, "cannot use the umad device of %s:%d: %s", channel->device,
+                    channel->number, strerror(problem));
     return 0;
 }
 
@@ -116,10 +118,10 @@ int mad_call(struct mad_channel *channel, uint8_t method, uint16_t attribute,
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         mad_put_number(mad + AT_OWN_TRANSACTION, 4, ++channel->transaction);
         if (send_request(channel, mad, each_ms) < 0)
-            return fail(error, "cannot send on %s:%d: %s", channel->port->device,
-                        channel->port->number, strerror(errno));
+            return fail(error, "cannot send on %s:%d: %s", channel->device, channel->number,
+                        strerror(errno));
         if (await_reply(channel, mad, each_ms))
             return (int)mad_number(mad + AT_STATUS, 2) & ~DIRECTION_BIT;
     }
-    return fail(error, "no answer on %s:%d", channel->port->device, channel->port->number);
+    return fail(error, "no answer on %s:%d", channel->device, channel->number);
 }

@@ -26,6 +26,8 @@ struct mad_channel {
     enum mad_class class;
     int fd;
     uint32_t agent, transaction;
+    const char *device; /* which of the port's two carries this class */
+    int number;
 };
 
 /* Call mad_close even after failure. */

@@ -7,6 +7,7 @@
 
 /* Offsets and values from the InfiniBand specification, volume 1, chapter 14. */
 enum {
+    NODE_INFO_SYSTEM_GUID = 4,
     NODE_INFO_PKEY_CAPACITY = 28,
     NODE_INFO_DEVICE_ID = 30,
     PORT_INFO_CAPABILITIES = 20,
@@ -99,6 +100,9 @@ static int add_pkeys(const struct walk *walk, const ibnd_port_t *port, struct er
     size_t before = pkeys->count;
     uint8_t mad[MAD_BYTES];
 
+    /* The planes of an XDR port that share its GUID share its table too. */
+    if (before && pkeys->items[before - 1].guid == port->guid)
+        return 0;
     if (marks_add(pkeys, port->guid, 0, error) < 0)
         return -1;
     for (unsigned i = 0; i < capacity; i++) {
@@ -123,6 +127,7 @@ static int add_node(const struct walk *walk, ibnd_node_t *found, struct error *e
         .device_id = (uint16_t)mad_number(found->info + NODE_INFO_DEVICE_ID, 2),
         .port_count = (uint8_t)found->numports,
         .description = found->nodedesc,
+        .system_guid = mad_number(found->info + NODE_INFO_SYSTEM_GUID, 8),
     };
     bool wants_pkeys =
         walk->routed && node.kind == NODE_ADAPTER && node.device_id != DEVICE_AGGREGATION_NODE;
@@ -158,18 +163,19 @@ int walk_fabric(const struct ib_port *from, bool with_pkeys, struct survey *surv
 
     if (!netdisc)
         return -1;
-    ibnd_fabric_t *fabric = netdisc->discover_fabric(port.device, port.number, NULL, &config);
+    ibnd_fabric_t *fabric =
+        netdisc->discover_fabric(port.smi_device, port.smi_number, NULL, &config);
     if (!fabric)
         return fail(error,
                     "cannot discover the fabric from %s:%d; that takes the right to its umad "
                     "device, which usually only root has",
-                    port.device, port.number);
+                    port.smi_device, port.smi_number);
     int result = with_pkeys ? mad_open(&routed, &port, MAD_BY_ROUTE, error) : 0;
     for (ibnd_node_t *node = fabric->nodes; node && result == 0; node = node->next)
         result = add_node(&walk, node, error);
     mad_close(&routed);
     netdisc->destroy_fabric(fabric);
     if (result == 0 && !survey->builder.link_count)
-        return fail(error, "nothing answers behind %s:%d", port.device, port.number);
+        return fail(error, "nothing answers behind %s:%d", port.smi_device, port.smi_number);
     return result;
 }

@@ -28,6 +28,11 @@ bin_test_fabric_topology_SOURCES = tests/unit/fabric/test_topology.c
 bin_test_fabric_topology_CFLAGS = $(TEST_CFLAGS)
 bin_test_fabric_topology_LDADD = $(FABRIC_TEST_LIBS)
 
+UNIT_TESTS += bin/test_fabric_repairs
+bin_test_fabric_repairs_SOURCES = tests/unit/fabric/test_repairs.c
+bin_test_fabric_repairs_CFLAGS = $(TEST_CFLAGS)
+bin_test_fabric_repairs_LDADD = $(FABRIC_TEST_LIBS)
+
 UNIT_TESTS += bin/test_fabric_memory
 bin_test_fabric_memory_SOURCES = tests/unit/fabric/test_memory.c
 bin_test_fabric_memory_CFLAGS = $(TEST_CFLAGS)

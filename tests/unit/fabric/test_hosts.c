@@ -123,19 +123,77 @@ TEST(a_mapped_adapter_keeps_its_name_while_another_is_down)
                  "cpu1: hca1 mlx5_3; gpu01: ibp2s0 ibp11s0f0 ibp11s0f0; store1:");
 }
 
+TEST(a_heading_names_the_columns)
+{
+    static const char *const maps[] = {
+        "guid,rack,host,adapter\n0x1,r1,gpu01,mlx5_2\n0x2,r1,,mlx5_3\n",
+        "sep=;\nHCA;Host name;Rack;Port GUID;Node GUID\nmlx5_2;gpu01;\"r1; top\";0x1;0x2\n;;;;\n",
+        "Switch\tSwitch GUID\tNode\tNode type\tGUID\tDevice\n\t0x2\tgpu01\tdgx\t0x1\tmlx5_2\t\n",
+        "#guid,rack,host,hca\n0x1,r1,gpu01,mlx5_2 \n",
+        "rack  guid  adapter  host\nr1    0x1   mlx5_2   gpu01  # spare\n",
+        "\"guid\",\"host\",\"adapter\"\n\"0x1\",\"gpu01\",\"mlx5_2\"\n",
+        "guid,host\n0x1,gpu01,mlx5_2:1\n",
+        "# The GUID, then the rack's host, please\n\"0x1\",\"gpu01\",\"mlx5_2\"\n0x2 # not "
+        "fitted\n",
+        "gpu01,mlx5_2,0000:0000:0000:0001\n0x1000 Leaf of rack 1\n",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(maps); i++)
+        assert_hosts(sketch("s=" FACTORY ", s=" FACTORY, file_setting("host_map_file", maps[i])),
+                     "gpu01: mlx5_2");
+    assert_hosts(
+        sketch("s=" FACTORY ", s=" FACTORY, file_setting("host_map_file", "gpu01: 0x1, 0x2")),
+        "gpu01: hca0 hca1");
+}
+
+TEST(every_guid_on_a_line_is_ignored_however_it_is_spelt)
+{
+    static const char *const files[] = {
+        "200000100001001,200000100002001\n",
+        "H-0200000100001000 H-0200000100002000\n",
+        "0x0200:0001:0000:1001\n0200:0001:0000:2001 n2\n",
+        "02:00:00:01:00:00:10:01; 02-00-00-01-00-00-20-01\n",
+        "fe80:0000:0000:0000:0200:0001:0000:1001 fe80::200:1:0:2001\n",
+        "00:00:10:49:fe:80:00:00:00:00:00:00:02:00:00:01:00:00:10:01\nn2:0x0200000100002001\n",
+        "host,switch guid,port "
+        "guid\nn1,0x0200000100003001,0x0200000100001001\nn2,,0x0200000100002001\n",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        struct fabric *fabric =
+            read_fixture("small.ibnetdiscover", file_setting("ignore_host_guids_file", files[i]));
+        assert_reported(fabric, "ignored", "2");
+        assert_true(fabric->adapters[fabric_find_adapter(fabric, 0x0200000100001001)].ignored);
+        assert_true(fabric->adapters[fabric_find_adapter(fabric, 0x0200000100002001)].ignored);
+        fabric_free(fabric);
+    }
+}
+
 TEST(bad_guid_files_are_refused_by_line)
 {
     static const char *const cases[][3] = {
-        {"host_map_file", "0x1 n1\n0x2\n", ":2: expected a GUID and a name"},
+        {"host_map_file", "0x1 n1\nn2\n", ":2: expected a GUID and a name"},
         {"host_map_file", "0x1 \"n1\n", ":1: expected a GUID and a name"},
         {"host_map_file", "0x1 n1\n\n0x01 n2\n",
          ":3: 0x0000000000000001 is \"n2\" here, but \"n1\" on line 1"},
         {"ignore_host_guids_file", "0x1\nc01\n", ":2: expected a GUID"},
         {"ignore_host_guids_file", "0x12345678901234567\n", ":1: expected a GUID"},
         {"ignore_host_guids_file", "0x12g4\n", ":1: expected a GUID"},
-        {"ignore_host_guids_file", "0x1, 0x2\n", ":1: expected one GUID a line"},
-        {"ignore_host_guids_file", "0200000000000100 0200000000000110\n",
-         ":1: expected one GUID a line"},
+        {"ignore_host_guids_file", "0x1, 0x2g\n",
+         ":1: expected a GUID, as 0x0002c90300080e84, not \"0x2g\""},
+        {"ignore_host_guids_file", "0x1 H-020000010000300z\n", "not \"H-020000010000300z\""},
+        {"ignore_host_guids_file", "0x1-0x5\n", "not \"0x1-0x5\""},
+        {"ignore_host_guids_file", "0x0200:0001:0000\n", ":1: expected a GUID"},
+        {"ignore_host_guids_file", "0x0200 0001 0000 1001\n", ":1: expected a GUID"},
+        {"ignore_host_guids_file", "0x1,2.00E+14\n", "a spreadsheet has rounded it"},
+        {"host_map_file", "0x1 n1 0x2 n2\n", ":1: expected one GUID a line"},
+        {"host_map_file", "0x0200000000000200,r1,gpu01,mlx5_0\n",
+         ":1: \"r1 gpu01 mlx5_0\" is more than a host and an adapter"},
+        {"host_map_file", "0x0200000000000200 \"r1 gpu01\" mlx5_0\n", "is more than a host"},
+        {"host_map_file", "guid,rack,slot\n0x1,r1,u2\n",
+         ":1: the heading does not say which column is the host"},
+        {"host_map_file", "guid,rack,host\n0x1,r1,u2,n1\n", ":2: \"n1\" is in column 4"},
+        {"host_map_file", "guid,rack,host\nn1,r1,0x1\n", ":2: expected a GUID in column 1"},
     };
     struct error error;
 
@@ -202,6 +260,8 @@ int main(void)
         cmocka_unit_test(the_host_map_is_read_in_every_form),
         cmocka_unit_test(the_host_map_takes_node_and_port_guids),
         cmocka_unit_test(a_mapped_adapter_keeps_its_name_while_another_is_down),
+        cmocka_unit_test(a_heading_names_the_columns),
+        cmocka_unit_test(every_guid_on_a_line_is_ignored_however_it_is_spelt),
         cmocka_unit_test(bad_guid_files_are_refused_by_line),
         cmocka_unit_test(rail_adapters_keeps_storage_adapters_out),
         cmocka_unit_test(ignored_adapters_are_left_out_quietly),

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "am/fabric/topology.h"
+#include "am/fabric/without.h"
 #include "tests/unit/fabric/support.h"
 
 static long allocations_left = -1;
@@ -32,11 +33,17 @@ static bool do_everything(const struct settings *settings, json_object *request,
 {
     struct blueprint blueprint = {SHAPE_HYPERCUBE, .hosts = 8, .rails = 2, .hosts_per_leaf = 2,
                                   .missing_aggregation_nodes = 1};
-    struct blueprint tree = {.hosts = 9, .rails = 2, .levels = 3, .missing_cables = 2};
+    struct blueprint tree = {.hosts = 9,
+                             .rails = 2,
+                             .levels = 3,
+                             .missing_cables = 2,
+                             .planes = FABRIC_PLANES,
+                             .missing_planes = 2};
     char *text = fabric_generate_text(&blueprint, error);
     struct fabric *cube = text ? fabric_from_text("text", text, strlen(text), NULL, error) : NULL;
     struct fabric *fabric = cube ? fabric_generate(&tree, settings, error) : NULL;
-    json_object *reply = fabric ? fabric_topology(fabric, request, error) : NULL;
+    bool is_cut = fabric && fabric_remove_places(fabric, (const char *[]){"core1"}, 1, error) == 0;
+    json_object *reply = is_cut ? fabric_topology(fabric, request, error) : NULL;
     json_object *report = reply ? fabric_report(fabric) : NULL;
     bool succeeded = json_is_whole(report);
 

@@ -9,10 +9,11 @@
 #define PLAIN "small.ibnetdiscover"
 #define PORTS "small.ibnetdiscover-p"
 #define SUBNET "small.subnet.lst"
+#define LINKS "small.iblinkinfo"
 #define ODD "odd.ibnetdiscover-g"
 
-static const char *const fixtures[] = {PLAIN,  "small.ibnetdiscover-g", PORTS,
-                                       SUBNET, "small.old-subnet.lst",  ODD};
+static const char *const fixtures[] = {
+    PLAIN, "small.ibnetdiscover-g", PORTS, SUBNET, "small.old-subnet.lst", ODD, LINKS, LINKS "-l"};
 
 TEST(every_format_gives_the_fabric_that_was_simulated)
 {
@@ -191,6 +192,44 @@ TEST(two_ports_cannot_share_a_guid)
     free(text);
 }
 
+/* One end of the cable is enough. */
+TEST(a_link_that_is_not_active_is_no_cable)
+{
+    static const struct {
+        const char *fixture, *active, *other;
+    } cases[] = {{SUBNET, "LOG=ACT", "LOG=INI"},
+                 {SUBNET, "LOG=ACT", "LOG=ARM"},
+                 {SUBNET, "LOG=ACT", "LOG=DWN"},
+                 {LINKS, "Active/", "Initialize/"},
+                 {LINKS "-l", "Active/", "Armed/"}};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *text = fixture_text(cases[i].fixture);
+        struct error error;
+        for (char *at = text; (at = strstr(at, cases[i].active)); at++) {
+            char *rest = text_replace(at, cases[i].active, cases[i].other), *edited;
+            assert_true(asprintf(&edited, "%.*s%s", (int)(at - text), text, rest) > 0);
+            struct fabric *fabric = try_text(edited, NULL, NULL);
+            assert_non_null(fabric);
+            uint32_t cables = fabric->cable_count + fabric->adapter_count;
+            for (uint32_t j = 0; j < fabric->switch_count; j++)
+                cables += fabric->switches[j].has_aggregation_node;
+            assert_int_equal(cables, 4 + 8 + 3 - 1);
+            fabric_free(fabric);
+            free(edited);
+            free(rest);
+        }
+        while (strstr(text, cases[i].active)) {
+            char *edited = text_replace(text, cases[i].active, cases[i].other);
+            free(text);
+            text = edited;
+        }
+        assert_null(try_text(text, NULL, &error));
+        assert_contains(error.text, "no link is active");
+        free(text);
+    }
+}
+
 TEST(two_dumps_in_one_file_are_refused)
 {
     for (size_t i = 0; i < COUNT_OF(fixtures); i++) {
@@ -288,6 +327,7 @@ int main(void)
         cmocka_unit_test(a_port_list_cut_between_hosts_and_uplinks_is_refused),
         cmocka_unit_test(contradictions_are_refused_by_line),
         cmocka_unit_test(two_ports_cannot_share_a_guid),
+        cmocka_unit_test(a_link_that_is_not_active_is_no_cable),
         cmocka_unit_test(two_dumps_in_one_file_are_refused),
         cmocka_unit_test(limits_are_refused_by_name),
         cmocka_unit_test(a_switch_with_no_device_id_gets_its_kind_from_its_port_or_a_setting),

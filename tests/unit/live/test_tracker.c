@@ -53,7 +53,8 @@ static void show(const char *cables, bool is_certain, int64_t seconds)
             marks_add(&survey.silent, (uint64_t)at[0] << 8, (uint16_t)(at[1] - '0'), NULL);
             continue;
         }
-        struct link link = {add_end(&survey.builder, at), add_end(&survey.builder, at + 2), 0, 0};
+        struct link link = {.near = add_end(&survey.builder, at),
+                            .far = add_end(&survey.builder, at + 2)};
         assert_int_equal(builder_add_cable(&survey.builder, &link, NULL), 0);
     }
     if (builder_check(&survey.builder, &error) < 0 ||
