@@ -6,9 +6,9 @@ BENCH_WORKLOAD = bench/first_fit.c bench/first_fit.h bench/workload.c bench/work
 
 EXTRA_PROGRAMS += bin/bench_place bin/bench_grants bin/bench_read
 bin_bench_place_SOURCES = bench/place.c $(BENCH_COMMON) $(BENCH_WORKLOAD)
-bin_bench_place_LDADD = $(ALLOC_LIBS)
+bin_bench_place_LDADD = $(POLICY_LIBS)
 bin_bench_grants_SOURCES = bench/grants.c $(BENCH_COMMON) $(BENCH_WORKLOAD)
-bin_bench_grants_LDADD = $(ALLOC_LIBS)
+bin_bench_grants_LDADD = $(POLICY_LIBS)
 bin_bench_read_SOURCES = bench/read.c $(BENCH_COMMON)
 bin_bench_read_LDADD = $(FABRIC_LIBS)
 

@@ -1,4 +1,5 @@
 #include "bench/workload.h"
+#include "am/policy/policy.h"
 
 #include <stdlib.h>
 
@@ -91,16 +92,18 @@ struct result workload_run(const struct workload *workload, struct contender con
 
 struct ours {
     struct settings settings;
+    const struct fabric *fabric;
     struct allocator *allocator;
 };
 
 static void *reserve(void *self, const struct bench_job *job)
 {
     struct alloc_request request = {
-        .job = "job", .tenant = "tenant", .shape.type = TREE_SAT, .hosts = &job->names};
-    struct refusal refusal;
-    struct holding *holding =
-        allocator_reserve(((struct ours *)self)->allocator, &request, &refusal);
+        .holder = {.job = "job", .tenant = "tenant"}, .shape.type = TREE_SAT, .hosts = &job->names};
+    struct ours *ours = self;
+    struct policy policy = {&ours->settings, ours->fabric, ours->allocator, NULL, NULL};
+    struct refusal refusal = {0};
+    struct holding *holding = policy_reserve(&policy, &request, &refusal);
 
     refusal_free(&refusal);
     return holding;
@@ -129,5 +132,6 @@ struct contender contender_allocator(const struct fabric *fabric, const char *as
         (assignment && settings_assign(&ours->settings, assignment, &error) < 0) ||
         !(ours->allocator = allocator_create(fabric, &ours->settings, &error)))
         bench_fail(error.text);
+    ours->fabric = fabric;
     return (struct contender){ours, NULL, reserve, release, destroy};
 }

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/buffer.h"
 #include "common/log.h"
@@ -64,4 +65,29 @@ void table_finish(struct table *table)
         log_error("out of memory");
     free(widths);
     strlist_free(&table->cells);
+}
+
+static void print_line(int indent, const char *label, const char *text)
+{
+    char *copy = strdup(text);
+
+    printf("%*s%s: %s\n", indent, "", label, copy ? text_make_printable(copy) : "?");
+    free(copy);
+}
+
+void print_groups(json_object *grant, int indent)
+{
+    json_object *groups = json_get(grant, "group_hosts", json_type_array);
+    json_object *fallback = json_get(grant, "fallback", json_type_object);
+    char label[32];
+
+    for (size_t i = 0; i < json_length(groups); i++) {
+        snprintf(label, sizeof label, "group %zu", i);
+        print_line(indent, label, json_object_get_string(json_object_array_get_idx(groups, i)));
+    }
+    if (json_get_text(grant, "spares", NULL))
+        print_line(indent, "spare", json_get_text(grant, "spares", ""));
+    if (fallback)
+        print_line(indent, "not streaming, so not for NCCL",
+                   json_get_text(fallback, "message", ""));
 }

@@ -3,6 +3,7 @@
 #define CMD_TABLE_H
 
 #include "common/error.h"
+#include "common/json.h"
 #include "common/strlist.h"
 
 struct table {
@@ -17,5 +18,8 @@ void table_start(struct table *table, const char *headings);
 void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Prints to standard output, and frees the table. */
 void table_finish(struct table *table);
+
+/* For a grant: a line for each of its groups, for its spares, and for why it is not streaming. */
+void print_groups(json_object *grant, int indent);
 
 #endif

@@ -20,6 +20,7 @@ common_libcommon_la_SOURCES = \
 	common/settings/table.c common/settings/table.h \
 	common/site_file.c common/site_file.h \
 	common/strlist.c common/strlist.h \
+	common/use.c common/use.h \
 	common/tenant.c common/tenant.h \
 	common/textfile.c common/textfile.h \
 	common/whole_file.c common/whole_file.h \

@@ -67,6 +67,15 @@ json_object *json_new_text(const char *text)
     return value;
 }
 
+json_object *json_new_texts(const struct strlist *texts)
+{
+    json_object *array = json_object_new_array();
+
+    for (size_t i = 0; i < texts->count; i++)
+        json_push(array, json_new_text(texts->items[i]));
+    return array;
+}
+
 json_object *json_new_guid(uint64_t guid)
 {
     char text[20];
@@ -240,6 +249,23 @@ int json_read_text(json_object *object, const char *key, size_t max_length, cons
     if (!text || strlen(text) > max_length)
         return fail(error, "\"%s\" must be a string of at most %zu bytes", key, max_length);
     *value = text;
+    return 0;
+}
+
+int json_read_texts(json_object *object, const char *key, struct strlist *texts,
+                    struct error *error)
+{
+    json_object *array = json_object_object_get(object, key);
+
+    if (array && !json_object_is_type(array, json_type_array))
+        return fail(error, "\"%s\" must be an array", key);
+    for (size_t i = 0; i < json_length(array); i++) {
+        const char *text = json_as_text(json_object_array_get_idx(array, i));
+        if (!text)
+            return fail(error, "\"%s\" must hold names", key);
+        if (strlist_add(texts, text) < 0)
+            return fail_memory(error);
+    }
     return 0;
 }
 

@@ -13,6 +13,7 @@
 #include <stdint.h>
 
 #include "common/error.h"
+#include "common/strlist.h"
 
 enum {
     JSON_MAX_REQUEST_WEIGHT = 8 << 20
@@ -23,6 +24,7 @@ void json_put(json_object *object, const char *key, json_object *value);
 void json_push(json_object *array, json_object *value);
 /* Bytes that are not UTF-8 become U+FFFD, so that the result is valid JSON. */
 json_object *json_new_text(const char *text);
+json_object *json_new_texts(const struct strlist *texts);
 json_object *json_new_guid(uint64_t guid);
 /* A NULL text adds nothing. */
 void json_put_text(json_object *object, const char *key, const char *text);
@@ -58,6 +60,9 @@ size_t json_length(json_object *array);
 /* For input: an absent member leaves *value alone, and one of the wrong type or range fails. */
 int json_read_text(json_object *object, const char *key, size_t max_length, const char **value,
                    struct error *error);
+/* Adds the texts of an array to the list. */
+int json_read_texts(json_object *object, const char *key, struct strlist *texts,
+                    struct error *error);
 int json_read_int(json_object *object, const char *key, int64_t min, int64_t max, int64_t *value,
                   struct error *error);
 

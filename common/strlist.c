@@ -26,6 +26,14 @@ int strlist_add(struct strlist *list, const char *text)
     return strlist_add_part(list, text, strlen(text));
 }
 
+int strlist_add_all(struct strlist *list, const struct strlist *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        if (strlist_add(list, more->items[i]) < 0)
+            return -1;
+    return 0;
+}
+
 int strlist_split(struct strlist *list, const char *text, const char *separators)
 {
     while (*(text += strspn(text, separators))) {

@@ -15,6 +15,7 @@ struct strlist {
 /* These copy the text, and return -1 when out of memory. */
 int strlist_add(struct strlist *list, const char *text);
 int strlist_add_part(struct strlist *list, const char *text, size_t length);
+int strlist_add_all(struct strlist *list, const struct strlist *more);
 /* Adds each non-empty piece of text between any of the separators. */
 int strlist_split(struct strlist *list, const char *text, const char *separators);
 

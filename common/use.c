@@ -12,6 +12,18 @@ const char *use_outcome_name(enum use_outcome outcome)
     return names[outcome];
 }
 
+const char *use_outcome_phrase(enum use_outcome outcome)
+{
+    static const char *const phrases[USE_OUTCOME_COUNT] = {
+        [USE_UNKNOWN] = "granted, use unknown",
+        [USE_OFF] = "granted and not tried",
+        [USE_CONNECTED] = "granted and connected",
+        [USE_FELL_BACK] = "granted and fell back",
+        [USE_USED] = "granted and used"};
+
+    return phrases[outcome];
+}
+
 bool use_outcome_parse(const char *name, enum use_outcome *outcome)
 {
     for (int i = 0; name && i < USE_OUTCOME_COUNT; i++) {

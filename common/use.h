@@ -14,6 +14,8 @@ enum use_outcome {
 };
 
 const char *use_outcome_name(enum use_outcome outcome);
+/* For a job that had a grant, as "granted and fell back". */
+const char *use_outcome_phrase(enum use_outcome outcome);
 /* False, leaving *outcome alone, for NULL or any other text than a name. */
 bool use_outcome_parse(const char *name, enum use_outcome *outcome);
 

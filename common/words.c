@@ -166,6 +166,28 @@ bool words_insist(const struct words *words)
     return words->need == NEED_REQUIRED || words->need == NEED_WAIT;
 }
 
+enum reason shape_check_nodes(const struct shape *shape, size_t count, const char *noun,
+                              struct error *error)
+{
+    unsigned groups = shape->groups ? shape->groups : 1;
+    size_t active = count > shape->spare ? count - shape->spare : 0;
+    char spares[48] = "";
+
+    if (shape->spare)
+        snprintf(spares, sizeof spares, " beside %u spare%s", shape->spare,
+                 shape->spare == 1 ? "" : "s");
+    if (active % groups) {
+        error_format(error, "%zu %s%s%s cannot form %u equal groups", active, noun,
+                     active == 1 ? "" : "s", spares, groups);
+        return REASON_BAD_REQUEST;
+    }
+    if (active / groups >= 2)
+        return REASON_NONE;
+    error_format(error, "a tree needs two members, and %s has %s %s%s",
+                 groups > 1 ? "each group" : "the job", active ? "one" : "no", noun, spares);
+    return REASON_TOO_FEW_HCAS;
+}
+
 static bool same_groups(const struct shape *a, const struct shape *b)
 {
     return (a->groups <= 1 && b->groups <= 1) || (a->groups == b->groups && a->cyclic == b->cyclic);

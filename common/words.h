@@ -3,8 +3,10 @@
 #define COMMON_WORDS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "common/error.h"
+#include "common/reason.h"
 
 enum {
     WORDS_MAX_RAILS = 64,
@@ -52,6 +54,9 @@ const char *words_format(const struct words *words, char text[WORDS_MAX_TEXT]);
 /* Whether the job must not run without SHARP. */
 bool words_insist(const struct words *words);
 
+/* Whether so many nodes (or ports: `noun`) can have the shape on any fabric; if not, says why. */
+enum reason shape_check_nodes(const struct shape *shape, size_t count, const char *noun,
+                              struct error *error);
 bool shape_equal(const struct shape *a, const struct shape *b);
 /*
  * Whether a job's grant serves a step that asks for `wanted`. `granted` has the grant's type and

@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-#include "am/alloc/decide.h"
-#include "am/alloc/refusal.h"
+#include "am/alloc/state.h"
 
 int allocator_check_settings(const struct settings *settings, struct error *error)
 {
@@ -12,25 +11,33 @@ int allocator_check_settings(const struct settings *settings, struct error *erro
     return device_table_init(&table, settings->switch_capacities, error);
 }
 
-static int prepare(struct allocator *allocator, struct error *error)
+/* What each thread that searches needs for itself. */
+static int make_working_space(struct allocator *allocator, const struct settings *settings)
 {
     const struct fabric *fabric = allocator->fabric;
-    const struct settings *settings = allocator->settings;
     struct graph *graph = &allocator->graph;
     size_t parts = (size_t)fabric->switch_count + fabric->adapter_count + fabric->host_count;
 
-    if (graph_init(graph, fabric, settings, error) < 0)
-        return -1;
     if (ledger_init(&allocator->ledger, graph) < 0 || capacity_init(&allocator->idle, graph) < 0 ||
-        host_index_init(&allocator->hosts, fabric) < 0 ||
         search_init(&allocator->search, graph, settings) < 0 ||
         !(allocator->seen = calloc(parts + 1, sizeof(bool))))
-        return fail_memory(error);
-    if (settings->dynamic_tree_allocation)
-        return 0;
-    allocator->search.static_trees = &allocator->static_trees;
-    if (static_trees_build(&allocator->static_trees, graph,
-                           (uint32_t)settings->max_trees_to_build) < 0)
+        return -1;
+    if (!settings->dynamic_tree_allocation)
+        allocator->search.static_trees = &allocator->static_trees;
+    return 0;
+}
+
+static int prepare(struct allocator *allocator, struct error *error)
+{
+    const struct settings *settings = allocator->settings;
+
+    if (graph_init(&allocator->graph, allocator->fabric, settings, error) < 0)
+        return -1;
+    if (make_working_space(allocator, settings) < 0 ||
+        host_index_init(&allocator->hosts, allocator->fabric) < 0 ||
+        (!settings->dynamic_tree_allocation &&
+         static_trees_build(&allocator->static_trees, &allocator->graph,
+                            (uint32_t)settings->max_trees_to_build) < 0))
         return fail_memory(error);
     return 0;
 }
@@ -58,70 +65,78 @@ void allocator_free(struct allocator *allocator)
         return;
     ledger_free(&allocator->ledger);
     capacity_free(&allocator->idle);
-    static_trees_free(&allocator->static_trees);
     search_free(&allocator->search);
-    host_index_free(&allocator->hosts);
+    if (!allocator->original) {
+        static_trees_free(&allocator->static_trees);
+        host_index_free(&allocator->hosts);
+    }
     graph_free(&allocator->graph);
     free(allocator->seen);
     free(allocator);
 }
 
-/* Call order_free either way. */
-static bool place(struct order *order, struct allocator *allocator,
-                  const struct alloc_request *request, struct placement *placement,
-                  struct refusal *refusal)
+static struct rules rules_of(const struct settings *settings)
 {
-    struct error error;
-    enum reason reason = order_init(order, allocator, request, &error);
-
-    *refusal = (struct refusal){0};
-    if (reason != REASON_NONE) {
-        refusal_set(refusal, reason, error.text);
-        return false;
-    }
-    enum tree_type type = decide(order, refusal);
-    if (type != TREE_ANY && placement && order_placement(order, type, placement) < 0)
-        refusal_set(refusal, REASON_DRIVER_ERROR, "out of memory");
-    return refusal->reason == REASON_NONE;
+    return (struct rules){settings->reservation_max_jobs_per_hca,
+                          (unsigned)settings->tree_search_budget, settings->driver == DRIVER_UFM};
 }
 
-bool allocator_dry_run(struct allocator *allocator, const struct alloc_request *request,
-                       struct placement *placement, struct refusal *refusal)
+void allocator_read_rules(struct allocator *allocator)
 {
-    struct order order;
-    bool fits = place(&order, allocator, request, placement, refusal);
-
-    order_free(&order);
-    return fits;
+    if (allocator->settings)
+        allocator->rules = rules_of(allocator->settings);
 }
 
-static void book_order(const struct order *order, struct holding *holding)
+struct allocator *allocator_snapshot(const struct allocator *original)
 {
-    struct booking **booking = holding->bookings;
+    struct allocator *snapshot = calloc(1, sizeof *snapshot);
 
-    for (unsigned group = 0; group < order->groups; group++)
-        for (unsigned rail = 0; rail < order->rail_count; rail++)
-            if (order->rails[rail].chosen)
-                ledger_book_route(&order->allocator->ledger, *booking++,
-                                  &order->rails[rail].demands[group]);
+    if (!snapshot)
+        return NULL;
+    snapshot->fabric = original->fabric;
+    snapshot->original = original;
+    snapshot->hosts = original->hosts;
+    snapshot->static_trees = original->static_trees;
+    if (graph_share(&snapshot->graph, &original->graph) == 0 &&
+        make_working_space(snapshot, original->settings) == 0)
+        return snapshot;
+    allocator_free(snapshot);
+    return NULL;
 }
 
-struct holding *allocator_reserve(struct allocator *allocator, const struct alloc_request *request,
-                                  struct refusal *refusal)
+int snapshot_refresh(struct allocator *snapshot)
 {
-    struct placement placement = {0};
-    struct holding *holding = NULL;
-    struct order order;
+    snapshot->rules = rules_of(snapshot->original->settings);
+    snapshot->search.interrupted = false;
+    return ledger_follow(&snapshot->ledger, &snapshot->original->ledger);
+}
 
-    if (place(&order, allocator, request, &placement, refusal)) {
-        holding = ledger_open(&allocator->ledger, request->job, request->tenant, &placement);
-        if (holding)
-            book_order(&order, holding);
-        else
-            refusal_set(refusal, REASON_DRIVER_ERROR, "out of memory");
-    }
-    placement_free(&placement);
-    order_free(&order);
+int snapshot_add_claim(struct allocator *snapshot, const struct holding *claim)
+{
+    struct holding *holding = holding_replica(claim);
+
+    if (!holding)
+        return -1;
+    ledger_enter(&snapshot->ledger, holding);
+    snapshot->ledger.takings--; /* the original has taken nothing */
+    holding->serial = 0;        /* and has no such holding */
+    holding->is_claim = true;
+    return 0;
+}
+
+void snapshot_interrupt(struct allocator *snapshot)
+{
+    snapshot->search.interrupted = true;
+}
+
+struct holding *allocator_book(struct allocator *allocator, struct proposal *proposal)
+{
+    struct holding *holding = proposal->holding;
+
+    if (!holding || proposal->basis != allocator->ledger.takings)
+        return NULL;
+    proposal->holding = NULL;
+    ledger_enter(&allocator->ledger, holding);
     return holding;
 }
 
@@ -131,19 +146,32 @@ void allocator_release(struct allocator *allocator, struct holding *holding)
         ledger_close(&allocator->ledger, holding);
 }
 
-struct holding *allocator_restore(struct allocator *allocator, const char *job, const char *tenant,
+struct holding *allocator_restore(struct allocator *allocator, const struct holder *holder,
                                   struct placement *placement, unsigned *missing)
 {
-    struct holding *holding = ledger_open(&allocator->ledger, job, tenant, placement);
+    struct holding *holding = holding_create(holder, placement);
     unsigned lacking = 0;
 
     for (uint32_t i = 0; holding && i < holding->placement.tree_count; i++) {
-        ledger_book_tree(&allocator->ledger, holding->bookings[i], &holding->placement.trees[i]);
+        booking_follow_tree(holding->bookings[i], &allocator->graph, &holding->placement.trees[i]);
         lacking += holding->bookings[i]->missing;
     }
+    if (holding)
+        ledger_enter(&allocator->ledger, holding);
     if (missing)
         *missing = lacking;
     return holding;
+}
+
+const struct holder *holding_holder(const struct holding *holding)
+{
+    return &holding->holder;
+}
+
+const struct holding *allocator_next_holding(const struct allocator *allocator,
+                                             const struct holding *previous)
+{
+    return previous ? previous->next : allocator->ledger.holdings;
 }
 
 const struct placement *holding_placement(const struct holding *holding)
@@ -161,5 +189,5 @@ bool allocator_is_empty(const struct allocator *allocator)
     for (uint32_t i = 0; i < allocator->fabric->adapter_count; i++)
         if (ledger->adapters[i].uses || ledger->adapters[i].jobs || ledger->adapters[i].streams)
             return false;
-    return !ledger->tenants && capacity_equal(&ledger->capacity, &allocator->idle);
+    return !ledger->holdings && capacity_equal(&ledger->capacity, &allocator->idle);
 }

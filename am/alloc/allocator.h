@@ -1,48 +1,55 @@
-/* Limits, the ledger of what is held, and the search for trees. No I/O, no clock, no chance. */
+/*
+ * The ledger of what is held, and the search for trees. No I/O, no clock, no chance.
+ *
+ * Getting trees takes two steps. allocator_propose searches and changes nothing, so it can work on
+ * a snapshot in another thread. allocator_book then enters the proposal in the ledger. Who may have
+ * how many trees is not decided here: see am/policy/policy.h.
+ */
 #ifndef AM_ALLOC_ALLOCATOR_H
 #define AM_ALLOC_ALLOCATOR_H
 
 #include "am/alloc/placement.h"
+#include "am/alloc/refusal.h"
 #include "am/fabric/fabric.h"
-#include "common/reason.h"
 
 struct allocator;
 /* One job's entry in the ledger. The allocator owns it. */
 struct holding;
 
+/* How many more trees the asker may have. */
+struct allowance {
+    int64_t now, when_idle; /* the second, if no job held any */
+};
+
 struct alloc_request {
-    const char *job; /* how refusals name this job once it holds trees */
-    const char *tenant;
+    struct holder holder;
     struct shape shape;
-    /* Either hosts, or port GUIDs as a single rail. One that is named twice counts once. */
+    /* Either hosts in the job's order, or port GUIDs as a single rail. A repeat counts once. */
     const struct strlist *hosts;
     const uint64_t *guids;
     size_t guid_count;
-    /* If set: refuse as not_entitled with this sentence, unless an earlier reason applies. */
-    const char *not_entitled;
+    /* Optional, and overruled by shape.hcas: for each host its own adapters, or NULL for all. */
+    const char *const *host_hcas;
+    const struct allowance *allowance; /* NULL is no limit */
+    /* Spares the search for a bottleneck. A refusal then has no message and no true reason. */
+    bool unexplained;
+    bool wants_claim;
 };
 
-struct refusal {
-    enum reason reason;
-    /* Whether other jobs are the cause: with none holding anything, this would be granted. */
-    bool contended;
-    /* The bottleneck, its limit, who holds it, and what would fit. One line. */
-    char message[512];
-    /* The same for the tenant's eyes: other tenants' jobs are only "another tenant". */
-    char tenant_message[512];
-    struct strlist holders;        /* the jobs in the way */
-    struct strlist tenant_holders; /* those of the same tenant */
+struct proposal {
+    struct holding *holding; /* in no ledger; NULL if the request is refused */
+    /*
+     * Why there is no holding, or else why it has low-latency trees in place of streaming ones. If
+     * the allowance is the cause, the reason is tenant_limit and the message has only its ending.
+     */
+    struct refusal refusal;
+    /* Whether the refusal is sure to stand until one of its holders gives something up. */
+    bool holders_suffice;
+    /* If wanted, and other jobs' trees are in the way: the job's trees on an idle fabric. */
+    struct holding *claim;
+    int64_t trees_needed;
+    uint64_t basis; /* the state of the ledger that it was made for */
 };
-
-void refusal_free(struct refusal *refusal);
-
-enum refusal_view {
-    REFUSAL_FULL,
-    REFUSAL_FOR_TENANT,
-};
-
-/* Adds "status":"denied", "reason", "message" and "holders" to the object, as json_put does. */
-void refusal_put_json(json_object *object, const struct refusal *refusal, enum refusal_view view);
 
 /* What a request in JSON asks for. It owns its hosts and GUIDs. */
 struct alloc_wish {
@@ -52,18 +59,16 @@ struct alloc_wish {
     size_t guid_count;
 };
 
-/* Reads "type", "rails", "hcas" and "groups", each optional. On failure *shape is left alone. */
+/* Reads "type", "rails", "hcas", "groups", "cyclic" and "spare", each optional. On failure *shape
+ * is left alone. */
 int shape_from_json(json_object *object, struct shape *shape, struct error *error);
 /* Reads those, and either "hosts" (a host list) or "guids". On failure the wish is left empty. */
 int alloc_wish_from_json(json_object *object, struct alloc_wish *wish, struct error *error);
-/* A request that borrows the wish and the names. */
-struct alloc_request alloc_wish_request(const struct alloc_wish *wish, const char *job,
-                                        const char *tenant);
 void alloc_wish_free(struct alloc_wish *wish);
 
 /*
- * Borrows the fabric and the settings. The three limits are read at each request, so they may
- * change; a lowered limit ends nothing. NULL on failure.
+ * Borrows the fabric and the settings. The limit for each adapter is read at each request, so it
+ * may change; a lowered limit ends nothing. NULL on failure.
  */
 struct allocator *allocator_create(const struct fabric *fabric, const struct settings *settings,
                                    struct error *error);
@@ -73,17 +78,33 @@ int allocator_check_settings(const struct settings *settings, struct error *erro
 void allocator_free(struct allocator *allocator);
 
 /*
- * Returns the new holding, or NULL with the refusal filled in, which the caller then frees. A
- * refusal changes nothing. Running out of memory is a refusal with REASON_DRIVER_ERROR.
+ * An allocator that only proposes, on a copy of the original's ledger. It is empty until
+ * snapshot_refresh, and must be freed before the original. NULL when out of memory.
  */
-struct holding *allocator_reserve(struct allocator *allocator, const struct alloc_request *request,
-                                  struct refusal *refusal);
+struct allocator *allocator_snapshot(const struct allocator *original);
+/* Copies what has changed. Neither may be in use meanwhile. -1 when out of memory. */
+int snapshot_refresh(struct allocator *snapshot);
+/* Has the snapshot treat a proposal's claim as held, until it is refreshed. -1 when out of memory.
+ */
+int snapshot_add_claim(struct allocator *snapshot, const struct holding *claim);
+/* From any thread: ends the snapshot's search soon, with a proposal that must be thrown away. */
+void snapshot_interrupt(struct allocator *snapshot);
+
 /*
- * Answers as allocator_reserve would, and books nothing. If true, the caller frees the placement,
- * which may be NULL if it is not wanted; if false, the refusal.
+ * Fills in the proposal, which the caller frees, and leaves the ledger as it was. Running out of
+ * memory is a refusal with REASON_DRIVER_ERROR.
  */
-bool allocator_dry_run(struct allocator *allocator, const struct alloc_request *request,
-                       struct placement *placement, struct refusal *refusal);
+void allocator_propose(struct allocator *allocator, const struct alloc_request *request,
+                       struct proposal *proposal);
+void proposal_free(struct proposal *proposal);
+/* For one that is in no ledger. */
+void holding_free(struct holding *holding);
+/*
+ * Enters the proposal's holding in the ledger, which then owns it. Returns NULL if the proposal is
+ * stale: something was taken since it was made. The proposal must be of this allocator or of one of
+ * its snapshots.
+ */
+struct holding *allocator_book(struct allocator *allocator, struct proposal *proposal);
 /* Cannot fail. */
 void allocator_release(struct allocator *allocator, struct holding *holding);
 
@@ -92,7 +113,7 @@ void allocator_release(struct allocator *allocator, struct holding *holding);
  * lowered since, do not stop it; nor do parts that the fabric no longer has, which are counted in
  * *missing and stay in the placement. NULL only when out of memory.
  */
-struct holding *allocator_restore(struct allocator *allocator, const char *job, const char *tenant,
+struct holding *allocator_restore(struct allocator *allocator, const struct holder *holder,
                                   struct placement *placement, unsigned *missing);
 
 struct repair {
@@ -108,13 +129,19 @@ struct repair {
 int allocator_repair(struct allocator *allocator, struct holding *holding, struct repair *repair);
 
 /*
- * Takes a host out of the holding: its members, and the branches that only they needed. Ids stay.
- * A tree left with one member is given back. Returns whether the host was in it; cannot fail.
+ * Takes hosts out of the holding: their members, and the branches that only they needed. Ids stay.
+ * A tree left with one member is given back. Returns how many of the hosts were in it, spares
+ * included, or -1 when out of memory, with nothing changed.
  */
-bool allocator_drop_host(struct allocator *allocator, struct holding *holding, const char *host);
+ptrdiff_t allocator_drop_hosts(struct allocator *allocator, struct holding *holding,
+                               const struct strlist *hosts);
 
 /* Valid until the holding changes. */
 const struct placement *holding_placement(const struct holding *holding);
+const struct holder *holding_holder(const struct holding *holding);
+/* The holding after `previous`, the first after NULL, and NULL at the end. */
+const struct holding *allocator_next_holding(const struct allocator *allocator,
+                                             const struct holding *previous);
 
 /* Whether the ledger's own counters all stand at zero. */
 bool allocator_is_empty(const struct allocator *allocator);

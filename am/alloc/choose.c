@@ -84,41 +84,42 @@ static unsigned sift_rails(struct search *search, const struct choice *choice, u
 }
 
 /* Where other rails could stand in, one hard set of them may not spend the whole budget. */
-static enum outcome solve_chosen(struct subsets *subsets, unsigned chosen)
+static enum search_result solve_chosen(struct subsets *subsets, unsigned chosen)
 {
     bool has_spares = subsets->choice.count > subsets->wanted;
 
     if (has_spares && subsets->budget == 0)
-        return OUTCOME_OVER_BUDGET;
+        return SEARCH_OVER_BUDGET;
     if (!has_spares && chosen < subsets->wanted)
-        return OUTCOME_FOUND;
+        return SEARCH_FOUND;
     unsigned reserve = has_spares ? --subsets->budget * 3 / 4 : 0;
     subsets->budget -= reserve;
-    enum outcome outcome = joint_solve(subsets->search, subsets->demands,
-                                       (size_t)chosen * subsets->choice.groups, &subsets->budget);
+    enum search_result outcome =
+        joint_solve(subsets->search, subsets->demands, (size_t)chosen * subsets->choice.groups,
+                    &subsets->budget);
     subsets->budget += reserve;
     return outcome;
 }
 
 /* Adds rails from `first` on. A set that does not fit rules out all that contain it. */
-static enum outcome extend(struct subsets *subsets, unsigned first, unsigned chosen)
+static enum search_result extend(struct subsets *subsets, unsigned first, unsigned chosen)
 {
     const struct choice *choice = &subsets->choice;
-    enum outcome result = OUTCOME_NONE;
+    enum search_result result = SEARCH_NONE;
 
     if (chosen == subsets->wanted)
-        return OUTCOME_FOUND;
+        return SEARCH_FOUND;
     for (unsigned i = first; i + subsets->wanted - chosen <= choice->count; i++) {
         struct rail *rail = choice->rails[i];
         for (unsigned group = 0; group < choice->groups; group++)
             subsets->demands[(size_t)chosen * choice->groups + group] = &rail->demands[group];
-        enum outcome outcome = solve_chosen(subsets, chosen + 1);
-        if (outcome == OUTCOME_FOUND)
+        enum search_result outcome = solve_chosen(subsets, chosen + 1);
+        if (outcome == SEARCH_FOUND)
             outcome = extend(subsets, i + 1, chosen + 1);
-        rail->chosen = outcome == OUTCOME_FOUND;
-        if (outcome == OUTCOME_FOUND || outcome == OUTCOME_NO_MEMORY)
+        rail->chosen = outcome == SEARCH_FOUND;
+        if (outcome == SEARCH_FOUND || outcome == SEARCH_NO_MEMORY)
             return outcome;
-        if (outcome == OUTCOME_OVER_BUDGET)
+        if (outcome == SEARCH_OVER_BUDGET)
             result = outcome;
         unplace_rail(subsets->search, rail, choice->groups);
     }
@@ -136,23 +137,23 @@ static unsigned scale_budget(const struct choice *choice, unsigned wanted, unsig
     return (unsigned)(budget / (1 + terminals / TERMINALS_PER_STEP));
 }
 
-enum outcome choose_rails(struct search *search, const struct choice *choice, unsigned wanted,
-                          unsigned budget)
+enum search_result choose_rails(struct search *search, const struct choice *choice, unsigned wanted,
+                                unsigned budget)
 {
     struct subsets subsets = {search, *choice, wanted, budget, NULL};
 
     if (take_in_turn(search, choice, wanted, wanted) == wanted)
-        return OUTCOME_FOUND;
+        return SEARCH_FOUND;
     if (choice->count < wanted || (wanted == 1 && choice->groups == 1))
-        return OUTCOME_NONE;
+        return SEARCH_NONE;
     subsets.choice.count = sift_rails(search, choice, wanted);
     if (subsets.choice.count < wanted)
-        return OUTCOME_NONE;
+        return SEARCH_NONE;
     subsets.budget = scale_budget(choice, wanted, budget);
     subsets.demands = calloc((size_t)wanted * choice->groups + 1, sizeof *subsets.demands);
     if (!subsets.demands)
-        return OUTCOME_NO_MEMORY;
-    enum outcome outcome = extend(&subsets, 0, 0);
+        return SEARCH_NO_MEMORY;
+    enum search_result outcome = extend(&subsets, 0, 0);
     unplace_all(search, choice);
     free(subsets.demands);
     return outcome;

@@ -18,8 +18,8 @@ struct choice {
 /* Takes each rail in turn if it fits, up to `most`, and returns how many. Never goes back. */
 unsigned choose_greedily(struct search *search, const struct choice *choice, unsigned most);
 /* Finds any `wanted` rails that fit, within `budget` steps. May reorder the rails. */
-enum outcome choose_rails(struct search *search, const struct choice *choice, unsigned wanted,
-                          unsigned budget);
+enum search_result choose_rails(struct search *search, const struct choice *choice, unsigned wanted,
+                                unsigned budget);
 /* The first of the rail's demands that has no tree even by itself, or NULL. */
 struct demand *choose_find_blocked(struct search *search, const struct rail *rail, unsigned groups);
 

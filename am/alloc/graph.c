@@ -73,14 +73,26 @@ int graph_init(struct graph *graph, const struct fabric *fabric, const struct se
     return 0;
 }
 
+int graph_share(struct graph *graph, const struct graph *original)
+{
+    *graph = *original;
+    graph->is_shared = true;
+    for (int type = TREE_SAT; type <= TREE_LLT; type++)
+        graph->balls[type] = calloc(graph->fabric->switch_count + 1, sizeof(struct balls));
+    return graph->balls[TREE_SAT] && graph->balls[TREE_LLT] ? 0 : -1;
+}
+
 void graph_free(struct graph *graph)
 {
     for (int type = TREE_SAT; type <= TREE_LLT; type++) {
         for (uint32_t i = 0; graph->balls[type] && i < graph->fabric->switch_count; i++)
             free(graph->balls[type][i].sets);
         free(graph->balls[type]);
-        free(graph->capable[type]);
     }
+    if (graph->is_shared)
+        return;
+    free(graph->capable[TREE_SAT]);
+    free(graph->capable[TREE_LLT]);
     free(graph->devices);
     free(graph->adjacent);
     free(graph->islands);

@@ -20,6 +20,7 @@ struct balls {
 /* A set of switches is `words` long. A matrix is one such set for each switch. */
 struct graph {
     const struct fabric *fabric;
+    bool is_shared;
     size_t words;
     unsigned share[TREE_TYPES];      /* percent of an aggregation node that one tree takes */
     struct device *devices;          /* by switch; all zero without an aggregation node */
@@ -36,6 +37,8 @@ struct graph {
 /* Call graph_free even after failure. */
 int graph_init(struct graph *graph, const struct fabric *fabric, const struct settings *settings,
                struct error *error);
+/* A graph for another thread: it has its own balls, and borrows the rest. -1 when out of memory. */
+int graph_share(struct graph *graph, const struct graph *original);
 void graph_free(struct graph *graph);
 
 static inline const uint64_t *graph_row(const struct graph *graph, const uint64_t *matrix,

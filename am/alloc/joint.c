@@ -134,24 +134,24 @@ static unsigned shuffle(struct joint *joint, unsigned limit)
 }
 
 /* Going back needs no undoing: trees that are placed under more bans are valid under fewer. */
-static enum outcome branch(struct joint *joint, uint32_t first)
+static enum search_result branch(struct joint *joint, uint32_t first)
 {
     struct search *search = joint->search;
-    enum outcome outcome = OUTCOME_NONE;
+    enum search_result outcome = SEARCH_NONE;
     struct conflict conflict;
     uint32_t stuck = place_all(joint, first);
 
     if (stuck == joint->count)
-        return OUTCOME_FOUND;
+        return SEARCH_FOUND;
     if (!route_alone(joint, joint->demands[stuck]))
-        return OUTCOME_NONE;
+        return SEARCH_NONE;
     find_conflict(joint, stuck, &conflict);
     /* Moving another tree first succeeds more often than moving the stuck one, which is last. */
     unsigned turn = shuffle(joint, 4) ? 0 : shuffle(joint, conflict.count);
-    for (unsigned i = 0; i < conflict.count && outcome == OUTCOME_NONE; i++) {
+    for (unsigned i = 0; i < conflict.count && outcome == SEARCH_NONE; i++) {
         struct demand *rival = joint->demands[conflict.rivals[(i + turn) % conflict.count]];
         if (joint->steps_left == 0 || search->ban_count == MAX_BANS)
-            return OUTCOME_OVER_BUDGET;
+            return SEARCH_OVER_BUDGET;
         joint->steps_left--;
         conflict.over.demand = rival;
         joint->bans[search->ban_count++] = conflict.over;
@@ -174,12 +174,12 @@ static unsigned luby(unsigned position)
 }
 
 /* A wrong early ban can cost any number of steps, so keep starting afresh, in another order. */
-static enum outcome branch_with_restarts(struct joint *joint, unsigned *budget)
+static enum search_result branch_with_restarts(struct joint *joint, unsigned *budget)
 {
-    enum outcome outcome = OUTCOME_OVER_BUDGET;
+    enum search_result outcome = SEARCH_OVER_BUDGET;
 
     joint->search->bans = joint->bans;
-    for (unsigned attempt = 1; outcome == OUTCOME_OVER_BUDGET && *budget > 0; attempt++) {
+    for (unsigned attempt = 1; outcome == SEARCH_OVER_BUDGET && *budget > 0; attempt++) {
         unsigned steps = SHORTEST_ATTEMPT_STEPS * luby(attempt);
         joint->steps_left = steps = steps < *budget ? steps : *budget;
         outcome = branch(joint, shuffle(joint, (unsigned)joint->count));
@@ -189,17 +189,17 @@ static enum outcome branch_with_restarts(struct joint *joint, unsigned *budget)
     return outcome;
 }
 
-enum outcome joint_solve(struct search *search, struct demand **demands, size_t count,
-                         unsigned *budget)
+enum search_result joint_solve(struct search *search, struct demand **demands, size_t count,
+                               unsigned *budget)
 {
     struct joint joint = {.search = search, .demands = demands, .count = count};
 
     if (place_all(&joint, 0) == count)
-        return OUTCOME_FOUND;
+        return SEARCH_FOUND;
     for_placed(&joint, capacity_give);
     int possible = bounds_allow(search, demands, count);
     for_placed(&joint, capacity_take);
     if (possible <= 0)
-        return possible < 0 ? OUTCOME_NO_MEMORY : OUTCOME_NONE;
+        return possible < 0 ? SEARCH_NO_MEMORY : SEARCH_NONE;
     return branch_with_restarts(&joint, budget);
 }

@@ -4,11 +4,11 @@
 
 #include "am/alloc/search.h"
 
-enum outcome {
-    OUTCOME_FOUND,
-    OUTCOME_NONE, /* proved */
-    OUTCOME_OVER_BUDGET,
-    OUTCOME_NO_MEMORY,
+enum search_result {
+    SEARCH_FOUND,
+    SEARCH_NONE, /* proved */
+    SEARCH_OVER_BUDGET,
+    SEARCH_NO_MEMORY,
 };
 
 /* Finds a route for the demand beside what is placed already, and takes it. */
@@ -20,7 +20,7 @@ void joint_unplace(struct search *search, struct demand *demand);
  * Places all the demands, moving those that are placed already if need be, and takes the steps it
  * used from *budget. Unless it finds a way, any of them may be left placed.
  */
-enum outcome joint_solve(struct search *search, struct demand **demands, size_t count,
-                         unsigned *budget);
+enum search_result joint_solve(struct search *search, struct demand **demands, size_t count,
+                               unsigned *budget);
 
 #endif

@@ -1,8 +1,9 @@
 #include "am/alloc/ledger.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <utlist.h>
+
+#include "common/buffer.h"
 
 int ledger_init(struct ledger *ledger, const struct graph *graph)
 {
@@ -15,54 +16,16 @@ int ledger_init(struct ledger *ledger, const struct graph *graph)
 
 void ledger_free(struct ledger *ledger)
 {
-    while (ledger->tenants)
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head on. */
-        ledger_close(ledger, ledger->tenants->holdings);
+    while (ledger->holdings)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): DL_DELETE moves the head on. */
+        ledger_close(ledger, ledger->holdings);
     capacity_free(&ledger->capacity);
     free(ledger->switch_uses);
     free(ledger->adapters);
 }
 
-static char *tenant_key(const char *name)
+static struct booking *booking_with_room(struct holding *holding, size_t uses)
 {
-    char *key = strdup(name ? name : "");
-
-    for (char *at = key; at && *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return key;
-}
-
-int ledger_find_tenant(const struct ledger *ledger, const char *name, struct tenant **tenant)
-{
-    char *key = tenant_key(name);
-
-    if (!key)
-        return -1;
-    HASH_FIND_STR(ledger->tenants, key, *tenant);
-    free(key);
-    return 0;
-}
-
-static struct tenant *find_or_add_tenant(struct ledger *ledger, const char *name)
-{
-    struct tenant *tenant;
-
-    if (ledger_find_tenant(ledger, name, &tenant) < 0)
-        return NULL;
-    if (tenant || !(tenant = calloc(1, sizeof *tenant)))
-        return tenant;
-    if ((tenant->key = tenant_key(name)))
-        HASH_ADD_KEYPTR(hh, ledger->tenants, tenant->key, strlen(tenant->key), tenant);
-    if (tenant->hh.tbl)
-        return tenant;
-    free(tenant->key);
-    free(tenant);
-    return NULL;
-}
-
-struct booking *booking_create(struct holding *holding, const struct tree *tree)
-{
-    size_t uses = (size_t)tree->link_count + 1 + tree->member_count;
     struct booking *booking = malloc(sizeof *booking + uses * sizeof(struct use));
 
     if (booking)
@@ -70,84 +33,98 @@ struct booking *booking_create(struct holding *holding, const struct tree *tree)
     return booking;
 }
 
-static void free_holding(struct holding *holding, uint32_t bookings)
+struct booking *booking_create(struct holding *holding, const struct tree *tree)
 {
-    for (uint32_t i = 0; holding->bookings && i < bookings; i++)
+    return booking_with_room(holding, (size_t)tree->link_count + 1 + tree->member_count);
+}
+
+void holding_free(struct holding *holding)
+{
+    if (!holding)
+        return;
+    for (uint32_t i = 0; i < holding->placement.tree_count; i++)
         free(holding->bookings[i]);
     free(holding->bookings);
-    free(holding->job);
+    placement_free(&holding->placement);
     free(holding);
 }
 
-struct holding *ledger_open(struct ledger *ledger, const char *job, const char *tenant,
-                            struct placement *placement)
+static struct holding *holding_without_trees(const struct holder *holder, enum tree_type type,
+                                             uint32_t tree_count)
 {
-    struct holding *holding = calloc(1, sizeof *holding);
+    struct holder own = *holder;
+    const char **texts[] = {&own.cluster, &own.job,       &own.tenant, &own.user,
+                            &own.account, &own.partition, &own.qos};
+    size_t size = sizeof(struct holding);
 
-    if (!holding)
-        return NULL;
-    bool whole = (holding->job = strdup(job ? job : "")) &&
-                 (holding->bookings = calloc(placement->tree_count + 1, sizeof(struct booking *)));
-    for (uint32_t i = 0; whole && i < placement->tree_count; i++)
-        whole = (holding->bookings[i] = booking_create(holding, &placement->trees[i]));
-    if (!whole || !(holding->tenant = find_or_add_tenant(ledger, tenant))) {
-        free_holding(holding, placement->tree_count);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        size += strlen(*texts[i] = *texts[i] ? *texts[i] : "") + 1;
+    struct holding *holding = calloc(1, size);
+    if (!holding || !(holding->bookings = calloc(tree_count + 1, sizeof(struct booking *)))) {
+        free(holding);
         return NULL;
     }
-    holding->placement = *placement;
-    *placement = (struct placement){0};
-    holding->tenant->jobs++;
-    holding->tenant->trees += holding->placement.tree_count;
-    DL_APPEND(holding->tenant->holdings, holding);
+    char *space = (char *)(holding + 1);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = text_pack(&space, *texts[i]);
+    holding->holder = own;
+    holding->placement = (struct placement){.type = type, .tree_count = tree_count};
     return holding;
 }
 
-void ledger_close(struct ledger *ledger, struct holding *holding)
+struct holding *holding_create(const struct holder *holder, struct placement *placement)
 {
-    struct tenant *tenant = holding->tenant;
-    uint32_t trees = holding->placement.tree_count;
+    struct holding *holding = holding_without_trees(holder, placement->type, placement->tree_count);
 
-    for (uint32_t i = 0; i < trees; i++)
-        ledger_unbook(ledger, holding->bookings[i]);
-    tenant->jobs--;
-    tenant->trees -= trees;
-    DL_DELETE(tenant->holdings, holding);
-    if (!tenant->holdings) {
-        HASH_DEL(ledger->tenants, tenant);
-        free(tenant->key);
-        free(tenant);
+    for (uint32_t i = 0; holding && i < placement->tree_count; i++) {
+        if (!(holding->bookings[i] = booking_create(holding, &placement->trees[i]))) {
+            holding_free(holding);
+            return NULL;
+        }
     }
-    placement_free(&holding->placement);
-    free_holding(holding, trees);
+    if (holding) {
+        holding->placement = *placement;
+        *placement = (struct placement){0};
+    }
+    return holding;
 }
 
-static void book_switch(struct ledger *ledger, struct booking *booking, struct hop hop)
+struct holding *holding_replica(const struct holding *original)
 {
-    struct use *use = &booking->uses[booking->switch_count++];
+    const struct placement *placement = &original->placement;
+    struct holding *holding =
+        holding_without_trees(&original->holder, placement->type, placement->tree_count);
 
-    *use = (struct use){.booking = booking, .hop = hop};
-    DL_APPEND(ledger->switch_uses[hop.index], use);
-    capacity_take_hop(&ledger->capacity, booking->holding->placement.type, booking->id, hop);
+    for (uint32_t i = 0; holding && i < placement->tree_count; i++) {
+        const struct booking *booking = original->bookings[i];
+        size_t uses = (size_t)booking->switch_count + booking->adapter_count;
+        if (!(holding->bookings[i] = booking_with_room(holding, uses))) {
+            holding_free(holding);
+            return NULL;
+        }
+        memcpy(holding->bookings[i], booking, sizeof *booking + uses * sizeof(struct use));
+        holding->bookings[i]->holding = holding;
+    }
+    return holding;
 }
 
-static void book_adapter(struct ledger *ledger, struct booking *booking, uint32_t index)
+static void add_switch(struct booking *booking, struct hop hop)
 {
-    struct use *use = &booking->uses[booking->switch_count + booking->adapter_count++];
-    struct adapter_load *load = &ledger->adapters[index];
-
-    *use = (struct use){.booking = booking, .hop.index = index};
-    DL_APPEND(load->uses, use);
-    load->jobs++;
-    load->streams += booking->holding->placement.type == TREE_SAT;
+    booking->uses[booking->switch_count++].hop = hop;
 }
 
-void ledger_book_route(struct ledger *ledger, struct booking *booking, const struct demand *demand)
+static void add_adapter(struct booking *booking, uint32_t index)
+{
+    booking->uses[booking->switch_count + booking->adapter_count++].hop = (struct hop){index, NULL};
+}
+
+void booking_follow_route(struct booking *booking, const struct demand *demand)
 {
     booking->id = demand->route.id;
     for (uint32_t i = 0; i < demand->route.count; i++)
-        book_switch(ledger, booking, demand->route.hops[i]);
+        add_switch(booking, demand->route.hops[i]);
     for (uint32_t i = 0; i < demand->member_count; i++)
-        book_adapter(ledger, booking, demand->members[i]);
+        add_adapter(booking, demand->members[i]);
 }
 
 static const struct fabric_end *find_cable(const struct fabric *fabric, uint32_t child,
@@ -165,10 +142,9 @@ static const struct fabric_end *find_cable(const struct fabric *fabric, uint32_t
 }
 
 /* `link` leads up from the switch, and is NULL at the root. */
-static void book_switch_by_guid(struct ledger *ledger, struct booking *booking, uint64_t guid,
-                                const struct tree_link *link)
+static void add_switch_by_guid(struct booking *booking, const struct graph *graph, uint64_t guid,
+                               const struct tree_link *link)
 {
-    const struct graph *graph = ledger->capacity.graph;
     struct hop hop = {fabric_find_switch(graph->fabric, guid), NULL};
 
     if (hop.index != FABRIC_NONE && link)
@@ -178,22 +154,20 @@ static void book_switch_by_guid(struct ledger *ledger, struct booking *booking, 
         booking->missing++;
         return;
     }
-    if (booking->id >= graph->devices[hop.index].ids ||
-        !bitset_has(graph->capable[booking->holding->placement.type], hop.index))
-        booking->missing++;
-    else if (!bitset_has(ledger->capacity.free_ids[hop.index], booking->id))
-        ledger->ids_overlap = true;
-    book_switch(ledger, booking, hop);
+    booking->missing += booking->id >= graph->devices[hop.index].ids ||
+                        !bitset_has(graph->capable[booking->holding->placement.type], hop.index);
+    add_switch(booking, hop);
 }
 
-void ledger_book_tree(struct ledger *ledger, struct booking *booking, const struct tree *tree)
+void booking_follow_tree(struct booking *booking, const struct graph *graph,
+                         const struct tree *tree)
 {
-    const struct fabric *fabric = ledger->capacity.graph->fabric;
+    const struct fabric *fabric = graph->fabric;
 
     booking->id = tree->id;
-    book_switch_by_guid(ledger, booking, tree->root, NULL);
+    add_switch_by_guid(booking, graph, tree->root, NULL);
     for (uint32_t i = 0; i < tree->link_count; i++)
-        book_switch_by_guid(ledger, booking, tree->links[i].child, &tree->links[i]);
+        add_switch_by_guid(booking, graph, tree->links[i].child, &tree->links[i]);
     for (uint32_t i = 0; i < tree->member_count; i++) {
         uint32_t index = fabric_find_adapter(fabric, tree->members[i].guid);
         if (index == FABRIC_NONE) {
@@ -204,7 +178,30 @@ void ledger_book_tree(struct ledger *ledger, struct booking *booking, const stru
         booking->missing +=
             adapter->ignored || adapter->switch_index == FABRIC_NONE ||
             fabric->switches[adapter->switch_index].guid != tree->members[i].switch_guid;
-        book_adapter(ledger, booking, index);
+        add_adapter(booking, index);
+    }
+}
+
+void ledger_book(struct ledger *ledger, struct booking *booking)
+{
+    enum tree_type type = booking->holding->placement.type;
+    struct capacity *capacity = &ledger->capacity;
+    struct use *use = booking->uses;
+
+    for (uint32_t i = 0; i < booking->switch_count; i++, use++) {
+        uint32_t index = use->hop.index;
+        ledger->ids_overlap |= booking->id < capacity->graph->devices[index].ids &&
+                               !bitset_has(capacity->free_ids[index], booking->id);
+        use->booking = booking;
+        DL_APPEND(ledger->switch_uses[index], use);
+        capacity_take_hop(capacity, type, booking->id, use->hop);
+    }
+    for (uint32_t i = 0; i < booking->adapter_count; i++, use++) {
+        struct adapter_load *load = &ledger->adapters[use->hop.index];
+        use->booking = booking;
+        DL_APPEND(load->uses, use);
+        load->jobs++;
+        load->streams += type == TREE_SAT;
     }
 }
 
@@ -234,17 +231,66 @@ void ledger_unbook(struct ledger *ledger, struct booking *booking)
     *booking = (struct booking){.holding = booking->holding};
 }
 
-void ledger_remove_tree(struct ledger *ledger, struct holding *holding, uint32_t position)
+void holding_remove_unbooked(struct holding *holding)
 {
     struct placement *placement = &holding->placement;
-    size_t later = --placement->tree_count - position;
+    uint32_t kept = 0;
 
-    ledger_unbook(ledger, holding->bookings[position]);
-    free(holding->bookings[position]);
-    tree_free(&placement->trees[position]);
-    memmove(&holding->bookings[position], &holding->bookings[position + 1],
-            later * sizeof *holding->bookings);
-    memmove(&placement->trees[position], &placement->trees[position + 1],
-            later * sizeof *placement->trees);
-    holding->tenant->trees--;
+    for (uint32_t i = 0; i < placement->tree_count; i++) {
+        struct booking *booking = holding->bookings[i];
+        if (booking->switch_count || booking->missing) {
+            holding->bookings[kept] = booking;
+            placement->trees[kept++] = placement->trees[i];
+        } else {
+            free(booking);
+            tree_free(&placement->trees[i]);
+        }
+    }
+    placement->tree_count = kept;
+}
+
+void ledger_enter(struct ledger *ledger, struct holding *holding)
+{
+    for (uint32_t i = 0; i < holding->placement.tree_count; i++)
+        ledger_book(ledger, holding->bookings[i]);
+    holding->serial = ++ledger->last_serial;
+    ledger->takings++;
+    DL_APPEND(ledger->holdings, holding);
+}
+
+void ledger_close(struct ledger *ledger, struct holding *holding)
+{
+    for (uint32_t i = 0; i < holding->placement.tree_count; i++)
+        ledger_unbook(ledger, holding->bookings[i]);
+    DL_DELETE(ledger->holdings, holding);
+    holding_free(holding);
+}
+
+void ledger_touch(struct ledger *ledger, struct holding *holding)
+{
+    DL_DELETE(ledger->holdings, holding);
+    holding->serial = ++ledger->last_serial;
+    DL_APPEND(ledger->holdings, holding);
+}
+
+/* Both lists are in the order of their serials, and whatever is new is at the original's end. */
+int ledger_follow(struct ledger *ledger, const struct ledger *original)
+{
+    const struct holding *model = original->holdings;
+    struct holding *holding, *next;
+
+    DL_FOREACH_SAFE(ledger->holdings, holding, next) {
+        if (model && model->serial == holding->serial)
+            model = model->next;
+        else
+            ledger_close(ledger, holding);
+    }
+    for (; model; model = model->next) {
+        if (!(holding = holding_replica(model)))
+            return -1;
+        ledger_enter(ledger, holding);
+        holding->serial = model->serial;
+    }
+    ledger->takings = original->takings;
+    return 0;
 }

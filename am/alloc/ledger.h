@@ -2,8 +2,7 @@
 #ifndef AM_ALLOC_LEDGER_H
 #define AM_ALLOC_LEDGER_H
 
-#include <uthash.h>
-
+#include "am/alloc/allocator.h"
 #include "am/alloc/search.h"
 
 struct booking;
@@ -24,20 +23,15 @@ struct booking {
     struct use uses[]; /* the switches, then the adapters */
 };
 
-struct tenant {
-    char *key; /* the name in lower case */
-    int64_t jobs, trees;
-    struct holding *holdings;
-    UT_hash_handle hh;
-};
-
 struct holding {
-    struct holding *prev, *next; /* of the same tenant */
-    struct tenant *tenant;
-    char *job;
+    struct holding *prev, *next;
+    uint64_t serial;      /* its place in the ledger's list; a change gives it a new one */
+    struct holder holder; /* the texts follow the struct */
+    /* In a snapshot this has only the type and the number of trees. */
     struct placement placement;
     struct booking **bookings; /* one for each tree of the placement */
     uint64_t blamed_in;        /* the last refusal that named it */
+    bool is_claim;
 };
 
 struct adapter_load {
@@ -49,33 +43,45 @@ struct ledger {
     struct capacity capacity;
     struct use **switch_uses;
     struct adapter_load *adapters;
-    struct tenant *tenants; /* only those with holdings */
-    bool ids_overlap;       /* restored grants have used one id twice on a switch */
+    struct holding *holdings; /* by serial */
+    uint64_t last_serial;
+    uint64_t takings; /* counts the changes that took something, and so outdate proposals */
+    bool ids_overlap; /* restored grants have used one id twice on a switch */
 };
 
 /* -1 when out of memory; call ledger_free even then. It frees all holdings. */
 int ledger_init(struct ledger *ledger, const struct graph *graph);
 void ledger_free(struct ledger *ledger);
 
-/* Sets *tenant, to NULL if it holds nothing. -1 when out of memory. */
-int ledger_find_tenant(const struct ledger *ledger, const char *name, struct tenant **tenant);
-
 /*
- * A holding that has taken over the placement, with room to book each tree but none booked yet.
- * NULL when out of memory, and the placement stays the caller's.
+ * A holding outside any ledger, that has taken over the placement, with an empty booking for each
+ * tree. NULL when out of memory, and the placement stays the caller's.
  */
-struct holding *ledger_open(struct ledger *ledger, const char *job, const char *tenant,
-                            struct placement *placement);
-void ledger_close(struct ledger *ledger, struct holding *holding);
+struct holding *holding_create(const struct holder *holder, struct placement *placement);
+/* A copy for a snapshot, outside any ledger. NULL when out of memory. */
+struct holding *holding_replica(const struct holding *original);
 
 /* An empty booking with room for the tree. Freed with free(); NULL when out of memory. */
 struct booking *booking_create(struct holding *holding, const struct tree *tree);
-void ledger_book_route(struct ledger *ledger, struct booking *booking, const struct demand *demand);
-/* Books by GUID what the fabric has of the tree. */
-void ledger_book_tree(struct ledger *ledger, struct booking *booking, const struct tree *tree);
+/* These fill in a booking that is in no ledger: from a search, or by GUID with what the fabric has.
+ */
+void booking_follow_route(struct booking *booking, const struct demand *demand);
+void booking_follow_tree(struct booking *booking, const struct graph *graph,
+                         const struct tree *tree);
+
+/* Takes over the holding, and books all its bookings. */
+void ledger_enter(struct ledger *ledger, struct holding *holding);
+/* Gives all its bookings back, and frees it. */
+void ledger_close(struct ledger *ledger, struct holding *holding);
+/* Call after changing a holding's bookings, so that snapshots copy it again. */
+void ledger_touch(struct ledger *ledger, struct holding *holding);
+/* Makes the ledger hold what the original does. -1 when out of memory; it then holds less. */
+int ledger_follow(struct ledger *ledger, const struct ledger *original);
+
+void ledger_book(struct ledger *ledger, struct booking *booking);
 /* Leaves the booking empty. */
 void ledger_unbook(struct ledger *ledger, struct booking *booking);
-/* Takes a tree out of the holding; later ones move up. */
-void ledger_remove_tree(struct ledger *ledger, struct holding *holding, uint32_t position);
+/* Takes out of the holding the trees whose bookings are empty. */
+void holding_remove_unbooked(struct holding *holding);
 
 #endif

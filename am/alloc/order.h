@@ -8,9 +8,12 @@
 struct order {
     struct allocator *allocator;
     const struct alloc_request *request;
-    uint32_t width;     /* adapters in a rail */
-    uint32_t *nodes;    /* the hosts, or in a request by GUIDs the adapters */
-    const char **names; /* the hosts as the request spells them */
+    /* The hosts, or in a request by GUIDs the adapters: once each, in the job's order. */
+    struct listed_node {
+        uint32_t node, position; /* in the fabric, and in the request */
+    } * listed;
+    uint32_t width;  /* adapters in a rail: the nodes that are no spares */
+    uint32_t *nodes; /* those, group by group */
     unsigned rail_count, host_rails;
     unsigned wanted, groups;
     uint32_t *adapters; /* by rail, then by node */
@@ -36,7 +39,7 @@ void order_free(struct order *order);
 /* Points the search at the view, and fills order->choice with the rails worth a search in it. */
 int order_shortlist(struct order *order, enum tree_type type, enum view view);
 /* The same, and then chooses order->wanted of them. */
-enum outcome order_solve(struct order *order, enum tree_type type, enum view view);
+enum search_result order_solve(struct order *order, enum tree_type type, enum view view);
 
 /* The adapter's host if that serves one job at a time, as under UFM; else NULL. */
 const struct fabric_host *order_whole_host(const struct order *order, uint32_t adapter);

@@ -40,6 +40,7 @@ struct tree {
 struct placement {
     enum tree_type type;
     struct strlist hosts;   /* those still in the grant, spelt and ordered as in the request */
+    struct strlist spares;  /* the job's other hosts, which are in no tree */
     unsigned rails, groups; /* as granted */
     unsigned host_rails;    /* the most rails that any of the hosts has */
     struct tree *trees;     /* by group, then by rail */
@@ -48,16 +49,16 @@ struct placement {
 
 /* The trees as users see them: [{"type","id","rail","group","root","members","links"}]. */
 json_object *placement_trees_json(const struct placement *placement);
+/* Adds "group_hosts", a host list for each group, if there are several; and "spares", if any. */
+void placement_put_groups(json_object *object, const struct placement *placement);
 /* The whole placement, for the state file: this form can be added to, but never changed. */
 json_object *placement_to_json(const struct placement *placement);
 /* Checks all that it reads. On failure the placement is left empty. */
 int placement_from_json(json_object *json, struct placement *placement, struct error *error);
+/* -1 when out of memory, and the copy is left empty. */
+int placement_copy(struct placement *copy, const struct placement *placement);
 void placement_free(struct placement *placement);
 
-/* Adds the tree's keys to the object, with its members and links in the caller's form. */
-void tree_put_json(json_object *json, const struct tree *tree,
-                   json_object *(*write_member)(const struct tree_member *),
-                   json_object *(*write_link)(const struct tree_link *));
 void tree_free(struct tree *tree);
 
 #endif

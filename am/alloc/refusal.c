@@ -1,15 +1,21 @@
 #include "am/alloc/refusal.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/buffer.h"
+#include "common/tenant.h"
 
 enum {
     MESSAGE_SIZE = sizeof((struct refusal){0}.message),
     MOST_NAMED = 3,
+    JOB_NAME_SIZE = 512,
 };
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
 
 void refusal_free(struct refusal *refusal)
 {
@@ -25,50 +31,63 @@ static void append(char *message, const char *text)
     text_make_printable(message + length);
 }
 
+void refusal_append(struct refusal *refusal, const char *text)
+{
+    append(refusal->message, text);
+    append(refusal->tenant_message, text);
+}
+
 void refusal_set(struct refusal *refusal, enum reason reason, const char *sentence)
 {
     refusal_free(refusal);
     *refusal = (struct refusal){.reason = reason};
-    append(refusal->message, sentence);
-    append(refusal->tenant_message, sentence);
+    refusal_append(refusal, sentence);
 }
 
-void draft_say(struct draft *draft, const char *format, ...)
+const char *job_name_id(const char *name)
 {
-    char text[MESSAGE_SIZE];
-    va_list args;
+    const char *slash = strchr(name, '/');
 
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    append(draft->refusal->message, text);
-    append(draft->refusal->tenant_message, text);
+    return slash ? slash + 1 : name;
 }
 
-void draft_count(struct draft *draft, int64_t count, const char *noun)
+int refusal_blame(struct refusal *refusal, const struct holder *asker, const struct holder *holder)
 {
-    draft_say(draft, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+    char name[JOB_NAME_SIZE];
+
+    snprintf(name, sizeof name, "%s/%s", or_empty(holder->cluster), or_empty(holder->job));
+    if (strlist_add(&refusal->holders, name) < 0)
+        return -1;
+    return tenant_equal(or_empty(asker->tenant), or_empty(holder->tenant))
+               ? strlist_add(&refusal->tenant_holders, name)
+               : 0;
 }
 
-void draft_blame(struct draft *draft, struct holding *holding)
+bool refusal_blames(const struct refusal *refusal, const char *cluster, const char *job)
 {
-    if (holding->blamed_in == draft->number)
-        return;
-    holding->blamed_in = draft->number;
-    if (strlist_add(&draft->refusal->holders, holding->job) < 0 ||
-        (holding->tenant == draft->tenant &&
-         strlist_add(&draft->refusal->tenant_holders, holding->job) < 0))
-        draft->out_of_memory = true;
+    char name[JOB_NAME_SIZE];
+
+    snprintf(name, sizeof name, "%s/%s", cluster, job);
+    return strlist_contains(&refusal->holders, name);
 }
 
-static void name_jobs(char *message, const struct strlist *jobs)
+/* A job of the asker's cluster goes by its id alone, as does any job if the asker has none. */
+static const char *name_for(const struct holder *asker, const char *name)
 {
-    char text[64];
+    const char *cluster = or_empty(asker->cluster), *id = job_name_id(name);
+    size_t length = strlen(cluster);
+
+    return !length || (id == name + length + 1 && !strncmp(name, cluster, length)) ? id : name;
+}
+
+static void name_jobs(char *message, const struct strlist *jobs, const struct holder *asker)
+{
+    char text[96];
 
     append(message, jobs->count == 1 ? "job" : "jobs");
     for (size_t i = 0; i < jobs->count && i < MOST_NAMED; i++) {
         const char *joint = i == 0 ? "" : i + 1 == jobs->count ? " and" : ",";
-        snprintf(text, sizeof text, "%s %.40s", joint, jobs->items[i]);
+        snprintf(text, sizeof text, "%s %.60s", joint, name_for(asker, jobs->items[i]));
         append(message, text);
     }
     if (jobs->count > MOST_NAMED) {
@@ -77,14 +96,13 @@ static void name_jobs(char *message, const struct strlist *jobs)
     }
 }
 
-void draft_name_holders(struct draft *draft)
+void refusal_name_holders(struct refusal *refusal, const struct holder *asker)
 {
-    struct refusal *refusal = draft->refusal;
     size_t own = refusal->tenant_holders.count;
 
-    name_jobs(refusal->message, &refusal->holders);
+    name_jobs(refusal->message, &refusal->holders, asker);
     if (own)
-        name_jobs(refusal->tenant_message, &refusal->tenant_holders);
+        name_jobs(refusal->tenant_message, &refusal->tenant_holders, asker);
     if (own < refusal->holders.count)
         append(refusal->tenant_message, own ? " and another tenant" : "another tenant");
 }
@@ -93,12 +111,31 @@ void refusal_put_json(json_object *object, const struct refusal *refusal, enum r
 {
     bool full = view == REFUSAL_FULL;
     const struct strlist *holders = full ? &refusal->holders : &refusal->tenant_holders;
-    json_object *names = json_object_new_array();
+    json_object *ids = json_object_new_array(), *names = json_object_new_array();
 
-    for (size_t i = 0; i < holders->count; i++)
-        json_push(names, json_new_text(holders->items[i]));
+    for (size_t i = 0; i < holders->count; i++) {
+        json_push(ids, json_new_text(job_name_id(holders->items[i])));
+        if (holders->items[i][0] != '/')
+            json_push(names, json_new_text(holders->items[i]));
+    }
     json_put_text(object, "status", "denied");
     json_put_text(object, "reason", reason_word(refusal->reason));
     json_put_text(object, "message", full ? refusal->message : refusal->tenant_message);
-    json_put(object, "holders", names);
+    json_put(object, "holders", ids);
+    if (json_length(names))
+        json_put(object, "holder_jobs", names);
+    else
+        json_object_put(names);
+}
+
+void refusal_put_fallback(json_object *object, const struct refusal *refusal,
+                          enum refusal_view view)
+{
+    if (!refusal->reason)
+        return;
+    json_object *fallback = json_object_new_object();
+    json_put_text(fallback, "reason", reason_word(refusal->reason));
+    json_put_text(fallback, "message",
+                  view == REFUSAL_FULL ? refusal->message : refusal->tenant_message);
+    json_put(object, "fallback", fallback);
 }

@@ -4,7 +4,7 @@
 #include "am/alloc/order.h"
 
 /* One for each tree of the holding. To the search, each broken tree is a rail by itself. */
-struct patient {
+struct rebuild {
     bool broken;
     uint32_t *adapters; /* the members, and as much room again for the terminals */
     struct demand demand;
@@ -22,24 +22,24 @@ static bool find_members(const struct allocator *allocator, const struct tree *t
     return true;
 }
 
-/* Adds the patient to the choice, if the idle fabric has a tree for it. */
-static int examine(struct allocator *allocator, const struct tree *tree, struct patient *patient,
-                   struct choice *choice)
+/* Adds the candidate to the choice, if the idle fabric has a tree for it. */
+static int consider(struct allocator *allocator, const struct tree *tree, struct rebuild *candidate,
+                    struct choice *choice)
 {
-    if (!(patient->adapters = calloc(tree->member_count, 2 * sizeof(uint32_t))))
+    if (!(candidate->adapters = calloc(tree->member_count, 2 * sizeof(uint32_t))))
         return -1;
-    if (!find_members(allocator, tree, patient->adapters))
+    if (!find_members(allocator, tree, candidate->adapters))
         return 0;
-    patient->demand = (struct demand){.members = patient->adapters,
-                                      .member_count = tree->member_count,
-                                      .terminals = patient->adapters + tree->member_count,
-                                      .preferred_id = tree->id};
-    patient->rail.demands = &patient->demand;
-    demand_find_terminals(&patient->demand, allocator);
-    if (search_measure(&allocator->search, &patient->demand) < 0)
+    candidate->demand = (struct demand){.members = candidate->adapters,
+                                        .member_count = tree->member_count,
+                                        .terminals = candidate->adapters + tree->member_count,
+                                        .preferred_id = tree->id};
+    candidate->rail.demands = &candidate->demand;
+    demand_find_terminals(&candidate->demand, allocator);
+    if (search_measure(&allocator->search, &candidate->demand) < 0)
         return -1;
-    if (patient->demand.lowest != NO_HEIGHT)
-        choice->rails[choice->count++] = &patient->rail;
+    if (candidate->demand.lowest != NO_HEIGHT)
+        choice->rails[choice->count++] = &candidate->rail;
     return 0;
 }
 
@@ -47,14 +47,14 @@ static int examine(struct allocator *allocator, const struct tree *tree, struct 
 static int choose_most(struct allocator *allocator, const struct choice *choice)
 {
     struct search *search = &allocator->search;
-    unsigned budget = (unsigned)allocator->settings->tree_search_budget;
+    unsigned budget = allocator->rules.budget;
     unsigned greedy = choose_greedily(search, choice, choice->count);
-    enum outcome outcome = OUTCOME_NONE;
+    enum search_result outcome = SEARCH_NONE;
 
     for (unsigned wanted = choice->count; wanted > greedy; wanted--, budget /= 2)
-        if ((outcome = choose_rails(search, choice, wanted, budget)) == OUTCOME_FOUND ||
-            outcome == OUTCOME_NO_MEMORY)
-            return outcome == OUTCOME_FOUND ? 0 : -1;
+        if ((outcome = choose_rails(search, choice, wanted, budget)) == SEARCH_FOUND ||
+            outcome == SEARCH_NO_MEMORY)
+            return outcome == SEARCH_FOUND ? 0 : -1;
     if (greedy < choice->count)
         choose_greedily(search, choice, choice->count);
     return 0;
@@ -81,8 +81,8 @@ static int rewrite(const struct fabric *fabric, struct holding *holding, uint32_
 }
 
 /* Unbooks the broken trees and looks for new ones. */
-static int find_cures(struct allocator *allocator, struct holding *holding,
-                      struct patient *patients)
+static int find_new_routes(struct allocator *allocator, struct holding *holding,
+                           struct rebuild *candidates)
 {
     const struct placement *placement = &holding->placement;
     struct choice choice = {calloc(placement->tree_count + 1, sizeof(struct rail *)), 0, 1};
@@ -92,10 +92,10 @@ static int find_cures(struct allocator *allocator, struct holding *holding,
     allocator->search.capacity = &allocator->ledger.capacity;
     allocator->search.needs_free_cables = placement->type == TREE_SAT;
     for (uint32_t i = 0; i < placement->tree_count && result == 0; i++) {
-        if (!(patients[i].broken = holding->bookings[i]->missing > 0))
+        if (!(candidates[i].broken = holding->bookings[i]->missing > 0))
             continue;
         ledger_unbook(&allocator->ledger, holding->bookings[i]);
-        result = examine(allocator, &placement->trees[i], &patients[i], &choice);
+        result = consider(allocator, &placement->trees[i], &candidates[i], &choice);
     }
     if (result == 0)
         result = choose_most(allocator, &choice);
@@ -106,27 +106,31 @@ static int find_cures(struct allocator *allocator, struct holding *holding,
 int allocator_repair(struct allocator *allocator, struct holding *holding, struct repair *repair)
 {
     struct placement *placement = &holding->placement;
-    struct patient *patients = calloc(placement->tree_count + 1, sizeof *patients);
+    struct rebuild *candidates = calloc(placement->tree_count + 1, sizeof *candidates);
 
     *repair = (struct repair){0};
-    if (!patients)
+    if (!candidates)
         return -1;
-    int result = find_cures(allocator, holding, patients);
+    allocator_read_rules(allocator);
+    int result = find_new_routes(allocator, holding, candidates);
     for (uint32_t i = placement->tree_count; i-- > 0;) {
-        struct patient *patient = &patients[i];
-        if (result == 0 && patient->rail.chosen) {
-            result = rewrite(allocator->fabric, holding, i, &patient->demand);
+        struct rebuild *candidate = &candidates[i];
+        if (result == 0 && candidate->rail.chosen) {
+            result = rewrite(allocator->fabric, holding, i, &candidate->demand);
             repair->rebuilt += result == 0;
         }
-        if (patient->broken && result == 0 && !patient->rail.chosen) {
-            ledger_remove_tree(&allocator->ledger, holding, i);
+        if (candidate->broken && result == 0 && !candidate->rail.chosen) {
             repair->lost++;
-        } else if (patient->broken) {
-            ledger_book_tree(&allocator->ledger, holding->bookings[i], &placement->trees[i]);
+        } else if (candidate->broken) {
+            booking_follow_tree(holding->bookings[i], &allocator->graph, &placement->trees[i]);
+            ledger_book(&allocator->ledger, holding->bookings[i]);
         }
-        free(patient->adapters);
-        demand_free(&patient->demand);
+        free(candidate->adapters);
+        demand_free(&candidate->demand);
     }
-    free(patients);
+    free(candidates);
+    holding_remove_unbooked(holding);
+    ledger_touch(&allocator->ledger, holding);
+    allocator->ledger.takings++;
     return result;
 }

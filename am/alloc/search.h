@@ -2,6 +2,8 @@
 #ifndef AM_ALLOC_SEARCH_H
 #define AM_ALLOC_SEARCH_H
 
+#include <stdatomic.h>
+
 #include "am/alloc/capacity.h"
 
 #define NO_HEIGHT UINT32_MAX
@@ -46,6 +48,9 @@ struct search {
     bool needs_free_cables;
     const struct ban *bans;
     size_t ban_count;
+
+    /* Once another thread sets this, no route is found any more, and the results mean nothing. */
+    atomic_bool interrupted;
 
     /* Working space. */
     uint64_t *allowed, *allowed_with_id, *roots, *in_tree, *orphans, *parents, *rings;

@@ -9,7 +9,14 @@
 
 struct allocator {
     const struct fabric *fabric;
-    const struct settings *settings;
+    const struct settings *settings;  /* NULL in a snapshot, whose thread may not read them */
+    const struct allocator *original; /* of a snapshot, which borrows its hosts and static trees */
+    /* The settings that may change, as they were when the search began. */
+    struct rules {
+        int64_t jobs_per_hca;
+        unsigned budget;
+        bool whole_hosts; /* a host serves one job at a time */
+    } rules;
     struct graph graph;
     struct host_index hosts;
     struct ledger ledger;
@@ -19,5 +26,8 @@ struct allocator {
     bool *seen;        /* by host, adapter or switch; all false between uses */
     uint64_t refusals; /* counts them, to number each */
 };
+
+/* Brings allocator->rules up to date, unless it is a snapshot. */
+void allocator_read_rules(struct allocator *allocator);
 
 #endif

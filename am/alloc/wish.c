@@ -26,17 +26,44 @@ static int read_hcas(const char *names, struct shape *shape, struct error *error
     return 0;
 }
 
+/* "groups" is a number, or what follows groups= in --sharp, such as "2:cyclic". */
+static int read_groups(json_object *object, struct shape *shape, struct error *error)
+{
+    const char *text = json_get_text(object, "groups", "");
+    char word[64];
+    struct words words;
+    int64_t groups = 0;
+
+    snprintf(word, sizeof word, "groups=%s", text);
+    if (strchr(text, ':') && !strchr(text, ',') && words_parse(word, &words, NULL) == 0) {
+        shape->groups = words.shape.groups;
+        shape->cyclic = words.shape.cyclic;
+        return 0;
+    }
+    if (json_read_int(object, "groups", 1, WORDS_MAX_GROUPS, &groups, error) < 0)
+        return -1;
+    json_object *cyclic = json_object_object_get(object, "cyclic");
+    if (cyclic && !json_object_is_type(cyclic, json_type_boolean))
+        return fail(error, "\"cyclic\" must be true or false");
+    shape->groups = (unsigned)groups;
+    shape->cyclic = groups > 1 && json_object_get_boolean(cyclic);
+    return 0;
+}
+
 int shape_from_json(json_object *object, struct shape *shape, struct error *error)
 {
     const char *type = "any", *hcas = NULL;
-    int64_t rails = 0, groups = 0;
+    int64_t rails = 0, spare = 0;
+    struct shape read = {0};
 
     if (json_read_text(object, "type", 64, &type, error) < 0 ||
         json_read_text(object, "hcas", WORDS_MAX_HCAS_TEXT - 1, &hcas, error) < 0 ||
         json_read_int(object, "rails", 1, WORDS_MAX_RAILS, &rails, error) < 0 ||
-        json_read_int(object, "groups", 1, WORDS_MAX_GROUPS, &groups, error) < 0)
+        json_read_int(object, "spare", 0, WORDS_MAX_SPARE, &spare, error) < 0 ||
+        read_groups(object, &read, error) < 0)
         return -1;
-    struct shape read = {.rails = (unsigned)rails, .groups = (unsigned)groups};
+    read.rails = (unsigned)rails;
+    read.spare = (unsigned)spare;
     if (!tree_type_parse(type, &read.type))
         return fail(error, "\"type\" must be sat or llt, or absent for either");
     if (hcas && read_hcas(hcas, &read, error) < 0)
@@ -87,17 +114,6 @@ int alloc_wish_from_json(json_object *object, struct alloc_wish *wish, struct er
         return 0;
     alloc_wish_free(wish);
     return -1;
-}
-
-struct alloc_request alloc_wish_request(const struct alloc_wish *wish, const char *job,
-                                        const char *tenant)
-{
-    return (struct alloc_request){.job = job,
-                                  .tenant = tenant,
-                                  .shape = wish->shape,
-                                  .hosts = wish->guids ? NULL : &wish->hosts,
-                                  .guids = wish->guids,
-                                  .guid_count = wish->guid_count};
 }
 
 void alloc_wish_free(struct alloc_wish *wish)

@@ -4,14 +4,23 @@
 #include "am/core/private.h"
 #include "common/log.h"
 
+enum {
+    CLOCK_SLACK_US = 5 * 1000 * 1000 /* by which the clocks of a cluster may differ */
+};
+
 void core_wake(struct core *core)
 {
-    core->time->wake_at(core->time, 0);
+    core->was_woken = true;
+    if (!core->is_polling)
+        core->time->wake_at(core->time, 0);
 }
 
 static void wake_for_journal(struct journal *journal)
 {
-    core_wake(CONTAINER_OF(journal, struct core, journal));
+    struct core *core = CONTAINER_OF(journal, struct core, journal);
+
+    if (!core->is_polling) /* a poll looks at the journal last */
+        core_wake(core);
 }
 
 struct core *core_create(struct settings *settings, const struct fabric *fabric,
@@ -31,12 +40,13 @@ struct core *core_create(struct settings *settings, const struct fabric *fabric,
         .tenancy = {.settings = settings},
         .time = time,
         .driver = driver,
-        .allocator = allocator_create(fabric, settings, error),
+        .policy = {settings, fabric, allocator_create(fabric, settings, error), &core->tenancy,
+                   NULL},
         .journal = {.store = store, .time = time, .wake = wake_for_journal},
         .history = {.journal = &core->journal, .limit = &settings->history_size},
         .usage = {.journal = &core->journal},
     };
-    if (!core->allocator) {
+    if (!core->policy.allocator) {
         free(core);
         return NULL;
     }
@@ -44,18 +54,22 @@ struct core *core_create(struct settings *settings, const struct fabric *fabric,
     return core;
 }
 
-void core_reconsider(struct core *core)
+void core_set_searcher(struct core *core, struct searcher *searcher)
 {
-    core->room_made = true;
-    core_wake(core);
+    core->searcher = searcher;
+}
+
+bool core_is_from_the_future(const struct core *core, int64_t stamp)
+{
+    return stamp > core->time->wall_us(core->time) + CLOCK_SLACK_US;
 }
 
 int core_restore(struct core *core, const char *kind, const char *name, const char *text,
                  struct error *error)
 {
     static const struct record_type *const types[] = {
-        &grant_record_type,    &job_record_type,  &history_record_type,    &usage_record_type,
-        &override_record_type, &pkey_record_type, &reservation_record_type};
+        &grant_record_type,    &job_record_type,  &history_record_type,     &usage_record_type,
+        &override_record_type, &pkey_record_type, &reservation_record_type, &accounts_record_type};
     struct error cause = {"this release does not know that kind of record"};
     json_object *value = json_parse_object(text, strlen(text), &cause);
     int result = -1;
@@ -95,8 +109,10 @@ int core_start(struct core *core, struct error *error)
 
 void core_poll(struct core *core)
 {
+    core->is_polling = true;
+    core->was_woken = false;
     int64_t next = grants_poll(core);
-
+    next = earlier(next, shrinks_poll(core));
     next = earlier(next, queue_poll(core));
     next = earlier(next, waiters_poll(core));
     next = earlier(next, jobs_forget_ended(core));
@@ -104,7 +120,8 @@ void core_poll(struct core *core)
     /* Any of those may have left work for one that ran before it. */
     if (!journal_is_idle(&core->journal) && !core->journal.writing)
         next = earlier(next, core->journal.retry_at);
-    core->time->wake_at(core->time, core->room_made ? 0 : next);
+    core->is_polling = false;
+    core->time->wake_at(core->time, core->was_woken ? 0 : next);
 }
 
 void core_free(struct core *core)
@@ -112,12 +129,14 @@ void core_free(struct core *core)
     if (!core)
         return;
     journal_abandon(&core->journal);
+    queue_free(core);
+    accounts_free(core);
     jobs_free(core);
     grants_free(core);
     history_free(&core->history);
     usage_free(&core->usage);
     overrides_free(core);
-    allocator_free(core->allocator);
+    allocator_free(core->policy.allocator);
     tenants_free(core);
     fabric_view_free(core);
     free(core);
@@ -153,6 +172,11 @@ const struct fabric *core_fabric(const struct core *core)
     return core->fabric;
 }
 
+const struct policy *core_policy(const struct core *core)
+{
+    return &core->policy;
+}
+
 const struct tenancy *core_tenancy(const struct core *core)
 {
     return &core->tenancy;
@@ -185,7 +209,7 @@ bool core_is_saved(const struct core *core)
 
 bool core_ledger_is_empty(const struct core *core)
 {
-    return allocator_is_empty(core->allocator);
+    return allocator_is_empty(core->policy.allocator);
 }
 
 const struct grant *core_next_grant(const struct core *core, const struct grant *previous)
@@ -196,9 +220,4 @@ const struct grant *core_next_grant(const struct core *core, const struct grant 
 const struct job *core_next_job(const struct core *core, const struct job *previous)
 {
     return previous ? previous->hh.next : core->jobs;
-}
-
-const struct job *core_next_waiting(const struct core *core, const struct job *previous)
-{
-    return previous ? previous->next : core->queue;
 }

@@ -10,25 +10,11 @@
 #include <sys/types.h>
 #include <uthash.h>
 
-#include "am/alloc/allocator.h"
 #include "am/core/counters.h"
 #include "am/core/history.h"
 #include "am/core/journal.h"
 #include "am/core/usage.h"
-#include "am/policy/reservations.h"
-
-enum {
-    JOB_MAX_NAME = 64 /* of a cluster, and of a job id */
-};
-
-/* Slurm's word about one run of a job. */
-struct job_facts {
-    const char *user, *account, *partition, *hosts; /* account and partition may be "" */
-    uid_t uid;
-    unsigned restart;
-    int64_t stamp; /* when its sender started, in microseconds */
-    struct words words;
-};
+#include "am/policy/policy.h"
 
 struct core;
 
@@ -52,9 +38,9 @@ struct grant {
     char cluster[JOB_MAX_NAME + 1], job_id[JOB_MAX_NAME + 1];
     struct holding *holding;
     enum grant_state state;
-    bool observed; /* only in the ledger: no driver has seen it */
-    bool damaged;  /* the fabric has lost a part of its trees */
-    bool has_shrunk;
+    bool observed;         /* only in the ledger: no driver has seen it */
+    bool damaged;          /* the fabric has lost a part of its trees */
+    struct shrink *shrink; /* from the first host that leaves */
     int64_t since_us;
     uint64_t attempt; /* orders its removal among all others */
     int64_t retry_at, retry_ms;
@@ -64,7 +50,7 @@ struct grant {
 };
 
 enum run_state {
-    RUN_QUEUED, /* refused for now: it waits for trees */
+    RUN_QUEUED, /* it waits for a search, or has been refused for now and waits for trees */
     RUN_GRANTING,
     RUN_GRANTED,
     RUN_DENIED,
@@ -72,15 +58,29 @@ enum run_state {
 };
 
 struct run {
-    struct job_facts facts; /* owns the strings */
+    struct job_facts facts;
+    char *texts; /* of the facts */
     char tenant[PROTOCOL_MAX_NAME + 1];
     enum run_state state;
     bool observed;    /* the job must notice nothing */
     bool provisional; /* a refusal that other jobs cause is reported, but not recorded */
     bool unsettled;   /* its refusal is not on disk yet */
     struct grant *grant;
-    struct refusal refusal;
+    struct refusal refusal; /* beside a grant: why it is not streaming, if it fell back */
     int64_t arrived_ms, wait_until;
+    /* The rest counts while it is in the queue. */
+    enum search_need {
+        SEARCH_NOT_NEEDED,
+        SEARCH_FOR_TREES, /* if there are none, its refusal stands as it is */
+        SEARCH_AND_EXPLAIN,
+    } search_need;
+    unsigned searches;
+    bool was_refused;
+    bool holders_suffice; /* only a change in one of its refusal's holders can help it */
+    struct queue_claim claim;
+    struct holding *claimed_trees;
+    char *regroup_hosts; /* after a loss: the hosts that are left, of which so many are spare */
+    unsigned regroup_spare;
     uint64_t awaited_attempt; /* removals up to this one may yet make room */
 };
 
@@ -88,7 +88,9 @@ struct job {
     struct record record;
     struct core *core;
     char cluster[JOB_MAX_NAME + 1], id[JOB_MAX_NAME + 1], name[2 * JOB_MAX_NAME + 2];
-    int64_t released_stamp; /* a reserve stamped no later than this is late */
+    int64_t released_stamp;   /* a reserve stamped no later than this is late */
+    int64_t released_restart; /* unless its restart count is higher than this; -1 if not known */
+    uint64_t arrival;         /* its number in the queue, kept for a caller that has to ask again */
     struct run *run;
     struct waiter *waiters;
     int64_t lookup_until; /* until then, someone is asking Slurm about it */
@@ -131,6 +133,8 @@ struct waiter {
 struct core *core_create(struct settings *settings, const struct fabric *fabric,
                          struct timekeeper *time, struct store *store, struct driver *driver,
                          struct error *error);
+/* Without one, searches run within the core's own calls. Stop it before core_free. */
+void core_set_searcher(struct core *core, struct searcher *searcher);
 /* Rows must come in the order of their kinds' names, then of their own. */
 int core_restore(struct core *core, const char *kind, const char *name, const char *value,
                  struct error *error);
@@ -140,11 +144,6 @@ int core_start(struct core *core, struct error *error);
 void core_poll(struct core *core);
 /* Stop the store first. Waiters are not called. */
 void core_free(struct core *core);
-
-/* The cluster and the id must be at most JOB_MAX_NAME long, and the cluster have no '/'. */
-struct job_name {
-    const char *cluster, *id;
-};
 
 struct reserve_options {
     bool provisional;
@@ -159,11 +158,40 @@ void core_lookup(struct core *core, struct job_name name, unsigned restart, stru
 /* Ends a run stamped no later than `stamp`, and bars such reserves. The waiter may be NULL. */
 void core_release(struct core *core, struct job_name name, int64_t stamp, const char *cause,
                   struct waiter *waiter);
+/* The same for a caller that knows the run's restart count, which outlasts a step of the clock. */
+void core_release_run(struct core *core, struct job_name name, int64_t stamp, int64_t restart,
+                      const char *cause, struct waiter *waiter);
+
+enum host_loss {
+    HOSTS_LOST,        /* the job goes on without them */
+    HOSTS_MAY_BE_DONE, /* the job has ended on them, and perhaps on all the others too */
+};
+
 /* Takes hosts out of the grant of a run stamped no later than `stamp`. Returns how many. */
 size_t core_drop_hosts(struct core *core, struct job_name name, int64_t stamp,
-                       const struct strlist *hosts);
+                       const struct strlist *hosts, enum host_loss loss);
+/* Adds the hosts that the grant's job may still run on, as far as is known. -1 without memory. */
+int grant_list_hosts(const struct grant *grant, struct strlist *hosts);
 /* The caller has gone; `done` will not be called. A reserve that nobody waits for is undone. */
 void core_cancel(struct waiter *waiter);
+
+/* A question that books nothing: what would this job get now? Jobs that reserve are served first.
+ */
+struct dry_run {
+    /* Called once, perhaps at once. The decision lives only for the call. */
+    void (*done)(struct dry_run *dry_run, const struct decision *decision);
+    /* The rest is the core's. */
+    struct core *core;
+    struct job_facts facts;
+    char *texts;
+    struct dry_run *prev, *next;
+};
+
+/* Fails, and does not call `done`, if memory is short or too many such questions are waiting. */
+int core_dry_run(struct core *core, const struct job_facts *facts, struct dry_run *dry_run,
+                 struct error *error);
+/* The caller has gone; `done` will not be called. */
+void core_cancel_dry_run(struct dry_run *dry_run);
 
 /*
  * Moves to a changed fabric, which it borrows; on success the old one may be freed. Trees that lost
@@ -173,6 +201,16 @@ int core_set_fabric(struct core *core, const struct fabric *fabric, struct error
 /* Keeps these switches' aggregation nodes, and no others, out of trees. As core_set_fabric. */
 int core_set_aside(struct core *core, const uint64_t *switch_guids, size_t count,
                    struct error *error);
+/* What became of a job's trees, by the word of its logs or of the aggregation nodes. */
+struct use_report {
+    struct job_name job; /* the id may be an alias, and the cluster NULL for any */
+    int64_t uid;         /* that the job must have, or -1 */
+    enum use_outcome outcome;
+    const char *source, *message;
+};
+
+/* Adds it to the history of the job's latest grant, once. Fails if no such grant is known. */
+int core_record_use(struct core *core, const struct use_report *report, struct error *error);
 /* Ends every run that has a grant. */
 void core_release_all(struct core *core, const char *cause);
 /* Logs something that concerns no one job, and puts it into the history. */
@@ -203,6 +241,9 @@ int core_put_reservation(struct core *core, const struct reservation_terms *term
                          struct error *error);
 int core_remove_reservation(struct core *core, struct reservation *reservation,
                             struct error *error);
+/* Replaces what the cluster's scheduler has said of its accounts; see am/policy/accounts.h. */
+int core_set_accounts(struct core *core, const char *cluster, json_object *accounts,
+                      struct error *error);
 void core_count_denied_reservation(struct core *core);
 /* Tells the caller, later, when all changes so far are on disk, or why they are not. */
 void core_await_saved(struct core *core, struct completion *completion);
@@ -214,6 +255,7 @@ struct driver *core_driver(const struct core *core);
 /* The fabric as it was found, and the same without the aggregation nodes that are set aside. */
 const struct fabric *core_found_fabric(const struct core *core);
 const struct fabric *core_fabric(const struct core *core);
+const struct policy *core_policy(const struct core *core);
 const struct tenancy *core_tenancy(const struct core *core);
 const struct counters *core_counters(const struct core *core);
 const struct history *core_history(const struct core *core);
@@ -222,6 +264,10 @@ const struct usage *core_usage(const struct core *core);
 const struct grant *core_next_grant(const struct core *core, const struct grant *previous);
 const struct job *core_next_job(const struct core *core, const struct job *previous);
 const struct job *core_next_waiting(const struct core *core, const struct job *previous);
+/* When the first of the refusal's holders reaches its time limit, in seconds; 0 if not known. */
+int64_t core_first_end(const struct core *core, const struct refusal *refusal);
+/* Why a waiting job waits now. */
+const struct refusal *job_why_waiting(const struct job *job);
 /* NOLINTBEGIN(bugprone-macro-parentheses): `at` is declared */
 #define CORE_EACH_GRANT(core, at)                                                                  \
     for (const struct grant *at = NULL; (at = core_next_grant(core, at));)

@@ -1,9 +1,15 @@
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "am/core/private.h"
+#include "common/hostlist.h"
 #include "common/log.h"
+
+enum {
+    HOLDERS_IN_EVENT = 3
+};
 
 const int64_t grant_time_bounds[GRANT_TIME_BOUNDS] = {5,   10,   25,   50,    100,   250,
                                                       500, 1000, 2500, 10000, 60000, 600000};
@@ -19,7 +25,7 @@ static struct verdict_counts *counts_of(const struct job *job)
 }
 
 /* A grant never gains a tree, so each one that it gives back was held from the grant's start. */
-static int64_t charge(const struct job *job, uint32_t trees, bool ends)
+int64_t event_charge(const struct job *job, uint32_t trees, bool ends)
 {
     const struct run *run = job->run;
     int64_t tree_ms = usage_tree_ms(trees, run->grant->since_us, wall_us(job));
@@ -51,6 +57,8 @@ static json_object *event_new(const struct job *job, const char *what)
     json_put_text(event, "job", job->id);
     json_put_int(event, "uid", run->facts.uid);
     json_put_text(event, "tenant", run->tenant);
+    json_put_text(event, "user", run->facts.user);
+    json_put_text(event, "alias", *run->facts.alias ? run->facts.alias : NULL);
     json_put_text(event, "partition", run->facts.partition);
     json_put_text(event, "hosts", run->facts.hosts);
     json_put_bool(event, "observed", run->observed);
@@ -70,6 +78,11 @@ void event_granted(const struct job *job)
 
     json_put_text(event, "type", tree_type_word(placement->type));
     json_put_int(event, "trees", placement->tree_count);
+    if (run->refusal.reason) {
+        json_put_text(event, "fallback", reason_word(run->refusal.reason));
+        json_put_text(event, "message", run->refusal.message);
+        json_put_text(event, "tenant_message", run->refusal.tenant_message);
+    }
     history_add(&job->core->history, event);
     counts_of(job)->grants++;
     if (!run->observed)
@@ -77,6 +90,24 @@ void event_granted(const struct job *job)
     log_info("job %s of %s on %.200s: granted %u %s tree%s%s", job->name, run->tenant,
              run->facts.hosts, placement->tree_count, tree_type_word(placement->type),
              placement->tree_count == 1 ? "" : "s", observed_note(job));
+}
+
+/* The first few, with their users, who are soon forgotten elsewhere. Not for tenants' eyes. */
+static json_object *holders_json(const struct job *job)
+{
+    const struct strlist *names = &job->run->refusal.holders;
+    json_object *holders = json_object_new_array();
+
+    for (size_t i = 0; i < names->count && i < HOLDERS_IN_EVENT; i++) {
+        json_object *entry = json_object_new_object();
+        struct job *holder;
+        HASH_FIND_STR(job->core->jobs, names->items[i], holder);
+        json_put_text(entry, "job", job_name_id(names->items[i]));
+        json_put_text(entry, "cluster", holder ? holder->cluster : NULL);
+        json_put_text(entry, "user", holder && holder->run ? holder->run->facts.user : NULL);
+        json_push(holders, entry);
+    }
+    return holders;
 }
 
 void event_denied(const struct job *job)
@@ -87,6 +118,7 @@ void event_denied(const struct job *job)
     json_put_text(event, "reason", reason_word(run->refusal.reason));
     json_put_text(event, "message", run->refusal.message);
     json_put_text(event, "tenant_message", run->refusal.tenant_message);
+    json_put(event, "holders", holders_json(job));
     history_add(&job->core->history, event);
     counts_of(job)->refusals[run->refusal.reason]++;
     usage_add(&job->core->usage, run->tenant, run->observed, wall_us(job),
@@ -95,36 +127,37 @@ void event_denied(const struct job *job)
              observed_note(job), reason_word(run->refusal.reason), run->refusal.message);
 }
 
-void event_released(const struct job *job, const char *cause)
+void event_released(const struct job *job, const char *cause, int64_t unreported_ms)
 {
     json_object *event = event_new(job, "released");
     uint32_t trees = job->run->grant->shared.placement->tree_count;
 
     json_put_text(event, "message", cause);
-    json_put_int(event, "tree_seconds", charge(job, trees, true) / 1000);
+    json_put_int(event, "tree_seconds", (event_charge(job, trees, true) + unreported_ms) / 1000);
     history_add(&job->core->history, event);
     counts_of(job)->releases++;
     job->core->counters.reclaimed += cause && !strcmp(cause, PROTOCOL_CAUSE_RECLAIMED);
     log_info("job %s: released: %s", job->name, cause);
 }
 
-void event_shrunk(const struct job *job, size_t hosts_dropped, uint32_t trees_before)
+void event_shrunk(const struct job *job, const struct strlist *lost, uint32_t trees_before,
+                  int64_t tree_ms)
 {
     uint32_t trees = holding_placement(job->run->grant->holding)->tree_count;
-    char message[128];
-
-    /* A job's nodes may finish one by one, and a large job must not flush the history. */
-    if (trees == trees_before && job->run->grant->has_shrunk)
-        return;
-    job->run->grant->has_shrunk = true;
+    char *hosts = hostlist_compress((const char *const *)lost->items, lost->count);
     json_object *event = event_new(job, "shrunk");
-    snprintf(message, sizeof message, "the job gave up nodes: %zu; trees left: %u of %u",
-             hosts_dropped, trees, trees_before);
+    char message[384];
+
+    snprintf(message, sizeof message,
+             "the job gave up nodes: %zu; trees left: %u of %u; lost: %.200s", lost->count, trees,
+             trees_before, hosts ? hosts : "");
     json_put_int(event, "trees", trees);
+    json_put_text(event, "lost_hosts", hosts);
     json_put_text(event, "message", message);
-    json_put_int(event, "tree_seconds", charge(job, trees_before - trees, false) / 1000);
+    json_put_int(event, "tree_seconds", tree_ms / 1000);
     history_add(&job->core->history, event);
     log_info("job %s: %s", job->name, message);
+    free(hosts);
 }
 
 void event_repaired(const struct job *job, const struct repair *repair)
@@ -137,7 +170,7 @@ void event_repaired(const struct job *job, const struct repair *repair)
     json_put_int(event, "rebuilt", repair->rebuilt);
     json_put_int(event, "lost", repair->lost);
     json_put_text(event, "message", message);
-    json_put_int(event, "tree_seconds", charge(job, repair->lost, false) / 1000);
+    json_put_int(event, "tree_seconds", event_charge(job, repair->lost, false) / 1000);
     history_add(&job->core->history, event);
     job->core->counters.trees_rebuilt += repair->rebuilt;
     job->core->counters.trees_lost += repair->lost;
@@ -158,4 +191,66 @@ void core_event(struct core *core, const char *kind, const char *format, ...)
     json_put_text(event, "message", message);
     history_add(&core->history, event);
     log_info("%s", message);
+}
+
+static bool is_of_job(const struct history_entry *entry, struct job_name job)
+{
+    return (!strcmp(entry->job, job.id) || !strcmp(entry->alias, job.id)) &&
+           (!job.cluster || !strcmp(entry->cluster, job.cluster));
+}
+
+/*
+ * An event about the job's latest grant, which may have ended, or NULL. *is_known says whether this
+ * outcome is on record for it.
+ */
+static json_object *latest_grant(struct core *core, const struct use_report *report, bool *is_known)
+{
+    for (const struct history_entry *entry = NULL;
+         (entry = history_before(&core->history, entry));) {
+        if (!is_of_job(entry, report->job))
+            continue;
+        if (!strcmp(entry->event, "denied"))
+            return NULL;
+        json_object *event = json_parse_object(entry->json, strlen(entry->json), NULL);
+        if (!strcmp(entry->event, "granted"))
+            return event;
+        *is_known |= json_has_text(event, "outcome", use_outcome_name(report->outcome));
+        json_object_put(event);
+    }
+    /* A long job outlives its place in the history. */
+    CORE_EACH_JOB(core, job)
+        if (job->run && job->run->state == RUN_GRANTED &&
+            (!strcmp(job->id, report->job.id) || !strcmp(job->run->facts.alias, report->job.id)) &&
+            (!report->job.cluster || !strcmp(job->cluster, report->job.cluster)))
+            return event_new(job, "granted");
+    return NULL;
+}
+
+int core_record_use(struct core *core, const struct use_report *report, struct error *error)
+{
+    bool is_known = false;
+    json_object *event = latest_grant(core, report, &is_known);
+    bool is_own = event && !json_get_bool(event, "observed") &&
+                  (report->uid < 0 || report->uid == json_get_int(event, "uid", -1));
+
+    if (!is_own || is_known) {
+        json_object_put(event);
+        return is_own ? 0
+                      : fail(error,
+                             "job %s had no grant, is another user's, or is older than the history",
+                             report->job.id);
+    }
+    json_object_object_del(event, "fallback");
+    json_put_int(event, "time", core->time->wall_us(core->time) / 1000000);
+    json_put_text(event, "event", "use");
+    json_put_text(event, "outcome", use_outcome_name(report->outcome));
+    json_put_text(event, "source", report->source);
+    json_put_text(event, "message", report->message);
+    json_put_text(event, "tenant_message", report->message);
+    log_line(report->outcome == USE_FELL_BACK ? LEVEL_WARNING : LEVEL_INFO, "job %s/%s: %s: %s",
+             json_get_text(event, "cluster", ""), json_get_text(event, "job", ""),
+             use_outcome_phrase(report->outcome), report->message);
+    history_add(&core->history, event);
+    core->counters.uses[report->outcome]++;
+    return 0;
 }

@@ -41,18 +41,15 @@ struct rebooked {
     unsigned missing;
 };
 
-/* Takes over the placement's JSON. */
-static int rebook(struct allocator *allocator, const struct grant *grant, json_object *json,
-                  struct rebooked *result)
+static int rebook(struct allocator *allocator, const struct grant *grant,
+                  const struct placement *placement, struct rebooked *result)
 {
-    struct placement copy = {0};
+    struct placement copy;
 
-    if (json_is_whole(json) && placement_from_json(json, &copy, NULL) == 0)
-        result->holding = allocator_restore(allocator, grant->job_id, grant->shared.tenant, &copy,
-                                            &result->missing);
-    if (!result->holding)
-        placement_free(&copy);
-    json_object_put(json);
+    if (placement_copy(&copy, placement) == 0)
+        result->holding =
+            allocator_restore(allocator, holding_holder(grant->holding), &copy, &result->missing);
+    placement_free(&copy);
     return result->holding ? 0 : -1;
 }
 
@@ -64,8 +61,7 @@ static int move_ledger(struct core *core, const struct fabric *view, struct erro
     int result = !allocator ? -1 : !all ? fail_memory(error) : 0;
 
     for (struct grant *grant = core->grants; grant && result == 0; grant = grant->hh.next)
-        if (grant->holding &&
-            rebook(allocator, grant, placement_to_json(grant->shared.placement), at++) < 0)
+        if (grant->holding && rebook(allocator, grant, grant->shared.placement, at++) < 0)
             result = fail_memory(error);
     at = all;
     for (struct grant *grant = core->grants; grant && result == 0; grant = grant->hh.next) {
@@ -75,9 +71,11 @@ static int move_ledger(struct core *core, const struct fabric *view, struct erro
         grant->damaged = at++->missing > 0;
         grant->shared.placement = holding_placement(grant->holding);
     }
-    allocator_free(result == 0 ? core->allocator : allocator);
     if (result == 0)
-        core->allocator = allocator;
+        queue_forget_allocator(core);
+    allocator_free(result == 0 ? core->policy.allocator : allocator);
+    if (result == 0)
+        core->policy.allocator = allocator;
     free(all);
     return result;
 }
@@ -95,7 +93,7 @@ static int move_to(struct core *core, const struct fabric *found, const uint64_t
     }
     free_view(core->fabric, core->found_fabric);
     core->found_fabric = found;
-    core->fabric = view;
+    core->fabric = core->policy.fabric = view;
     return 0;
 }
 
@@ -136,13 +134,13 @@ int core_set_aside(struct core *core, const uint64_t *switch_guids, size_t count
 }
 
 /* Books the lost trees again as they were, to be tried at the fabric's next change. */
-static bool keep_last_trees(struct grant *grant, json_object *before)
+static bool keep_last_trees(struct grant *grant, const struct placement *before)
 {
-    struct allocator *allocator = grant->core->allocator;
+    struct allocator *allocator = grant->core->policy.allocator;
     struct rebooked kept = {0};
 
     if (holding_placement(grant->holding)->tree_count > 0 ||
-        rebook(allocator, grant, json_object_get(before), &kept) < 0)
+        rebook(allocator, grant, before, &kept) < 0)
         return false;
     allocator_release(allocator, grant->holding);
     grant->holding = kept.holding;
@@ -158,13 +156,14 @@ void grant_repair(struct grant *grant)
 
     if (!grant->damaged || !grant->job || grant->state != GRANT_LIVE)
         return;
-    json_object *before =
-        grant->core->driver->outlives_trees ? placement_to_json(grant->shared.placement) : NULL;
-    grant->damaged = allocator_repair(grant->core->allocator, grant->holding, &repair) < 0;
+    struct placement before = {0};
+    bool may_keep = grant->core->driver->outlives_trees &&
+                    placement_copy(&before, grant->shared.placement) == 0;
+    grant->damaged = allocator_repair(grant->core->policy.allocator, grant->holding, &repair) < 0;
     if (grant->damaged)
         log_error("job %s: out of memory while rebuilding its trees", grant->job->name);
-    bool kept = before && keep_last_trees(grant, before);
-    json_object_put(before);
+    bool kept = may_keep && keep_last_trees(grant, &before);
+    placement_free(&before);
     if (kept || (!repair.rebuilt && !repair.lost))
         return;
     event_repaired(grant->job, &repair);

@@ -29,6 +29,7 @@ const char *grant_status(const struct grant *grant)
 
 static void grant_free(struct grant *grant)
 {
+    shrink_end(grant);
     json_object_put(grant->shared.intent);
     free(grant->shared.tenant);
     free(grant->removal_error);
@@ -76,12 +77,12 @@ static void give_back(struct grant *grant)
 
     if (driver->forget)
         driver->forget(driver, &grant->shared);
-    allocator_release(core->allocator, grant->holding);
+    allocator_release(core->policy.allocator, grant->holding);
     grant->holding = NULL;
     grant->shared.placement = NULL;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list */
     DL_DELETE(core->ending, grant);
-    core->room_made = true;
+    queue_make_room(core, (struct job_name){grant->cluster, grant->job_id});
     save_as(grant, GRANT_GONE);
 }
 
@@ -127,10 +128,11 @@ static void wind_down(struct grant *grant)
 void grant_end(struct grant *grant, const char *cause)
 {
     struct job *job = grant->job;
+    int64_t unreported_ms = shrink_end(grant);
 
     if (job) {
         if (job->run->state == RUN_GRANTED)
-            event_released(job, cause);
+            event_released(job, cause, unreported_ms);
         job->run->grant = NULL;
         grant->job = NULL;
     }
@@ -196,7 +198,7 @@ void grant_begin(struct job *job, struct holding *holding)
     struct grant *grant = new_grant_for(job);
 
     if (!grant) {
-        allocator_release(job->core->allocator, holding);
+        allocator_release(job->core->policy.allocator, holding);
         run_deny(job, REASON_DRIVER_ERROR, "sharp_am is out of memory or of random numbers");
         return;
     }
@@ -218,7 +220,7 @@ void grant_changed(struct grant *grant, enum reason reason, const char *if_empty
 {
     struct driver *driver = driver_of(grant);
 
-    grant->core->room_made = true;
+    queue_make_room(grant->core, (struct job_name){grant->cluster, grant->job_id});
     grant->shared.placement = holding_placement(grant->holding);
     journal_mark(&grant->core->journal, &grant->record);
     if (grant->shared.placement->tree_count == 0)
@@ -297,6 +299,11 @@ static bool describe(struct record *record, json_object *value)
     json_put_text(value, "cluster", grant->cluster);
     json_put_text(value, "job", grant->job_id);
     json_put_text(value, "tenant", grant->shared.tenant);
+    const struct holder *holder = holding_holder(grant->holding);
+    json_put_text(value, "user", holder->user);
+    json_put_text(value, "account", holder->account);
+    json_put_text(value, "partition", holder->partition);
+    json_put_text(value, "qos", holder->qos);
     json_put_text(value, "key", grant->shared.key);
     json_put_text(value, "driver", grant->core->driver->name);
     json_put_bool(value, "observed", grant->observed);
@@ -307,15 +314,23 @@ static bool describe(struct record *record, json_object *value)
     return true;
 }
 
-static int book_placement(struct grant *grant, json_object *stored, struct error *error)
+static int book_placement(struct grant *grant, json_object *value, struct error *error)
 {
+    json_object *stored = json_get(value, "placement", json_type_object);
+    struct holder holder = {grant->cluster,
+                            grant->job_id,
+                            grant->shared.tenant,
+                            json_get_text(value, "user", ""),
+                            json_get_text(value, "account", grant->shared.tenant),
+                            json_get_text(value, "partition", ""),
+                            json_get_text(value, "qos", "")};
     struct placement placement = {0};
     unsigned missing = 0;
 
     if (placement_from_json(stored, &placement, error) < 0)
         return -1;
-    grant->holding = allocator_restore(grant->core->allocator, grant->job_id, grant->shared.tenant,
-                                       &placement, &missing);
+    grant->holding =
+        allocator_restore(grant->core->policy.allocator, &holder, &placement, &missing);
     if (!grant->holding) {
         placement_free(&placement);
         return fail_memory(error);
@@ -355,7 +370,7 @@ static int restore(struct core *core, const char *id, json_object *value, struct
     warn_of_other_driver(grant, json_get_text(value, "driver", "advisory"));
     /* A pending grant may be half installed, so it leaves through the driver. */
     grant->state = json_has_text(value, "state", "granted") ? GRANT_LIVE : GRANT_RELEASING;
-    return book_placement(grant, json_get(value, "placement", json_type_object), error);
+    return book_placement(grant, value, error);
 }
 
 const struct record_type grant_record_type = {"grant", describe, saved, restore};

@@ -32,21 +32,32 @@ static void saved(struct record *record, const struct error *failure)
 
 static struct history_entry *entry_new(json_object *event)
 {
-    const char *json = json_text(event), *tenant = json_get_text(event, "tenant", "");
-    const char *job = json_get_text(event, "job", ""), *what = json_get_text(event, "event", "");
-    struct history_entry *entry = json ? calloc(1, sizeof *entry + strlen(json) + strlen(tenant) +
-                                                       strlen(job) + strlen(what) + 4)
-                                       : NULL;
+    static const char *const keys[] = {"tenant", "user", "cluster", "job", "alias", "event"};
+    const char *json = json_text(event);
+    size_t size = json ? strlen(json) + 1 : 0;
 
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        size += strlen(json_get_text(event, keys[i], "")) + 1;
+    struct history_entry *entry = json ? calloc(1, sizeof *entry + size) : NULL;
     if (!entry)
         return NULL;
+    const char **members[] = {&entry->tenant, &entry->user,  &entry->cluster,
+                              &entry->job,    &entry->alias, &entry->event};
     char *space = entry->json;
     text_pack(&space, json);
-    entry->tenant = text_pack(&space, tenant);
-    entry->job = text_pack(&space, job);
-    entry->event = text_pack(&space, what);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        *members[i] = text_pack(&space, json_get_text(event, keys[i], ""));
     entry->uid = json_get_int(event, "uid", -1);
+    entry->time = json_get_int(event, "time", 0);
     return entry;
+}
+
+const struct history_entry *history_before(const struct history *history,
+                                           const struct history_entry *later)
+{
+    if (!history->entries || later == history->entries)
+        return NULL;
+    return (later ? later : history->entries)->prev;
 }
 
 static struct history_entry *append(struct history *history, uint64_t number, json_object *event)

@@ -9,8 +9,8 @@ struct history_entry {
     struct history *history;
     bool expired;
     /* From the JSON, to choose entries by without parsing it. */
-    int64_t uid;
-    const char *tenant, *job, *event;
+    int64_t uid, time;
+    const char *tenant, *user, *cluster, *job, *alias, *event;
     struct history_entry *prev, *next;
     char name[17];
     char json[];
@@ -26,6 +26,9 @@ struct history {
 
 /* Takes over the event. Out of memory, it is left out. */
 void history_add(struct history *history, json_object *event);
+/* The entry before `later`, the latest after NULL, and NULL at the end. */
+const struct history_entry *history_before(const struct history *history,
+                                           const struct history_entry *later);
 void history_free(struct history *history);
 
 #endif

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "am/core/private.h"
-#include "common/buffer.h"
 
 /* An ended job is remembered for longer than a MUNGE credential, and so a late reserve, lives. */
 enum {
@@ -22,6 +21,19 @@ struct job *core_find_job(const struct core *core, struct job_name name)
     return job;
 }
 
+int64_t core_first_end(const struct core *core, const struct refusal *refusal)
+{
+    int64_t first = 0;
+
+    for (size_t i = 0; i < refusal->holders.count; i++) {
+        struct job *job;
+        HASH_FIND_STR(core->jobs, refusal->holders.items[i], job);
+        int64_t ends = job && job->run && job->run->grant ? job->run->facts.ends : 0;
+        first = ends && (!first || ends < first) ? ends : first;
+    }
+    return first;
+}
+
 struct job *job_find_or_add(struct core *core, struct job_name name)
 {
     struct job *job = core_find_job(core, name);
@@ -29,6 +41,7 @@ struct job *job_find_or_add(struct core *core, struct job_name name)
     if (job || !(job = calloc(1, sizeof *job)))
         return job;
     job->core = core;
+    job->released_restart = -1;
     job->record = (struct record){.type = &job_record_type, .name = job->name};
     snprintf(job->cluster, sizeof job->cluster, "%s", name.cluster);
     snprintf(job->id, sizeof job->id, "%s", name.id);
@@ -49,6 +62,8 @@ void job_join_list(struct job *job, struct job **list)
     if (job->list) {
         DL_DELETE(*job->list, job);
         core->ended_count -= job->list == &core->ended;
+        if (job->list == &core->queue)
+            queue_left(job);
     }
     if (list) {
         DL_APPEND(*list, job);
@@ -57,29 +72,43 @@ void job_join_list(struct job *job, struct job **list)
     job->list = list;
 }
 
+struct holder job_holder(const struct job *job)
+{
+    const struct job_facts *facts = &job->run->facts;
+
+    return (struct holder){job->cluster,   job->id,          job->run->tenant, facts->user,
+                           facts->account, facts->partition, facts->qos};
+}
+
+bool job_ran_before(const struct job *job, int64_t stamp)
+{
+    int64_t started = job->run->facts.stamp;
+
+    return started <= stamp || (core_is_from_the_future(job->core, started) &&
+                                !core_is_from_the_future(job->core, stamp));
+}
+
 struct run *job_start_run(struct job *job, const struct job_facts *facts, const char *tenant)
 {
-    size_t text_size = strlen(facts->user) + strlen(facts->account) + strlen(facts->partition) +
-                       strlen(facts->hosts) + 4;
-    struct run *run = calloc(1, sizeof *run + text_size);
+    struct run *run = calloc(1, sizeof *run);
 
-    if (!run)
+    if (!run || facts_copy(&run->facts, facts, &run->texts) < 0) {
+        free(run);
         return NULL;
-    char *space = (char *)(run + 1);
+    }
     snprintf(run->tenant, sizeof run->tenant, "%s", tenant);
-    run->facts = *facts;
-    run->facts.user = text_pack(&space, facts->user);
-    run->facts.account = text_pack(&space, facts->account);
-    run->facts.partition = text_pack(&space, facts->partition);
-    run->facts.hosts = text_pack(&space, facts->hosts);
     job_join_list(job, NULL);
     return job->run = run;
 }
 
 static void run_free(struct run *run)
 {
-    if (run)
-        refusal_free(&run->refusal);
+    if (!run)
+        return;
+    refusal_free(&run->refusal);
+    holding_free(run->claimed_trees);
+    free(run->regroup_hosts);
+    free(run->texts);
     free(run);
 }
 
@@ -89,9 +118,9 @@ void job_drop_run(struct job *job, const char *cause)
         return;
     if (job->run->grant)
         grant_end(job->run->grant, cause);
+    job_join_list(job, NULL);
     run_free(job->run);
     job->run = NULL;
-    job_join_list(job, NULL);
     journal_mark(&job->core->journal, &job->record);
 }
 
@@ -105,9 +134,9 @@ void job_tidy(struct job *job)
         job->forget_at = core_now(core) + REMEMBER_ENDED_MS;
         job_join_list(job, &core->ended);
     } else if (!job->waiters && !record_is_unsaved(&job->record)) {
-        /* Asking Slurm is under way only while the job is in the table, so keep it that long. */
-        if (job->lookup_until > core_now(core)) {
-            job->forget_at = job->lookup_until;
+        /* A turn at asking Slurm, and a place in the queue, last only while the job is known. */
+        if (job->lookup_until > core_now(core) || job->arrival) {
+            job->forget_at = job->arrival ? core_now(core) + REMEMBER_ENDED_MS : job->lookup_until;
             job_join_list(job, &core->ended);
             return;
         }
@@ -125,6 +154,8 @@ int64_t jobs_forget_ended(struct core *core)
             return job->forget_at;
         job_join_list(job, NULL);
         job->released_stamp = job->lookup_until = 0;
+        job->released_restart = -1;
+        job->arrival = 0;
         journal_mark(&core->journal, &job->record);
     }
     return INT64_MAX;
@@ -133,6 +164,12 @@ int64_t jobs_forget_ended(struct core *core)
 void core_release(struct core *core, struct job_name name, int64_t stamp, const char *cause,
                   struct waiter *waiter)
 {
+    core_release_run(core, name, stamp, -1, cause, waiter);
+}
+
+void core_release_run(struct core *core, struct job_name name, int64_t stamp, int64_t restart,
+                      const char *cause, struct waiter *waiter)
+{
     struct job *job = job_find_or_add(core, name);
 
     if (!job) {
@@ -140,9 +177,14 @@ void core_release(struct core *core, struct job_name name, int64_t stamp, const 
             waiter->done(waiter, OUTCOME_NO_MEMORY, NULL);
         return;
     }
+    if (stamp > job->released_stamp ||
+        (restart > job->released_restart && job->released_restart >= 0))
+        job->released_restart = restart;
     if (stamp > job->released_stamp)
         job->released_stamp = stamp;
-    if (job->run && job->run->facts.stamp <= stamp) {
+    bool is_of_earlier_run = job->run && restart >= 0 && restart < job->run->facts.restart;
+    if (job->run && !is_of_earlier_run && job_ran_before(job, stamp)) {
+        job->arrival = 0;
         job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_LATE);
         job_answer_all(job, WAITS_FOR_LOOKUP, OUTCOME_UNKNOWN);
         job_drop_run(job, cause);
@@ -168,26 +210,6 @@ void core_release_all(struct core *core, const char *cause)
     }
 }
 
-size_t core_drop_hosts(struct core *core, struct job_name name, int64_t stamp,
-                       const struct strlist *hosts)
-{
-    struct job *job = core_find_job(core, name);
-    size_t dropped = 0;
-
-    if (!job || !job->run || job->run->state != RUN_GRANTED || job->run->facts.stamp > stamp)
-        return 0;
-    struct grant *grant = job->run->grant;
-    uint32_t trees_before = grant->shared.placement->tree_count;
-    for (size_t i = 0; i < hosts->count; i++)
-        dropped += allocator_drop_host(core->allocator, grant->holding, hosts->items[i]);
-    if (dropped) {
-        event_shrunk(job, dropped, trees_before);
-        grant_changed(grant, REASON_TOO_FEW_HCAS,
-                      "the job has ended on its nodes, or has only one left");
-    }
-    return dropped;
-}
-
 void jobs_free(struct core *core)
 {
     struct job *job = core->jobs;
@@ -200,23 +222,33 @@ void jobs_free(struct core *core)
     }
 }
 
-static json_object *texts_to_json(const struct strlist *texts)
+/* Format 1 names holders by id alone, and that member stays as it is. */
+static void put_holders(json_object *value, const char *key, const char *key_of_names,
+                        const struct strlist *names)
 {
-    json_object *array = json_object_new_array();
+    json_object *ids = json_object_new_array();
 
-    for (size_t i = 0; i < texts->count; i++)
-        json_push(array, json_new_text(texts->items[i]));
-    return array;
+    for (size_t i = 0; i < names->count; i++)
+        json_push(ids, json_new_text(job_name_id(names->items[i])));
+    json_put(value, key, ids);
+    json_put(value, key_of_names, json_new_texts(names));
 }
 
-static int texts_from_json(json_object *array, struct strlist *texts)
+static int read_holders(const struct job *job, json_object *value, const char *key,
+                        const char *key_of_names, struct strlist *names, struct error *error)
 {
-    for (size_t i = 0; i < json_length(array); i++) {
-        const char *text = json_as_text(json_object_array_get_idx(array, i));
-        if (!text || strlist_add(texts, text) < 0)
-            return -1;
+    struct strlist ids = {0};
+    char name[sizeof job->name];
+
+    if (json_get(value, key_of_names, json_type_array))
+        return json_read_texts(value, key_of_names, names, error);
+    int result = json_read_texts(value, key, &ids, error);
+    for (size_t i = 0; result == 0 && i < ids.count; i++) {
+        snprintf(name, sizeof name, "%s/%s", job->cluster, ids.items[i]);
+        result = strlist_add(names, name) < 0 ? fail_memory(error) : 0;
     }
-    return 0;
+    strlist_free(&ids);
+    return result;
 }
 
 static json_object *run_to_json(const struct run *run)
@@ -224,27 +256,22 @@ static json_object *run_to_json(const struct run *run)
     const struct job_facts *facts = &run->facts;
     const struct refusal *refusal = &run->refusal;
     json_object *value = json_object_new_object();
-    char words[WORDS_MAX_TEXT];
 
+    facts_put_json(value, facts);
     json_put_int(value, "uid", facts->uid);
-    json_put_text(value, "user", facts->user);
-    json_put_text(value, "account", facts->account);
-    json_put_text(value, "partition", facts->partition);
-    json_put_text(value, "hosts", facts->hosts);
     json_put_int(value, "restart", facts->restart);
     json_put_int(value, "stamp", facts->stamp);
-    json_put_text(value, "words", words_format(&facts->words, words));
     json_put_text(value, "tenant", run->tenant);
     json_put_bool(value, "observed", run->observed);
     if (run->grant)
         json_put_text(value, "grant", run->grant->shared.id);
-    if (run->state == RUN_DENIED) {
+    if (refusal->reason) {
         json_put_text(value, "reason", reason_word(refusal->reason));
         json_put_bool(value, "contended", refusal->contended);
         json_put_text(value, "message", refusal->message);
         json_put_text(value, "tenant_message", refusal->tenant_message);
-        json_put(value, "holders", texts_to_json(&refusal->holders));
-        json_put(value, "tenant_holders", texts_to_json(&refusal->tenant_holders));
+        put_holders(value, "holders", "holder_jobs", &refusal->holders);
+        put_holders(value, "tenant_holders", "tenant_holder_jobs", &refusal->tenant_holders);
     }
     return value;
 }
@@ -259,6 +286,8 @@ static bool describe(struct record *record, json_object *value)
     json_put_text(value, "cluster", job->cluster);
     json_put_text(value, "job", job->id);
     json_put_int(value, "released", job->released_stamp);
+    if (job->released_restart >= 0)
+        json_put_int(value, "released_restart", job->released_restart);
     if (has_run)
         json_put(value, "run", run_to_json(job->run));
     return has_run || job->released_stamp;
@@ -275,18 +304,19 @@ static void saved(struct record *record, const struct error *failure)
     job_tidy(job);
 }
 
-static int refusal_from_json(json_object *value, struct refusal *refusal, struct error *error)
+static int refusal_from_json(struct job *job, json_object *value, struct error *error)
 {
+    struct refusal *refusal = &job->run->refusal;
+
     refusal->reason = reason_from_word(json_get_text(value, "reason", NULL));
     refusal->contended = json_get_bool(value, "contended");
     snprintf(refusal->message, sizeof refusal->message, "%s", json_get_text(value, "message", ""));
     snprintf(refusal->tenant_message, sizeof refusal->tenant_message, "%s",
              json_get_text(value, "tenant_message", ""));
-    if (texts_from_json(json_get(value, "holders", json_type_array), &refusal->holders) < 0 ||
-        texts_from_json(json_get(value, "tenant_holders", json_type_array),
-                        &refusal->tenant_holders) < 0)
-        return fail(error, "cannot read its holders");
-    return 0;
+    if (read_holders(job, value, "holders", "holder_jobs", &refusal->holders, error) < 0)
+        return -1;
+    return read_holders(job, value, "tenant_holders", "tenant_holder_jobs",
+                        &refusal->tenant_holders, error);
 }
 
 static int run_restore(struct job *job, json_object *value, struct error *error)
@@ -294,17 +324,14 @@ static int run_restore(struct job *job, json_object *value, struct error *error)
     const char *grant_id = json_get_text(value, "grant", NULL);
     const char *tenant = json_get_text(value, "tenant", NULL);
     struct grant *grant = grant_id ? core_find_grant(job->core, grant_id) : NULL;
-    struct job_facts facts = {
-        .user = json_get_text(value, "user", ""),
-        .account = json_get_text(value, "account", ""),
-        .partition = json_get_text(value, "partition", ""),
-        .hosts = json_get_text(value, "hosts", NULL),
-        .uid = (uid_t)json_get_int(value, "uid", -1),
-        .restart = (unsigned)json_get_int(value, "restart", 0),
-        .stamp = json_get_int(value, "stamp", 0),
-    };
+    struct job_facts facts;
 
-    if (!tenant || !facts.hosts || !facts.stamp)
+    if (facts_read_json(value, &facts, error) < 0)
+        return -1;
+    facts.uid = (uid_t)json_get_int(value, "uid", -1);
+    facts.restart = (unsigned)json_get_int(value, "restart", 0);
+    facts.stamp = json_get_int(value, "stamp", 0);
+    if (!tenant || !*facts.hosts || !facts.stamp)
         return fail(error, "it has no tenant, hosts or stamp");
     if (grant_id && (!grant || grant->job))
         return fail(error, "its grant %s is missing", grant_id);
@@ -312,8 +339,6 @@ static int run_restore(struct job *job, json_object *value, struct error *error)
         journal_mark(&job->core->journal, &job->record);
         return 0;
     }
-    if (words_parse(json_get_text(value, "words", NULL), &facts.words, error) < 0)
-        return -1;
     struct run *run = job_start_run(job, &facts, tenant);
     if (!run)
         return fail_memory(error);
@@ -321,7 +346,7 @@ static int run_restore(struct job *job, json_object *value, struct error *error)
     run->grant = grant;
     if (grant)
         grant->job = job;
-    int result = refusal_from_json(value, &run->refusal, error);
+    int result = refusal_from_json(job, value, error);
     run->state = grant ? RUN_GRANTED : run->refusal.reason ? RUN_DENIED : RUN_SKIPPED;
     return result;
 }
@@ -339,6 +364,7 @@ static int restore(struct core *core, const char *key, json_object *value, struc
     if (!job)
         return fail_memory(error);
     job->released_stamp = json_get_int(value, "released", 0);
+    job->released_restart = json_get_int(value, "released_restart", -1);
     if (run && run_restore(job, run, error) < 0)
         return -1;
     job_tidy(job);

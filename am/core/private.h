@@ -17,7 +17,13 @@ struct core {
     struct warned_port *warned_ports;
     struct timekeeper *time;
     struct driver *driver;
-    struct allocator *allocator;
+    struct policy policy; /* its allocator is the core's own */
+    struct allocator *snapshot;
+    struct searcher *searcher;
+    struct search_task *search; /* the one under way */
+    struct dry_run *dry_runs;
+    struct accounts_record *accounts_records;
+    struct shrink *shrinks; /* that have something left to do */
     struct journal journal;
     struct history history;
     struct usage usage;
@@ -29,8 +35,8 @@ struct core {
     size_t ended_count;
     struct grant *ending;
     struct waiter *waiters;
-    uint64_t attempts;
-    bool room_made;
+    uint64_t attempts, arrivals;
+    bool is_polling, was_woken;
 };
 
 static inline int64_t core_now(const struct core *core)
@@ -43,13 +49,17 @@ static inline int64_t earlier(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+/* Whether a stamp must be from before the clocks were put back. */
+bool core_is_from_the_future(const struct core *core, int64_t stamp);
+
 void core_wake(struct core *core);
 /* Has the jobs that wait try again, since a limit or an entitlement has changed. */
 void core_reconsider(struct core *core);
 
 /* Every kind of record. docs/state.md gives their formats, which may only be added to. */
 extern const struct record_type grant_record_type, job_record_type, history_record_type,
-    usage_record_type, override_record_type, pkey_record_type, reservation_record_type;
+    usage_record_type, override_record_type, pkey_record_type, reservation_record_type,
+    accounts_record_type;
 
 /* overrides.c */
 int overrides_start(struct core *core, struct error *error);
@@ -59,11 +69,17 @@ void overrides_free(struct core *core);
 int tenants_start(struct core *core, struct error *error);
 void tenants_free(struct core *core);
 
+/* accounts.c */
+void accounts_free(struct core *core);
+
 /* job.c. A function that returns a pointer returns NULL when out of memory. */
 struct job *job_find_or_add(struct core *core, struct job_name name);
 struct run *job_start_run(struct job *job, const struct job_facts *facts, const char *tenant);
 /* Frees the run, and ends its grant. */
 void job_drop_run(struct job *job, const char *cause);
+/* Whether the job's run had begun by then, also if the clock was put back in between. */
+bool job_ran_before(const struct job *job, int64_t stamp);
+struct holder job_holder(const struct job *job);
 void job_join_list(struct job *job, struct job **list);
 /* Call last, after any change: a job with nothing left to remember is freed. */
 void job_tidy(struct job *job);
@@ -86,7 +102,32 @@ void run_deny(struct job *job, enum reason reason, const char *format, ...) PRIN
 /* Ends the grant that the driver could not install, and looks for other trees. */
 void run_try_again(struct job *job, const char *failure);
 void run_time_out(struct job *job);
+/* Takes a search's result: a booked holding, or else the refusal that the run now has. */
+void run_decided(struct job *job, struct holding *holding);
+bool run_awaits_removals(const struct job *job);
+
+/* queue.c */
+/* Puts the job in its place, with no search due. */
+void queue_join(struct job *job);
+/* For job_join_list, after the job has left. */
+void queue_left(struct job *job);
+/* Starts the next search, if one is due. Any job may have been freed afterwards. */
+void queue_advance(struct core *core);
+/* That job has given something up. */
+void queue_make_room(struct core *core, struct job_name name);
+/* Ends the search under way, and frees all that points into the allocator or the fabric. */
+void queue_forget_allocator(struct core *core);
 int64_t queue_poll(struct core *core);
+void queue_free(struct core *core);
+
+/* shrink.c */
+/* The job goes on, so the hosts that have left it are lost. Afterwards it may be in the queue. */
+void shrink_confirm(struct job *job);
+/* Gives up at once what the refusal may be about. Returns whether there was anything. */
+bool shrinks_hasten(struct core *core, const struct refusal *refusal, bool only_its_holders);
+/* Frees the grant's shrink. Returns the use of trees that no event has reported yet. */
+int64_t shrink_end(struct grant *grant);
+int64_t shrinks_poll(struct core *core);
 
 /* grant.c */
 struct grant *grant_new(struct core *core, const char *id, struct job_name name,
@@ -109,7 +150,10 @@ void fabric_view_free(struct core *core);
 void event_granted(const struct job *job);
 void event_denied(const struct job *job);
 void event_repaired(const struct job *job, const struct repair *repair);
-void event_shrunk(const struct job *job, size_t hosts_dropped, uint32_t trees_before);
-void event_released(const struct job *job, const char *cause);
+/* Charges trees that the job gives back, and returns their use in milliseconds. */
+int64_t event_charge(const struct job *job, uint32_t trees, bool ends);
+void event_shrunk(const struct job *job, const struct strlist *lost, uint32_t trees_before,
+                  int64_t tree_ms);
+void event_released(const struct job *job, const char *cause, int64_t unreported_ms);
 
 #endif

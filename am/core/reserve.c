@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "am/core/admit.h"
 #include "am/core/private.h"
 
 static void settle(struct job *job, enum run_state state)
@@ -32,7 +31,7 @@ void run_deny(struct job *job, enum reason reason, const char *format, ...)
     va_end(args);
     if (run->grant)
         grant_end(run->grant, message);
-    refusal_replace(&run->refusal, reason, message);
+    refusal_set(&run->refusal, reason, message);
     settle(job, RUN_DENIED);
     if (!was_granted)
         event_denied(job);
@@ -46,12 +45,12 @@ void run_granted(struct job *job)
 }
 
 /* Whether trees of ended jobs are still on their way back, and may be what this run needs. */
-static bool awaits_removals(const struct job *job)
+bool run_awaits_removals(const struct job *job)
 {
     for (const struct grant *grant = job->core->ending; grant; grant = grant->next)
         if (grant->state != GRANT_STUCK &&
             (grant->attempt <= job->run->awaited_attempt ||
-             strlist_contains(&job->run->refusal.holders, grant->job_id)))
+             refusal_blames(&job->run->refusal, grant->cluster, grant->job_id)))
             return true;
     return false;
 }
@@ -62,7 +61,7 @@ static void refuse(struct job *job)
     const struct refusal *refusal = &job->run->refusal;
 
     for (const struct grant *grant = job->core->ending; grant; grant = grant->next) {
-        if (refusal->contended && strlist_contains(&refusal->holders, grant->job_id)) {
+        if (refusal->contended && refusal_blames(refusal, grant->cluster, grant->job_id)) {
             run_deny(job, REASON_DRIVER_ERROR, "an ended job's trees are not removed yet: %s",
                      grant->removal_error ? grant->removal_error : "the driver is slow");
             return;
@@ -71,12 +70,10 @@ static void refuse(struct job *job)
     record_refusal(job);
 }
 
-/* Tries once. Afterwards the job may have no run. */
-static void decide(struct job *job)
+void run_decided(struct job *job, struct holding *holding)
 {
     struct core *core = job->core;
     struct run *run = job->run;
-    struct holding *holding = admit_reserve(core, job->id, &run->facts, run->tenant, &run->refusal);
 
     if (holding) {
         run->state = RUN_GRANTING;
@@ -88,13 +85,14 @@ static void decide(struct job *job)
         record_refusal(job);
         return;
     }
-    if (!job->list) {
+    if (!run->was_refused) {
         grants_retry_stuck(core);
         run->awaited_attempt = core->attempts;
+        run->was_refused = true;
     }
-    if (awaits_removals(job) || (!run->provisional && run->wait_until > core_now(core))) {
-        job_join_list(job, &core->queue);
-    } else if (run->provisional) {
+    if (run_awaits_removals(job) || run->wait_until > core_now(core))
+        return;
+    if (run->provisional) {
         job_await_lookup(job);
         job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_PROVISIONAL);
         job_drop_run(job, NULL);
@@ -103,32 +101,15 @@ static void decide(struct job *job)
     }
 }
 
-int64_t queue_poll(struct core *core)
-{
-    int64_t now = core_now(core), next_due = INT64_MAX;
-    bool room_made = core->room_made;
-    struct job *job, *next;
-
-    core->room_made = false;
-    DL_FOREACH_SAFE(core->queue, job, next) {
-        if (room_made || (job->run->wait_until <= now && !awaits_removals(job)))
-            decide(job);
-        if (job->list == &core->queue && job->run->wait_until > now)
-            next_due = earlier(next_due, job->run->wait_until);
-        job_tidy(job);
-    }
-    return next_due;
-}
-
 void run_try_again(struct job *job, const char *failure)
 {
     struct run *run = job->run;
 
     grant_end(run->grant, NULL);
-    refusal_replace(&run->refusal, REASON_DRIVER_ERROR, failure);
-    run->state = RUN_QUEUED;
+    refusal_set(&run->refusal, REASON_DRIVER_ERROR, failure);
     run->awaited_attempt = job->core->attempts;
-    job_join_list(job, &job->core->queue);
+    run->was_refused = true;
+    queue_join(job);
     journal_mark(&job->core->journal, &job->record);
 }
 
@@ -136,20 +117,16 @@ void run_time_out(struct job *job)
 {
     struct run *run = job->run;
 
-    if (run->state == RUN_QUEUED)
+    if (run->state == RUN_QUEUED && !run->refusal.reason)
+        run_deny(job, REASON_DRIVER_ERROR, "the search for trees did not end in time");
+    else if (run->state == RUN_QUEUED)
         refuse(job);
     else if (run->state == RUN_GRANTING)
         run_deny(job, REASON_DRIVER_ERROR, "the %s did not confirm the grant in time",
-                 record_is_unsaved(&run->grant->record) ? "disk" : "driver");
+                 run->grant->state == GRANT_PENDING || run->grant->state == GRANT_CONFIRMING
+                     ? "disk"
+                     : "driver");
     job_announce_verdict(job);
-}
-
-static bool is_observed(const struct settings *settings, const struct job_facts *facts)
-{
-    if (settings->mode != MODE_OBSERVE)
-        return settings->mode == MODE_OFF;
-    return !comma_list_contains(settings->enforce_partitions, facts->partition) &&
-           !comma_list_contains(settings->enforce_accounts, facts->account);
 }
 
 static void start(struct job *job, const struct job_facts *facts, struct reserve_options options,
@@ -162,24 +139,53 @@ static void start(struct job *job, const struct job_facts *facts, struct reserve
         waiter->done(waiter, OUTCOME_NO_MEMORY, job);
         return;
     }
-    run->observed = is_observed(core->settings, facts);
+    struct holder holder = job_holder(job);
+    run->observed = !policy_enforces(&core->policy, &holder);
+    if (core->settings->mode != MODE_OFF)
+        policy_name_tenant(&core->policy, &holder, run->tenant);
     run->provisional = options.provisional;
     run->arrived_ms = core_now(core);
-    run->wait_until = run->observed || options.provisional ? 0 : run->arrived_ms + options.wait_ms;
+    if (!run->observed && !options.provisional && options.wait_ms)
+        run->wait_until = run->arrived_ms + options.wait_ms;
     waiter_park(waiter, job);
-    if (core->settings->mode == MODE_OFF)
+    if (core->settings->mode == MODE_OFF) {
         settle(job, RUN_SKIPPED);
-    else
-        decide(job);
+    } else {
+        queue_join(job);
+        run->search_need = SEARCH_AND_EXPLAIN;
+    }
+}
+
+/* As requests_are_equal. */
+static int asks_for_the_same(const struct job *job, const struct job_facts *facts)
+{
+    const struct job_facts *known = &job->run->facts;
+    const struct fabric *fabric = job->core->fabric;
+    struct job_name name = {job->cluster, job->id};
+    struct job_request first, second;
+    struct error error;
+
+    if (!shape_equal(&known->words.shape, &facts->words.shape))
+        return 0;
+    if (!strcmp(known->hosts, facts->hosts))
+        return 1;
+    enum reason reason = job_request_init(&first, fabric, name, known, &error);
+    enum reason other = job_request_init(&second, fabric, name, facts, &error);
+    second.asked.shape = first.asked.shape;
+    int same = !reason && !other ? requests_are_equal(fabric, &first.asked, &second.asked)
+                                 : -(reason == REASON_DRIVER_ERROR || other == REASON_DRIVER_ERROR);
+    job_request_free(&first);
+    job_request_free(&second);
+    return same;
 }
 
 static void repeat(struct job *job, const struct job_facts *facts, struct waiter *waiter)
 {
     struct job_facts *known = &job->run->facts;
+    int same = asks_for_the_same(job, facts);
 
-    if (strcmp(known->hosts, facts->hosts) ||
-        !shape_equal(&known->words.shape, &facts->words.shape)) {
-        waiter->done(waiter, OUTCOME_CONFLICT, job);
+    if (same <= 0) {
+        waiter->done(waiter, same ? OUTCOME_NO_MEMORY : OUTCOME_CONFLICT, job);
     } else {
         if (facts->stamp > known->stamp) {
             known->stamp = facts->stamp;
@@ -191,19 +197,40 @@ static void repeat(struct job *job, const struct job_facts *facts, struct waiter
         job_announce_verdict(job);
 }
 
-/* A requeue raises the restart count. Another owner means that Slurm has used the id again. */
-static bool replaces(const struct job_facts *fresh, const struct job_facts *known)
+/* Whether Slurm has used the id again, as it does after losing its state. */
+static bool is_another_job(const struct job_facts *fresh, const struct job_facts *known)
 {
-    if (fresh->uid != known->uid)
-        return fresh->stamp > known->stamp;
-    return fresh->restart > known->restart;
+    return fresh->uid != known->uid ||
+           (fresh->submitted && known->submitted && fresh->submitted != known->submitted &&
+            fresh->restart == 0);
+}
+
+/* A requeue raises the restart count. */
+static bool replaces(const struct job *job, const struct job_facts *fresh)
+{
+    const struct job_facts *known = &job->run->facts;
+    bool is_later = job_ran_before(job, fresh->stamp - 1);
+
+    if (is_another_job(fresh, known))
+        return is_later;
+    return fresh->restart > known->restart &&
+           (is_later || !fresh->submitted || fresh->submitted >= known->submitted);
+}
+
+/* Whether the run has been released already. Stamps decide, unless the clock was put back. */
+static bool is_late(const struct job *job, const struct job_facts *facts)
+{
+    if (job->released_restart >= 0 && facts->restart > job->released_restart)
+        return false;
+    if (core_is_from_the_future(job->core, job->released_stamp) &&
+        !core_is_from_the_future(job->core, facts->stamp))
+        return false;
+    return facts->stamp <= job->released_stamp;
 }
 
 void core_reserve(struct core *core, struct job_name name, const struct job_facts *facts,
                   struct reserve_options options, struct waiter *waiter)
 {
-    if (core->room_made) /* those who wait come first */
-        queue_poll(core);
     struct job *job = job_find_or_add(core, name);
 
     waiter->purpose = WAITS_FOR_RESERVE;
@@ -211,20 +238,24 @@ void core_reserve(struct core *core, struct job_name name, const struct job_fact
         waiter->done(waiter, OUTCOME_NO_MEMORY, NULL);
         return;
     }
-    bool late = facts->stamp <= job->released_stamp;
-    if (!late && job->run && replaces(facts, &job->run->facts)) {
+    bool late = is_late(job, facts);
+    if (!late && job->run && replaces(job, facts)) {
         int64_t replaced = earlier(job->run->facts.stamp, facts->stamp - 1);
-        if (replaced > job->released_stamp)
+        if (replaced > job->released_stamp) {
             job->released_stamp = replaced;
+            job->released_restart = -1;
+        }
+        job->arrival = 0;
         job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_LATE);
         job_drop_run(job, "the job was started again");
     }
-    if (late || (job->run &&
-                 (facts->restart != job->run->facts.restart || facts->uid != job->run->facts.uid)))
+    if (late || (job->run && (facts->restart != job->run->facts.restart ||
+                              is_another_job(facts, &job->run->facts))))
         waiter->done(waiter, OUTCOME_LATE, job);
     else if (job->run)
         repeat(job, facts, waiter);
     else
         start(job, facts, options, waiter);
     job_tidy(job);
+    queue_advance(core);
 }

@@ -31,6 +31,15 @@ struct store {
                    void *context);
 };
 
+/* Runs the search for trees, on a thread of its own. One search at a time. */
+struct searcher {
+    /* Calls `work` anywhere, and afterwards `done` where the core lives. */
+    void (*start)(struct searcher *self, void (*work)(void *context), void (*done)(void *context),
+                  void *context);
+    /* Returns once `work` has returned. Its `done` is still to come. */
+    void (*wait)(struct searcher *self);
+};
+
 /* A grant as its driver sees it. It lives from `prepare` or `adopt` until `forget`. */
 struct driver_grant {
     char id[160];

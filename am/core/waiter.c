@@ -90,6 +90,8 @@ void core_lookup(struct core *core, struct job_name name, unsigned restart, stru
     struct job *job = job_find_or_add(core, name);
 
     waiter->purpose = WAITS_FOR_LOOKUP;
+    if (job)
+        shrink_confirm(job); /* a step is starting */
     if (!job) {
         waiter->done(waiter, OUTCOME_NO_MEMORY, NULL);
     } else if (job_has_verdict(job) && job->run->facts.restart >= restart) {
@@ -99,6 +101,7 @@ void core_lookup(struct core *core, struct job_name name, unsigned restart, stru
         offer_turn(waiter);
         job_tidy(job);
     }
+    queue_advance(core);
 }
 
 void core_cancel(struct waiter *waiter)
@@ -111,7 +114,8 @@ void core_cancel(struct waiter *waiter)
     unpark(waiter);
     for (struct waiter *other = job->waiters; other; other = other->next)
         reserving |= other->purpose == WAITS_FOR_RESERVE;
-    if (waiter->purpose == WAITS_FOR_RESERVE && !reserving && !job->run->unsettled)
+    if (waiter->purpose == WAITS_FOR_RESERVE && !reserving && !job->run->unsettled &&
+        !job->run->regroup_hosts)
         job_drop_run(job, NULL);
     job_tidy(job);
 }

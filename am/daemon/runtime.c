@@ -73,6 +73,43 @@ static void commit(struct store *self, const struct store_row *rows, size_t coun
     worker_submit(runtime->writer, &runtime->commit.task);
 }
 
+static void search(struct task *task)
+{
+    struct runtime *runtime = CONTAINER_OF(task, struct runtime, search.task);
+
+    runtime->search.work(runtime->search.context);
+    sem_post(&runtime->search.has_worked);
+}
+
+static void wait_for_search(struct searcher *self)
+{
+    struct runtime *runtime = CONTAINER_OF(self, struct runtime, searcher);
+
+    while (sem_wait(&runtime->search.has_worked) < 0)
+        continue;
+    sem_post(&runtime->search.has_worked);
+}
+
+static void searched(struct task *task)
+{
+    struct runtime *runtime = CONTAINER_OF(task, struct runtime, search.task);
+
+    sem_trywait(&runtime->search.has_worked);
+    runtime->search.done(runtime->search.context);
+}
+
+static void start_search(struct searcher *self, void (*work)(void *), void (*done)(void *),
+                         void *context)
+{
+    struct runtime *runtime = CONTAINER_OF(self, struct runtime, searcher);
+
+    runtime->search.task = (struct task){.work = search, .done = searched};
+    runtime->search.work = work;
+    runtime->search.done = done;
+    runtime->search.context = context;
+    worker_submit(runtime->search.worker, &runtime->search.task);
+}
+
 static int restore_row(void *core, const char *kind, const char *name, const char *value,
                        struct error *error)
 {
@@ -86,7 +123,9 @@ int runtime_open(struct runtime *runtime, struct event_base *base, struct settin
         .time = {steady_ms, wall_us, wake_at, random_bytes},
         .timer = evtimer_new(base, woken, runtime),
         .store = {commit},
+        .searcher = {start_search, wait_for_search},
     };
+    sem_init(&runtime->search.has_worked, 0, 0);
     if (!runtime->timer)
         return fail_memory(error);
     if (!settings->persistent_dir)
@@ -100,11 +139,16 @@ int runtime_restore(struct runtime *runtime, struct event_base *base, struct err
     const char *directory = core_settings(runtime->core)->persistent_dir;
 
     runtime->file = state_file_open(directory, restore_row, runtime->core, error);
-    return runtime->file && (runtime->writer = worker_start(base, 1, error)) ? 0 : -1;
+    if (!runtime->file || !(runtime->writer = worker_start(base, 1, error)) ||
+        !(runtime->search.worker = worker_start(base, 1, error)))
+        return -1;
+    core_set_searcher(runtime->core, &runtime->searcher);
+    return 0;
 }
 
 void runtime_close(struct runtime *runtime)
 {
+    worker_stop(runtime->search.worker);
     worker_stop(runtime->writer);
     state_file_close(runtime->file);
     core_free(runtime->core);

@@ -1,6 +1,9 @@
-/* The core's seams made real: the system's clock, and the state file on a thread of its own. */
+/* The core's seams made real: the system's clock, and a thread each for the store and the search.
+ */
 #ifndef AM_DAEMON_RUNTIME_H
 #define AM_DAEMON_RUNTIME_H
+
+#include <semaphore.h>
 
 #include "am/core/core.h"
 #include "am/loop/worker.h"
@@ -22,6 +25,14 @@ struct runtime {
         bool failed;
         struct error error;
     } commit;
+    struct searcher searcher;
+    struct {
+        struct worker *worker;
+        struct task task;
+        void (*work)(void *context), (*done)(void *context);
+        void *context;
+        sem_t has_worked;
+    } search;
 };
 
 /* Makes the core. Then restore its state, and start it. Call runtime_close even after failure. */

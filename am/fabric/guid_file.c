@@ -317,8 +317,9 @@ static int read_heading(struct reading *reading, char *line, struct error *error
 {
     size_t counts[COLUMN_ADAPTER + 1] = {0};
     bool is_comment = *line == '#';
-    bool is_prose = !strpbrk(line, DELIMITERS) ? is_comment || strcasestr(line, " guid")
-                                               : is_comment && strstr(line, ", ");
+    bool is_prose = !strpbrk(line, DELIMITERS)
+                        ? is_comment || (strcasestr(line, " guid") && !strstr(line, "  "))
+                        : is_comment && strstr(line, ", ");
 
     if (is_prose)
         return 0;

@@ -42,7 +42,7 @@ struct inspected {
     uint32_t adapter_at[PORTS]; /* the adapter on each port, plus one */
     bool is_taken[PORTS];       /* by a cable, or by one that is known to be missing */
     bool serves_compute;        /* or is above the leaves */
-    bool is_whole, has_told_gap[2];
+    bool is_whole, lacks_uplinks, has_told_gap[2];
     uint32_t uplinks, upper_peers;
     uint32_t tally; /* scratch, 0 between uses */
 };
@@ -267,6 +267,7 @@ static void inspect_uplinks(struct inspection *inspection, uint32_t index)
     /* With as many uplinks as is usual, it is cabled in another way and lacks nothing. */
     if (inspection->switches[index].uplinks >= usual)
         return;
+    inspection->switches[index].lacks_uplinks = true;
     struct repair repair = {.kind = MISSING_CABLES};
     json_object *ports = json_object_new_array();
     for (uint32_t i = 0; i < count; i++) {
@@ -337,6 +338,11 @@ static void add_missing_switch(struct inspection *inspection, uint32_t member_co
     add_repair(inspection, (struct repair){.kind = MISSING_SWITCH}, &message, 1, ports);
 }
 
+static int compare_indices(const void *left, const void *right)
+{
+    return order_of(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
 /*
  * A switch that is gone leaves the same ports empty on all its neighbours. A gap that is wider
  * than the cables of a few switches is likelier to be room that was left on purpose.
@@ -362,6 +368,7 @@ static void inspect_gaps(struct inspection *inspection, uint32_t index, int dire
         vote_for_gaps(inspection, inspection->siblings[i], direction, votes);
     }
     inspection->siblings[count++] = index;
+    array_sort(inspection->siblings, count, sizeof *inspection->siblings, compare_indices);
     uint32_t parallel = usual_parallel(fabric, index, direction);
     for (unsigned first = 1, end = 1; count > 1 && first < PORTS; first = ++end) {
         while (end < PORTS && votes[end] == count)
@@ -534,7 +541,8 @@ static void inspect(struct inspection *inspection)
         if (inspection->switches[i].serves_compute && !inspection->switches[i].is_whole)
             inspect_uplinks(inspection, i);
     for (uint32_t i = 0; i < layered; i++) {
-        if (inspection->switches[i].serves_compute) {
+        /* One that lacks cables has too few neighbours to find all its siblings by. */
+        if (inspection->switches[i].serves_compute && !inspection->switches[i].lacks_uplinks) {
             inspect_gaps(inspection, i, DOWN);
             inspect_gaps(inspection, i, UP);
         }

@@ -119,20 +119,20 @@ static unsigned survey_all(const struct inquiry *inquiry, struct survey *survey)
     return fewest;
 }
 
-static void add_rail(struct standing *standing, const struct fabric_adapter *adapter)
+static void add_rail(struct entitlement *entitlement, const struct fabric_adapter *adapter)
 {
-    size_t used = strlen(standing->hcas);
+    size_t used = strlen(entitlement->hcas);
 
-    if (used + LABEL_SIZE >= sizeof standing->hcas)
+    if (used + LABEL_SIZE >= sizeof entitlement->hcas)
         return;
-    if (standing->rails++)
-        standing->hcas[used++] = '+';
-    label_of(adapter, standing->hcas + used);
+    if (entitlement->rails++)
+        entitlement->hcas[used++] = '+';
+    label_of(adapter, entitlement->hcas + used);
 }
 
 /* Whether it is better to be this owner than the one so far. */
-static bool is_preferred(const struct inquiry *inquiry, const struct standing *candidate,
-                         const struct standing *best)
+static bool is_preferred(const struct inquiry *inquiry, const struct entitlement *candidate,
+                         const struct entitlement *best)
 {
     bool entitled = tenancy_is_entitled(inquiry->tenancy, candidate->owner.pkey);
 
@@ -144,10 +144,10 @@ static bool is_preferred(const struct inquiry *inquiry, const struct standing *c
 }
 
 /*
- * Rails that are not the job's own are as if they were down. Leaves standing->rails 0 if none is
+ * Rails that are not the job's own are as if they were down. Leaves entitlement->rails 0 if none is
  * left, and then *witness says what is wrong with the rail that comes nearest.
  */
-static void keep_own_rails(const struct inquiry *inquiry, struct standing *standing,
+static void keep_own_rails(const struct inquiry *inquiry, struct entitlement *entitlement,
                            struct survey *witness)
 {
     const struct fabric_host *host = &inquiry->fabric->hosts[witness->first->host];
@@ -161,22 +161,22 @@ static void keep_own_rails(const struct inquiry *inquiry, struct standing *stand
         if (surveys[i].stranger && is_somebody(inquiry, surveys[i].owner))
             *witness = surveys[i];
     }
-    *standing = (struct standing){0};
+    *entitlement = (struct entitlement){0};
     for (unsigned i = 0; i < count; i++) {
-        struct standing candidate = {.owner = surveys[i].owner};
+        struct entitlement candidate = {.owner = surveys[i].owner};
         for (unsigned j = i; j < count; j++)
             if (!surveys[j].stranger && !surveys[j].incomplete &&
                 same_owner(surveys[j].owner, candidate.owner))
                 add_rail(&candidate, &inquiry->fabric->adapters[host->rails[j]]);
-        if (candidate.rails && is_preferred(inquiry, &candidate, standing))
-            *standing = candidate;
+        if (candidate.rails && is_preferred(inquiry, &candidate, entitlement))
+            *entitlement = candidate;
     }
 }
 
-#define OBJECT(field, ...) snprintf(standing->field, sizeof standing->field, __VA_ARGS__)
+#define OBJECT(field, ...) snprintf(entitlement->field, sizeof entitlement->field, __VA_ARGS__)
 
 static void object_to_split(const struct inquiry *inquiry, const struct survey *survey,
-                            const char *stranger, struct standing *standing)
+                            const char *stranger, struct entitlement *entitlement)
 {
     struct owner own = survey->owner, other = owner_of(inquiry, survey->stranger);
     char first[96], pkeys[2][PKEY_TEXT_SIZE];
@@ -194,7 +194,7 @@ static void object_to_split(const struct inquiry *inquiry, const struct survey *
 }
 
 static void object_to_stranger(const struct inquiry *inquiry, const struct survey *survey,
-                               struct standing *standing)
+                               struct entitlement *entitlement)
 {
     enum pkey_source source = pkey_source_of(inquiry->tenancy->settings);
     struct owner owner = owner_of(inquiry, survey->stranger);
@@ -209,39 +209,68 @@ static void object_to_stranger(const struct inquiry *inquiry, const struct surve
     else if (!is_somebody(inquiry, owner))
         OBJECT(objection, "%s is in no reservation", stranger);
     else
-        object_to_split(inquiry, survey, stranger, standing);
+        object_to_split(inquiry, survey, stranger, entitlement);
     /* A job whose fault is only the reservation still has its tenant. */
     struct inquiry pkeys_only = *inquiry;
     struct survey pkeys = {0};
     pkeys_only.by_reservation = false;
     survey_all(&pkeys_only, &pkeys);
-    standing->owner = (struct owner){pkeys.stranger ? PKEY_NONE : pkeys.owner.pkey, NULL};
+    entitlement->owner = (struct owner){pkeys.stranger ? PKEY_NONE : pkeys.owner.pkey, NULL};
 }
 
-void standing_find(const struct tenancy *tenancy, const struct fabric *fabric,
-                   const struct strlist *hosts, const struct shape *shape,
-                   struct standing *standing)
+/* A request that names its adapters itself, by host or by GUID, must own every one of them. */
+static unsigned survey_listed(const struct inquiry *inquiry, const struct alloc_request *request,
+                              struct survey *survey)
 {
+    const struct fabric *fabric = inquiry->fabric;
+
+    for (size_t i = 0; i < request->guid_count && !survey->stranger; i++) {
+        uint32_t index = fabric_find_adapter(fabric, request->guids[i]);
+        if (index != FABRIC_NONE && fabric->adapters[index].host != FABRIC_NONE)
+            look_at(inquiry, &fabric->adapters[index], survey);
+    }
+    for (size_t i = 0; i < inquiry->hosts->count && !survey->stranger; i++) {
+        const struct fabric_host *host = host_at(inquiry, i);
+        const char *own = request->host_hcas[i];
+        char names[WORDS_MAX_HCAS_TEXT];
+        snprintf(names, sizeof names, "%s", own ? own : "");
+        for (uint32_t j = 0; host && !own && j < host->rail_count && !survey->stranger; j++)
+            look_at(inquiry, &fabric->adapters[host->rails[j]], survey);
+        for (char *rest = host && own ? names : NULL; rest && !survey->stranger;)
+            look_at(inquiry, find_rail(fabric, host, strsep(&rest, "+")), survey);
+    }
+    return WORDS_MAX_RAILS;
+}
+
+void entitlement_find(const struct tenancy *tenancy, const struct fabric *fabric,
+                      const struct alloc_request *request, struct entitlement *entitlement)
+{
+    static const struct strlist no_hosts;
+    const struct strlist *hosts = request->hosts ? request->hosts : &no_hosts;
+    const struct shape *shape = &request->shape;
+    bool is_listed = request->guid_count || request->host_hcas;
     struct inquiry inquiry = {tenancy, fabric, hosts,
                               tenancy->settings->tenant_source == TENANT_BY_PKEY,
                               reservations_apply(tenancy->settings)};
     struct survey survey = {0};
 
-    *standing = (struct standing){0};
+    *entitlement = (struct entitlement){0};
     if (!inquiry.by_pkey && !inquiry.by_reservation)
         return;
     unsigned rails = shape->hcas[0] ? survey_named(&inquiry, shape->hcas, &survey)
+                     : is_listed    ? survey_listed(&inquiry, request, &survey)
                                     : survey_all(&inquiry, &survey);
     if (!survey.stranger)
-        *standing = (struct standing){.owner = survey.owner, .rails = rails};
-    else if (!shape->hcas[0])
-        keep_own_rails(&inquiry, standing, &survey);
-    if (survey.stranger && !standing->rails)
-        object_to_stranger(&inquiry, &survey, standing);
-    else if (survey.stranger && standing->rails < shape->rails)
-        OBJECT(objection, "the hosts have %u rail%s in one %s, not %u", standing->rails,
-               standing->rails == 1 ? "" : "s", inquiry.by_pkey ? "PKey" : "reservation",
+        *entitlement = (struct entitlement){.owner = survey.owner, .rails = rails};
+    else if (!shape->hcas[0] && !is_listed)
+        keep_own_rails(&inquiry, entitlement, &survey);
+    if (survey.stranger && !entitlement->rails)
+        object_to_stranger(&inquiry, &survey, entitlement);
+    else if (survey.stranger && entitlement->rails < shape->rails)
+        OBJECT(objection, "the hosts have %u rail%s in one %s, not %u", entitlement->rails,
+               entitlement->rails == 1 ? "" : "s", inquiry.by_pkey ? "PKey" : "reservation",
                shape->rails);
-    if (!*standing->objection_for_tenant)
-        memcpy(standing->objection_for_tenant, standing->objection, sizeof standing->objection);
+    if (!*entitlement->objection_for_tenant)
+        memcpy(entitlement->objection_for_tenant, entitlement->objection,
+               sizeof entitlement->objection);
 }

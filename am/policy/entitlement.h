@@ -2,17 +2,15 @@
 #ifndef AM_POLICY_ENTITLEMENT_H
 #define AM_POLICY_ENTITLEMENT_H
 
-#include "am/fabric/fabric.h"
+#include "am/alloc/allocator.h"
 #include "am/policy/reservations.h"
-#include "common/strlist.h"
-#include "common/words.h"
 
 struct owner {
     uint16_t pkey;                         /* PKEY_NONE unless tenants are PKeys */
     const struct reservation *reservation; /* NULL unless reservations apply */
 };
 
-struct standing {
+struct entitlement {
     struct owner owner;
     /* If only some of the rails are the owner's: those, as in a shape. Else "". */
     char hcas[WORDS_MAX_HCAS_TEXT];
@@ -22,8 +20,7 @@ struct standing {
 };
 
 /* Hosts and rails that the fabric lacks are passed over: the allocator refuses them. */
-void standing_find(const struct tenancy *tenancy, const struct fabric *fabric,
-                   const struct strlist *hosts, const struct shape *shape,
-                   struct standing *standing);
+void entitlement_find(const struct tenancy *tenancy, const struct fabric *fabric,
+                      const struct alloc_request *request, struct entitlement *entitlement);
 
 #endif

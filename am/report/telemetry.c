@@ -145,6 +145,12 @@ static void put_counters(json_object *snapshot, const struct counters *counters)
     json_put_int(snapshot, "history_reclaimed_leaks", counters->reclaimed);
     json_put_int(snapshot, "history_trees_rebuilt", counters->trees_rebuilt);
     json_put_int(snapshot, "history_trees_lost", counters->trees_lost);
+    for (enum use_outcome outcome = USE_OFF; outcome < USE_OUTCOME_COUNT; outcome++) {
+        char key[48];
+        snprintf(key, sizeof key, "history_use_%s", use_outcome_name(outcome));
+        json_put_int(snapshot, key, counters->uses[outcome]);
+    }
+    json_put_int(snapshot, "history_stale_searches", counters->stale_searches);
     json_put(snapshot, "time_to_grant", time_to_grant_json(counters));
 }
 

@@ -1,19 +1,39 @@
 /* Use against limits: of tenants, and of reservations. */
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
-#include "am/core/admit.h"
+#include "am/policy/accounts.h"
 #include "am/report/views.h"
+
+/* The cluster that has an account of the tenant's name, where tenants are accounts; or NULL. */
+static const char *cluster_with_account(const struct policy *policy, const char *tenant)
+{
+    if (!policy->accounts || policy->settings->tenant_source != TENANT_BY_ACCOUNT)
+        return NULL;
+    json_object_object_foreach(policy->accounts, cluster, accounts)
+        if (account_parent(accounts, tenant) || !strcasecmp(tenant, "root"))
+            return cluster;
+    return NULL;
+}
 
 static json_object *tenant_json(const struct core *core, const char *tenant, const uint32_t *ports)
 {
+    const struct policy *policy = core_policy(core);
     const struct settings *settings = core_settings(core);
+    const char *cluster = cluster_with_account(policy, tenant);
+    json_object *accounts = cluster ? accounts_of_cluster(policy->accounts, cluster) : NULL;
+    int64_t slurm_max_jobs = association_max_jobs(accounts, tenant, NULL, NULL);
+    bool covers_others = slurm_max_jobs >= 0 ||
+                         tenant_limit_named(&settings->tenant_max_jobs, tenant) ||
+                         tenant_limit_named(&settings->app_resources_default_limit, tenant);
     uint16_t pkey = ports ? tenant_pkey(settings, tenant) : PKEY_NONE;
     json_object *entry = json_object_new_object();
     int64_t jobs = 0, trees = 0;
 
     CORE_EACH_GRANT(core, grant) {
-        if (grant->holding && !strcasecmp(grant->shared.tenant, tenant)) {
+        if (grant->holding &&
+            account_is_under(covers_others ? accounts : NULL, grant->shared.tenant, tenant)) {
             jobs++;
             trees += grant->shared.placement->tree_count;
         }
@@ -24,9 +44,13 @@ static json_object *tenant_json(const struct core *core, const char *tenant, con
     json_put_int(entry, "trees", trees);
     json_put_int(entry, "max_trees",
                  tenant_limit_for(&settings->app_resources_default_limit, tenant));
-    json_put_bool(entry, "entitled",
-                  pkey ? tenancy_is_entitled(core_tenancy(core), pkey)
-                       : tenant_limit_for(&settings->tenant_entitled, tenant) != 0);
+    json_put_bool(
+        entry, "entitled",
+        pkey ? tenancy_is_entitled(core_tenancy(core), pkey)
+             : policy_entitles(policy, &(struct holder){.cluster = cluster, .tenant = tenant}));
+    json_put_text(entry, "parent", account_parent(accounts, tenant));
+    if (slurm_max_jobs >= 0)
+        json_put_int(entry, "slurm_max_jobs", slurm_max_jobs);
     if (pkey) {
         const struct partition *partition =
             pkey_table_find(tenancy_table(core_tenancy(core)), pkey);
@@ -45,6 +69,31 @@ static int add_name(const struct settings *settings, struct strlist *names, cons
     if (settings->tenant_source != TENANT_BY_PKEY)
         return strlist_add(names, tenant);
     return pkey && pkey != PKEY_DEFAULT ? strlist_add(names, pkey_format(pkey, name)) : 0;
+}
+
+/* Adds the accounts that have a limit in Slurm, and all above those that are listed. */
+static int add_accounts(const struct policy *policy, struct strlist *names)
+{
+    int status = 0;
+
+    if (!policy->accounts || policy->settings->tenant_source != TENANT_BY_ACCOUNT)
+        return 0;
+    json_object_object_foreach(policy->accounts, cluster, accounts) {
+        json_object *limits = json_get(accounts, "limits", json_type_object);
+        (void)cluster;
+        if (limits) {
+            json_object_object_foreach(limits, name, limit) {
+                (void)limit;
+                status |= strchr(name, '/') ? 0 : strlist_add(names, name);
+            }
+        }
+        for (size_t i = 0; i < names->count; i++) {
+            const char *parent = account_parent(accounts, names->items[i]);
+            if (parent && account_parent(accounts, parent))
+                status |= strlist_add(names, parent);
+        }
+    }
+    return status;
 }
 
 /* Lists every tenant that anything is known of, some more than once. */
@@ -67,7 +116,7 @@ static int list_tenants(const struct viewer *viewer, bool by_pkey, struct strlis
             status |= add_name(settings, names, limits[i]->overrides[j].tenant);
     for (size_t i = 0; table && i < table->count; i++)
         status |= add_name(settings, names, pkey_format(table->partitions[i].pkey, name));
-    return status;
+    return status | add_accounts(core_policy(viewer->core), names);
 }
 
 static int compare_names(const void *left, const void *right)
@@ -126,7 +175,8 @@ static json_object *reservation_json(const struct core *core, const struct reser
     int64_t trees = 0;
 
     CORE_EACH_GRANT(core, grant)
-        trees += admit_reserved_trees(grant, reservation);
+        if (grant->holding)
+            trees += reserved_trees(core_tenancy(core), reservation, grant->shared.placement);
     json_put_text(entry, "id", reservation->id);
     json_put_text(entry, "pkey", pkey_format(reservation->pkey, pkey));
     json_put_int(entry, "trees", trees);
@@ -148,4 +198,50 @@ json_object *view_reservations(const struct viewer *viewer, json_object *request
     json_object *view = view_wrap("reservations", list, error);
     json_put_bool(view, "reservation_mode", reservations_apply(core_settings(viewer->core)));
     return view;
+}
+
+static void list_if_unknown(const struct policy *policy, enum scheduler_name kind, const char *name,
+                            const char *setting, json_object *list)
+{
+    static const char *const kinds[] = {"account", "user", "partition"};
+
+    if (!name_is_unknown(policy->accounts, kind, name))
+        return;
+    json_object *entry = json_object_new_object();
+    json_put_text(entry, "kind", kinds[kind]);
+    json_put_text(entry, "name", name);
+    json_put_text(entry, "setting", setting);
+    json_push(list, entry);
+}
+
+static void list_unknown_of(const struct policy *policy, enum scheduler_name kind,
+                            const char *names, const char *setting, json_object *list)
+{
+    struct strlist items = {0};
+
+    if (names && strlist_split(&items, names, ", ") < 0)
+        json_push(list, NULL);
+    for (size_t i = 0; i < items.count; i++)
+        list_if_unknown(policy, kind, items.items[i], setting, list);
+    strlist_free(&items);
+}
+
+json_object *unknown_names_json(const struct core *core)
+{
+    const struct policy *policy = core_policy(core);
+    const struct settings *settings = policy->settings;
+    json_object *list = json_object_new_array();
+
+    for (size_t i = 0; i < settings_table.count && settings->tenant_source != TENANT_BY_PKEY; i++) {
+        const struct setting *row = &settings_table.rows[i];
+        const struct tenant_limit *limit = (const void *)((const char *)settings + row->offset);
+        for (size_t j = 0; row->type == SETTING_LIMIT && j < limit->override_count; j++)
+            list_if_unknown(
+                policy, settings->tenant_source == TENANT_BY_USER ? NAME_OF_USER : NAME_OF_ACCOUNT,
+                limit->overrides[j].tenant, row->name, list);
+    }
+    list_unknown_of(policy, NAME_OF_ACCOUNT, settings->enforce_accounts, "enforce_accounts", list);
+    list_unknown_of(policy, NAME_OF_PARTITION, settings->enforce_partitions, "enforce_partitions",
+                    list);
+    return list;
 }

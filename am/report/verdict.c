@@ -16,17 +16,24 @@ uint32_t placement_find_host(const struct placement *placement, const char *host
     return PLACEMENT_NO_HOST;
 }
 
+bool placement_has_spare(const struct placement *placement, const char *host)
+{
+    for (size_t i = 0; i < placement->spares.count; i++)
+        if (!strcasecmp(placement->spares.items[i], host))
+            return true;
+    return false;
+}
+
+static int by_host(const void *host, const void *member)
+{
+    uint32_t a = *(const uint32_t *)host, b = ((const struct tree_member *)member)->host;
+
+    return (a > b) - (a < b);
+}
+
 const struct tree_member *tree_find_member(const struct tree *tree, uint32_t host)
 {
-    /* Unless hosts have left it, a tree has them all in order. */
-    uint32_t usual = tree->member_count ? host - tree->members[0].host : 0;
-
-    if (usual < tree->member_count && tree->members[usual].host == host)
-        return &tree->members[usual];
-    for (uint32_t i = 0; i < tree->member_count; i++)
-        if (tree->members[i].host == host)
-            return &tree->members[i];
-    return NULL;
+    return bsearch(&host, tree->members, tree->member_count, sizeof *tree->members, by_host);
 }
 
 json_object *verdict_refusal(enum reason reason, const char *format, ...)
@@ -70,6 +77,8 @@ static unsigned put_hcas(json_object *verdict, const struct placement *placement
         const struct tree_member *member = tree_find_member(tree, host);
         if (!member)
             continue;
+        if (rails == 0 && !only_if_common)
+            json_put_int(verdict, "group", tree->group);
         buffer_printf(&list, "%s%s", rails++ ? "," : "", member->hca);
         if (tree->rail < WORDS_MAX_RAILS)
             by_rail[tree->rail] = member->hca;
@@ -84,11 +93,12 @@ static unsigned put_hcas(json_object *verdict, const struct placement *placement
 static bool serves(const struct run *run, const struct shape *wanted)
 {
     const struct placement *placement = run->grant->shared.placement;
+    struct shape granted = run->facts.words.shape;
 
-    return (wanted->type == TREE_ANY || wanted->type == placement->type) &&
-           wanted->rails <= placement->rails &&
-           (wanted->groups <= 1 || wanted->groups == placement->groups) &&
-           (!wanted->hcas[0] || !strcmp(wanted->hcas, run->facts.words.shape.hcas));
+    granted.type = placement->type;
+    granted.rails = placement->rails;
+    granted.groups = placement->groups;
+    return shape_served_by(wanted, &granted);
 }
 
 /* After a shrink or a fault, a group may have hosts but no tree. Returns one of them, or NULL. */
@@ -120,7 +130,8 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
         return verdict_refusal(REASON_BAD_REQUEST,
                                "the job holds %s trees on %u rails, and a step cannot change that",
                                tree_type_word(placement->type), placement->rails);
-    if (host == PLACEMENT_NO_HOST)
+    bool is_spare = host == PLACEMENT_NO_HOST && placement_has_spare(placement, query->host);
+    if (host == PLACEMENT_NO_HOST && !is_spare)
         return verdict_refusal(REASON_UNKNOWN_HOST, "%s is not in the job's grant", query->host);
     const char *left_out = host_without_tree(placement);
     if (left_out)
@@ -133,10 +144,17 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
     json_put_text(verdict, "grant", grant->shared.id);
     json_put_text(verdict, "type", tree_type_word(placement->type));
     json_put_text(verdict, "driver", core_driver(job->core)->name);
-    unsigned rails = put_hcas(verdict, placement, host, !query->host);
+    unsigned rails = is_spare ? 0 : put_hcas(verdict, placement, host, !query->host);
     json_put_int(verdict, "rails", rails ? rails : placement->rails);
     json_put_int(verdict, "host_rails", placement->host_rails);
     json_put_int(verdict, "groups", placement->groups);
+    if (job->run->facts.words.shape.cyclic)
+        json_put_bool(verdict, "cyclic", true);
+    if (job->run->facts.words.shape.spare)
+        json_put_int(verdict, "spares", (int64_t)placement->spares.count);
+    if (is_spare)
+        json_put_bool(verdict, "spare", true);
+    refusal_put_fallback(verdict, &job->run->refusal, REFUSAL_FOR_TENANT);
     if (query->with_key)
         json_put_text(verdict, "key", grant->shared.key);
     return verdict;
@@ -157,5 +175,9 @@ json_object *verdict_json(const struct job *job, const struct verdict_query *que
         json_put_bool(verdict, "contended", run->refusal.contended);
     }
     json_put_int(verdict, "restart", run->facts.restart);
+    if (run->facts.submitted)
+        json_put_int(verdict, "submitted", run->facts.submitted);
+    if (!run->observed && words_insist(&run->facts.words))
+        json_put_bool(verdict, "insists", true);
     return verdict;
 }

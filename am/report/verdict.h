@@ -19,4 +19,6 @@ uint32_t placement_find_host(const struct placement *placement, const char *host
 /* The host's member of the tree, or NULL. */
 const struct tree_member *tree_find_member(const struct tree *tree, uint32_t host);
 
+bool placement_has_spare(const struct placement *placement, const char *host);
+
 #endif

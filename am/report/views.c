@@ -4,11 +4,12 @@
 #include <string.h>
 #include <strings.h>
 
-#include "am/core/admit.h"
 #include "am/fabric/topology.h"
+#include "am/policy/accounts.h"
 #include "am/report/drawing.h"
 #include "am/report/request.h"
 #include "common/hostlist.h"
+#include "common/tenant.h"
 
 static bool lists(const struct strlist *tenants, const char *tenant)
 {
@@ -77,8 +78,48 @@ static json_object *grant_json(const struct grant *grant)
     json_put_int(entry, "since", grant->since_us / 1000000);
     json_put_text(entry, "type", tree_type_word(placement->type));
     json_put(entry, "trees", placement_trees_json(placement));
+    placement_put_groups(entry, placement);
+    if (grant->job && *grant->job->run->facts.alias)
+        json_put_text(entry, "alias", grant->job->run->facts.alias);
     free(hosts);
     return entry;
+}
+
+static json_object *waiting_json(const struct viewer *viewer, const struct job *job, int64_t place)
+{
+    const struct run *run = job->run;
+    const struct refusal *refusal = job_why_waiting(job);
+    json_object *entry = json_object_new_object();
+    struct timekeeper *time = core_time(viewer->core);
+    int64_t wall_ms = time->wall_us(time) / 1000 - time->steady_ms(time);
+    int64_t holder_ends = core_first_end(viewer->core, refusal);
+
+    refusal_put_json(entry, refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);
+    json_put_text(entry, "status", "waiting");
+    json_put_text(entry, "job", job->id);
+    json_put_text(entry, "alias", *run->facts.alias ? run->facts.alias : NULL);
+    json_put_text(entry, "cluster", job->cluster);
+    json_put_text(entry, "tenant", run->tenant);
+    json_put_text(entry, "user", run->facts.user);
+    json_put_text(entry, "hosts", run->facts.hosts);
+    json_put_int(entry, "place", place);
+    json_put_int(entry, "since", (wall_ms + run->arrived_ms) / 1000);
+    if (run->wait_until)
+        json_put_int(entry, "until", (wall_ms + run->wait_until) / 1000);
+    if (holder_ends)
+        json_put_int(entry, "holder_ends", holder_ends);
+    return entry;
+}
+
+static json_object *all_waiting_json(const struct viewer *viewer)
+{
+    json_object *waiting = json_object_new_array();
+    int64_t place = 0;
+
+    for (const struct job *job = NULL; (job = core_next_waiting(viewer->core, job));)
+        if (++place && viewer_sees(viewer, job->run->tenant))
+            json_push(waiting, waiting_json(viewer, job, place));
+    return waiting;
 }
 
 json_object *view_jobs(const struct viewer *viewer, json_object *request, struct error *error)
@@ -96,6 +137,7 @@ json_object *view_jobs(const struct viewer *viewer, json_object *request, struct
     json_object *view = view_wrap("jobs", jobs, error);
     if (hidden)
         json_put_int(view, "other_tenants_jobs", hidden);
+    json_put(view, "waiting", all_waiting_json(viewer));
     return view;
 }
 
@@ -132,78 +174,136 @@ static json_object *event_json(const struct viewer *viewer, const struct history
 
     if (!viewer->sees_all)
         json_put_text(event, "message", json_get_text(event, "tenant_message", NULL));
+    if (event && !viewer->sees_all)
+        json_object_object_del(event, "holders");
     if (event)
         json_object_object_del(event, "tenant_message");
     return event;
 }
 
+/* What a request for the history asks for. A NULL text matches all. */
+struct history_filter {
+    const char *job, *event, *tenant, *user, *search;
+    int64_t since, until;
+};
+
+static bool matches(const struct viewer *viewer, const struct history_filter *filter,
+                    const struct history_entry *entry)
+{
+    const struct policy *policy = core_policy(viewer->core);
+    json_object *accounts = policy->settings->tenant_source == TENANT_BY_ACCOUNT
+                                ? accounts_of_cluster(policy->accounts, entry->cluster)
+                                : NULL;
+    const char *text = filter->search;
+
+    return viewer_sees(viewer, entry->tenant) && entry->time >= filter->since &&
+           entry->time < filter->until &&
+           (!filter->job || job_goes_by(entry->job, entry->alias, filter->job)) &&
+           (!filter->event || !strcmp(filter->event, entry->event)) &&
+           (!filter->user || !strcmp(filter->user, entry->user)) &&
+           (!filter->tenant || tenant_equal(filter->tenant, entry->tenant) ||
+            account_is_under(accounts, entry->tenant, filter->tenant)) &&
+           (!text || strcasestr(entry->job, text) || strcasestr(entry->alias, text) ||
+            strcasestr(entry->user, text) || strcasestr(entry->tenant, text));
+}
+
 json_object *view_history(const struct viewer *viewer, json_object *request, struct error *error)
 {
-    const struct history_entry *first = core_history(viewer->core)->entries;
-    const char *job = NULL, *kind = NULL;
-    int64_t last = 100;
+    struct history_filter filter = {.until = INT64_MAX};
+    int64_t last = 100, matching = 0;
 
-    if (json_read_text(request, "job", JOB_MAX_NAME, &job, error) < 0 ||
-        json_read_text(request, "event", JOB_MAX_NAME, &kind, error) < 0 ||
+    if (json_read_text(request, "job", JOB_MAX_NAME, &filter.job, error) < 0 ||
+        json_read_text(request, "event", JOB_MAX_NAME, &filter.event, error) < 0 ||
+        json_read_text(request, "tenant", PROTOCOL_MAX_NAME, &filter.tenant, error) < 0 ||
+        json_read_text(request, "user", PROTOCOL_MAX_NAME, &filter.user, error) < 0 ||
+        json_read_text(request, "search", PROTOCOL_MAX_NAME, &filter.search, error) < 0 ||
+        json_read_int(request, "since", 0, INT64_MAX, &filter.since, error) < 0 ||
+        json_read_int(request, "until", 0, INT64_MAX, &filter.until, error) < 0 ||
         json_read_int(request, "last", 1, 100000, &last, error) < 0)
         return NULL;
     json_object *events = json_object_new_array();
-    for (const struct history_entry *entry = first ? first->prev : NULL; entry && last > 0;
-         entry = entry == first ? NULL : entry->prev) {
-        if (viewer_sees(viewer, entry->tenant) && (!job || !strcmp(job, entry->job)) &&
-            (!kind || !strcmp(kind, entry->event))) {
+    for (const struct history_entry *entry = NULL;
+         (entry = history_before(core_history(viewer->core), entry));)
+        if (matches(viewer, &filter, entry) && ++matching <= last)
             json_push(events, event_json(viewer, entry));
-            last--;
-        }
-    }
-    return view_wrap("events", events, error);
-}
-
-static json_object *dry_run(const struct viewer *viewer, const struct job_facts *facts,
-                            struct error *error)
-{
-    struct placement placement = {0};
-    struct refusal refusal = {0};
-    char tenant[PROTOCOL_MAX_NAME + 1];
-    bool by_pkey = core_settings(viewer->core)->tenant_source == TENANT_BY_PKEY;
-    bool granted = admit_dry_run(viewer->core, facts, tenant, &placement, &refusal);
-    json_object *view = NULL;
-
-    if (refusal.reason == REASON_BAD_REQUEST) {
-        error_format(error, "%s", refusal.message);
-    } else if (*tenant && !viewer_sees(viewer, tenant)) {
-        error_format(error, "no job of yours is known under %s%s",
-                     by_pkey ? "these hosts' PKey" : "tenant ", by_pkey ? "" : tenant);
-    } else if (granted) {
-        view = view_wrap("trees", placement_trees_json(&placement), error);
-        json_put_text(view, "status", "granted");
-        json_put_text(view, "type", tree_type_word(placement.type));
-        json_put_int(view, "rails", placement.rails);
-        json_put_int(view, "host_rails", placement.host_rails);
-    } else {
-        view = view_wrap("contended", json_object_new_boolean(refusal.contended), error);
-        refusal_put_json(view, &refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);
-    }
-    json_put_text(view, "tenant", *tenant ? tenant : NULL);
-    placement_free(&placement);
-    refusal_free(&refusal);
+    json_object *view = view_wrap("events", events, error);
+    if (matching > last)
+        json_put_int(view, "earlier_events", matching - last);
     return view;
 }
 
-json_object *view_why(const struct viewer *viewer, json_object *request, struct error *error)
+static json_object *why_json(const struct viewer *viewer, const struct decision *decision,
+                             struct error *error)
 {
-    const char *words = "", *tenant = viewer->tenants.count == 1 ? viewer->tenants.items[0] : "";
+    const struct refusal *refusal = &decision->proposal.refusal;
+    const char *tenant = decision->tenant;
+    bool by_pkey = core_settings(viewer->core)->tenant_source == TENANT_BY_PKEY;
+    json_object *view = NULL;
+
+    if (refusal->reason == REASON_BAD_REQUEST) {
+        error_format(error, "%s", refusal->message);
+    } else if (*tenant && !viewer_sees(viewer, tenant)) {
+        error_format(error, "no job of yours is known under %s%s",
+                     by_pkey ? "these hosts' PKey" : "tenant ", by_pkey ? "" : tenant);
+    } else if (decision->proposal.holding) {
+        const struct placement *placement = holding_placement(decision->proposal.holding);
+        view = view_wrap("trees", placement_trees_json(placement), error);
+        json_put_text(view, "status", "granted");
+        json_put_text(view, "type", tree_type_word(placement->type));
+        json_put_int(view, "rails", placement->rails);
+        json_put_int(view, "host_rails", placement->host_rails);
+        placement_put_groups(view, placement);
+        refusal_put_fallback(view, refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);
+    } else {
+        view = view_wrap("contended", json_object_new_boolean(refusal->contended), error);
+        refusal_put_json(view, refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);
+    }
+    json_put_text(view, "tenant", *tenant ? tenant : NULL);
+    return view;
+}
+
+void why_cancel(struct why *why)
+{
+    core_cancel_dry_run(&why->dry_run);
+    viewer_free(&why->viewer);
+}
+
+static void why_decided(struct dry_run *dry_run, const struct decision *decision)
+{
+    struct why *why = CONTAINER_OF(dry_run, struct why, dry_run);
+    struct error error;
+    json_object *reply = why_json(&why->viewer, decision, &error);
+
+    viewer_free(&why->viewer);
+    why->done(why, reply, &error);
+}
+
+static int ask_why(struct why *why, json_object *request, struct error *error)
+{
+    const struct viewer *viewer = &why->viewer;
+    const char *tenant = viewer->tenants.count == 1 ? viewer->tenants.items[0] : "";
     struct job_facts facts = {.hosts = "", .partition = ""};
 
     if (json_read_text(request, "hosts", PROTOCOL_MAX_REQUEST, &facts.hosts, error) < 0 ||
         json_read_text(request, "tenant", PROTOCOL_MAX_NAME, &tenant, error) < 0 ||
-        json_read_text(request, "words", WORDS_MAX_TEXT, &words, error) < 0 ||
-        words_parse(words, &facts.words, error) < 0)
-        return NULL;
+        request_read_words(request, &facts.words, error) < 0)
+        return -1;
     if (core_settings(viewer->core)->tenant_source == TENANT_BY_PKEY)
         tenant = ""; /* the hosts decide */
     facts.user = facts.account = tenant;
-    return dry_run(viewer, &facts, error);
+    why->dry_run = (struct dry_run){.done = why_decided};
+    /* A dry run changes nothing that a viewer can see. */
+    return core_dry_run((struct core *)viewer->core, &facts, &why->dry_run, error);
+}
+
+void why_start(struct why *why, json_object *request)
+{
+    struct error error;
+
+    if (ask_why(why, request, &error) == 0)
+        return;
+    viewer_free(&why->viewer);
+    why->done(why, NULL, &error);
 }
 
 json_object *view_fabric(const struct viewer *viewer, json_object *request, struct error *error)
@@ -249,6 +349,11 @@ json_object *report_status(const struct reporter *reporter, bool for_trusted)
     json_put_bool(view, "ledger_empty", core_ledger_is_empty(core));
     if (core_settings(core)->tenant_source == TENANT_BY_PKEY)
         json_put(view, "pkeys", pkeys_json(core_tenancy(core)));
+    json_object *unknown = for_trusted ? unknown_names_json(core) : NULL;
+    if (json_length(unknown))
+        json_put(view, "unknown_names", unknown);
+    else
+        json_object_put(unknown);
     if (reporter->add_status)
         reporter->add_status(reporter, view, for_trusted);
     return view;
@@ -275,7 +380,7 @@ json_object *view_drawing(const struct viewer *viewer, json_object *request, str
         return NULL;
     drawings = json_object_new_array();
     CORE_EACH_GRANT(viewer->core, grant)
-        if (grant->job && !strcmp(grant->job_id, job) &&
+        if (grant->job && job_goes_by(grant->job_id, grant->job->run->facts.alias, job) &&
             (!cluster || !strcmp(grant->cluster, cluster)) &&
             viewer_sees(viewer, grant->shared.tenant))
             json_push(drawings, grant_drawing(viewer->core, grant));

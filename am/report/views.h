@@ -19,6 +19,9 @@ json_object *report_telemetry(const struct reporter *reporter);
 /* An array with a row for each tenant, and another for its observed jobs, by name. */
 json_object *usage_json(const struct core *core);
 
+/* An array of the names in the settings that Slurm is known not to have. */
+json_object *unknown_names_json(const struct core *core);
+
 /* A user sees the tenants under which Slurm has run jobs of theirs. */
 struct viewer {
     const struct core *core;
@@ -35,7 +38,7 @@ bool viewer_sees(const struct viewer *viewer, const char *tenant);
 typedef json_object *view_fn(const struct viewer *viewer, json_object *request,
                              struct error *error);
 
-view_fn view_jobs, view_trees, view_history, view_why, view_fabric, view_topology;
+view_fn view_jobs, view_trees, view_history, view_fabric, view_topology;
 view_fn view_tenants, view_reservations;
 /* Tree-hours by tenant, running jobs included. */
 view_fn view_usage;
@@ -43,6 +46,18 @@ view_fn view_usage;
 view_fn view_switches;
 /* The trees of the request's "job", as drawing_json gives them. */
 view_fn view_drawing;
+
+/* The question "would these hosts get trees now?". Its search takes a while, so it is no view. */
+struct why {
+    /* Called once, perhaps at once, with a reply that it takes over, or else with the error. */
+    void (*done)(struct why *why, json_object *reply, const struct error *error);
+    struct viewer viewer; /* set by the caller, and taken over by why_start */
+    struct dry_run dry_run;
+};
+
+void why_start(struct why *why, json_object *request);
+/* Safe at any time, also for a zeroed one. `done` will not be called. */
+void why_cancel(struct why *why);
 
 /* For a view's result: an object of one member, which it takes over. */
 json_object *view_wrap(const char *key, json_object *value, struct error *error);

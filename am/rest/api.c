@@ -5,6 +5,8 @@
 #include "am/rest/route.h"
 #include "common/number.h"
 
+#define HISTORY_KEYS "job, event, tenant, user, search, since, until, last"
+
 static enum status get_status(struct exchange *exchange)
 {
     exchange->reply = report_status(exchange->reporter, false);
@@ -19,12 +21,19 @@ static enum status get_telemetry(struct exchange *exchange)
 
 static enum status get_history(struct exchange *exchange)
 {
+    static const char *const numbers[] = {"last", "since", "until"};
     json_object *query = exchange->target.query;
-    const char *last = json_get_text(query, "last", NULL);
-    int64_t count;
+    int64_t number;
 
-    if (last && number_parse(last, INT64_MIN, INT64_MAX, &count))
-        json_put_int(query, "last", count);
+    json_object_object_foreach(query, key, value) {
+        (void)value;
+        if (!comma_list_contains(HISTORY_KEYS, key) || strpbrk(key, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+            return reject(exchange, STATUS_BAD_REQUEST,
+                          "the query key \"%.60s\" is none of " HISTORY_KEYS, key);
+    }
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (number_parse(json_get_text(query, numbers[i], ""), INT64_MIN, INT64_MAX, &number))
+            json_put_int(query, numbers[i], number);
     return answer_with_view(exchange, view_history, query);
 }
 
@@ -55,7 +64,8 @@ static enum status post_dry_run(struct exchange *exchange)
             return reject(exchange, STATUS_BAD_REQUEST,
                           "\"%.60s\" is none of hosts, words and tenant", key);
     }
-    return answer_with_view(exchange, view_why, exchange->body);
+    exchange->why = json_object_get(exchange->body);
+    return STATUS_OK;
 }
 
 const struct route api_routes[] = {

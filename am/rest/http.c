@@ -28,11 +28,12 @@ struct http_client {
     struct evhttp_connection *connection; /* NULL until it is adopted */
     struct event *timer;
     bool has_shown_token;
-    /* A reply that waits for the disk. */
+    /* A reply that waits for the disk, or for a search. */
     struct evhttp_request *request;
     enum status status;
     json_object *reply;
     struct completion waiter;
+    struct why why;
     struct http_client *prev, *next;
 };
 
@@ -113,6 +114,27 @@ static void send_when_saved(struct http_client *client, struct exchange *exchang
     core_await_saved(exchange->core, &client->waiter);
 }
 
+static void why_answered(struct why *why, json_object *reply, const struct error *error)
+{
+    struct http_client *client = CONTAINER_OF(why, struct http_client, why);
+    struct evhttp_request *request = client->request;
+
+    client->request = NULL;
+    restart_clock(client);
+    send_reply(request, reply ? STATUS_OK : client->status,
+               reply ? reply : error_json(error->text));
+}
+
+static void send_when_searched(struct http_client *client, struct exchange *exchange)
+{
+    client->request = exchange->request;
+    client->status = STATUS_BAD_REQUEST;
+    client->why =
+        (struct why){.done = why_answered, .viewer = {.core = exchange->core, .sees_all = true}};
+    why_start(&client->why, exchange->why);
+    json_object_put(exchange->why);
+}
+
 static void report_stranger(struct evhttp_connection *connection)
 {
     char *address;
@@ -162,6 +184,8 @@ static void serve(struct evhttp_request *request, void *argument)
     restart_clock(client);
     if (exchange.changes_state) {
         send_when_saved(client, &exchange, status);
+    } else if (exchange.why) {
+        send_when_searched(client, &exchange);
     } else if (status >= STATUS_BAD_REQUEST) {
         json_object_put(exchange.reply);
         send_reply(request, status, error_json(exchange.error.text));
@@ -190,6 +214,7 @@ static void client_free(struct http_client *client)
     if (client->request && !evhttp_request_get_connection(client->request))
         evhttp_request_free(client->request);
     completion_cancel(&client->waiter);
+    why_cancel(&client->why);
     json_object_put(client->reply);
     evbuffer_remove_cb(bufferevent_get_input(client->stream), input_grew, client);
     bufferevent_decref(client->stream);
@@ -251,6 +276,10 @@ static void timer_fired(evutil_socket_t fd, short events, void *argument)
     (void)events;
     if (!client->connection) {
         adopt(client);
+    } else if (client->why.dry_run.core) {
+        why_cancel(&client->why);
+        client->status = STATUS_UNAVAILABLE;
+        why_answered(&client->why, NULL, &(struct error){"the search did not end in time"});
     } else if (client->request) {
         completion_cancel(&client->waiter);
         saved(&client->waiter, &(struct error){"the disk is slow"});

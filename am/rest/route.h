@@ -37,6 +37,7 @@ struct exchange {
     /* Or, with a media type, the reply is this text. */
     const char *text_type;
     struct buffer text;
+    json_object *why;   /* set by the handler: the reply is the answer to this question */
     bool changes_state; /* set by the router: the reply must wait for the disk */
     struct error error; /* the reply, if the status is 400 or more */
 };

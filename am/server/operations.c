@@ -7,6 +7,16 @@
 #include "common/log.h"
 #include "common/number.h"
 
+/* If so, the call is answered. */
+static bool is_throttled(struct call *call)
+{
+    if (call->access == ACCESS_TRUSTED ||
+        throttle_allows(&call->server->throttle, call->uid, clock_steady_ms() * 1000))
+        return false;
+    call_fail(call, "busy", "sharp_am is being asked for too many reports; try again shortly");
+    return true;
+}
+
 static int reply_with_view(struct call *call, view_fn *view, struct error *error)
 {
     struct throttle *throttle = &call->server->throttle;
@@ -15,10 +25,8 @@ static int reply_with_view(struct call *call, view_fn *view, struct error *error
     struct viewer viewer;
     json_object *reply = NULL;
 
-    if (!trusted && !throttle_allows(throttle, call->uid, now)) {
-        call_fail(call, "busy", "sharp_am is being asked for too many reports; try again shortly");
+    if (is_throttled(call))
         return 0;
-    }
     if (viewer_init(&viewer, call->server->core, call->uid, trusted) < 0)
         error_format(error, "out of memory");
     else
@@ -29,6 +37,41 @@ static int reply_with_view(struct call *call, view_fn *view, struct error *error
     if (!trusted)
         throttle_charge(throttle, call->uid, now, clock_thread_us() - started);
     return reply ? 0 : -1;
+}
+
+static void stop_why(struct call *call)
+{
+    why_cancel(&call->why);
+}
+
+static void answer_why(struct why *why, json_object *reply, const struct error *error)
+{
+    struct call *call = CONTAINER_OF(why, struct call, why);
+    int64_t now = clock_steady_ms();
+
+    if (call->access != ACCESS_TRUSTED)
+        throttle_charge(&call->server->throttle, call->uid, now * 1000,
+                        (now - call->started_ms) * 1000);
+    if (reply)
+        call_reply(call, reply);
+    else
+        call_fail(call, "bad_request", "why: %s", error->text);
+}
+
+static int op_why(struct call *call, struct error *error)
+{
+    if (is_throttled(call))
+        return 0;
+    call->why = (struct why){.done = answer_why};
+    if (viewer_init(&call->why.viewer, call->server->core, call->uid,
+                    call->access == ACCESS_TRUSTED) < 0) {
+        why_cancel(&call->why);
+        return fail_memory(error);
+    }
+    call->cancel = stop_why;
+    call->started_ms = clock_steady_ms();
+    why_start(&call->why, call->request);
+    return 0;
 }
 
 static int op_status(struct call *call, struct error *error)
@@ -95,6 +138,21 @@ static int op_set_tenant(struct call *call, struct error *error)
     return 0;
 }
 
+static int op_set_accounts(struct call *call, struct error *error)
+{
+    json_object *accounts = json_get(call->request, "accounts", json_type_object);
+    const char *cluster;
+
+    if (request_read_name(call->request, "cluster", &cluster, error) < 0)
+        return -1;
+    if (!accounts)
+        return fail(error, "\"accounts\" must be an object");
+    if (core_set_accounts(call->server->core, cluster, accounts, error) < 0)
+        return -1;
+    call_reply(call, json_object_new_object());
+    return 0;
+}
+
 static void fabric_refreshed(struct completion *completion, const struct error *failure)
 {
     struct call *call = CONTAINER_OF(completion, struct call, completion);
@@ -122,6 +180,7 @@ static const struct operation operations[] = {
     {"await_lookups", ACCESS_TRUSTED, op_await_lookups, NULL},
     {"set", ACCESS_TRUSTED, op_set, NULL},
     {"set_tenant", ACCESS_TRUSTED, op_set_tenant, NULL},
+    {"set_accounts", ACCESS_TRUSTED, op_set_accounts, NULL},
     {"refresh_fabric", ACCESS_TRUSTED, op_refresh_fabric, NULL},
     {"telemetry", ACCESS_TRUSTED, op_telemetry, NULL},
     {"verdict", ACCESS_USER, op_verdict, NULL},
@@ -129,7 +188,8 @@ static const struct operation operations[] = {
     {"jobs", ACCESS_USER, NULL, view_jobs},
     {"tenants", ACCESS_USER, NULL, view_tenants},
     {"history", ACCESS_USER, NULL, view_history},
-    {"why", ACCESS_USER, NULL, view_why},
+    {"why", ACCESS_USER, op_why, NULL},
+    {"used", ACCESS_USER, op_used, NULL},
     {"fabric", ACCESS_USER, NULL, view_fabric},
     {"topology", ACCESS_USER, NULL, view_topology},
     {"usage", ACCESS_USER, NULL, view_usage},

@@ -58,6 +58,12 @@ static json_object *describe_grant(const struct grant *grant, const char *host_n
     json_put_int(reply, "host_count", (int64_t)placement->hosts.count);
     json_put_int(reply, "rails", placement->rails);
     json_put_int(reply, "groups", placement->groups);
+    if (grant->job->run->facts.words.shape.cyclic)
+        json_put_bool(reply, "cyclic", true);
+    if (placement->spares.count)
+        json_put_int(reply, "spares", (int64_t)placement->spares.count);
+    if (placement_has_spare(placement, host_name))
+        json_put_bool(reply, "spare", true);
     for (uint32_t t = 0; t < placement->tree_count; t++)
         json_push(trees, tree_summary(core_driver(grant->core), &placement->trees[t], host));
     json_put(reply, "trees", trees);
@@ -75,7 +81,7 @@ int op_attach(struct call *call, struct error *error)
     if (!call->challenge[0])
         return fail(error, "ask for a challenge first, on the same connection");
     const struct grant *grant = core_find_grant(call->server->core, id);
-    bool is_live = grant && grant->state == GRANT_LIVE && !grant->observed;
+    bool is_live = grant && grant->job && grant->state == GRANT_LIVE && !grant->observed;
     bool proved = is_live && proof_holds(grant->shared.key, id, call->challenge, proof);
     struct driver *driver = core_driver(call->server->core);
     if (is_live && !proved && driver->wrong_key)

@@ -8,8 +8,10 @@
 
 enum {
     DEFAULT_TIMEOUT_MS = 10000,
-    MAX_TIMEOUT_MS = 24 * 3600 * 1000,
+    MAX_TIMEOUT_MS = (WORDS_MAX_WAIT_SECONDS + 3600) * 1000,
+    MAX_STAMP_AHEAD_MS = 24 * 3600 * 1000,
     MAX_RESTARTS = 65535,
+    MAX_USE_MESSAGE = 1024,
 };
 
 static int read_job_name(json_object *request, struct job_name *name, struct error *error)
@@ -28,13 +30,20 @@ static int require_int(json_object *request, const char *key, int64_t min, int64
     return *value < 0 ? fail(error, "\"%s\" is missing", key) : 0;
 }
 
-/* A stamp from the far future would bar the job's id for as long as it is remembered. */
-static int read_stamp(const struct call *call, int64_t *stamp, struct error *error)
+/*
+ * A stamp from the far future would bar the job's id for as long as it is remembered. The run's own
+ * stamp is always taken: it is from the future once the clock has been put back.
+ */
+static int read_stamp(const struct call *call, struct job_name name, int64_t *stamp,
+                      struct error *error)
 {
     struct timekeeper *time = core_time(call->server->core);
+    const struct job *job = core_find_job(call->server->core, name);
+    int64_t latest = time->wall_us(time) + (int64_t)MAX_STAMP_AHEAD_MS * 1000;
 
-    return require_int(call->request, "stamp", 1,
-                       time->wall_us(time) + (int64_t)MAX_TIMEOUT_MS * 1000, stamp, error);
+    if (job && job->run && job->run->facts.stamp > latest)
+        latest = job->run->facts.stamp;
+    return require_int(call->request, "stamp", 1, latest, stamp, error);
 }
 
 static void stop_waiting(struct call *call)
@@ -66,6 +75,19 @@ static void answer_lookup(struct call *call, const struct job *job)
         call_reply(call, verdict_json(job, &query));
 }
 
+/* The caller is Slurm's, and is to ask it whether the holders still run. */
+static void put_provisional(json_object *reply, const struct job *job)
+{
+    const struct refusal *refusal = &job->run->refusal;
+    int64_t holder_ends = core_first_end(job->core, refusal);
+
+    json_put_bool(reply, "provisional", true);
+    json_put(reply, "holder_jobs", json_new_texts(&refusal->holders));
+    json_put(reply, "tenant_holder_jobs", json_new_texts(&refusal->tenant_holders));
+    if (holder_ends)
+        json_put_int(reply, "holder_ends", holder_ends);
+}
+
 static void answer(struct waiter *waiter, enum outcome outcome, const struct job *job)
 {
     struct call *call = CONTAINER_OF(waiter, struct call, waiter);
@@ -80,7 +102,7 @@ static void answer(struct waiter *waiter, enum outcome outcome, const struct job
         }
         reply = verdict_json(job, &(struct verdict_query){0});
         if (outcome == OUTCOME_PROVISIONAL)
-            json_put_bool(reply, "provisional", true);
+            put_provisional(reply, job);
         break;
     case OUTCOME_CONFLICT:
         reply = verdict_refusal(REASON_BAD_REQUEST,
@@ -115,23 +137,29 @@ static int prepare_waiter(struct call *call, struct error *error)
                          error);
 }
 
-static int read_facts(const struct call *call, struct job_facts *facts, struct error *error)
+static int read_facts(const struct call *call, struct job_name name, struct job_facts *facts,
+                      struct error *error)
 {
+    static const char *const names[] = {"account", "partition", "qos", "alias"};
     json_object *request = call->request;
-    int64_t uid, restart = 0;
+    int64_t uid, stamp, restart = 0;
+    const char *text;
 
-    *facts = (struct job_facts){.account = "", .partition = ""};
     if (require_int(request, "uid", 0, UINT32_MAX - 1, &uid, error) < 0 ||
         json_read_int(request, "restart", 0, MAX_RESTARTS, &restart, error) < 0 ||
-        read_stamp(call, &facts->stamp, error) < 0 ||
-        request_require_text(request, "user", PROTOCOL_MAX_NAME, &facts->user, error) < 0 ||
-        request_require_text(request, "hosts", PROTOCOL_MAX_REQUEST, &facts->hosts, error) < 0 ||
-        json_read_text(request, "account", PROTOCOL_MAX_NAME, &facts->account, error) < 0 ||
-        json_read_text(request, "partition", PROTOCOL_MAX_NAME, &facts->partition, error) < 0)
+        read_stamp(call, name, &stamp, error) < 0 ||
+        request_require_text(request, "user", PROTOCOL_MAX_NAME, &text, error) < 0 ||
+        request_require_text(request, "hosts", PROTOCOL_MAX_REQUEST, &text, error) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (json_read_text(request, names[i], PROTOCOL_MAX_NAME, &text, error) < 0)
+            return -1;
+    if (facts_read_json(request, facts, error) < 0)
         return -1;
     facts->uid = (uid_t)uid;
     facts->restart = (unsigned)restart;
-    return request_read_words(request, &facts->words, error);
+    facts->stamp = stamp;
+    return 0;
 }
 
 int op_reserve(struct call *call, struct error *error)
@@ -140,7 +168,8 @@ int op_reserve(struct call *call, struct error *error)
     struct job_facts facts;
     struct job_name name;
 
-    if (read_job_name(call->request, &name, error) < 0 || read_facts(call, &facts, error) < 0 ||
+    if (read_job_name(call->request, &name, error) < 0 ||
+        read_facts(call, name, &facts, error) < 0 ||
         json_read_int(call->request, "wait_ms", 0, MAX_TIMEOUT_MS, &options.wait_ms, error) < 0 ||
         prepare_waiter(call, error) < 0)
         return -1;
@@ -187,13 +216,15 @@ int op_release(struct call *call, struct error *error)
 {
     const char *cause = "released by request";
     struct job_name name;
-    int64_t stamp;
+    int64_t stamp, restart = -1;
 
-    if (read_job_name(call->request, &name, error) < 0 || read_stamp(call, &stamp, error) < 0 ||
+    if (read_job_name(call->request, &name, error) < 0 ||
+        read_stamp(call, name, &stamp, error) < 0 ||
+        json_read_int(call->request, "restart", 0, MAX_RESTARTS, &restart, error) < 0 ||
         json_read_text(call->request, "cause", PROTOCOL_MAX_NAME, &cause, error) < 0 ||
         prepare_waiter(call, error) < 0)
         return -1;
-    core_release(call->server->core, name, stamp, cause, &call->waiter);
+    core_release_run(call->server->core, name, stamp, restart, cause, &call->waiter);
     return 0;
 }
 
@@ -204,7 +235,8 @@ int op_drop_hosts(struct call *call, struct error *error)
     const char *list;
     int64_t stamp;
 
-    if (read_job_name(call->request, &name, error) < 0 || read_stamp(call, &stamp, error) < 0 ||
+    if (read_job_name(call->request, &name, error) < 0 ||
+        read_stamp(call, name, &stamp, error) < 0 ||
         request_require_text(call->request, "hosts", PROTOCOL_MAX_REQUEST, &list, error) < 0)
         return -1;
     /* A node's clock is not the controller's, so its stamp alone cannot show that this is late. */
@@ -212,12 +244,35 @@ int op_drop_hosts(struct call *call, struct error *error)
         return fail(error, "the caller must keep its connection open until the answer");
     if (hostlist_expand(list, &hosts, error) < 0)
         return -1;
-    size_t dropped = core_drop_hosts(call->server->core, name, stamp, &hosts);
+    size_t dropped = core_drop_hosts(call->server->core, name, stamp, &hosts,
+                                     json_get_bool(call->request, "may_be_done") ? HOSTS_MAY_BE_DONE
+                                                                                 : HOSTS_LOST);
     strlist_free(&hosts);
     if (dropped)
         log_debug("job %s/%s: gave up %.200s", name.cluster, name.id, list);
     json_object *reply = json_object_new_object();
     json_put_int(reply, "dropped", (int64_t)dropped);
     call_reply(call, reply);
+    return 0;
+}
+
+int op_used(struct call *call, struct error *error)
+{
+    struct use_report report = {.uid = call->access == ACCESS_TRUSTED ? -1 : (int64_t)call->uid,
+                                .source = "log",
+                                .message = ""};
+    const char *outcome = NULL;
+
+    if (request_read_name(call->request, "job", &report.job.id, error) < 0 ||
+        json_read_text(call->request, "cluster", JOB_MAX_NAME, &report.job.cluster, error) < 0 ||
+        json_read_text(call->request, "outcome", JOB_MAX_NAME, &outcome, error) < 0 ||
+        json_read_text(call->request, "message", MAX_USE_MESSAGE, &report.message, error) < 0)
+        return -1;
+    if (!use_outcome_parse(outcome, &report.outcome) || report.outcome == USE_UNKNOWN)
+        return fail(error, "\"outcome\" must be used, connected, fell_back or off");
+    if (core_record_use(call->server->core, &report, error) < 0)
+        call_fail(call, "no_grant", "%s", error->text);
+    else
+        call_reply(call, json_object_new_object());
     return 0;
 }

@@ -113,11 +113,17 @@ static json_object *held_job(const struct job *job)
     json_put_int(entry, "uid", run->facts.uid);
     json_put_int(entry, "restart", run->facts.restart);
     json_put_int(entry, "stamp", run->facts.stamp);
+    json_put_text(entry, "alias", *run->facts.alias ? run->facts.alias : NULL);
+    if (run->facts.submitted)
+        json_put_int(entry, "submitted", run->facts.submitted);
     if (run->state == RUN_GRANTED) {
-        const struct strlist *hosts = &run->grant->shared.placement->hosts;
-        char *list = hostlist_compress((const char *const *)hosts->items, hosts->count);
+        struct strlist hosts = {0};
+        char *list = grant_list_hosts(run->grant, &hosts) < 0
+                         ? NULL
+                         : hostlist_compress((const char *const *)hosts.items, hosts.count);
         json_put(entry, "hosts", list ? json_new_text(list) : NULL);
         free(list);
+        strlist_free(&hosts);
     }
     return entry;
 }

@@ -59,6 +59,8 @@ struct call {
     bool needs_listener; /* then even a half-close cancels it */
     struct waiter waiter;
     struct completion completion;
+    struct why why;
+    int64_t started_ms;                               /* of a why */
     char challenge[2 * PROTOCOL_CHALLENGE_BYTES + 1]; /* lasts until the connection's next attach */
 };
 

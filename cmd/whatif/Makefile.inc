@@ -1,5 +1,6 @@
 bin_sharp_cmd_SOURCES += cmd/whatif/fields.c cmd/whatif/fields.h cmd/whatif/lines.c \
-	cmd/whatif/lines.h cmd/whatif/plan.c cmd/whatif/planner.c cmd/whatif/planner.h \
+	cmd/whatif/lines.h cmd/whatif/offline.c cmd/whatif/offline.h \
+	cmd/whatif/plan.c cmd/whatif/planner.c cmd/whatif/planner.h \
 	cmd/whatif/pool.c cmd/whatif/pool.h cmd/whatif/progress.c cmd/whatif/progress.h \
 	cmd/whatif/replay.c cmd/whatif/simulate.c cmd/whatif/simulate.h cmd/whatif/summary.c \
 	cmd/whatif/summary.h cmd/whatif/summary_print.c cmd/whatif/trace.c cmd/whatif/trace.h \

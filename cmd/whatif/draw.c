@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "am/report/drawing.h"
+#include "cmd/whatif/offline.h"
 #include "cmd/whatif/picture.h"
 #include "cmd/whatif/whatif.h"
 #include "common/buffer.h"
@@ -56,27 +57,29 @@ static enum exit_status draw_job(struct cli *cli, const char *job)
 }
 
 static enum exit_status draw_request(const struct cli *cli, const struct fabric *fabric,
-                                     const struct alloc_request *request)
+                                     const struct words *words, const struct strlist *hosts)
 {
-    struct error error;
-    struct allocator *allocator = allocator_create(fabric, &cli->settings, &error);
-    struct placement placement = {0};
+    struct alloc_request request = {
+        .holder.tenant = "default", .shape = shape_of_words(words, fabric), .hosts = hosts};
+    struct holding *holding = NULL;
     struct refusal refusal = {0};
     struct buffer title = {0};
+    struct offline offline;
+    struct error error;
     enum exit_status status;
 
-    if (!allocator)
-        return cli_fail(EXIT_USAGE, "%s", error.text);
-    if (allocator_dry_run(allocator, request, &placement, &refusal)) {
+    if (offline_open(&offline, fabric, &cli->settings, &error) < 0) {
+        status = cli_fail(EXIT_USAGE, "%s", error.text);
+    } else if ((holding = policy_try(&offline.policy, &request, &refusal))) {
         buffer_printf(&title, "Trees for %s", cli_option(cli, "hosts"));
-        status = print_drawing(cli, drawing_json(fabric, &placement), &title,
+        status = print_drawing(cli, drawing_json(fabric, holding_placement(holding)), &title,
                                "Numbers are ports. No other job holds trees.");
     } else {
         status = cli_fail(EXIT_REFUSED, "%s: %s", reason_word(refusal.reason), refusal.message);
     }
-    placement_free(&placement);
+    holding_free(holding);
     refusal_free(&refusal);
-    allocator_free(allocator);
+    offline_close(&offline);
     return status;
 }
 
@@ -95,8 +98,7 @@ static enum exit_status draw_hosts(const struct cli *cli, const char *list)
     else if (!(fabric = whatif_load_fabric(cli, &cli->settings, &error)))
         status = cli_fail(EXIT_USAGE, "%s", error.text);
     else
-        status = draw_request(cli, fabric,
-                              &(struct alloc_request){"", "default", words.shape, .hosts = &hosts});
+        status = draw_request(cli, fabric, &words, &hosts);
     fabric_free(fabric);
     strlist_free(&hosts);
     return status;

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "cmd/table.h"
 #include "cmd/whatif/lines.h"
 #include "cmd/whatif/planner.h"
 #include "cmd/whatif/whatif.h"
@@ -35,6 +36,7 @@ static void print_answer(json_object *answer)
             printf(ROW, "", "");
         print_tree(json_object_array_get_idx(trees, i));
     }
+    print_groups(answer, 21);
 }
 
 /* Returns whether the line was understood. */
@@ -83,15 +85,13 @@ static enum exit_status plan_on(const struct cli *cli, const struct fabric *fabr
 {
     struct lines lines = {.stream = stream};
     struct error error;
-    struct planner planner = {fabric, &cli->settings,
-                              allocator_create(fabric, &cli->settings, &error), NULL};
+    struct planner planner = {0};
+    enum exit_status status = offline_open(&planner.offline, fabric, &cli->settings, &error) < 0
+                                  ? cli_fail(EXIT_USAGE, "%s", error.text)
+                                  : answer_all(cli, &planner, &lines);
 
-    if (!planner.allocator)
-        return cli_fail(EXIT_REFUSED, "%s", error.text);
-    enum exit_status status = answer_all(cli, &planner, &lines);
     lines_free(&lines);
     planner_free(&planner);
-    allocator_free(planner.allocator);
     return status;
 }
 
@@ -122,8 +122,11 @@ const struct verb plan_verb = {
         "Reads one request a line, from the file or from standard input, and answers each:\n"
         "  {\"op\":\"reserve\",\"job\":\"1\",\"tenant\":\"a\",\"hosts\":\"n[1-4]\",\"rails\":2}\n"
         "  {\"op\":\"release\",\"job\":\"1\"}\n"
-        "A reserve may also have \"type\" (sat or llt), \"hcas\" and \"groups\", and \"guids\" in\n"
-        "place of \"hosts\". The exit status is 2 if a line was not understood.",
+        "A reserve may also have \"type\" (sat, llt or any), \"hcas\", \"groups\" (as 4 or "
+        "\"4:cyclic\")\n"
+        "and \"spare\", and \"guids\" in place of \"hosts\". The exit status is 2 if a line was "
+        "not\n"
+        "understood.",
     .options = (const struct cli_option[]){WITHOUT_OPTION, {0}},
     .takes_settings = true,
     .run = run,

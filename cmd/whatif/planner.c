@@ -2,73 +2,42 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <uthash.h>
 
-#define KNOWN_KEYS "op, job, tenant, type, hosts, guids, rails, hcas, groups"
+#include "common/tenant.h"
+
+#define KNOWN_KEYS "op, job, tenant, type, hosts, guids, rails, hcas, groups, cyclic, spare"
 
 enum {
     MAX_NAME = 255
 };
 
-/* What makes two reserves the same, however their hosts are spelt. */
-struct signature {
-    char tenant[MAX_NAME + 1];
-    struct shape shape;
-    bool by_guids;
-    uint64_t *nodes;
-    size_t node_count;
-};
-
 struct planned_job {
-    char name[MAX_NAME + 1];
-    struct signature signature;
+    char name[MAX_NAME + 1], tenant[MAX_NAME + 1];
+    struct alloc_wish wish;
     struct holding *holding;
+    struct refusal fallback;
     UT_hash_handle hh;
 };
 
-static int by_value(const void *left, const void *right)
+static struct alloc_request request_of(const struct planned_job *job)
 {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    const struct alloc_wish *wish = &job->wish;
 
-    return (a > b) - (a < b);
-}
-
-static int sign(struct signature *signature, const struct fabric *fabric, const char *tenant,
-                const struct alloc_wish *wish)
-{
-    size_t count = wish->guids ? wish->guid_count : wish->hosts.count;
-    uint64_t *nodes = calloc(count, sizeof *nodes);
-
-    if (!nodes)
-        return -1;
-    *signature =
-        (struct signature){.shape = wish->shape, .by_guids = wish->guids != NULL, .nodes = nodes};
-    snprintf(signature->tenant, sizeof signature->tenant, "%s", tenant);
-    for (size_t i = 0; i < count; i++)
-        nodes[i] = wish->guids ? wish->guids[i] : fabric_find_host(fabric, wish->hosts.items[i]);
-    /* The order matters only where it decides the groups. */
-    if (wish->shape.groups <= 1)
-        qsort(nodes, count, sizeof *nodes, by_value);
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || nodes[i] != nodes[signature->node_count - 1])
-            nodes[signature->node_count++] = nodes[i];
-    return 0;
-}
-
-static bool signatures_equal(const struct signature *a, const struct signature *b)
-{
-    return !strcasecmp(a->tenant, b->tenant) && shape_equal(&a->shape, &b->shape) &&
-           a->by_guids == b->by_guids && a->node_count == b->node_count &&
-           !memcmp(a->nodes, b->nodes, a->node_count * sizeof *a->nodes);
+    return (struct alloc_request){.holder = {.job = job->name, .tenant = job->tenant},
+                                  .shape = wish->shape,
+                                  .hosts = wish->guids ? NULL : &wish->hosts,
+                                  .guids = wish->guids,
+                                  .guid_count = wish->guid_count};
 }
 
 static void free_job(struct planner *planner, struct planned_job *job)
 {
     if (!job)
         return;
-    allocator_release(planner->allocator, job->holding);
-    free(job->signature.nodes);
+    allocator_release(planner->offline.policy.allocator, job->holding);
+    alloc_wish_free(&job->wish);
+    refusal_free(&job->fallback);
     free(job);
 }
 
@@ -84,26 +53,17 @@ static void put_grant(json_object *answer, const struct planned_job *job)
 {
     json_put_text(answer, "status", "granted");
     json_put(answer, "trees", placement_trees_json(holding_placement(job->holding)));
-}
-
-const char *tenant_objection(const struct settings *settings, const char *tenant)
-{
-    return tenant_limit_for(&settings->tenant_entitled, tenant)
-               ? NULL
-               : "SHARP is switched off for this tenant";
+    placement_put_groups(answer, holding_placement(job->holding));
+    refusal_put_fallback(answer, &job->fallback, REFUSAL_FULL);
 }
 
 /* Returns whether the planner has kept the job. */
-static bool reserve_new(struct planner *planner, struct planned_job *job,
-                        const struct alloc_wish *wish, json_object *answer)
+static bool reserve_new(struct planner *planner, struct planned_job *job, json_object *answer)
 {
-    struct alloc_request request = alloc_wish_request(wish, job->name, job->signature.tenant);
-    struct refusal refusal;
+    struct alloc_request request = request_of(job);
 
-    request.not_entitled = tenant_objection(planner->settings, request.tenant);
-    if (!(job->holding = allocator_reserve(planner->allocator, &request, &refusal))) {
-        refusal_put_json(answer, &refusal, REFUSAL_FULL);
-        refusal_free(&refusal);
+    if (!(job->holding = policy_reserve(&planner->offline.policy, &request, &job->fallback))) {
+        refusal_put_json(answer, &job->fallback, REFUSAL_FULL);
         return false;
     }
     HASH_ADD_STR(planner->jobs, name, job);
@@ -114,31 +74,45 @@ static bool reserve_new(struct planner *planner, struct planned_job *job,
     return job->hh.tbl != NULL;
 }
 
+static void repeat(const struct planner *planner, const struct planned_job *earlier,
+                   const struct planned_job *job, json_object *answer)
+{
+    struct alloc_request first = request_of(earlier), second = request_of(job);
+    int same = tenant_equal(earlier->tenant, job->tenant)
+                   ? requests_are_equal(planner->offline.policy.fabric, &first, &second)
+                   : 0;
+
+    if (same > 0)
+        put_grant(answer, earlier);
+    else if (same < 0)
+        planner_deny(answer, REASON_DRIVER_ERROR, "out of memory");
+    else
+        planner_deny(answer, REASON_BAD_REQUEST,
+                     "the job holds trees for a different request; release it first");
+}
+
 static int reserve(struct planner *planner, const char *name, json_object *request,
                    json_object *answer, struct error *error)
 {
     const char *tenant = "default";
-    struct planned_job *earlier, *job;
-    struct alloc_wish wish;
+    struct planned_job *earlier, *job = calloc(1, sizeof *job);
 
-    if (json_read_text(request, "tenant", MAX_NAME, &tenant, error) < 0 ||
-        alloc_wish_from_json(request, &wish, error) < 0)
-        return -1;
-    HASH_FIND_STR(planner->jobs, name, earlier);
-    if (!(job = calloc(1, sizeof *job)) ||
-        sign(&job->signature, planner->fabric, tenant, &wish) < 0) {
+    if (!job) {
         planner_deny(answer, REASON_DRIVER_ERROR, "out of memory");
-    } else if (!earlier) {
-        snprintf(job->name, sizeof job->name, "%s", name);
-        job = reserve_new(planner, job, &wish, answer) ? NULL : job;
-    } else if (signatures_equal(&earlier->signature, &job->signature)) {
-        put_grant(answer, earlier);
-    } else {
-        planner_deny(answer, REASON_BAD_REQUEST,
-                     "the job holds trees for a different request; release it first");
+        return 0;
     }
-    free_job(planner, job);
-    alloc_wish_free(&wish);
+    if (json_read_text(request, "tenant", MAX_NAME, &tenant, error) < 0 ||
+        alloc_wish_from_json(request, &job->wish, error) < 0) {
+        free(job);
+        return -1;
+    }
+    snprintf(job->name, sizeof job->name, "%s", name);
+    snprintf(job->tenant, sizeof job->tenant, "%s", tenant);
+    HASH_FIND_STR(planner->jobs, name, earlier);
+    if (earlier)
+        repeat(planner, earlier, job, answer);
+    if (earlier || !reserve_new(planner, job, answer))
+        free_job(planner, job);
     return 0;
 }
 
@@ -156,8 +130,8 @@ static void release(struct planner *planner, const char *name, json_object *answ
 /* A misspelt key would otherwise change the answer in silence. */
 static int check_keys(json_object *request, struct error *error)
 {
-    static const char *const keys[] = {"op",    "job",   "tenant", "type",  "hosts",
-                                       "guids", "rails", "hcas",   "groups"};
+    static const char *const keys[] = {"op",    "job",  "tenant", "type",   "hosts", "guids",
+                                       "rails", "hcas", "groups", "cyclic", "spare"};
     struct json_object_iterator at = json_object_iter_begin(request);
     struct json_object_iterator end = json_object_iter_end(request);
 
@@ -202,4 +176,5 @@ void planner_free(struct planner *planner)
         free_job(planner, job);
         job = next;
     }
+    offline_close(&planner->offline);
 }

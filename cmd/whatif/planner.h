@@ -2,13 +2,10 @@
 #ifndef CMD_WHATIF_PLANNER_H
 #define CMD_WHATIF_PLANNER_H
 
-#include "am/alloc/allocator.h"
+#include "cmd/whatif/offline.h"
 
-/* Borrows the fabric, the settings and the allocator. */
 struct planner {
-    const struct fabric *fabric;
-    const struct settings *settings;
-    struct allocator *allocator;
+    struct offline offline; /* opened by the caller, and closed by planner_free */
     struct planned_job *jobs;
 };
 
@@ -18,8 +15,5 @@ int planner_answer(struct planner *planner, json_object *request, json_object *a
 /* Adds a refusal that has no holders. */
 void planner_deny(json_object *answer, enum reason reason, const char *message);
 void planner_free(struct planner *planner);
-
-/* For alloc_request.not_entitled: NULL unless the settings switch the tenant off. */
-const char *tenant_objection(const struct settings *settings, const char *tenant);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "cmd/whatif/planner.h"
+#include "cmd/whatif/offline.h"
 #include "cmd/whatif/pool.h"
 #include "common/hostlist.h"
 
@@ -15,7 +15,7 @@ struct running {
 
 struct simulation {
     const struct scenario *scenario;
-    struct allocator *allocator;
+    struct offline offline;
     struct pool pool;
     struct running *running; /* the next to end comes last */
     size_t running_count;
@@ -27,7 +27,7 @@ static void end_next_job(struct simulation *simulation)
     struct running *job = &simulation->running[--simulation->running_count];
 
     simulation->now = job->end > simulation->now ? job->end : simulation->now;
-    allocator_release(simulation->allocator, job->holding);
+    allocator_release(simulation->offline.policy.allocator, job->holding);
     pool_give(&simulation->pool, job->taken_count, job->taken);
     free(job->taken);
 }
@@ -77,15 +77,16 @@ static int choose_hosts(struct simulation *simulation, const struct trace_job *j
 static int reserve(struct simulation *simulation, const struct alloc_request *request,
                    struct running *running, struct fate *fate, struct error *error)
 {
-    struct refusal refusal;
+    struct refusal refusal = {0};
 
-    if ((running->holding = allocator_reserve(simulation->allocator, request, &refusal))) {
+    running->holding = policy_reserve(&simulation->offline.policy, request, &refusal);
+    refusal_free(&refusal);
+    if (running->holding) {
         fate->type = holding_placement(running->holding)->type;
         fate->trees = holding_placement(running->holding)->tree_count;
         return 0;
     }
     fate->reason = refusal.reason;
-    refusal_free(&refusal);
     return fate->reason == REASON_DRIVER_ERROR ? fail_memory(error) : 0;
 }
 
@@ -94,12 +95,10 @@ static int run_job(struct simulation *simulation, const struct trace_job *job, s
 {
     uint32_t from_pool = simulation->scenario->nodes == NODES_RECORDED ? 0 : job->nodes;
     struct strlist hosts = {0};
-    struct alloc_request request = {.job = job->name,
-                                    .tenant = job->tenant,
+    struct alloc_request request = {.holder = {.job = job->name, .tenant = job->tenant},
                                     .shape = simulation->scenario->shape,
                                     .hosts = &hosts};
 
-    request.not_entitled = tenant_objection(simulation->scenario->settings, job->tenant);
     if ((fate->too_large = from_pool > simulation->pool.count))
         return 0;
     wait_to_start(simulation, job->start, from_pool);
@@ -122,7 +121,7 @@ static int run_trace(struct simulation *simulation, const struct trace *trace, s
     if (scenario->nodes != NODES_RECORDED &&
         pool_init(&simulation->pool, scenario->fabric, scenario->hosts, scenario->seed, error) < 0)
         return -1;
-    if (!(simulation->allocator = allocator_create(scenario->fabric, scenario->settings, error)))
+    if (offline_open(&simulation->offline, scenario->fabric, scenario->settings, error) < 0)
         return -1;
     for (size_t i = 0; i < trace->count; i++) {
         if (run_job(simulation, &trace->jobs[i], &fates[i], error) < 0)
@@ -147,7 +146,7 @@ struct fate *simulate(const struct trace *trace, const struct scenario *scenario
         end_next_job(&simulation);
     free(simulation.running);
     pool_free(&simulation.pool);
-    allocator_free(simulation.allocator);
+    offline_close(&simulation.offline);
     if (result == 0)
         return fates;
     free(fates);

@@ -8,29 +8,25 @@
 
 #include "common/number.h"
 #include "common/strlist.h"
+#include "common/tenant.h"
 
 enum {
     MAX_KEY = 128
 };
 
-/* For a name such as 0x805a, that PKey without its membership bit; else 0. */
-static int64_t pkey_named(const char *tenant)
-{
-    int64_t pkey;
-
-    return !strncasecmp(tenant, "0x", 2) && number_parse(tenant, 0, 0xffff, &pkey) ? pkey & 0x7fff
-                                                                                   : 0;
-}
-
 static struct tenant_override *find_override(const struct tenant_limit *limit, const char *tenant)
 {
-    int64_t pkey = pkey_named(tenant);
-
     for (size_t i = 0; i < limit->override_count; i++)
-        if (pkey ? pkey == pkey_named(limit->overrides[i].tenant)
-                 : !strcasecmp(limit->overrides[i].tenant, tenant))
+        if (tenant_equal(limit->overrides[i].tenant, tenant))
             return &limit->overrides[i];
     return NULL;
+}
+
+const int64_t *tenant_limit_named(const struct tenant_limit *limit, const char *tenant)
+{
+    const struct tenant_override *override = find_override(limit, tenant);
+
+    return override ? &override->limit : NULL;
 }
 
 int64_t tenant_limit_for(const struct tenant_limit *limit, const char *tenant)

@@ -20,7 +20,8 @@ struct tenant_limit {
     size_t override_count;
 };
 
-/* Tenants' names are compared without regard to case, as Slurm does for accounts. */
+/* NULL if the tenant has no value of its own. */
+const int64_t *tenant_limit_named(const struct tenant_limit *limit, const char *tenant);
 int64_t tenant_limit_for(const struct tenant_limit *limit, const char *tenant);
 
 enum setting_type {

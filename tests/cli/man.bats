@@ -77,7 +77,7 @@ assert_settings() {
 @test "the plugin's page has every word, reason and variable" {
     local words
     mapfile -t words < <(
-        sed -nE 's/^#define VALID_WORDS "(.*)"/\1/p' "$SOURCE_DIR/common/words.c" | grep -oE '[a-z]+'
+        sed -n '/^#define VALID_WORDS/,/[^\\]$/p' "$SOURCE_DIR/common/words.c" | sed 1d | grep -oE '[a-z]+'
         grep -oE '"[a-z]+(_[a-z]+)+"' "$SOURCE_DIR/common/reason.c" | tr -d '"'
         grep -oE '"SHARP_[A-Z_]+"' "$SOURCE_DIR/spank/environment.c" | tr -d '"'
     )

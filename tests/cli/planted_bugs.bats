@@ -18,7 +18,7 @@ plant() {
 }
 
 @test "a late release hits the requeued run" {
-    plant job.c 's/job->run && job->run->facts.stamp <= stamp/job->run/' 'has lost the grant'
+    plant job.c 's/!is_of_earlier_run && job_ran_before\(job, stamp\)/(is_of_earlier_run || true)/' 'has lost the grant'
 }
 
 @test "a grant is answered although its write failed" {
@@ -43,9 +43,18 @@ plant() {
 }
 
 @test "a job is refused for one whose trees are on their way back" {
-    plant reserve.c 's/if \(awaits_removals\(job\) \|\| /if (/' 'which has ended'
+    plant reserve.c 's/if \(run_awaits_removals\(job\) \|\| /if (/' 'which has ended'
 }
 
 @test "a reserve outlives its deadline" {
     plant waiter.c 's/\+ waiter->timeout_ms/+ 2 * waiter->timeout_ms/' 'no answer by its deadline'
+}
+
+@test "a requeued job is taken for late after the clock was put back" {
+    plant reserve.c 's/(static bool is_late[^{]*\{)/\1 return facts->stamp <= job->released_stamp;/' \
+        'is told that it has ended'
+}
+
+@test "a refusal is given although its holder ended during the search" {
+    plant queue.c 's/\(was_outrun\(search\) \|\|/((was_outrun(search) \&\& false) ||/' 'which holds nothing'
 }

@@ -46,7 +46,7 @@ SwitchName=ibsw4 Switches=ibsw[1-3]'
 }
 
 @test "a bad or empty GUID file is bad input" {
-    printf '0x1\nPort GUID\n' >guids
+    printf '0x1\nPort one\n' >guids
     run -2 sharp_cmd topology --topology fabric --guids_file guids
     assert_contains "$output" "guids:2: expected a GUID"
     run -2 sharp_cmd topology --topology fabric --guids_file /dev/null

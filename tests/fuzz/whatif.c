@@ -35,18 +35,16 @@ static void plan_line(struct planner *planner, const struct buffer *line)
 void fuzz_plan(const char *bytes, size_t count)
 {
     struct lines lines = {.stream = fopen(fuzz_file(bytes, count), "re")};
-    struct planner planner = {.fabric = fuzz_small_fabric()};
+    struct planner planner = {0};
     struct settings settings;
     struct error error;
 
     REQUIRE(lines.stream && settings_init(&settings, NULL) == 0);
-    planner.settings = &settings;
-    REQUIRE((planner.allocator = allocator_create(planner.fabric, &settings, NULL)));
+    REQUIRE(offline_open(&planner.offline, fuzz_small_fabric(), &settings, NULL) == 0);
     while (lines_next(&lines, &error) > 0)
         plan_line(&planner, &lines.line);
     fclose(lines.stream);
     lines_free(&lines);
     planner_free(&planner);
-    allocator_free(planner.allocator);
     settings_free(&settings);
 }

@@ -21,7 +21,7 @@ static int64_t steady_ms(struct timekeeper *self)
 
 static int64_t wall_us(struct timekeeper *self)
 {
-    return steady_ms(self) * 1000;
+    return steady_ms(self) * 1000 + CONTAINER_OF(self, struct sim, time)->clock_offset_us;
 }
 
 static void wake_at(struct timekeeper *self, int64_t when)
@@ -222,10 +222,44 @@ static void uninstall(struct driver *self, struct driver_grant *grant, done_fn d
     operate(self, (struct operation){.grant = grant, .done = done, .context = context}, -1);
 }
 
+struct search_end {
+    void (*done)(void *context);
+    void *context;
+};
+
+static void end_search(struct sim *sim, void *data)
+{
+    const struct search_end *end = data;
+    int64_t stale = core_counters(sim->core)->stale_searches;
+
+    end->done(end->context);
+    sim->probes[PROBE_STALE_SEARCH] += core_counters(sim->core)->stale_searches - stale;
+}
+
+/* A search reads only its snapshot, so doing it at once and reporting late is as good as a thread.
+ */
+static void start_search(struct searcher *self, void (*work)(void *), void (*done)(void *),
+                         void *context)
+{
+    struct sim *sim = CONTAINER_OF(self, struct sim, searcher);
+
+    work(context);
+    sim_later(sim, sim_fault(sim, 50) ? sim_random(sim, 300) : sim_random(sim, 4), true, end_search,
+              &(struct search_end){done, context}, sizeof(struct search_end));
+}
+
+static void wait_for_search(struct searcher *self)
+{
+    (void)self;
+}
+
 void fakes_init(struct sim *sim, bool with_driver)
 {
     sim->time = (struct timekeeper){steady_ms, wall_us, wake_at, random_bytes};
     sim->store = (struct store){start_commit};
+    sim->last_reuse_at = INT32_MIN;
+    sim->searcher = (struct searcher){start_search, wait_for_search};
+    sim->clock_offset_us = INT64_C(1000000) * 1000000;
     sim->driver = (struct driver){.name = "advisory"};
     if (with_driver)
         sim->driver = (struct driver){

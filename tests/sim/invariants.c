@@ -98,7 +98,7 @@ void check_nothing_held(const struct sim *sim)
 {
     if (!sim->core || sim->requests)
         sim_fail(sim, "the daemon is down, or still serving");
-    if (sim->core->grants || !allocator_is_empty(sim->core->allocator))
+    if (sim->core->grants || !allocator_is_empty(sim->core->policy.allocator))
         sim_fail(sim, "trees are still held after the faults have stopped");
     if (store_count(sim, "grant"))
         sim_fail(sim, "a grant is left in the store");

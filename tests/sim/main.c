@@ -25,6 +25,9 @@ static const char *const probe_names[PROBE_COUNT] = {
     "failed writes",
     "driver failures",
     "nodes set aside",
+    "searches gone stale",
+    "steps of the clock",
+    "job ids used again",
 };
 
 static long crash_at_every_write(uint64_t seed)

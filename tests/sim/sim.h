@@ -28,6 +28,9 @@ enum probe {
     PROBE_WRITE_FAILED,
     PROBE_DRIVER_FAILED,
     PROBE_SET_ASIDE,
+    PROBE_STALE_SEARCH,
+    PROBE_CLOCK_STEP,
+    PROBE_ID_REUSED,
     PROBE_COUNT
 };
 
@@ -36,6 +39,7 @@ struct slurm_run {
     bool running;
     unsigned id, restart;
     int64_t stamp; /* of its prolog */
+    int64_t submitted;
     uint32_t hosts, hosts_now;
     struct words words;
     /* What it was told. */
@@ -58,6 +62,9 @@ struct sim {
     struct core *core; /* NULL while the daemon is down */
     struct timekeeper time;
     int64_t wake_at;
+    int64_t clock_offset_us; /* of the wall clocks, which all step together */
+    int64_t last_step_at, last_reuse_at;
+    struct searcher searcher;
     struct store store;
     struct row *rows;
     struct driver driver;

@@ -9,6 +9,7 @@
 enum {
     TIMEOUT_MS = 2500,
     WATCH_INTERVAL_MS = 4000,
+    NEAR_MS = 20000, /* longer than any message and its answer take */
     REMEMBERED_MS = 5 * 60 * 1000,
 };
 
@@ -22,6 +23,7 @@ struct message {
     struct slurm_run run; /* as it was when the message was sent */
     int64_t stamp;
     bool provisional;
+    int64_t sent_at;
 };
 
 struct request {
@@ -45,29 +47,39 @@ static void deliver(struct sim *sim, void *data);
 /* The controller's clock, which never gives one reading twice. */
 static int64_t next_stamp(struct sim *sim)
 {
-    return sim->now * 1000 + ++sim->stamps;
+    return sim->now * 1000 + sim->clock_offset_us + ++sim->stamps;
 }
 
 static void send_message(struct sim *sim, struct message message)
 {
     int copies = sim_fault(sim, 100) ? 0 : 1 + sim_fault(sim, 100);
 
+    message.sent_at = sim->now;
     while (copies-- > 0)
         sim_later(sim, sim_delay(sim), false, deliver, &message, sizeof message);
 }
 
-static struct slurm_run *find_run(struct sim *sim, unsigned id, unsigned restart)
+static struct slurm_run *find_run(struct sim *sim, unsigned id, unsigned restart, int64_t submitted)
 {
     for (struct slurm_run *run = sim->runs; run < sim->runs + SIM_JOBS; run++)
-        if (run->running && run->id == id && run->restart == restart)
+        if (run->running && run->id == id && run->restart == restart && run->submitted == submitted)
             return run;
     return NULL;
 }
 
+/* Stamps from both sides of a step of the clock say nothing about which came first. */
+static bool is_near_step(const struct sim *sim)
+{
+    return sim->last_step_at && sim->now < sim->last_step_at + NEAR_MS;
+}
+
 static void note_ending(struct sim *sim, const struct message *message)
 {
-    struct ending *ending = sim_alloc(sizeof *ending), *oldest;
+    struct ending *ending, *oldest;
 
+    if (message->stamp > sim->time.wall_us(&sim->time) + 1000000)
+        return;
+    ending = sim_alloc(sizeof *ending);
     *ending = (struct ending){.id = message->run.id, .stamp = message->stamp, .at = sim->now};
     while ((oldest = sim->endings) && oldest->at < sim->now - REMEMBERED_MS) {
         DL_DELETE(sim->endings, oldest);
@@ -78,24 +90,35 @@ static void note_ending(struct sim *sim, const struct message *message)
 
 static void check_refusal(struct sim *sim, const struct run *run)
 {
+    for (size_t i = 0; i < run->refusal.holders.count; i++) {
+        const char *id = job_name_id(run->refusal.holders.items[i]);
+        const struct job *job = core_find_job(sim->core, (struct job_name){"sim", id});
+        bool holds = job && job->run && job->run->claimed_trees;
+        CORE_EACH_GRANT(sim->core, grant)
+            holds |= grant->holding && !strcmp(grant->job_id, id);
+        if (!holds)
+            sim_fail(sim, "refused because of job %s, which holds nothing", id);
+    }
     for (const struct grant *grant = sim->core->ending; grant; grant = grant->next) {
         bool runs_again = false;
         CORE_EACH_GRANT(sim->core, other)
             runs_again |= other->job && !strcmp(other->job_id, grant->job_id);
         if (!runs_again && grant->state != GRANT_STUCK &&
-            strlist_contains(&run->refusal.holders, grant->job_id))
+            refusal_blames(&run->refusal, "sim", grant->job_id))
             sim_fail(sim, "refused because of job %s, which has ended", grant->job_id);
     }
 }
 
 static void take_verdict(struct sim *sim, const struct message *message, const struct run *verdict)
 {
-    struct slurm_run *run = find_run(sim, message->run.id, verdict->facts.restart);
+    struct slurm_run *run =
+        find_run(sim, message->run.id, verdict->facts.restart, verdict->facts.submitted);
     bool granted = verdict->state == RUN_GRANTED;
 
     sim->probes[granted ? PROBE_GRANTED : PROBE_DENIED]++;
     for (const struct ending *ending = sim->endings; granted && ending; ending = ending->next)
-        if (ending->id == message->run.id && ending->stamp >= verdict->facts.stamp)
+        if (ending->at > sim->last_step_at && sim->now > sim->last_reuse_at + NEAR_MS &&
+            ending->id == message->run.id && ending->stamp >= verdict->facts.stamp)
             sim_fail(sim, "job %u is granted after its release", ending->id);
     if (!run || !granted || run->grant[0])
         return;
@@ -122,6 +145,9 @@ static void answered(struct waiter *waiter, enum outcome outcome, const struct j
     if (outcome == OUTCOME_VERDICT && job->run->state == RUN_GRANTED && job->run->wait_until &&
         sim->now - job->run->arrived_ms > 200)
         sim->probes[PROBE_WAITED]++;
+    if (outcome == OUTCOME_LATE &&
+        find_run(sim, message.run.id, message.run.restart, message.run.submitted))
+        sim_fail(sim, "job %u is told that it has ended, but runs", message.run.id);
     sim->probes[PROBE_LATE_RESERVE] += outcome == OUTCOME_LATE;
     if (outcome == OUTCOME_SAVED)
         note_ending(sim, &message);
@@ -178,14 +204,22 @@ static void deliver(struct sim *sim, void *data)
     char id[16];
     struct job_name name = {"sim", id};
 
-    if (!sim->core)
+    /* A node's epilog has only its stamp to tell which run it means. */
+    if (!sim->core || (message->op == DROP_HOSTS && message->sent_at <= sim->last_step_at))
         return;
     sim->operations++;
     snprintf(id, sizeof id, "%u", run->id);
     list_hosts(message->op == RESERVE ? run->hosts : run->hosts & ~run->hosts_now, &hosts);
-    struct job_facts facts = {
-        "user",       run->id % 2 ? "a" : "b", "",        buffer_text(&hosts), 1000,
-        run->restart, message->stamp,          run->words};
+    struct job_facts facts = {"user",
+                              run->id % 2 ? "a" : "b",
+                              "",
+                              buffer_text(&hosts),
+                              1000,
+                              run->restart,
+                              message->stamp,
+                              run->words,
+                              .priority = run->id % 3,
+                              .submitted = run->submitted};
     struct reserve_options options = {message->provisional,
                                       run->words.need == NEED_WAIT ? 1500 : 0};
     if (message->op == RESERVE)
@@ -193,9 +227,12 @@ static void deliver(struct sim *sim, void *data)
     else if (message->op == LOOKUP)
         core_lookup(sim->core, name, run->restart, new_waiter(sim, message));
     else if (message->op == RELEASE)
-        core_release(sim->core, name, message->stamp, "ended", new_waiter(sim, message));
+        core_release_run(sim->core, name, message->stamp, run->restart, "ended",
+                         new_waiter(sim, message));
     else if (strlist_split(&dropped, buffer_text(&hosts), ",") == 0)
-        sim->probes[PROBE_SHRUNK] += core_drop_hosts(sim->core, name, message->stamp, &dropped) > 0;
+        sim->probes[PROBE_SHRUNK] +=
+            core_drop_hosts(sim->core, name, message->stamp, &dropped,
+                            sim_random(sim, 2) ? HOSTS_LOST : HOSTS_MAY_BE_DONE) > 0;
     strlist_free(&dropped);
     buffer_free(&hosts);
 }
@@ -204,6 +241,7 @@ static void start_run(struct sim *sim, struct slurm_run *run, unsigned id, unsig
 {
     *run =
         (struct slurm_run){.running = true, .id = id, .restart = restart, .stamp = next_stamp(sim)};
+    run->submitted = run->stamp;
     for (unsigned count = 2 + sim_random(sim, 3); count > 0; count--)
         run->hosts |= 1U << sim_random(sim, SIM_HOSTS);
     run->hosts_now = run->hosts;
@@ -224,7 +262,16 @@ void slurm_act(struct sim *sim)
     struct slurm_run *run = &sim->runs[sim_random(sim, SIM_JOBS)];
     unsigned choice = sim_random(sim, 10);
 
-    if (!run->running) {
+    if (sim_fault(sim, 2) && !is_near_step(sim) && sim->now > sim->last_reuse_at + NEAR_MS) {
+        sim->probes[PROBE_CLOCK_STEP]++;
+        sim->last_step_at = sim->now;
+        sim->clock_offset_us -= INT64_C(1000000) * (sim_random(sim, 2) ? 600 : 25 * 3600);
+    } else if (run->running && sim_fault(sim, 2) && !is_near_step(sim)) {
+        /* slurmctld has lost its state: no epilog runs, and the id goes to another job. */
+        sim->probes[PROBE_ID_REUSED]++;
+        sim->last_reuse_at = sim->now;
+        start_run(sim, run, run->id, 0);
+    } else if (!run->running) {
         start_run(sim, run, ++sim->next_job_id, 0);
     } else if (choice < 5) {
         end_run(sim, run);
@@ -252,7 +299,7 @@ static void ask_slurm(struct sim *sim, void *data)
 {
     const struct message *release = data;
 
-    if (find_run(sim, release->run.id, release->run.restart))
+    if (find_run(sim, release->run.id, release->run.restart, release->run.submitted))
         return;
     sim->probes[PROBE_RECLAIMED]++;
     send_message(sim, *release);
@@ -266,6 +313,7 @@ void watcher_pass(struct sim *sim, void *unused)
             continue;
         struct message release = {.op = RELEASE, .stamp = job->run->facts.stamp};
         release.run.id = (unsigned)strtoul(job->id, NULL, 10);
+        release.run.submitted = job->run->facts.submitted;
         release.run.restart = job->run->facts.restart;
         sim_later(sim, sim_delay(sim), false, ask_slurm, &release, sizeof release);
     }

@@ -87,6 +87,7 @@ static void start_daemon(struct sim *sim, void *unused)
         core_create(&sim->settings, sim->fabric, &sim->time, &sim->store, &sim->driver, &error);
     if (!sim->core)
         sim_fail(sim, "%s", error.text);
+    core_set_searcher(sim->core, &sim->searcher);
     store_load(sim);
     if (core_start(sim->core, &error) < 0)
         sim_fail(sim, "%s", error.text);

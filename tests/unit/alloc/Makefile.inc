@@ -2,7 +2,7 @@ check_LTLIBRARIES += tests/unit/alloc/libworld.la
 tests_unit_alloc_libworld_la_SOURCES = tests/unit/alloc/checker.c tests/unit/alloc/checker.h \
 	tests/unit/alloc/oracle.c tests/unit/alloc/world.c tests/unit/alloc/world.h
 tests_unit_alloc_libworld_la_CFLAGS = $(TEST_CFLAGS)
-ALLOC_TEST_LIBS = tests/unit/alloc/libworld.la $(ALLOC_LIBS) $(CMOCKA_LIBS)
+ALLOC_TEST_LIBS = tests/unit/alloc/libworld.la $(POLICY_LIBS) $(CMOCKA_LIBS)
 
 UNIT_TESTS += bin/test_alloc_exact
 bin_test_alloc_exact_SOURCES = tests/unit/alloc/test_exact.c
@@ -35,3 +35,8 @@ UNIT_TESTS += bin/test_alloc_trees
 bin_test_alloc_trees_SOURCES = tests/unit/alloc/test_trees.c
 bin_test_alloc_trees_CFLAGS = $(TEST_CFLAGS)
 bin_test_alloc_trees_LDADD = $(ALLOC_TEST_LIBS)
+
+UNIT_TESTS += bin/test_alloc_policy
+bin_test_alloc_policy_SOURCES = tests/unit/alloc/test_policy.c
+bin_test_alloc_policy_CFLAGS = $(TEST_CFLAGS)
+bin_test_alloc_policy_LDADD = $(ALLOC_TEST_LIBS)

@@ -203,7 +203,7 @@ void checker_remove(struct checker *checker, const struct placement *placement)
 }
 
 static void match_tree(const struct fabric *fabric, const struct placement *placement,
-                       uint32_t position)
+                       uint32_t position, bool cyclic)
 {
     const struct tree *tree = &placement->trees[position];
 
@@ -217,7 +217,8 @@ static void match_tree(const struct fabric *fabric, const struct placement *plac
         char label[64];
         snprintf(label, sizeof label, "%s:%u", adapter->name, adapter->port);
         require(!strcmp(label, member->hca));
-        require(member->host == tree->group * tree->member_count + i);
+        require(member->host == (cyclic ? i * placement->groups + tree->group
+                                        : tree->group * tree->member_count + i));
         require(adapter->host == fabric_find_host(fabric, placement->hosts.items[member->host]));
         for (const struct tree *other = tree - tree->rail; other < tree; other++)
             require(other->members[i].guid != member->guid);
@@ -238,8 +239,9 @@ void checker_match_request(const struct checker *checker, const struct placement
         if (next < placement->hosts.count && !strcmp(name, placement->hosts.items[next]))
             next++;
         else
-            require(strlist_contains(&placement->hosts, name));
+            require(strlist_contains(&placement->hosts, name) ||
+                    strlist_contains(&placement->spares, name));
     }
     for (uint32_t i = 0; request->hosts && i < placement->tree_count; i++)
-        match_tree(checker->fabric, placement, i);
+        match_tree(checker->fabric, placement, i, shape->cyclic);
 }

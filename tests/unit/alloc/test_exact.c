@@ -290,7 +290,7 @@ static bool dry_run(struct world *world, const struct alloc_request *request, bo
 
     world->settings.tree_search_budget = with_budget ? usual : 0;
     refusal_free(&world->refusal);
-    bool fits = allocator_dry_run(world->allocator, request, NULL, &world->refusal);
+    bool fits = world_try(world, world->allocator, request);
     world->settings.tree_search_budget = usual;
     return fits;
 }
@@ -314,7 +314,7 @@ static void fill_world(struct world *world, uint64_t *random, struct score *scor
 {
     for (int job = 0; job < 6; job++) {
         struct strlist hosts = {0};
-        struct alloc_request request = {.job = "j", .tenant = "a", .hosts = &hosts};
+        struct alloc_request request = {.holder = {.job = "j", .tenant = "a"}, .hosts = &hosts};
         request.shape.type = test_random(random, 0, 5) ? TREE_SAT : TREE_LLT;
         request.shape.groups = test_random(random, 0, 3) ? 1 : 2;
         request.shape.rails = world->fabric->hosts[0].rail_count - test_random(random, 0, 2) / 2;

@@ -19,9 +19,9 @@ static struct move move_job(const char *before, const char *after)
     struct move move = {.before = world_sketch(before, ""), .after = world_sketch(after, "")};
 
     move.old = holding_placement(world_grant(move.before, "1", "n[1-2]", "sat"));
-    struct placement stored = placement_copy(move.old);
-    struct holding *holding =
-        allocator_restore(move.after->allocator, "1", "a", &stored, &move.missing);
+    struct placement stored = placement_by_way_of_text(move.old);
+    struct holding *holding = allocator_restore(
+        move.after->allocator, &(struct holder){.job = "1", .tenant = "a"}, &stored, &move.missing);
     assert_int_equal(allocator_repair(move.after->allocator, holding, &move.repair), 0);
     move.new = holding_placement(holding);
     checker_add(&move.after->checker, move.new, true);
@@ -94,8 +94,9 @@ TEST(a_rebuilt_tree_keeps_its_id)
     struct world *after = world_sketch(sketch, "");
     world_grant(before, "1", "n[3-4]", "");
     struct placement stored =
-        placement_copy(holding_placement(world_grant(before, "2", "n1,n2", "")));
-    struct holding *holding = allocator_restore(after->allocator, "2", "a", &stored, NULL);
+        placement_by_way_of_text(holding_placement(world_grant(before, "2", "n1,n2", "")));
+    struct holding *holding = allocator_restore(
+        after->allocator, &(struct holder){.job = "2", .tenant = "a"}, &stored, NULL);
     struct repair repair;
     assert_int_equal(allocator_repair(after->allocator, holding, &repair), 0);
     assert_int_equal(repair.rebuilt, 1);
@@ -108,9 +109,10 @@ TEST(overlapping_grants_are_restored_past_every_limit_and_released_one_by_one)
 {
     struct world *world = world_sketch("n1@A n2@B n3@A n4@B A-B", "tenant_max_jobs=1");
     struct holding *first = world_grant(world, "1", "n[1-2]", "sat");
-    struct placement stored = placement_copy(holding_placement(first));
+    struct placement stored = placement_by_way_of_text(holding_placement(first));
     unsigned missing;
-    struct holding *twin = allocator_restore(world->allocator, "2", "a", &stored, &missing);
+    struct holding *twin = allocator_restore(
+        world->allocator, &(struct holder){.job = "2", .tenant = "a"}, &stored, &missing);
 
     assert_int_equal(missing, 0);
     world_release(world, first);
@@ -144,15 +146,18 @@ TEST(a_dry_run_shows_the_grant_and_books_nothing)
 {
     struct world *world = world_generate((struct blueprint){0}, "");
     uint64_t guids[] = {world->fabric->adapters[0].guid, world->fabric->adapters[9].guid};
-    struct alloc_request request = {.job = "1", .tenant = "a", .guids = guids, .guid_count = 2};
-    struct placement foreseen;
+    struct alloc_request request = {
+        .holder = {.job = "1", .tenant = "a"}, .guids = guids, .guid_count = 2};
+    struct proposal foreseen;
 
-    assert_true(allocator_dry_run(world->allocator, &request, &foreseen, &world->refusal));
+    allocator_propose(world->allocator, &request, &foreseen);
     assert_true(allocator_is_empty(world->allocator));
-    struct placement stored = placement_copy(holding_placement(world_reserve(world, &request)));
-    assert_true(trees_equal(foreseen.trees, stored.trees));
+    struct placement stored =
+        placement_by_way_of_text(holding_placement(world_reserve(world, &request)));
+    assert_true(trees_equal(holding_placement(foreseen.holding)->trees, stored.trees));
     assert_int_equal(stored.trees[0].members[1].host, PLACEMENT_NO_HOST);
-    placement_free(&foreseen);
+    assert_null(allocator_book(world->allocator, &foreseen)); /* it has gone stale */
+    proposal_free(&foreseen);
     placement_free(&stored);
     world_free(world);
 }

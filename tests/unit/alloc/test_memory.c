@@ -63,7 +63,7 @@ static void ask_until_memory_suffices(bool after_another_job)
 {
     struct strlist hosts = {0};
     struct alloc_request request = {
-        .job = "2", .tenant = "b", .hosts = &hosts, .shape.type = TREE_SAT};
+        .holder = {.job = "2", .tenant = "b"}, .hosts = &hosts, .shape.type = TREE_SAT};
     unsigned length = 0;
 
     assert_int_equal(hostlist_expand("n[3-4]", &hosts, NULL), 0);
@@ -71,8 +71,9 @@ static void ask_until_memory_suffices(bool after_another_job)
         struct world *world = world_sketch(HOSTS CABLES, "");
         struct holding *other = after_another_job ? world_grant(world, "1", "n[1-2]", "sat") : NULL;
         enum reason expected = other ? REASON_NO_LINKS : REASON_NONE;
+        struct policy policy = world_policy(world, world->allocator);
         fuse = ++length;
-        struct holding *holding = allocator_reserve(world->allocator, &request, &world->refusal);
+        struct holding *holding = policy_reserve(&policy, &request, &world->refusal);
         blew = fuse_blew();
         assert_int_equal(world->refusal.reason, blew ? REASON_DRIVER_ERROR : expected);
         allocator_release(world->allocator, holding);
@@ -102,10 +103,11 @@ TEST(a_repair_that_runs_out_of_memory_can_be_done_again)
 
     for (bool blew = true; blew;) {
         struct world *after = world_sketch(HOSTS CABLES, "");
-        struct placement stored = placement_copy(granted);
+        struct placement stored = placement_by_way_of_text(granted);
         struct repair first = {0}, second;
         fuse = ++length;
-        struct holding *holding = allocator_restore(after->allocator, "1", "a", &stored, NULL);
+        struct holding *holding = allocator_restore(
+            after->allocator, &(struct holder){.job = "1", .tenant = "a"}, &stored, NULL);
         int result = holding ? allocator_repair(after->allocator, holding, &first) : -1;
         blew = fuse_blew();
         assert_int_equal(result, blew ? -1 : 0);

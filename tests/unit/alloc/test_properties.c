@@ -89,13 +89,14 @@ static unsigned wanted_rails(const struct trial *trial, const struct shape *shap
 static bool exceeds_tenant_limits(const struct trial *trial, const struct alloc_request *request)
 {
     const struct settings *settings = &trial->world->settings;
-    int64_t job_limit = tenant_limit_for(&settings->tenant_max_jobs, request->tenant);
+    int64_t job_limit = tenant_limit_for(&settings->tenant_max_jobs, request->holder.tenant);
     int64_t tree_limit = settings->app_resources_default_limit.everyone;
     int64_t jobs = 1, trees = wanted_rails(trial, &request->shape) * request->shape.groups;
 
     for (const struct job *job = trial->jobs; job < trial->jobs + trial->job_count; job++) {
-        jobs += job->tenant == request->tenant;
-        trees += job->tenant == request->tenant ? holding_placement(job->holding)->tree_count : 0;
+        jobs += job->tenant == request->holder.tenant;
+        trees +=
+            job->tenant == request->holder.tenant ? holding_placement(job->holding)->tree_count : 0;
     }
     return (job_limit && jobs > job_limit) || (tree_limit && trees > tree_limit);
 }
@@ -160,12 +161,34 @@ static void check_against_oracle(const struct trial *trial, const struct alloc_r
     }
 }
 
-static bool would_fit(struct allocator *allocator, const struct alloc_request *request)
+/* It asks a snapshot, which must answer as its original does. */
+static bool would_fit(struct world *world, struct allocator *allocator, struct allocator *snapshot,
+                      const struct alloc_request *request)
 {
-    struct refusal refusal;
-    bool fits = allocator_dry_run(allocator, request, NULL, &refusal);
+    struct policy policy = world_policy(world, allocator);
+    struct decision decision;
 
-    refusal_free(&refusal);
+    assert_int_equal(snapshot_refresh(snapshot), 0);
+    decision_begin(&decision, &policy, request, NULL);
+    decision_search(&decision, snapshot);
+    bool fits = decision.proposal.holding != NULL;
+    decision_free(&decision);
+    return fits;
+}
+
+static bool would_fit_now(struct trial *trial, const struct alloc_request *request)
+{
+    if (!trial->world->snapshot)
+        trial->world->snapshot = allocator_snapshot(trial->world->allocator);
+    return would_fit(trial->world, trial->world->allocator, trial->world->snapshot, request);
+}
+
+static bool would_fit_when_idle(struct trial *trial, const struct alloc_request *request)
+{
+    struct allocator *snapshot = allocator_snapshot(trial->idle);
+    bool fits = would_fit(trial->world, trial->idle, snapshot, request);
+
+    allocator_free(snapshot);
     return fits;
 }
 
@@ -176,11 +199,11 @@ static void check_hints(struct trial *trial, const struct alloc_request *request
 
     low_latency.shape.type = TREE_LLT;
     if (strstr(message, "llt would fit"))
-        assert_true(would_fit(trial->world->allocator, &low_latency));
+        assert_true(would_fit_now(trial, &low_latency));
     if (!rails)
         return;
     fewer.shape.rails = (unsigned)strtoul(strchr(rails, '=') + 1, NULL, 10);
-    assert_true(would_fit(trial->world->allocator, &fewer));
+    assert_true(would_fit_now(trial, &fewer));
     seen.hints++;
 }
 
@@ -190,18 +213,22 @@ static void check_refusal(struct trial *trial, const struct alloc_request *reque
     size_t holders = 0, own = 0;
 
     for (size_t i = 0; i < TENANTS; i++)
-        if (tenants[i] != request->tenant && strstr(refusal->tenant_message, tenants[i]))
-            fail_msg("%s is told: %s", request->tenant, refusal->tenant_message);
+        if (tenants[i] != request->holder.tenant && strstr(refusal->tenant_message, tenants[i]))
+            fail_msg("%s is told: %s", request->holder.tenant, refusal->tenant_message);
     for (const struct job *job = trial->jobs; job < trial->jobs + trial->job_count; job++) {
-        bool holds = strlist_contains(&refusal->holders, job->name);
-        bool is_own = holds && job->tenant == request->tenant;
-        assert_int_equal(strlist_contains(&refusal->tenant_holders, job->name), is_own);
+        bool holds = refusal_blames(refusal, "", job->name);
+        bool is_own = holds && job->tenant == request->holder.tenant;
+        assert_int_equal(
+            refusal_blames(&(struct refusal){.holders = refusal->tenant_holders}, "", job->name),
+            is_own);
         holders += holds;
         own += is_own;
     }
     assert_int_equal(refusal->holders.count, holders);
     assert_int_equal(refusal->tenant_holders.count, own);
-    assert_int_equal(refusal->contended, would_fit(trial->idle, request));
+    assert_int_equal(refusal->contended, would_fit_when_idle(trial, request));
+    if (strstr(refusal->message, REFUSAL_FINAL))
+        assert_false(refusal->contended);
     if (refusal->contended && holders == 0 && !request->shape.rails)
         fail_msg("no holder is named: %s", refusal->message);
     if (strstr(refusal->message, "jobs;") || strstr(refusal->message, "jobs ("))
@@ -217,10 +244,10 @@ static struct holding *reserve_and_check(struct trial *trial, const struct alloc
         consult_oracle(trial, request, type == TREE_ANY ? TREE_SAT : type),
         consult_oracle(trial, request, type == TREE_ANY ? TREE_LLT : type)};
     bool over_limit = exceeds_tenant_limits(trial, request);
-    bool foreseen = would_fit(world->allocator, request);
+    bool foreseen = would_fit_now(trial, request);
     struct holding *holding = world_reserve(world, request);
 
-    seen.reasons[world->refusal.reason]++;
+    seen.reasons[holding ? REASON_NONE : world->refusal.reason]++;
     assert_int_equal(holding != NULL, foreseen);
     assert_int_equal(world->refusal.reason == REASON_TENANT_LIMIT, over_limit);
     if (!over_limit && world->settings.dynamic_tree_allocation)
@@ -234,9 +261,9 @@ static void start_job(struct trial *trial)
 {
     struct job *job = &trial->jobs[trial->job_count];
     struct strlist hosts = {0};
-    struct alloc_request request = {.job = job->name, .hosts = &hosts};
+    struct alloc_request request = {.holder.job = job->name, .hosts = &hosts};
 
-    request.tenant = job->tenant = tenants[pick(trial, 0, TENANTS - 1)];
+    request.holder.tenant = job->tenant = tenants[pick(trial, 0, TENANTS - 1)];
     snprintf(job->name, sizeof job->name, "%s%u", job->tenant, trial->serial++);
     request.shape.type = pick(trial, 0, 1) ? TREE_SAT : (enum tree_type)pick(trial, 0, 2);
     request.shape.rails = pick(trial, 0, trial->blueprint.rails);
@@ -318,12 +345,14 @@ static void change_fabric(struct trial *trial)
     start_world(trial);
     for (unsigned i = 0; i < count; i++) {
         struct job *job = &trial->jobs[i];
-        struct placement stored = placement_copy(holding_placement(old_holdings[i] = job->holding));
+        struct placement stored =
+            placement_by_way_of_text(holding_placement(old_holdings[i] = job->holding));
         unsigned missing, broken = 0;
         for (uint32_t j = 0; j < stored.tree_count; j++)
             broken += !checker_is_intact(&trial->world->checker, &stored.trees[j]);
-        job->holding =
-            allocator_restore(trial->world->allocator, job->name, job->tenant, &stored, &missing);
+        job->holding = allocator_restore(trial->world->allocator,
+                                         &(struct holder){.job = job->name, .tenant = job->tenant},
+                                         &stored, &missing);
         assert_int_equal(missing > 0, broken > 0);
     }
     for (unsigned i = 0; i < count; i++)

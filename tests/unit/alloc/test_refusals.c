@@ -15,8 +15,9 @@ TEST(every_limit_holds_in_every_mode_and_algorithm)
         assert_string_equal(world_refuse(world, "c/2", "n1,n6", "", REASON_HCA_LIMIT),
                             "n1 mlx5_0 serves job 1 (limit 1)");
         world_grant(world, "b/3", "n2,n6", "");
-        assert_string_equal(world_refuse(world, "b/4", "n3,n7", "", REASON_TENANT_LIMIT),
-                            "b holds 2 trees (limit 3), and this job needs 2; rails=1 would fit");
+        assert_string_equal(
+            world_refuse(world, "b/4", "n3,n7", "", REASON_TENANT_LIMIT),
+            "b holds 2 trees (limit 3), and this job needs 2; rails=1 would fit" CONFINES);
         assert_true(world->refusal.contended);
         world_free(world);
     }
@@ -36,7 +37,7 @@ TEST(the_first_reason_that_applies_is_given)
     world_refuse(world, "b/2", "n3,n4", "", REASON_NO_AGGREGATION_NODE);
     world_refuse(world, "b/2", "n5,n7,n3,n6", "sat,groups=2", REASON_SWITCH_FULL);
     assert_string_equal(world_refuse(world, "b/2", "n5,n7", "", REASON_NO_LINKS),
-                        "no cables join n5 mlx5_0 and n7 mlx5_0");
+                        "no cables join n5 mlx5_0 and n7 mlx5_0" REFUSAL_FINAL);
     assert_false(world->refusal.contended);
     world_free(world);
 }
@@ -59,7 +60,7 @@ TEST(where_both_types_fail_the_reason_is_the_streaming_one)
     struct world *world = world_sketch("n1@A n2@A n3@A n4@A A=0xcf08", "per_prio_default_quota=60");
 
     assert_contains(world_refuse(world, "1", "n[1-2]", "sat", REASON_NO_AGGREGATION_NODE),
-                    "cannot carry streaming trees; llt would fit");
+                    "cannot carry streaming trees; waiting will not help; llt would fit");
     world_grant(world, "1", "n[1-2]", "");
     assert_contains(world_refuse(world, "2", "n[3-4]", "", REASON_NO_AGGREGATION_NODE),
                     "has given 60% of its aggregation node to job 1 (limit 100%)");
@@ -75,7 +76,7 @@ TEST(a_tree_needs_two_members)
     world_refuse(world, "1", "n1,N1.example.org", "", REASON_TOO_FEW_HCAS);
     world_refuse(world, "1", "n[1-4]", "groups=4", REASON_TOO_FEW_HCAS);
     assert_string_equal(world_refuse(world, "1", "n[1-2]", "hcas=mlx5_7", REASON_TOO_FEW_HCAS),
-                        "n1 has no rail mlx5_7");
+                        "n1 has no rail mlx5_7" REFUSAL_FINAL);
     assert_int_equal(holding_placement(world_grant(world, "1", "n1,n2,n1", ""))->hosts.count, 2);
     world_free(world);
 }
@@ -85,15 +86,16 @@ TEST(lack_of_entitlement_comes_after_the_request_and_before_the_limits)
     struct world *world = world_generate(two_rails, "tenant_max_jobs=1");
     uint64_t guids[] = {world->fabric->adapters[0].guid, world->fabric->adapters[1].guid};
     struct alloc_request request = {
-        .job = "2", .tenant = "a", .guids = guids, .guid_count = 1, .not_entitled = "a may not"};
+        .holder = {.job = "2", .tenant = "a"}, .guids = guids, .guid_count = 1};
 
     world_grant(world, "1", "n[1-2]", "");
+    world_set(world, "tenant_entitled.a=0");
     assert_null(world_reserve(world, &request));
     assert_int_equal(world->refusal.reason, REASON_TOO_FEW_HCAS);
     request.guid_count = 2;
     assert_null(world_reserve(world, &request));
     assert_int_equal(world->refusal.reason, REASON_NOT_ENTITLED);
-    assert_string_equal(world->refusal.tenant_message, "a may not");
+    assert_string_equal(world->refusal.tenant_message, "SHARP is switched off for a" REFUSAL_FINAL);
     world_free(world);
 }
 
@@ -127,7 +129,7 @@ TEST(a_job_that_fills_a_switch_is_named_when_the_cables_elsewhere_are_too_few)
     world_grant(world, "1", "t[1-2]", "llt");
     assert_string_equal(world_refuse(world, "2", "n[1-2]", "sat", REASON_NO_LINKS),
                         "too few cables are free for 2 streaming trees at once, beside the trees "
-                        "of job 1; rails=1 would fit");
+                        "of job 1; rails=1 would fit" CONFINES);
     world_free(world);
 }
 

@@ -37,7 +37,7 @@ TEST(jobs_share_a_static_tree_in_different_parts_of_it)
     assert_int_equal(first_tree(world_grant(world, "2", "n9,n13", "sat"))->root, root);
     assert_int_equal(first_tree(world_grant(world, "3", "n2,n3", "sat"))->link_count, 0);
     assert_contains(world_refuse(world, "4", "n4,n6", "sat", REASON_NO_LINKS), "no static tree");
-    assert_string_equal(world->refusal.holders.items[0], "1");
+    assert_string_equal(world->refusal.holders.items[0], "/1");
     world_free(world);
 }
 
@@ -169,7 +169,7 @@ TEST(one_rail_too_many_for_the_spines_is_proved_without_spending_the_budget)
 
     assert_string_equal(world_refuse(world, "1", "n1,n5", "sat", REASON_NO_LINKS),
                         "switch leaf1 (0x0200000200000010) has 15 of 15 cables free, and this job "
-                        "needs 16; rails=15 would fit");
+                        "needs 16; waiting will not help; rails=15 would fit" CONFINES);
     assert_false(world->refusal.contended);
     world_free(world);
 }
@@ -269,7 +269,8 @@ TEST(sixteen_stages_of_512_nodes_use_128_trees)
                                          "app_resources_default_limit=127");
 
     assert_string_equal(world_refuse(world, "1", "n[17-528]", "sat,groups=16", REASON_TENANT_LIMIT),
-                        "a holds 0 trees (limit 127), and this job needs 128; rails=7 would fit");
+                        "a holds 0 trees (limit 127), and this job needs 128; waiting will not "
+                        "help; rails=7 would fit" CONFINES);
     world_set(world, "app_resources_default_limit=128");
     assert_int_equal(
         holding_placement(world_grant(world, "1", "n[17-528]", "sat,groups=16"))->tree_count, 128);

@@ -152,16 +152,34 @@ void world_free(struct world *world)
 {
     refusal_free(&world->refusal);
     checker_free(&world->checker);
+    json_object_put(world->accounts);
+    allocator_free(world->snapshot);
     allocator_free(world->allocator);
     fabric_free(world->fabric);
     settings_free(&world->settings);
     free(world);
 }
 
+struct policy world_policy(struct world *world, struct allocator *allocator)
+{
+    return (struct policy){&world->settings, world->fabric, allocator, NULL, world->accounts};
+}
+
+bool world_try(struct world *world, struct allocator *allocator,
+               const struct alloc_request *request)
+{
+    struct policy policy = world_policy(world, allocator);
+    struct holding *holding = policy_try(&policy, request, &world->refusal);
+
+    holding_free(holding);
+    return holding != NULL;
+}
+
 struct holding *world_reserve(struct world *world, const struct alloc_request *request)
 {
-    refusal_free(&world->refusal);
-    struct holding *holding = allocator_reserve(world->allocator, request, &world->refusal);
+    struct policy policy = world_policy(world, world->allocator);
+    struct holding *holding = policy_reserve(&policy, request, &world->refusal);
+
     if (holding) {
         checker_match_request(&world->checker, holding_placement(holding), request);
         checker_add(&world->checker, holding_placement(holding), true);
@@ -182,7 +200,9 @@ struct holding *world_ask(struct world *world, const char *job, const char *host
     must(hostlist_expand(hosts, &names, &error) == 0 && words_parse(words, &parsed, &error) == 0,
          error);
     struct alloc_request request = {
-        .job = slash ? slash + 1 : job, .tenant = tenant, .shape = parsed.shape, .hosts = &names};
+        .holder = {.job = slash ? slash + 1 : job, .tenant = tenant, .account = tenant},
+        .shape = parsed.shape,
+        .hosts = &names};
     struct holding *holding = world_reserve(world, &request);
     strlist_free(&names);
     return holding;
@@ -218,12 +238,13 @@ void world_release(struct world *world, struct holding *holding)
 bool world_drop_host(struct world *world, struct holding *holding, const char *host)
 {
     checker_remove(&world->checker, holding_placement(holding));
-    bool dropped = allocator_drop_host(world->allocator, holding, host);
+    bool dropped = allocator_drop_hosts(world->allocator, holding,
+                                        &(struct strlist){(char **)&host, 1, 1}) > 0;
     checker_add(&world->checker, holding_placement(holding), false);
     return dropped;
 }
 
-struct placement placement_copy(const struct placement *placement)
+struct placement placement_by_way_of_text(const struct placement *placement)
 {
     json_object *written = placement_to_json(placement);
     const char *text = json_text(written);

@@ -2,8 +2,8 @@
 #ifndef TESTS_UNIT_ALLOC_WORLD_H
 #define TESTS_UNIT_ALLOC_WORLD_H
 
-#include "am/alloc/allocator.h"
 #include "am/fabric/generate.h"
+#include "am/policy/policy.h"
 #include "tests/unit/alloc/checker.h"
 #include "tests/unit/unit.h"
 
@@ -11,8 +11,10 @@ struct world {
     struct settings settings;
     struct fabric *fabric;
     struct allocator *allocator;
-    struct checker checker; /* sees every grant and release that goes through the world */
-    struct refusal refusal; /* the last one */
+    struct allocator *snapshot; /* for a test that wants one; the world frees it */
+    json_object *accounts;      /* by cluster; the world frees it */
+    struct checker checker;     /* sees every grant and release that goes through the world */
+    struct refusal refusal;     /* the last one */
 };
 
 /* The four combinations of mode and algorithm, as settings. */
@@ -37,6 +39,11 @@ void world_set(struct world *world, const char *settings);
 struct holding *world_ask(struct world *world, const char *job, const char *hosts,
                           const char *words);
 struct holding *world_reserve(struct world *world, const struct alloc_request *request);
+/* The world's rules, over this allocator. */
+struct policy world_policy(struct world *world, struct allocator *allocator);
+/* Whether it would be granted. Sets world->refusal. */
+bool world_try(struct world *world, struct allocator *allocator,
+               const struct alloc_request *request);
 struct holding *world_grant(struct world *world, const char *job, const char *hosts,
                             const char *words);
 /* Returns the message. */
@@ -45,8 +52,8 @@ const char *world_refuse(struct world *world, const char *job, const char *hosts
 void world_release(struct world *world, struct holding *holding);
 bool world_drop_host(struct world *world, struct holding *holding, const char *host);
 
-/* By way of the text that the state file would hold. */
-struct placement placement_copy(const struct placement *placement);
+/* A copy, made from the text that the state file would hold. */
+struct placement placement_by_way_of_text(const struct placement *placement);
 bool trees_equal(const struct tree *a, const struct tree *b);
 
 /* SHARP_TEST_SEED or the fallback, printed. */
@@ -58,5 +65,8 @@ unsigned test_random(uint64_t *state, unsigned low, unsigned high);
 /* Adds that many of the fabric's hosts, in random order. */
 void test_pick_hosts(uint64_t *state, const struct fabric *fabric, unsigned count,
                      struct strlist *hosts);
+
+/* How a hint of fewer rails ends. */
+#define CONFINES " (fewer rails confine the job's traffic to them)"
 
 #endif

@@ -89,7 +89,9 @@ TEST(the_cables_that_are_named_are_those_that_were_taken_out)
             json_object *ports =
                 json_get(json_object_array_get_idx(repairs, j), "ports", json_type_array);
             for (size_t k = 0; k < json_length(ports); k++, named++) {
-                assert_true(has_cable(whole, json_object_array_get_idx(ports, k)));
+                if (!has_cable(whole, json_object_array_get_idx(ports, k)))
+                    fail_msg("case %zu: no such cable: %s", i,
+                             json_text(json_object_array_get_idx(repairs, j)));
                 assert_false(has_cable(damaged, json_object_array_get_idx(ports, k)));
             }
         }

@@ -1,9 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "am/core/admit.h"
-#include "am/core/private.h"
 #include "am/fabric/generate.h"
 #include "am/fabric/partitions_conf.h"
+#include "am/policy/policy.h"
 
 static struct settings settings;
 static struct tenancy tenancy = {.settings = &settings};
@@ -167,17 +166,22 @@ static unsigned deal_pkeys(const struct fabric *fabric, uint64_t *seed)
 }
 
 /* Returns how many trees were granted, having checked that each member is the tenant's. */
-static unsigned reserve(struct core *core, unsigned rails, struct holding **holding)
+static unsigned reserve(const struct policy *policy, unsigned rails, struct holding **holding)
 {
     struct job_facts facts = {"ann", "", "", "n[1-3]", .words.shape.rails = rails};
-    char tenant[PROTOCOL_MAX_NAME + 1];
     struct refusal refusal = {0};
+    struct job_request request;
 
-    *holding = admit_reserve(core, "1", &facts, tenant, &refusal);
+    assert_int_equal(
+        job_request_init(&request, policy->fabric, (struct job_name){"c", "1"}, &facts, &error),
+        REASON_NONE);
+    *holding = policy_reserve(policy, &request.asked, &refusal);
+    job_request_free(&request);
     refusal_free(&refusal);
     if (!*holding)
         return 0;
     const struct placement *placement = holding_placement(*holding);
+    const char *tenant = holding_holder(*holding)->tenant;
     assert_int_not_equal(tenant_pkey(&settings, tenant), PKEY_NONE);
     for (uint32_t i = 0; i < placement->tree_count; i++)
         for (uint32_t j = 0; j < placement->trees[i].member_count; j++)
@@ -190,32 +194,31 @@ TEST(a_grant_has_its_tenants_rails_and_no_others)
 {
     struct fabric *fabric =
         fabric_generate(&(struct blueprint){.hosts = HOSTS, .rails = RAILS}, &settings, &error);
-    struct core core = {.settings = &settings,
-                        .fabric = fabric,
-                        .tenancy = tenancy,
-                        .allocator = allocator_create(fabric, &settings, &error)};
+    struct policy policy = {&settings, fabric, allocator_create(fabric, &settings, &error),
+                            &tenancy, NULL};
     struct holding *held[RAILS + 1];
     unsigned met[RAILS + 1] = {0};
     uint64_t seed = 1;
 
-    assert_int_equal(reserve(&core, 0, held), 0); /* with no tenancy, nobody is in a PKey */
+    assert_int_equal(reserve(&policy, 0, held), 0); /* with no tenancy, nobody is in a PKey */
     for (int round = 0; round < 2000; round++) {
         unsigned most = deal_pkeys(fabric, &seed);
-        core.tenancy = tenancy;
         met[most]++;
         for (unsigned rails = 0; rails <= RAILS; rails++) {
-            assert_int_equal(reserve(&core, rails, held), !rails ? most : rails > most ? 0 : rails);
-            allocator_release(core.allocator, held[0]);
+            assert_int_equal(reserve(&policy, rails, held), !rails         ? most
+                                                            : rails > most ? 0
+                                                                           : rails);
+            allocator_release(policy.allocator, held[0]);
         }
         /* Jobs that want any one rail find each of the tenant's in turn. */
         for (unsigned i = 0; i <= most; i++)
-            assert_int_equal(reserve(&core, 1, &held[i]), i < most);
+            assert_int_equal(reserve(&policy, 1, &held[i]), i < most);
         for (unsigned i = 0; i < most; i++)
-            allocator_release(core.allocator, held[i]);
+            allocator_release(policy.allocator, held[i]);
     }
     for (unsigned i = 0; i <= RAILS; i++)
         assert_true(met[i] > 0);
-    allocator_free(core.allocator);
+    allocator_free(policy.allocator);
     fabric_free(fabric);
 }
 

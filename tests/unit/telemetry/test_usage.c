@@ -148,7 +148,8 @@ static int drop(const char *id, const char *list)
     struct strlist hosts = {0};
 
     assert_int_equal(hostlist_expand(list, &hosts, NULL), 0);
-    assert_true(core_drop_hosts(world.core, (struct job_name){"c", id}, ++world.stamp, &hosts));
+    assert_true(
+        core_drop_hosts(world.core, (struct job_name){"c", id}, ++world.stamp, &hosts, HOSTS_LOST));
     strlist_free(&hosts);
     return settle();
 }

@@ -1,0 +1,69 @@
+/* What the scheduler says of a job, and the request for trees that follows from it. */
+#ifndef AM_POLICY_FACTS_H
+#define AM_POLICY_FACTS_H
+
+#include <sys/types.h>
+
+#include "am/alloc/allocator.h"
+
+enum {
+    JOB_MAX_NAME = 64 /* of a cluster, and of a job id */
+};
+
+/* The cluster and the id must be at most JOB_MAX_NAME long, and the cluster have no '/'. */
+struct job_name {
+    const char *cluster, *id;
+};
+
+/* Slurm's word about one run of a job. */
+struct job_facts {
+    const char *user, *account, *partition, *hosts; /* account and partition may be "" */
+    uid_t uid;
+    unsigned restart;
+    int64_t stamp; /* when its sender started, in microseconds */
+    struct words words;
+    /* The rest may be NULL or 0, for not known. */
+    const char *qos;
+    const char
+        *host_hcas;    /* each host's own adapters, as "n1=mlx5_0+mlx5_1;n[2-3]=mlx5_2+mlx5_3" */
+    const char *alias; /* what users call the job, as 29_1 or 12+1 */
+    int64_t priority;
+    int64_t submitted; /* in seconds: it tells two jobs apart that were given the same id */
+    int64_t ends;      /* when its time limit runs out, in seconds */
+};
+
+/* The copy's texts are all "" at least. They are in *texts, which the caller frees; -1 without. */
+int facts_copy(struct job_facts *copy, const struct job_facts *facts, char **texts);
+/* The members that "reserve" and the state file share, apart from uid, restart and stamp. */
+void facts_put_json(json_object *object, const struct job_facts *facts);
+/* The facts borrow the object's texts. */
+int facts_read_json(json_object *object, struct job_facts *facts, struct error *error);
+
+/* Whether users may mean this job by the name: its id, its alias, or the array or group it is in.
+ */
+bool job_goes_by(const char *id, const char *alias, const char *name);
+
+/* An alloc_request, and all that it points to. */
+struct job_request {
+    struct alloc_request asked;
+    char cluster[JOB_MAX_NAME + 1], id[JOB_MAX_NAME + 1];
+    struct job_facts facts;
+    char *texts;
+    struct strlist hosts;
+    json_object *hcas_by_host;
+    const char **host_hcas;
+};
+
+/* Returns REASON_NONE, or why not, with a sentence in the error. Free it either way. */
+enum reason job_request_init(struct job_request *request, const struct fabric *fabric,
+                             struct job_name name, const struct job_facts *facts,
+                             struct error *error);
+void job_request_free(struct job_request *request);
+
+/* The trees that these words ask for on this fabric. */
+struct shape shape_of_words(const struct words *words, const struct fabric *fabric);
+/* 1 if both ask for the same trees, however their hosts are spelt; 0 if not; -1 without memory. */
+int requests_are_equal(const struct fabric *fabric, const struct alloc_request *a,
+                       const struct alloc_request *b);
+
+#endif

@@ -1,0 +1,228 @@
+/* Groups, spares and each host's own adapters; the account tree, and Slurm's limits. */
+#include "common/hostlist.h"
+#include "tests/unit/alloc/world.h"
+
+#define TREE                                                                                       \
+    "\"parents\":{\"root\":\"\",\"science\":\"root\",\"physics\":\"science\",\"chem\":"            \
+    "\"science\",\"art\":\"root\"}"
+
+static const struct blueprint sixteen = {.hosts = 16, .rails = 2, .spines = 4};
+
+static struct world *world_with_accounts(const char *members, const char *settings)
+{
+    struct world *world = world_generate(sixteen, settings);
+    char text[1024];
+
+    snprintf(text, sizeof text, "{\"c\":{" TREE "%s}}", members);
+    assert_non_null(world->accounts = json_parse_object(text, strlen(text), NULL));
+    return world;
+}
+
+/* Returns the refusal's message, or NULL for a grant. */
+static const char *ask_as(struct world *world, const char *job, struct job_facts facts)
+{
+    struct policy policy = world_policy(world, world->allocator);
+    struct job_request request;
+    struct error error;
+
+    assert_int_equal(
+        job_request_init(&request, world->fabric, (struct job_name){"c", job}, &facts, &error),
+        REASON_NONE);
+    struct holding *holding = policy_reserve(&policy, &request.asked, &world->refusal);
+    job_request_free(&request);
+    return holding ? NULL : world->refusal.message;
+}
+
+static const char *groups_of(const struct holding *holding)
+{
+    static char text[256];
+    json_object *json = json_object_new_object();
+
+    placement_put_groups(json, holding_placement(holding));
+    snprintf(text, sizeof text, "%s", json_text(json));
+    json_object_put(json);
+    return text;
+}
+
+TEST(cyclic_groups_stride_over_the_nodes_and_spares_come_last)
+{
+    struct world *world = world_generate(sixteen, "");
+
+    assert_string_equal(groups_of(world_grant(world, "1", "n[1-7]", "groups=2:cyclic,spare=1")),
+                        "{\"group_hosts\":[\"n[1,3,5]\",\"n[2,4,6]\"],\"spares\":\"n7\"}");
+    world_grant(world, "2", "n[7-8]", ""); /* a spare holds nothing */
+    assert_string_equal(world_refuse(world, "3", "n[9-12]", "groups=2,spare=1", REASON_BAD_REQUEST),
+                        "3 nodes beside 1 spare cannot form 2 equal groups");
+    world_refuse(world, "3", "n[9-12]", "spare=9", REASON_TOO_FEW_HCAS);
+    world_free(world);
+}
+
+TEST(each_host_has_its_own_adapters_paired_by_position)
+{
+    struct world *world = world_generate(sixteen, "");
+    struct job_facts facts = {"ann", "", "", "n[1-2]", .host_hcas = "n1=mlx5_1;n2=mlx5_0"};
+
+    assert_null(ask_as(world, "1", facts));
+    const struct tree *tree =
+        holding_placement(allocator_next_holding(world->allocator, NULL))->trees;
+    assert_string_equal(tree->members[0].hca, "mlx5_1:1");
+    assert_string_equal(tree->members[1].hca, "mlx5_0:1");
+    facts.host_hcas = "n1=mlx5_0;n2=mlx5_1";
+    assert_null(ask_as(world, "2", facts));
+    facts.host_hcas = "n[1-2]=mlx5_9";
+    assert_contains(ask_as(world, "3", facts), "n1 has no rail mlx5_9");
+    world_free(world);
+}
+
+TEST(groups_that_share_a_quantum_leaf_are_told_so_and_what_would_fit)
+{
+    struct world *world = world_sketch("n1@A n2@A n3@A n4@A A=0xd2f0", "");
+
+    assert_string_equal(
+        world_refuse(world, "1", "n[1-4]", "sat,groups=2", REASON_SWITCH_FULL),
+        "groups 0 and 1 of this job share switch A (0x0000000000001041), which carries 1 "
+        "streaming tree at a time, so each group needs leaf switches of its own; waiting "
+        "will not help; llt would fit; groups=1 would fit");
+    assert_int_equal(holding_placement(world_grant(world, "1", "n[1-4]", "any,groups=2"))->type,
+                     TREE_LLT);
+    assert_int_equal(world->refusal.reason, REASON_SWITCH_FULL);
+    assert_contains(world->refusal.message, "groups 0 and 1 of this job share");
+    world_free(world);
+}
+
+TEST(a_setting_that_names_an_account_covers_those_below_it)
+{
+    struct world *world =
+        world_with_accounts("", "tenant_max_jobs.science=1 tenant_entitled.art=0");
+
+    assert_null(ask_as(world, "1", (struct job_facts){"ann", "physics", "", "n[1-2]"}));
+    assert_string_equal(ask_as(world, "2", (struct job_facts){"bob", "Chem", "", "n[3-4]"}),
+                        "science, with the accounts below it, holds 1 job (limit 1)");
+    assert_true(refusal_blames(&world->refusal, "c", "1"));
+    assert_int_equal(world->refusal.tenant_holders.count, 0);
+    world_set(world, "tenant_max_jobs.science=0 tenant_max_jobs=1");
+    assert_null(ask_as(world, "2", (struct job_facts){"bob", "chem", "", "n[3-4]"}));
+    assert_string_equal(ask_as(world, "3", (struct job_facts){"bob", "chem", "", "n[5-6]"}),
+                        "chem holds 1 job (limit 1)");
+    world_set(world, "tenant_max_jobs=0 tenant_entitled.science=0 tenant_entitled.chem=1");
+    assert_contains(ask_as(world, "3", (struct job_facts){"ann", "physics", "", "n[5-6]"}),
+                    "SHARP is switched off for science and the accounts below it");
+    assert_null(ask_as(world, "3", (struct job_facts){"bob", "chem", "", "n[5-6]"}));
+
+    struct policy policy = world_policy(world, world->allocator);
+    world_set(world, "mode=observe enforce_accounts=science");
+    assert_true(
+        policy_enforces(&policy, &(struct holder){"c", .account = "chem", .partition = ""}));
+    assert_false(
+        policy_enforces(&policy, &(struct holder){"c", .account = "art", .partition = ""}));
+    world_free(world);
+}
+
+TEST(each_kind_of_slurms_limits_binds)
+{
+    static const struct {
+        const char *limits, *whose;
+        struct job_facts outside; /* a job that the limit does not cover */
+    } rows[] = {
+        {",\"limits\":{\"science\":1}", "account science", {"ann", "art", "gpu", .qos = "high"}},
+        {",\"limits\":{\"physics/ann\":1}",
+         "user ann in account physics",
+         {"bob", "physics", "gpu"}},
+        {",\"limits\":{\"physics/ann/gpu\":1}",
+         "user ann in partition gpu of account physics",
+         {"ann", "physics", "cpu"}},
+        {",\"qos\":{\"high\":{\"jobs\":1}}", "QOS high", {"ann", "physics", "gpu", .qos = "low"}},
+        {",\"qos\":{\"high\":{\"jobs_per_user\":1}}",
+         "user ann in QOS high",
+         {"bob", "physics", "gpu", .qos = "high"}},
+        {",\"qos\":{\"high\":{\"jobs_per_account\":1}}",
+         "account physics in QOS high",
+         {"ann", "chem", "gpu", .qos = "high"}},
+        {",\"qos\":{\"p\":{\"jobs\":1,\"partitions\":[\"gpu\"]}}",
+         "QOS p",
+         {"ann", "physics", "cpu", .qos = "high"}},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct world *world = world_with_accounts(rows[i].limits, "");
+        struct job_facts facts = {"ann", "physics", "gpu", "n[1-2]", .qos = "high"},
+                         outside = rows[i].outside;
+        char expected[256];
+        assert_null(ask_as(world, "1", facts));
+        facts.hosts = outside.hosts = "n[3-4]";
+        snprintf(expected, sizeof expected,
+                 "%s holds 1 job (limit 1, set in Slurm on the licence sharp)", rows[i].whose);
+        assert_string_equal(ask_as(world, "2", facts), expected);
+        assert_null(ask_as(world, "2", outside));
+        world_free(world);
+    }
+}
+
+TEST(in_slurm_a_limit_of_0_allows_nothing)
+{
+    struct world *world = world_with_accounts(",\"limits\":{\"chem\":0}", "");
+
+    assert_contains(ask_as(world, "1", (struct job_facts){"ann", "chem", "", "n[1-2]"}),
+                    REFUSAL_FINAL);
+    world_free(world);
+}
+
+TEST(a_holder_of_another_cluster_is_named_with_it)
+{
+    struct world *world = world_generate(sixteen, "");
+    struct strlist hosts = {0};
+    struct alloc_request request = {.holder = {"east", "7", "a"}, .hosts = &hosts};
+
+    assert_int_equal(hostlist_expand("n[1-2]", &hosts, NULL), 0);
+    assert_non_null(world_reserve(world, &request));
+    request.holder.cluster = "west";
+    assert_null(world_reserve(world, &request));
+    assert_string_equal(world->refusal.message, "n1 mlx5_0 serves job east/7 (limit 1)");
+    assert_false(refusal_blames(&world->refusal, "west", "7"));
+    strlist_free(&hosts);
+    world_free(world);
+}
+
+TEST(two_spellings_of_the_hosts_are_one_request_unless_their_order_matters)
+{
+    static const struct {
+        const char *first, *second;
+        unsigned groups;
+        int same;
+    } rows[] = {{"n[1-2]", "n1,n2", 0, 1},       {"n[1-2]", "N2,n1.example.org,n2", 0, 1},
+                {"n[1-2]", "n[1-3]", 0, 0},      {"n1,x1", "n1,x2", 0, 0},
+                {"n[1-4]", "n1,n2,n3,n4", 2, 1}, {"n[1-4]", "n1,n3,n2,n4", 2, 0}};
+    struct world *world = world_generate(sixteen, "");
+
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct strlist first = {0}, second = {0};
+        struct shape shape = {.groups = rows[i].groups};
+        assert_int_equal(hostlist_expand(rows[i].first, &first, NULL) |
+                             hostlist_expand(rows[i].second, &second, NULL),
+                         0);
+        assert_int_equal(
+            requests_are_equal(world->fabric,
+                               &(struct alloc_request){.shape = shape, .hosts = &first},
+                               &(struct alloc_request){.shape = shape, .hosts = &second}),
+            rows[i].same);
+        strlist_free(&first);
+        strlist_free(&second);
+    }
+    world_free(world);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cyclic_groups_stride_over_the_nodes_and_spares_come_last),
+        cmocka_unit_test(each_host_has_its_own_adapters_paired_by_position),
+        cmocka_unit_test(groups_that_share_a_quantum_leaf_are_told_so_and_what_would_fit),
+        cmocka_unit_test(a_setting_that_names_an_account_covers_those_below_it),
+        cmocka_unit_test(each_kind_of_slurms_limits_binds),
+        cmocka_unit_test(in_slurm_a_limit_of_0_allows_nothing),
+        cmocka_unit_test(a_holder_of_another_cluster_is_named_with_it),
+        cmocka_unit_test(two_spellings_of_the_hosts_are_one_request_unless_their_order_matters),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
