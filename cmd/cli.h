@@ -5,6 +5,7 @@
 #include "common/json.h"
 #include "common/settings/settings.h"
 #include "common/wire/client.h"
+#include "common/words.h"
 
 enum exit_status {
     EXIT_DONE = 0,
@@ -43,7 +44,8 @@ struct cli {
     bool json;
     struct settings settings; /* the defaults, then -O, then --set and --topology */
     struct client daemon;
-    enum exit_status failure; /* for the last cli_call that failed */
+    enum tree_type default_type; /* the site's, for a verb that calls the daemon */
+    enum exit_status failure;    /* for the last cli_call that failed */
     char **operands;
     int operand_count;
     struct cli_value {

@@ -1,6 +1,7 @@
 #include "cmd/locate.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/settings/table.h"
@@ -14,7 +15,8 @@ enum {
 static const struct setting rows[] = {
     SETTING_ROW(struct daemon_location, am_address, TEXT, "", "")
         SETTING_ROW(struct daemon_location, controller_am_address, TEXT, "", "")
-            SETTING_ROW(struct daemon_location, munge_socket, TEXT, "", "")};
+            SETTING_ROW(struct daemon_location, munge_socket, TEXT, "", "") SETTING_ROW(
+                struct daemon_location, default_type, CHOICE, "any", "", .choices = "any|sat|llt")};
 static const struct setting_table table = {rows, COUNT_OF(rows)};
 
 /* The rest of that file is for Slurm's side to check. */
@@ -23,26 +25,46 @@ static void ignore(const char *message)
     (void)message;
 }
 
-static const char *default_address(const struct daemon_location *location)
+static const char *default_address(struct daemon_location *location)
 {
     const char *variable = getenv("SHARP_AM_ADDRESS"), *local = location->controller_am_address;
 
     if (variable && *variable)
         return variable;
-    if (local && *local == '/' && access(local, F_OK) == 0)
+    if (!local || *local != '/' || access(local, F_OK) < 0)
+        local = access(PROTOCOL_DEFAULT_SOCKET, F_OK) == 0 ? PROTOCOL_DEFAULT_SOCKET : NULL;
+    if (!local)
+        return location->am_address ? location->am_address : PROTOCOL_DEFAULT_SOCKET;
+    /* The daemon on this host may be the standby. */
+    if (!location->am_address || !strchr(location->am_address, ','))
         return local;
-    if (location->am_address && access(PROTOCOL_DEFAULT_SOCKET, F_OK) < 0)
-        return location->am_address;
-    return PROTOCOL_DEFAULT_SOCKET;
+    snprintf(location->addresses, sizeof location->addresses, "%s,%s", local, location->am_address);
+    return location->addresses;
+}
+
+/* Where there is no sharp_slurm.conf, as on a configless node, the plugin's line has the settings.
+ */
+static void read_settings(struct daemon_location *location)
+{
+    char buffer[PATH_MAX];
+    const char *path = site_locate(NULL, buffer);
+    struct strlist arguments = {0};
+
+    if (!path && access(SITE_FILE_INSTALLED, F_OK) < 0)
+        site_plugin_arguments(&arguments);
+    for (size_t i = 0; i < arguments.count; i++)
+        if (!strncmp(arguments.items[i], "conf=", 5))
+            path = arguments.items[i] + 5;
+    setting_table_load(&table, location, path ? path : SITE_FILE_INSTALLED, ignore, NULL);
+    for (size_t i = 0; i < arguments.count; i++)
+        setting_assign(&table, location, arguments.items[i], NULL);
+    strlist_free(&arguments);
 }
 
 struct client daemon_locate(struct daemon_location *location, const char *address,
                             const char *munge_socket)
 {
-    char buffer[PATH_MAX];
-    const char *path = site_locate(NULL, buffer);
-
-    setting_table_load(&table, location, path ? path : SITE_FILE_INSTALLED, ignore, NULL);
+    read_settings(location);
     return (struct client){
         .address = address ? address : default_address(location),
         .munge_socket = munge_socket ? munge_socket : location->munge_socket,

@@ -2,11 +2,14 @@
 #ifndef CMD_LOCATE_H
 #define CMD_LOCATE_H
 
+#include "common/wire/address.h"
 #include "common/wire/client.h"
 
 /* What sharp_slurm.conf says. Zero it first. */
 struct daemon_location {
     char *am_address, *controller_am_address, *munge_socket;
+    int default_type; /* an enum tree_type */
+    char addresses[2 * ADDRESS_MAX_TEXT];
 };
 
 /* The options, which may be NULL, come first. The result borrows from them and from `location`. */

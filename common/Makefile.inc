@@ -37,8 +37,9 @@ common_libwire_la_SOURCES = \
 noinst_LTLIBRARIES += common/libclient.la
 common_libclient_la_SOURCES = \
 	common/wire/client.c common/wire/client.h \
+	common/wire/sack.c common/wire/sack.h \
 	common/wire/seal.c common/wire/seal.h
-common_libclient_la_LIBADD = common/libwire.la $(MUNGE_LIBS)
+common_libclient_la_LIBADD = common/libwire.la $(MUNGE_LIBS) $(CRYPTO_LIBS)
 
 noinst_LTLIBRARIES += common/libproof.la
 common_libproof_la_SOURCES = common/wire/proof.c common/wire/proof.h

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unictype.h>
+#include <unistr.h>
 
 static bool make_room(struct buffer *buffer, size_t extra)
 {
@@ -79,8 +81,22 @@ const char *text_pack(char **space, const char *text)
 
 char *text_make_printable(char *text)
 {
-    for (char *at = text; *at; at++)
-        if ((unsigned char)*at < ' ' || *at == 0x7f)
-            *at = '?';
+    const uint8_t *from = (uint8_t *)text, *end = from + strlen(text);
+    char *to = text;
+
+    while (from < end) {
+        ucs4_t character = *from;
+        int length = character < 0x80 ? 1 : u8_mbtoucr(&character, from, (size_t)(end - from));
+        bool is_shown =
+            length > 0 &&
+            (character < 0x7f ? character >= ' '
+                              : !uc_is_cntrl(character) && !uc_is_property_bidi_control(character));
+        if (is_shown)
+            to = (char *)memmove(to, from, (size_t)length) + length;
+        else
+            *to++ = '?';
+        from += length > 0 ? length : 1;
+    }
+    *to = '\0';
     return text;
 }

@@ -25,7 +25,10 @@ void buffer_free(struct buffer *buffer);
 
 /* Copies the text to *space, moves that past it, and returns the copy. */
 const char *text_pack(char **space, const char *text);
-/* Replaces control characters with '?' in place, so that foreign text stays one harmless line. */
+/*
+ * Replaces with '?', in place, control and direction characters and bytes that are no whole
+ * character, so that foreign text stays one harmless line.
+ */
 char *text_make_printable(char *text);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <limits.h>
 
+#include "common/strlist.h"
+
 #define SITE_PATH_VARIABLE "SHARP_SLURM_CONF"
 #define SITE_FILE_INSTALLED CONF_DIR "/sharp_slurm.conf"
 
@@ -12,5 +14,12 @@
  * else one beside $SLURM_CONF; else NULL, for the installed one. argv0 may be NULL.
  */
 const char *site_locate(const char *argv0, char path[PATH_MAX]);
+
+/* Fills the empty list with the words of the first line that names our plugin, includes followed.
+ */
+void site_find_plugin_line(const char *plugstack_conf, struct strlist *words);
+/* Adds the KEY=VALUE of this host's plugstack.conf, which is all that a configless node may have.
+ */
+void site_plugin_arguments(struct strlist *arguments);
 
 #endif

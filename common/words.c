@@ -134,6 +134,7 @@ int words_parse(const char *text, struct words *words, struct error *error)
                         text_make_printable(cause.text));
     if (parsed.shape.rails && parsed.shape.hcas[0])
         return fail(error, "rails= contradicts hcas=; give one (valid words: " VALID_WORDS ")");
+    parsed.need_named = has_need;
     parsed.shape.cyclic &= parsed.shape.groups > 1;
     *words = parsed;
     return 0;
@@ -159,6 +160,12 @@ const char *words_format(const struct words *words, char text[WORDS_MAX_TEXT])
     if (shape->spare)
         snprintf(at, (size_t)(end - at), ",spare=%u", shape->spare);
     return text;
+}
+
+void words_apply_default_type(struct words *words, enum tree_type type)
+{
+    if (!words->type_named)
+        words->shape.type = type;
 }
 
 bool words_insist(const struct words *words)

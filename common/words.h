@@ -43,6 +43,7 @@ struct shape {
 struct words {
     enum need need;
     unsigned wait_seconds; /* of wait=SECONDS; 0 leaves the patience to the site */
+    bool need_named;
     bool type_named; /* sat, llt or any was given, so the site's default_type does not apply */
     struct shape shape;
 };
@@ -51,6 +52,8 @@ struct words {
 int words_parse(const char *text, struct words *words, struct error *error);
 /* Writes the canonical form, which words_parse reads back, and returns text. */
 const char *words_format(const struct words *words, char text[WORDS_MAX_TEXT]);
+/* Gives words that name no type the site's. */
+void words_apply_default_type(struct words *words, enum tree_type type);
 /* Whether the job must not run without SHARP. */
 bool words_insist(const struct words *words);
 

@@ -27,9 +27,10 @@ static enum sharp_status exchange(struct link *link, json_object *request, json_
     if (reply_check(*reply, error) == 0)
         return SHARP_OK;
     bool wrong_key = json_has_text(*reply, "error", "wrong_key");
+    bool is_standby = json_has_text(*reply, "error", "standby");
     json_object_put(*reply);
     *reply = NULL;
-    return wrong_key ? SHARP_ERR_KEY : SHARP_ERR_PROTOCOL;
+    return wrong_key ? SHARP_ERR_KEY : is_standby ? SHARP_ERR_UNREACHABLE : SHARP_ERR_PROTOCOL;
 }
 
 static enum sharp_status prove(struct link *link, const struct grant_source *source,
@@ -109,10 +110,9 @@ static enum sharp_status try_sa(struct attempt *attempt)
     return SHARP_ERR_UNREACHABLE;
 }
 
-static enum sharp_status try_daemon(struct attempt *attempt)
+static enum sharp_status try_daemon(struct attempt *attempt, const char *given, int parts)
 {
     bool is_only_way = attempt->record_source == RECORD_FROM_DAEMON;
-    const char *given = attempt->source->address;
     char address[SERVICE_ADDRESS_SIZE];
     struct error cause;
     int result = cm_find(given, address, time_for(attempt, LOOKUP_MS, is_only_way ? 1 : 3), &cause);
@@ -128,7 +128,7 @@ static enum sharp_status try_daemon(struct attempt *attempt)
         if (is_only_way)
             return SHARP_ERR_UNREACHABLE;
     }
-    return try_socket(attempt, "sharp_am at ", given, 1);
+    return try_socket(attempt, "sharp_am at ", given, parts);
 }
 
 /* The SA's record may be stale or another cluster's, so no failure there is the last word. */
@@ -139,8 +139,12 @@ static enum sharp_status try_all(struct attempt *attempt)
     attempt->tried.text[0] = '\0';
     if (attempt->record_source != RECORD_FROM_DAEMON)
         status = try_sa(attempt);
-    if (status != SHARP_OK && attempt->record_source != RECORD_FROM_SA && *attempt->source->address)
-        status = try_daemon(attempt);
+    if (status == SHARP_OK || attempt->record_source == RECORD_FROM_SA)
+        return status;
+    char address[ADDRESS_MAX_TEXT];
+    for (const char *rest = attempt->source->address; address_next(&rest, address);)
+        if ((status = try_daemon(attempt, address, *rest ? 2 : 1)) != SHARP_ERR_UNREACHABLE)
+            break;
     return status;
 }
 
@@ -153,7 +157,7 @@ enum sharp_status attach(const struct grant_source *source, json_object **reply,
 
     if (record_source_read(&attempt.record_source, error) < 0)
         return SHARP_ERR_INVALID;
-    if (*source->address && address_parse(source->address, &(struct address){0}, &cause) < 0)
+    if (*source->address && address_check_list(source->address, &cause) < 0)
         return fail_with(SHARP_ERR_INVALID, error, "SHARP_AM_ADDRESS: %s", cause.text);
     for (int64_t pause = FIRST_PAUSE_MS;; pause = pause < LONGEST_PAUSE_MS ? 2 * pause : pause) {
         status = try_all(&attempt);

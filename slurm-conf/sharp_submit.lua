@@ -1,22 +1,29 @@
 -- A module for a site's job_submit.lua. Both functions return slurm.SUCCESS or an error.
 --
--- A --sharp=wait job takes the licences "sharp" and "sharp_TENANT", where slurm.conf has them, so
--- that it stays pending, with no nodes, while a job limit is reached. A batch job that came with no
--- plugin, as through slurmrestd, can ask with a network of "sharp" or with SLURM_SHARP.
+-- A job that waits for trees takes the licences "sharp" and "sharp_TENANT", where Slurm has them, so
+-- that it stays pending, with no nodes, while a limit on them is reached. A batch job that came with
+-- no plugin, as through slurmrestd, can ask with #SBATCH --sharp, SLURM_SHARP or a network of "sharp".
 local sharp = {
     -- "account" or "user": the same as sharp_am's setting.
     tenant_source = "account",
     -- Where to look for Licenses=. The default is the file beside the script that loads this one.
     slurm_conf = nil,
-    -- Or list them, as { sharp = true, sharp_physics = true }: needed for slurmdbd's licences.
+    -- Or list them, as { sharp = true, ["sharp_physics@slurmdb"] = true }.
     licenses = nil,
+    -- Where sharp_slurm.conf is, unless it is beside slurm.conf.
+    site_conf = "/etc/slurm-sharp/sharp_slurm.conf",
 }
 
 local MAX_INCLUDE_DEPTH = 8
+local NO_VAL = 4294967294
+local WORDS = {
+    "preferred", "required", "wait", "wait=%d+", "off", "sat", "llt", "any", "rails=%d+",
+    "hcas=[%w_.:+-]+", "groups=%d+", "groups=%d+:cyclic", "spare=%d+",
+}
 
 local function has_word(list, word)
     for item in string.gmatch(list or "", "[^,%s]+") do
-        if item:lower() == word then
+        if item:lower():match("^[^=]*") == word then
             return true
         end
     end
@@ -50,9 +57,31 @@ local function read_licenses(path, found, depth)
             for item in line:match("=(.*)"):gmatch('[^,;%s"]+') do
                 found[item:match("^[^:*]*")] = true
             end
+        elseif line:lower():match("^%s*accountingstoragetres%s*=") then
+            -- slurmdbd's own licences show nowhere else in slurm.conf.
+            for name in line:gmatch("license/(sharp[%w_-]*@[%w_.-]+)") do
+                found[name] = true
+            end
         end
     end
     return found
+end
+
+-- The lines of sharp_slurm.conf, by key.
+local function read_site()
+    local beside = (sharp.slurm_conf or default_slurm_conf()):gsub("[^/]*$", "sharp_slurm.conf", 1)
+    local file = io.open(beside) or io.open(sharp.site_conf)
+    local site = {}
+    for line in (file and file:read("*a") or ""):gmatch("[^\r\n]+") do
+        local key, value = line:gsub("#.*", ""):match('([%w_]+)[%s=]*"?(.-)"?%s*$')
+        if key then
+            site[key:lower()] = value ~= "" and value ~= "(null)" and value or nil
+        end
+    end
+    if file then
+        file:close()
+    end
+    return site
 end
 
 local function is_ours(item)
@@ -98,15 +127,77 @@ local function words_from_plugin(job_desc)
     end
 end
 
+-- As sbatch reads a script: up to the first line that is neither empty nor a comment.
+local function words_from_script(script)
+    local words
+    for line in script:gmatch("[^\r\n]+") do
+        if not line:match("^%s*#") and line:match("%S") then
+            break
+        end
+        local options = line:match("^#SBATCH(%s[^#]*)") or ""
+        for rest in options:gmatch("%s%-%-sharp(%S*)") do
+            if rest == "" or rest:sub(1, 1) == "=" then
+                words = rest:sub(2):gsub("[\"']", "")
+                words = words ~= "" and words or "preferred"
+            end
+        end
+    end
+    return words
+end
+
 -- The plugin on the job's first node finds the variable, and reserves before the script starts.
 local function words_without_plugin(job_desc)
     if not job_desc.script or not job_desc.environment then
         return nil
     end
-    if not job_desc.environment.SLURM_SHARP and has_word(job_desc.network, "sharp") then
-        job_desc.environment.SLURM_SHARP = "preferred"
+    local words = job_desc.environment.SLURM_SHARP
+    if not words or words == "" then
+        words = words_from_script(job_desc.script) or has_word(job_desc.network, "sharp") and "preferred"
+        if words then
+            job_desc.environment.SLURM_SHARP = words
+        end
     end
-    return job_desc.environment.SLURM_SHARP
+    return words or nil
+end
+
+local function unknown_word(words)
+    for word in string.gmatch(words or "", "[^,%s]+") do
+        local is_known = false
+        for _, pattern in ipairs(WORDS) do
+            is_known = is_known or word:lower():match("^" .. pattern .. "$")
+        end
+        if not is_known then
+            return word
+        end
+    end
+end
+
+local function default_partition(partitions)
+    for name, partition in pairs(partitions or {}) do
+        if partition.flag_default == 1 then
+            return name
+        end
+    end
+end
+
+-- The site's words for a job that has none, if it is sure to get them wherever it runs.
+local function default_words(job_desc, partitions, site)
+    local least = tonumber(site.default_min_nodes) or 0
+    local nodes = job_desc.min_nodes ~= NO_VAL and job_desc.min_nodes or 0
+    if (not site.default_partitions and least == 0) or nodes < math.max(least, 2) then
+        return nil
+    end
+    for name in string.gmatch(job_desc.partition or default_partition(partitions) or "?", "[^,]+") do
+        if site.default_partitions and not has_word(site.default_partitions, name:lower()) then
+            return nil
+        end
+    end
+    return site.default_words
+end
+
+local function waits(words, site)
+    local required_waits = has_word("yes,true,on,1", (site.required_waits or ""):lower())
+    return has_word(words, "wait") or (required_waits and has_word(words, "required"))
 end
 
 local function refuse(message)
@@ -114,13 +205,25 @@ local function refuse(message)
     return slurm.ESLURM_INVALID_LICENSES or slurm.ERROR
 end
 
-function sharp.submit(job_desc)
+function sharp.submit(job_desc, partitions)
+    local site = read_site()
     local words = words_from_plugin(job_desc) or words_without_plugin(job_desc)
     local asked = job_desc.licenses or ""
     if ours_in(asked) ~= "" then
         return refuse("the sharp licences are not for --licenses; use --sharp=wait")
     end
-    local ours = has_word(words, "wait") and licenses_for(tenant_of(job_desc)) or ""
+    if unknown_word(words) then
+        slurm.log_user('sharp: unknown word "%s"; see man spank_sharp', unknown_word(words))
+        return slurm.ERROR
+    end
+    -- Slurm lets only a heterogeneous job's leader have licences, and never mixes "a|b" with others.
+    -- sharp_am holds such jobs to the same limits once they have nodes.
+    local offset = job_desc.het_job_offset
+    if (offset and offset ~= 0 and offset ~= NO_VAL) or asked:find("|", 1, true) or
+        not waits(words or default_words(job_desc, partitions, site), site) then
+        return slurm.SUCCESS
+    end
+    local ours = licenses_for(tenant_of(job_desc))
     if ours ~= "" then
         job_desc.licenses = asked == "" and ours or asked .. "," .. ours
     end

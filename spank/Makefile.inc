@@ -16,7 +16,7 @@ EXTRA_DIST += spank/plugin/exports.map
 if HAVE_SLURM
 noinst_LTLIBRARIES += spank/libcontroller.la
 spank_libcontroller_la_SOURCES = \
-	spank/controller.c spank/controller.h \
+	spank/cluster.c spank/controller.c spank/controller.h spank/libslurm.h \
 	spank/reconcile.c spank/reconcile.h \
 	spank/reserve.c spank/reserve.h
 
@@ -28,7 +28,7 @@ slurmexec_LTLIBRARIES = spank/spank_sharp.la
 spank_spank_sharp_la_SOURCES = \
 	spank/plugin/entry.c spank/plugin/launch.c spank/plugin/node.c spank/plugin/plugin.h \
 	spank/plugin/command_line.c spank/plugin/step.c spank/plugin/submit.c
-spank_spank_sharp_la_LIBADD = spank/libcontroller.la $(SITE_LIBS)
+spank_spank_sharp_la_LIBADD = spank/libcontroller.la $(SITE_LIBS) -ldl
 spank_spank_sharp_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared \
 	-Wl,--version-script=$(srcdir)/spank/plugin/exports.map
 

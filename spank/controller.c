@@ -1,16 +1,11 @@
 #include "spank/controller.h"
 
-/* From 26.05, calls take a plain job id only with this. */
-#define SLURM_BACKWARD_COMPAT
-
-#include <errno.h>
-#include <slurm/slurm.h>
-#include <slurm/slurm_errno.h>
-#include <slurm/slurm_version.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
-#include "common/hostlist.h"
+#include "spank/libslurm.h"
+#include "spank/site.h"
 
 #ifdef HAVE_SLURM_JOB_INFO_T_JOB_ID
 #define ID_OF_INFO(info) ((info)->job_id)
@@ -23,17 +18,14 @@
 #define ID_OF_UPDATE(update) ((update).step_id.job_id)
 #endif
 
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
-#define slurm_free_ctl_conf slurm_free_conf
-#endif
-
-static int slurm_failure(struct error *error)
-{
-    return fail(error, "slurmctld: %s", slurm_strerror(errno));
-}
-
 static const char *conf_to_read;
 static bool must_start;
+static int record_field;
+
+void controller_use_field(int field)
+{
+    record_field = field;
+}
 
 void controller_connect(const char *slurm_conf)
 {
@@ -41,8 +33,7 @@ void controller_connect(const char *slurm_conf)
     must_start = true;
 }
 
-/* Before the first question only: it takes longer than a grant does. */
-static void start_libslurm(void)
+void start_libslurm(void)
 {
     if (!must_start)
         return;
@@ -79,19 +70,25 @@ int controller_load_job(uint32_t id, struct job_list *list, struct error *error)
     return errno == ESLURM_INVALID_JOB_ID ? keep(NULL, list) : slurm_failure(error);
 }
 
-int controller_load_all(struct job_list *list, struct error *error)
+int controller_load_all(bool with_gres, struct job_list *list, struct error *error)
 {
     job_info_msg_t *message = NULL;
 
     start_libslurm();
-    if (slurm_load_jobs(0, &message, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS || !message)
+    if (slurm_load_jobs(0, &message, SHOW_ALL | SHOW_LOCAL | (with_gres ? SHOW_DETAIL : 0)) !=
+            SLURM_SUCCESS ||
+        !message)
         return slurm_failure(error);
     return keep(message, list);
 }
 
-static const char *or_empty(const char *text)
+static const char *comment_of(const slurm_job_info_t *info)
 {
-    return text ? text : "";
+#if SLURM_IS_AT_LEAST(23, 2)
+    if (record_field == FIELD_EXTRA)
+        return info->extra;
+#endif
+    return record_field == FIELD_ADMIN_COMMENT ? info->admin_comment : info->comment;
 }
 
 bool job_list_find(const struct job_list *list, uint32_t id, struct slurm_job *job)
@@ -122,16 +119,27 @@ bool job_list_get(const struct job_list *list, size_t index, struct slurm_job *j
         .restart = info->restart_cnt,
         .node_count = info->num_nodes,
         .holds_nodes = state == JOB_RUNNING || state == JOB_SUSPENDED,
+        .is_pending = state == JOB_PENDING,
+        .is_suspended = state == JOB_SUSPENDED,
+        .was_preempted = state == JOB_PREEMPTED || info->preempt_time != 0,
+        .priority = info->priority,
+        .submitted = info->submit_time,
+        .ends = info->time_limit == INFINITE ? 0 : info->end_time,
+        .qos = or_empty(info->qos),
         .is_batch = info->batch_flag != 0,
         .can_requeue = info->batch_flag && info->requeue,
         .cluster = or_empty(info->cluster),
         .account = or_empty(info->account),
         .partition = or_empty(info->partition),
         .nodes = or_empty(info->nodes),
-        .comment = info->admin_comment,
+        .comment = comment_of(info),
         .gres = info->gres_detail_str,
         .gres_count = info->gres_detail_cnt,
     };
+    if (info->het_job_id)
+        snprintf(job->alias, sizeof job->alias, "%u+%u", info->het_job_id, info->het_job_offset);
+    else if (info->array_job_id && info->array_task_id != NO_VAL)
+        snprintf(job->alias, sizeof job->alias, "%u_%u", info->array_job_id, info->array_task_id);
     return true;
 }
 
@@ -150,14 +158,44 @@ int controller_find_job(uint32_t id, struct job_list *list, struct slurm_job *jo
     return job_list_find(list, id, job) ? 0 : fail(error, "slurmctld knows no job %u", id);
 }
 
-int controller_set_comment(uint32_t id, char *comment, struct error *error)
+static job_desc_msg_t new_update(uint32_t id)
 {
     job_desc_msg_t update;
 
     start_libslurm();
     slurm_init_job_desc_msg(&update);
     ID_OF_UPDATE(update) = id;
-    update.admin_comment = comment;
+    return update;
+}
+
+int controller_set_comment(uint32_t id, char *comment, struct error *error)
+{
+    job_desc_msg_t update = new_update(id);
+
+    if (record_field == FIELD_ADMIN_COMMENT)
+        update.admin_comment = comment;
+    else if (record_field == FIELD_EXTRA && SLURM_IS_AT_LEAST(23, 2))
+        update.extra = comment;
+    else
+        update.comment = comment;
+    return slurm_update_job(&update) == SLURM_SUCCESS ? 0 : slurm_failure(error);
+}
+
+int controller_hold(uint32_t id, struct error *error)
+{
+    job_desc_msg_t update = new_update(id);
+
+    update.priority = 0;
+    return slurm_update_job(&update) == SLURM_SUCCESS ? 0 : slurm_failure(error);
+}
+
+int controller_release_hold(uint32_t id, struct error *error)
+{
+    job_desc_msg_t update = new_update(id);
+
+    update.priority = INFINITE;
+    /* Not sooner: its nodes would take the new credential for the one that was revoked. */
+    update.begin_time = time(NULL) + 2;
     return slurm_update_job(&update) == SLURM_SUCCESS ? 0 : slurm_failure(error);
 }
 
@@ -171,58 +209,4 @@ void controller_notify(uint32_t id, char *text)
 {
     start_libslurm();
     slurm_notify_job(id, text);
-}
-
-char *controller_configuration(struct error *error)
-{
-    slurm_conf_t *conf = NULL;
-    char *text = NULL;
-    size_t length;
-
-    start_libslurm();
-    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf) {
-        slurm_failure(error);
-        return NULL;
-    }
-    FILE *out = open_memstream(&text, &length);
-    if (out) {
-        slurm_print_ctl_conf(out, conf);
-        fclose(out);
-    }
-    slurm_free_ctl_conf(conf);
-    error_format(error, "out of memory");
-    return text;
-}
-
-char *controller_nodes(struct error *error)
-{
-    node_info_msg_t *nodes = NULL;
-    struct strlist names = {0};
-    int status = 0;
-
-    start_libslurm();
-    if (slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS || !nodes) {
-        slurm_failure(error);
-        return NULL;
-    }
-    for (uint32_t i = 0; i < nodes->record_count; i++)
-        status |= nodes->node_array[i].name ? strlist_add(&names, nodes->node_array[i].name) : 0;
-    char *list = status ? NULL : hostlist_compress((const char *const *)names.items, names.count);
-    strlist_free(&names);
-    slurm_free_node_info_msg(nodes);
-    error_format(error, "out of memory");
-    return list;
-}
-
-int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct error *error)
-{
-    slurm_conf_t *conf = NULL;
-
-    start_libslurm();
-    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf)
-        return slurm_failure(error);
-    snprintf(cluster, size, "%s", or_empty(conf->cluster_name));
-    *slurm_uid = conf->slurm_user_id;
-    slurm_free_ctl_conf(conf);
-    return 0;
 }

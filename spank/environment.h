@@ -19,8 +19,11 @@ extern const struct environment process_environment;
 
 /* Removes what an earlier step or job was given, but no value that the user has changed since. */
 void environment_clear(const struct environment *environment);
-/* Clears, then sets. A NULL verdict is a job that did not ask. */
+/*
+ * Clears, then sets. A NULL verdict is a job that did not ask. If values of the user's stand
+ * against the verdict, it writes one line about them to `warning`.
+ */
 void environment_apply(const struct environment *environment, const struct site *site,
-                       const struct verdict *verdict);
+                       const struct verdict *verdict, struct buffer *warning);
 
 #endif

@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/buffer.h"
-#include "common/strlist.h"
+#include "common/hostlist.h"
 
 enum {
     MAX_GPUS = 64
@@ -38,45 +37,58 @@ static uint64_t gpus_of_node(const char *detail)
     return gpus;
 }
 
-/* A bit for each of `hcas` that is beside one of these GPUs; adds to `hcas` as it goes. */
-static uint64_t hcas_beside(const struct strlist *map, uint64_t gpus, struct strlist *hcas)
+/* Adds the adapters beside these GPUs to the empty list, each once. */
+static void list_beside(const struct strlist *map, uint64_t gpus, struct strlist *hcas)
 {
-    uint64_t beside = 0;
-
     for (size_t gpu = 0; gpu < map->count && gpu < MAX_GPUS; gpu++) {
         struct strlist names = {0};
         if (gpus >> gpu & 1 && strcmp(map->items[gpu], "-"))
             strlist_split(&names, map->items[gpu], "+");
-        for (size_t n = 0, i; n < names.count; n++) {
-            for (i = 0; i < hcas->count && strcmp(hcas->items[i], names.items[n]);)
-                i++;
-            if (i < WORDS_MAX_RAILS && (i < hcas->count || strlist_add(hcas, names.items[n]) == 0))
-                beside |= UINT64_C(1) << i;
-        }
+        for (size_t i = 0; i < names.count; i++)
+            if (!strlist_contains(hcas, names.items[i]))
+                strlist_add(hcas, names.items[i]);
         strlist_free(&names);
     }
-    return beside;
 }
 
-void gpu_rails_choose(const char *text, char *const *nodes, size_t node_count, struct shape *shape)
+/* Returns whether these hosts have fewer than all of the GPUs' adapters. */
+static bool write_entry(const struct strlist *map, uint64_t gpus, const char *const *hosts,
+                        size_t count, struct buffer *list)
 {
-    struct strlist map = {0}, hcas = {0};
-    struct buffer list = {0};
+    struct strlist all = {0}, own = {0};
+    char *names = hostlist_compress(hosts, count);
 
-    if (!text || node_count == 0 || shape->rails || shape->hcas[0])
-        return;
+    list_beside(map, UINT64_MAX, &all);
+    list_beside(map, gpus, &own);
+    const struct strlist *named = own.count ? &own : &all;
+    buffer_printf(list, "%s%s=%s", list->length ? ";" : "", names ? names : "",
+                  own.count ? "" : "^");
+    for (size_t i = 0; i < named->count; i++)
+        buffer_printf(list, "%s%s", i ? "+" : "", named->items[i]);
+    bool has_fewer = own.count < all.count;
+    list->failed |= !names;
+    free(names);
+    strlist_free(&all);
+    strlist_free(&own);
+    return has_fewer;
+}
+
+void gpu_rails_list(const char *text, const struct strlist *hosts, char *const *details,
+                    size_t detail_count, struct buffer *list)
+{
+    struct strlist map = {0};
+    bool has_fewer = false;
+
     strlist_split(&map, text, ", \t");
-    uint64_t all = hcas_beside(&map, UINT64_MAX, &hcas);
-    uint64_t first = hcas_beside(&map, gpus_of_node(nodes[0]), &hcas), common = first;
-    for (size_t node = 1; node < node_count; node++)
-        common &= hcas_beside(&map, gpus_of_node(nodes[node]), &hcas);
-    uint64_t chosen = common ? common : first;
-    for (size_t i = 0; chosen != all && i < hcas.count; i++)
-        if (chosen >> i & 1)
-            buffer_printf(&list, "%s%s", list.length ? "+" : "", hcas.items[i]);
-    if (!list.failed && list.length < sizeof shape->hcas)
-        snprintf(shape->hcas, sizeof shape->hcas, "%s", buffer_text(&list));
-    buffer_free(&list);
-    strlist_free(&hcas);
+    for (size_t first = 0, end; first < hosts->count; first = end) {
+        uint64_t gpus = gpus_of_node(first < detail_count ? details[first] : NULL);
+        for (end = first + 1;
+             end < hosts->count && gpus_of_node(end < detail_count ? details[end] : NULL) == gpus;)
+            end++;
+        has_fewer |=
+            write_entry(&map, gpus, (const char *const *)hosts->items + first, end - first, list);
+    }
+    if (!has_fewer)
+        buffer_free(list);
     strlist_free(&map);
 }

@@ -2,14 +2,18 @@
 #ifndef SPANK_GPU_RAILS_H
 #define SPANK_GPU_RAILS_H
 
-#include "common/words.h"
+#include "common/buffer.h"
+#include "common/strlist.h"
 
 /*
- * `map` is the gpu_hcas setting, and `nodes` Slurm's GRES detail for each node, as
- * "gpu:a100:4(IDX:0-3)". Sets shape->hcas to the adapters beside GPUs that the job holds on every
- * node, or on its first if the nodes have none in common. It leaves alone a shape that names its
- * rails, and that of a job with no GPU or with all.
+ * Writes a reserve's "host_hcas": for each host the adapters beside its own GPUs, in the GPUs'
+ * order, which is how NCCL pairs them across hosts. A host on which the job has no GPU gets all but
+ * those beside GPUs. Writes nothing if the job has every GPU of every host.
+ *
+ * `map` is the gpu_hcas setting. `details` has Slurm's GRES detail for each host, as
+ * "gpu:a100:4(IDX:0-3)", or fewer if the job has no GRES.
  */
-void gpu_rails_choose(const char *map, char *const *nodes, size_t node_count, struct shape *shape);
+void gpu_rails_list(const char *map, const struct strlist *hosts, char *const *details,
+                    size_t detail_count, struct buffer *list);
 
 #endif

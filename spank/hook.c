@@ -86,9 +86,29 @@ static int hand_on(int status)
     return WEXITSTATUS(status);
 }
 
+/*
+ * Runs the site's scripts in order, and returns the first status that is not 0. As in Slurm, a
+ * prolog that fails keeps the later ones from running; every epilog runs.
+ */
+static int run_scripts(const char *list, bool stops_at_failure)
+{
+    struct strlist scripts = {0};
+    int result = list && strlist_split(&scripts, list, "\n") < 0 ? -1 : 0;
+
+    for (size_t i = 0; i < scripts.count && (result == 0 || !stops_at_failure); i++) {
+        int status = run(scripts.items[i], NULL, CHILD_NO_TIMEOUT);
+        result = result ? result : status;
+        if (status && stops_at_failure && i + 1 < scripts.count)
+            log_error("job %s: %s failed, so the site_prolog after it is not run",
+                      getenv("SLURM_JOB_ID"), scripts.items[i]);
+    }
+    strlist_free(&scripts);
+    return result;
+}
+
 static int prolog(const struct site *site, const char *conf, int64_t started)
 {
-    int status = site->site_prolog ? run(site->site_prolog, NULL, CHILD_NO_TIMEOUT) : 0;
+    int status = run_scripts(site->site_prolog, true);
     struct ask ask;
 
     ask_from_hook_environment(&ask, site);
@@ -102,7 +122,7 @@ static int prolog(const struct site *site, const char *conf, int64_t started)
 static int epilog(const struct site *site, const char *conf, int64_t started)
 {
     sharp_slurm_stops_job(site, conf, "epilog", started, 0);
-    return hand_on(site->site_epilog ? run(site->site_epilog, NULL, CHILD_NO_TIMEOUT) : 0);
+    return hand_on(run_scripts(site->site_epilog, false));
 }
 
 int main(int argc, char **argv)
@@ -126,6 +146,8 @@ int main(int argc, char **argv)
     site_use_on_controller(&site);
     if (complaint.text[0] && is_prolog) /* an unreadable file hides the site's own scripts */
         log_error("%s", complaint.text);
+    if (!conf && is_prolog && access(SITE_FILE_INSTALLED, F_OK) < 0)
+        log_warning("there is no " SITE_FILE_INSTALLED ", so no site_prolog or site_epilog is run");
     int status = is_prolog ? prolog(&site, conf, started) : epilog(&site, conf, started);
     site_free(&site);
     return status;

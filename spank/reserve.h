@@ -9,8 +9,19 @@
 void job_reserve(const struct site *site, const struct slurm_job *job, const struct words *words,
                  int64_t stamp, struct verdict *verdict);
 /*
+ * Tells a sharp_am that has a new state about the grants that running jobs have on record, and then
+ * about the accounts, which is how it knows that it has heard all.
+ */
+int jobs_relearn(const struct site *site, const char *cluster, struct error *error);
+/* Takes over the accounts, as controller_accounts gives them. */
+int accounts_send(const struct site *site, const char *cluster, json_object *accounts,
+                  struct error *error);
+/* Lets the jobs go on that were held in an outage. Returns how many, or -1. */
+int jobs_release_held(struct error *error);
+
+/*
  * Puts the verdict into the job's AdminComment, if the site wants that. Returns whether the caller
- * is to requeue the job, which is then already counted there.
+ * is to requeue the job, which is then already counted there, and held if sharp_am is down.
  */
 bool job_conclude(const struct site *site, const struct slurm_job *job, const struct words *words,
                   const struct verdict *verdict);

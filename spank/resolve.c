@@ -53,7 +53,10 @@ static void record_on_node(const struct step_query *query, const struct verdict_
 static bool serves_step(const struct verdict *record, const struct step_query *query)
 {
     const struct shape *wanted = &query->ask->words.shape;
-    struct shape granted = {.rails = (unsigned)record->rails, .groups = (unsigned)record->groups};
+    struct shape granted = {.rails = (unsigned)record->rails,
+                            .groups = (unsigned)record->groups,
+                            .cyclic = record->cyclic,
+                            .spare = (unsigned)record->asked_spare};
 
     if (query->from_srun) /* srun has checked the words */
         return is_same_grant(record, query->from_srun);
@@ -78,6 +81,7 @@ static void fall_back(const struct step_query *query, const struct verdict_sourc
     if (!found && !query->from_srun && sources->read_admin_comment)
         found = sources->read_admin_comment(request->job, &record) && serves_step(&record, query);
     if (found) {
+        memcpy(record.reason, verdict->reason, sizeof record.reason);
         *verdict = record;
         verdict->offline = true;
     }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/log.h"
@@ -19,7 +20,7 @@ static int check_address(const char *value, struct error *error)
     /* Under a long prefix the default is no usable path, and must not keep other values out. */
     if (is_unset(value) || !strcmp(value, PROTOCOL_DEFAULT_SOCKET))
         return 0;
-    return address_parse(value, &(struct address){0}, error);
+    return address_check_list(value, error);
 }
 
 static int check_words(const char *value, struct error *error)
@@ -37,6 +38,13 @@ static int check_variables(const char *value, struct error *error)
             return fail(error, "the SHARP_GRANT variables are always the job's own");
         at += length;
     }
+    return 0;
+}
+
+static int check_names(const char *value, struct error *error)
+{
+    if (!is_unset(value) && value[strspn(value, VARIABLE_NAME_CHARACTERS ", \t")])
+        return fail(error, "give names of variables with commas between, and no values");
     return 0;
 }
 
@@ -100,10 +108,15 @@ void site_use_on_controller(struct site *site)
         log_open(&to_syslog, NULL);
         log_warning("%s", error.text);
     }
-    if (site->controller_am_address) {
+    /* A backup controller has the same settings, but not the daemon's socket. */
+    char *both;
+    if (site->controller_am_address &&
+        asprintf(&both, "%s,%s", site->controller_am_address,
+                 site->am_address && strcmp(site->am_address, PROTOCOL_DEFAULT_SOCKET)
+                     ? site->am_address
+                     : "") >= 0) {
         free(site->am_address);
-        site->am_address = site->controller_am_address;
-        site->controller_am_address = NULL;
+        site->am_address = both;
     }
 }
 
@@ -116,7 +129,53 @@ struct client site_client(const struct site *site, const struct words *words)
     };
 }
 
+bool site_has_standby(const struct site *site)
+{
+    const char *rest = site->am_address ? site->am_address : "";
+    char address[ADDRESS_MAX_TEXT];
+    unsigned count = 0;
+
+    while (address_next(&rest, address))
+        count += !site->controller_am_address || strcmp(address, site->controller_am_address);
+    return count > 1;
+}
+
+void site_check_scripts(const struct site *site, struct strlist *faults)
+{
+    const char *keys[] = {"site_prolog", "site_epilog"},
+               *lists[] = {site->site_prolog, site->site_epilog};
+    struct error fault;
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        struct strlist scripts = {0};
+        strlist_split(&scripts, lists[i] ? lists[i] : "", "\n");
+        for (size_t j = 0; j < scripts.count; j++) {
+            struct stat status;
+            bool is_directory = stat(scripts.items[j], &status) == 0 && S_ISDIR(status.st_mode);
+            if (!is_directory && access(scripts.items[j], X_OK) == 0)
+                continue;
+            error_format(&fault, "%s %s cannot be run: %s", keys[i], scripts.items[j],
+                         strerror(is_directory ? EISDIR : errno));
+            strlist_add(faults, fault.text);
+        }
+        strlist_free(&scripts);
+    }
+}
+
+bool site_lets_wait(const struct site *site, const struct words *words)
+{
+    return words->need == NEED_WAIT || (words->need == NEED_REQUIRED && site->required_waits);
+}
+
+int64_t site_wait_ms(const struct site *site, const struct words *words)
+{
+    bool has_own = words->wait_seconds && words->wait_seconds < site->wait_timeout;
+
+    return site_lets_wait(site, words) ? 1000 * (has_own ? words->wait_seconds : site->wait_timeout)
+                                       : 0;
+}
+
 int64_t site_reserve_ms(const struct site *site, const struct words *words)
 {
-    return 1000 * (site->reserve_timeout + (words->need == NEED_WAIT ? site->wait_timeout : 0));
+    return 1000 * site->reserve_timeout + site_wait_ms(site, words);
 }

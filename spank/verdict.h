@@ -4,6 +4,9 @@
 
 #include "spank/site.h"
 
+/* The reason of a verdict "unavailable" if sharp_am may well be up, but cannot know who asks. */
+#define REASON_UNAUTHENTICATED "unauthenticated"
+
 enum verdict_status {
     VERDICT_NONE, /* the job gets no message and no variables of a verdict */
     VERDICT_GRANTED,
@@ -12,14 +15,20 @@ enum verdict_status {
     VERDICT_UNKNOWN,   /* sharp_am has none */
     VERDICT_ASK_SLURM, /* sharp_am has none, and it is this caller's turn to reserve */
     VERDICT_ENDED,
+    VERDICT_RELEARN, /* sharp_am has a new state, and must first be told of the running jobs */
 };
 
 struct verdict {
     enum verdict_status status;
     bool contended, provisional, conflict;
     bool offline; /* taken from a record, since sharp_am did not answer */
-    int64_t restart, rails, host_rails, groups, trees;
+    bool cyclic, is_spare;
+    bool has_group; /* it is one node's, and `group` is that node's */
+    int64_t restart, rails, host_rails, groups, group, trees;
+    int64_t asked_spare; /* the spare= that the grant was made for, if known */
+    int64_t holder_ends; /* for a refusal: when the first job in the way is to end, or 0 */
     char reason[32], message[600];
+    char fallback[640]; /* why streaming trees were missed, as "REASON: MESSAGE" */
     char grant[160], type[8], driver[16], key[65];
     char hcas[2400];                      /* the granted adapters, as mlx5_0:1,mlx5_1:1 */
     char asked_hcas[WORDS_MAX_HCAS_TEXT]; /* the hcas= that the grant was made for, if known */
@@ -31,9 +40,12 @@ void verdict_from_json(json_object *json, struct verdict *verdict);
 json_object *verdict_to_json(const struct verdict *verdict);
 void verdict_set_unavailable(struct verdict *verdict, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Sends the request, which it takes over. Any failure is the verdict "unavailable". */
+/*
+ * Sends the request, which it takes over. Any failure is the verdict "unavailable". Adds the jobs
+ * in the way of a provisional refusal to `holders`, unless that is NULL.
+ */
 void verdict_call(const struct site *site, const struct words *words, json_object *request,
-                  struct verdict *verdict);
+                  struct verdict *verdict, struct strlist *holders);
 
 struct verdict_request {
     const char *cluster, *host; /* host may be NULL */

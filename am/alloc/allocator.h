@@ -30,6 +30,8 @@ struct alloc_request {
     size_t guid_count;
     /* Optional, and overruled by shape.hcas: for each host its own adapters, or NULL for all. */
     const char *const *host_hcas;
+    const struct strlist *spellings;   /* optional: for each host, its name in the placement */
+    bool is_exempt;                    /* from limits, which is for the policy to heed */
     const struct allowance *allowance; /* NULL is no limit */
     /* Spares the search for a bottleneck. A refusal then has no message and no true reason. */
     bool unexplained;

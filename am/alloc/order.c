@@ -84,7 +84,10 @@ static uint32_t rank_of(const struct order *order, uint32_t node)
 
 static const char *name_of_rank(const struct order *order, uint32_t rank)
 {
-    return order->request->hosts->items[order->listed[rank].position];
+    const struct alloc_request *request = order->request;
+
+    return (request->spellings ? request->spellings : request->hosts)
+        ->items[order->listed[rank].position];
 }
 
 static const char *name_of(const struct order *order, uint32_t node)

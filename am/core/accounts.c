@@ -59,6 +59,11 @@ int core_set_accounts(struct core *core, const char *cluster, json_object *accou
     return 0;
 }
 
+bool core_knows_cluster(const struct core *core, const char *cluster)
+{
+    return accounts_of_cluster(core->policy.accounts, cluster) != NULL;
+}
+
 void accounts_free(struct core *core)
 {
     struct accounts_record *record, *next;

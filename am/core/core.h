@@ -64,7 +64,8 @@ struct run {
     enum run_state state;
     bool observed;    /* the job must notice nothing */
     bool provisional; /* a refusal that other jobs cause is reported, but not recorded */
-    bool unsettled;   /* its refusal is not on disk yet */
+    bool knows_host_names, holder_is_suspended;
+    bool unsettled; /* its refusal is not on disk yet */
     struct grant *grant;
     struct refusal refusal; /* beside a grant: why it is not streaming, if it fell back */
     int64_t arrived_ms, wait_until;
@@ -147,7 +148,9 @@ void core_free(struct core *core);
 
 struct reserve_options {
     bool provisional;
-    int64_t wait_ms; /* how long to wait for other jobs to make room */
+    bool knows_host_names;    /* so that unknown_host is provisional too */
+    bool holder_is_suspended; /* as Slurm has said since the provisional refusal */
+    int64_t wait_ms;          /* how long to wait for other jobs to make room */
 };
 
 /* Decides, or repeats the verdict. By the waiter's timeout it is answered or undone. */
@@ -244,6 +247,9 @@ int core_remove_reservation(struct core *core, struct reservation *reservation,
 /* Replaces what the cluster's scheduler has said of its accounts; see am/policy/accounts.h. */
 int core_set_accounts(struct core *core, const char *cluster, json_object *accounts,
                       struct error *error);
+/* Whether the cluster has been heard of since the state was new. If not, it may have lost grants.
+ */
+bool core_knows_cluster(const struct core *core, const char *cluster);
 void core_count_denied_reservation(struct core *core);
 /* Tells the caller, later, when all changes so far are on disk, or why they are not. */
 void core_await_saved(struct core *core, struct completion *completion);

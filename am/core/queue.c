@@ -138,8 +138,9 @@ void core_reconsider(struct core *core)
 /* A job that would fail for want of trees, and cannot wait, takes whatever is free. */
 static bool yields_to_waiting(const struct job *job)
 {
-    return !job || !words_insist(&job->run->facts.words) || job->run->wait_until ||
-           job->run->provisional;
+    return !job || (!job->run->facts.is_relearned && !job->run->regroup_hosts &&
+                    (!words_insist(&job->run->facts.words) || job->run->wait_until ||
+                     job->run->provisional));
 }
 
 /* The claims of those that wait ahead of the job; or with NULL, of all. */

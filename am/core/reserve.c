@@ -70,6 +70,14 @@ static void refuse(struct job *job)
     record_refusal(job);
 }
 
+/* The caller is to ask Slurm, and come back. */
+static void refuse_provisionally(struct job *job)
+{
+    job_await_lookup(job);
+    job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_PROVISIONAL);
+    job_drop_run(job, NULL);
+}
+
 void run_decided(struct job *job, struct holding *holding)
 {
     struct core *core = job->core;
@@ -81,10 +89,17 @@ void run_decided(struct job *job, struct holding *holding)
         grant_begin(job, holding);
         return;
     }
+    if (run->provisional && run->knows_host_names && run->refusal.reason == REASON_UNKNOWN_HOST) {
+        refuse_provisionally(job);
+        return;
+    }
     if (!run->refusal.contended) {
         record_refusal(job);
         return;
     }
+    if (run->holder_is_suspended)
+        refusal_append(&run->refusal,
+                       "; a job in the way is suspended, and a suspended job keeps its trees");
     if (!run->was_refused) {
         grants_retry_stuck(core);
         run->awaited_attempt = core->attempts;
@@ -92,13 +107,10 @@ void run_decided(struct job *job, struct holding *holding)
     }
     if (run_awaits_removals(job) || run->wait_until > core_now(core))
         return;
-    if (run->provisional) {
-        job_await_lookup(job);
-        job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_PROVISIONAL);
-        job_drop_run(job, NULL);
-    } else {
+    if (run->provisional)
+        refuse_provisionally(job);
+    else
         refuse(job);
-    }
 }
 
 void run_try_again(struct job *job, const char *failure)
@@ -144,6 +156,8 @@ static void start(struct job *job, const struct job_facts *facts, struct reserve
     if (core->settings->mode != MODE_OFF)
         policy_name_tenant(&core->policy, &holder, run->tenant);
     run->provisional = options.provisional;
+    run->knows_host_names = options.knows_host_names;
+    run->holder_is_suspended = options.holder_is_suspended;
     run->arrived_ms = core_now(core);
     if (!run->observed && !options.provisional && options.wait_ms)
         run->wait_until = run->arrived_ms + options.wait_ms;

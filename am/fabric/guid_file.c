@@ -357,9 +357,8 @@ static int read_row(struct reading *reading, char *line, struct error *error)
     row.guid_count = row.words = row.words_before_guid = 0;
     row.name[0] = '\0';
     row.has_surplus = false;
-    bool has_cells =
-        reading->column_count &&
-        strpbrk(line, reading->delimiter == ' ' ? " \t" : (char[]){reading->delimiter, 0});
+    bool has_cells = reading->column_count && (strchr(line, reading->delimiter) ||
+                                               (reading->delimiter == ' ' && strchr(line, '\t')));
     if ((has_cells ? read_cells : read_items)(reading, line, &row, error) < 0)
         return -1;
     if (!row.guid_count && !(has_cells && (row.words || !reading->needs_names)))

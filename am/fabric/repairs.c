@@ -139,7 +139,9 @@ static uint32_t find_siblings(struct inspection *inspection, uint32_t index, int
     *are_twins = true;
     for (uint32_t i = 0; i < found; i++) {
         struct inspected *other = &switches[inspection->siblings[i]];
-        if (4 * other->tally >= 3 * peers && other->serves_compute) {
+        if (4 * other->tally >=
+                3 * (other->lacks_uplinks && direction == UP ? other->upper_peers : peers) &&
+            other->serves_compute) {
             *are_twins &= other->tally == peers && other->upper_peers == peers &&
                           other->uplinks == switches[index].uplinks;
             inspection->siblings[kept++] = inspection->siblings[i];

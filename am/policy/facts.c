@@ -12,8 +12,8 @@
 
 int facts_copy(struct job_facts *copy, const struct job_facts *facts, char **texts)
 {
-    const char **members[] = {&copy->user, &copy->account,   &copy->partition, &copy->hosts,
-                              &copy->qos,  &copy->host_hcas, &copy->alias};
+    const char **members[] = {&copy->user, &copy->account,   &copy->partition,  &copy->hosts,
+                              &copy->qos,  &copy->host_hcas, &copy->host_names, &copy->alias};
     size_t size = 0;
 
     *copy = *facts;
@@ -41,6 +41,7 @@ void facts_put_json(json_object *object, const struct job_facts *facts)
     json_put_text(object, "words", words_format(&facts->words, words));
     put_if_known(object, "qos", facts->qos);
     put_if_known(object, "host_hcas", facts->host_hcas);
+    put_if_known(object, "host_names", facts->host_names);
     put_if_known(object, "alias", facts->alias);
     if (facts->submitted)
         json_put_int(object, "submitted", facts->submitted);
@@ -62,11 +63,13 @@ int facts_read_json(json_object *object, struct job_facts *facts, struct error *
         json_read_text(object, "alias", longest, &facts->alias, error) < 0 ||
         json_read_text(object, "hosts", SIZE_MAX, &facts->hosts, error) < 0 ||
         json_read_text(object, "host_hcas", SIZE_MAX, &facts->host_hcas, error) < 0 ||
+        json_read_text(object, "host_names", SIZE_MAX, &facts->host_names, error) < 0 ||
         json_read_int(object, "priority", 0, INT64_MAX, &facts->priority, error) < 0 ||
         json_read_int(object, "submitted", 0, INT64_MAX, &facts->submitted, error) < 0 ||
         json_read_int(object, "ends", 0, INT64_MAX, &facts->ends, error) < 0 ||
         json_read_text(object, "words", WORDS_MAX_TEXT, &words, error) < 0)
         return -1;
+    facts->is_relearned = json_get_bool(object, "relearned");
     return words_parse(words, &facts->words, error);
 }
 
@@ -88,38 +91,103 @@ struct shape shape_of_words(const struct words *words, const struct fabric *fabr
     return shape;
 }
 
-/* Gives each of the hosts in "HOSTS=ADAPTERS" those adapters, as a member of `by_host`. */
-static int read_hca_list(char *item, json_object *by_host, struct error *error)
+/* Reads "HOSTS=TEXT;HOSTS=TEXT" into an object that has each host's text. NULL on failure. */
+static json_object *read_by_host(const char *key, const char *list, struct error *error)
 {
-    struct strlist hosts = {0};
-    char *adapters = strchr(item, '=');
+    json_object *by_host = json_object_new_object();
+    struct strlist items = {0};
+    int result = strlist_split(&items, list, ";") < 0 ? fail_memory(error) : 0;
 
-    if (!adapters || !adapters[1] || strlen(adapters) > WORDS_MAX_HCAS_TEXT)
-        return fail(error, "\"host_hcas\" needs HOSTS=NAME+NAME, with ';' between");
-    *adapters++ = '\0';
-    if (hostlist_expand(item, &hosts, error) < 0)
-        return -1;
-    for (size_t i = 0; i < hosts.count; i++)
-        json_put_text(by_host, hosts.items[i], adapters);
-    strlist_free(&hosts);
-    return json_is_whole(by_host) ? 0 : fail_memory(error);
+    for (size_t i = 0; result == 0 && i < items.count; i++) {
+        struct strlist hosts = {0};
+        char *text = items.items[i], *names = strsep(&text, "=");
+        if (!text || !*text || strlen(text) >= WORDS_MAX_HCAS_TEXT)
+            result = fail(error, "\"%s\" needs HOSTS=NAMES, with ';' between", key);
+        else
+            result = hostlist_expand(names, &hosts, error);
+        for (size_t j = 0; j < hosts.count; j++)
+            json_put_text(by_host, hosts.items[j], text);
+        strlist_free(&hosts);
+    }
+    strlist_free(&items);
+    if (result == 0 && (json_is_whole(by_host) || fail_memory(error) == 0))
+        return by_host;
+    json_object_put(by_host);
+    return NULL;
 }
 
-static int read_host_hcas(struct job_request *request, struct error *error)
+/* A node that the fabric does not know by its own name is looked up by its host's. */
+static int use_host_names(struct job_request *request, const struct fabric *fabric,
+                          struct error *error)
 {
-    struct strlist items = {0};
-    int result = 0;
+    json_object *names = read_by_host("host_names", request->facts.host_names, error);
+    int result = names ? 0 : -1;
 
-    if (!(request->hcas_by_host = json_object_new_object()) ||
-        !(request->host_hcas = calloc(request->hosts.count + 1, sizeof(char *))) ||
-        strlist_split(&items, request->facts.host_hcas, ";") < 0)
-        result = fail_memory(error);
-    for (size_t i = 0; result == 0 && i < items.count; i++)
-        result = read_hca_list(items.items[i], request->hcas_by_host, error);
-    for (size_t i = 0; result == 0 && i < request->hosts.count; i++)
-        request->host_hcas[i] = json_get_text(request->hcas_by_host, request->hosts.items[i], NULL);
-    strlist_free(&items);
+    request->spellings = request->hosts;
+    request->hosts = (struct strlist){0};
+    for (size_t i = 0; result == 0 && i < request->spellings.count; i++) {
+        const char *node = request->spellings.items[i], *host = json_get_text(names, node, node);
+        bool is_needed = fabric_find_host(fabric, node) == FABRIC_NONE &&
+                         fabric_find_host(fabric, host) != FABRIC_NONE;
+        result = strlist_add(&request->hosts, is_needed ? host : node) < 0 ? fail_memory(error) : 0;
+    }
+    json_object_put(names);
     return result;
+}
+
+/* The host's rails that are not among the names, joined by '+'. */
+static void list_other_rails(const struct fabric *fabric, const struct fabric_host *host,
+                             const char *names, char others[WORDS_MAX_HCAS_TEXT])
+{
+    char list[WORDS_MAX_HCAS_TEXT], label[PLACEMENT_HCA_SIZE];
+
+    snprintf(list, sizeof list, "%s", names);
+    for (char *plus = list; (plus = strchr(plus, '+'));)
+        *plus = ',';
+    *others = '\0';
+    for (uint32_t i = 0; i < host->rail_count; i++) {
+        const struct fabric_adapter *adapter = &fabric->adapters[host->rails[i]];
+        size_t used = strlen(others);
+        snprintf(label, sizeof label, "%.31s:%u", adapter->name, adapter->port);
+        if (!comma_list_contains(list, adapter->name) && !comma_list_contains(list, label) &&
+            used + sizeof label < WORDS_MAX_HCAS_TEXT)
+            snprintf(others + used, WORDS_MAX_HCAS_TEXT - used, "%s%s", used ? "+" : "", label);
+    }
+}
+
+static enum reason read_host_hcas(struct job_request *request, const struct fabric *fabric,
+                                  struct error *error)
+{
+    const struct strlist *nodes = request->spellings.count ? &request->spellings : &request->hosts;
+    json_object *by_host = request->hcas_by_host =
+        read_by_host("host_hcas", request->facts.host_hcas, error);
+    char others[WORDS_MAX_HCAS_TEXT];
+
+    if (!by_host)
+        return REASON_BAD_REQUEST;
+    for (size_t i = 0; i < nodes->count; i++) {
+        const char *names = json_get_text(by_host, nodes->items[i], "");
+        uint32_t host = fabric_find_host(fabric, request->hosts.items[i]);
+        if (*names != '^' || host == FABRIC_NONE)
+            continue;
+        list_other_rails(fabric, &fabric->hosts[host], names + 1, others);
+        if (!*others) {
+            error_format(error,
+                         "the job has no GPU on %.64s, where every rail is beside a GPU; ask "
+                         "for GPUs, or name the rails with hcas=" REFUSAL_FINAL,
+                         nodes->items[i]);
+            return REASON_TOO_FEW_HCAS;
+        }
+        json_put_text(by_host, nodes->items[i], others);
+    }
+    if (!json_is_whole(by_host) ||
+        !(request->host_hcas = calloc(nodes->count + 1, sizeof(char *)))) {
+        error_format(error, "out of memory");
+        return REASON_DRIVER_ERROR;
+    }
+    for (size_t i = 0; i < nodes->count; i++)
+        request->host_hcas[i] = json_get_text(by_host, nodes->items[i], NULL);
+    return REASON_NONE;
 }
 
 enum reason job_request_init(struct job_request *request, const struct fabric *fabric,
@@ -134,15 +202,22 @@ enum reason job_request_init(struct job_request *request, const struct fabric *f
         return REASON_DRIVER_ERROR;
     }
     facts = &request->facts;
+    enum reason reason = REASON_NONE;
     if (hostlist_expand(facts->hosts, &request->hosts, error) < 0 ||
-        (*facts->host_hcas && read_host_hcas(request, error) < 0))
-        return strcmp(error->text, "out of memory") ? REASON_BAD_REQUEST : REASON_DRIVER_ERROR;
+        (*facts->host_names && use_host_names(request, fabric, error) < 0))
+        reason = REASON_BAD_REQUEST;
+    else if (*facts->host_hcas && !facts->words.shape.hcas[0])
+        reason = read_host_hcas(request, fabric, error);
+    if (reason)
+        return strcmp(error->text, "out of memory") ? reason : REASON_DRIVER_ERROR;
     request->asked = (struct alloc_request){
         .holder = {request->cluster, request->id, NULL, facts->user, facts->account,
                    facts->partition, facts->qos},
         .shape = request->host_hcas ? facts->words.shape : shape_of_words(&facts->words, fabric),
         .hosts = &request->hosts,
         .host_hcas = request->host_hcas,
+        .spellings = request->spellings.count ? &request->spellings : NULL,
+        .is_exempt = facts->is_relearned,
     };
     return REASON_NONE;
 }
@@ -151,6 +226,7 @@ void job_request_free(struct job_request *request)
 {
     free(request->texts);
     strlist_free(&request->hosts);
+    strlist_free(&request->spellings);
     json_object_put(request->hcas_by_host);
     free(request->host_hcas);
 }

@@ -24,10 +24,12 @@ struct job_facts {
     struct words words;
     /* The rest may be NULL or 0, for not known. */
     const char *qos;
-    const char
-        *host_hcas;    /* each host's own adapters, as "n1=mlx5_0+mlx5_1;n[2-3]=mlx5_2+mlx5_3" */
-    const char *alias; /* what users call the job, as 29_1 or 12+1 */
+    /* Each host's own adapters, as "n1=mlx5_0+mlx5_1;n[2-3]=^mlx5_0". After '^', all but those. */
+    const char *host_hcas;
+    const char *host_names; /* what the fabric may call a node, as "late=n3;later=n4" */
+    const char *alias;      /* what users call the job, as 29_1 or 12+1 */
     int64_t priority;
+    bool is_relearned; /* it runs on a grant that a daemon has lost, so no limit may stop it */
     int64_t submitted; /* in seconds: it tells two jobs apart that were given the same id */
     int64_t ends;      /* when its time limit runs out, in seconds */
 };
@@ -49,7 +51,7 @@ struct job_request {
     char cluster[JOB_MAX_NAME + 1], id[JOB_MAX_NAME + 1];
     struct job_facts facts;
     char *texts;
-    struct strlist hosts;
+    struct strlist hosts, spellings;
     json_object *hcas_by_host;
     const char **host_hcas;
 };

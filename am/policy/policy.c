@@ -103,7 +103,8 @@ void decision_begin(struct decision *decision, const struct policy *policy,
     /* Even a job that is allowed nothing goes to the allocator, whose reasons come first. */
     decision->request.allowance = &decision->allowance;
     if (!*decision->entitlement.objection)
-        decision->allowance = limits_allowance(decision, claims);
+        decision->allowance = request->is_exempt ? (struct allowance){INT64_MAX, INT64_MAX}
+                                                 : limits_allowance(decision, claims);
 }
 
 static void add_rail(struct shape *shape, const char *name)

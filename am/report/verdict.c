@@ -151,7 +151,7 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
     if (job->run->facts.words.shape.cyclic)
         json_put_bool(verdict, "cyclic", true);
     if (job->run->facts.words.shape.spare)
-        json_put_int(verdict, "spares", (int64_t)placement->spares.count);
+        json_put_int(verdict, "asked_spare", job->run->facts.words.shape.spare);
     if (is_spare)
         json_put_bool(verdict, "spare", true);
     refusal_put_fallback(verdict, &job->run->refusal, REFUSAL_FOR_TENANT);
@@ -177,7 +177,5 @@ json_object *verdict_json(const struct job *job, const struct verdict_query *que
     json_put_int(verdict, "restart", run->facts.restart);
     if (run->facts.submitted)
         json_put_int(verdict, "submitted", run->facts.submitted);
-    if (!run->observed && words_insist(&run->facts.words))
-        json_put_bool(verdict, "insists", true);
     return verdict;
 }

@@ -111,13 +111,14 @@ static json_object *waiting_json(const struct viewer *viewer, const struct job *
     return entry;
 }
 
-static json_object *all_waiting_json(const struct viewer *viewer)
+static json_object *all_waiting_json(const struct viewer *viewer, const char *name)
 {
     json_object *waiting = json_object_new_array();
     int64_t place = 0;
 
     for (const struct job *job = NULL; (job = core_next_waiting(viewer->core, job));)
-        if (++place && viewer_sees(viewer, job->run->tenant))
+        if (++place && viewer_sees(viewer, job->run->tenant) &&
+            (!name || job_goes_by(job->id, job->run->facts.alias, name)))
             json_push(waiting, waiting_json(viewer, job, place));
     return waiting;
 }
@@ -125,10 +126,13 @@ static json_object *all_waiting_json(const struct viewer *viewer)
 json_object *view_jobs(const struct viewer *viewer, json_object *request, struct error *error)
 {
     json_object *jobs = json_object_new_array();
+    const char *name = json_get_text(request, "job", NULL);
     int64_t hidden = 0;
 
-    (void)request;
     CORE_EACH_GRANT(viewer->core, grant) {
+        if (name &&
+            !job_goes_by(grant->job_id, grant->job ? grant->job->run->facts.alias : "", name))
+            continue;
         if (grant->holding && viewer_sees(viewer, grant->shared.tenant))
             json_push(jobs, grant_json(grant));
         else if (grant->holding)
@@ -137,7 +141,8 @@ json_object *view_jobs(const struct viewer *viewer, json_object *request, struct
     json_object *view = view_wrap("jobs", jobs, error);
     if (hidden)
         json_put_int(view, "other_tenants_jobs", hidden);
-    json_put(view, "waiting", all_waiting_json(viewer));
+    if (core_next_waiting(viewer->core, NULL))
+        json_put(view, "waiting", all_waiting_json(viewer, name));
     return view;
 }
 

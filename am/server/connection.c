@@ -18,6 +18,7 @@
 #include "am/server/operations.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/wire/sack.h"
 #include "common/wire/seal.h"
 
 struct connection {
@@ -43,6 +44,7 @@ struct connection {
     struct task task;
     json_object *message, *munge_result; /* the task's input and output */
     struct error munge_error;
+    json_object *reply_to; /* under auth/slurm: the certificate to encrypt a job key for */
     struct connection *prev, *next;
 };
 
@@ -71,6 +73,7 @@ static void connection_free(struct connection *connection)
 {
     DL_DELETE(connection->call.server->connections, connection);
     json_object_put(connection->call.request);
+    json_object_put(connection->reply_to);
     json_object_put(connection->message);
     json_object_put(connection->munge_result);
     free(connection);
@@ -173,18 +176,43 @@ static void seal(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, task);
 
-    connection->munge_result =
-        seal_message(connection->message, connection->call.server->munge_socket,
-                     connection->call.uid, &connection->munge_error);
+    if (connection->reply_to)
+        connection->munge_result =
+            reply_encrypt(connection->message, json_object_get_string(connection->reply_to),
+                          &connection->munge_error);
+    else
+        connection->munge_result =
+            seal_message(connection->message, connection->call.server->munge_socket,
+                         connection->call.uid, &connection->munge_error);
+}
+
+/* A request that Slurm has signed could be sent again by anyone, were it not for the challenge. */
+static json_object *verify_signed(struct connection *connection)
+{
+    struct call *call = &connection->call;
+    json_object *request = sack_verify(json_get_text(connection->message, "sack", ""), &call->uid,
+                                       &connection->munge_error);
+
+    if (request && (!call->challenge[0] || !json_has_text(request, "challenge", call->challenge))) {
+        error_format(&connection->munge_error,
+                     "a signed request must repeat its connection's challenge");
+        json_object_put(request);
+        request = NULL;
+    }
+    call->challenge[0] = '\0';
+    return request;
 }
 
 static void unseal(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, task);
 
-    connection->munge_result = unseal_message(json_get_text(connection->message, "munge", ""),
-                                              connection->call.server->munge_socket,
-                                              &connection->call.uid, &connection->munge_error);
+    if (json_get_text(connection->message, "sack", NULL))
+        connection->munge_result = verify_signed(connection);
+    else
+        connection->munge_result = unseal_message(json_get_text(connection->message, "munge", ""),
+                                                  connection->call.server->munge_socket,
+                                                  &connection->call.uid, &connection->munge_error);
 }
 
 static void serve(struct connection *connection, json_object *request)
@@ -200,6 +228,11 @@ static void munge_done(struct task *task)
     struct call *call = &connection->call;
     json_object *result = connection->munge_result;
 
+    json_object_put(connection->reply_to);
+    connection->reply_to =
+        connection->state == UNSEALING && json_get_text(connection->message, "sack", NULL)
+            ? json_new_text(json_get_text(result, "reply_to", ""))
+            : NULL;
     connection->munge_result = NULL;
     json_object_put(connection->message);
     connection->message = NULL;
@@ -237,7 +270,8 @@ static void call_begin(struct connection *connection, json_object *message,
     call->access = connection->is_unix ? access_of_uid(call->server, call->uid) : ACCESS_ANYONE;
     if (!message)
         call_fail(call, "malformed", "%s", why_not->text);
-    else if (json_get_text(message, "munge", NULL) && !connection->is_unix)
+    else if ((json_get_text(message, "munge", NULL) || json_get_text(message, "sack", NULL)) &&
+             !connection->is_unix)
         ask_munge(connection, message, false);
     else
         serve(connection, message);

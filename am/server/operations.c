@@ -189,6 +189,7 @@ static const struct operation operations[] = {
     {"tenants", ACCESS_USER, NULL, view_tenants},
     {"history", ACCESS_USER, NULL, view_history},
     {"why", ACCESS_USER, op_why, NULL},
+    {"enforces", ACCESS_USER, op_enforces, NULL},
     {"used", ACCESS_USER, op_used, NULL},
     {"fabric", ACCESS_USER, NULL, view_fabric},
     {"topology", ACCESS_USER, NULL, view_topology},

@@ -19,9 +19,10 @@ struct operation {
     view_fn *view;
 };
 
-operation_fn op_reserve, op_verdict, op_release, op_drop_hosts, op_used; /* ops_job.c */
-operation_fn op_held, op_await_lookups;                                  /* ops_watch.c */
-operation_fn op_challenge, op_attach;                                    /* ops_application.c */
+operation_fn op_reserve, op_verdict, op_release, op_drop_hosts, op_used,
+    op_enforces;                        /* ops_job.c */
+operation_fn op_held, op_await_lookups; /* ops_watch.c */
+operation_fn op_challenge, op_attach;   /* ops_application.c */
 
 /* Replies once all changes so far are on disk, or fails as "unsaved". */
 void call_reply_when_saved(struct call *call);

@@ -164,7 +164,10 @@ static int read_facts(const struct call *call, struct job_name name, struct job_
 
 int op_reserve(struct call *call, struct error *error)
 {
-    struct reserve_options options = {.provisional = json_get_bool(call->request, "provisional")};
+    struct reserve_options options = {
+        .provisional = json_get_bool(call->request, "provisional"),
+        .knows_host_names = json_get_bool(call->request, "knows_host_names"),
+        .holder_is_suspended = json_get_bool(call->request, "holder_is_suspended")};
     struct job_facts facts;
     struct job_name name;
 
@@ -178,6 +181,11 @@ int op_reserve(struct call *call, struct error *error)
     /* After a stall of ours, the job is running without us. */
     if (call_is_abandoned(call))
         return fail(error, "the caller must keep its connection open until the answer");
+    if (json_get_bool(call->request, "can_relearn") &&
+        !core_knows_cluster(call->server->core, name.cluster)) {
+        call_reply(call, status_only("relearn"));
+        return 0;
+    }
     call->needs_listener = true;
     /* The answer frees the request, whose strings the core may read to the end of its call. */
     json_object *request = json_object_get(call->request);
@@ -274,5 +282,18 @@ int op_used(struct call *call, struct error *error)
         call_fail(call, "no_grant", "%s", error->text);
     else
         call_reply(call, json_object_new_object());
+    return 0;
+}
+
+int op_enforces(struct call *call, struct error *error)
+{
+    struct holder holder = {.cluster = "", .account = "", .partition = ""};
+
+    if (json_read_text(call->request, "account", PROTOCOL_MAX_NAME, &holder.account, error) < 0 ||
+        json_read_text(call->request, "partition", PROTOCOL_MAX_NAME, &holder.partition, error) < 0)
+        return -1;
+    json_object *reply = json_object_new_object();
+    json_put_bool(reply, "enforced", policy_enforces(core_policy(call->server->core), &holder));
+    call_reply(call, reply);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "am/report/verdict.h"
 #include "am/server/operations.h"
 #include "common/clock.h"
 #include "common/hostlist.h"
@@ -103,7 +104,7 @@ int op_await_lookups(struct call *call, struct error *error)
     return 0;
 }
 
-static json_object *held_job(const struct job *job)
+static json_object *held_job(const struct job *job, bool with_verdict)
 {
     const struct run *run = job->run;
     json_object *entry = json_object_new_object();
@@ -116,6 +117,8 @@ static json_object *held_job(const struct job *job)
     json_put_text(entry, "alias", *run->facts.alias ? run->facts.alias : NULL);
     if (run->facts.submitted)
         json_put_int(entry, "submitted", run->facts.submitted);
+    if (with_verdict && !run->unsettled && (run->state == RUN_GRANTED || run->state == RUN_DENIED))
+        json_put(entry, "verdict", verdict_json(job, &(struct verdict_query){0}));
     if (run->state == RUN_GRANTED) {
         struct strlist hosts = {0};
         char *list = grant_list_hosts(run->grant, &hosts) < 0
@@ -134,11 +137,22 @@ int op_held(struct call *call, struct error *error)
 
     if (json_read_text(call->request, "cluster", JOB_MAX_NAME, &cluster, error) < 0)
         return -1;
+    const struct core *core = call->server->core;
     json_object *reply = json_object_new_object(), *jobs = json_object_new_array();
-    CORE_EACH_JOB(call->server->core, job)
+    json_object *only = cluster ? json_get(call->request, "jobs", json_type_array) : NULL;
+    bool with_verdicts = json_get_bool(call->request, "with_verdicts");
+    for (size_t i = 0; i < json_length(only); i++) {
+        const char *id = json_as_text(json_object_array_get_idx(only, i));
+        const struct job *job = id ? core_find_job(core, (struct job_name){cluster, id}) : NULL;
+        if (job && job->run)
+            json_push(jobs, held_job(job, with_verdicts));
+    }
+    for (const struct job *job = NULL; !only && (job = core_next_job(core, job));)
         if (job->run && (!cluster || !strcmp(job->cluster, cluster)))
-            json_push(jobs, held_job(job));
+            json_push(jobs, held_job(job, with_verdicts));
     json_put(reply, "jobs", jobs);
+    if (with_verdicts && cluster)
+        json_put_bool(reply, "knows_cluster", core_knows_cluster(core, cluster));
     call_reply(call, reply);
     return 0;
 }

@@ -20,4 +20,9 @@ void print_history(json_object *reply);
 /* Seconds since 1970 as local time; the result lasts until the next call. */
 const char *format_time(int64_t seconds);
 
+/* Warns on standard error of the names in the daemon's settings that Slurm does not know. */
+void warn_of_unknown_names(struct cli *cli);
+/* One line for an entry of a reply's "waiting". */
+void print_waiting(json_object *job);
+
 #endif

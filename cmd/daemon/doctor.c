@@ -1,10 +1,12 @@
 /* sharp_cmd doctor and status. Slurm's facts come from sharp_slurm, which alone links libslurm. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cmd/daemon/daemon_verbs.h"
 #include "common/child.h"
 #include "common/finding.h"
+#include "common/hostlist.h"
 #include "common/number.h"
 
 enum {
@@ -124,7 +126,15 @@ static void check_health(json_object *findings, json_object *status)
 static void check_set_up(json_object *findings, json_object *status)
 {
     json_object *exposed = json_get(status, "exposed_files", json_type_array);
+    json_object *unknown = json_get(status, "unknown_names", json_type_array);
 
+    for (size_t i = 0; i < json_length(unknown); i++) {
+        json_object *name = json_object_array_get_idx(unknown, i);
+        finding_warning(findings, "names", "correct its spelling, or remove it",
+                        "%s names the %s %s, which Slurm does not know",
+                        json_get_text(name, "setting", ""), json_get_text(name, "kind", ""),
+                        json_get_text(name, "name", ""));
+    }
     if (!json_has_text(status, "mode", "enforce"))
         finding_warning(findings, "mode", "when you are ready: sharp_cmd mode enforce",
                         "it is %s, so jobs may notice nothing", json_get_text(status, "mode", ""));
@@ -161,23 +171,61 @@ static void check_accounts(struct cli *cli, json_object *findings)
     json_object_put(tenants);
 }
 
-static void check_nodes(struct cli *cli, json_object *findings, const char *nodes)
+static json_object *ask_for_missing(struct cli *cli, const char *hosts, struct error *error)
+{
+    json_object *request = request_new("topology");
+
+    json_put_text(request, "hosts", hosts);
+    json_put_bool(request, "allow_missing", true);
+    return client_call(&cli->daemon, request, CALL_TIMEOUT_MS, error);
+}
+
+/* The nodes that the fabric does not know by their NodeHostName either. The caller frees the list.
+ */
+static char *still_missing(struct cli *cli, const char *missing, const char *host_names)
+{
+    struct strlist nodes = {0}, pairs = {0}, hosts = {0}, unknown = {0}, left = {0};
+    json_object *host_of = json_object_new_object();
+
+    hostlist_expand(missing, &nodes, NULL);
+    strlist_split(&pairs, host_names, ";=");
+    for (size_t i = 0; i + 1 < pairs.count; i += 2)
+        json_put_text(host_of, pairs.items[i], pairs.items[i + 1]);
+    for (size_t i = 0; i < nodes.count; i++)
+        strlist_add(&hosts, json_get_text(host_of, nodes.items[i], nodes.items[i]));
+    char *list = hostlist_compress((const char *const *)hosts.items, hosts.count);
+    json_object *reply = list && *list ? ask_for_missing(cli, list, NULL) : NULL;
+    hostlist_expand(json_get_text(reply, "missing", ""), &unknown, NULL);
+    for (size_t i = 0; i < hosts.count; i++)
+        if (!reply || strlist_contains(&unknown, hosts.items[i]))
+            strlist_add(&left, nodes.items[i]);
+    free(list);
+    list = hostlist_compress((const char *const *)left.items, left.count);
+    json_object_put(reply);
+    json_object_put(host_of);
+    struct strlist *lists[] = {&nodes, &pairs, &hosts, &unknown, &left};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        strlist_free(lists[i]);
+    return list;
+}
+
+static void check_nodes(struct cli *cli, json_object *findings, const char *nodes,
+                        const char *host_names)
 {
     static const char mend[] =
         "check their cables, renew topology_file, or name them in host_map_file";
-    json_object *request = request_new("topology");
     struct error error;
+    json_object *reply = ask_for_missing(cli, nodes, &error);
+    char *missing =
+        reply ? still_missing(cli, json_get_text(reply, "missing", ""), host_names) : NULL;
 
-    json_put_text(request, "hosts", nodes);
-    json_put_bool(request, "allow_missing", true);
-    json_object *reply = client_call(&cli->daemon, request, CALL_TIMEOUT_MS, &error);
-    const char *missing = json_get_text(reply, "missing", "");
     if (!reply)
         finding_fault(findings, "nodes", mend, "%s", error.text);
-    else if (*missing)
+    else if (missing && *missing)
         finding_warning(findings, "nodes", mend, "Slurm has %s, which the fabric lacks", missing);
     else
         finding_ok(findings, "nodes", "the fabric has %.200s", nodes);
+    free(missing);
     json_object_put(reply);
 }
 
@@ -198,7 +246,7 @@ static void check_daemon(struct cli *cli, json_object *findings, json_object *sl
     finding_ok(findings, "sharp_am", "release %s, driver %s", json_get_text(status, "version", ""),
                json_get_text(status, "driver", ""));
     if (nodes)
-        check_nodes(cli, findings, nodes);
+        check_nodes(cli, findings, nodes, json_get_text(slurm, "host_names", ""));
     if (!json_get_text(slurm, "node", NULL)) { /* the same from every node */
         check_set_up(findings, status);
         check_health(findings, status);

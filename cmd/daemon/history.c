@@ -1,17 +1,33 @@
 /* sharp_cmd history: events or tree-hours, as a table, JSON or CSV. */
 #include <string.h>
+#include <unistd.h>
 
 #include "cmd/daemon/daemon_verbs.h"
+#include "cmd/moment.h"
 #include "cmd/table.h"
 #include "common/number.h"
+#include "common/tenant.h"
+#include "common/use.h"
+#include "common/wire/protocol.h"
+
+enum {
+    MAX_EVENTS = 100000
+};
 
 static void what_happened(struct table *table, json_object *event)
 {
     int64_t trees = json_get_int(event, "trees", 0);
+    enum use_outcome outcome;
 
     if (json_has_text(event, "event", "granted"))
-        table_cell(table, "%" PRId64 " %s tree%s on %s", trees, json_get_text(event, "type", ""),
-                   trees == 1 ? "" : "s", json_get_text(event, "hosts", ""));
+        table_cell(table, "%" PRId64 " %s tree%s on %s%s%s", trees,
+                   json_get_text(event, "type", ""), trees == 1 ? "" : "s",
+                   json_get_text(event, "hosts", ""),
+                   json_get_text(event, "fallback", NULL) ? "; streaming was missed: " : "",
+                   json_get_text(event, "message", ""));
+    else if (use_outcome_parse(json_get_text(event, "outcome", NULL), &outcome))
+        table_cell(table, "%s: %s", use_outcome_phrase(outcome),
+                   json_get_text(event, "message", ""));
     else if (json_has_text(event, "event", "denied"))
         table_cell(table, "%s: %s", json_get_text(event, "reason", ""),
                    json_get_text(event, "message", ""));
@@ -28,7 +44,7 @@ void print_history(json_object *reply)
     for (size_t i = json_length(events); i-- > 0;) {
         json_object *event = json_object_array_get_idx(events, i);
         table_cell(&table, "%s", format_time(json_get_int(event, "time", 0)));
-        table_cell(&table, "%s", json_get_text(event, "job", ""));
+        table_cell(&table, "%s", json_get_text(event, "alias", json_get_text(event, "job", "")));
         table_cell(&table, "%s", json_get_text(event, "cluster", ""));
         table_cell(&table, "%s", json_get_text(event, "tenant", ""));
         table_cell(&table, "%s", json_get_text(event, "partition", ""));
@@ -37,6 +53,9 @@ void print_history(json_object *reply)
         what_happened(&table, event);
     }
     table_finish(&table);
+    if (json_get_int(reply, "earlier_events", 0) && isatty(STDOUT_FILENO))
+        printf("and %" PRId64 " earlier; --last shows more\n",
+               json_get_int(reply, "earlier_events", 0));
 }
 
 static void print_usage(json_object *reply)
@@ -115,36 +134,102 @@ static void print_usage_csv(json_object *reply)
         print_csv_row(json_object_array_get_idx(rows, i), keys);
 }
 
+/* Adds the option's time to the request, in seconds. False, after saying why, if it is none. */
+static bool put_time(const struct cli *cli, const char *option, json_object *request)
+{
+    const char *text = cli_option(cli, option);
+    struct error error;
+    int64_t seconds;
+
+    if (text && moment_parse(text, true, &seconds, &error) < 0)
+        return !cli_fail(EXIT_USAGE, "--%s: %s", option, error.text);
+    if (text)
+        json_put_int(request, option, seconds < 0 ? 0 : seconds);
+    return true;
+}
+
+/* Sums the events of a period as "usage" does for all time. A job counts when it gives trees back.
+ */
+static json_object *sum_by_tenant(json_object *reply)
+{
+    json_object *events = json_get(reply, "events", json_type_array);
+    json_object *rows = json_object_new_array(), *by_key = json_object_new_object();
+    json_object *sums = json_object_new_object();
+    char key[PROTOCOL_MAX_NAME + 2];
+
+    for (size_t i = json_length(events); i-- > 0;) {
+        json_object *event = json_object_array_get_idx(events, i), *row;
+        const char *tenant = json_get_text(event, "tenant", NULL);
+        if (!tenant)
+            continue;
+        snprintf(key, sizeof key, "%d%s", json_get_bool(event, "observed"), tenant);
+        if (!(row = json_get(by_key, tenant_normalise(key), json_type_object))) {
+            json_push(rows, row = json_object_new_object());
+            json_put(by_key, key, json_object_get(row));
+            json_put_text(row, "tenant", tenant);
+            json_put_bool(row, "observed", json_get_bool(event, "observed"));
+            json_put_int(row, "since", json_get_int(event, "time", 0));
+        }
+        int64_t seconds =
+            json_get_int(row, "tree_seconds", 0) + json_get_int(event, "tree_seconds", 0);
+        json_put_int(row, "tree_seconds", seconds);
+        json_put(row, "tree_hours", json_object_new_double((double)seconds / 3600));
+        json_put_int(row, "grants",
+                     json_get_int(row, "grants", 0) + json_has_text(event, "event", "granted"));
+        json_put_int(row, "refusals",
+                     json_get_int(row, "refusals", 0) + json_has_text(event, "event", "denied"));
+    }
+    json_object_put(by_key);
+    json_object_put(reply);
+    json_put(sums, "usage", rows);
+    return sums;
+}
+
 static enum exit_status run_history(struct cli *cli)
 {
-    bool csv = cli_option(cli, "csv") != NULL;
-    int64_t last = 100;
+    bool csv = cli_option(cli, "csv") != NULL, sums = cli_option(cli, "tree-hours") != NULL;
+    bool is_narrowed = cli_option(cli, "since") || cli_option(cli, "until") ||
+                       cli_option(cli, "tenant") || cli_option(cli, "user");
+    int64_t last = is_narrowed ? MAX_EVENTS : 100;
 
     if (csv && cli->json)
         return cli_fail(EXIT_USAGE, "give --csv or --json, not both");
-    if (cli_option(cli, "tree-hours")) {
-        if (cli_option(cli, "last") || cli_option(cli, "job") || cli_option(cli, "refused"))
-            return cli_fail(EXIT_USAGE, "--tree-hours takes none of --last, --job and --refused");
+    if (sums && (cli_option(cli, "last") || cli_option(cli, "job") || cli_option(cli, "refused")))
+        return cli_fail(EXIT_USAGE, "--tree-hours takes none of --last, --job and --refused");
+    if (sums && !is_narrowed)
         return call_and_print(cli, request_new("usage"), csv ? print_usage_csv : print_usage);
-    }
-    if (!cli_number(cli, "last", 1, 100000, &last))
-        return EXIT_USAGE;
     json_object *request = request_new("history");
+    if (!cli_number(cli, "last", 1, MAX_EVENTS, &last) || !put_time(cli, "since", request) ||
+        !put_time(cli, "until", request)) {
+        json_object_put(request);
+        return EXIT_USAGE;
+    }
     json_put_int(request, "last", last);
     json_put_text(request, "job", cli_option(cli, "job"));
+    json_put_text(request, "tenant", cli_option(cli, "tenant"));
+    json_put_text(request, "user", cli_option(cli, "user"));
     json_put_text(request, "event", cli_option(cli, "refused") ? "denied" : NULL);
-    return call_and_print(cli, request, csv ? print_history_csv : print_history);
+    if (!sums)
+        return call_and_print(cli, request, csv ? print_history_csv : print_history);
+    json_object *reply = cli_call(cli, request);
+    return reply ? cli_print(cli, sum_by_tenant(reply), csv ? print_usage_csv : print_usage)
+                 : cli->failure;
 }
 
 const struct verb history_verb = {
     .name = "history",
     .summary = "List the latest grants, refusals and releases, or tree-hours by tenant",
-    .details = "In mode observe, --refused lists what would have been refused.",
+    .details = "In mode observe, --refused lists what would have been refused. With a period, a\n"
+               "tenant or a user, --tree-hours sums the events that the history still has.",
     .options =
         (const struct cli_option[]){
             {"refused", NULL, "only refusals"},
             {"job", "ID", "only this job"},
-            {"last", "N", "how many (default 100)"},
+            {"tenant", "NAME", "only this tenant, and the accounts below it"},
+            {"user", "NAME", "only this user"},
+            {"since", "TIME", "only from this time on, as 2026-12-01 or 2026-12-01T08:00"},
+            {"until", "TIME", "only before this time"},
+            {"last", "N", "how many (default 100, or all with one of the four above)"},
             {"tree-hours", NULL, "instead, all that each tenant has used, running jobs included"},
             {"csv", NULL, "print CSV"},
             {0},

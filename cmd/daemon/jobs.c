@@ -4,6 +4,34 @@
 #include "cmd/table.h"
 #include "common/number.h"
 
+void print_waiting(json_object *job)
+{
+    struct buffer line = {0};
+    int64_t ends = json_get_int(job, "holder_ends", 0);
+
+    buffer_printf(&line, "Job %s is waiting, in place %" PRId64 ": %s: %s",
+                  json_get_text(job, "alias", json_get_text(job, "job", "")),
+                  json_get_int(job, "place", 0), json_get_text(job, "reason", ""),
+                  json_get_text(job, "message", ""));
+    if (ends)
+        buffer_printf(&line, "; its holder is expected to end by %s", format_time(ends));
+    if (line.data)
+        puts(text_make_printable(line.data));
+    buffer_free(&line);
+}
+
+static void add_waiting_row(struct table *table, json_object *job)
+{
+    table_cell(table, "%s", json_get_text(job, "alias", json_get_text(job, "job", "")));
+    table_cell(table, "%s", json_get_text(job, "cluster", ""));
+    table_cell(table, "%s", json_get_text(job, "tenant", ""));
+    table_cell(table, "waiting");
+    table_cell(table, "-");
+    table_cell(table, "0");
+    table_cell(table, "%s", format_time(json_get_int(job, "since", 0)));
+    table_cell(table, "%s", json_get_text(job, "hosts", ""));
+}
+
 static void print_jobs(json_object *reply)
 {
     json_object *jobs = json_get(reply, "jobs", json_type_array);
@@ -13,7 +41,7 @@ static void print_jobs(json_object *reply)
     table_start(&table, "JOB|CLUSTER|TENANT|STATUS|TYPE|TREES|SINCE|HOSTS");
     for (size_t i = 0; i < json_length(jobs); i++) {
         json_object *job = json_object_array_get_idx(jobs, i);
-        table_cell(&table, "%s", json_get_text(job, "job", ""));
+        table_cell(&table, "%s", json_get_text(job, "alias", json_get_text(job, "job", "")));
         table_cell(&table, "%s", json_get_text(job, "cluster", ""));
         table_cell(&table, "%s", json_get_text(job, "tenant", ""));
         table_cell(&table, "%s",
@@ -23,7 +51,12 @@ static void print_jobs(json_object *reply)
         table_cell(&table, "%s", format_time(json_get_int(job, "since", 0)));
         table_cell(&table, "%s", json_get_text(job, "hosts", ""));
     }
+    json_object *waiting = json_get(reply, "waiting", json_type_array);
+    for (size_t i = 0; i < json_length(waiting); i++)
+        add_waiting_row(&table, json_object_array_get_idx(waiting, i));
     table_finish(&table);
+    for (size_t i = 0; i < json_length(waiting); i++)
+        print_waiting(json_object_array_get_idx(waiting, i));
     if (hidden)
         printf("and %" PRId64 " of other tenants\n", hidden);
 }
@@ -35,7 +68,7 @@ static enum exit_status run_jobs(struct cli *cli)
 
 const struct verb jobs_verb = {
     .name = "jobs",
-    .summary = "List the jobs that hold trees now",
+    .summary = "List the jobs that hold trees now, and those that wait for them",
     .details = "--json gives every tree. Users see the jobs of their own tenants.",
     .calls_daemon = true,
     .run = run_jobs,
@@ -73,7 +106,8 @@ static enum exit_status run_release(struct cli *cli)
     if (!reply)
         return cli->failure;
     for (size_t i = 0; i < json_length(jobs); i++) {
-        if (json_has_text(json_object_array_get_idx(jobs, i), "job", id)) {
+        if (json_has_text(json_object_array_get_idx(jobs, i), "job", id) ||
+            json_has_text(json_object_array_get_idx(jobs, i), "alias", id)) {
             found = json_object_array_get_idx(jobs, i);
             matches++;
         }

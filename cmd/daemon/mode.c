@@ -25,6 +25,8 @@ static enum exit_status run_mode(struct cli *cli)
         (accounts && !change_setting(cli, "enforce_accounts", accounts)) ||
         (mode && !change_setting(cli, "mode", mode)))
         return cli->failure;
+    if (partitions || accounts)
+        warn_of_unknown_names(cli);
     return call_and_print(cli, request_new("status"), print_mode);
 }
 

@@ -19,7 +19,12 @@ static void print_tenants(json_object *reply)
     bool by_pkey = json_has_text(reply, "tenant_source", "pkey");
     struct table table;
 
-    table_start(&table, by_pkey ? COLUMNS "|PORTS|PARTITION" : COLUMNS);
+    bool has_tree = false;
+    for (size_t i = 0; i < json_length(tenants); i++)
+        has_tree |= json_get_text(json_object_array_get_idx(tenants, i), "parent", NULL) != NULL;
+    table_start(&table, by_pkey    ? COLUMNS "|PORTS|PARTITION"
+                        : has_tree ? COLUMNS "|SLURM_MAX_JOBS|PARENT"
+                                   : COLUMNS);
     for (size_t i = 0; i < json_length(tenants); i++) {
         json_object *tenant = json_object_array_get_idx(tenants, i);
         table_cell(&table, "%s", json_get_text(tenant, "tenant", ""));
@@ -32,6 +37,10 @@ static void print_tenants(json_object *reply)
             const char *name = json_get_text(tenant, "partition", "");
             table_cell(&table, "%" PRId64, json_get_int(tenant, "ports", 0));
             table_cell(&table, "%s", *name ? name : "-");
+        } else if (has_tree) {
+            json_object *limit = json_get(tenant, "slurm_max_jobs", json_type_int);
+            table_cell(&table, "%s", limit ? json_object_get_string(limit) : "none");
+            table_cell(&table, "%s", json_get_text(tenant, "parent", "-"));
         }
     }
     table_cell(&table, "(others)");
@@ -40,7 +49,7 @@ static void print_tenants(json_object *reply)
     table_cell(&table, "-");
     limit_cell(&table, json_get_int(reply, "default_max_trees", 0));
     table_cell(&table, "%s", json_get_bool(reply, "default_entitled") ? "yes" : "no");
-    if (by_pkey) {
+    if (by_pkey || has_tree) {
         table_cell(&table, "-");
         table_cell(&table, "-");
     }
@@ -102,6 +111,8 @@ static enum exit_status run_tenants(struct cli *cli)
     if (tenant && !changes)
         return cli_fail(EXIT_USAGE, "say what to change for %s; see sharp_cmd tenants --help",
                         tenant);
+    if (changes && !status)
+        warn_of_unknown_names(cli);
     return status ? status : call_and_print(cli, request_new("tenants"), print_tenants);
 }
 
@@ -110,8 +121,10 @@ const struct verb tenants_verb = {
     .operands = "[TENANT]",
     .max_operands = 1,
     .summary = "Show each tenant's use against its limits, or change them",
-    .details = "A change is for TENANT, or else for all that have no value of their own. It takes\n"
-               "effect at once, outlasts a restart, and ends no grant. A PKey is written as 0x5a.",
+    .details =
+        "A change is for TENANT, or else for all that have no value of their own. It takes\n"
+        "effect at once, outlasts a restart, and ends no grant. A value for an account covers\n"
+        "the accounts below it. A PKey is written as 0x5a.",
     .options =
         (const struct cli_option[]){
             {"max-jobs", "N", "jobs that may hold a grant at once; 0 is no limit"},

@@ -38,3 +38,18 @@ const char *format_time(int64_t seconds)
         return "-";
     return text;
 }
+
+void warn_of_unknown_names(struct cli *cli)
+{
+    json_object *status =
+        client_call(&cli->daemon, request_new("status"), cli->daemon.silence_ms, NULL);
+    json_object *unknown = json_get(status, "unknown_names", json_type_array);
+
+    for (size_t i = 0; i < json_length(unknown); i++) {
+        json_object *name = json_object_array_get_idx(unknown, i);
+        cli_fail(EXIT_DONE, "warning: %s names the %s %s, which Slurm does not know",
+                 json_get_text(name, "setting", ""), json_get_text(name, "kind", ""),
+                 json_get_text(name, "name", ""));
+    }
+    json_object_put(status);
+}

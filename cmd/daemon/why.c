@@ -1,6 +1,7 @@
 /* sharp_cmd why. */
 
 #include "cmd/daemon/daemon_verbs.h"
+#include "cmd/table.h"
 #include "common/buffer.h"
 #include "common/number.h"
 
@@ -18,6 +19,7 @@ static void print_why(json_object *reply)
         snprintf(line, sizeof line, "Would be denied now: %s: %s",
                  json_get_text(reply, "reason", ""), json_get_text(reply, "message", ""));
     puts(text_make_printable(line));
+    print_groups(reply, 2);
     if (!json_get_text(reply, "tenant", NULL) && !json_has_text(reply, "reason", "not_entitled"))
         puts("No tenant's use was counted; give --tenant for that.");
     if (json_has_text(reply, "mode", "off"))
@@ -27,20 +29,38 @@ static void print_why(json_object *reply)
              "verdict.");
 }
 
+static void print_job(json_object *reply)
+{
+    json_object *waiting = json_get(reply, "waiting", json_type_array);
+
+    if (json_length(json_get(reply, "events", json_type_array)))
+        print_history(reply);
+    for (size_t i = 0; i < json_length(waiting); i++)
+        print_waiting(json_object_array_get_idx(waiting, i));
+}
+
 static enum exit_status why_job(struct cli *cli, const char *id)
 {
-    json_object *request = request_new("history");
+    json_object *request = request_new("history"), *asked = request_new("jobs");
 
     json_put_text(request, "job", id);
-    json_object *reply = cli_call(cli, request);
+    json_put_text(asked, "job", id);
+    json_object *jobs = cli_call(cli, asked),
+                *reply = jobs ? cli_call(cli, json_object_get(request)) : NULL;
+    json_object *waiting = json_get(jobs, "waiting", json_type_array);
+    bool is_known = json_length(waiting) || json_length(json_get(reply, "events", json_type_array));
+    if (json_length(waiting))
+        json_put(reply, "waiting", json_object_get(waiting));
+    json_object_put(jobs);
+    json_object_put(request);
     if (!reply)
         return cli->failure;
-    if (json_length(json_get(reply, "events", json_type_array)))
-        return cli_print(cli, reply, print_history);
+    if (is_known)
+        return cli_print(cli, reply, print_job);
     json_object_put(reply);
     return cli_fail(EXIT_REFUSED,
-                    "nothing is known of job %s: it did not ask, is another tenant's, or is older "
-                    "than the history",
+                    "nothing is known of job %s: it has no nodes yet, did not ask, is another "
+                    "tenant's, or is older than the history",
                     id);
 }
 
@@ -52,10 +72,16 @@ static enum exit_status run_why(struct cli *cli)
         return cli_fail(EXIT_USAGE, "why needs a HOSTLIST or --job; see sharp_cmd why --help");
     if (job)
         return why_job(cli, job);
+    struct words words;
+    struct error error;
+    char text[WORDS_MAX_TEXT];
+    if (words_parse(cli_option(cli, "sharp"), &words, &error) < 0)
+        return cli_fail(EXIT_USAGE, "--sharp: %s", error.text);
+    words_apply_default_type(&words, cli->default_type);
     json_object *request = request_new("why");
     json_put_text(request, "hosts", cli->operands[0]);
     json_put_text(request, "tenant", cli_option(cli, "tenant"));
-    json_put_text(request, "words", cli_option(cli, "sharp"));
+    json_put_text(request, "words", words_format(&words, text));
     json_object *reply = cli_call(cli, request);
     if (!reply)
         return cli->failure;
@@ -79,7 +105,7 @@ const struct verb why_verb = {
         (const struct cli_option[]){
             {"sharp", "WORDS", "as srun's --sharp, such as sat,rails=2 or groups=4"},
             {"tenant", "NAME", "count against this tenant's limits"},
-            {"job", "ID", "instead, say what happened to this job"},
+            {"job", "ID", "instead, say what happened to this job, as 48, 29_1 or 12+1"},
             {0},
         },
     .calls_daemon = true,

@@ -96,6 +96,35 @@ static void print_report(json_object *report)
         printf("  for UCC:  %s\n", json_get_text(set, "ucc", ""));
 }
 
+/* Inside a job the report is a courtesy, and its failure is only a note. */
+static bool tell_daemon(struct cli *cli, json_object *report)
+{
+    const char *named = cli_option(cli, "job"), *job = named ? named : getenv("SLURM_JOB_ID");
+    const char *cluster = cli_option(cli, "cluster");
+    char message[512];
+    struct error error;
+
+    if (!job || json_has_text(report, "outcome", "unknown") ||
+        (!named && !getenv("SHARP_GRANT_ID")))
+        return true;
+    json_object *causes = json_get(report, "causes", json_type_array),
+                *request = request_new("used");
+    bool has_cause = json_length(causes) && json_has_text(report, "outcome", "fell_back");
+    snprintf(
+        message, sizeof message, "%s",
+        json_get_text(has_cause ? json_object_array_get_idx(causes, 0) : report, "message", ""));
+    json_put_text(request, "job", job);
+    json_put_text(request, "cluster", cluster || named ? cluster : getenv("SLURM_CLUSTER_NAME"));
+    json_put_text(request, "outcome", json_get_text(report, "outcome", ""));
+    json_put_text(request, "message", text_make_printable(message));
+    json_object *reply = client_call(&cli->daemon, request, cli->daemon.silence_ms, &error);
+    json_put_bool(report, "recorded", reply != NULL);
+    if (!reply)
+        cli_fail(EXIT_REFUSED, "not recorded: %s", error.text);
+    json_object_put(reply);
+    return reply || !named;
+}
+
 static enum exit_status run_used(struct cli *cli)
 {
     struct evidence evidence = {0};
@@ -114,8 +143,9 @@ static enum exit_status run_used(struct cli *cli)
         return cli_fail(EXIT_USAGE, "%s", error.text);
     bool good =
         json_has_text(report, "outcome", "used") || json_has_text(report, "outcome", "connected");
+    bool told = tell_daemon(cli, report);
     enum exit_status status = cli_print(cli, report, print_report);
-    return good ? status : EXIT_REFUSED;
+    return good && told ? status : EXIT_REFUSED;
 }
 
 static const struct verb used_verb = {
@@ -125,7 +155,15 @@ static const struct verb used_verb = {
     .summary = "Read NCCL's and UCC's logs, and say whether SHARP carried collectives",
     .details = "Give all the logs of one job. With no LOG, or with -, it reads standard input.\n"
                "The exit status is 0 for the outcomes used and connected, and 1 for fell_back,\n"
-               "off and unknown.",
+               "off and unknown. Inside a granted job, or with --job, it also tells sharp_am, for\n"
+               "the history and the metrics; that is for the job's owner and for root.",
+    .options =
+        (const struct cli_option[]){
+            {"job", "ID", "record the outcome for this job, and fail if that cannot be done"},
+            {"cluster", "NAME", "the job's cluster"},
+            {0},
+        },
+    .calls_daemon = true,
     .run = run_used,
 };
 

@@ -1,7 +1,6 @@
 #include "cmd/whatif/fields.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "common/textfile.h"
 
@@ -24,17 +23,19 @@ static char *unquote(char *field)
     return NULL;
 }
 
-bool fields_split(struct fields *fields, char *line, char delimiter)
+bool fields_split(struct fields *fields, char *line, const char *delimiter)
 {
     fields->count = 0;
     while (line) {
         char *field = line + strspn(line, " "), *rest = field;
         /* sacct quotes nothing, and a job's name may begin with any character. */
-        if (*field == '"' && delimiter != '|' &&
-            (!(rest = unquote(field)) || (*rest && *rest != delimiter)))
+        if (*field == '"' && !delimiter[1] && strchr(",;\t", *delimiter) &&
+            (!(rest = unquote(field)) || (*rest && *rest != *delimiter)))
             return false;
-        if ((line = strchr(rest, delimiter)))
-            *line++ = '\0';
+        if ((line = strstr(rest, delimiter))) {
+            *line = '\0';
+            line += strlen(delimiter);
+        }
         if (fields->count++ < FIELDS_MAX)
             fields->items[fields->count - 1] = text_trim(field);
     }
@@ -64,20 +65,6 @@ bool field_count(const char *text, int64_t *count)
 {
     /* Not .000, which in much of the world is a thousand. */
     return read_digits(&text, count) && (!*text || !strcmp(text, ".0") || !strcmp(text, ".00"));
-}
-
-bool field_time(const char *text, int64_t *seconds)
-{
-    struct tm time = {0};
-
-    if (field_count(text, seconds))
-        return true;
-    const char *rest = strptime(text, "%Y-%m-%d", &time);
-    if (!rest || (*rest != 'T' && *rest != ' ') || !(rest = strptime(rest + 1, "%H:%M:%S", &time)))
-        return false;
-    int day = time.tm_mday;
-    *seconds = timegm(&time);
-    return (!*rest || !strcmp(rest, "Z")) && time.tm_mday == day;
 }
 
 bool field_duration(const char *text, int64_t *seconds)

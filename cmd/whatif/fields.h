@@ -1,4 +1,4 @@
-/* The fields of a delimited line, and the numbers and times in them. */
+/* The fields of a delimited line, and the numbers in them. */
 #ifndef CMD_WHATIF_FIELDS_H
 #define CMD_WHATIF_FIELDS_H
 
@@ -16,13 +16,11 @@ struct fields {
 };
 
 /* Cuts the line up in place and trims the fields. False if a quotation does not end properly. */
-bool fields_split(struct fields *fields, char *line, char delimiter);
+bool fields_split(struct fields *fields, char *line, const char *delimiter);
 bool fields_are_empty(const struct fields *fields);
 
 /* Each takes the whole text. A count may end in .0, as spreadsheets write it. */
 bool field_count(const char *text, int64_t *count);
-/* Seconds, or 2024-03-01T12:00:00 (or with a space), taken as UTC. */
-bool field_time(const char *text, int64_t *seconds);
 /* Seconds, or Slurm's [DAYS-][HH:]MM:SS. */
 bool field_duration(const char *text, int64_t *seconds);
 

@@ -5,16 +5,19 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cmd/whatif/fields.h"
+#include "cmd/moment.h"
+#include "cmd/whatif/align.h"
 #include "common/hostlist.h"
 
 #define SACCT_HINT "sacct -a -X -P -o JobID,Account,Start,End,NodeList"
+#define HEADING_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_ "
 #define STILL_RUNNING (-1)
 
 enum {
     MAX_LINES_ABOVE_HEADER = 20,
     MAX_HEADER = 8192,
-    MAX_NODES = 1 << 24,
+    MAX_DELIMITER = 8,
+    MAX_LINES_IN_ROW = 1000,
 };
 
 enum column {
@@ -45,25 +48,34 @@ static const char *const column_names[COLUMNS] = {
 
 struct reader {
     struct trace *trace;
-    char delimiter;
+    char delimiter[MAX_DELIMITER + 1];
     int positions[COLUMNS]; /* -1 if absent */
-    size_t width;
+    struct layout layout;
+    size_t first_text; /* the first column of free text; the width if there is none */
+    char *next_line;   /* if one was read ahead */
+    unsigned line;     /* where the row begins */
     const char *header;
     struct fields row;
     size_t steps;
     int64_t latest; /* the last moment that the trace mentions */
 };
 
-static bool names_column(const char *heading, enum column column)
+static const char *letters_of(const char *heading, char letters[32])
 {
-    char letters[32];
     size_t length = 0;
 
-    for (; *heading && length < sizeof letters - 1; heading++)
+    for (; *heading && length < 31; heading++)
         if ((*heading | 0x20) >= 'a' && (*heading | 0x20) <= 'z')
             letters[length++] = *heading;
     letters[length] = '\0';
-    return length > 0 && comma_list_contains(column_names[column], letters);
+    return letters;
+}
+
+static bool names_column(const char *heading, enum column column)
+{
+    char letters[32];
+
+    return *letters_of(heading, letters) && comma_list_contains(column_names[column], letters);
 }
 
 static bool has(const struct reader *reader, enum column column)
@@ -72,9 +84,9 @@ static bool has(const struct reader *reader, enum column column)
 }
 
 /* Returns how many of the columns the line names. */
-static int try_header(struct reader *reader, const char *line, char delimiter)
+static int try_header(struct reader *reader, const char *line, const char *delimiter)
 {
-    char copy[MAX_HEADER];
+    char copy[MAX_HEADER], letters[32];
     struct fields headings;
     int found = 0;
 
@@ -88,8 +100,14 @@ static int try_header(struct reader *reader, const char *line, char delimiter)
                 reader->positions[column] = (int)i;
         found += has(reader, column);
     }
-    reader->delimiter = delimiter;
-    reader->width = headings.count;
+    snprintf(reader->delimiter, sizeof reader->delimiter, "%s", delimiter);
+    reader->layout.lists_spill = !strcmp(delimiter, ",");
+    reader->first_text = headings.count;
+    for (size_t i = headings.count; i-- > 0;)
+        if ((reader->layout.forms[i] = form_of_heading(letters_of(headings.items[i], letters))) ==
+            FORM_TEXT)
+            reader->first_text = i;
+    reader->layout.width = headings.count;
     reader->header = line;
     return found;
 }
@@ -117,10 +135,17 @@ static int read_header(struct reader *reader, struct error *error)
 {
     struct textfile *file = &reader->trace->file;
 
-    for (const char *line; file->line <= MAX_LINES_ABOVE_HEADER && (line = textfile_next(file));)
-        for (const char *delimiter = "|,;\t"; *delimiter && *line != '#'; delimiter++)
-            if (try_header(reader, line, *delimiter) >= 2 && !strstr(line, "sacct "))
+    for (const char *line; file->line <= MAX_LINES_ABOVE_HEADER && (line = textfile_next(file));) {
+        /* sacct --delimiter takes any text, which is then what follows the first heading. */
+        char own[MAX_DELIMITER + 1];
+        const char *after = line + strspn(line, HEADING_CHARACTERS),
+                   *delimiters[] = {own, "|", ",", ";", "\t"};
+        snprintf(own, sizeof own, "%.*s", (int)strcspn(after, HEADING_CHARACTERS "\""), after);
+        for (size_t i = after > line && *own && !strpbrk(own, ",;\t") ? 0 : 1;
+             i < COUNT_OF(delimiters) && *line != '#'; i++)
+            if (try_header(reader, line, delimiters[i]) >= 2 && !strstr(line, "sacct "))
                 return check_columns(reader, error);
+    }
     return fail(error,
                 "%s has no header such as job,start_s,duration_s,nodes,tenant; for Slurm's "
                 "records, run " SACCT_HINT,
@@ -143,10 +168,7 @@ static bool is_unknown(const char *text)
 static int read_time(const struct reader *reader, enum column column, int64_t *seconds,
                      struct error *error)
 {
-    if (field_time(cell(reader, column), seconds))
-        return 0;
-    return fail(error, "\"%.40s\" is no time: give whole seconds, or 2024-03-01T12:00:00",
-                cell(reader, column));
+    return moment_parse(cell(reader, column), false, seconds, error);
 }
 
 /* An end before the start comes of the clocks going back; the elapsed time is right even then. */
@@ -183,14 +205,19 @@ static int read_nodes(const struct reader *reader, struct trace_job *job, struct
         strlist_free(&hosts);
         return job->nodes ? 0 : fail(error, "the node list is empty");
     }
-    if (!field_count(cell(reader, COLUMN_NODES), &count) || count < 1 || count > MAX_NODES)
+    if (!field_count(cell(reader, COLUMN_NODES), &count) || count < 1 || count > TRACE_MAX_NODES)
         return fail(error, "\"%.40s\" is no number of nodes", cell(reader, COLUMN_NODES));
     job->nodes = (uint32_t)count;
     return 0;
 }
 
-static int add_job(struct trace *trace, const struct trace_job *job, struct error *error)
+int trace_add_job(struct trace *trace, const struct trace_job *job, struct error *error)
 {
+    if (job->nodes == 1) {
+        trace->one_node++;
+        trace->one_node_seconds += job->duration > 0 ? job->duration : 0;
+        return 0;
+    }
     if (trace->count == trace->capacity) {
         struct trace_job *jobs = reallocarray(trace->jobs, trace->capacity * 2 + 64, sizeof *jobs);
         if (!jobs)
@@ -205,10 +232,13 @@ static int add_job(struct trace *trace, const struct trace_job *job, struct erro
 static int read_job(struct reader *reader, struct error *error)
 {
     struct trace *trace = reader->trace;
-    struct trace_job job = {.name = cell(reader, COLUMN_JOB), .line = trace->file.line};
+    struct trace_job job = {.name = cell(reader, COLUMN_JOB), .line = reader->line};
     enum column start = has(reader, COLUMN_START) ? COLUMN_START : COLUMN_SUBMIT;
 
-    if (trace->has_hosts && strchr(job.name, '.')) {
+    bool is_sacct =
+        trace->has_hosts || (reader->layout.forms[reader->positions[COLUMN_JOB]] == FORM_JOB &&
+                             field_has_form(job.name, FORM_JOB));
+    if (is_sacct && strchr(job.name, '.')) {
         reader->steps++; /* its job has a line of its own */
         return 0;
     }
@@ -225,8 +255,118 @@ static int read_job(struct reader *reader, struct error *error)
     reader->latest = end > reader->latest ? end : reader->latest;
     job.tenant = cell(reader, *cell(reader, COLUMN_TENANT) ? COLUMN_TENANT : COLUMN_USER);
     job.tenant = *job.tenant ? job.tenant : "default";
-    trace->one_node += job.nodes == 1;
-    return job.nodes == 1 ? 0 : add_job(trace, &job, error);
+    return trace_add_job(trace, &job, error);
+}
+
+static char *next_line(struct reader *reader)
+{
+    char *line = reader->next_line ? reader->next_line : textfile_next(&reader->trace->file);
+
+    reader->next_line = NULL;
+    return line;
+}
+
+/* Splits a copy, which the caller frees. NULL if the quotation marks are wrong, or memory is short.
+ */
+static char *split_copy(const struct reader *reader, const char *line, struct fields *fields)
+{
+    char *copy = strdup(line);
+
+    if (copy && fields_split(fields, copy, reader->delimiter))
+        return copy;
+    free(copy);
+    return NULL;
+}
+
+static bool is_whole_row(const struct reader *reader, const char *line)
+{
+    uint64_t shifts[FIELDS_MAX + 1];
+    struct fields fields;
+    char *copy = split_copy(reader, line, &fields);
+    bool is_whole = copy && align_row(&reader->layout, &fields, shifts);
+
+    free(copy);
+    return is_whole;
+}
+
+/* Whether the line is sure to begin a row, and so cannot go on with a text of the one before. */
+static bool begins_row(const struct reader *reader, const char *line)
+{
+    size_t job = (size_t)reader->positions[COLUMN_JOB];
+    struct fields fields;
+
+    if (!strcmp(line, reader->header))
+        return true;
+    if (job > reader->first_text)
+        return is_whole_row(reader, line);
+    char *copy = split_copy(reader, line, &fields);
+    bool begins = copy && fields.count > job + 1 && *fields.items[job] &&
+                  field_has_form(fields.items[job], reader->layout.forms[job]);
+    free(copy);
+    return begins;
+}
+
+/* Joins to the line, in place, those that go on with one of its texts. */
+static void join_continuations(struct reader *reader, char *line)
+{
+    bool ends_in_text = reader->layout.forms[reader->layout.width - 1] == FORM_TEXT;
+    bool can_tell = (size_t)reader->positions[COLUMN_JOB] < reader->first_text;
+
+    if (reader->first_text == reader->layout.width || !*line || *line == '#' ||
+        !strcmp(line, reader->header))
+        return;
+    for (unsigned lines = 1; lines < MAX_LINES_IN_ROW; lines++) {
+        if ((!ends_in_text || !can_tell) && is_whole_row(reader, line))
+            return;
+        char *next = reader->next_line = next_line(reader), *end = line + strlen(line);
+        if (!next || begins_row(reader, next))
+            return;
+        reader->next_line = NULL;
+        if (*next)
+            memset(end, ' ', (size_t)(next - end));
+    }
+}
+
+static int fail_to_align(const struct reader *reader, const char *cause, struct error *error)
+{
+    return fail(error,
+                "%zu fields, where the header has %zu: %s; leave those columns out, as " SACCT_HINT
+                " does, or give sacct a --delimiter that no text has",
+                reader->row.count, reader->layout.width, cause);
+}
+
+/* Moves each field that is needed to where the header has it. */
+static int realign(struct reader *reader, struct error *error)
+{
+    const struct fields row = reader->row;
+    uint64_t shifts[FIELDS_MAX + 1];
+
+    if (!align_row(&reader->layout, &row, shifts))
+        return reader->first_text == reader->layout.width
+                   ? fail(error, "%zu fields, where the header has %zu", row.count,
+                          reader->layout.width)
+                   : fail_to_align(reader,
+                                   "a text such as a job's name holds the delimiter, and the rest "
+                                   "does not fit",
+                                   error);
+    for (enum column column = 0; column < COLUMNS; column++) {
+        if (!has(reader, column))
+            continue;
+        size_t at = (size_t)reader->positions[column];
+        uint64_t starts = shifts[at], ends = column == COLUMN_HOSTS ? shifts[at + 1] : starts;
+        size_t first = at + (size_t)__builtin_ctzll(starts),
+               last = at + (size_t)__builtin_ctzll(ends);
+        if (starts & (starts - 1) || ends & (ends - 1))
+            return fail_to_align(
+                reader,
+                "several texts may hold the delimiter, so the row has more than one reading",
+                error);
+        for (size_t i = first; i < last; i++) /* a node list's own commas */
+            memset(row.items[i] + strlen(row.items[i]), ',',
+                   (size_t)(row.items[i + 1] - row.items[i]) - strlen(row.items[i]));
+        reader->row.items[at] = row.items[first];
+    }
+    return 0;
 }
 
 static int read_row(struct reader *reader, char *line, struct error *error)
@@ -237,18 +377,35 @@ static int read_row(struct reader *reader, char *line, struct error *error)
     bool has_hash = *line == '#', is_split = fields_split(&reader->row, line, reader->delimiter);
     /* A comment, unless it has a row's shape: #N/A is how a spreadsheet says that it lost a name.
      */
-    if (has_hash && (!is_split || reader->row.count != reader->width))
+    if (has_hash && (!is_split || reader->row.count != reader->layout.width))
         return 0;
     if (!is_split)
         return fail(error, "a quotation mark is out of place");
     if (fields_are_empty(&reader->row))
         return 0;
     /* Tabs at a line's end are trimmed away with the empty fields between them. */
-    if (reader->row.count > reader->width ||
-        (reader->row.count < reader->width && reader->delimiter != '\t'))
+    if (reader->row.count < reader->layout.width && *reader->delimiter != '\t')
         return fail(error, "%zu fields, where the header has %zu", reader->row.count,
-                    reader->width);
+                    reader->layout.width);
+    if (reader->row.count > reader->layout.width && realign(reader, error) < 0)
+        return -1;
     return read_job(reader, error);
+}
+
+static int read_rows(struct reader *reader, struct error *error)
+{
+    struct textfile *file = &reader->trace->file;
+
+    if (read_header(reader, error) < 0)
+        return -1;
+    reader->trace->has_hosts = has(reader, COLUMN_HOSTS);
+    for (char *line; (line = next_line(reader));) {
+        reader->line = file->line;
+        join_continuations(reader, line);
+        if (read_row(reader, line, error) < 0)
+            return fail(error, "%s:%u: %s", file->name, reader->line, error->text);
+    }
+    return 0;
 }
 
 static int by_start(const void *left, const void *right)
@@ -265,15 +422,9 @@ int trace_load(struct trace *trace, const char *path, struct error *error)
     struct reader reader = {.trace = trace};
 
     *trace = (struct trace){0};
-    if (textfile_open(&trace->file, path, error) < 0 || read_header(&reader, error) < 0)
+    if (textfile_open(&trace->file, path, error) < 0 ||
+        (swf_begins(trace->file.text) ? swf_read(trace, error) : read_rows(&reader, error)) < 0)
         return -1;
-    trace->has_hosts = has(&reader, COLUMN_HOSTS);
-    for (char *line; (line = textfile_next(&trace->file));) {
-        if (read_row(&reader, line, error) < 0) {
-            textfile_locate(&trace->file, error);
-            return -1;
-        }
-    }
     if (trace->count == 0 && reader.steps && !trace->one_node && !trace->never_started)
         return fail(error, "%s has only steps: a job's id has no '.', as 12.0 has", path);
     if (trace->count == 0)

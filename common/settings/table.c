@@ -107,6 +107,17 @@ void setting_describe(const struct setting *setting, char *text, size_t size)
         snprintf(text, size, "a number from %" PRId64 " to %" PRId64, setting->min, setting->max);
 }
 
+static int add_text(char **field, const char *value)
+{
+    char *both;
+
+    if (asprintf(&both, "%s\n%s", *field, value) < 0)
+        return -1;
+    free(*field);
+    *field = both;
+    return 0;
+}
+
 static int set_value(const struct setting *setting, void *field, const char *tenant,
                      const char *value, struct error *error)
 {
@@ -115,6 +126,8 @@ static int set_value(const struct setting *setting, void *field, const char *ten
 
     if (setting->check && setting->check(value, &cause) < 0)
         return fail(error, "%s: %s", setting->name, cause.text);
+    if (setting->repeats && *(char **)field && *value && strcasecmp(value, "(null)"))
+        return add_text(field, value) < 0 ? fail_memory(error) : 0;
     if (setting->type == SETTING_TEXT)
         return set_text(field, value) < 0 ? fail_memory(error) : 0;
     if (setting->type == SETTING_LIMIT && parse_int(setting, value, &number))
@@ -523,7 +536,8 @@ int setting_table_write(const struct setting_table *table, const void *values, F
         fprintf(out, "# Takes %s. Default: %s%s\n", range,
                 *setting->initial ? setting->initial : "(null)",
                 setting->reloadable ? ". Reloaded on SIGHUP." : "");
-        write_value(setting->name, buffer_text(&value), out);
+        for (char *rest = value.data; rest;)
+            write_value(setting->name, strsep(&rest, setting->repeats ? "\n" : ""), out);
         if (setting->type == SETTING_LIMIT)
             write_overrides(setting->name, (const void *)((const char *)values + setting->offset),
                             out);

@@ -51,6 +51,8 @@ struct setting {
     enum setting_type type;
     /* Of "20,30", only the first counts: NVIDIA's files give a quota for each priority. */
     bool first_of_list;
+    /* A text whose lines in a file add up, with newlines between. An empty one starts afresh. */
+    bool repeats;
     /* The daemon takes a new value on SIGHUP. */
     bool reloadable;
     /* A text that comes only from a file which others cannot read, and is never written out. */

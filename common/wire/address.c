@@ -44,3 +44,34 @@ int address_parse(const char *text, struct address *address, struct error *error
         snprintf(address->port, sizeof address->port, "%d", (int)port);
     return 0;
 }
+
+bool address_next(const char **list, char address[ADDRESS_MAX_TEXT])
+{
+    const char *at = *list + strspn(*list, ", ");
+    size_t length = 0;
+
+    /* A comma in one of a path's directories does not end it. */
+    while (at[length] &&
+           (at[length] != ',' ||
+            (*at == '/' && strcspn(at + length + 1, ",") > strcspn(at + length + 1, ",/") &&
+             at[length + 1 + strspn(at + length + 1, " ")] != '/')))
+        length++;
+    *list = at + length;
+    while (length && at[length - 1] == ' ')
+        length--;
+    snprintf(address, ADDRESS_MAX_TEXT, "%.*s",
+             (int)(length < ADDRESS_MAX_TEXT ? length : ADDRESS_MAX_TEXT), at);
+    return length > 0;
+}
+
+int address_check_list(const char *list, struct error *error)
+{
+    char address[ADDRESS_MAX_TEXT] = "";
+
+    address_next(&list, address);
+    do {
+        if (address_parse(address, &(struct address){0}, error) < 0)
+            return -1;
+    } while (address_next(&list, address));
+    return 0;
+}

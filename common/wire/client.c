@@ -1,62 +1,145 @@
 #include "common/wire/client.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/random.h>
 
+#include "common/clock.h"
+#include "common/wire/address.h"
+#include "common/wire/protocol.h"
+#include "common/wire/sack.h"
 #include "common/wire/seal.h"
 
-/* A sealed reply repeats the nonce, so that it cannot be passed off as the answer to another. */
-static int send_request(const struct client *client, struct link *link, json_object *request,
-                        struct error *error)
+/* One request to one address. */
+struct attempt {
+    const struct client *client;
+    json_object *request;
+    struct link link;
+    struct reply_key *reply_key;
+    bool cannot_authenticate;
+    struct error cause;
+};
+
+static json_object *sign_with_sack(struct attempt *attempt)
 {
+    json_object *ask = request_new("challenge"), *reply = NULL, *envelope = NULL;
+    struct error *cause = &attempt->cause;
+
+    if (link_send(&attempt->link, ask, cause) == 0)
+        reply = link_receive(&attempt->link, attempt->link.silence_ms, cause);
+    attempt->cannot_authenticate = reply != NULL;
+    json_put_text(attempt->request, "challenge", json_get_text(reply, "challenge", ""));
+    if (reply && (!json_get_bool(attempt->request, "with_key") ||
+                  (attempt->reply_key = reply_key_create(attempt->request, cause))))
+        envelope = sack_sign(attempt->request, cause);
+    json_object_put(ask);
+    json_object_put(reply);
+    return envelope;
+}
+
+/* A sealed reply repeats the nonce, so that it cannot be passed off as the answer to another. */
+static int send_request(struct attempt *attempt, const char *address)
+{
+    const struct client *client = attempt->client;
+    struct error *cause = &attempt->cause;
     uint64_t nonce;
 
-    if (link_open(link, client->address, client->silence_ms, error) < 0)
+    if (link_open(&attempt->link, address, client->silence_ms, cause) < 0)
         return -1;
-    if (link->is_unix)
-        return link_send(link, request, error);
+    if (attempt->link.is_unix)
+        return link_send(&attempt->link, attempt->request, cause);
     if (getrandom(&nonce, sizeof nonce, 0) != sizeof nonce)
-        return fail(error, "no random numbers");
-    json_put_guid(request, "nonce", nonce);
-    json_object *envelope = seal_message(request, client->munge_socket, SEAL_FOR_ANYONE, error);
-    int result = envelope ? link_send(link, envelope, error) : -1;
+        return fail(cause, "no random numbers");
+    json_put_guid(attempt->request, "nonce", nonce);
+    json_object *envelope =
+        seal_message(attempt->request, client->munge_socket, SEAL_FOR_ANYONE, cause);
+    attempt->cannot_authenticate = !envelope;
+    if (!envelope && sack_is_offered())
+        envelope = sign_with_sack(attempt);
+    attempt->cannot_authenticate &= !envelope;
+    int result = envelope ? link_send(&attempt->link, envelope, cause) : -1;
     json_object_put(envelope);
     return result;
 }
 
-static json_object *open_reply(const struct client *client, json_object *request,
-                               json_object *envelope, struct error *error)
+static json_object *open_reply(struct attempt *attempt, json_object *envelope)
 {
     const char *credential = json_get_text(envelope, "munge", NULL);
+    const char *encrypted = json_get_text(envelope, "cms", NULL);
     uid_t sender;
 
-    if (!credential)
+    if (!credential && !encrypted)
         return envelope;
-    json_object *reply = unseal_message(credential, client->munge_socket, &sender, error);
+    json_object *reply = credential ? unseal_message(credential, attempt->client->munge_socket,
+                                                     &sender, &attempt->cause)
+                                    : reply_decrypt(attempt->reply_key, encrypted, &attempt->cause);
     json_object_put(envelope);
-    if (reply && !json_has_text(reply, "nonce", json_get_text(request, "nonce", ""))) {
-        error_format(error, "the reply answers another request");
+    attempt->cannot_authenticate = !reply;
+    if (reply && !json_has_text(reply, "nonce", json_get_text(attempt->request, "nonce", ""))) {
+        error_format(&attempt->cause, "the reply answers another request");
         json_object_put(reply);
         return NULL;
     }
     return reply;
 }
 
+static void note_failure(struct error *tried, const char *address, const struct attempt *attempt)
+{
+    bool is_unset =
+        !strcmp(address, PROTOCOL_DEFAULT_SOCKET) && !strcmp(attempt->cause.text, strerror(ENOENT));
+
+    error_format(tried, "%s%s %s: %s%s%s", tried->text, *tried->text ? "; at" : "sharp_am at",
+                 address, attempt->cannot_authenticate ? "cannot authenticate: " : "",
+                 attempt->cause.text,
+                 is_unset ? " (if it runs on another host, set am_address)" : "");
+}
+
+/* A negative timeout does not wait for the reply, and then success is an empty object. */
+static json_object *try_each_address(const struct client *client, json_object *request,
+                                     int64_t timeout_ms, struct error *error)
+{
+    int64_t deadline = clock_steady_ms() + timeout_ms;
+    const char *rest = client->address;
+    char address[ADDRESS_MAX_TEXT];
+    struct error tried = {""};
+    json_object *reply = NULL;
+    int problem = 0;
+
+    while (!reply && address_next(&rest, address)) {
+        struct attempt attempt = {.client = client, .request = request};
+        if (send_request(&attempt, address) == 0)
+            reply =
+                timeout_ms < 0
+                    ? json_object_new_object()
+                    : open_reply(&attempt, link_receive(&attempt.link, deadline - clock_steady_ms(),
+                                                        &attempt.cause));
+        link_close(&attempt.link);
+        reply_key_free(attempt.reply_key);
+        if (json_has_text(reply, "error", "standby")) {
+            reply_check(reply, &attempt.cause);
+            json_object_put(reply);
+            reply = NULL;
+        }
+        if (!reply)
+            note_failure(&tried, address, &attempt);
+        problem = attempt.cannot_authenticate ? EACCES : attempt.link.timed_out ? ETIMEDOUT : 0;
+        /* A Unix socket and one address after it lead to the same daemon, which would be as silent.
+         */
+        if (problem == ETIMEDOUT && (clock_steady_ms() >= deadline ||
+                                     (attempt.link.is_unix && !strchr(rest + (*rest == ','), ','))))
+            break;
+    }
+    json_object_put(request);
+    if (!reply)
+        error_format(error, "%s", *tried.text ? tried.text : "sharp_am's address is empty");
+    errno = problem;
+    return reply;
+}
+
 json_object *client_exchange(const struct client *client, json_object *request, int64_t timeout_ms,
                              struct error *error)
 {
-    struct link link;
-    struct error cause;
-    json_object *reply = NULL;
-
-    if (send_request(client, &link, request, &cause) == 0)
-        reply = open_reply(client, request, link_receive(&link, timeout_ms, &cause), &cause);
-    link_close(&link);
-    json_object_put(request);
-    if (!reply)
-        error_format(error, "sharp_am at %s: %s", client->address, cause.text);
-    errno = link.timed_out ? ETIMEDOUT : 0;
-    return reply;
+    return try_each_address(client, request, timeout_ms, error);
 }
 
 json_object *client_call(const struct client *client, json_object *request, int64_t timeout_ms,
@@ -67,18 +150,20 @@ json_object *client_call(const struct client *client, json_object *request, int6
 
     if (!reply || reply_check(reply, &cause) == 0)
         return reply;
-    error_format(error, "sharp_am at %s: %s", client->address, cause.text);
+    int problem = json_has_text(reply, "error", "unauthenticated") ? EACCES
+                  : json_has_text(reply, "error", "bad_request")   ? EINVAL
+                                                                   : 0;
+    error_format(error, "sharp_am at %s: %s%s", client->address,
+                 problem == EACCES ? "cannot authenticate: " : "", cause.text);
     json_object_put(reply);
+    errno = problem;
     return NULL;
 }
 
 int client_post(const struct client *client, json_object *request, struct error *error)
 {
-    struct link link;
-    struct error cause;
-    int result = send_request(client, &link, request, &cause);
+    json_object *sent = try_each_address(client, request, -1, error);
 
-    link_close(&link);
-    json_object_put(request);
-    return result < 0 ? fail(error, "sharp_am at %s: %s", client->address, cause.text) : 0;
+    json_object_put(sent);
+    return sent ? 0 : -1;
 }

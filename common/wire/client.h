@@ -1,11 +1,12 @@
-/* Calls to sharp_am as the process's effective user: proved by the Unix socket, or by MUNGE. */
+/* Calls to sharp_am as the process's effective user: proved by the Unix socket, MUNGE or
+ * auth/slurm. */
 #ifndef COMMON_WIRE_CLIENT_H
 #define COMMON_WIRE_CLIENT_H
 
 #include "common/wire/link.h"
 
 struct client {
-    const char *address;
+    const char *address;      /* or several, with commas: the first daemon that is active answers */
     const char *munge_socket; /* NULL is MUNGE's default */
     int silence_ms;
 };
@@ -13,7 +14,8 @@ struct client {
 /*
  * Sends the request, which it takes over, on a connection of its own. The caller owns the reply.
  * Returns NULL if there is none within timeout_ms, or if it is an error; the message names the
- * daemon's address and the cause, and errno is ETIMEDOUT if it was for lack of time.
+ * daemon's address and the cause, and errno is ETIMEDOUT if it was for lack of time, EACCES if
+ * the caller cannot prove who it is, and EINVAL if the daemon finds fault with the request.
  */
 json_object *client_call(const struct client *client, json_object *request, int64_t timeout_ms,
                          struct error *error);

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -89,4 +90,21 @@ unsigned srun_het_group(unsigned component)
                 return group;
     }
     return component;
+}
+
+/* These are what Slurm gives its cli_filter plugins. They are in no installed header. */
+const char *command_option(const char *name, char *value, size_t size)
+{
+    char *(*get)(void *options, const char *name);
+    void (*release)(void **text);
+    void *options = dlsym(RTLD_DEFAULT, "opt");
+
+    *(void **)&get = dlsym(RTLD_DEFAULT, "slurm_option_get");
+    *(void **)&release = dlsym(RTLD_DEFAULT, "slurm_xfree");
+    void *text = options && get && release ? get(options, name) : NULL;
+    if (!text)
+        return NULL;
+    snprintf(value, size, "%s", (const char *)text);
+    release(&text);
+    return value;
 }

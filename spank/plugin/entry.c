@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "spank/controller.h"
 #include "spank/plugin/plugin.h"
 
 /*
@@ -25,8 +26,10 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
     static struct spank_option option = {
         .name = (char *)"sharp",
         .arginfo = (char *)"WORDS",
-        .usage = (char *)"ask for SHARP trees. WORDS, after '=', are any of: preferred (default), "
-                         "required, wait, off; sat, llt; rails=N, hcas=NAME+NAME; groups=N",
+        .usage =
+            (char *)"ask for SHARP trees. WORDS, after '=', are any of: preferred (default), "
+                    "required, wait, wait=SECONDS, off; sat, llt, any; rails=N, hcas=NAME+NAME; "
+                    "groups=N, groups=N:cyclic; spare=K",
         .has_arg = 2,
         .cb = submit_option,
     };
@@ -103,12 +106,13 @@ const struct site *plugin_site(const struct plugin_call *call)
             site_load(&site, NULL, call->argument_count, call->arguments, keep_complaint) == 0
                 ? READ
                 : UNREADABLE;
+    controller_use_field(site.record_field);
     return site_state == READ ? &site : NULL;
 }
 
 void plugin_tell(const struct verdict *verdict, const struct words *words)
 {
-    char sentence[1024];
+    char sentence[1536];
 
     if (verdict->status == VERDICT_NONE)
         return;

@@ -101,6 +101,7 @@ void node_end_job(const struct plugin_call *call)
         return;
     struct client client = site_client(site, NULL);
     snprintf(id, sizeof id, "%u", request.job);
-    json_object_put(client_call(&client, drop_hosts_request(cluster, id, stamp, request.host),
-                                CALL_TIMEOUT_MS, NULL));
+    json_object *drop = drop_hosts_request(cluster, id, stamp, request.host);
+    json_put_bool(drop, "may_be_done", true);
+    json_object_put(client_call(&client, drop, CALL_TIMEOUT_MS, NULL));
 }

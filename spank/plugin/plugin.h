@@ -42,6 +42,11 @@ int launch_prepare(const struct plugin_call *call);
 
 /* command_line.c: what Slurm shows to no plugin. The task's own last words are left out. */
 const char *srun_option(const char *name, int task_words);
+/*
+ * An option of srun, sbatch or salloc as they have settled it, from the command line, the script
+ * and the environment. Returns `value`, or NULL if it has none or this Slurm does not tell.
+ */
+const char *command_option(const char *name, char *value, size_t size);
 /* Which of the job's components srun's Nth is. Both count from 0, and differ with --het-group. */
 unsigned srun_het_group(unsigned component);
 

@@ -15,6 +15,7 @@
 static struct {
     struct ask ask;
     struct verdict verdict;
+    bool is_first_node;
     bool prints_line; /* this node prints the step's line */
     char cluster[72];
     uint32_t job, id;
@@ -151,7 +152,8 @@ void step_decide(const struct plugin_call *call)
     if (!srun_decided)
         find_ask(spank, site);
     spank_get_item(spank, S_JOB_NODEID, &node_index);
-    step.prints_line = !srun_decided && (step.id == BATCH_STEP || node_index == 0);
+    step.is_first_node = step.id == BATCH_STEP || node_index == 0;
+    step.prints_line = !srun_decided && step.is_first_node;
     if (step.id == BATCH_STEP && get_from_job(spank, "SLURM_HET_SIZE"))
         job_other_component_stops(step.job, step.other_component, sizeof step.other_component);
     if (!ask_wants_sharp(&step.ask))
@@ -171,7 +173,9 @@ void step_export(const struct plugin_call *call)
         return;
     spank_unsetenv(call->spank, STEP_WORDS_VARIABLE);
     spank_unsetenv(call->spank, STEP_VERDICT_VARIABLE);
-    environment_apply(&environment, site, ask_wants_sharp(&step.ask) ? &step.verdict : NULL);
+    struct buffer warning = {0};
+    environment_apply(&environment, site, ask_wants_sharp(&step.ask) ? &step.verdict : NULL,
+                      &warning);
     if (step.ask.words.need == NEED_OFF && get_from_job(call->spank, ASK_INHERITED_WORDS))
         set_in_job(call->spank, ASK_INHERITED_WORDS, "off"); /* for an srun within this step */
     if (step.other_component[0])
@@ -181,6 +185,9 @@ void step_export(const struct plugin_call *call)
         slurm_spank_log("sharp: bad_request: %s; running without SHARP", step.bad_words.text);
     else if (step.prints_line)
         plugin_tell(&step.verdict, &step.ask.words);
+    if (step.is_first_node && warning.length && step_admits_tasks())
+        slurm_spank_log("sharp: %s", text_make_printable(warning.data));
+    buffer_free(&warning);
 }
 
 bool step_admits_tasks(void)

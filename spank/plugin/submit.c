@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/number.h"
 #include "spank/environment.h"
 #include "spank/plugin/plugin.h"
 #include "spank/reserve.h"
@@ -69,6 +70,60 @@ static int find_ask(struct ask *ask, struct error *error)
     return 0;
 }
 
+/* A step that names other trees, and nothing of how much it needs them, needs them as its job does.
+ */
+static void inherit_need(struct ask *ask)
+{
+    const char *text = getenv(ASK_INHERITED_WORDS);
+    struct words job;
+
+    if (ask->stated && !ask->words.need_named && text && getenv("SLURM_JOB_ID") &&
+        words_parse(text, &job, NULL) == 0 && words_insist(&job)) {
+        ask->words.need = job.need;
+        ask->words.wait_seconds = job.wait_seconds;
+    }
+}
+
+static bool is_enforced(const struct plugin_call *call)
+{
+    const struct site *site = plugin_site(call);
+    char partition[256], account[256];
+
+    if (!site)
+        return false;
+    struct client client = site_client(site, NULL);
+    json_object *request = request_new("enforces");
+    json_put_text(request, "partition", command_option("partition", partition, sizeof partition));
+    json_put_text(request, "account", command_option("account", account, sizeof account));
+    json_object *reply = client_call(&client, request, client.silence_ms, NULL);
+    bool enforced = json_get_bool(reply, "enforced");
+    json_object_put(reply);
+    return enforced;
+}
+
+/* Fails if the job has a fixed number of nodes that no fabric could give these trees. */
+static int check_node_count(const struct plugin_call *call, const struct ask *ask,
+                            struct error *error)
+{
+    bool is_step = spank_context() == S_CTX_LOCAL &&
+                   (getenv("SLURM_JOB_ID") || getenv("SLURM_JOBID") || srun_option("--jobid", 0));
+    char text[32];
+    int64_t nodes;
+
+    if (!ask_wants_sharp(ask) || is_step || !command_option("nodes", text, sizeof text) ||
+        !number_parse(text, 1, INT32_MAX, &nodes))
+        return 0;
+    enum reason reason = shape_check_nodes(&ask->words.shape, (size_t)nodes, "node", error);
+    /* Groups that do not divide are a mistake in the words. A lone node is one only if it insists.
+     */
+    if (!reason ||
+        (!words_insist(&ask->words) && (reason != REASON_BAD_REQUEST || ask->inherited)) ||
+        !is_enforced(call))
+        return 0;
+    return fail(error, "sharp: %s: %s; this can never be granted, so the job is not submitted",
+                reason_word(reason), error->text);
+}
+
 static void pass_to_step(const char *words)
 {
     buffer_printf(&step_words, "%u:%s;", srun_het_group(components - 1), words);
@@ -96,10 +151,12 @@ int submit_request(const struct plugin_call *call)
     struct ask ask = {0};
     struct error error;
 
-    if (find_ask(&ask, &error) < 0) {
+    if (find_ask(&ask, &error) < 0 || check_node_count(call, &ask, &error) < 0) {
         slurm_error("%s", error.text);
         return -1;
     }
+    if (is_srun && !getenv("SLURM_HET_SIZE"))
+        inherit_need(&ask);
     if (is_srun && is_for_the_record(&ask))
         ask_for_what_is_recorded(&ask);
     if (components++ == 0) {

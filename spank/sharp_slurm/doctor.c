@@ -1,7 +1,6 @@
 /* Slurm's side of `sharp_cmd doctor`. */
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,6 +9,7 @@
 
 #include "common/finding.h"
 #include "common/number.h"
+#include "common/wire/sack.h"
 #include "common/wire/seal.h"
 #include "spank/controller.h"
 #include "spank/plugin/plugin.h"
@@ -18,7 +18,6 @@
 enum {
     CALL_TIMEOUT_MS = 5000,
     HOOK_SPARE_SECONDS = 4,
-    MAX_INCLUDE_DEPTH = 8,
 };
 
 static json_object *findings;
@@ -76,11 +75,14 @@ static void check_slurm_settings(const char *configuration, const struct site *s
     if (strstr(value_of(configuration, "PrologFlags", "", value), "RunInJob"))
         finding_warning(findings, "hooks", "keep the watcher running",
                         "with PrologFlags=RunInJob, only the watcher sees a job shrink");
-    if (number_parse(value_of(configuration, "PrologEpilogTimeout", "", value), 0, needed,
-                     &timeout))
+    /* From 25.05 the prolog may have a limit of its own, and then only that is printed. */
+    const char *key = *value_of(configuration, "PrologTimeout", "", value) ? "PrologTimeout"
+                                                                           : "PrologEpilogTimeout";
+    value_of(configuration, key, "", value);
+    value[strcspn(value, " ")] = '\0';
+    if (number_parse(value, 0, needed, &timeout))
         finding_warning(findings, "hooks", "raise it, or lower wait_timeout",
-                        "PrologEpilogTimeout is %" PRId64 " s, and a job may wait %" PRId64
-                        " s for trees",
+                        "%s is %" PRId64 " s, and a job may wait %" PRId64 " s for trees", key,
                         timeout, needed);
 }
 
@@ -92,6 +94,8 @@ static void check_munge(const struct site *site)
 
     if (sealed)
         finding_ok(findings, "munge", "munged answers");
+    else if (sack_is_offered())
+        finding_ok(findings, "auth/slurm", "Slurm signs requests, and no munged is needed");
     else
         finding_fault(findings, "munge", "start munged, or set munge_socket", "%s", error.text);
     json_object_put(sealed);
@@ -115,44 +119,6 @@ static void check_address(const struct site *site)
     else
         finding_ok(findings, "am_address", "jobs here reach sharp_am at %s", client.address);
     json_object_put(reply);
-}
-
-static void find_line(const char *path, int depth, struct strlist *found);
-
-static void follow_include(const char *from, const char *pattern, int depth, struct strlist *found)
-{
-    const char *slash = *pattern == '/' ? NULL : strrchr(from, '/');
-    char whole[PATH_MAX];
-    glob_t files;
-
-    snprintf(whole, sizeof whole, "%.*s%s", slash ? (int)(slash - from) + 1 : 0, from, pattern);
-    if (depth == MAX_INCLUDE_DEPTH || glob(whole, 0, NULL, &files))
-        return;
-    for (size_t i = 0; i < files.gl_pathc; i++)
-        find_line(files.gl_pathv[i], depth + 1, found);
-    globfree(&files);
-}
-
-/* Leaves the words of the first line that names our plugin in `found`. */
-static void find_line(const char *path, int depth, struct strlist *found)
-{
-    struct textfile file;
-
-    if (textfile_open(&file, path, NULL) < 0)
-        return;
-    for (char *line; !found->count && (line = textfile_next(&file));) {
-        struct strlist words = {0};
-        line[strcspn(line, "#")] = '\0';
-        strlist_split(&words, line, " \t");
-        if (words.count >= 2 && !strcmp(words.items[0], "include")) {
-            follow_include(path, words.items[1], depth, found);
-        } else if (words.count >= 2 && !strcmp(basename(words.items[1]), "spank_sharp.so")) {
-            *found = words;
-            break;
-        }
-        strlist_free(&words);
-    }
-    textfile_close(&file);
 }
 
 static int read_release(const char *path, char *release, size_t size, struct error *error)
@@ -201,7 +167,7 @@ static void check_plugin(const char *plugstack_conf, const char *slurm_version,
 {
     struct strlist line = {0};
 
-    find_line(plugstack_conf, 0, &line);
+    site_find_plugin_line(plugstack_conf, &line);
     if (!line.count) {
         finding_fault(findings, "plugin", "add the line of slurm-conf/plugstack.conf to it",
                       "%s does not name spank_sharp.so", plugstack_conf);
@@ -276,6 +242,10 @@ static void check_with_slurmctld(json_object *report, const struct site *site)
         json_put_bool(report, "any_account", !strstr(value, "associations"));
         json_put_text(report, "nodes", node ? node : nodes);
         json_put_text(report, "node", node);
+        struct buffer host_names = {0};
+        controller_host_names(NULL, &host_names, NULL);
+        json_put_text(report, "host_names", buffer_text(&host_names));
+        buffer_free(&host_names);
         check_as_plugin(configuration, site);
         node ? check_step() : check_slurm_settings(configuration, site);
     }
@@ -299,17 +269,22 @@ static void check_readable(void)
 
 int run_doctor(const struct site *site, const struct strlist *complaints)
 {
-    const char *programs[] = {site->helper, site->site_prolog, site->site_epilog};
+    struct strlist faults = {0};
     json_object *report = json_object_new_object();
 
     findings = json_object_new_array();
     for (size_t i = 0; i < complaints->count; i++)
         report_complaint(complaints->items[i]);
-    for (size_t i = 0; i < COUNT_OF(programs) && !getenv("SLURM_STEP_ID"); i++)
-        if (programs[i] && access(programs[i], F_OK) < 0)
-            finding_warning(findings, "hooks",
-                            "if this is the controller, correct sharp_slurm.conf",
-                            "sharp_hook is to run %s, which is not here", programs[i]);
+    if (site->helper && !getenv("SLURM_STEP_ID") && access(site->helper, F_OK) < 0)
+        finding_warning(findings, "hooks", "if this is the controller, correct sharp_slurm.conf",
+                        "sharp_hook is to run %s, which is not here", site->helper);
+    if (!getenv("SLURM_STEP_ID"))
+        site_check_scripts(site, &faults);
+    for (size_t i = 0; i < faults.count; i++)
+        finding_fault(findings, "hooks",
+                      "install it on the controller, or correct sharp_slurm.conf", "%s",
+                      faults.items[i]);
+    strlist_free(&faults);
     check_readable();
     controller_connect(site->slurm_conf);
     check_with_slurmctld(report, site);

@@ -33,9 +33,13 @@ static void print_for_shell(json_object *changes)
 static int print_changes(const struct site *site, const struct verdict *verdict, bool as_json)
 {
     json_object *changes = json_object_new_object();
+    struct buffer warning = {0};
 
     environment_apply(&(struct environment){getenv_of_process, record_change, changes}, site,
-                      verdict);
+                      verdict, &warning);
+    if (warning.length)
+        log_info("%s", buffer_text(&warning));
+    buffer_free(&warning);
     const char *text = json_text(changes);
     if (text && as_json)
         puts(text);

@@ -4,6 +4,7 @@
 
 #include "common/log.h"
 #include "spank/ask.h"
+#include "spank/reconcile.h"
 #include "spank/reserve.h"
 #include "spank/sharp_slurm/verbs.h"
 
@@ -47,7 +48,7 @@ static int read_job(struct slurm_job *job, struct error *error)
 static int conclude(const struct site *site, const struct slurm_job *job, const struct words *words,
                     const struct verdict *verdict)
 {
-    char sentence[1024], line[1040];
+    char sentence[1536], line[1560];
 
     if (job_conclude(site, job, words, verdict))
         return PROLOG_STOPS_JOB;
@@ -77,9 +78,13 @@ int run_prolog(const struct site *site, int64_t stamp)
         return 0;
     }
     controller_connect(site->slurm_conf);
-    if (site->gpu_hcas && controller_find_job(job.id, &list, &known, NULL) == 0) {
-        job.gres = known.gres;
-        job.gres_count = known.gres_count;
+    /* The environment lacks the priority, the QOS and the GPUs, but will do if slurmctld is slow.
+     */
+    if (controller_find_job(job.id, &list, &known, NULL) == 0 && known.holds_nodes &&
+        known.restart == job.restart) {
+        known.cluster = job.cluster;
+        known.user = job.user;
+        job = known;
     }
     job_reserve(site, &job, &ask.words, stamp, &verdict);
     job_list_free(&list);
@@ -103,6 +108,8 @@ int run_epilog(const struct site *site, int64_t stamp)
 {
     struct client client = site_client(site, NULL);
     const char *id = variable("SLURM_JOB_ID"), *cluster = variable("SLURM_CLUSTER_NAME");
+    struct job_list list = {0};
+    struct slurm_job job = {0};
     struct error error;
     struct ask ask;
 
@@ -110,8 +117,13 @@ int run_epilog(const struct site *site, int64_t stamp)
         log_error("SLURM_JOB_ID or SLURM_CLUSTER_NAME is missing: this is for slurmctld to run");
         return 0;
     }
-    json_object *request = release_request(cluster, id, stamp, "the job ended");
     ask_from_hook_environment(&ask, site);
+    controller_connect(site->slurm_conf);
+    /* Only slurmctld knows whether the job was preempted or requeued. */
+    if (ask_wants_sharp(&ask))
+        controller_find_job((uint32_t)getenv_number(getenv_of_process, NULL, "SLURM_JOB_ID", 0),
+                            &list, &job, NULL);
+    json_object *request = release_request(cluster, id, stamp, end_cause(&job, "the job ended"));
     if (!ask_wants_sharp(&ask)) { /* it must not wait for a daemon that it never needed */
         client_post(&client, request, NULL);
         return 0;
@@ -120,5 +132,7 @@ int run_epilog(const struct site *site, int64_t stamp)
     if (!reply)
         log_warning("job %s: left for the watcher to release: %s", id, error.text);
     json_object_put(reply);
+    record_requeue(site, &job);
+    job_list_free(&list);
     return 0;
 }

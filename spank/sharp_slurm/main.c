@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/strlist.h"
+#include "spank/controller.h"
 #include "spank/environment.h"
 #include "spank/sharp_slurm/verbs.h"
 
@@ -93,6 +94,9 @@ static int run(const struct command *command, struct site *site, int64_t stamp)
     bool is_hook = !strcmp(verb, "prolog") || !strcmp(verb, "epilog");
     bool is_watch = !strcmp(verb, "watch");
 
+    controller_use_field(site->record_field);
+    if (!strcmp(verb, "settings"))
+        site_check_scripts(site, &complaints);
     if (!strcmp(verb, "doctor"))
         return run_doctor(site, &complaints);
     if (is_hook || is_watch)
@@ -129,10 +133,12 @@ int main(int argc, char **argv)
         fputs(help, stderr);
         return EXIT_USAGE;
     }
+    const char *conf = command.conf ? command.conf : site_locate(argv[0], path);
     if (from_plugin && !strcmp(command.verb, "env"))
         strlist_split(&arguments, from_plugin, " ");
-    int status = site_load(&site, command.conf ? command.conf : site_locate(argv[0], path),
-                           (int)arguments.count, arguments.items, keep_complaint) < 0
+    else if (!conf && access(SITE_FILE_INSTALLED, F_OK) < 0)
+        site_plugin_arguments(&arguments);
+    int status = site_load(&site, conf, (int)arguments.count, arguments.items, keep_complaint) < 0
                      ? EXIT_FAILURE
                      : run(&command, &site, stamp);
     site_free(&site);

@@ -1,4 +1,7 @@
-/* The watcher: releases what lost epilogs left behind, and looks jobs up for their srun. */
+/*
+ * The watcher: releases what lost epilogs left behind, tells sharp_am of Slurm's accounts, lets
+ * jobs go on that were held in an outage, and looks jobs up for their srun.
+ */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +19,11 @@
 enum {
     MAX_CHILDREN = 64,
     RETRY_MS = 500,
-    /* However long watch_interval is, the watchdog hears from us this often. */
-    MAX_WAIT_MS = 30000,
+    /* However long watch_interval is, the accounts are read, and the watchdog told, this often. */
+    MAX_WAIT_MS = 4000,
+    /* A prolog that is giving up as sharp_am comes back holds its job a little later. */
+    AFTER_OUTAGE_MS = 20000,
+    HELD_INTERVAL_MS = 60000,
 };
 
 struct watch {
@@ -25,6 +31,9 @@ struct watch {
     char cluster[72];
     struct error trouble; /* the last that was logged; empty while all is well */
     unsigned children;
+    json_object *accounts; /* as last sent */
+    struct error accounts_trouble;
+    int64_t accounts_at, outage_at, held_at; /* when each was last seen to */
 };
 
 static void note_trouble(struct watch *watch, const struct error *trouble)
@@ -36,16 +45,66 @@ static void note_trouble(struct watch *watch, const struct error *trouble)
     watch->trouble = trouble ? *trouble : (struct error){""};
 }
 
+static void send_accounts_if_changed(struct watch *watch)
+{
+    struct error error = {""};
+
+    if (clock_steady_ms() < watch->accounts_at + MAX_WAIT_MS / 2)
+        return;
+    watch->accounts_at = clock_steady_ms();
+    json_object *accounts = controller_accounts(&error);
+    if (accounts &&
+        (json_object_equal(accounts, watch->accounts) ||
+         accounts_send(watch->site, watch->cluster, json_object_get(accounts), &error) == 0)) {
+        json_object_put(watch->accounts);
+        watch->accounts = json_object_get(accounts);
+        error.text[0] = '\0';
+    } else if (strcmp(error.text, watch->accounts_trouble.text)) {
+        log_warning("sharp_am keeps the accounts and limits that it has: %s", error.text);
+    }
+    watch->accounts_trouble = error;
+    json_object_put(accounts);
+}
+
+/* It takes the whole queue, so it is done seldom unless sharp_am has just been away. */
+static void release_held_if_due(struct watch *watch)
+{
+    int64_t now = clock_steady_ms();
+
+    if (!watch->site->hold_in_outage ||
+        (watch->held_at && now < watch->held_at + HELD_INTERVAL_MS &&
+         (!watch->outage_at || now > watch->outage_at + AFTER_OUTAGE_MS)))
+        return;
+    int released = jobs_release_held(NULL);
+    watch->held_at = released < 0 ? 0 : now;
+    if (released > 0)
+        log_info("released %d job%s held while sharp_am was away", released,
+                 released == 1 ? "" : "s");
+}
+
 static int pass(struct watch *watch)
 {
+    struct reconciled result;
     struct error error;
-    int changed = reconcile(watch->site, watch->cluster, &error);
+    int status = reconcile(watch->site, watch->cluster, NULL, &result, &error);
 
-    note_trouble(watch, changed < 0 ? &error : NULL);
-    if (changed > 0)
-        log_info("released or shrank %d job%s that Slurm had ended or shrunk", changed,
-                 changed == 1 ? "" : "s");
-    return changed;
+    if (status == 0 && result.must_relearn)
+        status = jobs_relearn(watch->site, watch->cluster, &error);
+    note_trouble(watch, status < 0 ? &error : NULL);
+    if (*result.faults.text)
+        log_warning("cannot release or shrink %s", result.faults.text);
+    if (result.changed > 0)
+        log_info("released or shrank %d job%s that Slurm had ended or shrunk", result.changed,
+                 result.changed == 1 ? "" : "s");
+    if (status < 0) {
+        watch->outage_at = clock_steady_ms();
+        json_object_put(watch->accounts); /* it may come back with an older state */
+        watch->accounts = NULL;
+        return -1;
+    }
+    send_accounts_if_changed(watch);
+    release_held_if_due(watch);
+    return 0;
 }
 
 /* In a process of its own, since it may wait for trees. */
@@ -114,8 +173,11 @@ int run_watch(const struct site *site, bool once)
     notify_service_manager("READY=1");
     if (identify(&watch, once) < 0)
         return EXIT_FAILURE;
-    if (once)
-        return pass(&watch) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (once) {
+        int status = pass(&watch);
+        json_object_put(watch.accounts);
+        return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    }
     log_info("watching cluster %s every %" PRId64 " s", watch.cluster, site->watch_interval);
     for (;;) {
         int64_t next_pass = clock_steady_ms() + site->watch_interval * 1000;
@@ -129,6 +191,8 @@ int run_watch(const struct site *site, bool once)
                 clock_sleep_ms(RETRY_MS);
                 break;
             }
+            if (watch.accounts)
+                send_accounts_if_changed(&watch);
         } while ((left = next_pass - clock_steady_ms()) > 0);
     }
 }

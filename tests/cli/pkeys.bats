@@ -21,9 +21,9 @@ logged() { grep -q "$1" log; }
     assert_equal "$(verdict 1 'n[1-2]' '' physics)" granted
     assert_equal "$(sharp_cmd jobs --json | jq -r '.jobs[].tenant')" 0x5a
     assert_equal "$(verdict 2 'n[6-7]')" \
-        'not_entitled: n7 mlx5_0 is a full member of no PKey, the default one aside'
+        'not_entitled: n7 mlx5_0 is a full member of no PKey, the default one aside; waiting will not help'
     assert_equal "$(verdict 3 'n[4-5]')" \
-        'not_entitled: n4 mlx5_0 and n5 mlx5_0 are in different PKeys, and no grant spans two'
+        'not_entitled: n4 mlx5_0 and n5 mlx5_0 are in different PKeys, and no grant spans two; waiting will not help'
     assert_contains "$(sharp_cmd why --job 3)" 'n4 mlx5_0 is in PKey 0x5a and n5 mlx5_0 in 0x5b'
     assert_equal "$(sharp_cmd tenants | tr -s ' ')" "\
 TENANT JOBS MAX_JOBS TREES MAX_TREES ENTITLED PORTS PARTITION
@@ -40,7 +40,7 @@ TENANT JOBS MAX_JOBS TREES MAX_TREES ENTITLED PORTS PARTITION
     assert_equal "$(verdict 4 'n[1-2]')" granted
     assert_contains "$(verdict 5 'n[1-2]')" tenant_limit:
     sharp_cmd tenants 0x5a --entitled no
-    assert_equal "$(verdict 6 'n[1-2]')" 'not_entitled: SHARP is switched off for PKey 0x5a'
+    assert_equal "$(verdict 6 'n[1-2]')" 'not_entitled: SHARP is switched off for PKey 0x5a; waiting will not help'
 }
 
 @test "a PKey's limit holds however it is spelt, is changed durably, and ends no grant" {
@@ -73,8 +73,8 @@ TENANT JOBS MAX_JOBS TREES MAX_TREES ENTITLED PORTS PARTITION
 @test "rails outside the job's PKey are left out" {
     echo "a=1,defmember=full: $(guid 1 1),$(guid 2 1); b=2,defmember=full: $(guid 1 0);" >partitions.conf
     pkeys_up
-    assert_equal "$(verdict 1 'n[1-2]' rails=2)" 'not_entitled: the hosts have 1 rail in one PKey, not 2'
-    assert_contains "$(verdict 2 'n[1-2]' hcas=mlx5_0)" 'not_entitled: n2 mlx5_0'
+    assert_equal "$(verdict 1 'n[1-2]' rails=2)" 'not_entitled: the hosts have 1 rail in one PKey, not 2; waiting will not help'
+    assert_contains "$(verdict 2 'n[1-2]' hcas=mlx5_0)" 'not_entitled: n2 mlx5_0; waiting will not help'
     assert_equal "$(verdict 3 'n[1-2]')" granted
     assert_equal "$(sharp_cmd jobs --json | jq -r '.jobs[] | [.tenant, .trees[].members[]] | join(" ")')" \
         "0x1 $(guid 1 1) $(guid 2 1)"
@@ -101,7 +101,7 @@ port $(guid 7 0) (n7 mlx5_0) is a full member of several PKeys, and counts in 0x
 
 @test "accounts can be entitled one by one, and a raised limit serves the job that waits" {
     am_up --tenant_entitled 0 --tenant_entitled.physics 1 --tenant_max_jobs 1
-    assert_equal "$(verdict 1 'n[1-2]' '' biology)" 'not_entitled: SHARP is switched off for biology'
+    assert_equal "$(verdict 1 'n[1-2]' '' biology)" 'not_entitled: SHARP is switched off for biology; waiting will not help'
     assert_equal "$(verdict 2 'n[1-2]' '' Physics)" granted
     verdict 3 'n[3-4]' wait physics 15000 >waited 3>&- &
     is_known() { [[ $(ask '{"v":1,"op":"held","cluster":"c"}') == *'"job":"3"'* ]]; }

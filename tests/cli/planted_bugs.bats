@@ -18,7 +18,7 @@ plant() {
 }
 
 @test "a late release hits the requeued run" {
-    plant job.c 's/!is_of_earlier_run && job_ran_before\(job, stamp\)/(is_of_earlier_run || true)/' 'has lost the grant'
+    plant job.c 's/!is_of_earlier_run && job_ran_before\(job, stamp\)/(is_of_earlier_run || true)/' 'has ended, but runs'
 }
 
 @test "a grant is answered although its write failed" {

@@ -17,7 +17,7 @@ members() {
 @test "the calls of a prolog and an epilog work, as UFM's scripts write them" {
     rest_up --tenant_source pkey --reservation_mode TRUE
     expect 200 POST $PKEYS/hosts '{"hosts_names":"n[1-2,4]","ip_over_ib":"true","index0":"False","pkey":"0x5a"}'
-    assert_equal "$(verdict 1 'n[1-2]')" 'not_entitled: n1 mlx5_0 is in no reservation'
+    assert_equal "$(verdict 1 'n[1-2]')" 'not_entitled: n1 mlx5_0 is in no reservation; waiting will not help'
     expect 202 POST "$SHARP?partially_alloc=True" \
         '{"app_id":7,"hosts_names":"n[1-2,4]","app_resources_limit":"-1","pkey":"0x805A"}'
     expect 200 GET /ufmRest/app/SHARP/allocate_resources/7
@@ -73,8 +73,8 @@ members() {
     am_kill
     rest_up --reservation_mode TRUE
     expect 200 GET $SHARP/b%2F%C3%A9
-    assert_equal "$(verdict 2 'n[7-8]')" 'not_entitled: n7 mlx5_0 is in no reservation'
-    assert_contains "$(verdict 3 'n[4-5]')" 'not_entitled: n4 mlx5_0 and n5 mlx5_0 are in different reservations'
+    assert_equal "$(verdict 2 'n[7-8]')" 'not_entitled: n7 mlx5_0 is in no reservation; waiting will not help'
+    assert_contains "$(verdict 3 'n[4-5]')" 'not_entitled: n4 mlx5_0 and n5 mlx5_0 are in different reservations; waiting will not help'
     assert_equal "$(verdict 4 'n[3-4]' '' y)" \
         "tenant_limit: the hosts' reservation holds 2 trees (limit 3), and this job needs 2"
     assert_contains "$(verdict 5 'n[2-3]' '' y)" tenant_limit:
@@ -123,9 +123,9 @@ members() {
     expect 200 GET "$PKEYS?sharp_state=true"
     assert_equal "$(field 'map([.ip_over_ib, .sharp_enabled])')" '[[false,true],[true,false]]'
     assert_equal "$(members 0x5a)" "$(guid 1 0),$(guid 2 0),$(guid 3 0),$(guid 4 0)"
-    assert_equal "$(verdict 1 'n[1-2]')" 'not_entitled: SHARP is switched off for PKey 0x5a'
+    assert_equal "$(verdict 1 'n[1-2]')" 'not_entitled: SHARP is switched off for PKey 0x5a; waiting will not help'
     expect 200 PUT $PKEYS/0x5a/sharp-reservation '{"action":"enable"}'
-    assert_contains "$(verdict 2 'n[2-3]')" 'not_entitled: n3 mlx5_0'
+    assert_contains "$(verdict 2 'n[2-3]')" 'not_entitled: n3 mlx5_0; waiting will not help'
     assert_equal "$(verdict 3 'n[1,2,4]')" granted
 }
 

@@ -13,7 +13,7 @@ tests_fuzz_libnode_la_CPPFLAGS = $(AM_CPPFLAGS) -Dlink_close=an_link_close -Dlin
 # The programs' own objects, without those that rig.c stands in for.
 FUZZ_OBJECTS = \
 	$(filter-out $(addprefix am/,daemon/% server/listener.o server/connection.o live/%), $(bin_sharp_am_OBJECTS)) \
-	$(addprefix cmd/whatif/,fields.o lines.o offline.o planner.o trace.o) \
+	cmd/moment.o $(addprefix cmd/whatif/,align.o swf.o fields.o lines.o offline.o planner.o trace.o) \
 	$(filter libsharp/%,$(libsharp_libslurm_sharp_la_OBJECTS))
 FUZZ_LIBS = tests/fuzz/libtargets.la $(FUZZ_OBJECTS) spank/libsite.la tests/fuzz/libnode.la \
 	$(bin_sharp_am_LDADD)

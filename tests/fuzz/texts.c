@@ -85,14 +85,16 @@ void fuzz_comment(const char *bytes, size_t count)
 
     verdict_from_json(reply, &read);
     json_object_put(reply);
-    free(comment_with_verdict("", &read, false, 1, 5));
-    comment_requeues(bytes);
+    free(comment_with_verdict("", &read, FATE_WAITS, (struct attempts){1, 5, 1}));
+    comment_attempts(bytes);
+    free(comment_with_note(bytes, "requeued"));
     comment_read_stop(bytes, why, sizeof why);
     comment_read_grant(bytes, 0, &read);
 
-    char *first = comment_with_verdict(bytes, &denied, true, 2, 5);
-    REQUIRE(first && comment_requeues(first) == 2 && comment_read_stop(first, why, sizeof why));
-    char *second = comment_with_verdict(first, &granted, false, 0, 5);
+    char *first = comment_with_verdict(bytes, &denied, FATE_STOPS, (struct attempts){2, 5, 0});
+    REQUIRE(first && comment_attempts(first).requeues == 2 &&
+            comment_read_stop(first, why, sizeof why));
+    char *second = comment_with_verdict(first, &granted, FATE_RUNS, (struct attempts){0});
     REQUIRE(second && comment_read_grant(second, 3, &read) && !strcmp(read.grant, granted.grant));
     free(second);
     free(first);
@@ -102,11 +104,11 @@ void fuzz_comment(const char *bytes, size_t count)
 void fuzz_gres(const char *bytes, size_t count)
 {
     struct strlist lines = fuzz_lines(bytes);
-    struct shape shape = {0};
+    struct buffer list = {0};
 
     (void)count;
     if (lines.count)
-        gpu_rails_choose(lines.items[0], lines.items + 1, lines.count - 1, &shape);
-    REQUIRE(memchr(shape.hcas, '\0', sizeof shape.hcas));
+        gpu_rails_list(lines.items[0], &lines, lines.items + 1, lines.count - 1, &list);
+    buffer_free(&list);
     strlist_free(&lines);
 }

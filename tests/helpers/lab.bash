@@ -84,6 +84,11 @@ wire() {
     in_lab socat -t 20 - UNIX-CONNECT:/run/sharp-lab/sharp_am.sock <<<"$1" | grep -v '"working"'
 }
 
+is_waiting() { in_lab sharp_cmd jobs --json | json_is 'any(.waiting[]?; .job == $id)' --arg id "$1"; }
+# events JOB: the kinds of its events, oldest first.
+events() { in_lab sharp_cmd history --json --job "$1" | jq -r '[.events[].event] | reverse | join(" ")'; }
+events_are() { [[ $(events "$1") == "$2" ]]; }
+
 comment_has() { [[ $(job_field "$1" admin_comment) == *"$2"* ]]; }
 has_restarts() { [[ $(job_field "$1" RestartCnt) == "$2" ]]; }
 

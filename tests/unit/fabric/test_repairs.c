@@ -67,7 +67,7 @@ static bool has_cable(const struct fabric *fabric, json_object *port)
                 guid_parse(json_get_text(port, "peer_guid", ""), &peer));
     const struct fabric_switch *sw = &fabric->switches[fabric_find_switch(fabric, guid)];
     for (const struct fabric_end *end = sw->ends; end < sw->ends + sw->end_count; end++)
-        if (end->port == json_get_int(port, "port", 0) &&
+        if (end->port == json_get_int(port, "port", end->port) &&
             fabric->switches[end->peer].guid == peer &&
             end->peer_port == json_get_int(port, "peer_port", end->peer_port))
             return true;

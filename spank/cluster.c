@@ -1,0 +1,328 @@
+/* controller.h's questions about the cluster: its settings, nodes, topology and accounts. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/hostlist.h"
+#include "spank/controller.h"
+#include "spank/libslurm.h"
+
+char *controller_configuration(struct error *error)
+{
+    slurm_conf_t *conf = NULL;
+    char *text = NULL;
+    size_t length;
+
+    start_libslurm();
+    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf) {
+        slurm_failure(error);
+        return NULL;
+    }
+    FILE *out = open_memstream(&text, &length);
+    if (out) {
+        slurm_print_ctl_conf(out, conf);
+        fclose(out);
+    }
+    slurm_free_ctl_conf(conf);
+    error_format(error, "out of memory");
+    return text;
+}
+
+char *controller_nodes(struct error *error)
+{
+    node_info_msg_t *nodes = NULL;
+    struct strlist names = {0};
+    int status = 0;
+
+    start_libslurm();
+    if (slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS || !nodes) {
+        slurm_failure(error);
+        return NULL;
+    }
+    for (uint32_t i = 0; i < nodes->record_count; i++)
+        status |= nodes->node_array[i].name ? strlist_add(&names, nodes->node_array[i].name) : 0;
+    char *list = status ? NULL : hostlist_compress((const char *const *)names.items, names.count);
+    strlist_free(&names);
+    slurm_free_node_info_msg(nodes);
+    error_format(error, "out of memory");
+    return list;
+}
+
+int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct error *error)
+{
+    slurm_conf_t *conf = NULL;
+
+    start_libslurm();
+    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf)
+        return slurm_failure(error);
+    snprintf(cluster, size, "%s", or_empty(conf->cluster_name));
+    *slurm_uid = conf->slurm_user_id;
+    slurm_free_ctl_conf(conf);
+    return 0;
+}
+
+int controller_host_names(const struct strlist *wanted, struct buffer *names, struct error *error)
+{
+    json_object *host_of = json_object_new_object();
+    node_info_msg_t *nodes = NULL;
+
+    start_libslurm();
+    int result =
+        slurm_load_node(0, &nodes, SHOW_ALL) == SLURM_SUCCESS && nodes ? 0 : slurm_failure(error);
+    for (uint32_t i = 0; result == 0 && i < nodes->record_count; i++) {
+        const node_info_t *node = &nodes->node_array[i];
+        if (!node->name || !node->node_hostname || !strcmp(node->name, node->node_hostname))
+            continue;
+        if (wanted)
+            json_put_text(host_of, node->name, node->node_hostname);
+        else
+            buffer_printf(names, "%s%s=%s", names->length ? ";" : "", node->name,
+                          node->node_hostname);
+    }
+    for (size_t i = 0; wanted && i < wanted->count; i++)
+        if (json_get_text(host_of, wanted->items[i], NULL))
+            buffer_printf(names, "%s%s=%s", names->length ? ";" : "", wanted->items[i],
+                          json_get_text(host_of, wanted->items[i], ""));
+    if (nodes)
+        slurm_free_node_info_msg(nodes);
+    json_object_put(host_of);
+    return result;
+}
+
+bool controller_node_has_gpus(const char *node)
+{
+    node_info_msg_t *nodes = NULL;
+
+    start_libslurm();
+    if (slurm_load_node_single(&nodes, (char *)node, SHOW_ALL) != SLURM_SUCCESS || !nodes)
+        return true;
+    bool has_gpus = nodes->record_count && strstr(or_empty(nodes->node_array[0].gres), "gpu");
+    slurm_free_node_info_msg(nodes);
+    return has_gpus;
+}
+
+#if SLURM_IS_AT_LEAST(26, 5)
+/* The partition's topology as scontrol prints it, or "" if ranks ignore it. NULL on failure. */
+static char *print_topology(const char *partition, struct error *error)
+{
+    slurm_conf_t *conf = NULL;
+    partition_info_msg_t *partitions = NULL;
+    topo_info_response_msg_t *topology = NULL;
+    char *name = NULL, *text = NULL;
+    size_t length;
+
+    start_libslurm();
+    bool loaded = slurm_load_ctl_conf(0, &conf) == SLURM_SUCCESS &&
+                  slurm_load_partitions(0, &partitions, SHOW_ALL) == SLURM_SUCCESS;
+    for (uint32_t i = 0; loaded && i < partitions->record_count; i++)
+        if (!strcmp(or_empty(partitions->partition_array[i].name), partition))
+            name = partitions->partition_array[i].topology_name;
+    FILE *out = loaded ? open_memstream(&text, &length) : NULL;
+    if (!out)
+        slurm_failure(error);
+    if (out && !(conf->select_type_param & SELECT_NO_DIST_TOPO_BLOCK) &&
+        slurm_load_topo(&topology, name) == SLURM_SUCCESS) {
+        slurm_print_topo_info_msg(out, topology, NULL, NULL, 1);
+        slurm_free_topo_info_msg(topology);
+    }
+    if (out)
+        fclose(out);
+    if (partitions)
+        slurm_free_partition_info_msg(partitions);
+    if (conf)
+        slurm_free_ctl_conf(conf);
+    return text;
+}
+
+struct ranked {
+    int64_t unit;
+    size_t position;
+    char *name;
+};
+
+static int by_rank(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+
+    return a->unit != b->unit ? (a->unit > b->unit) - (a->unit < b->unit)
+                              : (a->position > b->position) - (a->position < b->position);
+}
+
+/* A node's rank is the place of its first leaf switch, or of its block, in the topology. */
+static void note_units(char *topology, json_object *unit_of)
+{
+    int64_t unit = 0;
+
+    for (char *line, *list; (line = strsep(&topology, "\n"));) {
+        struct strlist nodes = {0};
+        if ((!strstr(line, " Level=0 ") && strncmp(line, "BlockName=", 10)) ||
+            !(list = strstr(line, " Nodes=")))
+            continue;
+        list += strlen(" Nodes=");
+        unit++;
+        hostlist_expand(strsep(&list, " "), &nodes, NULL);
+        for (size_t i = 0; i < nodes.count; i++)
+            if (!json_get_int(unit_of, nodes.items[i], 0))
+                json_put_int(unit_of, nodes.items[i], unit);
+        strlist_free(&nodes);
+    }
+}
+
+int controller_sort_by_rank(const char *partition, struct strlist *nodes, struct error *error)
+{
+    char *topology = print_topology(partition, error);
+    json_object *unit_of = json_object_new_object();
+    struct ranked *ranked = calloc(nodes->count + 1, sizeof *ranked);
+
+    note_units(topology, unit_of);
+    int result = !topology ? -1 : ranked && json_is_whole(unit_of) ? 0 : fail_memory(error);
+    for (size_t i = 0; result == 0 && i < nodes->count; i++)
+        ranked[i] = (struct ranked){json_get_int(unit_of, nodes->items[i], 0), i, nodes->items[i]};
+    if (result == 0)
+        qsort(ranked, nodes->count, sizeof *ranked, by_rank);
+    for (size_t i = 0; result == 0 && i < nodes->count; i++)
+        nodes->items[i] = ranked[i].name;
+    free(ranked);
+    json_object_put(unit_of);
+    free(topology);
+    return result;
+}
+#else
+int controller_sort_by_rank(const char *partition, struct strlist *nodes, struct error *error)
+{
+    (void)partition;
+    (void)nodes;
+    (void)error;
+    return 0;
+}
+#endif
+
+/* slurmctld's accounts, and the places of our licence among its TRES. */
+struct accounting {
+    assoc_mgr_info_msg_t *info;
+    partition_info_msg_t *partitions;
+    json_object *report;
+};
+
+/* A remote licence is called sharp@SERVER. */
+static bool is_our_licence(const char *tres)
+{
+    size_t length = strlen("license/sharp");
+
+    return tres && !strncasecmp(tres, "license/sharp", length) && strchr("@", tres[length]);
+}
+
+/*
+ * Puts the limit on our licence into the object, if there is one. Each job has one licence, so that
+ * is a number of jobs, and a limit of 0 for each job is one of 0 for all.
+ */
+static void put_limit(const struct accounting *accounting, json_object *object, const char *key,
+                      const uint64_t *limits, const uint64_t *limits_per_job)
+{
+    for (uint32_t i = 0; limits && i < accounting->info->tres_cnt; i++) {
+        uint64_t limit = limits_per_job && limits_per_job[i] == 0 ? 0 : limits[i];
+        if (is_our_licence(accounting->info->tres_names[i]) &&
+            limit < (uint64_t)json_get_int(object, key, INT32_MAX))
+            json_put_int(object, key, (int64_t)limit);
+    }
+}
+
+static void put_associations(const struct accounting *accounting)
+{
+    json_object *parents = json_object_new_object(), *limits = json_object_new_object();
+    void *each = slurm_list_iterator_create(accounting->info->assoc_list);
+    char key[1024];
+
+    for (const slurmdb_assoc_rec_t *association; (association = slurm_list_next(each));) {
+        const char *user = or_empty(association->user),
+                   *partition = or_empty(association->partition);
+        snprintf(key, sizeof key, "%s%s%s%s%s", or_empty(association->acct), *user ? "/" : "", user,
+                 *partition ? "/" : "", partition);
+        for (char *at = key; *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+        if (!*user)
+            json_put_text(parents, key, or_empty(association->parent_acct));
+        /* A limit for each job is inherited, and only a user's own counts. */
+        put_limit(accounting, limits, key, association->grp_tres_ctld,
+                  *user ? association->max_tres_ctld : NULL);
+    }
+    slurm_list_iterator_destroy(each);
+    json_put(accounting->report, "parents", parents);
+    json_put(accounting->report, "limits", limits);
+}
+
+static void put_qos(const struct accounting *accounting)
+{
+    json_object *all = json_object_new_object();
+    void *each = slurm_list_iterator_create(accounting->info->qos_list);
+
+    for (const slurmdb_qos_rec_t *qos; (qos = slurm_list_next(each));) {
+        json_object *limits = json_object_new_object(), *partitions = json_object_new_array();
+        put_limit(accounting, limits, "jobs", qos->grp_tres_ctld, qos->max_tres_pj_ctld);
+        put_limit(accounting, limits, "jobs_per_user", qos->max_tres_pu_ctld, NULL);
+        put_limit(accounting, limits, "jobs_per_account", qos->max_tres_pa_ctld, NULL);
+        bool has_limit = !limits || json_object_object_length(limits) > 0;
+        for (uint32_t i = 0; i < accounting->partitions->record_count; i++) {
+            const partition_info_t *partition = &accounting->partitions->partition_array[i];
+            if (!strcasecmp(or_empty(partition->qos_char), or_empty(qos->name)))
+                json_push(partitions, json_new_text(partition->name));
+        }
+        json_put(limits, "partitions", partitions);
+        if (has_limit)
+            json_put(all, or_empty(qos->name), limits);
+        else
+            json_object_put(limits);
+    }
+    slurm_list_iterator_destroy(each);
+    json_put(accounting->report, "qos", all);
+}
+
+static void put_users(const struct accounting *accounting)
+{
+    json_object *names = json_object_new_array();
+    void *each = slurm_list_iterator_create(accounting->info->user_list);
+
+    for (const slurmdb_user_rec_t *user; (user = slurm_list_next(each));)
+        json_push(names, json_new_text(or_empty(user->name)));
+    slurm_list_iterator_destroy(each);
+    json_put(accounting->report, "users", names);
+}
+
+json_object *controller_accounts(struct error *error)
+{
+    assoc_mgr_info_request_msg_t request = {
+        .flags = ASSOC_MGR_INFO_FLAG_ASSOC | ASSOC_MGR_INFO_FLAG_QOS | ASSOC_MGR_INFO_FLAG_USERS};
+    struct accounting accounting = {0};
+    json_object *names = NULL;
+
+    start_libslurm();
+    if (slurm_load_partitions(0, &accounting.partitions, SHOW_ALL) != SLURM_SUCCESS ||
+        slurm_load_assoc_mgr_info(&request, &accounting.info) != SLURM_SUCCESS ||
+        !accounting.info) {
+        slurm_failure(error);
+    } else {
+        accounting.report = json_object_new_object();
+        names = json_object_new_array();
+        for (uint32_t i = 0; i < accounting.partitions->record_count; i++)
+            json_push(names,
+                      json_new_text(or_empty(accounting.partitions->partition_array[i].name)));
+        json_put(accounting.report, "partitions", names);
+        error_format(error, "out of memory");
+    }
+    /* Without slurmdbd there are no associations, and any account will do. */
+    if (accounting.report && accounting.info->assoc_list &&
+        slurm_list_count(accounting.info->assoc_list)) {
+        put_associations(&accounting);
+        if (accounting.info->qos_list)
+            put_qos(&accounting);
+        if (accounting.info->user_list)
+            put_users(&accounting);
+    }
+    if (accounting.info)
+        slurm_free_assoc_mgr_info_msg(accounting.info);
+    if (accounting.partitions)
+        slurm_free_partition_info_msg(accounting.partitions);
+    return accounting.report;
+}
