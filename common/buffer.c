@@ -79,7 +79,7 @@ const char *text_pack(char **space, const char *text)
     return copy;
 }
 
-char *text_make_printable(char *text)
+static char *replace_unshown(char *text, bool keeps_stray_bytes)
 {
     const uint8_t *from = (uint8_t *)text, *end = from + strlen(text);
     char *to = text;
@@ -91,7 +91,9 @@ char *text_make_printable(char *text)
             length > 0 &&
             (character < 0x7f ? character >= ' '
                               : !uc_is_cntrl(character) && !uc_is_property_bidi_control(character));
-        if (is_shown)
+        if (length < 0 && keeps_stray_bytes)
+            *to++ = (char)*from;
+        else if (is_shown)
             to = (char *)memmove(to, from, (size_t)length) + length;
         else
             *to++ = '?';
@@ -99,4 +101,14 @@ char *text_make_printable(char *text)
     }
     *to = '\0';
     return text;
+}
+
+char *text_make_printable(char *text)
+{
+    return replace_unshown(text, false);
+}
+
+char *text_replace_controls(char *text)
+{
+    return replace_unshown(text, true);
 }

@@ -31,4 +31,7 @@ const char *text_pack(char **space, const char *text);
  */
 char *text_make_printable(char *text);
 
+/* The same for a name from a file, whose other bytes stay as they are, UTF-8 or not. */
+char *text_replace_controls(char *text);
+
 #endif

@@ -127,11 +127,18 @@ local function words_from_plugin(job_desc)
     end
 end
 
--- As sbatch reads a script: up to the first line that is neither empty nor a comment.
+-- A job that is not heterogeneous counts as its own leader.
+local function is_leader(job_desc)
+    local offset = job_desc.het_job_offset
+    return not offset or offset == 0 or offset == NO_VAL
+end
+
+-- As sbatch reads a script: up to the first command, or the end of the first component.
 local function words_from_script(script)
     local words
     for line in script:gmatch("[^\r\n]+") do
-        if not line:match("^%s*#") and line:match("%S") then
+        local ends_component = line:match("^#SBATCH%s+hetjob") or line:match("^#SBATCH%s+packjob")
+        if ends_component or (not line:match("^%s*#") and line:match("%S")) then
             break
         end
         local options = line:match("^#SBATCH(%s[^#]*)") or ""
@@ -152,7 +159,8 @@ local function words_without_plugin(job_desc)
     end
     local words = job_desc.environment.SLURM_SHARP
     if not words or words == "" then
-        words = words_from_script(job_desc.script) or has_word(job_desc.network, "sharp") and "preferred"
+        words = is_leader(job_desc) and words_from_script(job_desc.script) or
+                    has_word(job_desc.network, "sharp") and "preferred"
         if words then
             job_desc.environment.SLURM_SHARP = words
         end
@@ -218,8 +226,7 @@ function sharp.submit(job_desc, partitions)
     end
     -- Slurm lets only a heterogeneous job's leader have licences, and never mixes "a|b" with others.
     -- sharp_am holds such jobs to the same limits once they have nodes.
-    local offset = job_desc.het_job_offset
-    if (offset and offset ~= 0 and offset ~= NO_VAL) or asked:find("|", 1, true) or
+    if not is_leader(job_desc) or asked:find("|", 1, true) or
         not waits(words or default_words(job_desc, partitions, site), site) then
         return slurm.SUCCESS
     end

@@ -177,6 +177,8 @@ void core_release_run(struct core *core, struct job_name name, int64_t stamp, in
             waiter->done(waiter, OUTCOME_NO_MEMORY, NULL);
         return;
     }
+    if (core_is_from_the_future(core, job->released_stamp) && !core_is_from_the_future(core, stamp))
+        job->released_stamp = 0; /* the clock was put back */
     if (stamp > job->released_stamp ||
         (restart > job->released_restart && job->released_restart >= 0))
         job->released_restart = restart;

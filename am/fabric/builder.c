@@ -44,7 +44,7 @@ int builder_add_node(struct builder *builder, const struct node *node, struct er
         return fail_memory(error);
     builder->is_checked = false;
     nodes[builder->node_count] = *node;
-    nodes[builder->node_count++].description = text_make_printable(description);
+    nodes[builder->node_count++].description = text_replace_controls(description);
     return 0;
 }
 

@@ -374,7 +374,7 @@ static int read_row(struct reading *reading, char *line, struct error *error)
     /* The name was made of parts of the line, so it fits there. */
     snprintf(line, room, "%s", row.name);
     for (size_t i = 0; i < row.guid_count; i++) {
-        row.guids[i].name = text_make_printable(text_trim(line));
+        row.guids[i].name = text_replace_controls(text_trim(line));
         row.guids[i].line = file->text.line;
         row.guids[i].has_surplus = row.has_surplus;
         if (add_entry(file, row.guids[i], error) < 0)

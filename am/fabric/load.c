@@ -15,7 +15,7 @@ static int read_any_format(struct textfile *file, struct builder *builder, struc
                 return readers[i]->read(file, line, builder, error);
         if (!complaint &&
             (strstr(line, "ibwarn:") || strstr(line, "iberror:") || strstr(line, "ibpanic:")))
-            complaint = text_make_printable(line);
+            complaint = text_replace_controls(line);
     }
     if (complaint)
         return builder_fail(

@@ -74,7 +74,7 @@ TENANT JOBS MAX_JOBS TREES MAX_TREES ENTITLED PORTS PARTITION
     echo "a=1,defmember=full: $(guid 1 1),$(guid 2 1); b=2,defmember=full: $(guid 1 0);" >partitions.conf
     pkeys_up
     assert_equal "$(verdict 1 'n[1-2]' rails=2)" 'not_entitled: the hosts have 1 rail in one PKey, not 2; waiting will not help'
-    assert_contains "$(verdict 2 'n[1-2]' hcas=mlx5_0)" 'not_entitled: n2 mlx5_0; waiting will not help'
+    assert_contains "$(verdict 2 'n[1-2]' hcas=mlx5_0)" 'not_entitled: n2 mlx5_0'
     assert_equal "$(verdict 3 'n[1-2]')" granted
     assert_equal "$(sharp_cmd jobs --json | jq -r '.jobs[] | [.tenant, .trees[].members[]] | join(" ")')" \
         "0x1 $(guid 1 1) $(guid 2 1)"

@@ -111,7 +111,7 @@ tenant/sat/packed tenant/sat/scattered tenant/llt/packed tenant/llt/scattered"
 5,0,0,10|4 fields, where the header has 6
 5,0,0,-10,2,a|"-10" is no duration
 5,0,0,1.000,2,a|"1.000" is no duration
-5,0,01/02/2024,10,2,a|"01/02/2024" is no time
+5,0,01/02/2024,10,2,a|the date in "01/02/2024" is ambiguous
 5,0,2024-02-31T00:00:00,10,2,a|"2024-02-31T00:00:00" is no time
 5,0,0,10,0,a|"0" is no number of nodes
 5,0,0,10,2,"a|a quotation mark is out of place

@@ -52,3 +52,11 @@ need_data() {
     DATA=${SHARP_TEST_DATA-}
     [[ -n $DATA && -d $DATA/fabrics ]] || skip "no public fabrics and traces: set SHARP_TEST_DATA"
 }
+
+# recipe PAGE WORD: the first block of code in docs/PAGE that has the word, as the reader would copy it.
+recipe() {
+    awk -v word="$2" '/^```/ { if (inside && index(block, word)) { printf "%s", block; found = 1; exit }
+                               inside = !inside; block = ""; next }
+                      inside { block = block $0 "\n" }
+                      END { exit !found }' "$SOURCE_DIR/docs/$1"
+}

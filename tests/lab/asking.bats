@@ -192,7 +192,9 @@ END
     assert_lacks "$(cat out)" 'the script ran'
 }
 
-@test "wrong words that reach a job past the plugin are reported there" {
-    batch --export=ALL,SLURM_SHARP=requird -N2 --wrap true
-    assert_contains "$(job_output "$id")" 'sharp: bad_request: SLURM_SHARP: unknown word "requird"'
+@test "wrong words that get past the plugin are refused by job_submit.lua, or reported in the job" {
+    run ! submit --export=ALL,SLURM_SHARP=requird -N2 --wrap true
+    assert_contains "$output" 'sharp: unknown word "requird"'
+    batch --export=ALL,SLURM_SHARP=rails=0 -N2 --wrap true
+    assert_contains "$(job_output "$id")" 'sharp: bad_request: SLURM_SHARP: "rails=0" needs a number'
 }

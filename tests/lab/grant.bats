@@ -25,7 +25,7 @@ teardown_file() { lab_down; }
     assert_equal "$(sort -u <<<"$output" | wc -l)" 1
     assert_equal "$(sed -E 's/_ID=lab-[0-9]+-[0-9a-f]{8}/_ID=I/; s/_KEY=[0-9a-f]{32}/_KEY=K/' <<<"${lines[0]}")" \
         "$(printf '%s\n' NCCL_COLLNET_ENABLE=1 SHARP_AM_ADDRESS=127.0.0.1:6136 SHARP_COLL_ENABLE_SAT=1 \
-            SHARP_GRANT=granted SHARP_GRANT_HCAS=mlx5_0:1,mlx5_1:1 SHARP_GRANT_ID=I SHARP_GRANT_KEY=K \
+            SHARP_GRANT=granted SHARP_GRANT_GROUP=0 SHARP_GRANT_HCAS=mlx5_0:1,mlx5_1:1 SHARP_GRANT_ID=I SHARP_GRANT_KEY=K \
             SHARP_GRANT_TYPE=sat SHARP_SR_QUERY_SOURCE=2 SHARP_USE_USER_QKEY=FALSE | sort | xargs)"
 }
 
@@ -95,7 +95,7 @@ teardown_file() { lab_down; }
 
 @test "a refused batch job that requires SHARP fails, with the reason in its output" {
     local id
-    id=$(submit --sharp=required -N1 --wrap 'echo the script ran')
+    id=$(submit --sharp=required,rails=3 -N2 --wrap 'echo the script ran')
     wait_for 20 job_is "$id" FAILED
     assert_contains "$(job_output "$id")" 'sharp: denied: too_few_hcas'
     assert_lacks "$(job_output "$id")" 'the script ran'

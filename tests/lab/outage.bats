@@ -5,7 +5,7 @@ load ../helpers/lab
 
 SHOW='echo "$SHARP_GRANT [$NCCL_COLLNET_ENABLE] ${SHARP_GRANT_REASON%%:*}"'
 
-setup() { lab_up --site max_requeues=2 --site silence_ms=500; }
+setup() { lab_up --site max_requeues=2 --site hold_in_outage=no --site silence_ms=500; }
 teardown() { lab_down; }
 
 

@@ -1,0 +1,84 @@
+#!/usr/bin/env bats
+# Limits where administrators keep them: in Slurm's account tree, and with sacctmgr.
+# shellcheck disable=SC2016,SC2154
+load ../helpers/lab
+load ../helpers/accounts
+
+setup_file() {
+    need_other_user
+    accounts_lab_up --nodes 8
+}
+teardown_file() { lab_down; }
+setup() { cd "$SHARP_LAB_DIR" || return; }
+teardown() { end_all_jobs; }
+
+verdict_of() { as_user "$1" srun --sharp -w 'n[7-8]' "${@:2}" true 2>&1; }
+verdict_has() { [[ $(verdict_of "${@:2}") == *"$1"* ]]; }
+hold_as() {
+    local id
+    id=$(as_user "$1" sbatch --parsable -o /dev/null --sharp -w 'n[1-2]' "${@:2}" --wrap 'exec sleep 600') &&
+        wait_for 20 is_granted "$id"
+}
+
+@test "a limit, an entitlement and enforcement that name an account cover those below it" {
+    in_lab sharp_cmd tenants science --max-jobs 1
+    hold_as user1 -A physics
+    assert_contains "$(verdict_of user2 -A chem)" 'tenant_limit: science, with the accounts below it, holds 1 job (limit 1)'
+    assert_contains "$(verdict_of user3 -A lab)" granted
+    in_lab sharp_cmd tenants --json | json_is '.tenants[] | select(.tenant == "science") | .jobs == 1'
+    in_lab sharp_cmd tenants science --max-jobs 0 --entitled no
+    in_lab sharp_cmd mode observe --accounts science
+    assert_contains "$(verdict_of user2 -A chem)" 'SHARP is switched off for science and the accounts below it'
+    assert_equal "$(verdict_of user3 -A lab)" ''
+
+    sharp_lab kill watch
+    sharp_lab kill sharp_am
+    sharp_lab start sharp_am
+    assert_contains "$(verdict_of user2 -A chem)" 'switched off for science'
+    sharp_lab start watch
+    in_lab sharp_cmd tenants science --entitled yes
+    in_lab sharp_cmd mode enforce --accounts ''
+}
+
+@test "sacctmgr's limits bind a job that takes no licence, within 10 s" {
+    local target limit whose
+    hold_as user1 -A physics --qos normal
+    while IFS='|' read -r target limit whose; do
+        # shellcheck disable=SC2086
+        in_lab sacctmgr --immediate modify $target set "$limit=license/sharp=1" </dev/null
+        wait_for 10 verdict_has "$whose holds 1 job (limit 1, set in Slurm" user1 -A physics </dev/null
+        # shellcheck disable=SC2086
+        in_lab sacctmgr --immediate modify $target set "$limit=license/sharp=-1" </dev/null
+    done <<'END'
+account science|GrpTRES|account science
+user user1 account=physics|GrpTRES|user user1 in account physics
+qos normal|MaxTRESPerUser|user user1 in QOS normal
+END
+    wait_for 10 verdict_has granted user1 -A physics
+}
+
+@test "a name that Slurm does not know gets a warning" {
+    run -0 in_lab sharp_cmd tenants sceince --max-jobs 0
+    assert_contains "$output" 'warning: tenant_max_jobs names the account sceince, which Slurm does not know'
+    run -0 in_lab sharp_cmd mode --partitions mian,main
+    assert_contains "$output" 'the partition mian,'
+    assert_lacks "$output" 'the partition main'
+    assert_contains "$(in_lab sharp_cmd doctor)" 'names the account sceince'
+    in_lab sharp_cmd mode --partitions ''
+}
+
+@test "use shows in sacct, and in the history by period, tenant and user" {
+    local id since
+    since=$(date +%FT%T)
+    id=$(as_user user2 sbatch --parsable -W -o /dev/null -A chem --sharp=wait -N2 --wrap 'sleep 1')
+    is_in_sacct() { bash -c "$(recipe accounts.md sacct | sed 's/^/sharp_lab run -- /')" | grep -q "^$id|user2|chem|.*license/sharp=1.*granted type=sat"; }
+    wait_for 20 is_in_sacct
+    wait_for 20 events_are "$id" 'granted released'
+    in_lab sharp_cmd history --json --since "$since" --tenant science --user user2 | json_is "[.events[].job] | unique == [\"$id\"]"
+    in_lab sharp_cmd history --json --until 2000-01-01 | json_is '.events == []'
+    in_lab sharp_cmd history --json --tree-hours --since "$since" --user user2 |
+        json_is '.usage[0] | .tenant == "chem" and .grants == 1 and .tree_seconds >= 2'
+    in_lab sacctmgr --immediate rollup "$(date +%FT%H:00)" "$(date -d '+1 hour' +%FT%H:00)"
+    assert_contains "$(start=$(date +%FT%H:00) end=$(date -d '+1 hour' +%FT%H:00) \
+        bash -c "$(recipe accounts.md sreport | sed 's/^/sharp_lab run -- /')")" 'chem|user2|'
+}
