@@ -30,6 +30,7 @@ FILL_IN = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed \
 	-e 's|@pkglibdir[@]|$(pkglibdir)|g' -e 's|@pkgdatadir[@]|$(pkgdatadir)|g' \
 	-e 's|@confdir[@]|$(confdir)|g' -e 's|@localstatedir[@]|$(localstatedir)|g' \
 	-e 's|@PROGRAM_PREFIX[@]|$(PROGRAM_PREFIX)|g' -e 's|@VERSION[@]|$(VERSION)|g' \
+	-e 's|@SLURM_PLUGIN_DIR[@]|$(SLURM_PLUGIN_DIR)|g' \
 	-e 's|@SLURM_RELEASE[@]|$(SLURM_RELEASE)|g' -e 's|@SLURM_PREFIX[@]|$(SLURM_PREFIX)|g' \
 	$< >$@
 
@@ -42,6 +43,7 @@ include an/Makefile.inc
 include libsharp/Makefile.inc
 include common/rdma/Makefile.inc
 include spank/Makefile.inc
+include steer/Makefile.inc
 include slurm-conf/Makefile.inc
 include lab/Makefile.inc
 include man/Makefile.inc
@@ -52,4 +54,5 @@ include bench/Makefile.inc
 # The preprocessor's flags, for scripts/lint.
 CLEANFILES += lint-flags
 lint-flags: Makefile
-	$(AM_V_GEN)printf '%s\n' -std=c11 -I$(abs_builddir) -I$(abs_srcdir) $(AM_CPPFLAGS) >$@
+	$(AM_V_GEN)printf '%s\n' -std=c11 -I$(abs_builddir) -I$(abs_srcdir) $(AM_CPPFLAGS) \
+		$(SLURM_SOURCE_CFLAGS) >$@

@@ -25,6 +25,7 @@ PKG_CHECK_MODULES([HTTP], [libevent_extra >= 2.1.8 libevent_openssl libssl])
 PKG_CHECK_MODULES([CURL], [libcurl >= 7.61])
 SHARP_RDMA
 SHARP_SLURM
+SHARP_SLURM_SOURCE
 SHARP_PACKAGING
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],

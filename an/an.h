@@ -15,11 +15,14 @@
 #include "common/soft/datagram.h"
 #include "common/soft/endpoint.h"
 #include "common/soft/frame.h"
+#include "common/use.h"
 #include "common/wire/protocol.h"
 
 enum {
     AN_MAX_PORTS = 256,
     AN_MAX_SOURCES = 64,
+    AN_USES_PER_REPLY = 32,
+    AN_MAX_USES = 4096,
 };
 
 struct node {
@@ -55,6 +58,7 @@ struct part {
     uint64_t session; /* the last in which sharp_am has set it */
     struct group *groups;
     unsigned group_count;
+    unsigned reported_uses; /* a bit for each enum use_outcome */
     struct part *prev, *next;
 };
 
@@ -101,6 +105,7 @@ struct an {
     struct link *links, *busy_links, *ended_links;
     struct control control;
     struct traps traps;
+    json_object *uses; /* that sharp_am has not been told of */
     int64_t part_count, group_count, connection_count, stranger_count, fragment_count;
 };
 
@@ -121,6 +126,9 @@ const struct neighbour *part_find_child(const struct part_config *config, uint64
 void part_drop(struct an *an, struct part *part);
 /* Drops the parts that were not set in this session, or all. */
 void parts_sweep(struct an *an, bool all);
+
+/* Has sharp_am told, once, what became of the part's tree. */
+void part_note_use(struct an *an, struct part *part, enum use_outcome outcome);
 
 /* rdma_join.c */
 int rdma_join_open(struct an *an, struct error *error);

@@ -40,6 +40,19 @@ static json_object *reply_new(json_object *request)
     return reply;
 }
 
+/* As many as fit into a datagram; the rest go with the next. */
+static json_object *take_uses(struct an *an)
+{
+    json_object *taken = json_object_new_array();
+    size_t count = 0;
+
+    for (; count < json_length(an->uses) && count < AN_USES_PER_REPLY; count++)
+        json_push(taken, json_object_get(json_object_array_get_idx(an->uses, count)));
+    if (count)
+        json_object_array_del_idx(an->uses, 0, count);
+    return taken;
+}
+
 static json_object *run_request(struct an *an, json_object *request)
 {
     json_object *operations = json_get(request, "operations", json_type_array);
@@ -52,6 +65,7 @@ static json_object *run_request(struct an *an, json_object *request)
     }
     json_put(reply, "refusals", refusals);
     json_put(reply, "traps", traps_take(&an->traps));
+    json_put(reply, "uses", take_uses(an));
     json_put_int(reply, "tree_parts", an->part_count);
     json_put_int(reply, "groups", an->group_count);
     json_put_int(reply, "connections", an->connection_count);

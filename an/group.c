@@ -23,6 +23,9 @@ void group_end(struct group *group, enum close_cause cause, const char *format, 
         link_dismiss(child, cause, text);
     if (group->parent)
         link_dismiss(group->parent, cause, text);
+    if (group->ready && !group->part->config.has_parent &&
+        !(group->part->reported_uses >> USE_USED & 1))
+        part_note_use(group->an, group->part, USE_CONNECTED);
     DL_DELETE(group->part->groups, group);
     group->part->group_count--;
     group->an->group_count--;
@@ -90,10 +93,12 @@ static bool contribute(struct link *link, struct packet *packet)
         return true;
     }
     group->an->fragment_count++;
-    if (group->parent)
+    if (group->parent) {
         link_queue(group->parent, total);
-    else
+    } else {
+        part_note_use(group->an, group->part, USE_USED);
         group_send_down(group, total);
+    }
     packet_release(total);
     return true;
 }

@@ -59,6 +59,11 @@ static void call_parent(struct group *group)
         call_parent_here(group);
 }
 
+static bool has_one_stream(const struct an *an, const struct part *part)
+{
+    return an->settings->strict && part->config.streams;
+}
+
 /* A group that is ready takes nobody in, so its name is free for the next. */
 static struct group *find_or_add(struct an *an, struct part *part, const struct hello *hello)
 {
@@ -68,7 +73,7 @@ static struct group *find_or_add(struct an *an, struct part *part, const struct 
         if (!group->ready && !memcmp(group->id, hello->group, sizeof group->id))
             return group;
     }
-    if (part->group_count >= an->settings->max_groups_per_tree ||
+    if (part->group_count >= (has_one_stream(an, part) ? 1 : an->settings->max_groups_per_tree) ||
         !(group = calloc(1, sizeof *group)))
         return NULL;
     *group = (struct group){.an = an, .part = part, .ranks = hello->ranks};
@@ -91,7 +96,11 @@ static void enter(struct link *link, const struct hello *hello, struct part *par
         return;
     }
     if (!group || group->child_count >= LINKS_PER_CHILD * part->config.child_count) {
-        link_dismiss(link, CLOSE_FULL, "the tree has no room for one more group");
+        part_note_use(link->an, part, USE_FELL_BACK);
+        link_dismiss(link, CLOSE_FULL,
+                     has_one_stream(link->an, part)
+                         ? "another group streams on the tree, and a switch has room for one"
+                         : "the tree has no room for one more group");
         return;
     }
     link_set_state(link, LINK_OPEN);

@@ -231,3 +231,17 @@ void parts_sweep(struct an *an, bool all)
     if (!all && an->part_count < before)
         log_info("removed %" PRId64 " parts of trees that no grant holds", before - an->part_count);
 }
+
+void part_note_use(struct an *an, struct part *part, enum use_outcome outcome)
+{
+    if (part->reported_uses >> outcome & 1 || json_length(an->uses) >= AN_MAX_USES)
+        return;
+    part->reported_uses |= 1U << outcome;
+    json_object *use = json_object_new_object();
+    json_put(use, "grant",
+             json_object_new_string_len(part->config.tree, (int)strcspn(part->config.tree, "/")));
+    json_put_text(use, "outcome", use_outcome_name(outcome));
+    if (!an->uses)
+        an->uses = json_object_new_array();
+    json_push(an->uses, use);
+}

@@ -143,4 +143,5 @@ void an_close(struct an *an)
     if (an->tick)
         event_free(an->tick);
     json_object_put(an->control.last_reply);
+    json_object_put(an->uses);
 }

@@ -14,4 +14,4 @@ static const struct setting rows[] = {
 #undef SETTING
 };
 
-const struct setting_table an_settings_table = {rows, COUNT_OF(rows)};
+const struct setting_table an_settings_table = {.rows = rows, .count = COUNT_OF(rows)};

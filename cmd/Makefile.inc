@@ -1,5 +1,5 @@
 bin_PROGRAMS += bin/sharp_cmd
-bin_sharp_cmd_SOURCES = cmd/main.c cmd/moment.c cmd/moment.h cmd/cli.c cmd/cli.h cmd/locate.c cmd/locate.h \
+bin_sharp_cmd_SOURCES = cmd/main.c cmd/moment.c cmd/moment.h cmd/cli.c cmd/cli.h \
 	cmd/table.c cmd/table.h cmd/verbs.h
 bin_sharp_cmd_LDADD = $(ALLOC_LIBS) common/libclient.la
 

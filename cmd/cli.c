@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cmd/locate.h"
 #include "common/log.h"
 #include "common/number.h"
+#include "common/wire/locate.h"
 
 enum {
     CALL_TIMEOUT_MS = 60000,
@@ -73,12 +73,14 @@ static enum exit_status read_arguments(struct cli *cli, const struct option_list
 {
     struct option known[CLI_MAX_OPTIONS + 1] = {0};
     const char *verb = cli->verb->name;
+    const char *short_options = cli->verb->takes_settings     ? ":hO:"
+                                : cli->verb->takes_node_count ? ":hN:"
+                                                              : ":h";
 
     for (size_t i = 0; i < options->count; i++)
         known[i] = (struct option){options->items[i]->name, options->items[i]->value != NULL, NULL,
                                    FIRST_LONG_OPTION + (int)i};
-    for (int code; (code = getopt_long(argc, argv, cli->verb->takes_settings ? ":hO:" : ":h", known,
-                                       NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, short_options, known, NULL)) != -1;) {
         if (code == ':')
             return cli_fail(EXIT_USAGE, "%s needs a value", argv[optind - 1]);
         if (code == '?')
@@ -88,6 +90,7 @@ static enum exit_status read_arguments(struct cli *cli, const struct option_list
             return cli_fail(EXIT_USAGE, "more than %d options", CLI_MAX_VALUES);
         const char *name = code == 'h'   ? "help"
                            : code == 'O' ? "config"
+                           : code == 'N' ? "nodes"
                                          : known[code - FIRST_LONG_OPTION].name;
         cli->values[cli->value_count++] = (struct cli_value){name, optarg ? optarg : ""};
     }

@@ -34,6 +34,7 @@ struct verb {
     const char *details;              /* optional paragraph for its --help */
     const struct cli_option *options; /* ends with an empty entry; may be NULL */
     bool takes_settings;              /* adds --topology, --set and -O */
+    bool takes_node_count;            /* -N stands for its option --nodes, as in Slurm */
     bool calls_daemon;                /* adds --am and --munge-socket */
     enum exit_status (*run)(struct cli *cli);
 };

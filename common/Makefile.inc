@@ -36,7 +36,7 @@ common_libwire_la_SOURCES = \
 # Apart from libwire, so that libsharp needs no MUNGE.
 noinst_LTLIBRARIES += common/libclient.la
 common_libclient_la_SOURCES = \
-	common/wire/client.c common/wire/client.h \
+	common/wire/locate.c common/wire/locate.h common/wire/client.c common/wire/client.h \
 	common/wire/sack.c common/wire/sack.h \
 	common/wire/seal.c common/wire/seal.h
 common_libclient_la_LIBADD = common/libwire.la $(MUNGE_LIBS) $(CRYPTO_LIBS)

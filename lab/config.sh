@@ -101,10 +101,15 @@ write_fabric() {
     fi
 }
 
+# sharp_am warns of a key that is given twice.
+keep_last_values() {
+    tac | awk '!/^[a-z]/ || !seen[$1]++' | tac
+}
+
 write_am_config() {
     (
         umask 077
-        cat "$DATA_DIR/slurm-conf/sharp_am.cfg" - <<END >"$LAB/etc/sharp_am.cfg"
+        cat "$DATA_DIR/slurm-conf/sharp_am.cfg" - <<END | keep_last_values >"$LAB/etc/sharp_am.cfg"
 
 # The lab's own
 $(setting_lines "topology_file=$TOPOLOGY")

@@ -15,8 +15,8 @@ pkginclude_HEADERS = libsharp/include/slurm-sharp/collectives.h \
 	libsharp/include/slurm-sharp/sharp.h
 
 bin_PROGRAMS += bin/sharp_hello
-bin_sharp_hello_SOURCES = libsharp/hello.c
-bin_sharp_hello_LDADD = libsharp/libslurm-sharp.la
+bin_sharp_hello_SOURCES = libsharp/hello.c libsharp/probe.c libsharp/probe.h
+bin_sharp_hello_LDADD = libsharp/libslurm-sharp.la common/libclient.la common/libcommon.la
 
 bin_PROGRAMS += bin/sharp_benchmark
 bin_sharp_benchmark_SOURCES = libsharp/benchmark.c

@@ -43,6 +43,7 @@ static enum sharp_status read_reply(struct sharp_grant *grant, struct error *err
         .rail_count = get_count(reply, "rails"),
         .group_count = get_count(reply, "groups"),
         .tree_count = (unsigned)json_length(trees),
+        .is_spare = json_get_bool(reply, "spare"),
     };
     if (grant->info.tree_count == 0)
         return fail_with(SHARP_ERR_PROTOCOL, error, "sharp_am's answer lists no tree");

@@ -1,4 +1,4 @@
-/* sharp_hello: run as the tasks of a job, checks its grant. It uses the public interface alone. */
+/* sharp_hello: run as the tasks of a job, checks its grant through the public interface. */
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdbool.h>
@@ -7,11 +7,13 @@
 #include <string.h>
 
 #include "libsharp/include/slurm-sharp/collectives.h"
+#include "libsharp/probe.h"
 
 static const char help[] =
     "Usage: srun --sharp sharp_hello [-d DEVICE[:PORT]] [-v LEVEL]\n"
     "Checks the job's grant on each node, and ends with \"Test Passed.\" and status 0.\n"
     "Under driver soft, all the tasks do an allreduce on every rail, and check the sums.\n"
+    "In a job that did not ask for SHARP, it only says whether the cluster has it.\n"
     "\n"
     "  -d DEVICE[:PORT]  fail unless this adapter is in the grant\n"
     "  -v LEVEL          from 3 up, every task lists the trees; otherwise only the first\n"
@@ -138,12 +140,19 @@ static int run(const char *device, bool lists_trees)
 {
     struct sharp_grant *grant;
     struct sharp_error error;
-    bool passed =
-        sharp_grant_open(NULL, &grant, &error) == SHARP_OK && check_node(grant, device, &error);
+    bool passed = sharp_grant_open(NULL, &grant, &error) == SHARP_OK;
 
-    if (passed && lists_trees)
-        print_trees(grant);
-    passed = passed && check_data(grant, lists_trees, &error);
+    if (passed && sharp_grant_info(grant)->is_spare) {
+        printf("%s is a spare: it has the job's key, and is in no tree.\n",
+               sharp_grant_info(grant)->host);
+    } else if (passed) {
+        passed = check_node(grant, device, &error);
+        if (passed && lists_trees)
+            print_trees(grant);
+        passed = passed && check_data(grant, lists_trees, &error);
+    } else if (is_in_unasked_job()) {
+        passed = probe_cluster(error.message, sizeof error.message);
+    }
     if (!passed)
         fprintf(stderr, "sharp_hello: %s\n", error.message);
     puts(passed ? "Test Passed." : "Test Failed.");

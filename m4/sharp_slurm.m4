@@ -37,3 +37,30 @@ AC_DEFUN([SHARP_SLURM], [
     AC_SUBST([SLURM_PREFIX])
     AM_CONDITIONAL([HAVE_SLURM], [test "$with_slurm" != no])
 ])
+
+# Finds what the scheduler plugin needs. Sets SLURM_SOURCE_CFLAGS, SLURM_PLUGIN_DIR and HAVE_SLURM_SOURCE.
+AC_DEFUN([SHARP_SLURM_SOURCE], [
+    AC_ARG_WITH([slurm-source],
+        [AS_HELP_STRING([--with-slurm-source=DIR],
+            [build the scheduler plugin, with the source of exactly the installed Slurm])],
+        [], [with_slurm_source=no])
+    AC_ARG_VAR([SLURM_PLUGIN_DIR], [where Slurm's own select_cons_tres.so is])
+    AS_IF([test "$with_slurm_source" != no], [
+        AS_IF([test "$with_slurm" = no || test ! -f "$with_slurm_source/src/slurmctld/slurmctld.h"],
+            [AC_MSG_ERROR([--with-slurm-source needs an installed Slurm, and the directory of its source])])
+        with_slurm_source=`cd "$with_slurm_source" && pwd`
+        source_version=`sed -n 's/^ *Version:[[[:space:]]]*//p' "$with_slurm_source/META"`
+        AS_IF([test "$source_version" != "$SLURM_RELEASE.$((slurm_number % 256))"],
+            [AC_MSG_ERROR([$with_slurm_source is the source of Slurm $source_version, and $slurm_summary is installed])])
+        for dir in "$SLURM_PREFIX"/lib*/slurm "$SLURM_PREFIX"/lib/*/slurm "$SLURM_PREFIX"/lib/*/slurm-wlm; do
+            AS_IF([test -z "$SLURM_PLUGIN_DIR" && test -f "$dir/select_cons_tres.so"], [SLURM_PLUGIN_DIR=$dir])
+        done
+        AS_IF([test ! -f "$SLURM_PLUGIN_DIR/select_cons_tres.so"],
+            [AC_MSG_ERROR([Slurm's select_cons_tres.so is not found; install its plugins, or set SLURM_PLUGIN_DIR])])
+        # Searched last, so that Slurm's installed headers and our own config.h come first.
+        SLURM_SOURCE_CFLAGS="-DNDEBUG -idirafter $with_slurm_source"
+        slurm_summary="$slurm_summary, with the scheduler plugin"
+    ])
+    AC_SUBST([SLURM_SOURCE_CFLAGS])
+    AM_CONDITIONAL([HAVE_SLURM_SOURCE], [test "$with_slurm_source" != no])
+])

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/hostlist.h"
+#include "common/log.h"
 #include "common/number.h"
 #include "common/wire/protocol.h"
 #include "spank/comment.h"
@@ -14,6 +16,7 @@ enum {
     /* Of the jobs in one's way, the watcher sees to any more than these. */
     MAX_HOLDERS = 64,
     CALL_TIMEOUT_MS = 15000,
+    REST_MS = 30 * 60 * 1000,
 };
 
 static int compare_names(const void *a, const void *b)
@@ -47,10 +50,26 @@ const char *end_cause(const struct slurm_job *job, const char *otherwise)
     return job->was_preempted ? "the job was preempted" : otherwise;
 }
 
+/*
+ * Slurm 22.05 without slurmdbd refuses every update of a job that has shrunk, after making the
+ * caller wait for five seconds. So a job whose update failed is left alone for a while.
+ */
 static void rewrite_record(const struct slurm_job *job, char *comment)
 {
-    if (comment && strcmp(comment, job->comment))
-        controller_set_comment(job->id, comment, NULL);
+    static struct {
+        uint32_t id;
+        int64_t until;
+    } resting[256];
+    size_t slot = job->id % COUNT_OF(resting);
+    struct error error;
+
+    if (comment && strcmp(comment, job->comment) &&
+        (resting[slot].id != job->id || resting[slot].until < clock_steady_ms()) &&
+        controller_set_comment(job->id, comment, &error) < 0) {
+        log_warning("job %u: its record is out of date: %s", job->id, error.text);
+        resting[slot].id = job->id;
+        resting[slot].until = clock_steady_ms() + REST_MS;
+    }
     free(comment);
 }
 
@@ -71,9 +90,11 @@ static void keep_record_true(const struct site *site, json_object *held,
 {
     json_object *json = json_get(held, "verdict", json_type_object);
     struct attempts attempts = comment_attempts(job->comment);
-    struct verdict recorded, now;
+    struct verdict recorded = {0}, now;
 
-    if (!json || !site->admin_comment || !comment_read_grant(job->comment, job->restart, &recorded))
+    if (!json || !site->admin_comment ||
+        (!comment_read_grant(job->comment, job->restart, &recorded) &&
+         !json_get_bool(held, "needs_record")))
         return;
     verdict_from_json(json, &now);
     memcpy(now.asked_hcas, recorded.asked_hcas, sizeof now.asked_hcas);

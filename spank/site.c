@@ -61,7 +61,7 @@ static const struct setting rows[] = {
 #undef SETTING
 };
 
-const struct setting_table site_table = {rows, COUNT_OF(rows)};
+const struct setting_table site_table = {.rows = rows, .count = COUNT_OF(rows)};
 
 int site_load(struct site *site, const char *path, int count, char *const *arguments,
               setting_warn_fn warn)

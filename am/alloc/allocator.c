@@ -1,6 +1,8 @@
 #include "am/alloc/allocator.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 #include "am/alloc/state.h"
 
@@ -146,21 +148,90 @@ void allocator_release(struct allocator *allocator, struct holding *holding)
         ledger_close(&allocator->ledger, holding);
 }
 
+struct holding *allocator_outline(const struct allocator *allocator, const struct holder *holder,
+                                  struct placement *placement)
+{
+    struct holding *holding = holding_create(holder, placement);
+
+    for (uint32_t i = 0; holding && i < holding->placement.tree_count; i++)
+        booking_follow_tree(holding->bookings[i], &allocator->graph, &holding->placement.trees[i]);
+    return holding;
+}
+
 struct holding *allocator_restore(struct allocator *allocator, const struct holder *holder,
                                   struct placement *placement, unsigned *missing)
 {
-    struct holding *holding = holding_create(holder, placement);
+    struct holding *holding = allocator_outline(allocator, holder, placement);
     unsigned lacking = 0;
 
-    for (uint32_t i = 0; holding && i < holding->placement.tree_count; i++) {
-        booking_follow_tree(holding->bookings[i], &allocator->graph, &holding->placement.trees[i]);
+    for (uint32_t i = 0; holding && i < holding->placement.tree_count; i++)
         lacking += holding->bookings[i]->missing;
-    }
     if (holding)
         ledger_enter(&allocator->ledger, holding);
     if (missing)
         *missing = lacking;
     return holding;
+}
+
+void allocator_enter(struct allocator *allocator, struct holding *holding, bool is_claim)
+{
+    holding->is_claim = is_claim;
+    ledger_enter(&allocator->ledger, holding);
+}
+
+void allocator_lift(struct allocator *allocator, struct holding *holding)
+{
+    ledger_lift(&allocator->ledger, holding);
+}
+
+uint64_t allocator_revision(const struct allocator *allocator)
+{
+    return allocator->ledger.last_serial + allocator->ledger.closings;
+}
+
+uint64_t holding_serial(const struct holding *holding)
+{
+    return holding->serial;
+}
+
+/* "mlx5_0+mlx5_1:1" names mlx5_0:1 and mlx5_1:1. */
+static bool is_named(const char *names, const char *label)
+{
+    for (size_t length; (length = strcspn(names, "+")); names += length + (names[length] == '+'))
+        if (!strncasecmp(label, names, length) && (!label[length] || label[length] == ':'))
+            return true;
+    return false;
+}
+
+enum reach allocator_host_reach(const struct allocator *allocator, uint32_t index,
+                                const struct shape *shape)
+{
+    const struct fabric *fabric = allocator->fabric;
+    const struct fabric_host *host = &fabric->hosts[index];
+    const struct ledger *ledger = &allocator->ledger;
+    int64_t limit = allocator->settings->reservation_max_jobs_per_hca;
+    bool streams = shape->type == TREE_SAT;
+    unsigned wanted = 0, to_leaf = 0, to_fabric = 0;
+
+    for (uint32_t i = 0; allocator->settings->driver == DRIVER_UFM && i < host->adapter_count; i++)
+        if (ledger->adapters[host->rails[i]].jobs)
+            return REACH_NOWHERE;
+    for (uint32_t i = 0; i < host->rail_count; i++) {
+        uint32_t adapter = host->rails[i], leaf = fabric->adapters[adapter].switch_index;
+        const struct adapter_load *load = &ledger->adapters[adapter];
+        if (shape->hcas[0] && !is_named(shape->hcas, allocator->graph.labels[adapter]))
+            continue;
+        wanted++;
+        if ((limit && load->jobs >= limit) || (streams && load->streams) || leaf == FABRIC_NONE ||
+            !bitset_has(ledger->capacity.roomy[shape->type], leaf))
+            continue;
+        to_leaf++;
+        to_fabric += !streams || ledger->capacity.loads[leaf].free_cables;
+    }
+    wanted = shape->rails ? shape->rails : wanted;
+    return !wanted || to_leaf < wanted ? REACH_NOWHERE
+           : to_fabric < wanted        ? REACH_LEAF
+                                       : REACH_FABRIC;
 }
 
 const struct holder *holding_holder(const struct holding *holding)

@@ -118,6 +118,27 @@ void allocator_release(struct allocator *allocator, struct holding *holding);
 struct holding *allocator_restore(struct allocator *allocator, const struct holder *holder,
                                   struct placement *placement, unsigned *missing);
 
+/* As allocator_restore, but the holding is in no ledger. */
+struct holding *allocator_outline(const struct allocator *allocator, const struct holder *holder,
+                                  struct placement *placement);
+/*
+ * For planning ahead. Entering takes over a holding that is in no ledger, whatever it overlaps; a
+ * refusal calls a claim what is kept for a waiting job. Lifting hands it back.
+ */
+void allocator_enter(struct allocator *allocator, struct holding *holding, bool is_claim);
+void allocator_lift(struct allocator *allocator, struct holding *holding);
+
+/* How far a new tree could reach from a host, judged by its adapters and leaves alone. */
+enum reach {
+    REACH_NOWHERE,
+    REACH_LEAF,
+    REACH_FABRIC,
+};
+
+/* The shape's type must not be TREE_ANY. Not for snapshots. */
+enum reach allocator_host_reach(const struct allocator *allocator, uint32_t host,
+                                const struct shape *shape);
+
 struct repair {
     unsigned rebuilt, lost; /* trees */
 };
@@ -141,6 +162,10 @@ ptrdiff_t allocator_drop_hosts(struct allocator *allocator, struct holding *hold
 /* Valid until the holding changes. */
 const struct placement *holding_placement(const struct holding *holding);
 const struct holder *holding_holder(const struct holding *holding);
+/* Rises along the ledger's list. A holding that changes gets a new one. */
+uint64_t holding_serial(const struct holding *holding);
+/* Rises with every change to the ledger. */
+uint64_t allocator_revision(const struct allocator *allocator);
 /* The holding after `previous`, the first after NULL, and NULL at the end. */
 const struct holding *allocator_next_holding(const struct allocator *allocator,
                                              const struct holding *previous);

@@ -258,11 +258,20 @@ void ledger_enter(struct ledger *ledger, struct holding *holding)
     DL_APPEND(ledger->holdings, holding);
 }
 
+void ledger_lift(struct ledger *ledger, struct holding *holding)
+{
+    for (uint32_t i = 0; i < holding->placement.tree_count; i++) {
+        struct booking *booking = holding->bookings[i], whole = *booking;
+        ledger_unbook(ledger, booking);
+        *booking = whole;
+    }
+    DL_DELETE(ledger->holdings, holding);
+    ledger->closings++;
+}
+
 void ledger_close(struct ledger *ledger, struct holding *holding)
 {
-    for (uint32_t i = 0; i < holding->placement.tree_count; i++)
-        ledger_unbook(ledger, holding->bookings[i]);
-    DL_DELETE(ledger->holdings, holding);
+    ledger_lift(ledger, holding);
     holding_free(holding);
 }
 

@@ -46,6 +46,7 @@ struct ledger {
     struct holding *holdings; /* by serial */
     uint64_t last_serial;
     uint64_t takings; /* counts the changes that took something, and so outdate proposals */
+    uint64_t closings;
     bool ids_overlap; /* restored grants have used one id twice on a switch */
 };
 
@@ -71,7 +72,9 @@ void booking_follow_tree(struct booking *booking, const struct graph *graph,
 
 /* Takes over the holding, and books all its bookings. */
 void ledger_enter(struct ledger *ledger, struct holding *holding);
-/* Gives all its bookings back, and frees it. */
+/* Gives all its bookings back, and hands it to the caller, who may enter it again. */
+void ledger_lift(struct ledger *ledger, struct holding *holding);
+/* The same, but frees it. */
 void ledger_close(struct ledger *ledger, struct holding *holding);
 /* Call after changing a holding's bookings, so that snapshots copy it again. */
 void ledger_touch(struct ledger *ledger, struct holding *holding);

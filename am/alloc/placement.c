@@ -272,7 +272,7 @@ static bool reaches_root(const struct tree *tree, const struct tree_link *sorted
     return true;
 }
 
-static int check_shape(const struct tree *tree, struct error *error)
+int tree_check_shape(const struct tree *tree, struct error *error)
 {
     struct tree_link *sorted = calloc(tree->link_count + 1, sizeof *sorted);
     bool sound = true;
@@ -316,7 +316,7 @@ static int read_tree(json_object *json, const struct placement *placement, struc
     for (uint32_t i = 0; i < tree->link_count; i++)
         if (read_link(json_object_array_get_idx(links, i), &tree->links[i], error) < 0)
             return -1;
-    return check_shape(tree, error);
+    return tree_check_shape(tree, error);
 }
 
 static int read_placement(json_object *json, struct placement *placement, struct error *error)
@@ -353,4 +353,16 @@ int placement_from_json(json_object *json, struct placement *placement, struct e
         return 0;
     placement_free(placement);
     return -1;
+}
+
+static int by_host(const void *host, const void *member)
+{
+    uint32_t a = *(const uint32_t *)host, b = ((const struct tree_member *)member)->host;
+
+    return (a > b) - (a < b);
+}
+
+const struct tree_member *tree_find_member(const struct tree *tree, uint32_t host)
+{
+    return bsearch(&host, tree->members, tree->member_count, sizeof *tree->members, by_host);
 }

@@ -59,6 +59,11 @@ int placement_from_json(json_object *json, struct placement *placement, struct e
 int placement_copy(struct placement *copy, const struct placement *placement);
 void placement_free(struct placement *placement);
 
+/* Fails unless the links form one tree that reaches all the members. */
+int tree_check_shape(const struct tree *tree, struct error *error);
 void tree_free(struct tree *tree);
+
+/* By the host's index in the placement. NULL if it is no member. */
+const struct tree_member *tree_find_member(const struct tree *tree, uint32_t host);
 
 #endif

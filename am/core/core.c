@@ -131,6 +131,7 @@ void core_free(struct core *core)
     journal_abandon(&core->journal);
     queue_free(core);
     accounts_free(core);
+    json_object_put(core->pending);
     jobs_free(core);
     grants_free(core);
     history_free(&core->history);
@@ -220,4 +221,26 @@ const struct grant *core_next_grant(const struct core *core, const struct grant 
 const struct job *core_next_job(const struct core *core, const struct job *previous)
 {
     return previous ? previous->hh.next : core->jobs;
+}
+
+int64_t core_fabric_revision(const struct core *core)
+{
+    return core->fabric_revision;
+}
+
+int64_t core_rules_revision(const struct core *core)
+{
+    return core->rules_revision;
+}
+
+void core_set_pending(struct core *core, const char *cluster, json_object *jobs)
+{
+    if (!core->pending)
+        core->pending = json_object_new_object();
+    json_put(core->pending, cluster, jobs);
+}
+
+json_object *core_pending(const struct core *core)
+{
+    return core->pending;
 }

@@ -15,6 +15,7 @@
 #include "am/core/journal.h"
 #include "am/core/usage.h"
 #include "am/policy/policy.h"
+#include "am/policy/snapshot.h"
 
 struct core;
 
@@ -65,7 +66,8 @@ struct run {
     bool observed;    /* the job must notice nothing */
     bool provisional; /* a refusal that other jobs cause is reported, but not recorded */
     bool knows_host_names, holder_is_suspended;
-    bool unsettled; /* its refusal is not on disk yet */
+    bool is_detached; /* the scheduler plugin reserved it, and does not wait for the verdict */
+    bool unsettled;   /* its refusal is not on disk yet */
     struct grant *grant;
     struct refusal refusal; /* beside a grant: why it is not streaming, if it fell back */
     int64_t arrived_ms, wait_until;
@@ -80,6 +82,8 @@ struct run {
     bool holders_suffice; /* only a change in one of its refusal's holders can help it */
     struct queue_claim claim;
     struct holding *claimed_trees;
+    struct holding_copies kept; /* what the scheduler has planned for jobs ahead of this one */
+    struct queue_claim *kept_claims;
     char *regroup_hosts; /* after a loss: the hosts that are left, of which so many are spare */
     unsigned regroup_spare;
     uint64_t awaited_attempt; /* removals up to this one may yet make room */
@@ -151,6 +155,8 @@ struct reserve_options {
     bool knows_host_names;    /* so that unknown_host is provisional too */
     bool holder_is_suspended; /* as Slurm has said since the provisional refusal */
     int64_t wait_ms;          /* how long to wait for other jobs to make room */
+    bool is_detached;
+    struct holding_copies *kept; /* may be NULL; emptied if a run starts */
 };
 
 /* Decides, or repeats the verdict. By the waiter's timeout it is answered or undone. */
@@ -250,6 +256,14 @@ int core_set_accounts(struct core *core, const char *cluster, json_object *accou
 /* Whether the cluster has been heard of since the state was new. If not, it may have lost grants.
  */
 bool core_knows_cluster(const struct core *core, const char *cluster);
+/* Takes over the array of the jobs that the cluster's scheduler keeps pending for want of trees. */
+void core_set_pending(struct core *core, const char *cluster, json_object *jobs);
+/* Those arrays by cluster, or NULL. */
+json_object *core_pending(const struct core *core);
+/* Each rises when that changes. With the fabric, the ledger's revisions and serials start afresh.
+ */
+int64_t core_fabric_revision(const struct core *core);
+int64_t core_rules_revision(const struct core *core);
 void core_count_denied_reservation(struct core *core);
 /* Tells the caller, later, when all changes so far are on disk, or why they are not. */
 void core_await_saved(struct core *core, struct completion *completion);

@@ -92,6 +92,7 @@ static int move_to(struct core *core, const struct fabric *found, const uint64_t
         return -1;
     }
     free_view(core->fabric, core->found_fabric);
+    core->fabric_revision++;
     core->found_fabric = found;
     core->fabric = core->policy.fabric = view;
     return 0;

@@ -108,6 +108,8 @@ static void run_free(struct run *run)
     refusal_free(&run->refusal);
     holding_free(run->claimed_trees);
     free(run->regroup_hosts);
+    holding_copies_free(&run->kept);
+    free(run->kept_claims);
     free(run->texts);
     free(run);
 }

@@ -36,6 +36,8 @@ struct core {
     struct grant *ending;
     struct waiter *waiters;
     uint64_t attempts, arrivals;
+    int64_t fabric_revision, rules_revision;
+    json_object *pending;
     bool is_polling, was_woken;
 };
 

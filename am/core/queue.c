@@ -127,6 +127,7 @@ void queue_left(struct job *job)
 
 void core_reconsider(struct core *core)
 {
+    core->rules_revision++;
     abandon_search(core);
     for (struct job *job = core->queue; job; job = job->next) {
         job->run->search_need = SEARCH_AND_EXPLAIN;
@@ -155,7 +156,32 @@ static const struct queue_claim *claims_ahead(struct core *core, const struct jo
             claims = &other->run->claim;
         }
     }
+    for (size_t i = 0; job && i < job->run->kept.count; i++) {
+        const struct holding_copy *kept = &job->run->kept.items[i];
+        if (!kept->is_whole)
+            continue;
+        job->run->kept_claims[i] = (struct queue_claim){
+            .holder = kept->holder, .trees = kept->placement.tree_count, .next = claims};
+        claims = &job->run->kept_claims[i];
+    }
     return claims;
+}
+
+static int claim_what_is_kept(struct core *core, const struct holding_copies *kept)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < kept->count; i++) {
+        struct placement placement;
+        struct holding *trees =
+            placement_copy(&placement, &kept->items[i].placement) < 0
+                ? NULL
+                : allocator_outline(core->policy.allocator, &kept->items[i].holder, &placement);
+        result = trees ? snapshot_add_claim(core->snapshot, trees) : -1;
+        placement_free(&placement);
+        holding_free(trees);
+    }
+    return result;
 }
 
 static int prepare_snapshot(struct core *core, const struct job *job)
@@ -172,7 +198,7 @@ static int prepare_snapshot(struct core *core, const struct job *job)
         if (trees && snapshot_add_claim(core->snapshot, trees) < 0)
             return -1;
     }
-    return 0;
+    return job ? claim_what_is_kept(core, &job->run->kept) : 0;
 }
 
 static bool was_outrun(const struct search_task *search)

@@ -1,6 +1,7 @@
 /* From a reserve to its verdict. */
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "am/core/private.h"
@@ -85,6 +86,7 @@ void run_decided(struct job *job, struct holding *holding)
 
     if (holding) {
         run->state = RUN_GRANTING;
+        holding_copies_free(&run->kept);
         job_join_list(job, NULL);
         grant_begin(job, holding);
         return;
@@ -158,6 +160,12 @@ static void start(struct job *job, const struct job_facts *facts, struct reserve
     run->provisional = options.provisional;
     run->knows_host_names = options.knows_host_names;
     run->holder_is_suspended = options.holder_is_suspended;
+    run->is_detached = options.is_detached;
+    if (options.kept &&
+        (run->kept_claims = calloc(options.kept->count + 1, sizeof *run->kept_claims))) {
+        run->kept = *options.kept;
+        *options.kept = (struct holding_copies){0};
+    }
     run->arrived_ms = core_now(core);
     if (!run->observed && !options.provisional && options.wait_ms)
         run->wait_until = run->arrived_ms + options.wait_ms;
@@ -223,7 +231,9 @@ static bool is_another_job(const struct job_facts *fresh, const struct job_facts
 static bool replaces(const struct job *job, const struct job_facts *fresh)
 {
     const struct job_facts *known = &job->run->facts;
-    bool is_later = job_ran_before(job, fresh->stamp - 1);
+    bool is_from_before_step = core_is_from_the_future(job->core, fresh->stamp) &&
+                               !core_is_from_the_future(job->core, known->stamp);
+    bool is_later = !is_from_before_step && job_ran_before(job, fresh->stamp - 1);
 
     if (is_another_job(fresh, known))
         return is_later;

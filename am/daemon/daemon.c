@@ -136,6 +136,8 @@ static void add_status(const struct reporter *reporter, json_object *status, boo
     const struct daemon *daemon = CONTAINER_OF(reporter, struct daemon, reporter);
 
     json_put(status, "watchers", watchers_json(&daemon->server));
+    if (daemon->server.steerings)
+        json_put(status, "steering", steerings_json(&daemon->server));
     telemetry_add_status(daemon->telemetry, status);
     live_add_status(daemon->live, status);
     if (daemon->rest)
@@ -169,6 +171,8 @@ static int start(struct daemon *daemon, struct error *error)
 {
     if (settings_open_log(daemon->settings, error) < 0)
         return -1;
+    if (settings_check_tenants(daemon->settings, error) < 0)
+        log_warning("%s", error->text);
     if (!(daemon->base = new_loop()))
         return fail(error, "cannot make an event loop");
     if (catch_signals(daemon, error) < 0 || open_parts(daemon, error) < 0 ||
@@ -252,6 +256,7 @@ int daemon_check(const struct settings *settings, struct error *error)
     bool valid = live && allocator_check_settings(settings, error) == 0 &&
                  driver_check(settings, error) == 0 &&
                  tenancy_check_settings(settings, error) == 0 &&
+                 settings_check_tenants(settings, error) == 0 &&
                  (pkey_source_of(settings) != PKEYS_FROM_FILE ||
                   partitions_load(settings->partitions_file, &pkeys, error) == 0) &&
                  live_check(settings, error) == 0 && rest_check(settings, error) == 0 &&

@@ -63,6 +63,8 @@ void settings_reload(const struct settings_source *source, struct settings *runn
         log_error("the old settings stay in force: %s", error.text);
     } else {
         take_changes(running, &fresh);
+        if (settings_check_tenants(running, &error) < 0)
+            log_warning("%s", error.text);
     }
     settings_free(&fresh);
 }

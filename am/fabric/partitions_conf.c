@@ -99,7 +99,9 @@ static int read_header(struct reader *reader, char *rest, struct error *error)
 
 static int read_member(struct reader *reader, struct item item, struct error *error)
 {
-    static const char *const no_adapters[] = {"NONE", "ALL_SWITCHES", "ALL_ROUTERS", "SELF"};
+    /* ALL_VCAS, of NVIDIA's subnet manager, stands for the virtual ports. */
+    static const char *const no_adapters[] = {"NONE", "ALL_SWITCHES", "ALL_ROUTERS", "SELF",
+                                              "ALL_VCAS"};
     struct partition *partition = reader->partition;
     struct pkey_member member = {
         .full = item.value ? means_full(item.value) : reader->full_by_default,

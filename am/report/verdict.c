@@ -24,18 +24,6 @@ bool placement_has_spare(const struct placement *placement, const char *host)
     return false;
 }
 
-static int by_host(const void *host, const void *member)
-{
-    uint32_t a = *(const uint32_t *)host, b = ((const struct tree_member *)member)->host;
-
-    return (a > b) - (a < b);
-}
-
-const struct tree_member *tree_find_member(const struct tree *tree, uint32_t host)
-{
-    return bsearch(&host, tree->members, tree->member_count, sizeof *tree->members, by_host);
-}
-
 json_object *verdict_refusal(enum reason reason, const char *format, ...)
 {
     json_object *verdict = json_object_new_object();

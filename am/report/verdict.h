@@ -17,7 +17,6 @@ json_object *verdict_refusal(enum reason reason, const char *format, ...) PRINTF
 /* The host's index in the placement, whatever its case, or PLACEMENT_NO_HOST. */
 uint32_t placement_find_host(const struct placement *placement, const char *host);
 /* The host's member of the tree, or NULL. */
-const struct tree_member *tree_find_member(const struct tree *tree, uint32_t host);
 
 bool placement_has_spare(const struct placement *placement, const char *host);
 

@@ -6,6 +6,7 @@
 
 #include "am/fabric/topology.h"
 #include "am/policy/accounts.h"
+#include "am/policy/chooser.h"
 #include "am/report/drawing.h"
 #include "am/report/request.h"
 #include "common/hostlist.h"
@@ -33,7 +34,7 @@ int viewer_init(struct viewer *viewer, const struct core *core, uid_t uid, bool 
 {
     int result = 0;
 
-    *viewer = (struct viewer){.core = core, .sees_all = sees_all};
+    *viewer = (struct viewer){.core = core, .sees_all = sees_all, .uid = uid};
     if (sees_all)
         return 0;
     CORE_EACH_JOB(core, job)
@@ -111,6 +112,25 @@ static json_object *waiting_json(const struct viewer *viewer, const struct job *
     return entry;
 }
 
+/* A job that the scheduler plugin keeps pending, and that so has no hosts yet. */
+static json_object *pending_json(const struct viewer *viewer, const char *cluster, json_object *job,
+                                 int64_t place)
+{
+    static const char *const copied[] = {"job",    "alias", "tenant", "user",
+                                         "reason", "since", "starts"};
+    json_object *entry = json_object_new_object(), *value;
+
+    for (size_t i = 0; i < COUNT_OF(copied); i++)
+        if (json_object_object_get_ex(job, copied[i], &value) && value)
+            json_put(entry, copied[i], json_object_get(value));
+    json_put_text(entry, "message",
+                  json_get_text(job, viewer->sees_all ? "message" : "tenant_message", ""));
+    json_put_text(entry, "status", "waiting");
+    json_put_text(entry, "cluster", cluster);
+    json_put_int(entry, "place", place);
+    return entry;
+}
+
 static json_object *all_waiting_json(const struct viewer *viewer, const char *name)
 {
     json_object *waiting = json_object_new_array();
@@ -120,6 +140,20 @@ static json_object *all_waiting_json(const struct viewer *viewer, const char *na
         if (++place && viewer_sees(viewer, job->run->tenant) &&
             (!name || job_goes_by(job->id, job->run->facts.alias, name)))
             json_push(waiting, waiting_json(viewer, job, place));
+    if (!core_pending(viewer->core))
+        return waiting;
+    json_object_object_foreach(core_pending(viewer->core), cluster, jobs) {
+        for (size_t i = 0; i < json_length(jobs); i++) {
+            json_object *job = json_object_array_get_idx(jobs, i);
+            const char *id = json_get_text(job, "job", "");
+            const struct job *known = core_find_job(viewer->core, (struct job_name){cluster, id});
+            if (!(known && known->run) && ++place &&
+                (viewer_sees(viewer, json_get_text(job, "tenant", "")) ||
+                 json_get_int(job, "uid", -1) == viewer->uid) &&
+                (!name || job_goes_by(id, json_get_text(job, "alias", ""), name)))
+                json_push(waiting, pending_json(viewer, cluster, job, place));
+        }
+    }
     return waiting;
 }
 
@@ -141,8 +175,11 @@ json_object *view_jobs(const struct viewer *viewer, json_object *request, struct
     json_object *view = view_wrap("jobs", jobs, error);
     if (hidden)
         json_put_int(view, "other_tenants_jobs", hidden);
-    if (core_next_waiting(viewer->core, NULL))
-        json_put(view, "waiting", all_waiting_json(viewer, name));
+    json_object *waiting = all_waiting_json(viewer, name);
+    if (json_length(waiting) || !json_is_whole(waiting))
+        json_put(view, "waiting", waiting);
+    else
+        json_object_put(waiting);
     return view;
 }
 
@@ -309,6 +346,74 @@ void why_start(struct why *why, json_object *request)
         return;
     viewer_free(&why->viewer);
     why->done(why, NULL, &error);
+}
+
+/* Those of the list, or with NULL all, that the fabric has. The caller frees the array. */
+static uint32_t *find_hosts(const struct fabric *fabric, const char *list, uint32_t *count,
+                            struct error *error)
+{
+    uint32_t *hosts = calloc(fabric->host_count + 1, sizeof *hosts);
+    struct strlist names = {0};
+
+    if (!hosts || (list && hostlist_expand(list, &names, error) < 0)) {
+        free(hosts);
+        return NULL;
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        uint32_t host = fabric_find_host(fabric, names.items[i]);
+        if (host != FABRIC_NONE)
+            hosts[host] = true;
+    }
+    for (uint32_t i = 0; i < fabric->host_count; i++)
+        if (!list || hosts[i])
+            hosts[(*count)++] = i;
+    strlist_free(&names);
+    return hosts;
+}
+
+static json_object *host_list_json(const struct fabric *fabric, const uint32_t *hosts,
+                                   uint32_t count)
+{
+    const char **names = calloc(count, sizeof *names);
+
+    for (uint32_t i = 0; names && i < count; i++)
+        names[i] = fabric->hosts[hosts[i]].name;
+    char *list = names ? hostlist_compress(names, count) : NULL;
+    json_object *json = list ? json_new_text(list) : NULL;
+    free(list);
+    free(names);
+    return json;
+}
+
+json_object *view_offers(const struct viewer *viewer, json_object *request, struct error *error)
+{
+    const struct policy *policy = core_policy(viewer->core);
+    struct selection selection = {0};
+    const char *from = NULL;
+    struct words words;
+    int64_t nodes = 2;
+
+    error_format(error, "out of memory");
+    if (json_read_text(request, "hosts", PROTOCOL_MAX_REQUEST, &from, error) < 0 ||
+        json_read_int(request, "nodes", 2, HOSTLIST_MAX_HOSTS, &nodes, error) < 0 ||
+        request_read_words(request, &words, error) < 0)
+        return NULL;
+    uint32_t *candidates = find_hosts(policy->fabric, from, &selection.candidate_count, error);
+    struct chooser *chooser = candidates ? chooser_create(policy->fabric) : NULL;
+    json_object *offers = chooser ? json_object_new_array() : NULL;
+    struct shape shape = shape_of_words(&words, policy->fabric);
+    const uint32_t *offer;
+
+    selection.candidates = candidates;
+    selection.wanted = selection.fewest = (uint32_t)nodes;
+    shape.type = shape.type == TREE_LLT ? TREE_LLT : TREE_SAT;
+    if (chooser)
+        chooser_begin(chooser, policy->allocator, &shape, &selection);
+    for (uint32_t count; chooser && (count = chooser_next(chooser, &offer));)
+        json_push(offers, host_list_json(policy->fabric, offer, count));
+    chooser_free(chooser);
+    free(candidates);
+    return offers ? view_wrap("offers", offers, error) : NULL;
 }
 
 json_object *view_fabric(const struct viewer *viewer, json_object *request, struct error *error)

@@ -26,6 +26,7 @@ json_object *unknown_names_json(const struct core *core);
 struct viewer {
     const struct core *core;
     bool sees_all;
+    int64_t uid;
     struct strlist tenants;
 };
 
@@ -40,6 +41,8 @@ typedef json_object *view_fn(const struct viewer *viewer, json_object *request,
 
 view_fn view_jobs, view_trees, view_history, view_fabric, view_topology;
 view_fn view_tenants, view_reservations;
+/* Sets of "nodes" hosts that are worth asking "why" about, best first. */
+view_fn view_offers;
 /* Tree-hours by tenant, running jobs included. */
 view_fn view_usage;
 /* Every switch, with its place in the fabric and how much of it is taken. */

@@ -5,8 +5,6 @@
 #include "am/rest/route.h"
 #include "common/number.h"
 
-#define HISTORY_KEYS "job, event, tenant, user, search, since, until, last"
-
 static enum status get_status(struct exchange *exchange)
 {
     exchange->reply = report_status(exchange->reporter, false);
@@ -25,12 +23,6 @@ static enum status get_history(struct exchange *exchange)
     json_object *query = exchange->target.query;
     int64_t number;
 
-    json_object_object_foreach(query, key, value) {
-        (void)value;
-        if (!comma_list_contains(HISTORY_KEYS, key) || strpbrk(key, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
-            return reject(exchange, STATUS_BAD_REQUEST,
-                          "the query key \"%.60s\" is none of " HISTORY_KEYS, key);
-    }
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (number_parse(json_get_text(query, numbers[i], ""), INT64_MIN, INT64_MAX, &number))
             json_put_int(query, numbers[i], number);
@@ -41,6 +33,13 @@ static enum status get_refusals(struct exchange *exchange)
 {
     json_put_text(exchange->target.query, "event", "denied");
     return get_history(exchange);
+}
+
+const char *api_query_keys(const struct route *route)
+{
+    return route->handle == get_history || route->handle == get_refusals
+               ? "job, event, tenant, user, search, since, until, last"
+               : NULL;
 }
 
 static enum status patch_tenant(struct exchange *exchange)

@@ -111,11 +111,26 @@ enum status answer_with_view(struct exchange *exchange, view_fn *view, json_obje
     return exchange->reply ? STATUS_OK : STATUS_BAD_REQUEST;
 }
 
+/* A misspelt key would give an answer to another question than the one that was meant. */
+static int check_query(struct exchange *exchange, const char *keys)
+{
+    json_object_object_foreach(exchange->target.query, key, value) {
+        (void)value;
+        if (!keys)
+            return fail(&exchange->error, "this route takes no query, and so no \"%.60s\"", key);
+        if (!comma_list_contains(keys, key) || strpbrk(key, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+            return fail(&exchange->error, "the query key \"%.60s\" is none of %s", key, keys);
+    }
+    return 0;
+}
+
 static enum status run_route(struct exchange *exchange, struct match match)
 {
     const struct route *route = match.route;
     bool changes = route->role == ROLE_ADMIN;
 
+    if (match.mount->routes == api_routes && check_query(exchange, api_query_keys(route)) < 0)
+        return STATUS_BAD_REQUEST;
     if (changes && match.mount->stands_in_for_ufm &&
         core_settings(exchange->core)->driver == DRIVER_UFM)
         return reject(exchange, STATUS_FORBIDDEN,

@@ -64,4 +64,7 @@ extern const struct route api_routes[], site_routes[], ufm_reservation_routes[],
 enum status route_request(struct exchange *exchange, const struct token *token);
 enum status answer_with_view(struct exchange *exchange, view_fn *view, json_object *request);
 
+/* The query keys that a row of api_routes takes, with commas; NULL for none. */
+const char *api_query_keys(const struct route *route);
+
 #endif

@@ -1,4 +1,5 @@
 /* UFM's routes under /resources/pkeys. They change our table, and never the fabric. */
+#include <inttypes.h>
 #include <strings.h>
 
 #include "am/core/core.h"
@@ -22,8 +23,10 @@ typedef int edit_fn(struct edit *edit);
 static json_object *member_json(struct pkey_member member)
 {
     json_object *entry = json_object_new_object();
+    char guid[sizeof "0123456789abcdef"];
 
-    json_put_guid(entry, "guid", member.guid);
+    snprintf(guid, sizeof guid, "%016" PRIx64, member.guid);
+    json_put_text(entry, "guid", guid);
     json_put_text(entry, "membership", member.full ? "full" : "limited");
     json_put_bool(entry, "index0", member.index0);
     return entry;
@@ -44,14 +47,37 @@ static json_object *members_json(const struct fabric *fabric, const struct parti
     return members;
 }
 
+/* We keep no quality of service, so every PKey shows UFM's defaults. */
+static json_object *qos_json(void)
+{
+    json_object *qos = json_object_new_object();
+
+    json_put_int(qos, "mtu_limit", 2);
+    json_put_int(qos, "service_level", 0);
+    json_put(qos, "rate_limit", json_object_new_double(2.5));
+    return qos;
+}
+
+/* UFM always has the default PKey, and its clients look for it. */
+static const struct partition *find_listed(const struct core *core, uint16_t pkey)
+{
+    static const struct partition management = {
+        .pkey = PKEY_DEFAULT, .name = "management", .ip_over_ib = true};
+    const struct partition *partition = pkey_table_find(tenancy_table(core_tenancy(core)), pkey);
+
+    return partition || pkey != PKEY_DEFAULT ? partition : &management;
+}
+
 static json_object *partition_json(const struct core *core, const struct partition *partition,
-                                   bool with_members)
+                                   bool with_members, bool with_qos)
 {
     json_object *entry = json_object_new_object();
 
     json_put_text(entry, "partition", partition->name);
     json_put_bool(entry, "ip_over_ib", partition->ip_over_ib);
     json_put_bool(entry, "sharp_enabled", tenancy_is_entitled(core_tenancy(core), partition->pkey));
+    if (with_qos)
+        json_put(entry, "qos_conf", qos_json());
     if (with_members)
         json_put(entry, "guids", members_json(core_fabric(core), partition));
     return entry;
@@ -70,12 +96,15 @@ static enum status list_pkeys(struct exchange *exchange)
         detailed |= asked[i];
     }
     exchange->reply = detailed ? json_object_new_object() : json_object_new_array();
-    for (size_t i = 0; i < table->count; i++) {
-        pkey_format(table->partitions[i].pkey, name);
+    size_t count = table->count + !pkey_table_find(table, PKEY_DEFAULT);
+    for (size_t i = 0; i < count; i++) {
+        const struct partition *partition =
+            i < table->count ? &table->partitions[i] : find_listed(exchange->core, PKEY_DEFAULT);
+        pkey_format(partition->pkey, name);
         if (detailed)
-            json_put(exchange->reply, name,
-                     partition_json(exchange->core, &table->partitions[i],
-                                    asked[COUNT_OF(details) - 1]));
+            json_put(
+                exchange->reply, name,
+                partition_json(exchange->core, partition, asked[COUNT_OF(details) - 1], asked[0]));
         else
             json_push(exchange->reply, json_new_text(name));
     }
@@ -90,7 +119,10 @@ static enum status find_partition(struct exchange *exchange, const struct partit
 
     if (ufm_parse_pkey(exchange->captures[0], &pkey, &exchange->error) < 0)
         return STATUS_BAD_REQUEST;
-    if (!(*partition = pkey_table_find(tenancy_table(core_tenancy(exchange->core)), pkey)))
+    bool only_reads = evhttp_request_get_command(exchange->request) == EVHTTP_REQ_GET;
+    *partition = only_reads ? find_listed(exchange->core, pkey)
+                            : pkey_table_find(tenancy_table(core_tenancy(exchange->core)), pkey);
+    if (!*partition)
         return reject(exchange, STATUS_NOT_FOUND, "there is no PKey %s", pkey_format(pkey, name));
     return STATUS_OK;
 }
@@ -99,13 +131,14 @@ static enum status get_pkey(struct exchange *exchange)
 {
     const struct partition *partition;
     enum status status = find_partition(exchange, &partition);
-    bool with_members = false;
+    bool with_members = false, with_qos = false;
 
     if (status != STATUS_OK)
         return status;
-    if (ufm_read_bool(exchange->target.query, "guids_data", &with_members, &exchange->error) < 0)
+    if (ufm_read_bool(exchange->target.query, "guids_data", &with_members, &exchange->error) < 0 ||
+        ufm_read_bool(exchange->target.query, "qos_conf", &with_qos, &exchange->error) < 0)
         return STATUS_BAD_REQUEST;
-    exchange->reply = partition_json(exchange->core, partition, with_members);
+    exchange->reply = partition_json(exchange->core, partition, with_members, with_qos);
     return STATUS_OK;
 }
 
@@ -134,7 +167,7 @@ static enum status put_sharp_switch(struct exchange *exchange)
         return reject(exchange, STATUS_BAD_REQUEST, "\"action\" must be enable or disable");
     if (switch_sharp(exchange, partition->pkey, on) < 0)
         return STATUS_BAD_REQUEST;
-    exchange->reply = partition_json(exchange->core, partition, false);
+    exchange->reply = partition_json(exchange->core, partition, false, false);
     return STATUS_OK;
 }
 
@@ -205,9 +238,9 @@ static int join_hosts(struct edit *edit)
     return join(edit);
 }
 
-static int leave(struct edit *edit, bool by_host)
+/* Takes over the list. */
+static int leave(struct edit *edit, json_object *list, bool by_host)
 {
-    json_object *list = json_new_text(edit->exchange->captures[1]);
     int result = by_host ? ports_add_hosts(&edit->ports, core_fabric(edit->exchange->core), list,
                                            edit->error)
                          : ports_add_guids(&edit->ports, list, edit->error);
@@ -220,12 +253,23 @@ static int leave(struct edit *edit, bool by_host)
 
 static int leave_hosts(struct edit *edit)
 {
-    return leave(edit, true);
+    return leave(edit, json_new_text(edit->exchange->captures[1]), true);
 }
 
 static int leave_guids(struct edit *edit)
 {
-    return leave(edit, false);
+    return leave(edit, json_new_text(edit->exchange->captures[1]), false);
+}
+
+static int leave_guids_of_body(struct edit *edit)
+{
+    json_object *guids = ufm_member(edit->exchange->body, "guids");
+    char name[PKEY_TEXT_SIZE];
+
+    if (!pkey_table_find(tenancy_table(core_tenancy(edit->exchange->core)), edit->partition->pkey))
+        return fail(edit->error, "there is no PKey %s", pkey_format(edit->partition->pkey, name));
+    return guids ? leave(edit, json_object_get(guids), false)
+                 : fail(edit->error, "\"guids\" is missing");
 }
 
 static int dissolve(struct edit *edit)
@@ -309,6 +353,7 @@ EDIT_HANDLER(put_guids, replace_guids)
 EDIT_HANDLER(post_hosts, join_hosts)
 EDIT_HANDLER(delete_hosts, leave_hosts)
 EDIT_HANDLER(delete_guids, leave_guids)
+EDIT_HANDLER(post_removal, leave_guids_of_body)
 EDIT_HANDLER(delete_pkey, dissolve)
 
 #define PKEYS "/resources/pkeys"
@@ -324,5 +369,6 @@ const struct route ufm_pkey_routes[] = {
     {EVHTTP_REQ_DELETE, ROLE_ADMIN, PKEYS "/{pkey}/hosts/{hosts}", delete_hosts, NULL},
     {EVHTTP_REQ_DELETE, ROLE_ADMIN, PKEYS "/{pkey}/guids/{guids}", delete_guids, NULL},
     {EVHTTP_REQ_PUT, ROLE_ADMIN, PKEYS "/{pkey}/sharp-reservation", put_sharp_switch, NULL},
+    {EVHTTP_REQ_POST, ROLE_ADMIN, "/actions/remove_guids_from_pkey", post_removal, NULL},
     {0},
 };

@@ -14,6 +14,7 @@
 
 #include "am/loop/timer.h"
 #include "am/server/operations.h"
+#include "common/clock.h"
 #include "common/directory.h"
 #include "common/log.h"
 #include "common/number.h"
@@ -192,6 +193,7 @@ int server_open(struct server *server, struct event_base *base, const struct rep
     const struct settings *settings = core_settings(reporter->core);
 
     *server = (struct server){
+        .opened_us = clock_wall_us(),
         .base = base,
         .reporter = reporter,
         .core = reporter->core,
@@ -221,6 +223,8 @@ void server_close(struct server *server)
     worker_stop(server->munge);
     connections_free(server);
     watchers_free(server);
+    steerings_free(server);
+    detached_waiters_free(server);
     for (size_t i = 0; i < server->listener_count; i++)
         evconnlistener_free(server->listeners[i]);
     if (server->resume_accepting)

@@ -22,6 +22,7 @@ struct operation {
 operation_fn op_reserve, op_verdict, op_release, op_drop_hosts, op_used,
     op_enforces;                        /* ops_job.c */
 operation_fn op_held, op_await_lookups; /* ops_watch.c */
+operation_fn op_snapshot;               /* ops_steer.c */
 operation_fn op_challenge, op_attach;   /* ops_application.c */
 
 /* Replies once all changes so far are on disk, or fails as "unsaved". */
@@ -31,5 +32,9 @@ void call_reply_when_saved(struct call *call);
 bool watcher_delegate(struct call *call);
 json_object *watchers_json(const struct server *server);
 void watchers_free(struct server *server);
+
+json_object *steerings_json(const struct server *server);
+void steerings_free(struct server *server);
+void detached_waiters_free(struct server *server);
 
 #endif

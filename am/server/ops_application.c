@@ -1,4 +1,5 @@
 /* An application proves that it has the job key, and reads its trees. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "am/report/verdict.h"
@@ -45,6 +46,22 @@ static json_object *tree_summary(struct driver *driver, const struct tree *tree,
     return summary;
 }
 
+/* The hosts that share this one's trees, in the order of their ranks. */
+static void put_group_hosts(json_object *reply, const struct placement *placement, uint32_t host)
+{
+    const struct tree *tree = placement->trees, *end = tree + placement->tree_count;
+
+    while (tree < end && !tree_find_member(tree, host))
+        tree++;
+    const char **names = tree < end ? calloc(tree->member_count, sizeof *names) : NULL;
+    for (uint32_t i = 0; names && i < tree->member_count; i++)
+        names[i] = placement->hosts.items[tree->members[i].host];
+    char *list = names ? hostlist_compress(names, tree->member_count) : NULL;
+    json_put_text(reply, "group_hosts", list);
+    free(list);
+    free(names);
+}
+
 static json_object *describe_grant(const struct grant *grant, const char *host_name)
 {
     const struct placement *placement = grant->shared.placement;
@@ -64,6 +81,10 @@ static json_object *describe_grant(const struct grant *grant, const char *host_n
         json_put_int(reply, "spares", (int64_t)placement->spares.count);
     if (placement_has_spare(placement, host_name))
         json_put_bool(reply, "spare", true);
+    /* Only a driver that carries data has ranks that join. */
+    if (core_driver(grant->core)->node_address &&
+        (placement->groups > 1 || placement->spares.count))
+        put_group_hosts(reply, placement, host);
     for (uint32_t t = 0; t < placement->tree_count; t++)
         json_push(trees, tree_summary(core_driver(grant->core), &placement->trees[t], host));
     json_put(reply, "trees", trees);

@@ -1,5 +1,7 @@
 /* The operations of a job's life: reserve, verdict, release. */
+#include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "am/report/verdict.h"
 #include "am/server/operations.h"
@@ -162,6 +164,60 @@ static int read_facts(const struct call *call, struct job_name name, struct job_
     return 0;
 }
 
+struct detached_waiter {
+    struct waiter waiter;
+    struct server *server;
+    struct detached_waiter *prev, *next;
+};
+
+static void forget_waiter(struct waiter *waiter, enum outcome outcome, const struct job *job)
+{
+    struct detached_waiter *detached = CONTAINER_OF(waiter, struct detached_waiter, waiter);
+
+    (void)outcome;
+    (void)job;
+    DL_DELETE(detached->server->detached, detached);
+    free(detached);
+}
+
+void detached_waiters_free(struct server *server)
+{
+    while (server->detached)
+        forget_waiter(&server->detached->waiter, OUTCOME_UNKNOWN, NULL);
+}
+
+/*
+ * For the scheduler plugin, which sends jobs in the order in which it started them, and does not
+ * wait. Where the job needs more of Slurm's word than the plugin has, the watcher reserves instead.
+ */
+static int reserve_detached(struct call *call, struct job_name name, const struct job_facts *facts,
+                            struct reserve_options options, struct error *error)
+{
+    struct server *server = call->server;
+    bool must_relearn = !core_knows_cluster(server->core, name.cluster);
+    struct holding_copies kept;
+
+    if (((must_relearn || json_get_bool(call->request, "look_up")) && watcher_delegate(call)) ||
+        must_relearn) {
+        call_reply(call, status_only("accepted"));
+        return 0;
+    }
+    int result = snapshot_read_holdings(json_get_text(call->request, "kept", ""), &kept, error);
+    struct detached_waiter *detached = result < 0 ? NULL : calloc(1, sizeof *detached);
+    if (detached) {
+        detached->waiter =
+            (struct waiter){.done = forget_waiter, .timeout_ms = call->waiter.timeout_ms};
+        detached->server = server;
+        DL_APPEND(server->detached, detached);
+        options.is_detached = true;
+        options.kept = &kept;
+        core_reserve(server->core, name, facts, options, &detached->waiter);
+        call_reply(call, status_only("accepted"));
+    }
+    holding_copies_free(&kept);
+    return detached ? 0 : result < 0 ? -1 : fail_memory(error);
+}
+
 int op_reserve(struct call *call, struct error *error)
 {
     struct reserve_options options = {
@@ -181,6 +237,8 @@ int op_reserve(struct call *call, struct error *error)
     /* After a stall of ours, the job is running without us. */
     if (call_is_abandoned(call))
         return fail(error, "the caller must keep its connection open until the answer");
+    if (json_get_bool(call->request, "detached"))
+        return reserve_detached(call, name, &facts, options, error);
     if (json_get_bool(call->request, "can_relearn") &&
         !core_knows_cluster(call->server->core, name.cluster)) {
         call_reply(call, status_only("relearn"));
@@ -232,7 +290,11 @@ int op_release(struct call *call, struct error *error)
         json_read_text(call->request, "cause", PROTOCOL_MAX_NAME, &cause, error) < 0 ||
         prepare_waiter(call, error) < 0)
         return -1;
-    core_release_run(call->server->core, name, stamp, restart, cause, &call->waiter);
+    bool is_detached = json_get_bool(call->request, "detached");
+    core_release_run(call->server->core, name, stamp, restart, cause,
+                     is_detached ? NULL : &call->waiter);
+    if (is_detached)
+        call_reply(call, status_only("accepted"));
     return 0;
 }
 

@@ -119,6 +119,9 @@ static json_object *held_job(const struct job *job, bool with_verdict)
         json_put_int(entry, "submitted", run->facts.submitted);
     if (with_verdict && !run->unsettled && (run->state == RUN_GRANTED || run->state == RUN_DENIED))
         json_put(entry, "verdict", verdict_json(job, &(struct verdict_query){0}));
+    /* A job that must not run gets its record from its own first node. */
+    if (run->is_detached && (run->state == RUN_GRANTED || !words_insist(&run->facts.words)))
+        json_put_bool(entry, "needs_record", true);
     if (run->state == RUN_GRANTED) {
         struct strlist hosts = {0};
         char *list = grant_list_hosts(run->grant, &hosts) < 0

@@ -24,6 +24,7 @@ struct server {
     struct core *core;
     struct live *live;
     uid_t slurm_uid;
+    int64_t opened_us;
     struct worker *munge;
     const char *munge_socket;
     struct evconnlistener *listeners[SERVER_MAX_LISTENERS];
@@ -34,6 +35,8 @@ struct server {
     struct connection *connections; /* oldest first */
     size_t connection_count, max_connections, large_count;
     struct watcher *watchers;
+    struct steering *steerings;       /* by cluster, the scheduler plugins */
+    struct detached_waiter *detached; /* reserves whose callers do not wait */
     struct throttle throttle;
 };
 

@@ -58,6 +58,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Jobs are refused for a fault, and not for a limit. Run sharp_cmd history --refused.
+      - alert: SharpGrantsFallBack
+        expr: increase(sharp_am_grant_uses_total{outcome="fell_back"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs were granted trees and could not use them. Run sharp_cmd history --event use.
       - alert: SharpTenantAtLimit
         expr: >-
           sharp_am_tenant_jobs >= sharp_am_tenant_max_jobs

@@ -82,6 +82,48 @@ static void check_watcher(json_object *findings, json_object *status, const char
                   "none has called for cluster %s, so lost epilogs leak trees", cluster);
 }
 
+/* Of several controllers, the one that was heard last. */
+static json_object *find_steering(json_object *status, const char *cluster)
+{
+    json_object *all = json_get(status, "steering", json_type_array), *found = NULL;
+
+    for (size_t i = 0; i < json_length(all); i++) {
+        json_object *entry = json_object_array_get_idx(all, i);
+        if (json_has_text(entry, "cluster", cluster) &&
+            json_get_int(entry, "silent_s", 0) <
+                json_get_int(found, "silent_s", WATCHER_SILENT_SECONDS))
+            found = entry;
+    }
+    return found;
+}
+
+static void check_steering(json_object *findings, json_object *status, json_object *slurm)
+{
+    json_object *plugin = json_get(find_steering(status, json_get_text(slurm, "cluster", "")),
+                                   "plugin", json_type_object);
+
+    if (!plugin && json_get_bool(slurm, "names_steering"))
+        finding_fault(
+            findings, "steering",
+            "build it for exactly this Slurm, and restart slurmctld; its log says why it was "
+            "passed over",
+            "PluginDir names the scheduler plugin, but it is not loaded or cannot reach sharp_am");
+    else if (plugin && !json_get_bool(plugin, "on"))
+        finding_warning(findings, "steering", "set steer yes in sharp_slurm.conf",
+                        "the scheduler plugin is switched off");
+    else if (plugin && !json_get_bool(plugin, "current"))
+        finding_fault(findings, "steering", "keep the watcher running; slurmctld's log has more",
+                      "the scheduler plugin has no current snapshot: %s",
+                      json_get_text(plugin, "trouble", "sharp_am has not heard from the watcher"));
+    else if (plugin && !json_has_text(plugin, "version", json_get_text(status, "version", "")))
+        finding_warning(findings, "steering", "upgrade both, and restart slurmctld",
+                        "the scheduler plugin is of release %s, and sharp_am is not",
+                        json_get_text(plugin, "version", ""));
+    else if (plugin)
+        finding_ok(findings, "steering", "the scheduler plugin is loaded in Slurm %s, and current",
+                   json_get_text(plugin, "slurm", ""));
+}
+
 static void check_driver(json_object *findings, json_object *status)
 {
     json_object *ufm = json_get(status, "ufm", json_type_object);
@@ -92,6 +134,16 @@ static void check_driver(json_object *findings, json_object *status)
     else if (ufm)
         finding_fault(findings, "ufm", "check ufm_url, ufm_token_file and ufm_ca_file", "%s",
                       json_get_text(ufm, "last_error", "it has not answered yet"));
+    const char *sign = json_get_text(ufm, "takes_no_reservations", NULL);
+    if (sign && !json_has_text(ufm, "flow", "pkey"))
+        finding_fault(findings, "ufm_flow", "set ufm_flow to auto or pkey, and set ufm_pkey_pool",
+                      "%s", sign);
+    else if (sign && !json_get_bool(ufm, "has_pkey_pool"))
+        finding_warning(findings, "ufm_flow",
+                        "set ufm_pkey_pool, unless all hosts are in tenants' PKeys",
+                        "%s, so hosts that are in no PKey are refused", sign);
+    else if (sign)
+        finding_ok(findings, "ufm_flow", "%s, so jobs get PKeys", sign);
     for (size_t i = 0; i < json_length(processes); i++) {
         json_object *process = json_object_array_get_idx(processes, i);
         if (!json_has_text(process, "state", "answering"))
@@ -255,6 +307,7 @@ static void check_daemon(struct cli *cli, json_object *findings, json_object *sl
             check_accounts(cli, findings);
         if (cluster)
             check_watcher(findings, status, cluster);
+        check_steering(findings, status, slurm);
     }
     json_object_put(status);
 }

@@ -15,6 +15,9 @@ void print_waiting(json_object *job)
                   json_get_text(job, "message", ""));
     if (ends)
         buffer_printf(&line, "; its holder is expected to end by %s", format_time(ends));
+    if (json_get_int(job, "starts", 0))
+        buffer_printf(&line, "; Slurm expects to start it at %s",
+                      format_time(json_get_int(job, "starts", 0)));
     if (line.data)
         puts(text_make_printable(line.data));
     buffer_free(&line);
@@ -29,7 +32,7 @@ static void add_waiting_row(struct table *table, json_object *job)
     table_cell(table, "-");
     table_cell(table, "0");
     table_cell(table, "%s", format_time(json_get_int(job, "since", 0)));
-    table_cell(table, "%s", json_get_text(job, "hosts", ""));
+    table_cell(table, "%s", json_get_text(job, "hosts", "(pending)"));
 }
 
 static void print_jobs(json_object *reply)

@@ -4,7 +4,7 @@
 #include "cmd/verbs.h"
 
 const struct verb *const daemon_verbs[] = {
-    &jobs_verb, &tenants_verb, &why_verb,    &history_verb, &release_verb,
+    &jobs_verb, &tenants_verb, &why_verb,    &suggest_verb, &history_verb, &release_verb,
     &mode_verb, &status_verb,  &doctor_verb, &env_verb,     NULL,
 };
 

@@ -1,10 +1,12 @@
 #include "common/settings/settings.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/log.h"
 #include "common/number.h"
+#include "common/tenant.h"
 
 static int check_telemetry_interval(const char *value, struct error *error)
 {
@@ -28,7 +30,7 @@ static const struct setting rows[] = {
 #undef SETTING
 };
 
-const struct setting_table settings_table = {rows, COUNT_OF(rows)};
+const struct setting_table settings_table = {rows, COUNT_OF(rows), .warns_of_repeats = true};
 
 int settings_init(struct settings *settings, struct error *error)
 {
@@ -56,4 +58,30 @@ int settings_assign(struct settings *settings, const char *assignment, struct er
 void settings_free(struct settings *settings)
 {
     setting_table_free(&settings_table, settings);
+}
+
+static const char *fault_of_name(const struct settings *settings, const char *name)
+{
+    if (strchr(name, ','))
+        return "give each tenant a line of its own";
+    if (strpbrk(name, "\"'`") || strstr(name, "\xe2\x80\x9c"))
+        return "write the name without quotes";
+    if (strpbrk(name, "*?[]<>{}|"))
+        return "patterns are not matched: name each tenant, or a parent account";
+    if (settings->tenant_source == TENANT_BY_PKEY && !pkey_parse(name, &(uint16_t){0}))
+        return "under tenant_source pkey a tenant is a PKey, as 0x5a";
+    return NULL;
+}
+
+int settings_check_tenants(const struct settings *settings, struct error *error)
+{
+    for (const struct setting *row = rows; row < rows + COUNT_OF(rows); row++) {
+        const struct tenant_limit *limit = (const void *)((const char *)settings + row->offset);
+        for (size_t i = 0; row->type == SETTING_LIMIT && i < limit->override_count; i++) {
+            const char *name = limit->overrides[i].tenant, *fault = fault_of_name(settings, name);
+            if (fault)
+                return fail(error, "%s.%.100s limits nobody: %s", row->name, name, fault);
+        }
+    }
+    return 0;
 }

@@ -45,4 +45,7 @@ int settings_load(struct settings *settings, const char *path, struct error *err
 int settings_assign(struct settings *settings, const char *assignment, struct error *error);
 void settings_free(struct settings *settings);
 
+/* Fails, naming the first, if a limit is set on a name that no tenant can have. */
+int settings_check_tenants(const struct settings *settings, struct error *error);
+
 #endif

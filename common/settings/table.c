@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "common/json.h"
 #include "common/number.h"
 #include "common/strlist.h"
 #include "common/tenant.h"
@@ -407,6 +408,29 @@ static char *split_off_value(char *line)
     return bare_value(text_trim(value));
 }
 
+/* `lines` has the line of each key so far. */
+static void warn_if_repeated(const struct setting_table *table, const char *key,
+                             const struct textfile *file, json_object *lines, setting_warn_fn warn)
+{
+    const struct setting *setting;
+    const char *tenant;
+    char name[2 * MAX_KEY];
+    struct error warning;
+
+    if (find_setting(table, key, &setting, &tenant, NULL) != 0 || setting->repeats ||
+        !table->warns_of_repeats)
+        return;
+    snprintf(name, sizeof name, "%s%s%s", setting->name, tenant ? "." : "", tenant ? tenant : "");
+    if (tenant)
+        tenant_normalise(name + strlen(setting->name) + 1);
+    int64_t earlier = json_get_int(lines, name, 0);
+    json_put_int(lines, name, file->line);
+    error_format(&warning, "%s:%u: %s is also on line %" PRId64 "; the later value counts",
+                 file->name, file->line, name, earlier);
+    if (earlier)
+        warn(warning.text);
+}
+
 int setting_table_read(const struct setting_table *table, void *values, struct textfile *file,
                        setting_warn_fn warn, struct error *error)
 {
@@ -414,6 +438,7 @@ int setting_table_read(const struct setting_table *table, void *values, struct t
         MAX_UNKNOWN = 1000
     };
     struct strlist unknown = {0};
+    json_object *lines = json_object_new_object();
     struct error cause;
     int result = 0;
 
@@ -423,6 +448,8 @@ int setting_table_read(const struct setting_table *table, void *values, struct t
             continue;
         const char *value = split_off_value(key);
         int status = setting_set(table, values, key, value, &cause);
+        if (status == 0)
+            warn_if_repeated(table, key, file, lines, warn);
         if (status < 0 && !error) {
             textfile_locate(file, &cause);
             warn(cause.text);
@@ -438,6 +465,7 @@ int setting_table_read(const struct setting_table *table, void *values, struct t
         }
     }
     strlist_free(&unknown);
+    json_object_put(lines);
     return result;
 }
 

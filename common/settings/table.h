@@ -70,6 +70,7 @@ struct setting {
 struct setting_table {
     const struct setting *rows;
     size_t count;
+    bool warns_of_repeats; /* of a key that a file gives twice */
 };
 
 enum {

@@ -42,6 +42,13 @@ static const char *value_of(const char *configuration, const char *key, const ch
     return value;
 }
 
+static bool names_steering(const char *configuration)
+{
+    char value[PATH_MAX];
+
+    return strstr(value_of(configuration, "PluginDir", "", value), PACKAGE_NAME "/steer") != NULL;
+}
+
 static void check_hook(const char *configuration, const char *key)
 {
     char path[PATH_MAX];
@@ -57,6 +64,8 @@ static void check_hook(const char *configuration, const char *key)
             findings, "hooks", "name sharp_hook instead",
             "%s is sharp_slurm, which fails every job if it cannot load after an upgrade of Slurm",
             key);
+    else if (names_steering(configuration))
+        finding_ok(findings, "hooks", "the scheduler plugin stands in for %s", key);
     else
         finding_warning(
             findings, "hooks",
@@ -242,6 +251,7 @@ static void check_with_slurmctld(json_object *report, const struct site *site)
         json_put_bool(report, "any_account", !strstr(value, "associations"));
         json_put_text(report, "nodes", node ? node : nodes);
         json_put_text(report, "node", node);
+        json_put_bool(report, "names_steering", names_steering(configuration));
         struct buffer host_names = {0};
         controller_host_names(NULL, &host_names, NULL);
         json_put_text(report, "host_names", buffer_text(&host_names));

@@ -13,6 +13,7 @@ tests:
       - {series: 'sharp_am_key_violations_total', values: 0+1x420}
       - {series: 'sharp_am_refusals_total{mode="enforced",reason="driver_error"}', values: 0+1x420}
       - {series: 'sharp_am_refusals_total{mode="enforced",reason="tenant_limit"}', values: 0+1x420}
+      - {series: 'sharp_am_grant_uses_total{outcome="fell_back"}', values: 0+1x420}
       - {series: 'sharp_am_tenant_jobs{tenant="a"}', values: 2x420}
       - {series: 'sharp_am_tenant_max_jobs{tenant="a"}', values: 2x420}
     promql_expr_test:
@@ -28,6 +29,7 @@ tests:
           - {labels: '{alertname="SharpEpilogsLost"}', value: 1}
           - {labels: '{alertname="SharpKeyViolations"}', value: 1}
           - {labels: '{alertname="SharpRefusalsByFault"}', value: 1}
+          - {labels: '{alertname="SharpGrantsFallBack"}', value: 1}
           - {labels: '{alertname="SharpTenantAtLimit"}', value: 1}
   - interval: 1m
     input_series:

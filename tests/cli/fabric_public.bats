@@ -96,3 +96,9 @@ as_windows_saves() { { printf '\xef\xbb\xbf' && sed 's/$/\r/'; } | iconv -f UTF-
     sharp_cmd topology "${options[@]}" | sed -n 's/.* Nodes=//p' | sort >written
     diff expected written
 }
+
+@test "the DGX fabric's missing uplinks and its missing leaf are named" {
+    run -0 sharp_cmd fabric --topology "$FABRICS/ndr-dgx.ibnetdiscover" --json
+    json_is '[.repairs[] | select(.kind == "missing_cables")] | length == 12 and (map(.missing) | add) == 26' <<<"$output"
+    json_is '.repairs[0].kind == "missing_switch"' <<<"$output"
+}

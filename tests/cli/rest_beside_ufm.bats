@@ -23,7 +23,7 @@ code_of() { call "$@" -o /dev/null -w '%{http_code}'; }
     done
     wait_for 10 am_is .pkeys.known
     assert_equal "$(reserve 1 'n[1-2]')" granted
-    assert_equal "$(call /ufmRest/resources/pkeys)" '["0x5a"]'
+    assert_equal "$(call /ufmRest/resources/pkeys)" '["0x5a","0x7fff"]'
     assert_equal "$(call /ufmRest/app/sharp/resources | jq -c 'map_values([.pkey, .guids[][-16:]])')" \
         "$(ufm_state '.reservations | map_values(["0x5a"] + ([.guids[][-16:]] | sort))')"
     id=$(ufm_state '.reservations | keys[0]')

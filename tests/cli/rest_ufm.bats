@@ -11,7 +11,7 @@ teardown() { am_down; }
 
 members() {
     expect 200 GET "$PKEYS/$1?guids_data=True"
-    field '[.guids[].guid] | join(",")'
+    field '[.guids[].guid | select(test("^[0-9a-f]{16}$")) | "0x" + .] | join(",")'
 }
 
 @test "the calls of a prolog and an epilog work, as UFM's scripts write them" {
@@ -74,8 +74,8 @@ members() {
     rest_up --reservation_mode TRUE
     expect 200 GET $SHARP/b%2F%C3%A9
     assert_equal "$(verdict 2 'n[7-8]')" 'not_entitled: n7 mlx5_0 is in no reservation; waiting will not help'
-    assert_contains "$(verdict 3 'n[4-5]')" 'not_entitled: n4 mlx5_0 and n5 mlx5_0 are in different reservations; waiting will not help'
-    assert_equal "$(verdict 4 'n[3-4]' '' y)" \
+    assert_contains "$(verdict 3 'n[4-5]')" 'not_entitled: n4 mlx5_0 and n5 mlx5_0 are in different reservations, and no grant spans two; waiting will not help'
+    assert_contains "$(verdict 4 'n[3-4]' '' y)" \
         "tenant_limit: the hosts' reservation holds 2 trees (limit 3), and this job needs 2"
     assert_contains "$(verdict 5 'n[2-3]' '' y)" tenant_limit:
     assert_equal "$(verdict 7 'n[3-4]' rails=1 y)" granted
@@ -119,9 +119,9 @@ members() {
     rest_up --tenant_source pkey
     expect 404 DELETE $PKEYS/0x8
     expect 200 GET $PKEYS
-    assert_equal "$body" '["0x7","0x5a"]'
+    assert_equal "$body" '["0x7","0x5a","0x7fff"]'
     expect 200 GET "$PKEYS?sharp_state=true"
-    assert_equal "$(field 'map([.ip_over_ib, .sharp_enabled])')" '[[false,true],[true,false]]'
+    assert_equal "$(field 'map([.ip_over_ib, .sharp_enabled])')" '[[false,true],[true,false],[true,true]]'
     assert_equal "$(members 0x5a)" "$(guid 1 0),$(guid 2 0),$(guid 3 0),$(guid 4 0)"
     assert_equal "$(verdict 1 'n[1-2]')" 'not_entitled: SHARP is switched off for PKey 0x5a; waiting will not help'
     expect 200 PUT $PKEYS/0x5a/sharp-reservation '{"action":"enable"}'
@@ -136,4 +136,23 @@ members() {
     expect 409 DELETE $PKEYS/0x5
     expect 200 PUT $PKEYS/0x5/sharp-reservation '{"action":"disable"}'
     assert_equal "$(tenant 0x5 .entitled)" false
+}
+
+@test "the calls of ib-kubernetes and ufmclient work" {
+    local first second
+    first=$(guid 1 0) second=$(guid 2 0)
+    rest_up
+    expect 200 POST $PKEYS '{"pkey": "0x005A", "index0": true, "ip_over_ib": true, "membership": "full",
+        "guids": ["'"${first#0x}"'", "'"${second#0x}"'"]}'
+    expect 200 POST /ufmRest/actions/remove_guids_from_pkey '{"pkey": "0x005A", "guids": ["'"${first#0x}"'"]}'
+    expect 200 GET "$PKEYS/?guids_data=true"
+    assert_equal "$(field 'map_values([.guids[].guid])')" '{"0x5a":["'"${second#0x}"'"],"0x7fff":[]}'
+    expect 200 GET "$PKEYS?qos_conf=true"
+    assert_equal "$(field '.["0x5a"].qos_conf')" '{"mtu_limit":2,"service_level":0,"rate_limit":2.5}'
+    expect 200 GET "$PKEYS/0x7fff?qos_conf=true"
+    assert_equal "$(field '[.partition, .qos_conf.service_level]')" '["management",0]'
+    expect 400 POST /ufmRest/actions/remove_guids_from_pkey '{"pkey": "0x77", "guids": ["'"${first#0x}"'"]}'
+    expect 404 GET $PKEYS/0x77
+    expect 400 GET '/api/v1/jobs?tennant=a'
+    assert_contains "$body" tennant
 }

@@ -95,3 +95,21 @@ check() {
     no_proxy='*' am_start --ufm_proxy "$UFM_URL"
     wait_for 10 grep -qF "$UFM_URL/ufmRestV3" ufm/requests
 }
+
+@test "a client certificate is shown, with a token or without" {
+    certify server 127.0.0.1
+    certify client 127.0.0.1
+    run ! check --ufm_client_cert_file client.pem --ufm_client_key_file server.key
+    assert_contains "$output" "server.key does not hold that certificate's key"
+    cp client.pem ufm/clients.pem
+    ufm_start server.pem server.key
+    am_start --ufm_ca_file server.pem --ufm_retries 0
+    assert_contains "$(reserve 1 'n[1-2]')" driver_error
+    am_stop
+    am_start --ufm_ca_file server.pem --ufm_client_cert_file client.pem --ufm_client_key_file client.key
+    assert_granted 2 'n[1-2]'
+    am_stop
+    echo '/ufmRest ' >ufm/login
+    am_start --ufm_ca_file server.pem --ufm_client_cert_file client.pem --ufm_client_key_file client.key --ufm_token_file ''
+    assert_granted 3 'n[3-4]'
+}

@@ -40,6 +40,7 @@ survives_restarts() {
 }
 
 @test "a job that loses a rail, and then its last, keeps its PKey" {
+    ufm_edit '.quirks.auto_by_pkeys = true'
     survives_restarts --ufm_flow pkey --ufm_pkey_pool 0x70
 }
 

@@ -5,6 +5,7 @@ load ../helpers/ufm
 
 setup() {
     ufm_setup
+    ufm_edit '.quirks.auto_by_pkeys = true'
     ufm_start
 }
 teardown() { ufm_teardown; }
@@ -65,7 +66,7 @@ pkeys_are() { [[ $(pkeys) == "$1" ]]; }
 }
 
 @test "a UFM that takes no name, or starts a PKey with SHARP off, still serves" {
-    ufm_edit '.quirks = {no_names: true, sharp_off: true}'
+    ufm_edit '.quirks += {no_names: true, sharp_off: true}'
     start
     assert_granted 1 'n[1-2]'
     ufm_is '.pkeys["0x70"].sharp_enabled'
@@ -123,6 +124,7 @@ pkeys_are() { [[ $(pkeys) == "$1" ]]; }
     am_crash
     ufm_add_pkey 0x72 east_0072 '.n5[]'
     ufm_add_pkey 0x73 west_0073 '.n6[]'
+    ufm_edit '.quirks.auto_by_pkeys = false'
     am_start --ufm_id_prefix east
     wait_for 10 pkeys_are '0x70 0x73'
     release 1

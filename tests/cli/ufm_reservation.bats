@@ -12,12 +12,12 @@ teardown() { ufm_teardown; }
 
 has_asked() { [[ $(am_call held 0) == *"\"job\":\"$1\""* ]]; }
 
-@test "a grant is a reservation, with a limit only where the tenant has one" {
+@test "a grant is a reservation, held to its own trees and not to its tenant's limit" {
     am_start --app_resources_default_limit.b 6
     assert_granted 1 'n[1-2]'
-    assert_equal "$(ufm_post '.body | del(.app_id)')" '{"hosts_names":"n1,n2"}'
-    assert_granted 2 'n[3-5]' preferred b
-    assert_equal "$(ufm_post .body.app_resources_limit)" 6
+    assert_equal "$(ufm_post '.body | del(.app_id)')" '{"hosts_names":"n1,n2","app_resources_limit":2}'
+    assert_granted 2 'n[3-5]' rails=1 b
+    assert_equal "$(ufm_post .body.app_resources_limit)" 1
     ufm_holds reservations 'n1+n2 n3+n4+n5'
     release 1
     release 2
@@ -36,7 +36,7 @@ has_asked() { [[ $(am_call held 0) == *"\"job\":\"$1\""* ]]; }
 
 @test "a create that UFM ignores is refused, naming the setting" {
     ufm_edit '.quirks.auto_by_pkeys = true'
-    am_start
+    am_start --ufm_flow reservation
     run reserve 1 'n[1-2]'
     assert_contains "$output" 'driver_error: UFM accepted the reservation but does not list it'
     assert_contains "$output" reservation_auto_by_pkeys

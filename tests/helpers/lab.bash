@@ -37,6 +37,9 @@ as_user() {
 slurm_is_at_least() { printf '%s\n' "$1" "$(PATH=$PATH:/usr/sbin slurmd -V | cut -d' ' -f2)" | sort -CV; }
 need_slurm() { slurm_is_at_least "$1" || skip "it needs Slurm $1 or later: see tests/long/slurm"; }
 
+has_steering() { [[ -e $(dirname "$(command -v sharp_lab)")/../lib/slurm-sharp/steer/select_cons_tres.so ]]; }
+need_steering() { has_steering || skip "the scheduler plugin is not built, since Slurm's source was not to be had"; }
+
 need_other_user() {
     ((EUID == 0)) || skip "only root can run jobs as another user"
     setpriv --reuid=65534 --regid=65534 --clear-groups test -x "$(command -v sharp_cmd)" ||

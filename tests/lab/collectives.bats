@@ -77,7 +77,7 @@ total_is() { in_lab sharp_cmd status --json | json_is "[.sharp_an[].$1] | add ==
 @test "a step may use some of the hosts, and each block of groups=N is a group of its own" {
     run -0 in_lab salloc --sharp=required,groups=2 -N4 -n8 sh -c 'srun sharp_hello -v 3 && srun -N3 -n3 sharp_hello'
     assert_equal "$(grep -c 'an allreduce of 4 ranks' <<<"$output")" 8
-    assert_contains "$output" 'an allreduce of 1 rank '
+    assert_contains "$output" 'an allreduce of 2 ranks'
     run -0 in_lab salloc --sharp=required,llt -N5 srun -N3 -n3 sharp_hello
     assert_contains "$output" 'an allreduce of 3 ranks'
 }

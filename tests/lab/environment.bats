@@ -75,7 +75,7 @@ quantum_lab() {
 
 @test "groups may be cyclic, and a spare takes part when a node is lost" {
     local id show='echo $SLURMD_NODENAME:${SHARP_GRANT_GROUP-spare}:$NCCL_COLLNET_ENABLE'
-    lab_up --nodes 5
+    lab_up --accounting --nodes 5
     id=$(submit --no-kill --sharp=required,groups=2:cyclic,spare=1 -N5 --wrap "
         srun sh -c '$show' | sort | paste -sd,
         until [ -e $PWD/go ]; do sleep 0.1; done

@@ -146,8 +146,15 @@ teardown_file() { lab_down; }
 }
 
 @test "sharp_hello says why a job has no grant" {
-    run -1 in_lab srun -N1 sharp_hello
+    run -0 in_lab srun -N1 sharp_hello
+    assert_contains "$output" 'no tree was checked. The cluster has SHARP'
+    run -1 in_lab sharp_hello
     assert_contains "$output" 'was it started with --sharp?'
+    in_lab sharp_cmd mode observe
+    run in_lab sh -c 'srun -N1 sharp_hello; srun -N2 --sharp sharp_hello'
+    in_lab sharp_cmd mode enforce
+    assert_contains "$output" 'sharp_am is in mode observe, and grants nothing'
+    assert_lacks "$output" 'Test Passed'
     run -1 in_lab srun -N1 --sharp sharp_hello
     assert_contains "$output" 'this job has no grant: denied: too_few_hcas'
 }

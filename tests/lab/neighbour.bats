@@ -38,7 +38,7 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
 
 @test "an ordinary end is one event, a loss names its nodes, and the record stays true" {
     local id
-    lab_up --nodes 8
+    lab_up --nodes 8 --accounting
     for id in 1 2 3 4; do
         in_lab srun --sharp=required -N8 true
         wait_for 20 events_are "$id" 'granted released'
@@ -80,7 +80,7 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
 @test "a script that comes through slurmrestd asks with its #SBATCH line" {
     local token route reply
     need_other_user
-    lab_up --nodes 2 --restd --users 1
+    lab_up --nodes 2 --restd --accounting --users 1
     token=$(as_user user1 scontrol token)
     rest() {
         in_lab curl -sS --noproxy '*' -H 'X-SLURM-USER-NAME: user1' -H "X-SLURM-USER-TOKEN: ${token#*=}" \
@@ -91,7 +91,7 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
         jq -n --arg words "$1" --arg home /run/sharp-lab/state/home/user1 --arg old "$(slurm_is_at_least 23.02 || echo yes)" '
             {script: "#!/bin/sh\n#SBATCH --sharp=\($words)\necho verdict $SHARP_GRANT_TYPE",
              job: ({current_working_directory: $home, standard_output: "\($home)/out"} +
-                   if $old == "yes" then {nodes: [2, 2], environment: {PATH: "/bin"}}
+                   if $old == "yes" then {nodes: 2, environment: {PATH: "/bin"}}
                    else {minimum_nodes: 2, environment: ["PATH=/bin"]} end)}'
     }
     rest "$route" -d "$(body required,llt)"

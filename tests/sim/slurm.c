@@ -220,8 +220,8 @@ static void deliver(struct sim *sim, void *data)
                               run->words,
                               .priority = run->id % 3,
                               .submitted = run->submitted};
-    struct reserve_options options = {message->provisional,
-                                      run->words.need == NEED_WAIT ? 1500 : 0};
+    struct reserve_options options = {.provisional = message->provisional,
+                                      .wait_ms = run->words.need == NEED_WAIT ? 1500 : 0};
     if (message->op == RESERVE)
         core_reserve(sim->core, name, &facts, options, new_waiter(sim, message));
     else if (message->op == LOOKUP)

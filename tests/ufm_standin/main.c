@@ -2,11 +2,13 @@
  * ufm_standin DIRECTORY PORT [CERTIFICATE KEY]: serves on 127.0.0.1, one request a connection.
  * Tests steer and watch it through files in the directory:
  *
- *   port        written once it listens
- *   login       the Authorization header's value that it expects, after the API's prefix and a
- * space state.json  read and written at each request, under an flock of the directory requests one
- * line of JSON for each request METHOD      a fault for requests of that method; METHOD.once is
- * taken away when it strikes
+ * - port: written once it listens
+ * - login: the API's prefix, a space, and the Authorization header's value that it expects
+ * - state.json: read and written at each request, under an flock of the directory
+ * - in_memory: if it is there at the start, the state is read once and never written
+ * - clients.pem: if it is there at the start, clients need a certificate signed by this one
+ * - requests: one line of JSON for each request
+ * - METHOD: a fault for requests of that method; METHOD.once is taken away when it strikes
  *
  * Faults: "status N" does nothing and answers N; "garbage" answers 200 and no JSON; "echo" answers
  * 400 and the request's head; "lose" acts and gives no answer; "hold" waits for a file named go,
@@ -38,6 +40,8 @@ struct request {
     json_object *body;
 };
 
+static json_object *kept_state; /* with in_memory */
+
 static bool read_line_of(const char *path, char line[LINE_SIZE])
 {
     FILE *file = fopen(path, "re");
@@ -67,6 +71,7 @@ static bool read_request(BIO *peer, struct request *request)
     for (int count; got < length && length <= MAX_BODY; got += count)
         if ((count = BIO_read(peer, body + got, (int)(length - got))) <= 0)
             return false;
+    body[got] = '\0';
     request->body = json_tokener_parse(body);
     return true;
 }
@@ -111,6 +116,8 @@ static struct answer act(struct request *request)
     if (!login || strcmp(login, request->login) || strncmp(request->path, prefix, length) ||
         request->path[length] != '/')
         return (struct answer){401, NULL};
+    if (kept_state)
+        return route(kept_state, request->method, request->path + length, request->body);
     int lock = open(".", O_RDONLY | O_CLOEXEC);
     flock(lock, LOCK_EX);
     json_object *state = json_object_from_file("state.json");
@@ -137,6 +144,10 @@ static void serve(BIO *peer)
     static struct request request;
     char fault[LINE_SIZE];
 
+    buffer_free(&request.head);
+    json_object_put(request.body);
+    request.body = NULL;
+    request.login[0] = '\0';
     if (!read_request(peer, &request))
         return;
     take_fault(request.method, fault);
@@ -155,6 +166,7 @@ static void serve(BIO *peer)
             wait_for_go();
         if (strcmp(fault, "lose"))
             respond(peer, answer.status, answer.body ? json_text(answer.body) : "");
+        json_object_put(answer.body);
     }
 }
 
@@ -205,11 +217,19 @@ int main(int argc, char **argv)
         perror("ufm_standin");
         return 1;
     }
+    if (access("in_memory", F_OK) == 0)
+        kept_state = json_object_from_file("state.json");
+    if (tls && SSL_CTX_load_verify_locations(tls, "clients.pem", NULL) == 1)
+        SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     signal(SIGCHLD, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     for (;;) {
         int fd = accept(listener, NULL, NULL);
-        if (fd >= 0) {
+        if (fd >= 0 && kept_state) {
+            BIO *peer = BIO_push(BIO_new(BIO_f_buffer()), BIO_new_socket(fd, BIO_CLOSE));
+            serve(peer);
+            BIO_free_all(peer);
+        } else if (fd >= 0) {
             serve_in_child(listener, fd, tls);
             close(fd);
         }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/hostlist.h"
 #include "tests/ufm_standin/standin.h"
 
@@ -86,7 +87,8 @@ static struct answer reserve(json_object *state, const char *query, json_object 
         json_object_object_del(all, other);
     if (!id || !json_length(guids) || (unknown && !partly))
         answer = refuse(400, "no app_id, or unknown hosts");
-    else if (json_object_object_get(all, id) || overlapping(all, guids))
+    else if (json_object_object_get(all, id) ||
+             (!quirk(state, "trusting") && overlapping(all, guids)))
         answer = refuse(400, "already allocated");
     else if (!quirk(state, "auto_by_pkeys"))
         json_put(all, id, json_object_get(entry));
@@ -118,6 +120,7 @@ static struct answer join_pkey(json_object *state, json_object *body)
         json_put_text(entry, "partition", name && !quirk(state, "ignores_names") ? name : "api");
         json_put_bool(entry, "sharp_enabled", !quirk(state, "sharp_off"));
         json_put(entry, "guids", json_object_new_array());
+        json_put_int(entry, "made_ms", clock_wall_us() / 1000);
     }
     json_object *members = json_get(entry, "guids", json_type_array);
     for (size_t i = 0; i < json_length(guids); i++) {
@@ -162,6 +165,48 @@ static struct answer change_pkey(json_object *state, const char *method, char *p
     return (struct answer){200, NULL};
 }
 
+/* With reservation_auto_by_pkeys, each PKey that has SHARP on becomes a reservation, a little late.
+ */
+static json_object *list_reservations(json_object *state)
+{
+    int64_t latest = clock_wall_us() / 1000 - json_get_int(part(state, "quirks"), "mirror_ms", 0);
+    json_object *list = json_object_new_object();
+
+    json_object_object_foreach(part(state, "reservations"), id, reservation)
+        json_put(list, id, json_object_get(reservation));
+    json_object_object_foreach(part(state, "pkeys"), key, pkey) {
+        json_object *members = json_get(pkey, "guids", json_type_array);
+        if (!quirk(state, "auto_by_pkeys") || !json_get_bool(pkey, "sharp_enabled") ||
+            !strcmp(key, "0x7fff") || json_get_int(pkey, "made_ms", 0) > latest)
+            continue;
+        json_object *entry = json_object_new_object(), *guids = json_object_new_array();
+        for (size_t i = 0; i < json_length(members); i++)
+            if (!json_has_text(json_object_array_get_idx(members, i), "membership", "limited"))
+                json_push(guids, json_new_guid(guid_at(members, i)));
+        json_put_text(entry, "pkey", key);
+        json_put(entry, "guids", guids);
+        json_put(list, key, entry);
+    }
+    return list;
+}
+
+/* As UFM is known to do, it gives the members only if nothing else is asked for. */
+static json_object *list_pkeys(json_object *state, const char *query)
+{
+    bool with_members = !strcmp(query, "guids_data=true") && !quirk(state, "no_members");
+    json_object *list = json_object_new_object();
+
+    json_object_object_foreach(part(state, "pkeys"), key, pkey) {
+        json_object *entry = json_object_new_object();
+        json_object_object_foreach(pkey, name, value)
+            if (!strcmp(name, "partition") ||
+                !strcmp(name, with_members ? "guids" : "sharp_enabled"))
+                json_put(entry, name, json_object_get(value));
+        json_put(list, key, entry);
+    }
+    return list;
+}
+
 struct answer route(json_object *state, const char *method, char *path, json_object *body)
 {
     char *query = path, *rest;
@@ -169,13 +214,15 @@ struct answer route(json_object *state, const char *method, char *path, json_obj
 
     strsep(&query, "?");
     if (is_get && !strcmp(path, "/app/sharp/allocate_resources"))
-        return (struct answer){200, json_object_get(part(state, "reservations"))};
+        return (struct answer){200, list_reservations(state)};
+    if (quirk(state, "withdrawn") && after(path, "/app/sharp/resources"))
+        return refuse(is_post ? 404 : 405, "no such route");
     if (is_post && !strcmp(path, "/app/sharp/resources"))
         return reserve(state, query ? query : "", body);
     if (!strcmp(method, "DELETE") && (rest = after(path, "/app/sharp/resources/")))
         return delete_entry(part(state, "reservations"), rest, quirk(state, "auto_by_pkeys"), 204);
-    if (is_get && !strcmp(path, "/resources/pkeys") && query && strstr(query, "guids_data=true"))
-        return (struct answer){200, json_object_get(part(state, "pkeys"))};
+    if (is_get && !strcmp(path, "/resources/pkeys") && query)
+        return (struct answer){200, list_pkeys(state, query)};
     if (is_post && !strcmp(path, "/resources/pkeys/"))
         return join_pkey(state, body);
     if ((rest = after(path, "/resources/pkeys/")))

@@ -70,6 +70,26 @@ bool soft_set_aside(struct soft *soft, struct channel *channel)
     return apply_aside(soft);
 }
 
+static void record_uses(struct core *core, json_object *uses)
+{
+    static const char *const messages[] = {
+        [USE_USED] = "the aggregation nodes carried its collectives",
+        [USE_CONNECTED] = "its ranks joined the trees, and left without a collective",
+        [USE_FELL_BACK] = "an aggregation node had no room for one of its groups",
+    };
+
+    for (size_t i = 0; i < json_length(uses); i++) {
+        json_object *use = json_object_array_get_idx(uses, i);
+        const struct grant *grant = core_find_grant(core, json_get_text(use, "grant", ""));
+        struct use_report report = {.uid = -1, .source = "nodes"};
+        if (!grant || !use_outcome_parse(json_get_text(use, "outcome", ""), &report.outcome) ||
+            report.outcome >= COUNT_OF(messages) || !(report.message = messages[report.outcome]))
+            continue;
+        report.job = (struct job_name){grant->cluster, grant->job_id};
+        core_record_use(core, &report, NULL);
+    }
+}
+
 static void end_exchange(struct channel *channel)
 {
     struct soft *soft = channel->context;
@@ -84,6 +104,7 @@ static void end_exchange(struct channel *channel)
     if (channel->silent)
         return;
     violations_add(&soft->violations, core, json_get(channel->report, "traps", json_type_array));
+    record_uses(core, json_get(channel->report, "uses", json_type_array));
     if (channel->set_aside) {
         channel->set_aside = false;
         apply_aside(soft);

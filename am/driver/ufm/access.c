@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/ssl.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -123,5 +124,30 @@ int ufm_ca_check(const char *path, struct error *error)
     X509_free(certificate);
     ERR_clear_error();
     fclose(file);
+    return result;
+}
+
+int ufm_certificate_check(const struct settings *settings, struct error *error)
+{
+    const char *certificate = settings->ufm_client_cert_file;
+    const char *key = settings->ufm_client_key_file ? settings->ufm_client_key_file : certificate;
+
+    if (!certificate)
+        return key ? fail(error, "ufm_client_key_file needs ufm_client_cert_file") : 0;
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    int result = context ? 0 : fail_memory(error);
+    char no_passphrase[] = "";
+    if (context) /* else OpenSSL asks the terminal for one */
+        SSL_CTX_set_default_passwd_cb_userdata(context, no_passphrase);
+    if (result == 0 && SSL_CTX_use_certificate_chain_file(context, certificate) != 1)
+        result = fail(error, "ufm_client_cert_file %s cannot be read, or holds no PEM certificate",
+                      certificate);
+    if (result == 0 && SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1)
+        result = fail(error,
+                      "%s does not hold that certificate's key, in PEM form and without a "
+                      "passphrase: see ufm_client_key_file",
+                      key);
+    SSL_CTX_free(context);
+    ERR_clear_error();
     return result;
 }

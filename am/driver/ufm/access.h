@@ -22,4 +22,7 @@ int ufm_login_load(const char *path, struct ufm_login *login, struct error *erro
 /* Fails unless the file holds a certificate in PEM form. */
 int ufm_ca_check(const char *path, struct error *error);
 
+/* Fails if a client certificate is set, and it or its key cannot be used. */
+int ufm_certificate_check(const struct settings *settings, struct error *error);
+
 #endif

@@ -7,7 +7,7 @@ static bool tenants_come_from_ufm(const struct ufm *ufm)
     const struct settings *settings = ufm->settings;
 
     return pkey_source_of(settings) == PKEYS_FROM_UFM &&
-           (settings->tenant_source == TENANT_BY_PKEY || settings->ufm_flow == FLOW_PKEY);
+           (settings->tenant_source == TENANT_BY_PKEY || ufm_flow_in_use(ufm) == FLOW_PKEY);
 }
 
 bool is_tenant_pkey(const struct ufm *ufm, const struct listed *entry)
@@ -89,9 +89,13 @@ static bool is_needed(const struct ufm *ufm, enum listing_kind kind)
     for (const struct ufm_claim *claim = ufm->claims; claim; claim = claim->next)
         if ((claim->may_exist || claim->in_doubt) && claim_listing_kind(claim) == kind)
             return true;
+    /* After a restart, auto has forgotten that it made PKeys, and some may be orphans. */
+    if (kind == LISTING_PKEYS && ufm->settings->ufm_flow == FLOW_AUTO && ufm->pool.first &&
+        !ufm->audit.whole_at)
+        return true;
     if (kind == LISTING_PKEYS)
-        return ufm->settings->ufm_flow == FLOW_PKEY || tenants_come_from_ufm(ufm);
-    return ufm->settings->ufm_flow == FLOW_RESERVATION;
+        return ufm_flow_in_use(ufm) == FLOW_PKEY || tenants_come_from_ufm(ufm);
+    return ufm_flow_in_use(ufm) == FLOW_RESERVATION;
 }
 
 static void finish(struct ufm *ufm)
@@ -110,35 +114,28 @@ static void finish(struct ufm *ufm)
     ufm_wake(ufm);
 }
 
-static void listed(void *context, const struct ufm_reply *reply);
-
 static void read_from(struct ufm *ufm, enum listing_kind kind)
 {
-    for (; kind < LISTING_KINDS; kind++) {
-        if (!is_needed(ufm, kind))
-            continue;
-        ufm->audit.kind = kind;
-        if (ufm_ask_listing(ufm, kind, listed, ufm, NULL) == 0)
-            return;
-        ufm->audit.failed = true;
-    }
-    finish(ufm);
+    while (kind < LISTING_KINDS && !is_needed(ufm, kind))
+        kind++;
+    ufm->audit.kind = kind;
+    if (kind < LISTING_KINDS)
+        ufm_read(ufm, kind, &ufm->audit.reader);
+    else
+        finish(ufm);
 }
 
-static void listed(void *context, const struct ufm_reply *reply)
+static void listed(struct reader *reader, const struct listing *listing,
+                   const struct error *problem)
 {
-    struct ufm *ufm = context;
-    struct listing listing;
-    struct error error;
+    struct ufm *ufm = CONTAINER_OF(reader, struct ufm, audit.reader);
 
-    if (ufm_read_listing(ufm, ufm->audit.kind, reply, &listing, &error) < 0) {
-        ufm->audit.failed = true;
-    } else {
-        if (listing.kind == LISTING_PKEYS && tenants_come_from_ufm(ufm))
-            tenants_feed(ufm, &listing);
-        compare(ufm, &listing);
-        listing_free(&listing);
-    }
+    (void)problem;
+    ufm->audit.failed |= !listing;
+    if (listing && listing->kind == LISTING_PKEYS && tenants_come_from_ufm(ufm))
+        tenants_feed(ufm, listing);
+    if (listing)
+        compare(ufm, listing);
     read_from(ufm, ufm->audit.kind + 1);
 }
 
@@ -146,6 +143,7 @@ void audit_start(struct ufm *ufm)
 {
     ufm->audit.running = true;
     ufm->audit.failed = false;
+    ufm->audit.reader.done = listed;
     read_from(ufm, LISTING_RESERVATIONS);
 }
 

@@ -65,6 +65,21 @@ const struct claim_host *claim_find_host(const struct ufm_claim *claim, const ch
     return found ? *found : NULL;
 }
 
+/* A dynamic node has a name that only Slurm knows, so its host is found by one of its ports. */
+static uint32_t find_host(const struct fabric *fabric, const struct placement *placement,
+                          size_t host)
+{
+    uint32_t index = fabric_find_host(fabric, placement->hosts.items[host]);
+
+    for (uint32_t t = 0; index == FABRIC_NONE && t < placement->tree_count; t++) {
+        const struct tree_member *member = tree_find_member(&placement->trees[t], (uint32_t)host);
+        uint32_t adapter = member ? fabric_find_adapter(fabric, member->guid) : FABRIC_NONE;
+        if (adapter != FABRIC_NONE)
+            index = fabric->adapters[adapter].host;
+    }
+    return index;
+}
+
 int claim_take_hosts(struct ufm_claim *claim, const struct fabric *fabric, struct error *error)
 {
     const struct strlist *names = &claim->grant->placement->hosts;
@@ -72,7 +87,7 @@ int claim_take_hosts(struct ufm_claim *claim, const struct fabric *fabric, struc
     if (!make_room(claim, names->count))
         return fail_memory(error);
     for (size_t i = 0; i < names->count; i++) {
-        uint32_t index = fabric_find_host(fabric, names->items[i]);
+        uint32_t index = find_host(fabric, claim->grant->placement, i);
         struct fabric_host found = {.name = names->items[i]};
         if (index != FABRIC_NONE)
             found = fabric->hosts[index];
@@ -194,6 +209,19 @@ const struct listed *claim_find_entry(const struct ufm_claim *claim, const struc
         if (claim_matches(claim, &listing->entries[i]))
             return &listing->entries[i];
     return NULL;
+}
+
+size_t claim_next_overlap(const struct ufm_claim *claim, const struct listing *listing, size_t from)
+{
+    size_t first = listing->count;
+
+    for (size_t i = 0; i < claim->host_count; i++) {
+        for (size_t j = 0; j < claim->hosts[i].guid_count; j++) {
+            size_t entry = listing_find_owner(listing, claim->hosts[i].guids[j], from);
+            first = entry < first ? entry : first;
+        }
+    }
+    return first;
 }
 
 struct tally claim_tally(const struct ufm_claim *claim, const struct listed *entry)

@@ -33,11 +33,20 @@ struct claim_host {
     bool held;   /* UFM may have it in this claim */
 };
 
+/* Someone who waits for one of UFM's lists. */
+struct reader {
+    /* The listing lives only for the call; if it is NULL, the problem says why. */
+    void (*done)(struct reader *reader, const struct listing *listing, const struct error *problem);
+    struct reader *next;
+};
+
 /* What the operation under way has done. */
 struct progress {
     bool created, deleted, enabled, unnamed;
     size_t surplus; /* ports that were left to take out, at the last try */
     unsigned calls, waits;
+    bool by_pkey;         /* of OPERATION_PREPARE: the flow is chosen */
+    int64_t mirror_until; /* once it has begun to wait for the mirror */
 };
 
 struct ufm_claim {
@@ -62,6 +71,7 @@ struct ufm_claim {
     void *context;
     enum operation running;
     struct progress progress;
+    struct reader reader;
     int action;      /* of the call in flight: an enum action */
     int64_t due_at;  /* of the next look if running, else of an operation of our own; 0: none */
     uint64_t serial; /* orders the start of its operation, or of its wait, among all others */
@@ -86,6 +96,10 @@ const char *claim_describe(const struct ufm_claim *claim, char text[UFM_NAME_SIZ
 enum listing_kind claim_listing_kind(const struct ufm_claim *claim);
 bool claim_matches(const struct ufm_claim *claim, const struct listed *entry);
 const struct listed *claim_find_entry(const struct ufm_claim *claim, const struct listing *listing);
+
+/* The first entry from that index on that has one of the claim's ports, or the listing's count. */
+size_t claim_next_overlap(const struct ufm_claim *claim, const struct listing *listing,
+                          size_t from);
 
 /* How an entry's ports compare with a claim's. */
 struct tally {

@@ -24,7 +24,7 @@ void health_note_error(struct ufm *ufm, const char *text, const char *detail)
     memcpy(ufm->health.logged, line, sizeof line);
 }
 
-static void note_down(struct ufm *ufm, const char *text, const char *detail)
+void health_note_down(struct ufm *ufm, const char *text, const char *detail)
 {
     remember(ufm, text);
     if (ufm->health.answers || !ufm->health.known) {
@@ -37,7 +37,7 @@ static void note_down(struct ufm *ufm, const char *text, const char *detail)
     ufm->health.answers = false;
 }
 
-static void note_up(struct ufm *ufm)
+void health_note_up(struct ufm *ufm)
 {
     if (!ufm->health.known) {
         log_info("UFM at %s answers", ufm_http_url(ufm->http));
@@ -54,35 +54,23 @@ void health_note_failure(struct ufm *ufm, const struct ufm_reply *reply)
     if (reply->status)
         health_note_error(ufm, reply->problem.text, reply->excerpt);
     else
-        note_down(ufm, reply->problem.text, "");
+        health_note_down(ufm, reply->problem.text, "");
 }
 
-int ufm_ask_listing(struct ufm *ufm, enum listing_kind kind, ufm_reply_fn done, void *context,
-                    struct error *error)
+enum ufm_flow ufm_flow_in_use(const struct ufm *ufm)
 {
-    static const struct ufm_request requests[LISTING_KINDS] = {
-        {"GET", "/app/sharp/allocate_resources", NULL, "list its reservations"},
-        {"GET", "/resources/pkeys?guids_data=true&sharp_state=true", NULL, "list its PKeys"},
-    };
-
-    return ufm_http_call(ufm->http, &requests[kind], done, context, error);
+    if (ufm->settings->ufm_flow != FLOW_AUTO)
+        return (enum ufm_flow)ufm->settings->ufm_flow;
+    return *ufm->takes_no_reservations.text ? FLOW_PKEY : FLOW_RESERVATION;
 }
 
-int ufm_read_listing(struct ufm *ufm, enum listing_kind kind, const struct ufm_reply *reply,
-                     struct listing *listing, struct error *error)
+void health_note_no_reservations(struct ufm *ufm, const char *sign)
 {
-    if (reply->status == 200 &&
-        listing_parse(kind, reply->body, reply->length, listing, error) == 0) {
-        note_up(ufm);
-        return 0;
-    }
-    bool may_be_off =
-        kind == LISTING_RESERVATIONS && (reply->status == 400 || reply->status == 404);
-    if (reply->status != 200)
-        error_format(error, "%s%s", reply->problem.text,
-                     may_be_off ? "; is its enable_sharp_allocation on?" : "");
-    note_down(ufm, error->text, reply->excerpt);
-    return -1;
+    if (!*ufm->takes_no_reservations.text)
+        core_event(ufm->driver.core, "ufm", "%s%s", sign,
+                   ufm->settings->ufm_flow == FLOW_AUTO ? "; jobs get PKeys from now on" : "");
+    error_format(&ufm->takes_no_reservations, "%s", sign);
+    ufm->pkeys_until = clock_steady_ms() + UFM_FLOW_RETRY_MS;
 }
 
 void health_report(struct driver *self, json_object *status)
@@ -94,7 +82,11 @@ void health_report(struct driver *self, json_object *status)
     for (const struct ufm_claim *claim = ufm->claims; claim; claim = claim->next)
         unmended += claim_is_live(claim) && claim->failed_serial;
     json_put_text(report, "url", ufm_http_url(ufm->http));
-    json_put_text(report, "flow", ufm->settings->ufm_flow == FLOW_PKEY ? "pkey" : "reservation");
+    json_put_text(report, "flow", ufm_flow_in_use(ufm) == FLOW_PKEY ? "pkey" : "reservation");
+    json_put_bool(report, "flow_is_auto", ufm->settings->ufm_flow == FLOW_AUTO);
+    json_put_bool(report, "has_pkey_pool", ufm->pool.first != 0);
+    if (*ufm->takes_no_reservations.text)
+        json_put_text(report, "takes_no_reservations", ufm->takes_no_reservations.text);
     json_put_text(report, "id_prefix", ufm->prefix);
     json_put_bool(report, "answers", ufm->health.answers);
     if (ufm->health.last_error_us) {

@@ -90,7 +90,13 @@ static bool set_login(struct http_call *call)
 {
     const struct ufm_login *login = &call->http->login;
     char line[sizeof login->secret + 32];
+    const struct settings *settings = call->http->settings;
 
+    if ((settings->ufm_client_cert_file && !SET(SSLCERT, settings->ufm_client_cert_file)) ||
+        (settings->ufm_client_key_file && !SET(SSLKEY, settings->ufm_client_key_file)))
+        return false;
+    if (!*login->secret)
+        return true;
     if (login->is_password)
         return SET(HTTPAUTH, (long)CURLAUTH_BASIC) && SET(USERPWD, login->secret);
     /* UFM wants the token as it is, though the scheme's name says base64. */
@@ -104,8 +110,8 @@ static bool set_route(struct http_call *call)
     const char *proxy = http->settings->ufm_proxy, *ca_file = http->settings->ufm_ca_file;
     struct buffer url = {0};
 
-    buffer_printf(&url, "%s/ufmRest%s%s", http->url, http->login.is_password ? "" : "V3",
-                  call->path);
+    buffer_printf(&url, "%s/ufmRest%s%s", http->url,
+                  http->login.is_password || !*http->login.secret ? "" : "V3", call->path);
     bool set = !url.failed && SET(URL, buffer_text(&url));
     buffer_free(&url);
 #if LIBCURL_VERSION_NUM >= 0x075700
@@ -163,6 +169,10 @@ static void describe(const struct http_call *call, CURLcode result, struct ufm_r
                      (int)call->http->settings->ufm_timeout, call->what);
     else if (result == CURLE_PEER_FAILED_VERIFICATION)
         error_format(problem, "UFM's certificate is not trusted (see ufm_ca_file): %s", cause);
+    else if (strstr(cause, "alert") && strstr(cause, "certificate"))
+        error_format(problem,
+                     "UFM wants a certificate that it trusts (see ufm_client_cert_file): %s",
+                     cause);
     else if (result == CURLE_WRITE_ERROR)
         error_format(problem, "UFM's reply is larger than %d MiB, or than the memory left",
                      UFM_MAX_REPLY >> 20);
@@ -295,8 +305,11 @@ struct ufm_http *ufm_http_create(const struct settings *settings, struct event_b
         return NULL;
     }
     http->settings = settings;
+    bool has_only_certificate = settings->ufm_client_cert_file && !settings->ufm_token_file;
     if (ufm_url_parse(settings->ufm_url, http->url, error) == 0 &&
-        ufm_login_load(settings->ufm_token_file, &http->login, error) == 0 &&
+        (has_only_certificate ||
+         ufm_login_load(settings->ufm_token_file, &http->login, error) == 0) &&
+        ufm_certificate_check(settings, error) == 0 &&
         (!settings->ufm_ca_file || ufm_ca_check(settings->ufm_ca_file, error) == 0) &&
         transport_open(&http->transport, base, finished, error) == 0)
         return http;

@@ -8,7 +8,8 @@
 #include "common/json.h"
 
 enum {
-    UFM_MAX_REPLY = 16 << 20
+    UFM_MAX_REPLY = 16 << 20,
+    UFM_EXCERPT_SIZE = 200,
 };
 
 struct ufm_request {
@@ -24,8 +25,8 @@ struct ufm_reply {
     bool sent;   /* whether UFM may have seen the request */
     const char *body;
     size_t length;
-    struct error problem; /* what to say if this is not the reply that was wanted */
-    char excerpt[200];    /* of the body, without the login; it may name anyone's jobs */
+    struct error problem;           /* what to say if this is not the reply that was wanted */
+    char excerpt[UFM_EXCERPT_SIZE]; /* of the body, without the login; it may name anyone's jobs */
 };
 
 typedef void (*ufm_reply_fn)(void *context, const struct ufm_reply *reply);

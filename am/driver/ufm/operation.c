@@ -9,6 +9,7 @@ enum {
     FIRST_WAIT_MS = 50,
     MAX_WAITS = 5, /* each twice as long as the last */
     MAX_CALLS = 64,
+    MIRROR_POLL_MS = 200,
 };
 
 void step_call(struct step *step, enum action action, const char *method, const char *what)
@@ -164,16 +165,43 @@ static bool deletes_blindly(const struct ufm_claim *claim)
     return claim->running == OPERATION_REMOVE && claim->kind == CLAIM_RESERVATION && claim->grant;
 }
 
+/* Under auto, the core then asks for another grant, which gets a PKey. */
+static void give_up_reservations(struct ufm_claim *claim, const char *sign)
+{
+    bool is_auto = claim->ufm->settings->ufm_flow == FLOW_AUTO;
+    struct error error;
+
+    health_note_no_reservations(claim->ufm, sign);
+    error_format(&error, "%s%s", sign, is_auto ? "" : "; set ufm_flow to auto or pkey");
+    if (!is_auto)
+        health_note_error(claim->ufm, error.text, "");
+    claim->grant->try_elsewhere = is_auto && claim->running == OPERATION_INSTALL;
+    operation_finish(claim, &error);
+}
+
+static bool is_withdrawn(long status)
+{
+    return status == 404 || status == 405 || status == 410 || status == 501;
+}
+
 static void called(void *context, const struct ufm_reply *reply)
 {
     struct ufm_claim *claim = context;
     long status = reply->status;
     bool accepted = status / 100 == 2 && status != 206, goes_on = accepted;
 
+    if (claim->action == ACTION_CREATE && claim->kind == CLAIM_RESERVATION &&
+        is_withdrawn(status)) {
+        struct error sign;
+        error_format(&sign, "UFM has withdrawn the route that creates reservations (HTTP %ld)",
+                     status);
+        give_up_reservations(claim, sign.text);
+        return;
+    }
     if (claim->action == ACTION_CREATE)
         goes_on = note_create(claim, reply, accepted);
     else if (claim->action != ACTION_ENABLE) /* the next look tells whether it is gone */
-        goes_on = accepted || status == 404 || status == 400;
+        goes_on = accepted || is_withdrawn(status) || status == 400;
     claim->progress.deleted |= claim->action == ACTION_DELETE;
     claim->progress.enabled |= claim->action == ACTION_ENABLE;
     if (claim->action == ACTION_DELETE && accepted && !claim->grant)
@@ -213,11 +241,23 @@ static void take(struct ufm_claim *claim, struct step *step)
     if (step->action != ACTION_DONE && progress->calls >= MAX_CALLS)
         step_stop(step, ACTION_FAIL, "UFM does not show what it was asked for after %d calls",
                   MAX_CALLS);
+    if (step->action == ACTION_AWAIT_MIRROR && !progress->mirror_until)
+        progress->mirror_until =
+            clock_steady_ms() + 1000 * claim->ufm->settings->ufm_mirror_timeout;
+    if (step->action == ACTION_AWAIT_MIRROR && clock_steady_ms() >= progress->mirror_until)
+        step->action = ACTION_FAIL;
     if (step->action == ACTION_DONE) {
+        if (claim->kind == CLAIM_RESERVATION && progress->created)
+            claim->ufm->takes_no_reservations.text[0] = '\0';
         succeed(claim);
+    } else if (step->action == ACTION_AWAIT_MIRROR) {
+        claim->due_at = clock_steady_ms() + MIRROR_POLL_MS;
+        ufm_wake(claim->ufm);
     } else if (step->action == ACTION_WAIT && progress->waits < MAX_WAITS) {
         claim->due_at = clock_steady_ms() + (FIRST_WAIT_MS << progress->waits++);
         ufm_wake(claim->ufm);
+    } else if (step->action == ACTION_WAIT && step->shows_no_reservations) {
+        give_up_reservations(claim, step->why.text);
     } else if (step->action == ACTION_WAIT || step->action == ACTION_FAIL) {
         health_note_error(claim->ufm, step->why.text, step->subject ? step->subject->name : "");
         operation_finish(claim, &step->why);
@@ -243,39 +283,53 @@ static void learn(struct ufm_claim *claim, const struct listing *listing, const 
         set_held(claim, true);
 }
 
-static void looked(void *context, const struct ufm_reply *reply)
+/* Chooses between a reservation, the tenant's PKey and one of the pool. */
+static void decide(struct ufm_claim *claim, const struct listing *listing)
 {
-    struct ufm_claim *claim = context;
-    struct listing listing;
     struct error error;
+
+    if (!claim->progress.by_pkey && reservation_mirrors_hosts(claim, listing)) {
+        claim->progress.by_pkey = true;
+        operation_look(claim);
+    } else if (!claim->progress.by_pkey) {
+        reservation_decide(claim);
+        succeed(claim);
+    } else if (pkey_decide(claim, listing, &error) < 0) {
+        claim->ufm->pkeys_until = 0; /* PKeys are no way out, so the next job asks UFM again */
+        operation_finish(claim, &error);
+    } else {
+        succeed(claim);
+    }
+}
+
+static void looked(struct reader *reader, const struct listing *listing,
+                   const struct error *problem)
+{
+    struct ufm_claim *claim = CONTAINER_OF(reader, struct ufm_claim, reader);
     struct step step;
 
-    if (ufm_read_listing(claim->ufm, claim_listing_kind(claim), reply, &listing, &error) < 0) {
-        operation_finish(claim, &error);
-        return;
-    }
-    if (claim->running != OPERATION_REMOVE && !claim_has_job(claim)) {
+    if (!listing) {
+        operation_finish(claim, problem);
+    } else if (claim->running != OPERATION_REMOVE && !claim_has_job(claim)) {
         operation_finish(claim, &(struct error){"the job has ended"});
     } else if (claim->running == OPERATION_PREPARE) {
-        if (pkey_decide(claim, &listing, &error) < 0)
-            operation_finish(claim, &error);
-        else
-            succeed(claim);
+        decide(claim, listing);
     } else {
-        step_plan(claim, claim->running, &listing, &step);
-        learn(claim, &listing, &step);
+        step_plan(claim, claim->running, listing, &step);
+        if (claim->kind != CLAIM_TENANT_PKEY)
+            learn(claim, listing, &step);
         take(claim, &step);
     }
-    listing_free(&listing);
 }
 
 void operation_look(struct ufm_claim *claim)
 {
-    struct error error;
+    bool is_choosing = claim->running == OPERATION_PREPARE && !claim->progress.by_pkey;
 
     claim->due_at = 0;
-    if (ufm_ask_listing(claim->ufm, claim_listing_kind(claim), looked, claim, &error) < 0)
-        operation_finish(claim, &error);
+    claim->reader.done = looked;
+    ufm_read(claim->ufm, is_choosing ? LISTING_RESERVATIONS : claim_listing_kind(claim),
+             &claim->reader);
 }
 
 void operation_start(struct ufm_claim *claim, enum operation operation)
@@ -284,13 +338,14 @@ void operation_start(struct ufm_claim *claim, enum operation operation)
     struct step step;
 
     claim->running = operation;
-    claim->progress = (struct progress){0};
+    claim->progress = (struct progress){.by_pkey = claim->ufm->settings->ufm_flow == FLOW_PKEY ||
+                                                   claim->ufm->pkeys_until > clock_steady_ms()};
     claim->serial = ++claim->ufm->serial;
     claim->due_at = 0;
     if (operation == OPERATION_PREPARE && claim->ufm->settings->ufm_flow == FLOW_RESERVATION) {
         reservation_decide(claim);
         succeed(claim);
-    } else if (operation != OPERATION_PREPARE &&
+    } else if (operation != OPERATION_PREPARE && operation != OPERATION_INSTALL &&
                (!is_ours || (operation == OPERATION_REMOVE && !claim->may_exist))) {
         succeed(claim);
     } else if (deletes_blindly(claim)) {

@@ -73,12 +73,14 @@ static size_t find_tenant_pkey(const struct ufm_claim *claim, const struct listi
 {
     size_t best = listing->count;
 
-    for (size_t i = listing->count; i-- > 0;) {
+    for (size_t i = 0; (i = claim_next_overlap(claim, listing, i)) < listing->count; i++) {
         const struct listed *entry = &listing->entries[i];
-        if (is_tenant_pkey(claim->ufm, entry) && (!tenant || entry->pkey == tenant) &&
-            claim_tally(claim, entry).present &&
-            (best == listing->count || !host_outside(claim->grant->placement, entry)))
-            best = i;
+        if (!is_tenant_pkey(claim->ufm, entry) || (tenant && entry->pkey != tenant) ||
+            !claim_tally(claim, entry).present)
+            continue;
+        if (!host_outside(claim->grant->placement, entry))
+            return i;
+        best = i;
     }
     return best;
 }
@@ -96,7 +98,8 @@ int pkey_decide(struct ufm_claim *claim, const struct listing *listing, struct e
         return use_tenant_pkey(claim, &listing->entries[best], error);
     if (tenant)
         return fail(error, "UFM does not have the job's hosts in PKey 0x%04x", tenant);
-    return fail(error, "the job's hosts are in no PKey, and the site has set no ufm_pkey_pool");
+    return fail(error, "%sthe job's hosts are in no PKey, and the site has set no ufm_pkey_pool",
+                *ufm->takes_no_reservations.text ? "UFM takes no reservations, " : "");
 }
 
 static void plan_create(const struct ufm_claim *claim, struct step *step)
@@ -149,7 +152,7 @@ static void plan_trim(const struct ufm_claim *claim, const struct listed *entry,
 static bool plan_around_others(const struct ufm_claim *claim, const struct listing *listing,
                                struct step *step)
 {
-    for (size_t i = 0; i < listing->count; i++) {
+    for (size_t i = 0; (i = claim_next_overlap(claim, listing, i)) < listing->count; i++) {
         const struct listed *other = &listing->entries[i];
         if (other->pkey == PKEY_DEFAULT || other->pkey == claim->pkey)
             continue;
@@ -179,6 +182,40 @@ static void plan_enable(const struct ufm_claim *claim, struct step *step)
     json_put_text(step->body, "action", "enable");
 }
 
+/* Whether the port is in a SHARP reservation that UFM has made from this PKey. */
+static bool is_mirrored(const struct listing *mirror, uint64_t guid, uint16_t pkey)
+{
+    for (size_t i = 0; (i = listing_find_owner(mirror, guid, i)) < mirror->count; i++)
+        if (mirror->entries[i].within_pkey == pkey)
+            return true;
+    return false;
+}
+
+/* A PKey entitles nobody to SHARP until UFM has made a reservation of it. */
+static void plan_mirror(const struct ufm_claim *claim, const struct listing *listing,
+                        struct step *step)
+{
+    const struct placement *placement = claim->grant->placement;
+
+    if (*listing->mirror_problem.text || !listing->mirror) {
+        step_stop(step, ACTION_WAIT, "%s", listing->mirror_problem.text);
+        return;
+    }
+    for (const struct tree *tree = placement->trees;
+         tree < placement->trees + placement->tree_count; tree++) {
+        for (uint32_t i = 0; i < tree->member_count; i++) {
+            if (is_mirrored(listing->mirror, tree->members[i].guid, claim->pkey))
+                continue;
+            step_stop(step, ACTION_AWAIT_MIRROR,
+                      "after %d s (ufm_mirror_timeout), UFM has no SHARP reservation for %s under "
+                      "PKey 0x%04x; is its reservation_auto_by_pkeys TRUE?",
+                      (int)claim->ufm->settings->ufm_mirror_timeout,
+                      placement->hosts.items[tree->members[i].host], claim->pkey);
+            return;
+        }
+    }
+}
+
 void pkey_plan_presence(const struct ufm_claim *claim, enum operation operation,
                         const struct listing *listing, struct step *step)
 {
@@ -186,7 +223,9 @@ void pkey_plan_presence(const struct ufm_claim *claim, enum operation operation,
     struct tally tally = claim_tally(claim, entry);
     bool unfinished = tally.missing || operation == OPERATION_INSTALL;
 
-    if (entry && unfinished && (!claim->may_exist || tally.strangers))
+    if (claim->kind == CLAIM_TENANT_PKEY)
+        plan_mirror(claim, listing, step);
+    else if (entry && unfinished && (!claim->may_exist || tally.strangers))
         step_stop(step, ACTION_FAIL, "someone else uses PKey 0x%04x of ufm_pkey_pool", claim->pkey);
     else if (entry && tally.surplus)
         plan_trim(claim, entry, false, step);
@@ -199,6 +238,8 @@ void pkey_plan_presence(const struct ufm_claim *claim, enum operation operation,
         plan_create(claim, step);
     else if (entry && entry->sharp_off && claim->progress.created)
         plan_enable(claim, step);
+    else if (operation == OPERATION_INSTALL)
+        plan_mirror(claim, listing, step);
 }
 
 void pkey_plan_absence(const struct ufm_claim *claim, const struct listing *listing,

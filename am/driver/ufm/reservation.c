@@ -1,4 +1,7 @@
 /* ufm_flow reservation: a SHARP reservation for each grant. */
+#include <string.h>
+#include <strings.h>
+
 #include "am/driver/ufm/ufm.h"
 
 #define RESOURCES "/app/sharp/resources"
@@ -10,8 +13,23 @@ void reservation_decide(struct ufm_claim *claim)
     claim->kind = CLAIM_RESERVATION;
     ufm_name_reservation(ufm->prefix, claim->grant->id, claim->name);
     claim->pkey = tenant_pkey(ufm->settings, claim->grant->tenant);
-    claim->tree_limit =
-        tenant_limit_for(&ufm->settings->app_resources_default_limit, claim->grant->tenant);
+    claim->tree_limit = claim->grant->placement->tree_count;
+}
+
+bool reservation_mirrors_hosts(const struct ufm_claim *claim, const struct listing *listing)
+{
+    size_t first = claim_next_overlap(claim, listing, 0);
+
+    return first < listing->count && listing->entries[first].within_pkey &&
+           !ufm_name_is_ours(claim->ufm->prefix, &listing->entries[first]);
+}
+
+/* Slurm's spelling, unless that is a dynamic node's name, which UFM cannot know. */
+static const char *name_in_ufm(const struct claim_host *host)
+{
+    size_t length = strcspn(host->name, ".");
+
+    return strncasecmp(host->name, host->fabric_name, length) ? host->fabric_name : host->name;
 }
 
 static void plan_create(const struct ufm_claim *claim, struct step *step)
@@ -23,7 +41,7 @@ static void plan_create(const struct ufm_claim *claim, struct step *step)
     buffer_printf(&step->path, RESOURCES "?partially_alloc=false");
     for (size_t i = 0; i < claim->host_count; i++)
         if (claim->hosts[i].wanted)
-            buffer_printf(&hosts, "%s%s", hosts.length ? "," : "", claim->hosts[i].name);
+            buffer_printf(&hosts, "%s%s", hosts.length ? "," : "", name_in_ufm(&claim->hosts[i]));
     step->body = json_object_new_object();
     json_put_text(step->body, "app_id", claim->name);
     json_put(step->body, "hosts_names", hosts.failed ? NULL : json_new_text(buffer_text(&hosts)));
@@ -54,7 +72,7 @@ static void plan_own_delete(const struct ufm_claim *claim, struct step *step)
 static bool plan_around_others(const struct ufm_claim *claim, const struct listing *listing,
                                struct step *step)
 {
-    for (size_t i = 0; i < listing->count; i++) {
+    for (size_t i = 0; (i = claim_next_overlap(claim, listing, i)) < listing->count; i++) {
         const struct listed *other = &listing->entries[i];
         const char *host = claim_tally(claim, other).first_present;
         if (!host)
@@ -65,7 +83,7 @@ static bool plan_around_others(const struct ufm_claim *claim, const struct listi
         else
             step_stop(step, ACTION_FAIL,
                       "%s is in another reservation in UFM; if that mirrors a PKey "
-                      "(reservation_auto_by_pkeys), the site needs ufm_flow pkey",
+                      "(reservation_auto_by_pkeys), the site needs ufm_flow pkey or auto",
                       host);
         return true;
     }
@@ -88,14 +106,15 @@ void reservation_plan_presence(const struct ufm_claim *claim, enum operation ope
 {
     const struct listed *entry = claim_find_entry(claim, listing);
 
+    step->shows_no_reservations = !entry && claim->progress.created;
     if (entry && entry->empty && operation == OPERATION_INSTALL)
         step_stop(step, ACTION_WAIT, "UFM's reservation has none of the job's hosts");
     else if (entry && !claim->progress.created && holds_too_much(claim, entry))
         plan_own_delete(claim, step);
     else if (!entry && claim->progress.created)
         step_stop(step, ACTION_WAIT,
-                  "UFM accepted the reservation but does not list it: set its "
-                  "reservation_auto_by_pkeys to FALSE, or use ufm_flow pkey");
+                  "UFM accepted the reservation but does not list it, as when its "
+                  "reservation_auto_by_pkeys is TRUE");
     else if (!entry && !plan_around_others(claim, listing, step))
         plan_create(claim, step);
 }

@@ -135,6 +135,11 @@ static void destroy(struct driver *self)
     struct ufm *ufm = ufm_of(self);
 
     ufm_http_free(ufm->http);
+    worker_stop(ufm->parser);
+    for (size_t i = 0; i < COUNT_OF(ufm->readings); i++) {
+        buffer_free(&ufm->readings[i].body);
+        listing_free(&ufm->readings[i].listing);
+    }
     for (struct ufm_claim *claim = ufm->claims, *next; claim; claim = next) {
         next = claim->next;
         claim_free(claim);
@@ -158,7 +163,8 @@ static int set_up(struct ufm *ufm, struct event_base *base, struct error *error)
         (settings->ufm_id_prefix &&
          ufm_prefix_set(ufm->prefix, settings->ufm_id_prefix, error) < 0))
         return -1;
-    return (ufm->http = ufm_http_create(settings, base, error)) ? 0 : -1;
+    ufm->http = ufm_http_create(settings, base, error);
+    return ufm->http && (ufm->parser = worker_start(base, 1, error)) ? 0 : -1;
 }
 
 struct driver *ufm_driver_create(const struct settings *settings, struct event_base *base,

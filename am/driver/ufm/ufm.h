@@ -12,18 +12,43 @@
 #include "am/core/core.h"
 #include "am/driver/ufm/claim.h"
 #include "am/driver/ufm/http.h"
+#include "am/loop/worker.h"
 
 enum {
     /* How long a create whose reply was lost is watched for, and its PKey kept from other jobs. */
     UFM_WATCH_MS = 120000,
     /* Between audits while UFM fails, or a create may yet land. */
     UFM_ALERT_INTERVAL_MS = 2000,
+    /* Under ufm_flow auto, how long a UFM that took no reservation is not asked for another. */
+    UFM_FLOW_RETRY_MS = 600000,
 };
 
 /* Values of ufm_flow, in the table's order. */
 enum ufm_flow {
     FLOW_RESERVATION,
     FLOW_PKEY,
+    FLOW_AUTO,
+};
+
+enum reading_part {
+    PART_MEMBERS,
+    PART_STATES,
+    PART_RESERVATIONS,
+    PART_COUNT
+};
+
+/* The fetching of one kind of list. */
+struct reading {
+    struct ufm *ufm;
+    struct reader *served, *waiting;
+    bool is_under_way;
+    enum reading_part part;
+    struct task task; /* parses the body */
+    struct buffer body;
+    int result;
+    struct listing listing;
+    struct error problem;
+    char excerpt[UFM_EXCERPT_SIZE];
 };
 
 struct ufm {
@@ -36,11 +61,16 @@ struct ufm {
     uint16_t last_taken;
     struct ufm_claim *claims; /* oldest first */
     uint64_t serial;
+    struct worker *parser;
+    struct reading readings[LISTING_KINDS];
+    struct error takes_no_reservations; /* how UFM has shown that; empty once it takes one */
+    int64_t pkeys_until;
     struct {
         int64_t due_at;
         int64_t whole_at; /* when one last ended without failure */
         bool running, failed;
         enum listing_kind kind;
+        struct reader reader;
     } audit;
     struct {
         bool known, answers;
@@ -54,7 +84,8 @@ struct ufm {
 enum action {
     ACTION_DONE,
     ACTION_FAIL,
-    ACTION_WAIT, /* UFM may be slow to show it: look again, and in the end fail */
+    ACTION_WAIT,         /* UFM may be slow to show it: look again, and in the end fail */
+    ACTION_AWAIT_MIRROR, /* the same, for up to ufm_mirror_timeout */
     ACTION_CREATE,
     ACTION_DELETE,
     ACTION_TRIM,
@@ -70,6 +101,7 @@ struct step {
     json_object *body;
     size_t surplus;               /* for ACTION_TRIM */
     const struct listed *subject; /* what is in the way, if anything */
+    bool shows_no_reservations;   /* if it fails in the end, UFM takes none */
     struct error why;             /* for ACTION_FAIL and ACTION_WAIT; users see it */
 };
 
@@ -86,6 +118,8 @@ struct ufm_claim *ufm_claim_of(const struct ufm *ufm, const struct listed *entry
 
 /* reservation.c and pkey.c: the flows. `decide` sets the claim's kind, name and PKey. */
 void reservation_decide(struct ufm_claim *claim);
+/* Whether another's reservation, made from a PKey, has the claim's hosts. */
+bool reservation_mirrors_hosts(const struct ufm_claim *claim, const struct listing *listing);
 void reservation_plan_presence(const struct ufm_claim *claim, enum operation operation,
                                const struct listing *listing, struct step *step);
 /* With no listing, it deletes without looking. */
@@ -117,12 +151,15 @@ void audit_within(struct ufm *ufm, int64_t ms);
 /* False for the default PKey, and for those that are made for jobs. */
 bool is_tenant_pkey(const struct ufm *ufm, const struct listed *entry);
 
+/* reading.c. The reader must live until it is called. */
+void ufm_read(struct ufm *ufm, enum listing_kind kind, struct reader *reader);
+
 /* health.c */
-int ufm_ask_listing(struct ufm *ufm, enum listing_kind kind, ufm_reply_fn done, void *context,
-                    struct error *error);
-/* Reads the reply to that, and notes what it says of UFM's health. */
-int ufm_read_listing(struct ufm *ufm, enum listing_kind kind, const struct ufm_reply *reply,
-                     struct listing *listing, struct error *error);
+void health_note_up(struct ufm *ufm);
+void health_note_down(struct ufm *ufm, const char *text, const char *detail);
+/* The flow that UFM is known to take: never FLOW_AUTO. */
+enum ufm_flow ufm_flow_in_use(const struct ufm *ufm);
+void health_note_no_reservations(struct ufm *ufm, const char *sign);
 /* The detail is for the log only, and may be "". */
 void health_note_error(struct ufm *ufm, const char *text, const char *detail);
 void health_note_failure(struct ufm *ufm, const struct ufm_reply *reply);

@@ -46,7 +46,7 @@ enum sharp_operation {
 /* Zero it and set `size`. */
 struct sharp_group_options {
     size_t size; /* sizeof(struct sharp_group_options) */
-    /* With no ranks: the tasks of this srun or mpirun, or of their block under groups=N. */
+    /* With no ranks: the tasks of this srun, mpirun or torchrun that are in this host's group. */
     unsigned rank, ranks;
     /* Tells apart the job's groups that form at the same time. NULL: one name for each step. */
     const char *name;

@@ -50,6 +50,7 @@ struct sharp_grant_info {
     enum sharp_tree_type type;
     unsigned host_count, rail_count, group_count;
     unsigned tree_count; /* of the whole job */
+    int is_spare;        /* this node is in no tree until another is lost */
 };
 
 struct sharp_tree_info {

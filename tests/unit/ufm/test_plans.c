@@ -63,8 +63,9 @@ static void assert_plan(enum operation operation, const char *listed, enum actio
 TEST(a_pkey_that_appears_after_it_was_chosen_is_left_alone)
 {
     claim_of(pkey_intent);
-    assert_plan(OPERATION_INSTALL, "{'0x70':{}}", ACTION_FAIL, "someone else uses PKey 0x0070");
-    assert_plan(OPERATION_REMOVE, "{'0x70':{}}", ACTION_DONE, "");
+    assert_plan(OPERATION_INSTALL, "{'0x70':{'guids':[]}}", ACTION_FAIL,
+                "someone else uses PKey 0x0070");
+    assert_plan(OPERATION_REMOVE, "{'0x70':{'guids':[]}}", ACTION_DONE, "");
     assert_plan(OPERATION_REMOVE, "{'0x70':{'guids':['9']}}", ACTION_DONE, "");
     assert_plan(OPERATION_REMOVE, "{'0x70':{'guids':['9','2']}}", ACTION_TRIM,
                 "/0x0070/guids/0000000000000002");
@@ -75,7 +76,7 @@ TEST(a_membership_that_appears_during_the_create_undoes_it)
     struct ufm_claim *claim = claim_of(pkey_intent);
 
     claim->may_exist = claim->progress.created = true;
-    assert_plan(OPERATION_INSTALL, "{'0x70':{'guids':['1','2']}}", ACTION_DONE, "");
+    assert_plan(OPERATION_MEND, "{'0x70':{'guids':['1','2']}}", ACTION_DONE, "");
     assert_plan(OPERATION_INSTALL, "{'0x70':{'guids':['1','2']},'0x5a':{'guids':['1']}}",
                 ACTION_FAIL, "N1 is a full member of PKey 0x005a");
     assert_plan(OPERATION_INSTALL, "{'0x70':{'guids':['1']}}", ACTION_WAIT,

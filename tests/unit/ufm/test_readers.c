@@ -117,7 +117,7 @@ TEST(only_names_that_we_could_have_made_are_ours)
 static const char pkeys[] =
     "{\"0x805b\":{\"partition\":\"b\",\"sharp_enabled\":\"False\",\"mtu_limit\":2,\"guids\":["
     "{\"guid\":\"0000000000000002\",\"membership\":\"limited\"},{\"guid\":\"0x1\"},\"0x3\","
-    "{\"guid\":\"1\",\"membership\":\"Limited\"}]},\"0x5a\":{}}";
+    "{\"guid\":\"1\",\"membership\":\"Limited\"}]},\"0x5a\":{\"guids\":[]}}";
 
 TEST(pkeys_are_read_in_every_spelling)
 {

@@ -148,6 +148,7 @@ struct sharp_coll_gather_spec {
     struct sharp_coll_data_desc sbuf_desc, rbuf_desc;
     enum sharp_datatype dtype;
     size_t offset; /* only 0 is supported */
+    size_t size;   /* not read: programs built before it was added pass a shorter struct */
 };
 
 extern const struct sharp_coll_config sharp_coll_default_config;

@@ -1,6 +1,6 @@
-/* How sharp_cmd finds sharp_am. */
-#ifndef CMD_LOCATE_H
-#define CMD_LOCATE_H
+/* How a command finds sharp_am. */
+#ifndef COMMON_WIRE_LOCATE_H
+#define COMMON_WIRE_LOCATE_H
 
 #include "common/wire/address.h"
 #include "common/wire/client.h"

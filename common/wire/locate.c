@@ -1,4 +1,4 @@
-#include "cmd/locate.h"
+#include "common/wire/locate.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +17,7 @@ static const struct setting rows[] = {
         SETTING_ROW(struct daemon_location, controller_am_address, TEXT, "", "")
             SETTING_ROW(struct daemon_location, munge_socket, TEXT, "", "") SETTING_ROW(
                 struct daemon_location, default_type, CHOICE, "any", "", .choices = "any|sat|llt")};
-static const struct setting_table table = {rows, COUNT_OF(rows)};
+static const struct setting_table table = {.rows = rows, .count = COUNT_OF(rows)};
 
 /* The rest of that file is for Slurm's side to check. */
 static void ignore(const char *message)

@@ -1,0 +1,138 @@
+/* sharp_cmd suggest. */
+#include <string.h>
+
+#include "cmd/daemon/daemon_verbs.h"
+#include "common/child.h"
+#include "common/hostlist.h"
+#include "common/log.h"
+
+enum {
+    SINFO_TIMEOUT_MS = 30000
+};
+
+/* Leaves the list empty, and returns false, if Slurm cannot be asked. */
+static bool list_idle_nodes(struct buffer *list)
+{
+    const char *argv[] = {"/usr/bin/env",  "sinfo",       "--noheader", "--responding",
+                          "--states=idle", "--format=%N", NULL};
+    struct buffer errors = {0};
+    const struct child child = {.argv = argv,
+                                .timeout_ms = SINFO_TIMEOUT_MS,
+                                .cancel_fd = -1,
+                                .output = list,
+                                .errors = &errors};
+    int status;
+    bool has_answered = child_run(&child, &status) == 0 && status == 0;
+
+    if (!has_answered)
+        buffer_free(list);
+    else if (list->length)
+        list->data[strcspn(list->data, "\n")] = '\0';
+    buffer_free(&errors);
+    return has_answered;
+}
+
+static json_object *ask(struct cli *cli, const char *op, const char *hosts,
+                        const struct words *words, int64_t nodes)
+{
+    json_object *request = request_new(op);
+    char text[WORDS_MAX_TEXT];
+
+    json_put_text(request, "hosts", hosts);
+    json_put_text(request, "tenant", cli_option(cli, "tenant"));
+    json_put_text(request, "words", words_format(words, text));
+    json_put_int(request, "nodes", nodes);
+    return cli_call(cli, request);
+}
+
+/* Replaces *answer with the reply to the first offer that is granted, or else to the last. */
+static bool try_offers(struct cli *cli, const char *from, const struct words *words, int64_t nodes,
+                       json_object **answer)
+{
+    json_object *reply = ask(cli, "offers", from, words, nodes);
+    json_object *offers = json_get(reply, "offers", json_type_array);
+    bool has_answered = reply != NULL;
+
+    for (size_t i = 0;
+         has_answered && i < json_length(offers) && !json_has_text(*answer, "status", "granted");
+         i++) {
+        const char *hosts = json_as_text(json_object_array_get_idx(offers, i));
+        json_object_put(*answer);
+        has_answered = (*answer = ask(cli, "why", hosts, words, nodes)) != NULL;
+        json_put_text(*answer, "hosts", hosts);
+    }
+    json_object_put(reply);
+    return has_answered;
+}
+
+static void print_hosts(json_object *answer)
+{
+    puts(json_get_text(answer, "hosts", ""));
+}
+
+static enum exit_status deliver(struct cli *cli, json_object *answer, int64_t nodes)
+{
+    if (json_has_text(answer, "status", "granted"))
+        return cli_print(cli, answer, print_hosts);
+    if (answer)
+        cli_fail(EXIT_REFUSED, "found no %d nodes that would get trees now; for %s: %s: %s",
+                 (int)nodes, json_get_text(answer, "hosts", ""),
+                 json_get_text(answer, "reason", ""), json_get_text(answer, "message", ""));
+    else
+        cli_fail(EXIT_REFUSED, "fewer than %d of the nodes have room for a tree now", (int)nodes);
+    json_object_put(answer);
+    return EXIT_REFUSED;
+}
+
+static enum exit_status run_suggest(struct cli *cli)
+{
+    const char *from = cli_option(cli, "from");
+    struct buffer idle = {0};
+    json_object *answer = NULL;
+    struct words words;
+    struct error error;
+    int64_t nodes = 0;
+
+    if (!cli_number(cli, "nodes", 2, HOSTLIST_MAX_HOSTS, &nodes))
+        return EXIT_USAGE;
+    if (!nodes)
+        return cli_fail(EXIT_USAGE, "suggest needs -N, the number of nodes");
+    if (words_parse(cli_option(cli, "sharp"), &words, &error) < 0)
+        return cli_fail(EXIT_USAGE, "--sharp: %s", error.text);
+    words_apply_default_type(&words, cli->default_type);
+    if (!from && list_idle_nodes(&idle))
+        from = buffer_text(&idle);
+    else if (!from)
+        log_warning("sinfo does not answer, so nodes are suggested whether they are idle or not");
+    bool takes_any = words.shape.type == TREE_ANY;
+    words.type_named = true;
+    words.shape.type = takes_any ? TREE_SAT : words.shape.type;
+    bool has_answered = (from && !*from) || try_offers(cli, from, &words, nodes, &answer);
+    words.shape.type = TREE_LLT;
+    if (has_answered && takes_any && !(from && !*from))
+        has_answered = try_offers(cli, from, &words, nodes, &answer);
+    buffer_free(&idle);
+    if (has_answered)
+        return deliver(cli, answer, nodes);
+    json_object_put(answer);
+    return cli->failure;
+}
+
+const struct verb suggest_verb = {
+    .name = "suggest",
+    .summary = "Print nodes that would get trees now",
+    .details = "It reserves nothing, so another job may be quicker:\n"
+               "  srun --sharp -w \"$(sharp_cmd suggest -N 4)\" ./train\n"
+               "The exit status is 1 if it finds none.",
+    .options =
+        (const struct cli_option[]){
+            {"nodes", "N", "how many (also -N)"},
+            {"from", "HOSTLIST", "the nodes to choose from (default: those that sinfo calls idle)"},
+            {"sharp", "WORDS", "as srun's --sharp, such as sat,rails=2 or groups=4"},
+            {"tenant", "NAME", "count against this tenant's limits"},
+            {0},
+        },
+    .takes_node_count = true,
+    .calls_daemon = true,
+    .run = run_suggest,
+};

@@ -1,0 +1,24 @@
+# The scheduler plugin is under GPL-2.0-or-later, as Slurm is. libsteer needs no Slurm headers.
+noinst_LTLIBRARIES += steer/libsteer.la
+steer_libsteer_la_SOURCES = \
+	steer/decide.c steer/link.c steer/model.c steer/model.h steer/private.h steer/steering.h
+STEER_LIBS = steer/libsteer.la spank/libsite.la common/libclient.la $(POLICY_LIBS) -lpthread
+
+EXTRA_DIST += steer/COPYING steer/exports.map
+
+# PluginDir may name it on every host: there it stays empty.
+steerdir = $(pkglibdir)/steer
+steer_LTLIBRARIES =
+
+if HAVE_SLURM_SOURCE
+steer_LTLIBRARIES += steer/select_cons_tres.la
+steer_select_cons_tres_la_SOURCES = steer/select_cons_tres.c
+steer_select_cons_tres_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_SOURCE_CFLAGS)
+steer_select_cons_tres_la_LIBADD = $(STEER_LIBS) -ldl
+# Its threads never end, so it is never unloaded. The stock plugin has symbols that only slurmctld
+# defines, so both must be bound lazily.
+steer_select_cons_tres_la_LDFLAGS = -module -avoid-version -shared -Wl,-z,relro,-z,lazy,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/steer/exports.map \
+	-Wl,--push-state,--no-as-needed,$(SLURM_PLUGIN_DIR)/select_cons_tres.so,--pop-state \
+	-Wl,-rpath,$(SLURM_PLUGIN_DIR)
+endif

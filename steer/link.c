@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The plugin's two threads, which do all its I/O and never take Slurm's locks. One follows the
+ * daemon's snapshots and the site's settings; the other tells the daemon of starts and ends.
+ */
+#include <pwd.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "steer/private.h"
+
+enum {
+    POLL_MS = 1000,
+    RETRY_MS = 250,
+    /* A snapshot of the largest fabric takes a few seconds to cross a slow network. */
+    CALL_TIMEOUT_MS = 30000,
+    MAX_MAIL = 4096,
+};
+
+struct steering steering = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                            .has_mail = PTHREAD_COND_INITIALIZER};
+
+static void say(const char *format, ...) PRINTF_LIKE(1, 2);
+
+static void say(const char *format, ...)
+{
+    char line[1200];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    steering.slurm.log(text_make_printable(line));
+}
+
+/* A copy of the site's way to the daemon, which a reload cannot free during a call. */
+struct route_to_daemon {
+    char address[2048], munge_socket[PATH_MAX];
+    struct client client;
+};
+
+/* Under the lock. The Unix socket comes first, as for the hooks. */
+static void find_route(struct route_to_daemon *route)
+{
+    const struct site *site = &steering.site;
+    const char *local = site->controller_am_address;
+
+    route->client = site_client(site, NULL);
+    snprintf(route->address, sizeof route->address, "%s%s%s", local ? local : "", local ? "," : "",
+             route->client.address);
+    snprintf(route->munge_socket, sizeof route->munge_socket, "%s",
+             site->munge_socket ? site->munge_socket : "");
+    route->client.address = route->address;
+    route->client.munge_socket = site->munge_socket ? route->munge_socket : NULL;
+}
+
+void steering_post(json_object *request)
+{
+    if (!steering.outbox)
+        steering.outbox = json_object_new_array();
+    if (!steering.outbox || json_length(steering.outbox) >= MAX_MAIL || !json_is_whole(request) ||
+        json_object_array_add(steering.outbox, request) < 0)
+        json_object_put(request);
+    pthread_cond_signal(&steering.has_mail);
+}
+
+static void name_user(json_object *request)
+{
+    struct passwd entry, *found = NULL;
+    char uid[24], space[4096];
+
+    if (json_get_text(request, "user", NULL) || !json_get(request, "uid", json_type_int))
+        return;
+    snprintf(uid, sizeof uid, "%" PRId64, json_get_int(request, "uid", 0));
+    getpwuid_r((uid_t)json_get_int(request, "uid", 0), &entry, space, sizeof space, &found);
+    json_put_text(request, "user", found ? found->pw_name : uid);
+    pthread_mutex_lock(&steering.lock);
+    if (!steering.user_names)
+        steering.user_names = json_object_new_object();
+    json_put_text(steering.user_names, uid, found ? found->pw_name : uid);
+    pthread_mutex_unlock(&steering.lock);
+}
+
+/* Nothing is sent twice: a job's first step makes up for a lost start, and the watcher for an end.
+ */
+static void *send_mail(void *unused)
+{
+    struct route_to_daemon route;
+
+    for (;;) {
+        pthread_mutex_lock(&steering.lock);
+        while (!json_length(steering.outbox))
+            pthread_cond_wait(&steering.has_mail, &steering.lock);
+        json_object *mail = steering.outbox;
+        steering.outbox = NULL;
+        find_route(&route);
+        pthread_mutex_unlock(&steering.lock);
+        for (size_t i = 0; i < json_length(mail); i++) {
+            json_object *request = json_object_array_get_idx(mail, i);
+            name_user(request);
+            json_object *reply =
+                client_exchange(&route.client, json_object_get(request), CALL_TIMEOUT_MS, NULL);
+            if (!reply)
+                break;
+            json_object_put(reply);
+        }
+        json_object_put(mail);
+    }
+    return unused;
+}
+
+static void complain(const char *message)
+{
+    say("%s", message);
+}
+
+static void follow_settings(struct stat *known)
+{
+    char buffer[PATH_MAX];
+    const char *path = site_locate(NULL, buffer);
+    struct stat status = {.st_ino = 1}; /* for a file that is absent */
+    struct site site;
+
+    stat(path ? path : SITE_FILE_INSTALLED, &status);
+    if (status.st_ino == known->st_ino && status.st_size == known->st_size &&
+        status.st_mtim.tv_sec == known->st_mtim.tv_sec &&
+        status.st_mtim.tv_nsec == known->st_mtim.tv_nsec)
+        return;
+    if (site_load(&site, path, 0, NULL, complain) == 0) {
+        *known = status;
+        pthread_mutex_lock(&steering.lock);
+        struct site old = steering.site;
+        steering.site = site;
+        pthread_mutex_unlock(&steering.lock);
+        if (old.steer != site.steer || !old.am_address)
+            say("steering is switched %s", site.steer ? "on" : "off");
+        site = old;
+        steering.slurm.ask_for_pass();
+    }
+    site_free(&site);
+}
+
+/* What `sharp_cmd doctor` and the benchmarks learn of the plugin. Under the lock. */
+static json_object *report_json(const struct error *trouble)
+{
+    static const char *const kinds[CALL_KINDS] = {"plain", "steered", "planned"};
+    json_object *report = json_object_new_object();
+
+    json_put_text(report, "version", PACKAGE_VERSION);
+    json_put_text(report, "slurm", steering.slurm_version);
+    json_put_bool(report, "on", steering.site.steer);
+    json_put_bool(report, "current",
+                  steering.heard_ms && steering.knows_cluster && !*trouble->text);
+    json_put_text(report, "trouble", *trouble->text ? trouble->text : NULL);
+    for (size_t i = 0; i < CALL_KINDS; i++) {
+        json_object *calls = json_object_new_object();
+        json_put_int(calls, "calls", steering.calls[i]);
+        json_put_int(calls, "us", steering.call_ns[i] / 1000);
+        json_put(report, kinds[i], calls);
+    }
+    return report;
+}
+
+static json_object *ask_for_snapshot(json_object *version, const struct error *trouble,
+                                     struct error *error)
+{
+    json_object *request = request_new("snapshot");
+    char controller[JOB_MAX_NAME + 1] = "";
+    struct route_to_daemon route;
+
+    gethostname(controller, sizeof controller - 1);
+    json_put_text(request, "cluster", steering.cluster);
+    json_put_text(request, "controller", controller);
+    json_put_int(request, "format", SNAPSHOT_FORMAT);
+    json_put_int(request, "wait_ms", POLL_MS);
+    if (version)
+        json_put(request, "version", json_object_get(version));
+    pthread_mutex_lock(&steering.lock);
+    json_object *pending = steering.site.steer ? steering_pending_json() : NULL;
+    json_put(request, "report", report_json(trouble));
+    find_route(&route);
+    pthread_mutex_unlock(&steering.lock);
+    if (pending)
+        json_put(request, "pending", pending);
+    return client_call(&route.client, request, CALL_TIMEOUT_MS, error);
+}
+
+/* A new model is filled before anyone can see it, and the old one is freed after the lock. */
+static int take_snapshot(json_object *reply, struct error *error)
+{
+    struct update update = {0};
+    int result = update_read(&update, reply, error);
+
+    if (result == 0 && update.model)
+        result = model_apply(update.model, &update, steering.cluster, error);
+    pthread_mutex_lock(&steering.lock);
+    if (result == 0 && update.model) {
+        struct model *old = steering.model;
+        steering_forget_model();
+        steering.model = update.model;
+        update.model = old;
+    } else if (result == 0) {
+        result = steering.model ? model_apply(steering.model, &update, steering.cluster, error)
+                                : fail(error, "the first snapshot has no fabric");
+    }
+    steering.heard_ms = result == 0 ? clock_steady_ms() : 0;
+    steering.knows_cluster = json_get_bool(reply, "knows_cluster");
+    bool has_waiting = steering.waiting_count > 0;
+    pthread_mutex_unlock(&steering.lock);
+    update_free(&update);
+    if (has_waiting)
+        steering.slurm.ask_for_pass();
+    return result;
+}
+
+static void *follow_daemon(void *unused)
+{
+    struct error trouble = {"no snapshot has come yet"};
+    json_object *version = NULL;
+    struct stat settings = {0};
+
+    for (;;) {
+        struct error error = {""};
+        follow_settings(&settings);
+        json_object *reply = ask_for_snapshot(version, &trouble, &error);
+        json_object *fresh = json_get(reply, "version", json_type_object);
+        if (fresh) {
+            json_object_put(version);
+            version = take_snapshot(reply, &error) == 0 ? json_object_get(fresh) : NULL;
+        } else if (reply && version) {
+            pthread_mutex_lock(&steering.lock);
+            steering.heard_ms = clock_steady_ms();
+            pthread_mutex_unlock(&steering.lock);
+        }
+        if (reply && version)
+            error.text[0] = '\0';
+        if (strcmp(error.text, trouble.text))
+            say("%s%s", *error.text ? "has no current snapshot: " : "follows sharp_am", error.text);
+        trouble = error;
+        json_object_put(reply);
+        if (!reply || !version)
+            clock_sleep_ms(reply ? POLL_MS : RETRY_MS);
+    }
+    return unused;
+}
+
+/* Signals are for Slurm's own threads. */
+static bool start_thread(void *(*run)(void *))
+{
+    sigset_t all, before;
+    pthread_t thread;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool has_started = pthread_create(&thread, NULL, run, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return has_started && pthread_detach(thread) == 0;
+}
+
+void steering_start(const struct slurm_calls *calls, const char *cluster, const char *slurm_version,
+                    bool ranks_follow_topology)
+{
+    pthread_mutex_lock(&steering.lock);
+    bool is_first = !steering.slurm.log;
+    steering_forget_nodes();
+    if (is_first) {
+        steering.slurm = *calls;
+        steering.ranks_follow_topology = ranks_follow_topology;
+        snprintf(steering.cluster, sizeof steering.cluster, "%s", cluster ? cluster : "");
+        snprintf(steering.slurm_version, sizeof steering.slurm_version, "%s", slurm_version);
+    }
+    pthread_mutex_unlock(&steering.lock);
+    if (is_first && !(start_thread(send_mail) && start_thread(follow_daemon)))
+        say("cannot start its threads, and leaves all choices to Slurm");
+}
+
+void steering_count_call(enum call_kind kind, int64_t nanoseconds)
+{
+    steering.calls[kind]++;
+    steering.call_ns[kind] += nanoseconds;
+}
