@@ -73,6 +73,7 @@ void verdict_from_json(json_object *json, struct verdict *verdict)
         .is_spare = json_get_bool(json, "spare"),
         .has_group = json_get(json, "group", json_type_int) != NULL,
         .group = json_get_int(json, "group", 0),
+        .node_count = json_get_int(json, "node_count", 0),
         .asked_spare = json_get_int(json, "asked_spare", 0),
         .holder_ends = json_get_int(json, "holder_ends", 0),
     };

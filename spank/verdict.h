@@ -26,6 +26,7 @@ struct verdict {
     bool has_group; /* it is one node's, and `group` is that node's */
     int64_t restart, rails, host_rails, groups, group, trees;
     int64_t asked_spare; /* the spare= that the grant was made for, if known */
+    int64_t node_count;  /* of a grant that has spares left, with those; else 0 */
     int64_t holder_ends; /* for a refusal: when the first job in the way is to end, or 0 */
     char reason[32], message[600];
     char fallback[640]; /* why streaming trees were missed, as "REASON: MESSAGE" */

@@ -6,19 +6,24 @@ STEER_LIBS = steer/libsteer.la spank/libsite.la common/libclient.la $(POLICY_LIB
 
 EXTRA_DIST += steer/COPYING steer/exports.map
 
-# PluginDir may name it on every host: there it stays empty.
 steerdir = $(pkglibdir)/steer
-steer_LTLIBRARIES =
 
 if HAVE_SLURM_SOURCE
-steer_LTLIBRARIES += steer/select_cons_tres.la
-steer_select_cons_tres_la_SOURCES = steer/select_cons_tres.c
-steer_select_cons_tres_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_SOURCE_CFLAGS)
-steer_select_cons_tres_la_LIBADD = $(STEER_LIBS) -ldl
+steer_LTLIBRARIES = steer/sharp_steer.la
+steer_sharp_steer_la_SOURCES = steer/select_cons_tres.c
+steer_sharp_steer_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_SOURCE_CFLAGS)
+steer_sharp_steer_la_LIBADD = $(STEER_LIBS) -ldl
 # Its threads never end, so it is never unloaded. The stock plugin has symbols that only slurmctld
 # defines, so both must be bound lazily.
-steer_select_cons_tres_la_LDFLAGS = -module -avoid-version -shared -Wl,-z,relro,-z,lazy,-z,nodelete \
+steer_sharp_steer_la_LDFLAGS = -module -avoid-version -shared -Wl,-z,relro,-z,lazy,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/steer/exports.map \
 	-Wl,--push-state,--no-as-needed,$(SLURM_PLUGIN_DIR)/select_cons_tres.so,--pop-state \
 	-Wl,-rpath,$(SLURM_PLUGIN_DIR)
+
+# Only the link has the stock plugin's name: a library of that name would depend on itself.
+install-data-hook:
+	ln -sf sharp_steer.so "$(DESTDIR)$(steerdir)/select_cons_tres.so"
+
+uninstall-local:
+	rm -f "$(DESTDIR)$(steerdir)/select_cons_tres.so"
 endif

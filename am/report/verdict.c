@@ -140,6 +140,9 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
         json_put_bool(verdict, "cyclic", true);
     if (job->run->facts.words.shape.spare)
         json_put_int(verdict, "asked_spare", job->run->facts.words.shape.spare);
+    if (placement->spares.count)
+        json_put_int(verdict, "node_count",
+                     (int64_t)(placement->hosts.count + placement->spares.count));
     if (is_spare)
         json_put_bool(verdict, "spare", true);
     refusal_put_fallback(verdict, &job->run->refusal, REFUSAL_FOR_TENANT);

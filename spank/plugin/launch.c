@@ -4,10 +4,16 @@
  */
 #include <stdlib.h>
 
+#include "common/clock.h"
+#include "common/hostlist.h"
 #include "common/strlist.h"
 #include "spank/plugin/plugin.h"
 #include "spank/reserve.h"
 #include "spank/resolve.h"
+
+enum {
+    REGROUP_POLL_MS = 200
+};
 
 /* The verdict that was fetched before the step was made, and for which job. */
 static struct verdict early_verdict;
@@ -71,6 +77,21 @@ static void send_with_step(const struct verdict *verdict, const struct ask *ask,
     json_object_put(json);
 }
 
+/* INT64_MAX if slurmctld does not say. */
+static int64_t count_nodes_left(uint32_t id)
+{
+    struct job_list list = {0};
+    struct strlist nodes = {0};
+    struct slurm_job job;
+    bool is_known = controller_find_job(id, &list, &job, NULL) == 0 &&
+                    hostlist_expand(job.nodes, &nodes, NULL) == 0;
+    int64_t count = is_known ? (int64_t)nodes.count : INT64_MAX;
+
+    strlist_free(&nodes);
+    job_list_free(&list);
+    return count;
+}
+
 static struct verdict resolve_in_srun(const struct site *site, const struct ask *ask, uint32_t job)
 {
     /* srun runs as the user, so it can neither reserve nor read a node's record. */
@@ -83,7 +104,15 @@ static struct verdict resolve_in_srun(const struct site *site, const struct ask 
     };
 
     query.request.restart = getenv_number(getenv_of_process, NULL, "SLURM_RESTART_COUNT", 0);
-    return resolve_verdict(&query, &sources);
+    struct verdict verdict = resolve_verdict(&query, &sources);
+    /* A step that follows a node's loss at once must wait until the watcher has put a spare in. */
+    int64_t nodes_left = verdict.node_count ? count_nodes_left(job) : INT64_MAX;
+    int64_t deadline = clock_steady_ms() + 1000 * (site->watch_interval + site->reserve_timeout);
+    while (verdict.node_count > nodes_left && clock_steady_ms() < deadline) {
+        clock_sleep_ms(REGROUP_POLL_MS);
+        verdict = resolve_verdict(&query, &sources);
+    }
+    return verdict;
 }
 
 /* A step that is made and never launched keeps its CPUs until its job ends, so refuse before. */

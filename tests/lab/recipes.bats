@@ -55,7 +55,7 @@ uses_are() { in_lab sharp_cmd history --json --job "$1" | json_is '[.events[].ou
     rm fail
     in_lab scontrol update nodename=n2 state=down reason=test
     in_lab scancel --quiet --signal=KILL "$id.0" || true
-    wait_for 50 count_is "$id" 'an allreduce of 2 ranks' 4
+    wait_for 20 count_is "$id" 'an allreduce of 2 ranks' 4 || fail "$(job_output "$id")"
     job_said "$id" 'n5 group 1 collnet unset'
     in_lab scontrol update nodename=n2 state=resume
 }
@@ -63,12 +63,12 @@ uses_are() { in_lab sharp_cmd history --json --job "$1" | json_is '[.events[].ou
 @test "MPI: the verdict switches HCOLL on" {
     id=$(submit_recipe ./solver)
     wait_for 30 job_said "$id" 'an allreduce of 8 ranks'
-    count_is "$id" 'hcoll 1' 8
+    wait_for 10 count_is "$id" 'hcoll 1' 8
 }
 
 @test "a step that is one group joins by default, a spare passes, and two groups' ranks fail at once" {
-    run -0 in_lab salloc --sharp=required,groups=2:cyclic,spare=1 -N5 sh -c \
-        'srun sharp_hello && srun -N2 -n4 -w n2,n4 sharp_hello && ! srun -N2 -n2 -w n1,n2 sharp_benchmark'
+    run -0 in_lab salloc --sharp=required,groups=2:cyclic,spare=1 -N5 -n10 sh -c \
+        'srun -n5 sharp_hello && srun -N2 -n4 -w n2,n4 sharp_hello && ! srun -N2 -n2 -w n1,n2 sharp_benchmark'
     assert_contains "$output" 'n5 is a spare'
     assert_contains "$output" 'an allreduce of 2 ranks'
     assert_contains "$output" 'an allreduce of 4 ranks'
