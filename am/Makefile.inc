@@ -1,7 +1,7 @@
 noinst_LTLIBRARIES += am/loop/libloop.la
 am_loop_libloop_la_SOURCES = \
-	am/loop/completion.h am/loop/file_watch.c am/loop/file_watch.h am/loop/timer.h \
-	am/loop/worker.c am/loop/worker.h
+	am/loop/completion.h am/loop/file_watch.c am/loop/file_watch.h am/loop/log_writer.c \
+	am/loop/log_writer.h am/loop/timer.h am/loop/worker.c am/loop/worker.h
 am_loop_libloop_la_LIBADD = $(EVENT_LIBS) -lpthread
 
 sbin_PROGRAMS += bin/sharp_am

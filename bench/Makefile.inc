@@ -21,9 +21,13 @@ BENCH_DAEMON = bench/daemon_process.c bench/daemon_process.h
 bin_bench_daemon_SOURCES = bench/daemon.c $(BENCH_COMMON) $(BENCH_DAEMON)
 bin_bench_daemon_LDADD = $(FABRIC_LIBS) common/libwire.la $(SQLITE_LIBS) -lpthread
 EXTRA_bin_bench_daemon_DEPENDENCIES = bin/sharp_am
+EXTRA_PROGRAMS += bin/bench_scale
+bin_bench_scale_SOURCES = bench/scale.c $(BENCH_COMMON) $(BENCH_DAEMON)
+bin_bench_scale_LDADD = $(FABRIC_LIBS) common/libwire.la -lpthread
+EXTRA_bin_bench_scale_DEPENDENCIES = bin/sharp_am bin/sharp_an bin/ufm_standin
 bin_fetch_storm_SOURCES = bench/fetch_storm.c $(BENCH_COMMON)
 bin_fetch_storm_LDADD = common/libclient.la common/libcommon.la -lpthread
-EXTRA_DIST += bench/collectives bench/collectives.c bench/launch.sh
+EXTRA_DIST += bench/collectives bench/collectives.c bench/launch.sh bench/steering.sh
 
 .PHONY: bench
 bench: $(BENCHMARKS)
@@ -31,6 +35,7 @@ bench: $(BENCHMARKS)
 if HAVE_SLURM
 	@test -x "$(bindir)/sharp_lab" || { echo "The rest needs make install."; exit 1; }
 	@$(MAKE) -s bin/fetch_storm && PATH="$(bindir):$(sbindir):$$PATH" $(srcdir)/bench/launch.sh
+	@echo; PATH="$(bindir):$(sbindir):$$PATH" $(srcdir)/bench/steering.sh
 	@echo; if command -v mpicc >/dev/null; then $(srcdir)/bench/collectives "$(prefix)"; \
 	else echo "Collectives: skipped, their baseline needs Open MPI"; fi
 endif

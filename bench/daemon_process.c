@@ -11,6 +11,7 @@
 #include "am/fabric/generate.h"
 #include "bench/bench.h"
 #include "common/clock.h"
+#include "common/whole_file.h"
 
 enum {
     TIMEOUT_MS = 30000
@@ -40,7 +41,7 @@ void daemon_prepare(struct daemon_process *daemon, unsigned hosts)
     free(text);
 }
 
-static json_object *exchange(struct link *link, json_object *request)
+json_object *exchange(struct link *link, json_object *request)
 {
     struct error error;
     json_object *reply =
@@ -59,8 +60,10 @@ double daemon_start(struct daemon_process *daemon)
 
     if ((daemon->pid = fork()) == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        if (chdir(daemon->directory) == 0)
-            execl("../bin/sharp_am", "sharp_am", "-O", "/dev/null", "--topology_file", "fabric",
+        const char *settings = daemon->settings ? daemon->settings : "";
+        if (chdir(daemon->directory) == 0 &&
+            whole_file_write("settings", settings, strlen(settings), 0600, NULL) == 0)
+            execl("../bin/sharp_am", "sharp_am", "-O", "settings", "--topology_file", "fabric",
                   "--persistent_dir", "state", "--unix_socket", "./am.sock", "--smx_sock_port", "0",
                   "--log_file", "log", "--history_size", daemon->history_size, NULL);
         _exit(1);

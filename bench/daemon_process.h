@@ -10,6 +10,7 @@ struct daemon_process {
     char directory[64], socket[96];
     unsigned hosts;
     const char *history_size;
+    const char *settings; /* lines of a settings file; may be NULL */
     pid_t pid;
 };
 
@@ -23,6 +24,8 @@ void daemon_remove(struct daemon_process *daemon);
 double daemon_memory(const struct daemon_process *daemon, const char *field);
 
 void daemon_connect(const struct daemon_process *daemon, struct link *link);
+/* Takes over the request. The caller owns the reply. */
+json_object *exchange(struct link *link, json_object *request);
 /* For a job on two neighbouring hosts, which must be granted. */
 void reserve_pair(struct link *link, long job, unsigned pair);
 void release_job(struct link *link, long job);

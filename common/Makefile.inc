@@ -15,7 +15,7 @@ common_libcommon_la_SOURCES = \
 	common/settings/alloc.def common/settings/daemon.def common/settings/fabric.def \
 	common/settings/all.def common/settings/live.def common/settings/rest.def \
 	common/settings/soft.def common/settings/tenancy.def common/settings/ufm.def \
-	common/settings/telemetry.def \
+	common/settings/store.def common/settings/telemetry.def \
 	common/settings/settings.c common/settings/settings.h \
 	common/settings/table.c common/settings/table.h \
 	common/site_file.c common/site_file.h \
@@ -42,5 +42,6 @@ common_libclient_la_SOURCES = \
 common_libclient_la_LIBADD = common/libwire.la $(MUNGE_LIBS) $(CRYPTO_LIBS)
 
 noinst_LTLIBRARIES += common/libproof.la
-common_libproof_la_SOURCES = common/wire/proof.c common/wire/proof.h
+common_libproof_la_SOURCES = common/base64.c common/base64.h \
+	 common/wire/proof.c common/wire/proof.h
 common_libproof_la_LIBADD = $(CRYPTO_LIBS)

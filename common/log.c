@@ -1,30 +1,40 @@
 #include "common/log.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <syslog.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "common/buffer.h"
 #include "common/clock.h"
 
-static FILE *log_file;
+/* Once it is a descriptor of our own, its number stays, so a thread may be writing to it. */
+static _Atomic int log_fd = STDERR_FILENO;
+static void (*_Atomic deliver)(const struct log_entry *entry) = log_write;
 static int file_level = LEVEL_INFO, syslog_level = LEVEL_OFF;
 /* A command's messages carry its name; a service's, once it has opened its log, the time. */
 static bool timed;
 
 int log_open(const struct log_options *options, struct error *error)
 {
-    FILE *opened = options->file ? fopen(options->file, "ae") : NULL;
+    /* Without O_NONBLOCK, opening a pipe would wait for its reader. */
+    int fd = options->file
+                 ? open(options->file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0666)
+                 : STDERR_FILENO;
 
-    if (options->file && !opened)
+    if (fd < 0)
         return fail(error, "cannot write the log %s: %s", options->file, strerror(errno));
-    if (log_file)
-        fclose(log_file);
-    log_file = opened;
+    if (options->file)
+        fcntl(fd, F_SETFL, O_APPEND);
+    if (log_fd == STDERR_FILENO)
+        log_fd = fd;
+    else if (dup3(fd, log_fd, O_CLOEXEC) >= 0 && options->file)
+        close(fd);
     file_level = options->level;
     syslog_level = options->syslog_level;
     timed = true;
@@ -45,11 +55,25 @@ static void format_prefix(char *text, size_t size)
     snprintf(text + length, size - length, ".%03d", (int)(now / 1000 % 1000));
 }
 
+void log_write(const struct log_entry *entry)
+{
+    static const int priorities[] = {LOG_CRIT, LOG_ERR, LOG_WARNING, LOG_INFO, LOG_DEBUG};
+
+    if (entry->to_syslog)
+        syslog(LOG_DAEMON | priorities[entry->level], "%s", entry->line + entry->prefix_length);
+    if (entry->to_file)
+        dprintf(log_fd, "%s\n", entry->line);
+}
+
+void log_deliver_by(void (*function)(const struct log_entry *entry))
+{
+    deliver = function;
+}
+
 void log_line(enum log_level level, const char *format, ...)
 {
     static const char *const labels[] = {"", "error: ", "warning: ", "", "debug: "};
-    static const int priorities[] = {LOG_CRIT, LOG_ERR, LOG_WARNING, LOG_INFO, LOG_DEBUG};
-    char prefix[64], message[2048];
+    char prefix[64], message[2048], line[sizeof prefix + sizeof message + 16];
     va_list args;
 
     if ((int)level > file_level && (int)level > syslog_level)
@@ -57,13 +81,8 @@ void log_line(enum log_level level, const char *format, ...)
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
-    text_make_printable(message);
-    if ((int)level <= syslog_level)
-        syslog(LOG_DAEMON | priorities[level], "%s%s", labels[level], message);
-    if ((int)level <= file_level) {
-        FILE *out = log_file ? log_file : stderr;
-        format_prefix(prefix, sizeof prefix);
-        fprintf(out, "%s %s%s\n", prefix, labels[level], message);
-        fflush(out);
-    }
+    format_prefix(prefix, sizeof prefix);
+    snprintf(line, sizeof line, "%s %s%s", prefix, labels[level], text_make_printable(message));
+    deliver(&(struct log_entry){level, (int)level <= file_level, (int)level <= syslog_level,
+                                strlen(prefix) + 1, line});
 }

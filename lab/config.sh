@@ -128,7 +128,7 @@ write_site_config() {
     [[ $(am_setting smx_sock_addr_family auto) != ipv6 ]] || host='[::1]'
     address=$host:$(am_setting smx_sock_port 6136)
     [[ -z $CONFIGLESS ]] ||
-        arguments="am_address=$address node_state_dir=$INSIDE/state/nodes log_file=$INSIDE/log/sharp_slurm.log"
+        arguments="am_address=$address${STANDBY:+,127.0.0.1:$SECOND_AM_PORT} node_state_dir=$INSIDE/state/nodes log_file=$INSIDE/log/sharp_slurm.log"
     cat "$DATA_DIR/slurm-conf/sharp_slurm.conf" - <<END >"$LAB/etc/sharp_slurm.conf"
 
 # The lab's own

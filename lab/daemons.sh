@@ -125,7 +125,8 @@ start_daemon() {
 kill_daemon() {
     check_name "$1"
     is_running "$1" || die "$1 is not running"
-    kill -s "$2" "$PID"
+    # A relay is a group of processes.
+    if [[ $1 == relay* ]]; then kill -s "$2" -- "-$PID"; else kill -s "$2" "$PID"; fi
     [[ ! $2 =~ ^(SIG)?(KILL|TERM|INT)$ ]] || wait_until "$START_SECONDS" is_stopped "$1" ||
         die "$1 does not end"
 }

@@ -63,7 +63,7 @@ static void rewrite_record(const struct slurm_job *job, char *comment)
     size_t slot = job->id % COUNT_OF(resting);
     struct error error;
 
-    if (comment && strcmp(comment, job->comment) &&
+    if (comment && (!job->comment || strcmp(comment, job->comment)) &&
         (resting[slot].id != job->id || resting[slot].until < clock_steady_ms()) &&
         controller_set_comment(job->id, comment, &error) < 0) {
         log_warning("job %u: its record is out of date: %s", job->id, error.text);

@@ -9,6 +9,7 @@
 #include "am/driver/driver.h"
 #include "am/fabric/partitions_conf.h"
 #include "am/loop/file_watch.h"
+#include "am/loop/log_writer.h"
 #include "am/loop/timer.h"
 #include "am/rest/rest.h"
 #include "am/server/operations.h"
@@ -22,6 +23,7 @@ enum {
     /* On the way out, how long changes may take to reach the disk. */
     DRAIN_MS = 2000,
     UNPROVEN_BATCH = 256,
+    ELECTION_TICK_MS = 50,
 };
 
 struct daemon {
@@ -38,6 +40,12 @@ struct daemon {
     struct file_watch partitions_watch;
     struct pkey_table loaded_partitions;
     struct event *signals[3], *watchdog;
+    struct backup backup;
+    /* With store etcd. */
+    struct election *election;
+    struct event *election_tick;
+    struct error why_standby;
+    bool is_active, is_stopping;
 };
 
 static void signalled(evutil_socket_t number, short events, void *argument)
@@ -49,9 +57,12 @@ static void signalled(evutil_socket_t number, short events, void *argument)
         log_info("stopping on SIG%s; running jobs keep their grants",
                  number == SIGTERM ? "TERM" : "INT");
         notify_service_manager("STOPPING=1");
+        daemon->is_stopping = true;
         event_base_loopbreak(daemon->base);
-    } else {
+    } else if (daemon->is_active) {
         settings_reload(daemon->source, daemon->settings, daemon->runtime.core);
+    } else {
+        settings_open_log(daemon->settings, NULL);
     }
 }
 
@@ -136,6 +147,13 @@ static void add_status(const struct reporter *reporter, json_object *status, boo
     const struct daemon *daemon = CONTAINER_OF(reporter, struct daemon, reporter);
 
     json_put(status, "watchers", watchers_json(&daemon->server));
+    if (daemon->election) {
+        json_object *election = json_object_new_object();
+        election_put_json(daemon->election, election);
+        json_put(status, "etcd", election);
+    }
+    if (log_writer_dropped())
+        json_put_int(status, "log_lines_dropped", log_writer_dropped());
     if (daemon->server.steerings)
         json_put(status, "steering", steerings_json(&daemon->server));
     telemetry_add_status(daemon->telemetry, status);
@@ -146,13 +164,19 @@ static void add_status(const struct reporter *reporter, json_object *status, boo
         json_put(status, "exposed_files", settings_exposed_files(daemon->source, daemon->settings));
 }
 
+static void make_backup(const struct backup *backup, struct completion *completion)
+{
+    runtime_back_up(&CONTAINER_OF(backup, struct daemon, backup)->runtime, completion);
+}
+
 /* What can fail for a bad setting comes first, while nothing has been changed in the fabric. */
 static int open_parts(struct daemon *daemon, struct error *error)
 {
     struct settings *settings = daemon->settings;
     struct event_base *base = daemon->base;
 
-    if (!(daemon->live = live_open(settings, error)) ||
+    if (!(daemon->runtime.state = state_open(settings, daemon->election, error)) ||
+        !(daemon->live = live_open(settings, error)) ||
         !(daemon->driver = driver_create(settings, base, error)) ||
         runtime_open(&daemon->runtime, base, settings, live_fabric(daemon->live), daemon->driver,
                      error) < 0)
@@ -164,10 +188,62 @@ static int open_parts(struct daemon *daemon, struct error *error)
         rest_open(&daemon->rest, base, &daemon->reporter, error) < 0 ||
         runtime_restore(&daemon->runtime, base, error) < 0)
         return -1;
-    return server_open(&daemon->server, base, &daemon->reporter, daemon->live, error);
+    daemon->backup = (struct backup){make_backup, daemon->runtime.care.path};
+    daemon->server = (struct server){.base = base,
+                                     .settings = settings,
+                                     .reporter = &daemon->reporter,
+                                     .core = daemon->runtime.core,
+                                     .live = daemon->live,
+                                     .backup = &daemon->backup};
+    return server_open(&daemon->server, error);
 }
 
-static int start(struct daemon *daemon, struct error *error)
+static bool has_lost_election(const struct daemon *daemon)
+{
+    return daemon->election && election_term(daemon->election) < 0;
+}
+
+/* It has the loop's first priority, so a daemon that wakes from a pause does nothing else first. */
+static void follow_election(evutil_socket_t fd, short events, void *argument)
+{
+    struct daemon *daemon = argument;
+    struct error before = daemon->why_standby;
+    int64_t term = election_term(daemon->election);
+
+    (void)fd;
+    (void)events;
+    if (term < 0 || (term > 0 && !daemon->is_active))
+        event_base_loopbreak(daemon->base);
+    /* Each member of etcd fails in its own words, and the first will do. */
+    else if (!term && election_explain(daemon->election, &daemon->why_standby) &&
+             strncmp(before.text, daemon->why_standby.text, strcspn(daemon->why_standby.text, ":")))
+        log_info("%s", daemon->why_standby.text);
+}
+
+/* Tells every caller to go elsewhere, until this daemon is elected or stopped. */
+static int stand_by(struct daemon *daemon, struct error *error)
+{
+    struct timeval interval = timeval_of_ms(ELECTION_TICK_MS);
+    struct server server = {
+        .base = daemon->base, .settings = daemon->settings, .standby = &daemon->why_standby};
+
+    if (!(daemon->election = election_start(daemon->settings, error)))
+        return -1;
+    election_explain(daemon->election, &daemon->why_standby);
+    daemon->election_tick = event_new(daemon->base, -1, EV_PERSIST, follow_election, daemon);
+    if (!daemon->election_tick || event_priority_set(daemon->election_tick, 0) < 0 ||
+        event_add(daemon->election_tick, &interval) < 0)
+        return fail_memory(error);
+    int result = server_open(&server, error);
+    if (result == 0) {
+        notify_service_manager("READY=1");
+        event_base_dispatch(daemon->base);
+    }
+    server_close(&server);
+    return result;
+}
+
+static int prepare(struct daemon *daemon, struct error *error)
 {
     if (settings_open_log(daemon->settings, error) < 0)
         return -1;
@@ -175,15 +251,22 @@ static int start(struct daemon *daemon, struct error *error)
         log_warning("%s", error->text);
     if (!(daemon->base = new_loop()))
         return fail(error, "cannot make an event loop");
-    if (catch_signals(daemon, error) < 0 || open_parts(daemon, error) < 0 ||
-        core_start(daemon->runtime.core, error) < 0 ||
+    if (catch_signals(daemon, error) < 0 || start_watchdog(daemon, error) < 0)
+        return -1;
+    return daemon->settings->store == STORE_ETCD ? stand_by(daemon, error) : 0;
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    if (open_parts(daemon, error) < 0 || core_start(daemon->runtime.core, error) < 0 ||
         !(daemon->telemetry = telemetry_start(daemon->base, &daemon->reporter, error)) ||
-        live_start(daemon->live, error) < 0 || start_watchdog(daemon, error) < 0)
+        live_start(daemon->live, error) < 0)
         return -1;
     const struct fabric *fabric = live_fabric(daemon->live);
     log_info("sharp_am " PACKAGE_VERSION " is serving %u hosts on %u switches with driver %s",
              fabric->host_count, fabric->switch_count, daemon->driver->name);
     notify_service_manager("READY=1");
+    daemon->is_active = true;
     return 0;
 }
 
@@ -193,7 +276,8 @@ static void drain(struct daemon *daemon)
     struct timeval limit = timeval_of_ms(DRAIN_MS);
 
     event_base_loopexit(daemon->base, &limit);
-    while (!core_is_saved(core) && core_is_saving(core) && !event_base_got_exit(daemon->base))
+    while (!core_is_saved(core) && core_is_saving(core) && !has_lost_election(daemon) &&
+           !event_base_got_exit(daemon->base))
         event_base_loop(daemon->base, EVLOOP_ONCE);
 }
 
@@ -212,23 +296,41 @@ static void stop(struct daemon *daemon)
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
         if (daemon->signals[i])
             event_free(daemon->signals[i]);
+    if (daemon->election_tick)
+        event_free(daemon->election_tick);
+    election_stop(daemon->election);
     if (daemon->watchdog)
         event_free(daemon->watchdog);
     if (daemon->base)
         event_base_free(daemon->base);
 }
 
+static int serve(struct daemon *daemon, struct error *error)
+{
+    if (start(daemon, error) < 0)
+        return -1;
+    event_base_dispatch(daemon->base);
+    drain(daemon);
+    return daemon->driver->stopped_by.text[0] ? fail(error, "%s", daemon->driver->stopped_by.text)
+                                              : 0;
+}
+
 int daemon_run(const struct settings_source *source, struct settings *settings, struct error *error)
 {
     struct daemon daemon = {.source = source, .settings = settings};
-    int result = start(&daemon, error);
+    int result = prepare(&daemon, error);
 
-    if (result == 0) {
-        event_base_dispatch(daemon.base);
-        drain(&daemon);
-        if (daemon.driver->stopped_by.text[0])
-            result = fail(error, "%s", daemon.driver->stopped_by.text);
-    } else if (settings->log_file) {
+    if (result == 0 && !daemon.is_stopping && !has_lost_election(&daemon)) {
+        /* A standby may have waited for months, so it reads its settings again. */
+        if (daemon.election)
+            settings_reload(source, settings, NULL);
+        result = serve(&daemon, error);
+    }
+    if (has_lost_election(&daemon) && !daemon.is_stopping) {
+        log_warning(
+            "no longer active: its lease in etcd may have run out; running jobs keep their grants");
+        result = DAEMON_STEPPED_DOWN;
+    } else if (result < 0 && !daemon.is_active && settings->log_file) {
         log_error("cannot start: %s", error->text);
     }
     stop(&daemon);
@@ -252,8 +354,10 @@ static int check_paths(const struct settings *settings, struct error *error)
 int daemon_check(const struct settings *settings, struct error *error)
 {
     struct live *live = live_open(settings, error);
+    struct etcd *etcd = live && settings->store == STORE_ETCD ? etcd_open(settings, error) : NULL;
     struct pkey_table pkeys = {0};
-    bool valid = live && allocator_check_settings(settings, error) == 0 &&
+    bool valid = live && (etcd || settings->store != STORE_ETCD) &&
+                 allocator_check_settings(settings, error) == 0 &&
                  driver_check(settings, error) == 0 &&
                  tenancy_check_settings(settings, error) == 0 &&
                  settings_check_tenants(settings, error) == 0 &&
@@ -265,6 +369,7 @@ int daemon_check(const struct settings *settings, struct error *error)
     if (valid)
         printf("The settings are valid. The fabric has %u hosts on %u switches.\n",
                live_fabric(live)->host_count, live_fabric(live)->switch_count);
+    etcd_close(etcd);
     pkey_table_free(&pkeys);
     live_close(live);
     return valid ? 0 : -1;

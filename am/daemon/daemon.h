@@ -3,6 +3,11 @@
 
 #include "am/daemon/reload.h"
 
+enum {
+    /* From daemon_run: another daemon may be active now, and this one is to start afresh. */
+    DAEMON_STEPPED_DOWN = 1
+};
+
 /* Serves until SIGTERM or SIGINT. Fails, with nothing changed, if it cannot start. */
 int daemon_run(const struct settings_source *source, struct settings *settings,
                struct error *error);

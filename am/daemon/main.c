@@ -1,15 +1,18 @@
 /* sharp_am: the command line. */
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "am/daemon/daemon.h"
+#include "am/loop/log_writer.h"
+#include "am/store/state.h"
 #include "common/buffer.h"
 
 #define DEFAULT_CONFIG CONF_DIR "/sharp_am.cfg"
 
 static const char help[] =
-    "Usage: sharp_am [-O FILE] [--KEY VALUE]... [--check | -c FILE]\n"
+    "Usage: sharp_am [-O FILE] [--KEY VALUE]... [--check | -c FILE | --move-state STORE]\n"
     "Grants SHARP aggregation trees to jobs, within limits, and takes them back.\n"
     "\n"
     "  -O FILE      read settings from FILE; with -O -FILE it may be absent\n"
@@ -17,6 +20,7 @@ static const char help[] =
     "  --KEY VALUE  override a setting\n"
     "  -c FILE      write every setting with its help, and exit; - is standard output\n"
     "  --check      check the settings, the fabric and the places it writes, and exit\n"
+    "  --move-state STORE  move the state to etcd or to sqlite from the other, and exit\n"
     "  --help, --version\n"
     "\n"
     "It stays in the foreground. SIGHUP reloads the settings and reopens the log.\n"
@@ -28,7 +32,7 @@ enum {
 
 struct command {
     struct settings_source source;
-    const char *write_to;
+    const char *write_to, *move_to;
     bool check;
 };
 
@@ -52,7 +56,9 @@ static int parse_command(int argc, char **argv, struct command *command, struct 
             *value++ = '\0';
         else if (!(value = argv[++i]))
             return fail(error, "%s needs a value; see sharp_am --help", word);
-        if (is_long) {
+        if (!strcmp(word, "--move-state")) {
+            command->move_to = value;
+        } else if (is_long) {
             source->overrides[source->override_count++] = word + 2;
             source->overrides[source->override_count++] = value;
         } else {
@@ -78,6 +84,18 @@ static int write_settings(const struct settings *settings, const char *path, str
     return result;
 }
 
+static int move_state(const struct settings *settings, const char *target, struct error *error)
+{
+    if (strcmp(target, "etcd") && strcmp(target, "sqlite")) {
+        error_format(error, "--move-state takes etcd or sqlite, not \"%.60s\"", target);
+        return EXIT_USAGE;
+    }
+    int64_t count = state_move(settings, strcmp(target, "etcd") ? STORE_SQLITE : STORE_ETCD, error);
+    if (count >= 0)
+        printf("Moved %" PRId64 " records. Set store %s, and start sharp_am.\n", count, target);
+    return count < 0 ? EXIT_FAILURE : 0;
+}
+
 static int run(const struct command *command, struct settings *settings, struct error *error)
 {
     if (settings_read(&command->source, settings, error) < 0)
@@ -86,7 +104,18 @@ static int run(const struct command *command, struct settings *settings, struct 
         return write_settings(settings, command->write_to, error) < 0 ? EXIT_FAILURE : 0;
     if (command->check)
         return daemon_check(settings, error) < 0 ? EXIT_USAGE : 0;
-    return daemon_run(&command->source, settings, error) < 0 ? EXIT_FAILURE : 0;
+    if (command->move_to)
+        return move_state(settings, command->move_to, error);
+    log_writer_start();
+    int result;
+    while ((result = daemon_run(&command->source, settings, error)) == DAEMON_STEPPED_DOWN) {
+        /* The stored overrides have changed them. */
+        settings_free(settings);
+        if ((result = settings_read(&command->source, settings, error)) < 0)
+            break;
+    }
+    log_writer_flush();
+    return result < 0 ? EXIT_FAILURE : 0;
 }
 
 int main(int argc, char **argv)

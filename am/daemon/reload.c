@@ -59,7 +59,7 @@ void settings_reload(const struct settings_source *source, struct settings *runn
     /* First, so that a log that was rotated away does not get the news. */
     settings_open_log(running, NULL);
     if (settings_read(source, &fresh, &error) < 0 || settings_open_log(&fresh, &error) < 0 ||
-        core_override_fresh(core, &fresh, &error) < 0) {
+        (core && core_override_fresh(core, &fresh, &error) < 0)) {
         log_error("the old settings stay in force: %s", error.text);
     } else {
         take_changes(running, &fresh);

@@ -5,6 +5,10 @@
 #include "am/loop/timer.h"
 #include "common/clock.h"
 
+enum {
+    CARE_MS = 1000
+};
+
 static int64_t steady_ms(struct timekeeper *self)
 {
     (void)self;
@@ -48,8 +52,8 @@ static void write_rows(struct task *task)
 {
     struct runtime *runtime = CONTAINER_OF(task, struct runtime, commit.task);
 
-    runtime->commit.failed = state_file_write(runtime->file, runtime->commit.rows,
-                                              runtime->commit.count, &runtime->commit.error) < 0;
+    runtime->commit.failed = state_write(runtime->state, runtime->commit.rows,
+                                         runtime->commit.count, &runtime->commit.error) < 0;
 }
 
 static void rows_written(struct task *task)
@@ -71,6 +75,52 @@ static void commit(struct store *self, const struct store_row *rows, size_t coun
     runtime->commit.done = done;
     runtime->commit.context = context;
     worker_submit(runtime->writer, &runtime->commit.task);
+}
+
+static void take_care(struct task *task)
+{
+    struct runtime *runtime = CONTAINER_OF(task, struct runtime, care.task);
+
+    runtime->care.result =
+        runtime->care.backs_up
+            ? state_back_up(runtime->state, runtime->care.path, &runtime->care.error)
+            : state_check(runtime->state, &runtime->care.error);
+}
+
+/* An event is a commit, so after a fault this one makes the core say that it cannot save. */
+static void care_taken(struct task *task)
+{
+    struct runtime *runtime = CONTAINER_OF(task, struct runtime, care.task);
+    int result = runtime->care.result;
+
+    runtime->care.is_under_way = false;
+    if (runtime->care.backs_up)
+        completions_finish(&runtime->care.await_this, result < 0 ? &runtime->care.error : NULL);
+    else if (result > 0 || (result < 0 && core_is_saving(runtime->core)))
+        core_event(runtime->core, "state", "%s",
+                   result > 0 ? "the state file had been removed, and is made again"
+                              : runtime->care.error.text);
+}
+
+static void begin_care(evutil_socket_t fd, short events, void *argument)
+{
+    struct runtime *runtime = argument;
+
+    (void)fd;
+    (void)events;
+    if (runtime->care.is_under_way)
+        return;
+    runtime->care.is_under_way = true;
+    runtime->care.backs_up = runtime->care.await_next != NULL;
+    completions_move(&runtime->care.await_next, &runtime->care.await_this);
+    runtime->care.task = (struct task){.work = take_care, .done = care_taken};
+    worker_submit(runtime->writer, &runtime->care.task);
+}
+
+void runtime_back_up(struct runtime *runtime, struct completion *completion)
+{
+    completion_join(completion, &runtime->care.await_next);
+    begin_care(-1, 0, runtime);
 }
 
 static void search(struct task *task)
@@ -123,34 +173,36 @@ int runtime_open(struct runtime *runtime, struct event_base *base, struct settin
         .time = {steady_ms, wall_us, wake_at, random_bytes},
         .timer = evtimer_new(base, woken, runtime),
         .store = {commit},
+        .state = runtime->state,
+        .care = {.timer = event_new(base, -1, EV_PERSIST, begin_care, runtime)},
         .searcher = {start_search, wait_for_search},
     };
     sem_init(&runtime->search.has_worked, 0, 0);
-    if (!runtime->timer)
+    if (!runtime->timer || !runtime->care.timer)
         return fail_memory(error);
-    if (!settings->persistent_dir)
-        return fail(error, "persistent_dir is not set; sharp_am never runs without saving");
     runtime->core = core_create(settings, fabric, &runtime->time, &runtime->store, driver, error);
     return runtime->core ? 0 : -1;
 }
 
 int runtime_restore(struct runtime *runtime, struct event_base *base, struct error *error)
 {
-    const char *directory = core_settings(runtime->core)->persistent_dir;
+    struct timeval interval = timeval_of_ms(CARE_MS);
 
-    runtime->file = state_file_open(directory, restore_row, runtime->core, error);
-    if (!runtime->file || !(runtime->writer = worker_start(base, 1, error)) ||
+    if (state_restore(runtime->state, restore_row, runtime->core, error) < 0 ||
+        !(runtime->writer = worker_start(base, 1, error)) ||
         !(runtime->search.worker = worker_start(base, 1, error)))
         return -1;
     core_set_searcher(runtime->core, &runtime->searcher);
-    return 0;
+    return event_add(runtime->care.timer, &interval) < 0 ? fail_memory(error) : 0;
 }
 
 void runtime_close(struct runtime *runtime)
 {
     worker_stop(runtime->search.worker);
     worker_stop(runtime->writer);
-    state_file_close(runtime->file);
+    state_close(runtime->state);
+    if (runtime->care.timer)
+        event_free(runtime->care.timer);
     core_free(runtime->core);
     if (runtime->timer)
         event_free(runtime->timer);

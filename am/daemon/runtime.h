@@ -7,14 +7,14 @@
 
 #include "am/core/core.h"
 #include "am/loop/worker.h"
-#include "am/store/state_file.h"
+#include "am/store/state.h"
 
 struct runtime {
     struct core *core;
     struct timekeeper time;
     struct event *timer;
     struct store store;
-    struct state_file *file;
+    struct state *state;
     struct worker *writer;
     struct {
         struct task task;
@@ -25,6 +25,16 @@ struct runtime {
         bool failed;
         struct error error;
     } commit;
+    /* The writer's other work: it looks whether the state is still there, and makes backups. */
+    struct {
+        struct event *timer;
+        struct task task;
+        bool is_under_way, backs_up;
+        int result;
+        struct error error;
+        char path[PATH_MAX];
+        struct completion *await_next, *await_this;
+    } care;
     struct searcher searcher;
     struct {
         struct worker *worker;
@@ -35,10 +45,13 @@ struct runtime {
     } search;
 };
 
-/* Makes the core. Then restore its state, and start it. Call runtime_close even after failure. */
+/* Makes the core, for the state that the caller has put in. Then restore its state, and start it.
+ * Call runtime_close even after failure. */
 int runtime_open(struct runtime *runtime, struct event_base *base, struct settings *settings,
                  const struct fabric *fabric, struct driver *driver, struct error *error);
 int runtime_restore(struct runtime *runtime, struct event_base *base, struct error *error);
+/* Completes when runtime->care.path names a fresh copy of the state. */
+void runtime_back_up(struct runtime *runtime, struct completion *completion);
 void runtime_close(struct runtime *runtime);
 
 #endif

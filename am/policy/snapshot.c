@@ -1,12 +1,12 @@
 #include "am/policy/snapshot.h"
 
 #include <endian.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "am/policy/accounts.h"
 #include "am/policy/reservations.h"
+#include "common/base64.h"
 
 enum {
     /* The allocator's tables grow with the square of this. */
@@ -38,15 +38,8 @@ static void put_text(struct buffer *out, const char *text)
 /* Frees the bytes. */
 static json_object *encode(struct buffer *bytes)
 {
-    unsigned char *text =
-        bytes->failed || bytes->length > INT32_MAX / 2 ? NULL : malloc(bytes->length / 3 * 4 + 5);
-    json_object *json =
-        text ? json_object_new_string_len(
-                   (char *)text, EVP_EncodeBlock(text, (const unsigned char *)buffer_text(bytes),
-                                                 (int)bytes->length))
-             : NULL;
+    json_object *json = bytes->failed ? NULL : json_new_base64(buffer_text(bytes), bytes->length);
 
-    free(text);
     buffer_free(bytes);
     return json;
 }
@@ -60,14 +53,10 @@ struct input {
 
 static struct input decode(const char *text)
 {
-    size_t length = strlen(text);
-    struct input in = {.bytes = length > INT32_MAX ? NULL : malloc(length + 1)};
-    int count = in.bytes ? EVP_DecodeBlock(in.bytes, (const unsigned char *)text, (int)length) : -1;
+    struct input in = {0};
 
-    for (size_t i = 1; i <= 2 && i <= length && text[length - i] == '='; i++)
-        count--;
-    in.is_bad = count < 0;
-    in.length = in.is_bad ? 0 : (size_t)count;
+    in.bytes = (unsigned char *)base64_decode(text, &in.length);
+    in.is_bad = !in.bytes;
     return in;
 }
 

@@ -270,7 +270,8 @@ static void call_begin(struct connection *connection, json_object *message,
     call->access = connection->is_unix ? access_of_uid(call->server, call->uid) : ACCESS_ANYONE;
     if (!message)
         call_fail(call, "malformed", "%s", why_not->text);
-    else if ((json_get_text(message, "munge", NULL) || json_get_text(message, "sack", NULL)) &&
+    else if (!call->server->standby &&
+             (json_get_text(message, "munge", NULL) || json_get_text(message, "sack", NULL)) &&
              !connection->is_unix)
         ask_munge(connection, message, false);
     else

@@ -187,23 +187,17 @@ static uid_t find_slurm_user(const char *name)
     return 0;
 }
 
-int server_open(struct server *server, struct event_base *base, const struct reporter *reporter,
-                struct live *live, struct error *error)
+int server_open(struct server *server, struct error *error)
 {
-    const struct settings *settings = core_settings(reporter->core);
+    const struct settings *settings = server->settings;
+    struct event_base *base = server->base;
 
-    *server = (struct server){
-        .opened_us = clock_wall_us(),
-        .base = base,
-        .reporter = reporter,
-        .core = reporter->core,
-        .live = live,
-        .slurm_uid = find_slurm_user(settings->slurm_user),
-        .munge_socket = settings->munge_socket,
-        .resume_accepting = evtimer_new(base, resume_accepting, server),
-        .socket_lock = -1,
-        .max_connections = connection_limit(),
-    };
+    server->opened_us = clock_wall_us();
+    server->slurm_uid = find_slurm_user(settings->slurm_user);
+    server->munge_socket = settings->munge_socket;
+    server->resume_accepting = evtimer_new(base, resume_accepting, server);
+    server->socket_lock = -1;
+    server->max_connections = connection_limit();
     if (!server->resume_accepting)
         return fail_memory(error);
     event_priority_set(server->resume_accepting, PRIORITY_UNPROVEN);
@@ -218,7 +212,7 @@ int server_open(struct server *server, struct event_base *base, const struct rep
 
 void server_close(struct server *server)
 {
-    if (!server->core)
+    if (!server->opened_us)
         return;
     worker_stop(server->munge);
     connections_free(server);
@@ -230,7 +224,7 @@ void server_close(struct server *server)
     if (server->resume_accepting)
         event_free(server->resume_accepting);
     if (server->socket_lock >= 0) {
-        unlink(core_settings(server->core)->unix_socket);
+        unlink(server->settings->unix_socket);
         close(server->socket_lock);
     }
 }

@@ -172,6 +172,27 @@ static int op_refresh_fabric(struct call *call, struct error *error)
     return 0;
 }
 
+static void backed_up(struct completion *completion, const struct error *failure)
+{
+    struct call *call = CONTAINER_OF(completion, struct call, completion);
+    json_object *reply = failure ? NULL : json_object_new_object();
+
+    json_put_text(reply, "path", call->server->backup->path);
+    if (failure)
+        call_fail(call, "failed", "%s", failure->text);
+    else
+        call_reply(call, reply);
+}
+
+static int op_backup(struct call *call, struct error *error)
+{
+    (void)error;
+    call->completion = (struct completion){.done = backed_up};
+    call->cancel = stop_waiting;
+    call->server->backup->make(call->server->backup, &call->completion);
+    return 0;
+}
+
 static const struct operation operations[] = {
     {"reserve", ACCESS_TRUSTED, op_reserve, NULL},
     {"release", ACCESS_TRUSTED, op_release, NULL},
@@ -183,6 +204,7 @@ static const struct operation operations[] = {
     {"set_tenant", ACCESS_TRUSTED, op_set_tenant, NULL},
     {"set_accounts", ACCESS_TRUSTED, op_set_accounts, NULL},
     {"refresh_fabric", ACCESS_TRUSTED, op_refresh_fabric, NULL},
+    {"backup", ACCESS_TRUSTED, op_backup, NULL},
     {"telemetry", ACCESS_TRUSTED, op_telemetry, NULL},
     {"verdict", ACCESS_USER, op_verdict, NULL},
     {"status", ACCESS_USER, op_status, NULL},
@@ -215,7 +237,9 @@ void operation_dispatch(struct call *call)
     const struct operation *operation = find_operation(name);
     struct error error;
 
-    if (json_get_int(call->request, "v", 0) != PROTOCOL_VERSION)
+    if (call->server->standby)
+        call_fail(call, "standby", "%s", call->server->standby->text);
+    else if (json_get_int(call->request, "v", 0) != PROTOCOL_VERSION)
         call_fail(call, "version", "\"v\" must be a protocol version that this daemon speaks: %d",
                   PROTOCOL_VERSION);
     else if (!operation)

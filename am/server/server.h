@@ -18,11 +18,20 @@ enum {
     PRIORITY_COUNT = 3,
 };
 
+struct backup {
+    /* Completes when `path` names a fresh copy of the state. */
+    void (*make)(const struct backup *self, struct completion *completion);
+    const char *path;
+};
+
 struct server {
     struct event_base *base;
     const struct reporter *reporter;
     struct core *core;
+    const struct settings *settings;
     struct live *live;
+    const struct backup *backup;
+    const struct error *standby; /* if set, all requests get this answer, and there is no core */
     uid_t slurm_uid;
     int64_t opened_us;
     struct worker *munge;
@@ -40,9 +49,11 @@ struct server {
     struct throttle throttle;
 };
 
-/* Borrows its arguments. Call server_close even after failure. */
-int server_open(struct server *server, struct event_base *base, const struct reporter *reporter,
-                struct live *live, struct error *error);
+/*
+ * The caller sets base and settings; and then either standby, or reporter, core, live and backup.
+ * All are borrowed. Call server_close even after failure.
+ */
+int server_open(struct server *server, struct error *error);
 void server_close(struct server *server);
 
 enum access {

@@ -34,6 +34,7 @@ static const char schema[] =
 struct state_file {
     char path[PATH_MAX];
     int directory; /* holds the lock */
+    struct stat opened;
     sqlite3 *db;
     sqlite3_stmt *put, *drop;
 };
@@ -169,7 +170,7 @@ static int read_rows(sqlite3 *db, state_row_fn each, void *context, struct error
 static int prepare_writing(struct state_file *file, struct error *error)
 {
     sqlite3_db_config(file->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    if (chmod(file->path, 0600) < 0)
+    if (chmod(file->path, 0600) < 0 || stat(file->path, &file->opened) < 0)
         return fail(error, "%s", strerror(errno));
     if (execute(file->db,
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
@@ -255,6 +256,32 @@ int state_file_write(struct state_file *file, const struct store_row *rows, size
     if (result < 0)
         roll_back(file);
     return result;
+}
+
+int state_file_read(struct state_file *file, state_row_fn each, void *context, struct error *error)
+{
+    return read_rows(file->db, each, context, error);
+}
+
+bool state_file_is_displaced(const struct state_file *file)
+{
+    struct stat status;
+
+    if (stat(file->path, &status) < 0)
+        return errno == ENOENT || errno == ENOTDIR;
+    return status.st_ino != file->opened.st_ino || status.st_dev != file->opened.st_dev;
+}
+
+void state_file_unlock(struct state_file *file)
+{
+    flock(file->directory, LOCK_UN);
+}
+
+/* SQLite deletes its log by name on closing, and that name is the new file's by now. */
+void state_file_abandon(struct state_file *file)
+{
+    sqlite3_db_config(file->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    state_file_close(file);
 }
 
 void state_file_close(struct state_file *file)

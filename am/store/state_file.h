@@ -2,12 +2,9 @@
 #ifndef AM_STORE_STATE_FILE_H
 #define AM_STORE_STATE_FILE_H
 
-#include "am/core/seams.h"
+#include "am/store/rows.h"
 
 struct state_file;
-
-typedef int (*state_row_fn)(void *context, const char *kind, const char *name, const char *value,
-                            struct error *error);
 
 /*
  * Creates the directory and the file where they are missing, locks them, and passes every row to
@@ -19,6 +16,13 @@ struct state_file *state_file_open(const char *directory, state_row_fn each, voi
 /* Writes all the rows and syncs them, or writes none. */
 int state_file_write(struct state_file *file, const struct store_row *rows, size_t count,
                      struct error *error);
+int state_file_read(struct state_file *file, state_row_fn each, void *context, struct error *error);
+/* Whether its path has been removed, or leads to another file. What is written then is lost. */
+bool state_file_is_displaced(const struct state_file *file);
+/* For a displaced file: lets another be opened in its directory; and closes it, leaving that alone.
+ */
+void state_file_unlock(struct state_file *file);
+void state_file_abandon(struct state_file *file);
 void state_file_close(struct state_file *file);
 
 #endif

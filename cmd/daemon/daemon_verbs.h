@@ -4,7 +4,7 @@
 #include "cmd/cli.h"
 
 extern const struct verb jobs_verb, release_verb, tenants_verb, mode_verb, status_verb, why_verb,
-    suggest_verb, history_verb, env_verb, doctor_verb;
+    suggest_verb, history_verb, env_verb, backup_verb, doctor_verb;
 
 #define SLURM_HELPER SBIN_DIR "/" PROGRAM_PREFIX "sharp_slurm"
 

@@ -153,6 +153,20 @@ static void check_driver(json_object *findings, json_object *status)
     }
 }
 
+static void check_standby(json_object *findings, json_object *status)
+{
+    json_object *etcd = json_get(status, "etcd", json_type_object);
+    json_object *standbys = json_get(etcd, "standbys", json_type_array);
+
+    if (json_length(standbys))
+        finding_ok(findings, "standby", "%s is active, and %s stands by",
+                   json_get_text(etcd, "active", ""),
+                   json_object_get_string(json_object_array_get_idx(standbys, 0)));
+    else if (etcd)
+        finding_warning(findings, "standby", "start sharp_am on a second host",
+                        "%s is active, and no daemon stands by", json_get_text(etcd, "active", ""));
+}
+
 /* What can go wrong while the daemon runs. */
 static void check_health(json_object *findings, json_object *status)
 {
@@ -172,7 +186,12 @@ static void check_health(json_object *findings, json_object *status)
                         "correct telemetry_file_path; its unit lets sharp_am write only in "
                         "/var/log/slurm-sharp",
                         "%s", telemetry);
+    if (json_get_int(status, "log_lines_dropped", 0))
+        finding_warning(findings, "log", "see to whatever reads it",
+                        "%" PRId64 " lines were dropped since the start",
+                        json_get_int(status, "log_lines_dropped", 0));
     check_driver(findings, status);
+    check_standby(findings, status);
 }
 
 static void check_set_up(json_object *findings, json_object *status)

@@ -41,6 +41,7 @@ static void group_by_leaf(struct pool *pool, const struct fabric *fabric, bool *
             if (!marks[host] || leaf_switch(fabric, host) != leaf_switch(fabric, first))
                 continue;
             marks[host] = false;
+            pool->position_of_host[host] = pool->count;
             pool->hosts[pool->count++] = (struct pool_host){host, pool->leaf_count, false};
             leaf->free++;
         }
@@ -56,9 +57,11 @@ int pool_init(struct pool *pool, const struct fabric *fabric, const struct strli
 
     *pool = (struct pool){.hosts = calloc(fabric->host_count + 1, sizeof *pool->hosts),
                           .leaves = calloc(fabric->host_count + 1, sizeof *pool->leaves),
+                          .position_of_host = calloc(fabric->host_count + 1, sizeof(uint32_t)),
                           .random = seed};
-    int result = marks && pool->hosts && pool->leaves ? mark_hosts(fabric, names, marks, error)
-                                                      : fail_memory(error);
+    int result = marks && pool->hosts && pool->leaves && pool->position_of_host
+                     ? mark_hosts(fabric, names, marks, error)
+                     : fail_memory(error);
     if (result == 0)
         group_by_leaf(pool, fabric, marks);
     free(marks);
@@ -72,6 +75,7 @@ void pool_free(struct pool *pool)
 {
     free(pool->hosts);
     free(pool->leaves);
+    free(pool->position_of_host);
 }
 
 static uint32_t take(struct pool *pool, uint32_t position)
@@ -124,6 +128,12 @@ void pool_take_scattered(struct pool *pool, uint32_t count, uint32_t *taken)
     for (uint32_t i = 0, left = pool->free, have = 0; have < count && left > 0; i++)
         if (!pool->hosts[i].busy && next_random(pool) % left-- < count - have)
             taken[have++] = take(pool, i);
+}
+
+void pool_take_hosts(struct pool *pool, uint32_t count, uint32_t *hosts)
+{
+    for (uint32_t i = 0; i < count; i++)
+        hosts[i] = take(pool, pool->position_of_host[hosts[i]]);
 }
 
 void pool_give(struct pool *pool, uint32_t count, const uint32_t *taken)

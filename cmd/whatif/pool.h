@@ -16,6 +16,7 @@ struct pool {
         uint32_t first, free;
     } * leaves;
     uint32_t leaf_count;
+    uint32_t *position_of_host;
     uint64_t random;
 };
 
@@ -30,6 +31,8 @@ void pool_free(struct pool *pool);
 /* Each writes `count` positions in pool->hosts, in order. That many must be free. */
 void pool_take_packed(struct pool *pool, uint32_t count, uint32_t *taken);
 void pool_take_scattered(struct pool *pool, uint32_t count, uint32_t *taken);
+/* Takes these hosts of the fabric, and turns each into its position. */
+void pool_take_hosts(struct pool *pool, uint32_t count, uint32_t *hosts);
 void pool_give(struct pool *pool, uint32_t count, const uint32_t *taken);
 
 #endif

@@ -10,7 +10,8 @@
 #include "cmd/whatif/whatif.h"
 #include "common/hostlist.h"
 
-static const char *const choice_words[NODE_CHOICES] = {"recorded", "packed", "scattered"};
+static const char *const choice_words[NODE_CHOICES] = {"recorded", "packed", "scattered",
+                                                       "steered"};
 
 struct variant {
     const char *changes; /* "" for the settings as given */
@@ -27,7 +28,8 @@ struct replay {
     enum node_choice choices[NODE_CHOICES];
     size_t choice_count;
     struct strlist hosts;
-    int64_t seed;
+    int64_t seed, asking, load, scale;
+    struct buffer given; /* the --set and --without of all runs */
     struct progress progress;
     json_object *runs;
 };
@@ -96,9 +98,11 @@ static int read_requests(struct replay *replay, struct error *error)
         struct words *words = &replay->requests[replay->request_count++];
         if (words_parse(text, words, error) < 0)
             return fail(error, "--sharp: %s", error->text);
-        if (words->need != NEED_PREFERRED)
-            return fail(error, "--sharp takes only sat, llt, rails=, hcas= and groups= here: in a "
-                               "replay a job runs with or without its trees");
+        if (words->need != NEED_PREFERRED && words->need != NEED_WAIT)
+            return fail(
+                error,
+                "--sharp takes neither required nor off here: in a replay a job runs with or "
+                "without its trees, or waits for them");
     }
     replay->request_count += replay->request_count == 0;
     return 0;
@@ -114,11 +118,14 @@ static int read_choices(struct replay *replay, struct error *error)
         while (i < NODE_CHOICES && strcmp(text, choice_words[i]))
             i++;
         if (i == NODE_CHOICES)
-            return fail(error, "--nodes must be recorded, packed or scattered, not \"%s\"", text);
+            return fail(error, "--nodes must be recorded, packed, scattered or steered, not \"%s\"",
+                        text);
         asked[i] = true;
     }
     for (enum node_choice i = 0; i < NODE_CHOICES; i++)
-        if (any ? asked[i] : i != NODES_RECORDED || replay->trace.has_hosts)
+        if (any ? asked[i]
+                : i != NODES_STEERED &&
+                      (i != NODES_RECORDED || (replay->trace.has_hosts && !replay->load)))
             replay->choices[replay->choice_count++] = i;
     return 0;
 }
@@ -134,6 +141,29 @@ static int check_report_path(const struct cli *cli, struct error *error)
     return 0;
 }
 
+static int scale_jobs(struct replay *replay, struct error *error)
+{
+    struct trace *trace = &replay->trace;
+
+    for (size_t i = 0; replay->scale != 100 && i < trace->count; i++) {
+        int64_t nodes = (trace->jobs[i].nodes * replay->scale + 50) / 100;
+        if (nodes > TRACE_MAX_NODES)
+            return fail(error, "--scale makes job %.60s too large", trace->jobs[i].name);
+        trace->jobs[i].nodes = nodes < 2 ? 2 : (uint32_t)nodes;
+    }
+    trace->has_hosts &= replay->scale == 100;
+    return 0;
+}
+
+static void list_given(struct replay *replay)
+{
+    for (const struct cli_value *at = replay->cli->values;
+         at < replay->cli->values + replay->cli->value_count; at++)
+        if (!strcmp(at->name, "set") || !strcmp(at->name, "without"))
+            buffer_printf(&replay->given, "%s%s%s", replay->given.length ? " " : "",
+                          *at->name == 'w' ? "without " : "", at->text);
+}
+
 static int read_command_line(struct replay *replay, struct error *error)
 {
     const char *hosts = cli_option(replay->cli, "hosts");
@@ -145,24 +175,28 @@ static int read_command_line(struct replay *replay, struct error *error)
         return fail(error, "--hosts: %s", error->text);
     if (trace_load(&replay->trace, replay->cli->operands[0], error) < 0)
         return -1;
-    return read_choices(replay, error);
+    return scale_jobs(replay, error) < 0 ? -1 : read_choices(replay, error);
 }
 
 static int run_scenario(struct replay *replay, const struct scenario *scenario, const char *changes,
                         struct error *error)
 {
-    struct words words = {.shape = scenario->shape};
-    struct fate *fates = simulate(&replay->trace, scenario, error);
-    char text[WORDS_MAX_TEXT];
+    struct words words = {.shape = scenario->words.shape};
+    uint32_t hosts;
+    struct fate *fates = simulate(&replay->trace, scenario, &hosts, error);
+    char text[WORDS_MAX_TEXT], label[WORDS_MAX_TEXT + 8];
 
     if (!fates)
         return -1;
     json_object *run = json_object_new_object();
     const char *comma = strchr(words_format(&words, text), ',');
     json_put_text(run, "settings", changes);
-    json_put_text(run, "sharp", comma ? comma + 1 : "any");
+    json_put_text(run, "given", buffer_text(&replay->given));
+    snprintf(label, sizeof label, "%s%s", scenario->words.need == NEED_WAIT ? "wait," : "",
+             comma ? comma + 1 : "any");
+    json_put_text(run, "sharp", label);
     json_put_text(run, "nodes", choice_words[scenario->nodes]);
-    summary_put(run, &replay->trace, fates);
+    summary_put(run, &replay->trace, fates, hosts);
     if (cli_option(replay->cli, "report"))
         json_put(run, "timeline", timeline_json(&replay->trace, fates));
     json_push(replay->runs, run);
@@ -178,12 +212,14 @@ static int run_variant(struct replay *replay, const struct variant *variant, str
                                 .settings = &variant->settings,
                                 .hosts = &replay->hosts,
                                 .seed = (uint64_t)replay->seed,
+                                .asking_percent = (unsigned)replay->asking,
+                                .load_percent = (unsigned)replay->load,
                                 .progress = progress_step,
                                 .context = &replay->progress};
     int result = fabric ? 0 : -1;
 
     for (size_t i = 0; i < replay->request_count * replay->choice_count && result == 0; i++) {
-        scenario.shape = replay->requests[i / replay->choice_count].shape;
+        scenario.words = replay->requests[i / replay->choice_count];
         scenario.nodes = replay->choices[i % replay->choice_count];
         result = run_scenario(replay, &scenario, variant->changes, error);
     }
@@ -206,6 +242,9 @@ static json_object *run_all(struct replay *replay, struct error *error)
     json_put_int(report, "jobs", (int64_t)trace->count);
     json_put_int(report, "one_node", (int64_t)trace->one_node);
     json_put_int(report, "never_started", (int64_t)trace->never_started);
+    json_put_int(report, "seed", replay->seed);
+    json_put_int(report, "asking_percent", replay->asking);
+    json_put_int(report, "scale_percent", replay->scale);
     json_put(report, "runs", replay->runs);
     if (result == 0)
         return report;
@@ -237,14 +276,19 @@ static enum exit_status deliver(const struct cli *cli, json_object *report)
 
 static enum exit_status run(struct cli *cli)
 {
-    struct replay replay = {.cli = cli, .seed = 1};
+    struct replay replay = {.cli = cli, .seed = 1, .asking = 100, .scale = 100};
     struct error error = {"out of memory"};
 
-    if (!cli_number(cli, "seed", 0, INT64_MAX, &replay.seed))
+    if (!cli_number(cli, "seed", 0, INT64_MAX, &replay.seed) ||
+        !cli_number(cli, "asking", 1, 100, &replay.asking) ||
+        !cli_number(cli, "load", 1, 200, &replay.load) ||
+        !cli_number(cli, "scale", 1, 100000, &replay.scale))
         return EXIT_USAGE;
+    list_given(&replay);
     json_object *report = read_command_line(&replay, &error) < 0 ? NULL : run_all(&replay, &error);
     for (size_t i = 0; i < replay.variant_count; i++)
         settings_free(&replay.variants[i].settings);
+    buffer_free(&replay.given);
     free(replay.variants);
     free(replay.requests);
     strlist_free(&replay.hosts);
@@ -255,10 +299,14 @@ static enum exit_status run(struct cli *cli)
 static const struct cli_option options[] = {
     {"compare", "KEY=VALUE",
      "also run with this change (several, between spaces); may be repeated"},
-    {"sharp", "WORDS", "what every job asks for, as sat,rails=4; may be repeated"},
-    {"nodes", "CHOICE", "recorded, packed or scattered; may be repeated (default: each)"},
+    {"sharp", "WORDS", "what jobs ask for, as sat,rails=4 or wait,sat; may be repeated"},
+    {"nodes", "CHOICE",
+     "recorded, packed, scattered or steered; may be repeated (default: the first three)"},
+    {"asking", "PERCENT", "the share of jobs that ask (default 100)"},
+    {"scale", "PERCENT", "scale each job's number of nodes to this"},
+    {"load", "PERCENT", "space the jobs so that they need this much of the hosts' time"},
     {"hosts", "HOSTLIST", "the hosts to choose from (default: those with the usual rails)"},
-    {"seed", "N", "for scattered nodes (default 1)"},
+    {"seed", "N", "for scattered nodes, and for which jobs ask (default 1)"},
     {"report", "FILE.html", "also write a page with plots over time"},
     WITHOUT_OPTION,
     {0},

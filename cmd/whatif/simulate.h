@@ -9,13 +9,17 @@ enum node_choice {
     NODES_RECORDED, /* the trace's own node lists, at its own times */
     NODES_PACKED,
     NODES_SCATTERED,
+    NODES_STEERED, /* packed, but jobs that ask go where the scheduler plugin would send them */
     NODE_CHOICES
 };
 
 struct scenario {
     const struct fabric *fabric;
     const struct settings *settings;
-    struct shape shape; /* what every job asks for */
+    struct words words;
+    unsigned asking_percent; /* of the jobs; the others only take nodes */
+    unsigned load_percent;   /* unless 0, arrivals are spaced so that the jobs need this much of the
+                                hosts */
     enum node_choice nodes;
     const struct strlist *hosts; /* to choose from; empty for the fabric's compute hosts */
     uint64_t seed;
@@ -25,15 +29,20 @@ struct scenario {
 };
 
 struct fate {
-    bool too_large;      /* for the hosts there are: it did not run */
+    bool too_large; /* for the hosts there are: it did not run */
+    bool asked;
+    bool is_on_all_rails; /* of its hosts */
+    enum reason fallback; /* why it has low-latency trees in place of streaming ones */
+    int64_t arrival;
     int64_t start;       /* later than in the trace if it had to wait for nodes */
     enum reason reason;  /* REASON_NONE if it was granted */
     enum tree_type type; /* if granted */
     uint32_t trees;
 };
 
-/* Returns a fate for each of the trace's jobs, which the caller frees; NULL on failure. */
+/* Returns a fate for each of the trace's jobs, which the caller frees; NULL on failure. Sets the
+ * number of hosts that jobs could run on. */
 struct fate *simulate(const struct trace *trace, const struct scenario *scenario,
-                      struct error *error);
+                      uint32_t *host_count, struct error *error);
 
 #endif

@@ -10,7 +10,7 @@ struct sum {
 };
 
 struct tally {
-    struct sum all, granted, streaming;
+    struct sum all, granted, streaming, on_all_rails;
 };
 
 /* A job that ran. */
@@ -35,6 +35,8 @@ static struct tally tally_up(const struct entry *entries, size_t count)
             add(&tally.granted, entry->job);
         if (entry->fate->type == TREE_SAT)
             add(&tally.streaming, entry->job);
+        if (entry->fate->type == TREE_SAT && entry->fate->is_on_all_rails)
+            add(&tally.on_all_rails, entry->job);
     }
     return tally;
 }
@@ -67,13 +69,15 @@ static json_object *part_json(const struct sum *part, const struct sum *all)
     return json;
 }
 
-static json_object *refusals_json(const struct entry *entries, size_t count, const struct sum *all)
+static json_object *refusals_json(const struct entry *entries, size_t count, const struct sum *all,
+                                  bool of_fallbacks)
 {
     json_object *json = json_object_new_array();
     struct sum reasons[REASON_COUNT] = {0};
 
     for (size_t i = 0; i < count; i++)
-        add(&reasons[entries[i].fate->reason], entries[i].job);
+        add(&reasons[of_fallbacks ? entries[i].fate->fallback : entries[i].fate->reason],
+            entries[i].job);
     for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
         if (reasons[reason].jobs == 0)
             continue;
@@ -91,7 +95,9 @@ static void put_tally(json_object *object, const struct entry *entries, size_t c
     put_sum(object, &tally.all);
     json_put(object, "granted", part_json(&tally.granted, &tally.all));
     json_put(object, "streaming", part_json(&tally.streaming, &tally.all));
-    json_put(object, "denied", refusals_json(entries, count, &tally.all));
+    json_put(object, "streaming_on_all_rails", part_json(&tally.on_all_rails, &tally.all));
+    json_put(object, "denied", refusals_json(entries, count, &tally.all, false));
+    json_put(object, "fell_back", refusals_json(entries, count, &tally.all, true));
 }
 
 static int by_tenant(const void *left, const void *right)
@@ -119,7 +125,35 @@ static json_object *tenants_json(struct entry *entries, size_t count)
     return tenants;
 }
 
-void summary_put(json_object *run, const struct trace *trace, const struct fate *fates)
+/* What the shares are shares of: the hosts, how busy they were, and what is left out. */
+static void put_extent(json_object *run, const struct trace *trace, const struct fate *fates,
+                       uint32_t hosts)
+{
+    struct sum ran = {0}, too_large = {0};
+    int64_t first = INT64_MAX, last = INT64_MIN;
+    double waited = 0;
+
+    for (size_t i = 0; i < trace->count; i++) {
+        int64_t end = fates[i].start + trace->jobs[i].duration;
+        add(fates[i].too_large ? &too_large : &ran, &trace->jobs[i]);
+        if (fates[i].too_large)
+            continue;
+        first = fates[i].arrival < first ? fates[i].arrival : first;
+        last = end > last ? end : last;
+        waited += (double)(fates[i].start - fates[i].arrival);
+    }
+    double left_out = too_large.node_hours + (double)trace->one_node_seconds / 3600;
+    json_put_int(run, "too_large", too_large.jobs);
+    json_put_int(run, "hosts", hosts);
+    put_decimal(run, "load",
+                first < last && hosts ? 3600 * ran.node_hours / hosts / (double)(last - first) : 0);
+    put_decimal(run, "mean_wait_s", ran.jobs ? waited / (double)ran.jobs : 0);
+    put_decimal(run, "node_hours_left_out", left_out);
+    put_decimal(run, "share_left_out", left_out > 0 ? left_out / (left_out + ran.node_hours) : 0);
+}
+
+void summary_put(json_object *run, const struct trace *trace, const struct fate *fates,
+                 uint32_t hosts)
 {
     struct entry *entries = calloc(trace->count + 1, sizeof *entries);
     size_t count = 0;
@@ -132,10 +166,11 @@ void summary_put(json_object *run, const struct trace *trace, const struct fate 
     for (size_t i = 0; i < trace->count; i++) {
         if (fates[i].too_large)
             continue;
-        entries[count++] = (struct entry){&trace->jobs[i], &fates[i]};
-        delayed += fates[i].start > trace->jobs[i].start;
+        if (fates[i].asked)
+            entries[count++] = (struct entry){&trace->jobs[i], &fates[i]};
+        delayed += fates[i].start > fates[i].arrival;
     }
-    json_put_int(run, "too_large", (int64_t)(trace->count - count));
+    put_extent(run, trace, fates, hosts);
     json_put_int(run, "delayed", delayed);
     put_tally(run, entries, count);
     json_put(run, "tenants", tenants_json(entries, count));

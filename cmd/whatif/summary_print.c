@@ -4,61 +4,84 @@
 #include "cmd/table.h"
 #include "cmd/whatif/summary.h"
 
-#define TALLY_HEADINGS "JOBS|GRANTED|STREAMING|NODE-HOURS|GRANTED|STREAMING"
+#define TALLY_HEADINGS "JOBS|ALL RAILS|STREAMING|GRANTED|NODE-HOURS|ALL RAILS|STREAMING|GRANTED"
 
 static double number(json_object *object, const char *key)
 {
     return json_object_get_double(json_get(object, key, json_type_double));
 }
 
-static void share_cell(struct table *table, json_object *part, const char *key)
+/* From the counts, which are exact, as the report's page does. */
+static void share_cell(struct table *table, json_object *part, json_object *whole, const char *key)
 {
-    table_cell(table, "%.1f%%", 100 * number(part, key));
+    double all = json_object_get_double(json_object_object_get(whole, key));
+    double tenths =
+        all > 0 ? 1000 * json_object_get_double(json_object_object_get(part, key)) / all : 0;
+    int64_t rounded = (int64_t)(tenths + 0.5);
+
+    table_cell(table, "%" PRId64 ".%" PRId64 "%%", rounded / 10, rounded % 10);
+}
+
+static void share_cells(struct table *table, json_object *tally, const char *key)
+{
+    static const char *const parts[] = {"streaming_on_all_rails", "streaming", "granted"};
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        share_cell(table, json_get(tally, parts[i], json_type_object), tally, key);
 }
 
 static void tally_cells(struct table *table, json_object *tally)
 {
-    json_object *granted = json_get(tally, "granted", json_type_object);
-    json_object *streaming = json_get(tally, "streaming", json_type_object);
-
     table_cell(table, "%" PRId64, json_get_int(tally, "jobs", 0));
-    share_cell(table, granted, "job_share");
-    share_cell(table, streaming, "job_share");
+    share_cells(table, tally, "jobs");
     table_cell(table, "%.0f", number(tally, "node_hours"));
-    share_cell(table, granted, "node_hour_share");
-    share_cell(table, streaming, "node_hour_share");
+    share_cells(table, tally, "node_hours");
 }
 
-static void run_cells(struct table *table, json_object *run)
+static void run_cells(struct table *table, json_object *run, json_object *same)
 {
-    const char *settings = json_get_text(run, "settings", "");
+    const char *settings = json_get_text(run, "settings", ""),
+               *given = json_get_text(run, "given", "");
 
-    table_cell(table, "%s", *settings ? settings : "as given");
+    (void)same;
+    table_cell(table, "%s%s%s", *given || *settings ? given : "as given",
+               *given && *settings ? " " : "", settings);
     table_cell(table, "%s", json_get_text(run, "sharp", ""));
     table_cell(table, "%s", json_get_text(run, "nodes", ""));
     tally_cells(table, run);
-    table_cell(table, "%" PRId64, json_get_int(run, "delayed", 0));
-    table_cell(table, "%" PRId64, json_get_int(run, "too_large", 0));
 }
 
-static void reason_cells(struct table *table, json_object *part)
+static void extent_cells(struct table *table, json_object *run, json_object *same)
+{
+    (void)same;
+    table_cell(table, "%" PRId64, json_get_int(run, "hosts", 0));
+    table_cell(table, "%.1f%%", 100 * number(run, "load"));
+    table_cell(table, "%" PRId64, json_get_int(run, "delayed", 0));
+    table_cell(table, "%.0f s", number(run, "mean_wait_s"));
+    table_cell(table, "%" PRId64, json_get_int(run, "too_large", 0));
+    table_cell(table, "%.0f (%.1f%%)", number(run, "node_hours_left_out"),
+               100 * number(run, "share_left_out"));
+}
+
+static void reason_cells(struct table *table, json_object *part, json_object *run)
 {
     table_cell(table, "%s", json_get_text(part, "reason", ""));
     table_cell(table, "%" PRId64, json_get_int(part, "jobs", 0));
-    share_cell(table, part, "job_share");
+    share_cell(table, part, run, "jobs");
     table_cell(table, "%.0f", number(part, "node_hours"));
-    share_cell(table, part, "node_hour_share");
+    share_cell(table, part, run, "node_hours");
 }
 
-static void tenant_cells(struct table *table, json_object *tenant)
+static void tenant_cells(struct table *table, json_object *tenant, json_object *run)
 {
+    (void)run;
     table_cell(table, "%s", json_get_text(tenant, "tenant", ""));
     tally_cells(table, tenant);
 }
 
 /* A row for each run or, given a key, for each item of that array in each run. */
 static void print_table(json_object *runs, const char *headings, const char *key,
-                        void (*cells)(struct table *, json_object *))
+                        void (*cells)(struct table *, json_object *item, json_object *run))
 {
     struct table table;
 
@@ -68,17 +91,17 @@ static void print_table(json_object *runs, const char *headings, const char *key
         json_object *items = key ? json_get(run, key, json_type_array) : NULL;
         for (size_t j = 0; j < (key ? json_length(items) : 1); j++) {
             table_cell(&table, "%zu", i + 1);
-            cells(&table, key ? json_object_array_get_idx(items, j) : run);
+            cells(&table, key ? json_object_array_get_idx(items, j) : run, run);
         }
     }
     putchar('\n');
     table_finish(&table);
 }
 
-static bool has_refusals(json_object *runs)
+static bool any_run_has(json_object *runs, const char *key)
 {
     for (size_t i = 0; i < json_length(runs); i++)
-        if (json_length(json_get(json_object_array_get_idx(runs, i), "denied", json_type_array)))
+        if (json_length(json_get(json_object_array_get_idx(runs, i), key, json_type_array)))
             return true;
     return false;
 }
@@ -91,9 +114,16 @@ void summary_print(json_object *report)
            " that never started.\n",
            json_get_int(report, "jobs", 0), json_get_int(report, "one_node", 0),
            json_get_int(report, "never_started", 0));
-    print_table(runs, "RUN|SETTINGS|SHARP|NODES|" TALLY_HEADINGS "|DELAYED|TOO LARGE", NULL,
-                run_cells);
-    if (has_refusals(runs))
+    printf("Shares are of the jobs that ask (%" PRId64 "%%; seed %" PRId64
+           "). ALL RAILS means streaming trees on every rail.\n",
+           json_get_int(report, "asking_percent", 0), json_get_int(report, "seed", 0));
+    print_table(runs, "RUN|SETTINGS|SHARP|NODES|" TALLY_HEADINGS, NULL, run_cells);
+    print_table(runs, "RUN|HOSTS|LOAD|DELAYED|MEAN WAIT|TOO LARGE|NODE-HOURS LEFT OUT", NULL,
+                extent_cells);
+    if (any_run_has(runs, "denied"))
         print_table(runs, "RUN|DENIED FOR|JOBS|SHARE|NODE-HOURS|SHARE", "denied", reason_cells);
+    if (any_run_has(runs, "fell_back"))
+        print_table(runs, "RUN|FELL BACK TO LLT FOR|JOBS|SHARE|NODE-HOURS|SHARE", "fell_back",
+                    reason_cells);
     print_table(runs, "RUN|TENANT|" TALLY_HEADINGS, "tenants", tenant_cells);
 }

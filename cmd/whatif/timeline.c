@@ -77,7 +77,7 @@ json_object *timeline_json(const struct trace *trace, const struct fate *fates)
 
     set_span(&timeline, trace, fates);
     for (size_t i = 0; i < trace->count; i++)
-        if (!fates[i].too_large)
+        if (!fates[i].too_large && fates[i].asked)
             add_job(&timeline, &trace->jobs[i], &fates[i]);
     json_put_int(json, "step_s", timeline.step);
     for (enum series i = 0; i < SERIES_COUNT; i++)

@@ -13,6 +13,10 @@ enum driver_kind {
     DRIVER_UFM,
     DRIVER_SOFT,
 };
+enum store_kind {
+    STORE_SQLITE,
+    STORE_ETCD,
+};
 enum mode {
     MODE_ENFORCE,
     MODE_OBSERVE,

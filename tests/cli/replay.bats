@@ -132,7 +132,7 @@ END
         assert_contains "$output" "$message"
     done <<'END'
 --nodes|recorded|trace.csv records no node lists
---nodes|tight|must be recorded, packed or scattered
+--nodes|tight|must be recorded, packed, scattered or steered
 --sharp|wait|takes only sat, llt
 --compare|tenant_max_job=1|did you mean tenant_max_jobs
 --hosts|n[8-9]|n9 is not in the fabric
@@ -143,7 +143,7 @@ END
     run --separate-stderr replay trace.csv --nodes packed --set tenant_max_jobs=1
     # shellcheck disable=SC2154  # bats sets $stderr
     assert_equal "$stderr" ""
-    assert_contains "$(tr -s ' ' <<<"$output")" "1 as given any packed 4 75.0% 75.0% 14 85.7% 85.7% 0 0"
+    assert_contains "$(tr -s ' ' <<<"$output")" "1 tenant_max_jobs=1 any packed 4 75.0% 75.0% 75.0% 14 85.7% 85.7% 85.7%"
     assert_contains "$(tr -s ' ' <<<"$output")" "1 tenant_limit 1 25.0% 2 14.3%"
     command -v script >/dev/null || skip "script, which gives a command a terminal, is not installed"
     run script -qec 'sharp_cmd replay --topology fabric trace.csv >report' /dev/null </dev/null
@@ -160,4 +160,22 @@ END
         assert_equal "$(pick '.runs[] | .too_large + .granted.jobs + ([.denied[].jobs] | add // 0)')" \
             "${entry#*:}"
     done
+}
+
+@test "steering gets trees that packing misses, wait gets them all, and the report says of what" {
+    sharp_cmd generate fat-tree --hosts 8 --hosts-per-leaf 4 --spines 1 --switch quantum >quantum
+    printf '%s\n' job,submit_s,duration_s,nodes 1,0,100,2 2,1,100,2 3,2,100,2 4,3,3600,1 5,4,3600,9 >jobs.csv
+    run -0 sharp_cmd replay jobs.csv --topology quantum --nodes packed --nodes steered --sharp any --sharp wait,sat --json
+    assert_equal "$(jq -c '[.runs[] | [.streaming_on_all_rails.jobs, .delayed]]' <<<"$output")" '[[2,0],[2,0],[3,1],[3,1]]'
+    json_is '.runs[0] | .fell_back[0].reason == "switch_full" and .hosts == 8 and .node_hours_left_out == 10' <<<"$output"
+    sed -i '/^3,/d' jobs.csv
+    run -0 sharp_cmd replay jobs.csv --topology quantum --nodes packed --nodes steered --set tenant_max_jobs=9
+    [[ $output == *'tenant_max_jobs=9  any    packed   2     50.0%'*'steered  2     100.0%'* ]] || fail "$output"
+}
+
+@test "a trace can be scaled to the machine, and only a share of its jobs ask" {
+    sharp_cmd generate fat-tree --hosts 16 >sixteen
+    { echo job,submit_s,duration_s,nodes && seq 1000 | awk '{ print $1 "," 1000 * $1 ",60,2" }'; } >jobs.csv
+    sharp_cmd replay jobs.csv --topology sixteen --nodes packed --scale 200 --load 50 --asking 30 --json |
+        json_is '.runs[0] | (.load - 0.5 | fabs) < 0.01 and (.jobs - 300 | fabs) < 50 and (.node_hours / .jobs * 15 - 1 | fabs) < 0.01'
 }

@@ -1,7 +1,7 @@
 check_LTLIBRARIES += tests/fuzz/libtargets.la
 tests_fuzz_libtargets_la_SOURCES = \
 	tests/fuzz/daemon.c tests/fuzz/files.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h tests/fuzz/rails.c \
-	tests/fuzz/rig.c tests/fuzz/rig.h tests/fuzz/sockets.c tests/fuzz/survey.c \
+	tests/fuzz/rig.c tests/fuzz/rig.h tests/fuzz/sockets.c tests/fuzz/state.c tests/fuzz/survey.c \
 	tests/fuzz/targets.def tests/fuzz/texts.c tests/fuzz/whatif.c
 
 # sharp_an and the wire's client have two names in common, and meet only here.
@@ -14,6 +14,7 @@ tests_fuzz_libnode_la_CPPFLAGS = $(AM_CPPFLAGS) -Dlink_close=an_link_close -Dlin
 FUZZ_OBJECTS = \
 	$(filter-out $(addprefix am/,daemon/% server/listener.o server/connection.o live/%), $(bin_sharp_am_OBJECTS)) \
 	cmd/moment.o $(addprefix cmd/whatif/,align.o swf.o fields.o lines.o offline.o planner.o trace.o) \
+	$(addprefix cmd/used/,evidence.o outcome.o reader.o wording.o) steer/model.lo \
 	$(filter libsharp/%,$(libsharp_libslurm_sharp_la_OBJECTS))
 FUZZ_LIBS = tests/fuzz/libtargets.la $(FUZZ_OBJECTS) spank/libsite.la tests/fuzz/libnode.la \
 	$(bin_sharp_am_LDADD)

@@ -1,6 +1,11 @@
-/* The input of sharp_cmd replay and plan. */
+/* The input of sharp_cmd replay, plan and used. */
 #include "tests/fuzz/fuzz.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cmd/used/outcome.h"
+#include "cmd/used/reader.h"
 #include "cmd/whatif/lines.h"
 #include "cmd/whatif/planner.h"
 #include "cmd/whatif/trace.h"
@@ -47,4 +52,17 @@ void fuzz_plan(const char *bytes, size_t count)
     lines_free(&lines);
     planner_free(&planner);
     settings_free(&settings);
+}
+
+void fuzz_logs(const char *bytes, size_t count)
+{
+    struct evidence evidence = {0};
+    struct error error;
+    int fd = open(fuzz_file(bytes, count), O_RDONLY | O_CLOEXEC);
+
+    REQUIRE(fd >= 0);
+    if (log_read(&evidence, fd, "log", &error) == 0)
+        fuzz_check_json(outcome_report(&evidence));
+    evidence_free(&evidence);
+    close(fd);
 }

@@ -52,8 +52,8 @@ plugin_is() { in_lab sharp_cmd status --json | json_is ".steering[0].plugin | $1
 }
 
 @test "a waiting job pends without nodes, with a reason and a start time, and starts when a tree is free" {
-    local holders=() minutes=40 first
-    for first in 1 5 9 13; do holders+=("$(hold -w "n[$first-$((first + 1))]" -t $((minutes -= 5)))"); done
+    local holders=() first
+    for first in 1 5 9 13; do holders+=("$(hold -w "n[$first-$((first + 1))]" -t $((40 - first)))"); done
     id=$(submit --exclusive --sharp=wait -N2 -t 5 --wrap 'echo "is $SHARP_GRANT"; sleep 600')
     wait_for 20 says_it_waits "$id" switch_full
     wait_for 20 planned_start_is "$id" "$(job_field "${holders[3]}" EndTime)"
@@ -71,13 +71,12 @@ plugin_is() { in_lab sharp_cmd status --json | json_is ".steering[0].plugin | $1
 
 @test "the trees that are planned for a wide job are kept from later, longer jobs" {
     first=$(hold -w 'n[1-2]' -t 10)
-    wide=$(submit --sharp=wait -N14 -t 10 --wrap 'echo "is $SHARP_GRANT"')
+    wide=$(submit --sharp=wait -N14 -x 'n[15-16]' -t 10 --wrap 'echo "is $SHARP_GRANT"')
     wait_for 20 planned_start_is "$wide" "$(job_field "$first" EndTime)"
-    in_lab scontrol update job="$wide" nice=-100
     long=$(submit --sharp -N2 -t 60 -w 'n[15-16]' --wrap 'echo "is $SHARP_GRANT $SHARP_GRANT_REASON"; sleep 600')
     short=$(submit --sharp -N2 -t 2 -w 'n[5-6]' --wrap 'echo "is $SHARP_GRANT"')
     wait_for 20 job_said "$short" 'is granted'
-    wait_for 20 job_said "$long" 'kept for a job that waits ahead'
+    wait_for 20 job_said "$long" 'kept for a job that waits ahead' || fail "$(job_output "$long"; in_lab squeue -O jobid,state,starttime,schednodes,reason)"
     in_lab scancel "$first"
     wait_for 20 job_said "$wide" 'is granted'
 }

@@ -1,0 +1,236 @@
+#include "am/store/etcd.h"
+
+#include <arpa/inet.h>
+#include <curl/curl.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base64.h"
+#include "common/number.h"
+
+enum {
+    MAX_REPLY = 256 << 20
+};
+
+struct etcd {
+    const struct settings *settings;
+    struct strlist members;
+    size_t current;
+    CURL *easy;
+};
+
+static bool is_on_loopback(const char *host)
+{
+    char name[INET_ADDRSTRLEN + 1];
+    struct in_addr address;
+
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(host, ":/"), host);
+    if (strchr(host, '@'))
+        return false;
+    return !strcmp(name, "localhost") || !strncmp(host, "[::1]", strlen("[::1]")) ||
+           (inet_pton(AF_INET, name, &address) == 1 &&
+            ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
+}
+
+static int check_settings(const struct etcd *etcd, struct error *error)
+{
+    const struct settings *settings = etcd->settings;
+    const char *files[] = {settings->etcd_ca_file, settings->etcd_cert_file,
+                           settings->etcd_key_file};
+
+    if (!etcd->members.count || !settings->etcd_prefix)
+        return fail(error, "store etcd needs etcd_endpoints and etcd_prefix");
+    for (size_t i = 0; i < etcd->members.count; i++) {
+        const char *url = etcd->members.items[i];
+        if (strncmp(url, "https://", strlen("https://")) &&
+            (strncmp(url, "http://", strlen("http://")) ||
+             !is_on_loopback(url + strlen("http://"))))
+            return fail(error,
+                        "etcd_endpoints: %.100s must start with https://, since the state has the "
+                        "jobs' keys; "
+                        "http:// will do on loopback",
+                        url);
+    }
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (files[i] && access(files[i], R_OK) < 0)
+            return fail(error, "cannot read %s, which is for etcd: %s", files[i], strerror(errno));
+    return 0;
+}
+
+struct etcd *etcd_open(const struct settings *settings, struct error *error)
+{
+    struct etcd *etcd =
+        curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? calloc(1, sizeof *etcd) : NULL;
+
+    error_format(error, "out of memory");
+    if (!etcd)
+        return NULL;
+    etcd->settings = settings;
+    if ((etcd->easy = curl_easy_init()) &&
+        strlist_split(&etcd->members, settings->etcd_endpoints ? settings->etcd_endpoints : "",
+                      ", \t") == 0 &&
+        check_settings(etcd, error) == 0)
+        return etcd;
+    etcd_close(etcd);
+    return NULL;
+}
+
+void etcd_close(struct etcd *etcd)
+{
+    if (!etcd)
+        return;
+    curl_easy_cleanup(etcd->easy);
+    curl_global_cleanup();
+    strlist_free(&etcd->members);
+    free(etcd);
+}
+
+unsigned etcd_member_count(const struct etcd *etcd)
+{
+    return (unsigned)etcd->members.count;
+}
+
+static size_t receive(char *bytes, size_t size, size_t count, void *argument)
+{
+    struct buffer *body = argument;
+
+    if (body->length + size * count > MAX_REPLY)
+        return 0;
+    buffer_append(body, bytes, size * count);
+    return body->failed ? 0 : size * count;
+}
+
+#define SET(option, value) (curl_easy_setopt(etcd->easy, CURLOPT_##option, value) == CURLE_OK)
+
+static CURLcode post(struct etcd *etcd, const char *url, const char *text, int64_t timeout_ms,
+                     struct buffer *body)
+{
+    const struct settings *settings = etcd->settings;
+    struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
+
+#if LIBCURL_VERSION_NUM >= 0x075700
+    /* Else a call that times out waits for a name lookup that hangs. */
+    curl_easy_setopt(etcd->easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
+    if (settings->etcd_ca_file) /* only these */
+        curl_easy_setopt(etcd->easy, CURLOPT_CAPATH, (char *)NULL);
+    bool is_set = text && headers && SET(URL, url) && SET(PROXY, "") && SET(NOSIGNAL, 1L) &&
+                  SET(POSTFIELDS, text) && SET(HTTPHEADER, headers) &&
+                  SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
+                  SET(TIMEOUT_MS, (long)timeout_ms) && SET(WRITEFUNCTION, receive) &&
+                  SET(WRITEDATA, body) && SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
+                  (!settings->etcd_ca_file || SET(CAINFO, settings->etcd_ca_file)) &&
+                  SET(SSLCERT, settings->etcd_cert_file) && SET(SSLKEY, settings->etcd_key_file);
+    CURLcode result = is_set ? curl_easy_perform(etcd->easy) : CURLE_OUT_OF_MEMORY;
+    curl_slist_free_all(headers);
+    return result;
+}
+
+json_object *etcd_parse_reply(long status, const char *body, size_t length, struct error *error)
+{
+    json_object *reply = json_parse_object(body, length, NULL);
+    /* A call that streams has each of its answers, or its error, in a member of its own. */
+    json_object *fault = json_get(reply, "error", json_type_object);
+    json_object *inner = json_get(reply, "result", json_type_object);
+    json_object *result = json_object_get(inner ? inner : reply);
+
+    if (status != 200 || !json_get(result, "header", json_type_object)) {
+        error_format(error, "HTTP %ld: %.300s", status,
+                     json_get_text(fault ? fault : reply, "message",
+                                   "that is no reply of etcd 3.4 or later"));
+        json_object_put(result);
+        result = NULL;
+    }
+    json_object_put(reply);
+    return result;
+}
+
+json_object *etcd_call(struct etcd *etcd, const char *path, json_object *request,
+                       int64_t timeout_ms, struct error *error)
+{
+    const char *member = etcd->members.items[etcd->current];
+    struct buffer body = {0};
+    struct error cause;
+    char url[1024];
+    long status = 0;
+
+    snprintf(url, sizeof url, "%s%sv3/%s", member, member[strlen(member) - 1] == '/' ? "" : "/",
+             path);
+    CURLcode result = post(etcd, url, json_text(request), timeout_ms, &body);
+    curl_easy_getinfo(etcd->easy, CURLINFO_RESPONSE_CODE, &status);
+    error_format(&cause, "%s",
+                 result == CURLE_OPERATION_TIMEDOUT
+                     ? "no answer in time, as when etcd has no quorum"
+                     : curl_easy_strerror(result));
+    json_object *reply = result == CURLE_OK
+                             ? etcd_parse_reply(status, buffer_text(&body), body.length, &cause)
+                             : NULL;
+    if (!reply) {
+        error_format(error, "etcd at %s: %s", member, cause.text);
+        etcd->current = (etcd->current + 1) % etcd->members.count;
+    }
+    json_object_put(request);
+    buffer_free(&body);
+    return reply;
+}
+
+static json_object *put_key(const struct etcd *etcd, json_object *object, const char *member,
+                            const char *name, size_t length)
+{
+    struct buffer key = {0};
+
+    buffer_printf(&key, "%s", etcd->settings->etcd_prefix);
+    buffer_append(&key, name, length);
+    json_put(object, member, key.failed ? NULL : json_new_base64(key.data, key.length));
+    buffer_free(&key);
+    return object;
+}
+
+json_object *etcd_key(const struct etcd *etcd, const char *name, size_t length)
+{
+    return put_key(etcd, json_object_new_object(), "key", name, length);
+}
+
+json_object *etcd_until(const struct etcd *etcd, json_object *key, const char *end, size_t length)
+{
+    return put_key(etcd, key, "range_end", end, length);
+}
+
+json_object *etcd_folder(const struct etcd *etcd, const char *name)
+{
+    char end[64];
+
+    /* '0' comes after '/'. */
+    snprintf(end, sizeof end, "%.*s0", (int)strlen(name) - 1, name);
+    return etcd_until(etcd, etcd_key(etcd, name, strlen(name)), end, strlen(end));
+}
+
+json_object *etcd_wrap(const char *member, json_object *value)
+{
+    json_object *object = json_object_new_object();
+
+    json_put(object, member, value);
+    return object;
+}
+
+int64_t etcd_number(json_object *object, const char *member)
+{
+    int64_t number = json_get_int(object, member, 0);
+
+    number_parse(json_get_text(object, member, ""), INT64_MIN, INT64_MAX, &number);
+    return number;
+}
+
+bool etcd_bytes(json_object *pair, const char *member, struct buffer *bytes)
+{
+    size_t count;
+    char *decoded = base64_decode(json_get_text(pair, member, ""), &count);
+    bool is_read = decoded != NULL;
+
+    if (is_read)
+        buffer_append(bytes, decoded, count);
+    free(decoded);
+    return is_read && !bytes->failed;
+}

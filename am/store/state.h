@@ -1,0 +1,36 @@
+/* The daemon's state, in SQLite or in etcd. Every call blocks. */
+#ifndef AM_STORE_STATE_H
+#define AM_STORE_STATE_H
+
+#include <limits.h>
+
+#include "am/store/election.h"
+#include "am/store/rows.h"
+
+struct state;
+
+/*
+ * With an election, which it borrows, this reads the state from etcd, and puts the files that
+ * belong to it into persistent_dir. Otherwise it touches nothing yet. NULL on failure.
+ */
+struct state *state_open(const struct settings *settings, struct election *election,
+                         struct error *error);
+/* Passes every record to `each`, by kind and name. Call it once, before any write. */
+int state_restore(struct state *state, state_row_fn each, void *context, struct error *error);
+/* Writes all the rows durably, or none. */
+int state_write(struct state *state, const struct store_row *rows, size_t count,
+                struct error *error);
+/*
+ * Makes the state file anew if it has been removed. Returns 1 if it did so, and -1 if the file is
+ * gone and cannot be made, or another has taken its place.
+ */
+int state_check(struct state *state, struct error *error);
+/* Writes a copy of the state into a new state file below persistent_dir, and gives its path. */
+int state_back_up(struct state *state, char path[PATH_MAX], struct error *error);
+void state_close(struct state *state);
+
+/* Moves the state to that store from the other. No daemon may be running. Returns the rows, or -1.
+ */
+int64_t state_move(const struct settings *settings, enum store_kind target, struct error *error);
+
+#endif

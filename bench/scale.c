@@ -1,0 +1,392 @@
+/* The daemon on 16,384 nodes of 8 rails: what its largest requests cost, and what they hold up. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "am/fabric/fabric.h"
+#include "bench/bench.h"
+#include "bench/daemon_process.h"
+#include "common/clock.h"
+#include "common/whole_file.h"
+
+enum {
+    HOSTS = 16384,
+    WAITERS = 1000,
+    BURST = 200,
+    ROUNDS = 41,
+    PATIENCE_MS = 120000,
+};
+
+static struct daemon_process am;
+static struct link main_link;
+static long next_job = 1;
+static double start_ms;
+
+/* A second client, which asks for the status all the time. */
+static struct {
+    pthread_t thread;
+    atomic_bool stops;
+    double longest_ms, began_ms;
+} probe;
+
+static void *keep_asking(void *unused)
+{
+    struct link link;
+
+    daemon_connect(&am, &link);
+    while (!probe.stops) {
+        double started = wall_ms();
+        json_object_put(exchange(&link, request_new("status")));
+        probe.longest_ms =
+            wall_ms() - started > probe.longest_ms ? wall_ms() - started : probe.longest_ms;
+        clock_sleep_ms(2);
+    }
+    link_close(&link);
+    return unused;
+}
+
+static void begin(void)
+{
+    link_close(&main_link);
+    daemon_connect(&am, &main_link);
+    probe.stops = false;
+    probe.longest_ms = 0;
+    if (pthread_create(&probe.thread, NULL, keep_asking, NULL))
+        bench_fail("cannot start a thread");
+    probe.began_ms = wall_ms();
+}
+
+/* Returns the milliseconds since begin. */
+static double finish(const char *what, double reserve_ms)
+{
+    double ms = wall_ms() - probe.began_ms;
+
+    probe.stops = true;
+    pthread_join(probe.thread, NULL);
+    printf("  %-44s %7.0f ms", what, ms);
+    if (reserve_ms)
+        printf(", %.2f times its reserve", ms / reserve_ms);
+    printf("; status waited %.0f ms, 1/%.0f of a start\n", probe.longest_ms,
+           start_ms / probe.longest_ms);
+    fflush(stdout);
+    return ms;
+}
+
+static json_object *about_job(const char *op, long job, unsigned first, unsigned last)
+{
+    json_object *request = request_new(op);
+    char text[48];
+
+    json_put_text(request, "cluster", "bench");
+    snprintf(text, sizeof text, "%ld", job);
+    json_put_text(request, "job", text);
+    snprintf(text, sizeof text, "n[%u-%u]", first, last);
+    json_put_text(request, "hosts", text);
+    json_put_text(request, "user", "user");
+    json_put_int(request, "uid", 1000);
+    json_put_int(request, "stamp", clock_wall_us());
+    json_put_int(request, "timeout_ms", PATIENCE_MS);
+    return request;
+}
+
+static void call(json_object *request)
+{
+    json_object_put(exchange(&main_link, request));
+}
+
+static long reserve(unsigned first, unsigned last)
+{
+    json_object *reply = exchange(&main_link, about_job("reserve", next_job, first, last));
+
+    if (!json_has_text(reply, "status", "granted"))
+        bench_fail(json_text(reply));
+    json_object_put(reply);
+    return next_job++;
+}
+
+static void await_empty_ledger(void)
+{
+    for (bool is_empty = false; !is_empty; clock_sleep_ms(1)) {
+        json_object *status = exchange(&main_link, request_new("status"));
+        is_empty = json_get_bool(status, "ledger_empty");
+        json_object_put(status);
+    }
+}
+
+static void shrink_and_end(void)
+{
+    begin();
+    long job = reserve(1, HOSTS);
+    double reserve_ms = finish("reserving for all nodes", 0);
+
+    begin();
+    call(about_job("drop_hosts", job, HOSTS / 2 + 1, HOSTS));
+    call(about_job("verdict", job, 1, 1));
+    finish("halving that job", reserve_ms);
+    release_job(&main_link, job);
+    await_empty_ledger();
+    job = reserve(1, HOSTS);
+    begin();
+    for (unsigned host = 1; host <= HOSTS; host++) {
+        json_object *drop = about_job("drop_hosts", job, host, host);
+        json_put_bool(drop, "may_be_done", true);
+        call(drop);
+    }
+    release_job(&main_link, job);
+    await_empty_ledger();
+    finish("its end, through an epilog on each node", reserve_ms);
+}
+
+static void ask_why(void)
+{
+    json_object *request = request_new("why");
+    struct buffer hosts = {0};
+
+    /* An odd step visits every host once. */
+    for (unsigned i = 0; i < HOSTS; i++)
+        buffer_printf(&hosts, "%sn%u", i ? "," : "", i * 6151 % HOSTS + 1);
+    json_put_text(request, "hosts", buffer_text(&hosts));
+    json_put_text(request, "words", "groups=8192");
+    buffer_free(&hosts);
+    struct link asker;
+    daemon_connect(&am, &asker);
+    begin();
+    if (link_send(&asker, request, NULL) < 0)
+        bench_fail("cannot ask");
+    json_object_put(link_receive(&asker, PATIENCE_MS, NULL));
+    double alone_ms = finish("why, for shuffled hosts in 8,192 groups", 0);
+    link_send(&asker, request, NULL);
+    clock_sleep_ms((int64_t)(alone_ms / 2));
+    begin();
+    long job = reserve(1, 2);
+    finish("a small job's reserve during that why", 0);
+    link_close(&asker);
+    release_job(&main_link, job);
+    json_object_put(request);
+}
+
+static double median_release_ms(void)
+{
+    double samples[ROUNDS];
+
+    for (size_t i = 0; i < ROUNDS; i++) {
+        long job = reserve(HOSTS - 1, HOSTS);
+        double started = wall_ms();
+        release_job(&main_link, job);
+        call(request_new("status"));
+        samples[i] = wall_ms() - started;
+    }
+    return bench_quantile(samples, ROUNDS, 0.5);
+}
+
+/* Sends the request, which it takes over, on a new connection. */
+static void post(struct link *link, json_object *request)
+{
+    daemon_connect(&am, link);
+    if (link_send(link, request, NULL) < 0)
+        bench_fail("cannot send a request");
+    json_object_put(request);
+}
+
+static void release_beside_waiters(void)
+{
+    static struct link links[WAITERS];
+    long holder = reserve(1, 2 * WAITERS);
+    double alone_ms = median_release_ms();
+
+    for (unsigned i = 0; i < WAITERS; i++) {
+        json_object *request = about_job("reserve", next_job++, 2 * i + 1, 2 * i + 2);
+        json_put_text(request, "words", "wait");
+        json_put_int(request, "wait_ms", PATIENCE_MS);
+        post(&links[i], request);
+    }
+    double crowded_ms = median_release_ms();
+    printf("  a release with 1,000 jobs waiting: %.2f ms; with none: %.2f ms; %.2f times\n",
+           crowded_ms, alone_ms, crowded_ms / alone_ms);
+    for (unsigned i = 0; i < WAITERS; i++)
+        link_close(&links[i]);
+    release_job(&main_link, holder);
+}
+
+/* Returns how many were granted. */
+static unsigned burst(void)
+{
+    static struct link links[BURST];
+    unsigned granted = 0, size = HOSTS / BURST;
+
+    for (unsigned i = 0; i < BURST; i++)
+        post(&links[i], about_job("reserve", next_job++, size * i + 1, size * (i + 1)));
+    for (unsigned i = 0; i < BURST; i++) {
+        json_object *reply = link_receive(&links[i], PATIENCE_MS, NULL);
+        granted += json_has_text(reply, "status", "granted");
+        json_object_put(reply);
+        link_close(&links[i]);
+    }
+    return granted;
+}
+
+static const char *path_of(const char *name)
+{
+    static char path[160];
+
+    snprintf(path, sizeof path, "%s/%s", am.directory, name);
+    return path;
+}
+
+static void write_file(const char *name, const char *text)
+{
+    if (!text || whole_file_write(path_of(name), text, strlen(text), 0600, NULL) < 0)
+        bench_fail("cannot write a file");
+}
+
+static void fill_and_change(void)
+{
+    begin();
+    unsigned granted = burst();
+    finish("200 jobs at once, which fill the fabric", 0);
+    printf("  %u granted; the daemon has %.0f MiB\n", granted, daemon_memory(&am, "VmRSS:"));
+    FILE *file = fopen(path_of("fabric"), "ae");
+    if (!file || fputs("\n", file) < 0 || fclose(file))
+        bench_fail("cannot change the fabric");
+    begin();
+    call(request_new("refresh_fabric"));
+    finish("reading the fabric again", 0);
+    json_object *request = request_new("snapshot");
+    json_put_text(request, "cluster", "bench");
+    json_put_int(request, "format", 1);
+    json_put_int(request, "wait_ms", 1000);
+    begin();
+    call(request);
+    finish("the scheduler plugin's first snapshot", 0);
+    begin();
+    call(request_new("jobs"));
+    finish("listing every tree", 0);
+    printf("  at its peak the daemon had %.0f MiB\n", daemon_memory(&am, "VmHWM:"));
+}
+
+static void start(const char *settings)
+{
+    daemon_prepare(&am, HOSTS);
+    am.settings = settings;
+}
+
+static void launch(const char *title)
+{
+    start_ms = daemon_start(&am);
+    daemon_connect(&am, &main_link);
+    printf("%s: it starts in %.0f ms, with %.0f MiB\n", title, start_ms,
+           daemon_memory(&am, "VmRSS:"));
+}
+
+static pid_t spawn(const char *program, const char *first, const char *second)
+{
+    pid_t pid = fork();
+
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (chdir(am.directory) == 0)
+            execl(program, program, first, second, NULL);
+        _exit(1);
+    }
+    return pid;
+}
+
+static void stop(pid_t helper)
+{
+    link_close(&main_link);
+    daemon_remove(&am);
+    if (helper > 0 && kill(helper, SIGKILL) == 0)
+        waitpid(helper, NULL, 0);
+}
+
+static void describe_hosts_to_ufm(void)
+{
+    char *path = strdup(path_of("fabric"));
+    struct fabric *fabric =
+        fabric_load(&(struct settings){.topology_file = path}, &(struct error){""});
+    struct buffer state = {0};
+
+    buffer_printf(&state, "{\"quirks\":{\"trusting\":true},\"hosts\":{");
+    for (uint32_t i = 0; fabric && i < fabric->host_count; i++) {
+        buffer_printf(&state, "%s\"%s\":[", i ? "]," : "", fabric->hosts[i].name);
+        for (uint32_t rail = 0; rail < fabric->hosts[i].rail_count; rail++)
+            buffer_printf(&state, "%s\"0x%016llx\"", rail ? "," : "",
+                          (unsigned long long)fabric->adapters[fabric->hosts[i].rails[rail]].guid);
+    }
+    buffer_printf(&state, "]}}");
+    write_file("state.json", buffer_text(&state));
+    buffer_free(&state);
+    fabric_free(fabric);
+    free(path);
+}
+
+static unsigned count_lines(const char *name)
+{
+    FILE *file = fopen(path_of(name), "re");
+    unsigned count = 0;
+
+    for (int byte; file && (byte = getc(file)) != EOF;)
+        count += byte == '\n';
+    if (file)
+        fclose(file);
+    return count;
+}
+
+static void under_ufm(void)
+{
+    start("driver ufm\nufm_url http://127.0.0.1:36138\nufm_token_file token\nufm_timeout 60\n");
+    describe_hosts_to_ufm();
+    write_file("token", "token\n");
+    write_file("login", "/ufmRestV3 Basic token\n");
+    write_file("in_memory", "");
+    pid_t standin = spawn("../bin/ufm_standin", ".", "36138");
+    launch("Driver ufm, against the stand-in");
+    shrink_and_end();
+    daemon_kill(&am);
+    daemon_start(&am);
+    double before_mib = daemon_memory(&am, "VmRSS:");
+    unsigned before = count_lines("requests");
+    begin();
+    unsigned granted = burst();
+    finish("200 jobs at once", 0);
+    printf("  %u granted, in %u calls to UFM, and with %.0f MiB more\n", granted,
+           count_lines("requests") - before, daemon_memory(&am, "VmRSS:") - before_mib);
+    stop(standin);
+}
+
+static void under_soft(void)
+{
+    start("driver soft\nsoft_an_addresses 127.0.0.1:36137\nsoft_an_timeout_ms 20000\n");
+    write_file("an.cfg", "address 127.0.0.1:36137\nlog_verbosity 1\nrdma_join no\n");
+    pid_t nodes = spawn("../bin/sharp_an", "-O", "an.cfg");
+    launch("Driver soft");
+    shrink_and_end();
+    stop(nodes);
+}
+
+int main(void)
+{
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    start(NULL);
+    launch("16,384 nodes on 8 rails, driver advisory");
+    shrink_and_end();
+    ask_why();
+    release_beside_waiters();
+    await_empty_ledger();
+    fill_and_change();
+    stop(0);
+    under_ufm();
+    under_soft();
+    return 0;
+}

@@ -1,0 +1,113 @@
+#!/usr/bin/env bash
+# bench/steering.sh [shares|launches|locks]...: what the scheduler plugin gains and costs, beside
+# Slurm's stock plugin. `make bench` runs it, with the programs on PATH. The shares need the public
+# fabrics and traces in $SHARP_TEST_DATA.
+# shellcheck disable=SC2016
+set -euo pipefail
+ROUNDS=${ROUNDS:-60}
+work=$(mktemp -d "$PWD/bench-XXXXXX")
+trap 'for lab in "$work"/*/; do sharp_lab down --dir "$lab"; done; rm -rf "$work"' EXIT
+
+# replay TITLE TRACE FABRIC [OPTION]...
+replay() {
+    sharp_cmd replay "$SHARP_TEST_DATA/traces/$2" --topology "$3" --nodes packed --nodes steered --json "${@:4}" |
+        jq -r --arg title "$1" 'def percent: . * 1000 | round / 10;
+            .runs[] | "\($title), \(.sharp), \(.nodes): \(.streaming.job_share | percent)% of \(.jobs) jobs stream; load \(.load | percent)%"'
+}
+
+shares() {
+    local selene=${SHARP_TEST_DATA-}/fabrics/selene-compute.ibnetdiscover trace
+    [[ -r $selene ]] || { echo "Shares: skipped, they need SHARP_TEST_DATA" && return; }
+    for trace in "$SHARP_TEST_DATA"/traces/*{philly,thetagpu}*; do
+        trace=${trace##*/}
+        replay "$trace on Selene" "$trace" "$selene" --sharp sat
+        replay "$trace on Selene, 85% offered, 30% asking" "$trace" "$selene" --sharp sat --sharp wait,sat --load 85 --asking 30
+        replay "$trace on Selene as Quantum-2, the same" "$trace" "$selene" --sharp sat --load 85 --asking 30 \
+            --set switch_capacities=0xd2f0:511:cable
+    done
+}
+
+in_lab() { sharp_lab run --dir "$work/$1" -- "${@:2}"; }
+median() { sort -n "$work/$1" | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }'; }
+
+# compare TITLE MICROSECONDS BASELINE
+compare() {
+    awk -v title="$1" -v ours="$2" -v base="$3" \
+        'BEGIN { printf "%s: %.2f ms; baseline %.2f ms; %.2f times\n", title, ours / 1000, base / 1000, ours / base }'
+}
+
+# sample LAB NAME COMMAND
+sample() {
+    in_lab "$1" bash -ec 'started=${EPOCHREALTIME/[.,]/}
+        eval "$0" >/dev/null 2>&1
+        echo $((${EPOCHREALTIME/[.,]/} - started))
+        while [[ $(squeue -h) ]]; do sleep 0.02; done' "$3" >>"$work/$1.$2"
+}
+
+launches() {
+    local round lab option
+    sharp_lab up --dir "$work/steered" --set driver=advisory --steer
+    sharp_lab up --dir "$work/hooked" --set driver=advisory
+    sharp_lab up --dir "$work/bare" --no-hooks --slurm PlugStackConfig=/dev/null --slurm JobSubmitPlugins=
+    for ((round = 0; round < ROUNDS; round++)); do
+        for lab in $(shuf -e steered hooked bare); do
+            [[ $lab == bare ]] && option='' || option=--sharp=required
+            sample "$lab" srun "srun $option -N4 true"
+            # With hooks, an salloc can take three seconds.
+            [[ $lab == hooked ]] && ((round >= 3)) || sample "$lab" salloc "salloc $option -N4 true"
+        done
+    done
+    for lab in steered hooked; do
+        compare "srun --sharp -N4 true, $lab, against a cluster without the suite" "$(median $lab.srun)" "$(median bare.srun)"
+        compare "salloc --sharp -N4 true, $lab, against the same" "$(median $lab.salloc)" "$(median bare.salloc)"
+    done
+    for lab in steered hooked bare; do sharp_lab down --dir "$work/$lab"; done
+}
+
+mean_call_us() { in_lab large sharp_cmd status --json | jq ".steering[0].plugin.$1 | .us / ([.calls, 1] | max)"; }
+hold() { in_lab large salloc --quiet --no-shell --exclusive "$@"; }
+
+# backfill_us SBATCH_OPTION...: the mean cycle with 50 wide jobs that cannot start.
+backfill_us() {
+    local job
+    for ((job = 0; job < 50; job++)); do
+        in_lab large sbatch --quiet --exclusive -N128 -t 30 -o /dev/null -J wide "$@" --wrap true
+    done
+    in_lab large sdiag --reset >/dev/null
+    # Backfill runs only after a change.
+    until in_lab large sdiag | awk '/^Backfilling/ { on = 1 } on && /Total cycles/ { exit $3 < 6 }'; do
+        in_lab large scontrol update partitionname=main state=up
+        sleep 0.5
+    done
+    in_lab large sdiag | awk '/^Backfilling/ { on = 1 } on && /Mean cycle/ { print $3 }'
+    in_lab large scancel --name wide
+}
+
+# All but two of the nodes have no slurmd, so jobs only hold them.
+locks() {
+    local job plain
+    sharp_cmd generate superpod --hosts 2048 >"$work/fabric"
+    sharp_lab up --dir "$work/large" --topology "$work/fabric" --hosts 'n[1-2]' --steer --set driver=advisory \
+        --slurm SlurmdTimeout=0 --slurm InactiveLimit=0 \
+        --slurm SchedulerParameters=bf_interval=1,bf_max_time=60,bf_continue,bf_yield_interval=10000000,max_rpc_cnt=0
+    sharp_lab kill --dir "$work/large" --signal TERM slurmctld
+    echo 'NodeName=n[3-2048] NodeAddr=127.0.0.1 NodeHostname=localhost Port=[20003-22048] CPUs=2 State=IDLE' >>"$work/large/etc/slurm.conf"
+    sed -i -n '/^PartitionName/{h;d};p;${x;p}' "$work/large/etc/slurm.conf"
+    sharp_lab start --dir "$work/large" slurmctld
+    until in_lab large sharp_cmd doctor --json | grep -q 'loaded in Slurm'; do sleep 0.2; done
+    for ((job = 0; job < 32; job++)); do
+        hold -N31 -t $((60 + job))
+        hold -N31 -t $((100 + job)) --sharp=required
+    done
+    sleep 1.5 # the plugin reports once a second
+    compare "Choosing 31 of 2,048 nodes under Slurm's lock, against a job that does not ask" "$(mean_call_us steered)" "$(mean_call_us plain)"
+    plain=$(backfill_us)
+    compare 'A backfill cycle with 50 waiting jobs of 128 nodes, against jobs that do not ask' "$(backfill_us --sharp=wait)" "$plain"
+}
+
+(($#)) || set -- shares launches locks
+for part; do
+    [[ $part == shares || -e $(dirname "$(command -v sharp_lab)")/../lib/slurm-sharp/steer/select_cons_tres.so ]] ||
+        { echo "$part: skipped, the scheduler plugin is not built" && continue; }
+    "$part"
+done

@@ -1,0 +1,91 @@
+#!/usr/bin/env bats
+# Backups, a state that is taken away, a log that nobody reads, and a clock that steps.
+# shellcheck disable=SC2154
+load ../helpers/daemon
+
+setup() { daemon_prepare; }
+teardown() { daemon_stop; }
+
+grant() { am_call reserve "$1" "\"uid\":1,\"user\":\"u\",\"account\":\"a\",\"hosts\":\"$2\"${3:+,$3}" | json_is '.status == "granted"'; }
+holders_are() { sharp_cmd jobs --json | json_is '[.jobs[].job] | sort | join(" ") == $want' --arg want "$1"; }
+
+@test "a backup is private, and has the state as it was, with the files beside it" {
+    daemon_start
+    echo east >state/of/am/ufm_id_prefix
+    grant 1 'n[1-2]'
+    sharp_cmd backup copy
+    assert_equal "$(stat -c %a copy)" 600
+    grant 2 'n[3-4]'
+    daemon_stop
+    rm state/of/am/{state.db,ufm_id_prefix}
+    cp copy state/of/am/state.db
+    daemon_start
+    holders_are 1
+    assert_equal "$(<state/of/am/ufm_id_prefix)" east
+}
+
+@test "a state directory that is removed is made again, and a file that is replaced is left alone" {
+    daemon_start
+    grant 1 'n[1-2]'
+    rm -r state
+    wait_for 10 am_said 'the state file had been removed, and is made again'
+    grant 2 'n[3-4]'
+    daemon_kill
+    daemon_start
+    holders_are '1 2'
+    echo other >other
+    mv other state/of/am/state.db
+    wait_for 10 am_is '.saving == false'
+    am_said 'state.db has been replaced'
+    assert_equal "$(<state/of/am/state.db)" other
+}
+
+@test "a log that nobody reads loses lines, counts them, and stops nothing" {
+    local reader long
+    mkfifo pipe
+    exec {reader}<>pipe
+    daemon_start --log_file pipe --log_verbosity 4
+    long=$(printf 'x%.0s' {1..60})
+    yes "{\"v\":1,\"op\":\"$long\"}" | head -n 12000 | socat -t 30 - "UNIX-CONNECT:$SHARP_AM_ADDRESS" >/dev/null
+    am_is '.log_lines_dropped > 0'
+    grant 1 'n[1-2]'
+    timeout 20 grep -qm1 'lines were dropped' <&"$reader"
+    exec {reader}<&-
+}
+
+# The daemon's clock is that of the file `clock`.
+start_with_clock() {
+    echo +0 >clock
+    AM=(env "LD_PRELOAD=$(faketime -m -f +0 printenv LD_PRELOAD)" "FAKETIME_TIMESTAMP_FILE=$PWD/clock"
+        FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1 "${AM[@]}")
+    daemon_start
+}
+
+# at SECONDS OP JOB [MEMBERS]: from a hook whose clock is that far off.
+at() { ask "$(message "$2" "$3" $((${EPOCHREALTIME/[.,]/} + $1 * 1000000)) "${4-}")" | jq -r '.status // .error'; }
+
+@test "after the clock is put back 25 hours, an epilog and sharp_cmd release still free the trees" {
+    start_with_clock
+    grant 1 'n[1-2]'
+    grant 2 'n[3-4]'
+    echo -25h >clock
+    assert_equal "$(at -90000 release 1)" released
+    sharp_cmd release 2
+    wait_for 10 am_is .ledger_empty
+}
+
+@test "after the clock is put back ten minutes, a requeued job is granted again" {
+    start_with_clock
+    grant 1 'n[1-2]'
+    release 1
+    echo -10m >clock
+    assert_equal "$(at -600 reserve 1 'restart: 1, words: "required"')" granted
+}
+
+@test "an account of 300 characters is a bad request, and no name reaches the log raw" {
+    daemon_start
+    assert_equal "$(at 0 reserve 1 "account: \"$(printf 'a%.0s' {1..300})\"")" bad_request
+    assert_equal "$(at 0 reserve 2 'account: "a\u001b[31m\u202eb"')" granted
+    assert_lacks "$(sharp_cmd jobs; sharp_cmd history; am_log)" $'\e'
+    assert_lacks "$(sharp_cmd jobs; sharp_cmd history; am_log)" $'\xe2\x80\xae'
+}
