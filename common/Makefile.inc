@@ -6,6 +6,7 @@ common_libcommon_la_SOURCES = \
 	common/directory.c common/directory.h \
 	common/error.c common/error.h \
 	common/finding.c common/finding.h \
+	common/health.c common/health.h \
 	common/hostlist.c common/hostlist.h \
 	common/json.c common/json.h \
 	common/log.c common/log.h \

@@ -6,6 +6,7 @@
 #include "cmd/daemon/daemon_verbs.h"
 #include "common/child.h"
 #include "common/finding.h"
+#include "common/health.h"
 #include "common/hostlist.h"
 #include "common/number.h"
 
@@ -13,8 +14,6 @@ enum {
     CALL_TIMEOUT_MS = 10000,
     /* Long enough for libslurm to give up on a dead slurmctld by itself, and say so. */
     SLURM_TIMEOUT_MS = 120000,
-    /* A watcher that is asking a slow slurmctld is away for a while. */
-    WATCHER_SILENT_SECONDS = 5,
 };
 
 /*
@@ -62,23 +61,20 @@ static json_object *ask_slurm(json_object *findings)
 static void check_watcher(json_object *findings, json_object *status, const char *cluster)
 {
     json_object *watchers = json_get(status, "watchers", json_type_array);
-    static const char mend[] =
-        "on the controller: systemctl enable --now slurm-sharp-watch; it must run as SlurmUser, "
-        "who must be sharp_am's slurm_user";
 
     for (size_t i = 0; i < json_length(watchers); i++) {
         json_object *watcher = json_object_array_get_idx(watchers, i);
         int64_t silent = json_get_int(watcher, "silent_s", 0);
         if (!json_has_text(watcher, "cluster", cluster))
             continue;
-        if (silent < WATCHER_SILENT_SECONDS && !json_get_bool(watcher, "gone"))
+        if (watcher_is_well(watcher))
             finding_ok(findings, "watcher", "it serves cluster %s", cluster);
         else
-            finding_fault(findings, "watcher", mend, "it has been silent for %" PRId64 " s",
+            finding_fault(findings, "watcher", watcher_mend, "it has been silent for %" PRId64 " s",
                           silent);
         return;
     }
-    finding_fault(findings, "watcher", mend,
+    finding_fault(findings, "watcher", watcher_mend,
                   "none has called for cluster %s, so lost epilogs leak trees", cluster);
 }
 
@@ -122,76 +118,6 @@ static void check_steering(json_object *findings, json_object *status, json_obje
     else if (plugin)
         finding_ok(findings, "steering", "the scheduler plugin is loaded in Slurm %s, and current",
                    json_get_text(plugin, "slurm", ""));
-}
-
-static void check_driver(json_object *findings, json_object *status)
-{
-    json_object *ufm = json_get(status, "ufm", json_type_object);
-    json_object *processes = json_get(status, "sharp_an", json_type_array);
-
-    if (ufm && json_get_bool(ufm, "answers"))
-        finding_ok(findings, "ufm", "%s answers", json_get_text(ufm, "url", ""));
-    else if (ufm)
-        finding_fault(findings, "ufm", "check ufm_url, ufm_token_file and ufm_ca_file", "%s",
-                      json_get_text(ufm, "last_error", "it has not answered yet"));
-    const char *sign = json_get_text(ufm, "takes_no_reservations", NULL);
-    if (sign && !json_has_text(ufm, "flow", "pkey"))
-        finding_fault(findings, "ufm_flow", "set ufm_flow to auto or pkey, and set ufm_pkey_pool",
-                      "%s", sign);
-    else if (sign && !json_get_bool(ufm, "has_pkey_pool"))
-        finding_warning(findings, "ufm_flow",
-                        "set ufm_pkey_pool, unless all hosts are in tenants' PKeys",
-                        "%s, so hosts that are in no PKey are refused", sign);
-    else if (sign)
-        finding_ok(findings, "ufm_flow", "%s, so jobs get PKeys", sign);
-    for (size_t i = 0; i < json_length(processes); i++) {
-        json_object *process = json_object_array_get_idx(processes, i);
-        if (!json_has_text(process, "state", "answering"))
-            finding_fault(findings, "sharp_an", "start it, with the same am_key", "%s is %s",
-                          json_get_text(process, "address", ""),
-                          json_get_text(process, "state", ""));
-    }
-}
-
-static void check_standby(json_object *findings, json_object *status)
-{
-    json_object *etcd = json_get(status, "etcd", json_type_object);
-    json_object *standbys = json_get(etcd, "standbys", json_type_array);
-
-    if (json_length(standbys))
-        finding_ok(findings, "standby", "%s is active, and %s stands by",
-                   json_get_text(etcd, "active", ""),
-                   json_object_get_string(json_object_array_get_idx(standbys, 0)));
-    else if (etcd)
-        finding_warning(findings, "standby", "start sharp_am on a second host",
-                        "%s is active, and no daemon stands by", json_get_text(etcd, "active", ""));
-}
-
-/* What can go wrong while the daemon runs. */
-static void check_health(json_object *findings, json_object *status)
-{
-    const char *source =
-        json_get_text(json_get(status, "fabric_source", json_type_object), "error", NULL);
-    const char *telemetry =
-        json_get_text(json_get(status, "telemetry", json_type_object), "error", NULL);
-
-    if (!json_get_bool(status, "saving"))
-        finding_fault(findings, "state", "make room in persistent_dir; the log has the cause",
-                      "The state cannot be saved, so new grants are refused");
-    if (source)
-        finding_warning(findings, "fabric", "correct that, then: sharp_cmd fabric --refresh",
-                        "changes go unseen: %s", source);
-    if (telemetry)
-        finding_warning(findings, "telemetry",
-                        "correct telemetry_file_path; its unit lets sharp_am write only in "
-                        "/var/log/slurm-sharp",
-                        "%s", telemetry);
-    if (json_get_int(status, "log_lines_dropped", 0))
-        finding_warning(findings, "log", "see to whatever reads it",
-                        "%" PRId64 " lines were dropped since the start",
-                        json_get_int(status, "log_lines_dropped", 0));
-    check_driver(findings, status);
-    check_standby(findings, status);
 }
 
 static void check_set_up(json_object *findings, json_object *status)
@@ -320,7 +246,7 @@ static void check_daemon(struct cli *cli, json_object *findings, json_object *sl
         check_nodes(cli, findings, nodes, json_get_text(slurm, "host_names", ""));
     if (!json_get_text(slurm, "node", NULL)) { /* the same from every node */
         check_set_up(findings, status);
-        check_health(findings, status);
+        health_check(findings, status);
         check_fabric(cli, findings);
         if (json_get_bool(slurm, "any_account"))
             check_accounts(cli, findings);
@@ -380,20 +306,16 @@ const struct verb doctor_verb = {
 
 static void print_status(json_object *status)
 {
-    json_object *watchers = json_get(status, "watchers", json_type_array);
-    json_object *findings = json_object_new_array();
+    json_object *watchers = json_object_new_array(), *findings = json_object_new_array();
 
     printf("sharp_am %s, driver %s, mode ", json_get_text(status, "version", ""),
            json_get_text(status, "driver", ""));
     print_mode(status);
-    if (json_length(watchers) == 0)
-        puts("No watcher has called, so a job whose epilog is lost keeps its trees.");
-    for (size_t i = 0; i < json_length(watchers); i++) {
-        json_object *watcher = json_object_array_get_idx(watchers, i);
-        printf("The watcher of cluster %s was last heard %" PRId64 " s ago.\n",
-               json_get_text(watcher, "cluster", ""), json_get_int(watcher, "silent_s", 0));
-    }
-    check_health(findings, status);
+    health_check_watchers(watchers, status);
+    for (size_t i = 0; i < json_length(watchers); i++)
+        puts(json_get_text(json_object_array_get_idx(watchers, i), "detail", ""));
+    json_object_put(watchers);
+    health_check(findings, status);
     print_findings(findings, "");
     json_object_put(findings);
 }

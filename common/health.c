@@ -1,0 +1,103 @@
+#include "common/health.h"
+
+#include <inttypes.h>
+
+#include "common/finding.h"
+
+const char watcher_mend[] =
+    "on the controller: systemctl enable --now slurm-sharp-watch; it must run as SlurmUser, "
+    "who must be sharp_am's slurm_user";
+
+bool watcher_is_well(json_object *watcher)
+{
+    return json_get_int(watcher, "silent_s", 0) < WATCHER_SILENT_SECONDS &&
+           !json_get_bool(watcher, "gone");
+}
+
+void health_check_watchers(json_object *findings, json_object *status)
+{
+    static const char heard[] = "The watcher of cluster %s was last heard %" PRId64 " s ago.";
+    json_object *watchers = json_get(status, "watchers", json_type_array);
+
+    if (json_length(watchers) == 0)
+        finding_fault(findings, "watcher", watcher_mend,
+                      "No watcher has called, so a job whose epilog is lost keeps its trees.");
+    for (size_t i = 0; i < json_length(watchers); i++) {
+        json_object *watcher = json_object_array_get_idx(watchers, i);
+        const char *cluster = json_get_text(watcher, "cluster", "");
+        int64_t silent = json_get_int(watcher, "silent_s", 0);
+        if (watcher_is_well(watcher))
+            finding_ok(findings, "watcher", heard, cluster, silent);
+        else
+            finding_fault(findings, "watcher", watcher_mend, heard, cluster, silent);
+    }
+}
+
+static void check_driver(json_object *findings, json_object *status)
+{
+    json_object *ufm = json_get(status, "ufm", json_type_object);
+    json_object *processes = json_get(status, "sharp_an", json_type_array);
+
+    if (ufm && json_get_bool(ufm, "answers"))
+        finding_ok(findings, "ufm", "%s answers", json_get_text(ufm, "url", ""));
+    else if (ufm)
+        finding_fault(findings, "ufm", "check ufm_url, ufm_token_file and ufm_ca_file", "%s",
+                      json_get_text(ufm, "last_error", "it has not answered yet"));
+    const char *sign = json_get_text(ufm, "takes_no_reservations", NULL);
+    if (sign && !json_has_text(ufm, "flow", "pkey"))
+        finding_fault(findings, "ufm_flow", "set ufm_flow to auto or pkey, and set ufm_pkey_pool",
+                      "%s", sign);
+    else if (sign && !json_get_bool(ufm, "has_pkey_pool"))
+        finding_warning(findings, "ufm_flow",
+                        "set ufm_pkey_pool, unless all hosts are in tenants' PKeys",
+                        "%s, so hosts that are in no PKey are refused", sign);
+    else if (sign)
+        finding_ok(findings, "ufm_flow", "%s, so jobs get PKeys", sign);
+    for (size_t i = 0; i < json_length(processes); i++) {
+        json_object *process = json_object_array_get_idx(processes, i);
+        if (!json_has_text(process, "state", "answering"))
+            finding_fault(findings, "sharp_an", "start it, with the same am_key", "%s is %s",
+                          json_get_text(process, "address", ""),
+                          json_get_text(process, "state", ""));
+    }
+}
+
+static void check_standby(json_object *findings, json_object *status)
+{
+    json_object *etcd = json_get(status, "etcd", json_type_object);
+    json_object *standbys = json_get(etcd, "standbys", json_type_array);
+
+    if (json_length(standbys))
+        finding_ok(findings, "standby", "%s is active, and %s stands by",
+                   json_get_text(etcd, "active", ""),
+                   json_object_get_string(json_object_array_get_idx(standbys, 0)));
+    else if (etcd)
+        finding_warning(findings, "standby", "start sharp_am on a second host",
+                        "%s is active, and no daemon stands by", json_get_text(etcd, "active", ""));
+}
+
+void health_check(json_object *findings, json_object *status)
+{
+    const char *source =
+        json_get_text(json_get(status, "fabric_source", json_type_object), "error", NULL);
+    const char *telemetry =
+        json_get_text(json_get(status, "telemetry", json_type_object), "error", NULL);
+
+    if (!json_get_bool(status, "saving"))
+        finding_fault(findings, "state", "make room in persistent_dir; the log has the cause",
+                      "The state cannot be saved, so new grants are refused");
+    if (source)
+        finding_warning(findings, "fabric", "correct that, then: sharp_cmd fabric --refresh",
+                        "changes go unseen: %s", source);
+    if (telemetry)
+        finding_warning(findings, "telemetry",
+                        "correct telemetry_file_path; its unit lets sharp_am write only in "
+                        "/var/log/slurm-sharp",
+                        "%s", telemetry);
+    if (json_get_int(status, "log_lines_dropped", 0))
+        finding_warning(findings, "log", "see to whatever reads it",
+                        "%" PRId64 " lines were dropped since the start",
+                        json_get_int(status, "log_lines_dropped", 0));
+    check_driver(findings, status);
+    check_standby(findings, status);
+}
