@@ -3,11 +3,17 @@
 #include "am/report/request.h"
 #include "am/report/views.h"
 #include "am/rest/route.h"
+#include "common/health.h"
 #include "common/number.h"
 
 static enum status get_status(struct exchange *exchange)
 {
+    json_object *findings = json_object_new_array();
+
     exchange->reply = report_status(exchange->reporter, false);
+    health_check_watchers(findings, exchange->reply);
+    health_check(findings, exchange->reply);
+    json_put(exchange->reply, "findings", findings);
     return STATUS_OK;
 }
 
