@@ -14,7 +14,8 @@
 #include "common/whole_file.h"
 
 enum {
-    TIMEOUT_MS = 30000
+    TIMEOUT_MS = 30000,
+    LARGEST_SUPERPOD = 2048,
 };
 
 double wall_ms(void)
@@ -26,8 +27,9 @@ void daemon_prepare(struct daemon_process *daemon, unsigned hosts)
 {
     struct error error;
     char path[128];
-    char *text =
-        fabric_generate_text(&(struct blueprint){.shape = SHAPE_SUPERPOD, .hosts = hosts}, &error);
+    enum fabric_shape shape = hosts > LARGEST_SUPERPOD ? SHAPE_FAT_TREE : SHAPE_SUPERPOD;
+    char *text = fabric_generate_text(
+        &(struct blueprint){.shape = shape, .hosts = hosts, .rails = 8}, &error);
 
     *daemon = (struct daemon_process){
         .directory = "bench-XXXXXX", .hosts = hosts, .history_size = "10000"};

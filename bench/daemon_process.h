@@ -1,4 +1,4 @@
-/* A real sharp_am on a generated SuperPOD, in a directory of its own. */
+/* A real sharp_am on a generated fabric of 8 rails, in a directory of its own. */
 #ifndef BENCH_DAEMON_PROCESS_H
 #define BENCH_DAEMON_PROCESS_H
 
