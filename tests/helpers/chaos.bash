@@ -15,6 +15,8 @@ await() {
     done
 }
 
+is_steered() { grep -q "^PluginDir=.*/steer:" etc/slurm.conf; }
+has_standby() { [[ -e etc/standby ]]; }
 is_gone() { [[ -z $(squeue -h -j "$1" -o %i 2>/dev/null) ]]; }
 has_started_or_gone() { [[ -s chaos/$1.grant ]] || is_gone "$1"; }
 RECORD='[ "$SLURM_PROCID" != 0 ] || echo "$SLURM_JOB_ID ${SLURM_RESTART_COUNT:-0} $SHARP_GRANT $SHARP_GRANT_ID" >chaos/$SLURM_JOB_ID.grant'
@@ -47,6 +49,7 @@ has_run_or_ended() { [[ -e $1 ]] || ! kill -0 "$2"; }
 worker() {
     local endings=(exit-0 exit-3 kill-srun cancel cancel-early requeue shrink signal) number
     local words=(preferred preferred required llt 'rails=1' 'required,sat')
+    ! is_steered || words+=('wait=5')
     RANDOM=$((SEED + $1))
     for ((number = $1; number < JOBS; number += WORKERS)); do
         local ending=${endings[RANDOM % ${#endings[@]}]}
@@ -59,17 +62,31 @@ worker() {
     done
 }
 
+crash() {
+    # After SIGKILL slurmctld forgets its last seconds: it revives jobs, and drains their nodes.
+    sharp_lab inside kill_daemon "$1" "$([[ $1 == slurmctld ]] && echo TERM || echo KILL)"
+    sleep "0.$((RANDOM % 5))"
+    sharp_lab inside start_daemon "$1"
+}
+
+# For less than a lease or for more. Pausing a relay cuts its daemon off from etcd.
+pause() {
+    sharp_lab inside kill_daemon "$1" STOP
+    sleep "$((1 + RANDOM % 7))"
+    sharp_lab inside kill_daemon "$1" CONT
+}
+
 killer() {
-    local victims=(sharp_am sharp_am sharp_am sharp_am sharp_am watch watch watch slurmctld n2) victim
+    local blows=(crash:{sharp_am,sharp_am,sharp_am,sharp_am,sharp_am,watch,watch,watch,slurmctld,n2}) blow
+    ! has_standby || blows=(crash:{sharp_am,sharp_am2,watch,slurmctld,etcd1,etcd2,etcd3}
+        pause:{sharp_am,sharp_am2,relay,relay2,etcd1})
     RANDOM=$SEED
     until [[ -e chaos/done ]]; do
-        victim=${victims[RANDOM % ${#victims[@]}]}
-        # After SIGKILL slurmctld forgets its last seconds: it revives jobs, and drains their nodes.
-        sharp_lab inside kill_daemon "$victim" "$([[ $victim == slurmctld ]] && echo TERM || echo KILL)"
-        sleep "0.$((RANDOM % 5))"
-        sharp_lab inside start_daemon "$victim"
-        echo "$victim" >>chaos/kills
+        blow=${blows[RANDOM % ${#blows[@]}]}
+        "${blow%:*}" "${blow#*:}"
+        echo "$blow" >>chaos/kills
         sleep "$((1 + RANDOM % 3)).$((RANDOM % 10))"
+        ! has_standby || sleep 5 # a takeover's time, in which no job is granted
     done
 }
 
