@@ -1,18 +1,24 @@
-# rpmbuild -ta slurm-sharp-VERSION.tar.gz [--define 'slurm_prefix DIR'] [--nocheck]
+# rpmbuild -ta slurm-sharp-VERSION.tar.gz [--define 'slurm_prefix DIR']
+#     [--define 'slurm_source DIR'] [--nocheck]
 
 %global slurm_header %{?slurm_prefix}%{!?slurm_prefix:/usr}/include/slurm/slurm_version.h
 %global slurm_release %(n=$(awk '$2 == "SLURM_VERSION_NUMBER" { print $3 }' %{slurm_header}); printf '%%d.%%02d' $((${n:-0} / 65536)) $((${n:-0} / 256 - ${n:-0} / 65536 * 256)))
 %global plugin_dir %{_libdir}/%{name}/slurm-%{slurm_release}
 %global daemon_units slurm-sharp-am.service slurm-sharp-an.service
 %{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
-%global __provides_exclude_from ^%{plugin_dir}/
+%global steer_dir %{_libdir}/%{name}/steer
+%global __provides_exclude_from ^(%{plugin_dir}|%{steer_dir})/
 %if %{defined slurm_prefix}
-%global __requires_exclude ^libslurm[.]so
+%global __requires_exclude ^(libslurm|select_cons_tres)[.]so
+%else
+%global __requires_exclude ^select_cons_tres[.]so
+%endif
+%if %{defined slurm_prefix} || %{defined slurm_source}
 %global __brp_check_rpaths %{nil}
 %endif
 
 Name:           slurm-sharp
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        SHARP trees as a Slurm resource: commands and hook
 License:        BSD-3-Clause
@@ -57,6 +63,18 @@ The option --sharp and sharp_slurm, for the controller and every compute and
 login node. It works with Slurm %{slurm_release} only, and installs beside the plugins
 for other releases.
 
+%if %{defined slurm_source}
+%package steer
+Summary:        SHARP trees as a Slurm resource: scheduler plugin
+License:        GPL-2.0-or-later
+Requires:       %{name}-plugin-%{slurm_release}%{?_isa} = %{version}-%{release}
+
+%description steer
+An optional wrapper around select/cons_tres, with which slurmctld chooses nodes
+that have trees. It does nothing until PluginDir names it, and Slurm passes over
+it unless it was built for exactly the installed version.
+%endif
+
 %package lab
 Summary:        SHARP trees as a Slurm resource: private test cluster
 Requires:       %{name}-daemon = %{version}-%{release}
@@ -87,7 +105,8 @@ The library's headers, pkg-config file and manual.
 
 %build
 %configure --docdir=%{_docdir}/%{name} --with-systemdsystemunitdir=%{_unitdir} \
-    %{?slurm_prefix:--with-slurm=%{slurm_prefix}}
+    %{?slurm_prefix:--with-slurm=%{slurm_prefix}} \
+    %{?slurm_source:--with-slurm-source=%{slurm_source}}
 # No run path for the system's own library directory
 sed -i 's|^sys_lib_dlsearch_path_spec="|&%{_libdir} |' libtool
 %make_build
@@ -165,6 +184,12 @@ fi
 %files plugin-%{slurm_release}
 %dir %{_libdir}/%{name}
 %{plugin_dir}
+
+%if %{defined slurm_source}
+%files steer
+%license steer/COPYING
+%{steer_dir}
+%endif
 
 %files lab
 %{_bindir}/sharp_lab

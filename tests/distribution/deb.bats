@@ -11,16 +11,13 @@ setup_file() {
     other_slurm "$WORK/slurm"
     DEB_BUILD_OPTIONS+=' noautodbgsym' DEB_REVISION=2 \
         logged deb "$SOURCE_DIR/packaging/build-deb" "$TARBALL" "$WORK/deb2" "$WORK/slurm"
-    mkdir -p "$MACHINE"/changes/srv/{1,2}
-    find "$WORK/deb1" -name '*.deb' ! -name '*dbgsym*' -exec cp -t "$MACHINE/changes/srv/1" {} +
-    cp "$WORK"/deb2/*.deb "$MACHINE/changes/srv/2"
+    offer_debs "$WORK/deb1" 1
+    offer_debs "$WORK/deb2" 2
     before_boot sh -c 'apt-get update && apt-get install -y --no-install-recommends -d /srv/1/*.deb'
     boot
 }
 
 teardown_file() { halt; }
-
-install_from() { inside sh -c "apt-get install --yes --no-install-recommends /srv/$1/*.deb"; }
 
 @test "lintian finds no error and no warning" {
     lintian --allow-root --fail-on error,warning "$WORK"/deb1/*.changes

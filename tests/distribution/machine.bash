@@ -35,6 +35,14 @@ halt() {
     wait_for 30 test ! -e "$MACHINE/init.pid"
 }
 
+# offer_debs DIRECTORY NUMBER: for install_from
+offer_debs() {
+    mkdir -p "$MACHINE/changes/srv/$2"
+    find "$1" -name '*.deb' ! -name '*dbgsym*' -exec cp -t "$MACHINE/changes/srv/$2" {} +
+}
+
+install_from() { inside sh -c "apt-get install --yes --no-install-recommends /srv/$1/*.deb"; }
+
 nodes_are_idle() { [[ $(inside sinfo --noheader --format=%t) == idle ]]; }
 
 start_slurm() {
@@ -46,6 +54,7 @@ StateSaveLocation=/var/lib/slurm/slurmctld
 SlurmdSpoolDir=/var/lib/slurm/slurmd/%n
 SlurmctldPidFile=/run/slurmctld.pid
 SlurmdPidFile=/run/slurmd-%n.pid
+SelectType=select/cons_tres
 ProctrackType=proctrack/linuxproc
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
@@ -115,7 +124,10 @@ check_confined() {
 }
 
 holds_a_grant() { [[ $(inside sharp_cmd jobs --json) == *granted* ]]; }
-kept() { inside sh -c 'sharp_cmd jobs --json; cat /etc/slurm-sharp/* /etc/slurm/*.conf'; }
+kept() {
+    inside sharp_cmd jobs --json | jq -c '.jobs[] | {cluster, job, tenant, grant, trees}'
+    inside sh -c 'cat /etc/slurm-sharp/* /etc/slurm/*.conf'
+}
 
 # check_upgrade COMMAND...: a running job and the site's choices outlast the command.
 check_upgrade() {

@@ -13,7 +13,8 @@ needed_libraries() {
 setup_file() {
     mkdir "$WORK/home"
     echo '%optflags -O0' >"$WORK/home/.rpmmacros"
-    HOME=$WORK/home logged rpm "$SOURCE_DIR/packaging/build-rpm" "$TARBALL" "$WORK/rpm"
+    logged rpm "$SOURCE_DIR/scripts/slurm-source" "$WORK/slurm-source"
+    SLURM_SOURCE=$WORK/slurm-source HOME=$WORK/home logged rpm "$SOURCE_DIR/packaging/build-rpm" "$TARBALL" "$WORK/rpm"
     mkdir -p "$MACHINE/changes/srv"
     find "$WORK/rpm" -name '*.rpm' ! -name '*.src.rpm' -exec cp -t "$MACHINE/changes/srv" {} +
     # shellcheck disable=SC2016,SC2046
@@ -34,6 +35,7 @@ install_all() { inside sh -c 'rpm --force-debian --upgrade --replacepkgs --nodep
 @test "installing starts nothing and leaves Slurm's files alone" {
     start_slurm
     logged machine install_all
+    inside test -e /usr/lib64/slurm-sharp/steer/select_cons_tres.so
     check_nothing_started
 }
 
