@@ -90,6 +90,10 @@ killer() {
     done
 }
 
+# A cable carries one streaming tree.
+BOOKED_TWICE='[.jobs[] | select(.type == "sat") | .trees[].links[] | "\(.parent)/\(.parent_port)"] |
+    group_by(.)[] | select(length > 1)[0]'
+
 # A run that Slurm had running both before and after the daemon was asked must be in its answer.
 auditor() {
     local records held running id restart grant
@@ -99,6 +103,7 @@ auditor() {
         if ! held=$(sharp_cmd jobs --json) || ! running=$(squeue -h -t R -O JobID:20,RestartCnt:9); then
             continue
         fi
+        jq -r "$BOOKED_TWICE" <<<"$held" >>chaos/booked-twice
         while read -r id restart _ grant; do
             if [[ -n $grant ]] && grep -qE "^$id +$restart *$" <<<"$running"; then
                 echo "$id" >>chaos/audited
@@ -133,5 +138,5 @@ leaked=$(sharp_cmd jobs --json | jq '.jobs | length')
 drained=$(grep -ciE 'drain_nodes|state set to DRAIN' log/slurmctld.log)
 echo "$(wc -l <chaos/endings) jobs, $(cat chaos/*.grant | grep -c ' granted') of them seen granted," \
     "$(count audited) audited while running; $(wc -l <chaos/kills) daemons killed"
-echo "$leaked leaked, $drained drained, $(count wrongly-released) wrongly released"
-nothing_is_held && ((drained == 0 && $(count wrongly-released) == 0 && $(count audited) > 0))
+echo "$leaked leaked, $drained drained, $(count wrongly-released) wrongly released, $(count booked-twice) cables booked twice"
+nothing_is_held && ((drained + $(count wrongly-released) + $(count booked-twice) == 0 && $(count audited) > 0))

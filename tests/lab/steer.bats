@@ -120,6 +120,25 @@ plugin_is() { in_lab sharp_cmd status --json | json_is ".steering[0].plugin | $1
     wait_for 10 plugin_is .current
 }
 
+@test "a plugin that was built for another release is passed over, and Slurm schedules as before" {
+    local ours offset
+    ours=$(sed -n 's/^PluginDir=\([^:]*\):.*/\1/p' etc/slurm.conf)
+    mkdir old && cp "$ours/sharp_steer.so" old && ln -s sharp_steer.so old/select_cons_tres.so
+    # Read-only data has its address as its offset in the file. The third byte is the year.
+    offset=$(nm -D old/sharp_steer.so | awk '$3 ~ /^plugin_version/ { print $1 }')
+    printf '\x14' | dd of=old/sharp_steer.so bs=1 seek=$((16#$offset + 2)) conv=notrunc status=none
+    cp etc/slurm.conf slurm.conf.kept
+    sed -i "s|^PluginDir=[^:]*|PluginDir=$PWD/old|" etc/slurm.conf
+    sharp_lab kill --signal TERM slurmctld
+    sharp_lab start slurmctld
+    run -0 in_lab srun --sharp=required -N2 sharp_hello
+    assert_contains "$(cat log/slurmctld.log)" 'ncompatible Slurm plugin'
+    cp slurm.conf.kept etc/slurm.conf
+    sharp_lab kill --signal TERM slurmctld
+    sharp_lab start slurmctld
+    wait_for 20 plugin_is .current
+}
+
 @test "it goes on after a reconfigure and after the daemon's restart" {
     hold -w 'n[1-2]'
     in_lab scontrol reconfigure
