@@ -9,6 +9,7 @@
 #include "common/health.h"
 #include "common/hostlist.h"
 #include "common/number.h"
+#include "common/strlist.h"
 
 enum {
     CALL_TIMEOUT_MS = 10000,
@@ -226,7 +227,8 @@ static void check_nodes(struct cli *cli, json_object *findings, const char *node
     json_object_put(reply);
 }
 
-static void check_daemon(struct cli *cli, json_object *findings, json_object *slurm)
+/* Returns the daemon's status, which the caller frees, or NULL. */
+static json_object *check_daemon(struct cli *cli, json_object *findings, json_object *slurm)
 {
     const char *cluster = json_get_text(slurm, "cluster", NULL),
                *nodes = json_get_text(slurm, "nodes", NULL);
@@ -238,7 +240,7 @@ static void check_daemon(struct cli *cli, json_object *findings, json_object *sl
             findings, "sharp_am",
             "systemctl start slurm-sharp-am; journalctl -u slurm-sharp-am says why it would not",
             "%s", error.text);
-        return;
+        return NULL;
     }
     finding_ok(findings, "sharp_am", "release %s, driver %s", json_get_text(status, "version", ""),
                json_get_text(status, "driver", ""));
@@ -254,7 +256,108 @@ static void check_daemon(struct cli *cli, json_object *findings, json_object *sl
             check_watcher(findings, status, cluster);
         check_steering(findings, status, slurm);
     }
-    json_object_put(status);
+    return status;
+}
+
+/* The steps of the roll-out, in the order of docs/admin.md. */
+enum stage {
+    STAGE_DAEMON,
+    STAGE_WATCHER,
+    STAGE_PLUGIN,
+    STAGE_HOOKS,
+    STAGE_OBSERVE,
+    STAGE_PILOT,
+    STAGE_ENFORCE,
+    STAGE_UNASKED,
+    STAGE_LICENCE,
+    STAGE_STEERING,
+    STAGE_COUNT /* stands for no --stage */
+};
+
+static const struct {
+    const char *name;
+    const char *checks; /* that mean nothing before this stage */
+    const char *aim, *mend;
+} stages[STAGE_COUNT] = {
+    {"daemon", "", "sharp_am runs, and knows the fabric", NULL},
+    {"watcher", "watcher", "the watcher connects Slurm to sharp_am", NULL},
+    {"plugin", "plugin,step", "jobs can ask with --sharp", NULL},
+    {"hooks", "hooks", "trees are reserved with a job's nodes",
+     "set PrologSlurmctld and EpilogSlurmctld to sharp_hook, and restart slurmctld"},
+    {"observe", "", "jobs that ask by the site's default are recorded",
+     "set default_partitions or default_min_nodes in sharp_slurm.conf; the mode must not be off"},
+    {"pilot", "", "some jobs get their verdicts", "sharp_cmd mode observe --partitions LIST"},
+    {"enforce", "mode", "every job that asks gets its verdict", "sharp_cmd mode enforce"},
+    {"unasked", "", "jobs that do not ask have SHARP switched off",
+     "in sharp_slurm.conf, put NCCL_COLLNET_ENABLE=0 into env_unasked, and its name into "
+     "env_forced"},
+    {"licence", "", "Slurm has the licence sharp, and runs job_submit.lua",
+     "set Licenses=sharp:N and JobSubmitPlugins=lua in slurm.conf, and restart slurmctld"},
+    {"steering", "steering", "Slurm chooses nodes that have trees",
+     "put the scheduler plugin's directory first in PluginDir, restart slurmctld, and leave steer "
+     "on"},
+};
+
+static bool is_for_later(json_object *finding, enum stage stage)
+{
+    for (enum stage later = stage + 1; later < STAGE_COUNT; later++)
+        if (comma_list_contains(stages[later].checks, json_get_text(finding, "check", "")))
+            return true;
+    return false;
+}
+
+/* Whether the step has been taken. If one of the first three has not, its checks find a fault. */
+static bool is_taken(enum stage stage, json_object *status, json_object *slurm)
+{
+    json_object *steering = find_steering(status, json_get_text(slurm, "cluster", ""));
+    bool on_slurms_side =
+        json_get_bool(json_get(slurm, "stages", json_type_object), stages[stage].name);
+    bool enforces = json_has_text(status, "mode", "enforce"),
+         observes = json_has_text(status, "mode", "observe");
+
+    switch (stage) {
+    case STAGE_HOOKS:
+    case STAGE_UNASKED:
+    case STAGE_LICENCE:
+        return on_slurms_side;
+    case STAGE_OBSERVE:
+        return on_slurms_side && (observes || enforces);
+    case STAGE_PILOT:
+        return enforces || (observes && (*json_get_text(status, "enforce_partitions", "") ||
+                                         *json_get_text(status, "enforce_accounts", "")));
+    case STAGE_ENFORCE:
+        return enforces;
+    case STAGE_STEERING:
+        return json_get_bool(json_get(steering, "plugin", json_type_object), "on");
+    default:
+        return true;
+    }
+}
+
+static int64_t count_faults(json_object *findings)
+{
+    int64_t faults = 0;
+
+    for (size_t i = 0; i < json_length(findings); i++)
+        faults += json_has_text(json_object_array_get_idx(findings, i), "status", "fault");
+    return faults;
+}
+
+/* Drops the findings of later stages, and ends with one on this stage unless a fault says it all.
+ */
+static void check_stage(json_object *findings, enum stage stage, json_object *status,
+                        json_object *slurm)
+{
+    for (size_t i = json_length(findings); i-- > 0;)
+        if (is_for_later(json_object_array_get_idx(findings, i), stage))
+            json_object_array_del_idx(findings, i, 1);
+    if (count_faults(findings))
+        return;
+    if (is_taken(stage, status, slurm))
+        finding_ok(findings, "stage", "%s: %s", stages[stage].name, stages[stage].aim);
+    else
+        finding_fault(findings, "stage", stages[stage].mend, "%s is not reached",
+                      stages[stage].name);
 }
 
 static void print_findings(json_object *findings, const char *node)
@@ -279,13 +382,21 @@ static void print_report(json_object *report)
 
 static enum exit_status run_doctor(struct cli *cli)
 {
-    json_object *report = json_object_new_object(), *findings = json_object_new_array();
-    json_object *slurm = ask_slurm(findings);
-    int64_t faults = 0;
+    const char *name = cli_option(cli, "stage");
+    enum stage stage = name ? STAGE_DAEMON : STAGE_COUNT;
 
-    check_daemon(cli, findings, slurm);
-    for (size_t i = 0; i < json_length(findings); i++)
-        faults += json_has_text(json_object_array_get_idx(findings, i), "status", "fault");
+    while (stage < STAGE_COUNT && strcmp(name, stages[stage].name))
+        stage++;
+    if (name && stage == STAGE_COUNT)
+        return cli_fail(EXIT_USAGE, "there is no stage \"%s\"; see sharp_cmd doctor --help", name);
+    json_object *report = json_object_new_object(), *findings = json_object_new_array();
+    /* The daemon's host need not have Slurm. */
+    json_object *slurm = stage == STAGE_DAEMON ? NULL : ask_slurm(findings);
+    json_object *daemon_status = check_daemon(cli, findings, slurm);
+    if (name)
+        check_stage(findings, stage, daemon_status, slurm);
+    json_object_put(daemon_status);
+    int64_t faults = count_faults(findings);
     json_put_text(report, "node", json_get_text(slurm, "node", NULL));
     json_put_int(report, "faults", faults);
     json_put(report, "findings", findings);
@@ -297,9 +408,18 @@ static enum exit_status run_doctor(struct cli *cli)
 const struct verb doctor_verb = {
     .name = "doctor",
     .summary = "Check the installation, and say how to mend each fault",
-    .details = "Run it as root on the controller, and then on the compute nodes:\n"
-               "  srun --sharp -N NODES sharp_cmd doctor\n"
-               "The exit status is 1 if there is a fault; warnings leave it 0.",
+    .details =
+        "Run it as root on the controller, and then on the compute nodes:\n"
+        "  srun --sharp -N NODES sharp_cmd doctor\n"
+        "The exit status is 1 if there is a fault; warnings leave it 0.\n"
+        "With --stage it checks the roll-out up to that step, and leaves out the later ones.\n"
+        "STAGE is daemon, watcher, plugin, hooks, observe, pilot, enforce, unasked, licence\n"
+        "or steering.",
+    .options =
+        (const struct cli_option[]){
+            {"stage", "STAGE", "exit 0 if this step of the roll-out is done, and nothing is wrong"},
+            {0},
+        },
     .calls_daemon = true,
     .run = run_doctor,
 };

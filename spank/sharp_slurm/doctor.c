@@ -11,6 +11,7 @@
 #include "common/number.h"
 #include "common/wire/sack.h"
 #include "common/wire/seal.h"
+#include "spank/ask.h"
 #include "spank/controller.h"
 #include "spank/plugin/plugin.h"
 #include "spank/sharp_slurm/verbs.h"
@@ -234,6 +235,45 @@ static void check_step(void)
                         "SHARP_GRANT is not set");
 }
 
+static bool names_hook(const char *configuration, const char *key)
+{
+    char path[PATH_MAX];
+
+    return strstr(basename(value_of(configuration, key, "sharp_", path)), "sharp_hook") != NULL;
+}
+
+/* A licence that slurmdbd keeps shows in slurm.conf only as a TRES. */
+static bool has_licence(const char *configuration)
+{
+    char value[PATH_MAX];
+    struct strlist names = {0};
+
+    strlist_split(&names, value_of(configuration, "Licenses", "", value), ",;:*");
+    bool has = strlist_contains(&names, "sharp") ||
+               strstr(value_of(configuration, "AccountingStorageTRES", "", value), "license/sharp");
+    strlist_free(&names);
+    return has;
+}
+
+/* Which steps of the roll-out have been taken on Slurm's side, by their names in --stage. */
+static json_object *stages_json(const char *configuration, const struct site *site)
+{
+    json_object *stages = json_object_new_object();
+    char value[PATH_MAX];
+
+    json_put_bool(stages, "hooks",
+                  names_hook(configuration, "PrologSlurmctld") &&
+                      names_hook(configuration, "EpilogSlurmctld"));
+    json_put_bool(stages, "observe", site_has_defaults(site));
+    json_put_bool(stages, "unasked",
+                  comma_list_contains(site->env_unasked, "NCCL_COLLNET_ENABLE=0") &&
+                      comma_list_contains(site->env_forced, "NCCL_COLLNET_ENABLE"));
+    json_put_bool(stages, "licence",
+                  has_licence(configuration) &&
+                      strstr(value_of(configuration, "JobSubmitPlugins", "", value), "lua"));
+    return stages;
+}
+
 static void check_with_slurmctld(json_object *report, const struct site *site)
 {
     const char *node = getenv("SLURM_STEP_ID") ? getenv("SLURMD_NODENAME") : NULL;
@@ -252,6 +292,7 @@ static void check_with_slurmctld(json_object *report, const struct site *site)
         json_put_text(report, "nodes", node ? node : nodes);
         json_put_text(report, "node", node);
         json_put_bool(report, "names_steering", names_steering(configuration));
+        json_put(report, "stages", stages_json(configuration, site));
         struct buffer host_names = {0};
         controller_host_names(NULL, &host_names, NULL);
         json_put_text(report, "host_names", buffer_text(&host_names));

@@ -101,3 +101,22 @@ finds() {
     chmod 644 "$BATS_TEST_TMPDIR/token"
     finds fault secrets /token
 }
+
+@test "a stage leaves out what later ones need, and not the faults of earlier ones" {
+    lab_up --no-hooks --set mode=observe
+    run -0 in_lab sharp_cmd doctor --stage plugin
+    assert_lacks "$output" hooks
+    assert_lacks "$output" observe
+    run -1 in_lab sharp_cmd doctor --stage hooks
+    assert_contains "$output" 'fault    stage       hooks is not reached'
+    run -0 in_lab sharp_cmd doctor
+    assert_lacks "$output" ' stage '
+    in_lab sharp_cmd mode enforce
+    in_lab sharp_cmd doctor --stage enforce
+    sharp_lab kill watch
+    in_lab sharp_cmd doctor --stage daemon
+    run -1 in_lab sharp_cmd doctor --stage enforce
+    assert_contains "$output" 'fault    watcher'
+    run -2 in_lab sharp_cmd doctor --stage 7
+    assert_contains "$output" 'there is no stage "7"'
+}
