@@ -9,6 +9,12 @@ _slurm_sharp_offer() {
     done < <(tr -s ' |' '\n' <<<"$1" | sort -u)
 }
 
+# _slurm_sharp_choices NAME: from the sentence "NAME is a, b or c." in the caller's $help.
+_slurm_sharp_choices() {
+    [[ ${help//$'\n'/ } =~ $1\ is\ ([^.]*) ]] || return 0
+    _slurm_sharp_offer "$(sed -E 's/,| or / /g' <<<"${BASH_REMATCH[1]}")"
+}
+
 _slurm_sharp_files() {
     compopt -o filenames 2>/dev/null
     mapfile -t COMPREPLY < <(compgen "$1" -- "$current")
@@ -61,7 +67,9 @@ _slurm_sharp_value() {
         case ${BASH_REMATCH[2]} in
         FILE* | PATH) _slurm_sharp_files -f ;;
         D | DIR) _slurm_sharp_files -d ;;
-        WORDS) _slurm_sharp_offer 'preferred required wait off sat llt rails= hcas= groups=' ;;
+        WORDS) _slurm_sharp_offer 'preferred required wait wait= off sat llt any rails= hcas= groups= spare=' ;;
+        STORE) _slurm_sharp_offer 'etcd sqlite' ;;
+        STAGE) _slurm_sharp_choices STAGE ;;
         KEY=VALUE) _slurm_sharp_offer "$(_slurm_sharp_keys "$(_slurm_sharp_owner "$1")" '\1=')" ;;
         esac
     else
@@ -81,11 +89,12 @@ _slurm_sharp_operand() {
     if [[ $program == *sharp_lab && $verb == run ]]; then
         mapfile -t COMPREPLY < <(compgen -c -- "$current")
     elif [[ $program == *sharp_lab && $verb =~ ^(kill|start)$ ]]; then
-        _slurm_sharp_offer 'sharp_am sharp_an watch slurmctld munged'
+        _slurm_sharp_offer 'sharp_am sharp_am2 sharp_an watch slurmctld slurmctld2 munged slurmdbd mariadb
+            slurmrestd etcd1 etcd2 etcd3 relay relay2'
     elif [[ ${help%%$'\n'*} =~ $choices ]]; then
         _slurm_sharp_offer "${BASH_REMATCH[1]}"
-    elif [[ $help =~ SHAPE\ is\ ([^.]*) ]]; then
-        _slurm_sharp_offer "$(sed -E 's/,| or / /g' <<<"${BASH_REMATCH[1]}")"
+    elif [[ $help == *'SHAPE is '* ]]; then
+        _slurm_sharp_choices SHAPE
     elif [[ ${help%%$'\n'*} =~ (FILE|TRACE|REQUESTS|LOG)\]?(\.\.\.)?$ ]]; then
         _slurm_sharp_files -f
     fi

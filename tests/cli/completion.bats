@@ -59,6 +59,15 @@ offers() {
     assert_equal "$(offers sharp_cmd mode o)" observe,off
     assert_equal "$(offers sharp_cmd generate s)" superpod
     assert_equal "$(offers sharp_cmd why --sharp req)" required
+    assert_equal "$(offers sharp_cmd doctor --stage p)" pilot,plugin
+    assert_equal "$(offers sharp_cmd doctor --stage s)" steering
+    assert_equal "$(offers sharp_am --move-state '')" etcd,sqlite
+}
+
+@test "every word of --sharp" {
+    assert_equal "$(offers sharp_cmd why --sharp '' | tr -d = | tr , '\n' | sort -u)" \
+        "$(sed -n '/^#define VALID_WORDS/,/[^\\]$/p' "$SOURCE_DIR/common/words.c" | sed 1d |
+            grep -oE '[" ][a-z]+' | cut -c2- | grep -vxE 'and|or' | sort -u)"
 }
 
 @test "a number or an unknown verb gets nothing, and no message" {
