@@ -1,5 +1,5 @@
 PAGE_FILES = pages/style.css pages/common.js pages/status.html pages/status.js pages/map.js \
-	pages/report.html pages/report.js
+	pages/lists.js pages/report.html pages/report.js
 EXTRA_DIST += $(PAGE_FILES) pages/embed tests/browser
 CLEANFILES += pages/embedded.c
 

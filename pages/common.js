@@ -16,15 +16,24 @@ const html = (tag, attributes = {}, ...children) =>
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 
-const number = (value, digits = 0) =>
-  value.toLocaleString('en-US', {minimumFractionDigits: digits, maximumFractionDigits: digits});
+// Rounds as printf does, so that a figure is the one that sharp_cmd prints.
+const FORMATS = [0, 1, 2].map(digits => new Intl.NumberFormat('en-US',
+  {minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: 'halfEven'}));
+const number = (value, digits = 0) => FORMATS[digits].format(value.toFixed(60));
 const counted = (count, one, many = one + 's') => `${number(count)} ${count === 1 ? one : many}`;
 const sum = values => values.reduce((total, value) => total + value, 0);
+const faint = text => html('span', {class: 'faint'}, text);
+
+// What has not changed is left alone: it keeps the reader's selection, and is not read out again.
+function update(place, ...children) {
+  const fresh = html('div', {}, ...children).childNodes, old = place.childNodes;
+  if (fresh.length !== old.length || [...fresh].some((node, i) => !node.isEqualNode(old[i])))
+    place.replaceChildren(...fresh);
+}
 
 function showTiles(place, tiles) {
-  place.replaceChildren(...tiles.map(([title, value, note]) =>
-    html('div', {class: 'tile'}, html('span', {class: 'faint'}, title), html('b', {}, value),
-      html('span', {class: 'faint'}, note))));
+  update(place, tiles.map(([title, value, note]) =>
+    html('div', {class: 'tile'}, faint(title), html('b', {}, value), faint(note))));
 }
 
 function meter(share, text, kind = '') {
@@ -38,8 +47,8 @@ const legend = entries =>
 
 // A column is [heading, row => text or node, optional class].
 function showTable(place, columns, rows, ifEmpty, decorate = () => {}) {
-  const cell = (row, [, content, kind = '']) => {
-    const node = html('td', {class: kind}, content(row) ?? '');
+  const cell = (row, [heading, content, kind = '']) => {
+    const node = html('td', {class: kind, 'data-heading': heading}, content(row) ?? '');
     if (kind !== 'prose' && node.textContent.length > 20)
       node.title = node.textContent;
     return node;
@@ -50,22 +59,23 @@ function showTable(place, columns, rows, ifEmpty, decorate = () => {}) {
     return node;
   };
   const headings = columns.map(([heading, , kind = '']) => html('th', {class: kind}, heading));
-  const fresh = rows.length ?
+  const focused = place.querySelector('button:focus');
+  update(place, rows.length ?
     html('table', {}, html('thead', {}, html('tr', {}, headings)), html('tbody', {}, rows.map(line))) :
-    html('p', {class: 'faint'}, ifEmpty);
-  // Left alone, it keeps the reader's selection and focus.
-  if (!fresh.isEqualNode(place.firstChild))
-    place.replaceChildren(fresh);
+    html('p', {class: 'faint'}, ifEmpty));
+  // The focus follows its row. If that is gone it goes to the list, lest Enter choose another.
+  if (focused && !focused.isConnected)
+    ([...place.querySelectorAll('button')].find(button => button.value === focused.value) ?? place)
+      .focus({preventScroll: true});
 }
 
 // Makes a row one of several to choose from. Its button is for the keyboard.
-function offer(line, isChosen, choose) {
-  const first = line.firstChild;
-  first.replaceChildren(html('button', {'aria-pressed': isChosen}, first.textContent));
+function offer(line, name, isChosen, choose) {
+  const button = html('button', {value: name, 'aria-pressed': isChosen}, line.firstChild.textContent);
+  line.firstChild.replaceChildren(button);
   line.className = isChosen ? 'choice chosen' : 'choice';
   line.onclick = () => {
-    const place = line.closest('.scroll'), position = line.rowIndex;
+    button.focus({preventScroll: true});
     choose();
-    place.querySelector('table')?.rows[position]?.querySelector('button').focus({preventScroll: true});
   };
 }

@@ -89,8 +89,9 @@ function drawFrames(fabric, layout) {
 const square = ({x, y}, size, kind) =>
   ({class: kind, x: x - size / 2, y: y - size / 2, width: size, height: size, rx: 2});
 
+// A cable within a row arches over it, but not out of the picture.
 function drawCable(from, to) {
-  const bend = from.y === to.y ? from.y - 30 : (from.y + to.y) / 2;
+  const bend = from.y === to.y ? Math.max(0, from.y - 30) : (from.y + to.y) / 2;
   return svg('path', {class: 'cable', d: `M${from.x} ${from.y}C${from.x} ${bend} ${to.x} ${bend} ${to.x} ${to.y}`});
 }
 
@@ -112,8 +113,6 @@ function showMap(place, fabric, trees) {
   const switches = [...layout.spots.values()].map(spot =>
     svg('rect', {...square(spot, layout.size, `switch ${shadeOf(spot.node)}`), 'data-guid': spot.node.guid},
       svg('title', {}, describeSwitch(spot.node))));
-  const fresh = svg('svg', {width, height, role: 'img', 'aria-label': 'The switches, by level and rail'},
-    drawFrames(fabric, layout), switches, drawTrees(trees, layout));
-  if (!fresh.isEqualNode(place.firstChild))
-    place.replaceChildren(fresh);
+  update(place, svg('svg', {width, height, role: 'img', 'aria-label': 'The switches, by level and rail'},
+    drawFrames(fabric, layout), switches, drawTrees(trees, layout)));
 }

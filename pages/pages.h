@@ -10,7 +10,9 @@ struct page_file {
 };
 
 extern const struct page_file page_style_css, page_common_js;
-extern const struct page_file page_status_html, page_status_js, page_map_js; /* sharp_am's */
-extern const struct page_file page_report_html, page_report_js;              /* sharp_cmd's */
+/* sharp_am's */
+extern const struct page_file page_status_html, page_status_js, page_map_js, page_lists_js;
+/* sharp_cmd's */
+extern const struct page_file page_report_html, page_report_js;
 
 #endif

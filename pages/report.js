@@ -8,10 +8,19 @@ const OUTCOMES = [
   ['low-latency', 'low-latency trees', 'low_latency_nodes'],
   ['denied', 'refused', 'denied_nodes'],
 ];
+// The best first, which is also the order in which runs are ranked.
+const PARTS = [
+  ['streaming_on_all_rails', 'All rails', 'streaming trees on every rail'],
+  ['streaming', 'Streaming', 'streaming trees'],
+  ['granted', 'Granted', 'trees'],
+];
 let chosen = report.runs[0];
 
-const percent = share => `${number(100 * share, 1)}%`;
-const share = value => meter(value, percent(value));
+// The same arithmetic as in summary_print.c, on the same counts.
+const tenths = (part, whole, key) => whole[key] > 0 ? Math.floor(1000 * part[key] / whole[key] + 0.5) : 0;
+const percent = (part, whole, key) => `${number(tenths(part, whole, key) / 10, 1)}%`;
+const share = (part, whole, key) => meter(tenths(part, whole, key) / 1000, percent(part, whole, key));
+const numberOf = run => report.runs.indexOf(run) + 1;
 const short = value => value.toLocaleString('en-US', {maximumSignificantDigits: 3});
 
 function unitFor(seconds) {
@@ -71,42 +80,95 @@ function showPlot(place, series, height) {
     drawAxes(frame), drawAreas(frame, timeline, series), drawSlots(frame, timeline, series)));
 }
 
-function showTables() {
-  showTable(byId('runs'), [
-    ['Run', run => String(report.runs.indexOf(run) + 1)],
-    ['Settings', run => run.settings || 'as given'],
-    ['Request', run => run.sharp],
-    ['Nodes', run => run.nodes],
-    ['Jobs granted', run => share(run.granted.job_share)],
-    ['Jobs streaming', run => share(run.streaming.job_share)],
-    ['Node-hours granted', run => share(run.granted.node_hour_share)],
-    ['Node-hours streaming', run => share(run.streaming.node_hour_share)],
-  ], report.runs, '', (line, run) => offer(line, run === chosen, () => {
-    chosen = run;
-    show();
-  }));
-  showTable(byId('tenants'), [
-    ['Tenant', tenant => tenant.tenant],
-    ['Jobs', tenant => number(tenant.jobs), 'number'],
-    ['Node-hours', tenant => number(tenant.node_hours), 'number'],
-    ['Jobs granted', tenant => share(tenant.granted.job_share)],
-    ['Jobs streaming', tenant => share(tenant.streaming.job_share)],
-  ], [...chosen.tenants].sort((a, b) => b.node_hours - a.node_hours), 'No job ran.');
-  showTable(byId('reasons'), [
-    ['Reason', part => part.reason],
+const RUN = ['Run', run => String(numberOf(run))];
+const SET_UP = [
+  ['Settings', run => [run.given, run.settings].filter(Boolean).join(' ') || 'as given', 'wrap'],
+  ['Request', run => run.sharp],
+  ['Nodes', run => run.nodes],
+];
+const EXTENT = [
+  ['Hosts', run => number(run.hosts), 'number'],
+  ['Load', run => `${number(100 * run.load, 1)}%`, 'number'],
+  ['Delayed', run => number(run.delayed), 'number'],
+  ['Mean wait', run => `${number(run.mean_wait_s)} s`, 'number'],
+  ['Too large', run => number(run.too_large), 'number'],
+  ['Node-hours left out', run => `${number(run.node_hours_left_out)} (${number(100 * run.share_left_out, 1)}%)`, 'number'],
+];
+const TALLY = [['jobs', 'Jobs'], ['node_hours', 'Node-hours']].flatMap(([key, heading]) => [
+  [heading, tally => number(tally[key]), 'number'],
+  ...PARTS.map(([part, title]) => [title, tally => share(tally[part], tally, key)]),
+]);
+
+// The first measure in which two runs differ decides between them.
+function compare(a, b) {
+  for (const [key, unit] of [['node_hours', 'node-hours'], ['jobs', 'jobs']]) {
+    for (const [part, , text] of PARTS) {
+      const lead = tenths(a[part], a, key) - tenths(b[part], b, key);
+      if (lead)
+        return {lead, text, unit, of: run => percent(run[part], run, key)};
+    }
+  }
+  return {lead: 0};
+}
+
+// Rows of a heading and a text for each run: how they were set up, and what kept jobs from trees.
+function differences(runs) {
+  const causes = [['denied', 'Refused for'], ['fell_back', 'Fell back for']].flatMap(([list, title]) =>
+    [...new Set(runs.flatMap(run => run[list].map(part => part.reason)))].map(reason => [`${title} ${reason}`, run => {
+      const part = run[list].find(each => each.reason === reason);
+      return part ? `${counted(part.jobs, 'job')}, ${percent(part, run, 'node_hours')} of node-hours` : 'none';
+    }]));
+  const someRails = ['Streamed on only some rails', run => counted(run.streaming.jobs - run.streaming_on_all_rails.jobs, 'job')];
+  return [...SET_UP, ...causes, someRails, ...EXTENT].map(([heading, text]) => [heading, ...runs.map(text)])
+    .filter(([, first, second]) => first !== second);
+}
+
+// The chosen run is set against the best, and the best against the worst.
+function showComparison() {
+  const ranked = [...report.runs].sort((a, b) => compare(b, a).lead);
+  const best = ranked[0], other = chosen === best ? ranked.at(-1) : chosen;
+  const {lead, text, unit, of} = compare(best, other);
+  byId('better').parentNode.hidden = best === other;
+  update(byId('better'), lead ?
+    `Run ${numberOf(best)} gives ${text} to ${of(best)} of ${unit}, and run ${numberOf(other)} to ${of(other)}.` :
+    `Runs ${numberOf(best)} and ${numberOf(other)} give trees to the same shares.`);
+  showTable(byId('differences'), [
+    ['They differ in', row => row[0], 'wrap'],
+    ...[best, other].map((run, i) => [`Run ${numberOf(run)}`, row => row[i + 1], 'wrap']),
+  ], differences([best, other]), 'Nothing else differs.');
+}
+
+function showCauses(place, parts, ifEmpty) {
+  showTable(place, [
+    ['Reason', part => part.reason, 'whole'],
     ['Jobs', part => number(part.jobs), 'number'],
-    ['Share of jobs', part => share(part.job_share)],
-    ['Share of node-hours', part => share(part.node_hour_share)],
-  ], chosen.denied, 'No job was refused.');
+    ['Share', part => share(part, chosen, 'jobs')],
+    ['Node-hours', part => number(part.node_hours), 'number'],
+    ['Share', part => share(part, chosen, 'node_hours')],
+  ], parts, ifEmpty);
+}
+
+function showTables() {
+  showTable(byId('runs'), [RUN, ...SET_UP, ...TALLY], report.runs, '', (line, run) =>
+    offer(line, numberOf(run), run === chosen, () => {
+      chosen = run;
+      show();
+    }));
+  showComparison();
+  showTable(byId('extent'), [RUN, ...EXTENT], report.runs, '');
+  showCauses(byId('reasons'), chosen.denied, 'No job was refused.');
+  showCauses(byId('fallbacks'), chosen.fell_back, 'No job fell back.');
+  showTable(byId('tenants'), [['Tenant', tenant => tenant.tenant, 'wrap'], ...TALLY],
+    [...chosen.tenants].sort((a, b) => b.node_hours - a.node_hours), 'No job ran.');
 }
 
 function show() {
   const step = chosen.timeline.step_s, unit = unitFor(step);
   showTables();
   showTiles(byId('tiles'), [
-    ['Jobs', number(chosen.jobs), counted(Math.round(chosen.node_hours), 'node-hour')],
-    ['Granted', percent(chosen.granted.job_share), counted(chosen.granted.jobs, 'job')],
-    ['Streaming', percent(chosen.streaming.job_share), counted(chosen.streaming.jobs, 'job')],
+    [`Jobs of run ${numberOf(chosen)}`, number(chosen.jobs), `${number(chosen.node_hours)} node-hours`],
+    ['Granted', percent(chosen.granted, chosen, 'jobs'), counted(chosen.granted.jobs, 'job')],
+    ['Streaming', percent(chosen.streaming, chosen, 'jobs'), counted(chosen.streaming.jobs, 'job')],
     ['Refused', number(chosen.jobs - chosen.granted.jobs), 'ran without trees'],
     ['Delayed', number(chosen.delayed), 'waited for nodes'],
     ['Too large', number(chosen.too_large), 'did not run'],
@@ -117,8 +179,12 @@ function show() {
   showPlot(byId('refused'), [['denied', 'jobs refused', 'denied_jobs']], 160);
 }
 
-byId('about').textContent = `${report.trace} on ${report.topology} · ${counted(report.jobs, 'job')} · left out: ` +
-  `${number(report.one_node)} on one node, ${number(report.never_started)} that never started`;
+byId('about').textContent = `${report.trace} on ${report.topology} · seed ${report.seed}` +
+  (report.scale_percent === 100 ? '' : ` · jobs scaled to ${number(report.scale_percent)}%`);
+byId('basis').textContent = `Shares are of the jobs that ask (${report.asking_percent}%), and then of their ` +
+  'node-hours. All rails means streaming trees on every rail.';
+byId('left-out').textContent = `Jobs on two nodes or more: ${number(report.jobs)}. Left out: ` +
+  `${number(report.one_node)} on one node, ${number(report.never_started)} that never started.`;
 byId('nodes-legend').append(...legend(OUTCOMES));
 window.onresize = show;
 show();

@@ -1,53 +1,44 @@
-// The status page: asks /api/v1 every few seconds, and shows what it says. It changes nothing.
+// The status page: asks /api/v1 again and again, and shows what it says. It changes nothing.
 'use strict';
 
-const REFRESH_MS = 5000, PATIENCE_MS = 15000, MOST_JOBS = 500, WATCHER_SILENT_S = 300;
-const SOURCES = {
-  telemetry: 'telemetry', fabric: 'switches', jobs: 'jobs',
-  refusals: 'refusals?last=50', history: 'history?last=50',
-};
-let latest = null, timer = null, round = 0;
+// The status is small, and is asked for at every beat. A beat and its lateness stay under 5 s.
+const BEAT_MS = 1000, LATE_MS = 2500, PATIENCE_MS = 15000, LISTS_MS = 4000, TYPING_MS = 200;
+const FIRST_EVENTS = 50, MOST_EVENTS = 100000, FREE_TRIES = 5, PAUSE_S = 3;
+const lengths = {refusals: FIRST_EVENTS, events: FIRST_EVENTS, uses: FIRST_EVENTS};
+let latest = null, timer = null, round = 0, listsDue = 0, wrongTries = 0;
 
-const nameOf = job => `${job.cluster}/${job.job}`;
-const also = observed => observed ? `, ${number(observed)}\u00a0observed` : '';
-const chosenName = () => new URLSearchParams(location.hash.slice(1)).get('job');
+const showAlerts = findings => update(byId('alerts'), findings.map(({status = 'fault', check, detail, mend}) =>
+  html('p', {class: status}, check ? `${check}: ` : '', detail, mend ? html('span', {}, `To mend: ${mend}`) : '')));
 
-function clock(seconds) {
-  const time = new Date(seconds * 1000), today = time.toDateString() === new Date().toDateString();
-  return today ? time.toLocaleTimeString('en-GB') :
-    time.toLocaleString('en-GB', {day: 'numeric', month: 'short', hour: '2-digit', minute: '2-digit'});
+function showHealth({status, telemetry}) {
+  const faults = status.findings.filter(finding => finding.status !== 'ok');
+  const well = status.findings.filter(finding => finding.status === 'ok');
+  const only = [['in partitions', status.enforce_partitions], ['for accounts', status.enforce_accounts]]
+    .filter(([, names]) => names && status.mode === 'observe').map(([what, names]) => `, enforced ${what} ${names}`);
+  if (telemetry.stuck_grants)
+    faults.push({detail: `The driver has failed to remove ${counted(telemetry.stuck_grants, 'grant')}.`});
+  showAlerts(faults);
+  update(byId('health'), faults.length ? '' : html('b', {class: 'good'}, 'All is well. '),
+    faint(well.map(({check, detail}) => `${check}: ${detail}`).join(' · ')));
+  update(byId('about'), `${status.etcd ? `${status.etcd.active} (active)` : telemetry.metadata_host} · ` +
+    `driver ${status.driver} · mode ${status.mode}${only.join('')} · ${status.version}`);
 }
 
-const showAlerts = texts => byId('alerts').replaceChildren(...texts.map(text => html('p', {}, text)));
-
-function faultsOf(telemetry) {
-  return [
-    !telemetry.saving && 'The state cannot be saved, so new grants are refused. See the log.',
-    telemetry.driver_answers === false && `Driver ${telemetry.driver} gets no answer. Run sharp_cmd status.`,
-    telemetry.stuck_grants && `The driver has failed to remove ${counted(telemetry.stuck_grants, 'grant')}.`,
-    !telemetry.watchers.length && telemetry.metadata_timestamp - telemetry.history_starting_timestamp > WATCHER_SILENT_S &&
-      'No watcher has called, so leaked grants are not taken back.',
-    ...telemetry.watchers.map(watcher => watcher.silent_s > WATCHER_SILENT_S &&
-      `The watcher of cluster ${watcher.cluster} is silent, so leaked grants are not taken back.`),
-  ].filter(Boolean);
-}
-
-function showSummary({telemetry, fabric}) {
+function showSummary({telemetry, fabric, jobs}) {
   const busy = fabric.switches.filter(node => node.trees), time = telemetry.time_to_grant;
   const total = byReason => sum(Object.values(byReason));
   const since = `since ${clock(telemetry.history_starting_timestamp)}`;
   const mean = time.sum_ms / time.count;
-  byId('about').textContent = `${telemetry.metadata_host} · driver ${telemetry.driver} · ` +
-    `mode ${telemetry.mode} · ${telemetry.version}`;
-  byId('updated').textContent = `Updated ${clock(telemetry.metadata_timestamp)}`;
-  byId('shape').textContent = `${fabric.shape}, ${counted(fabric.switches.length, 'switch', 'switches')}, ` +
-    counted(fabric.hosts, 'host');
+  update(byId('updated'), `Updated ${clock(telemetry.metadata_timestamp)}`);
+  update(byId('shape'), `${fabric.shape}, ${counted(fabric.switches.length, 'switch', 'switches')}, ` +
+    counted(fabric.hosts, 'host'));
   showTiles(byId('tiles'), [
     ['Jobs with trees', number(telemetry.active_jobs),
-      `${number(telemetry.waiting_jobs)} waiting${also(telemetry.observed_jobs)}`],
+      `${number(jobs.waiting?.length ?? 0)} waiting${also(telemetry.observed_jobs)}`],
     ['Trees', number(telemetry.active_trees), `${counted(telemetry.active_sat_jobs, 'job')} streaming`],
     ['Switches in use', number(busy.length), `${number(busy.filter(node => node.use === 100).length)} full`],
     ['Granted', number(telemetry.history_grants), since + also(telemetry.history_observed_grants)],
+    ['Seen to be used', number(telemetry.history_use_used), `${number(telemetry.history_use_fell_back)} fell back`],
     ['Refused', number(total(telemetry.history_refusals)),
       since + also(total(telemetry.history_observed_refusals))],
     ['Leaks reclaimed', number(telemetry.history_reclaimed_leaks), since],
@@ -57,91 +48,19 @@ function showSummary({telemetry, fabric}) {
   ]);
 }
 
-function describeChoice(job, driver) {
-  if (!job)
-    return [html('span', {class: 'faint'}, chosenName() ?
-      `Job ${chosenName()} holds no trees now.` : 'Choose a job below to see its trees.')];
-  const kind = job.type === 'sat' ? 'streaming tree' : 'low-latency tree';
-  return [html('b', {}, `Job ${job.job}`), ` of ${job.tenant}: ${counted(job.trees.length, kind)} over ` +
-    `${counted(sum(job.trees.map(tree => tree.members.length)), 'adapter')}. `,
-  html('span', {class: 'faint'}, 'A dot marks a root.' + (driver === 'soft' ? '' :
-    ` These are the trees that were booked; with driver ${driver}, the switches' own manager lays out the real ones.`))];
-}
-
-function choose(name) {
-  history.replaceState(null, '', name === chosenName() ? '#' : `#${new URLSearchParams({job: name})}`);
-  showJobs();
-}
-
-function showJobs() {
-  if (!latest)
-    return;
-  const all = latest.jobs.jobs, wanted = byId('filter').value.trim().toLowerCase();
-  const chosen = all.findLast(job => nameOf(job) === chosenName());
-  const jobs = all.filter(job => `${job.job} ${job.tenant} ${job.user ?? ''}`.toLowerCase().includes(wanted));
-  showMap(byId('map'), latest.fabric, chosen?.trees ?? []);
-  byId('chosen').replaceChildren(...describeChoice(chosen, latest.telemetry.driver));
-  byId('jobs-note').textContent = jobs.length > MOST_JOBS ? `the newest ${MOST_JOBS} of ${number(jobs.length)}` : '';
-  showTable(byId('jobs'), [
-    ['Job', job => job.job],
-    ...new Set(all.map(job => job.cluster)).size > 1 ? [['Cluster', job => job.cluster]] : [],
-    ['Tenant', job => job.tenant],
-    ['Status', job => job.observed ? 'observed' : job.status],
-    ['Trees', job => `${job.trees.length} ${job.type}`],
-    ['Since', job => clock(job.since)],
-    ['Hosts', job => job.hosts],
-  ], jobs.slice(-MOST_JOBS).reverse(), wanted ? 'No job matches.' : 'No job holds trees.',
-  (line, job) => offer(line, job === chosen, () => choose(nameOf(job))));
-}
-
-const against = (used, limit) => limit ?
-  meter(used / limit, `${number(used)} of ${number(limit)}`, used >= limit ? 'full' : '') :
-  [number(used), html('span', {class: 'faint'}, ' (no limit)')];
-
-// Those that hold something or have a limit, and those that only have a past.
-function tenantsOf(telemetry) {
-  const tenants = new Map(telemetry.tenants.map(tenant => [tenant.tenant.toLowerCase(), {...tenant}]));
-  for (const usage of telemetry.usage) {
-    const key = usage.tenant.toLowerCase();
-    if (!tenants.has(key))
-      tenants.set(key, {tenant: usage.tenant, jobs: 0, trees: 0,
-        max_jobs: telemetry.default_max_jobs, max_trees: telemetry.default_max_trees});
-    tenants.get(key)[usage.observed ? 'observed' : 'enforced'] = usage;
-  }
-  return [...tenants.values()].sort((a, b) => b.trees - a.trees || a.tenant.localeCompare(b.tenant));
-}
-
-function showTenants({telemetry}) {
-  const tenants = tenantsOf(telemetry), hours = usage => number(usage?.tree_hours ?? 0, 2);
-  showTable(byId('tenants'), [
-    ['Tenant', tenant => tenant.tenant + (tenant.entitled === false ? ' (not entitled)' : '')],
-    ['Jobs', tenant => against(tenant.jobs, tenant.max_jobs)],
-    ['Trees', tenant => against(tenant.trees, tenant.max_trees)],
-    ['Refused', tenant => number(tenant.enforced?.refusals ?? 0) + also(tenant.observed?.refusals), 'number'],
-    ['Tree-hours', tenant => hours(tenant.enforced), 'number'],
-    ...tenants.some(tenant => tenant.observed) ? [['Observed hours', tenant => hours(tenant.observed), 'number']] : [],
-  ], tenants, 'No tenant has asked for trees yet.');
-}
-
-function showHistory({refusals, history}) {
-  const tones = {granted: 'good', denied: 'bad', released: 'faint'};
-  const observed = event => event.observed ? ' (observed)' : '';
-  const who = [['Time', event => clock(event.time)], ['Job', event => event.job], ['Tenant', event => event.tenant]];
-  showTable(byId('refusals'), [...who, ['Why', event =>
-    [html('b', {class: 'bad'}, event.reason + observed(event)), ` ${event.message}`], 'prose'],
-  ], refusals.events, 'No refusal is in the history.');
-  showTable(byId('events'), [...who,
-    ['Event', event => html('span', {class: Object.hasOwn(tones, event.event) ? tones[event.event] : 'warn'},
-      event.event + observed(event))],
-    ['Detail', event => event.event === 'granted' ? counted(event.trees, `${event.type} tree`) :
-      event.reason ?? event.message, 'prose'],
-  ], history.events, 'The history is empty.');
-}
-
 function showSignedIn(signedIn) {
   byId('sign-in').hidden = signedIn;
   byId('sign-out').hidden = !signedIn;
   document.querySelector('main').hidden = !latest;
+}
+
+function showStale(why) {
+  const standbys = latest?.status.etcd?.standbys ?? [];
+  showSignedIn(true);
+  document.querySelector('main').classList.add('stale');
+  update(byId('health'));
+  showAlerts([{detail: why + (latest ? ' What is shown is out of date.' : '') +
+    (standbys.length ? ` ${standbys.join(' or ')} stood by, and may be active now.` : '')}]);
 }
 
 function signOut(why) {
@@ -149,11 +68,22 @@ function signOut(why) {
   clearTimeout(timer);
   sessionStorage.removeItem('token');
   latest = null;
-  for (const id of ['about', 'updated', 'shape', 'tiles', 'map', 'chosen', 'jobs', 'tenants', 'refusals', 'events'])
-    byId(id).replaceChildren();
+  for (const place of document.querySelectorAll('header span, main :is(div, p, span)[id]:not(#legend)'))
+    place.replaceChildren();
   showSignedIn(false);
-  showAlerts(why ? [why] : []);
+  showAlerts(why ? [{detail: why}] : []);
   byId('token').focus();
+}
+
+// All callers at one address share its guesses, so after a few the form waits as sharp_am would ask.
+function turnAway(failure) {
+  const isUnknown = failure.status === 401, why = isUnknown ? 'sharp_am does not know that token.' :
+    'Other unknown tokens came from this address, so sharp_am passed that one over.';
+  if (isUnknown && ++wrongTries <= FREE_TRIES)
+    return signOut(why);
+  signOut(`${why} There were too many tries: wait ${PAUSE_S} s.`);
+  byId('enter').disabled = true;
+  setTimeout(() => byId('enter').disabled = false, 1000 * PAUSE_S);
 }
 
 // Without "omit", a refused token would bring up the browser's own password dialog.
@@ -163,18 +93,34 @@ async function ask(path, token) {
     credentials: 'omit', signal: AbortSignal.timeout(PATIENCE_MS),
   });
   if (!reply.ok)
-    throw Object.assign(new Error(`HTTP ${reply.status}`), {refused: reply.status === 401});
+    throw Object.assign(new Error(`HTTP ${reply.status}`), {status: reply.status});
   return reply.json();
 }
 
+// The status comes first and alone, so that a wrong token costs one guess.
+async function askAll(token) {
+  const status = await ask('status', token), search = sought();
+  if (latest && performance.now() < listsDue)
+    return {status};
+  const query = (id, more) => new URLSearchParams({last: lengths[id], ...search && {search}, ...more});
+  const [telemetry, fabric, jobs, refusals, events, uses] = await Promise.all([
+    'telemetry', 'switches', 'jobs', `refusals?${query('refusals')}`, `history?${query('events')}`,
+    `history?${query('uses', {event: 'use'})}`,
+  ].map(path => ask(path, token)));
+  return {status, search, telemetry, fabric, jobs, refusals, events, uses};
+}
+
 function showAll(fresh) {
-  latest = fresh;
+  latest = {...latest, ...fresh};
+  wrongTries = 0;
   showSignedIn(true);
-  showAlerts(faultsOf(latest.telemetry));
-  showSummary(latest);
-  showJobs();
-  showTenants(latest);
-  showHistory(latest);
+  document.querySelector('main').classList.remove('stale');
+  showHealth(latest);
+  if (!fresh.telemetry)
+    return;
+  listsDue = performance.now() + LISTS_MS;
+  for (const show of [showSummary, showJobs, showTenants, showAccounts, showHistory])
+    show(latest);
 }
 
 async function refresh() {
@@ -182,18 +128,29 @@ async function refresh() {
   clearTimeout(timer);
   if (!token)
     return signOut();
-  const outcome = await Promise.all(Object.entries(SOURCES).map(async ([name, path]) =>
-    [name, await ask(path, token)])).catch(failure => failure);
+  const late = setTimeout(() => own === round && showStale('sharp_am does not answer.'), LATE_MS);
+  const outcome = await askAll(token).catch(failure => failure);
+  clearTimeout(late);
   if (own !== round)
     return;
-  if (outcome.refused)
-    return signOut('sharp_am does not know that token.');
-  timer = setTimeout(() => document.hidden || refresh(), REFRESH_MS);
-  document.querySelector('main').classList.toggle('stale', outcome instanceof Error);
-  if (!(outcome instanceof Error))
-    return showAll(Object.fromEntries(outcome));
-  showSignedIn(true);
-  showAlerts([`sharp_am does not answer (${outcome.message}).` + (latest ? ' What is shown is out of date.' : '')]);
+  const failure = outcome instanceof Error && outcome;
+  // A token that has worked is kept while someone else's guesses shut it out.
+  if (failure.status === 401 || (failure.status === 429 && !latest))
+    return turnAway(failure);
+  timer = setTimeout(() => document.hidden || refresh(), BEAT_MS);
+  if (!failure)
+    return showAll(outcome);
+  listsDue = 0;
+  showStale(failure.status === 429 ? 'There were too many tries with unknown tokens from this address.' :
+    `sharp_am does not answer (${failure.message}).`);
+}
+
+// An answer that is under way is to the former question, and is dropped.
+function askAnew() {
+  round++;
+  listsDue = 0;
+  clearTimeout(timer);
+  timer = setTimeout(refresh, TYPING_MS);
 }
 
 byId('sign-in').onsubmit = event => {
@@ -203,7 +160,19 @@ byId('sign-in').onsubmit = event => {
   refresh();
 };
 byId('sign-out').onclick = () => signOut();
-byId('filter').oninput = window.onresize = window.onhashchange = showJobs;
+window.onresize = window.onhashchange = () => latest && showJobs(latest);
+byId('filter').oninput = () => {
+  for (const id of Object.keys(lengths))
+    lengths[id] = FIRST_EVENTS;
+  showJobs(latest);
+  askAnew();
+};
+for (const id of Object.keys(lengths)) {
+  byId(`${id}-more`).onclick = () => {
+    lengths[id] = Math.min(MOST_EVENTS, 4 * lengths[id]);
+    askAnew();
+  };
+}
 byId('legend').append(...legend(MAP_LEGEND));
 document.addEventListener('visibilitychange', () => {
   if (!document.hidden && sessionStorage.getItem('token'))

@@ -51,6 +51,11 @@ static enum status get_map_script(struct exchange *exchange)
     return send_file(exchange, &page_map_js, SCRIPT_TYPE);
 }
 
+static enum status get_lists_script(struct exchange *exchange)
+{
+    return send_file(exchange, &page_lists_js, SCRIPT_TYPE);
+}
+
 static enum status get_status_script(struct exchange *exchange)
 {
     return send_file(exchange, &page_status_js, SCRIPT_TYPE);
@@ -62,6 +67,7 @@ const struct route site_routes[] = {
     {EVHTTP_REQ_GET, ROLE_NONE, "/style.css", get_style, NULL},
     {EVHTTP_REQ_GET, ROLE_NONE, "/common.js", get_common_script, NULL},
     {EVHTTP_REQ_GET, ROLE_NONE, "/map.js", get_map_script, NULL},
+    {EVHTTP_REQ_GET, ROLE_NONE, "/lists.js", get_lists_script, NULL},
     {EVHTTP_REQ_GET, ROLE_NONE, "/status.js", get_status_script, NULL},
     {0},
 };

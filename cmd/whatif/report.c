@@ -7,6 +7,10 @@
 #include "common/whole_file.h"
 #include "pages/pages.h"
 
+enum {
+    COPIED_WITH_ITS_FORM = 2 /* json-c then leaves the original's way of printing behind */
+};
+
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
@@ -28,6 +32,23 @@ static void append_json(struct buffer *page, const char *json)
     }
 }
 
+/*
+ * A sum prints with four decimals, and rounding that again could miss the table's figure, so the
+ * page gets every digit. The plots' points, which are in arrays, need no more. A seed goes as a
+ * text, since a script's numbers end at 2^53.
+ */
+static int copy_exactly(json_object *from, json_object *parent, const char *key, size_t index,
+                        json_object **to)
+{
+    if (key && json_object_is_type(from, json_type_double))
+        *to = json_object_new_double(json_object_get_double(from));
+    else if (key && !strcmp(key, "seed"))
+        *to = json_object_new_string(json_object_get_string(from));
+    else
+        return json_c_shallow_copy_default(from, parent, key, index, to);
+    return *to ? COPIED_WITH_ITS_FORM : -1;
+}
+
 static mode_t usual_mode(void)
 {
     mode_t mask = umask(0);
@@ -36,13 +57,10 @@ static mode_t usual_mode(void)
     return 0666 & ~mask;
 }
 
-int report_write(const char *path, json_object *report, struct error *error)
+static int write_page(const char *path, const char *json, struct error *error)
 {
-    const char *json = json_text(report);
     struct buffer page = {0};
 
-    if (!json)
-        return fail_memory(error);
     buffer_printf(&page, "%s<style>\n%s</style>\n</head>\n<body>\n%s", head, page_style_css.text,
                   page_report_html.text);
     buffer_printf(&page, "<script id=\"data\" type=\"application/json\">\n");
@@ -52,5 +70,16 @@ int report_write(const char *path, json_object *report, struct error *error)
     int result = page.failed ? fail_memory(error)
                              : whole_file_write(path, page.data, page.length, usual_mode(), error);
     buffer_free(&page);
+    return result;
+}
+
+int report_write(const char *path, json_object *report, struct error *error)
+{
+    json_object *exact = NULL;
+    bool copied = json_is_whole(report) && json_object_deep_copy(report, &exact, copy_exactly) == 0;
+    const char *json = copied ? json_text(exact) : NULL;
+    int result = json ? write_page(path, json, error) : fail_memory(error);
+
+    json_object_put(exact);
     return result;
 }

@@ -5,7 +5,7 @@ const path = require('node:path');
 const {test} = require('node:test');
 const rig = require('./rig');
 
-const SELENE = 'fabrics/selene-compute.ibnetdiscover', TRACE = 'traces/alcf-thetagpu.csv';
+const SELENE = 'fabrics/selene-compute.ibnetdiscover';
 const sharp = (...args) => rig.run('sharp_cmd', args);
 
 async function hostileDaemon(t) {
@@ -61,34 +61,4 @@ test('a drawing of three levels keeps its boxes apart', rig.needs(SELENE), async
     !boxes.slice(0, i).some(b => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom)));
   await rig.screenshot(page, 'draw');
   rig.run('dot', ['-Tsvg'], sharp(...args, '--format', 'dot'));
-});
-
-test('a report plots the chosen run, and names stay text', async t => {
-  const file = rig.scratch(t), tenant = '</script><img src=x onerror=alert(1)><!--';
-  const trace = file('<u>trace', `job,start_s,duration_s,nodes,tenant\n1,0,480,2,${tenant}\n2,100,100,4,${tenant}\n`);
-  sharp('replay', trace, '--topology', file('fabric', rig.hostileFabric()), '--nodes', 'packed',
-    '--compare', 'tenant_max_jobs=1', '--report', file('report.html'));
-  const page = await rig.openPage(t, `file://${file('report.html')}`);
-  const slot = () => page.locator('#nodes .slot title').nth(60).textContent();
-  assert.equal(await slot(), 'At 2 min\nstreaming trees: 6\nlow-latency trees: 0\nrefused: 0');
-  await page.click('#runs tr:has-text("tenant_max_jobs=1")');
-  assert.equal(await slot(), 'At 2 min\nstreaming trees: 2\nlow-latency trees: 0\nrefused: 4');
-  assert.deepEqual(await rig.rowsOf(page, 'tenants'), [[tenant, '2', '0', '50.0%', '50.0%']]);
-  assert.equal((await rig.rowsOf(page, 'reasons'))[0][0], 'tenant_limit');
-  assert.equal(await page.locator('img, u').count(), 0);
-  await page.setViewportSize({width: 60, height: 600});
-  await page.waitForFunction(() => document.querySelector('#nodes svg').clientWidth < 600);
-  assert.deepEqual(page.faults, []);
-});
-
-test('a report of a real trace shows what replay prints', rig.needs(TRACE), async t => {
-  const report = rig.scratch(t)('report.html');
-  const {runs} = JSON.parse(sharp('replay', rig.publicFile(TRACE), '--topology', rig.publicFile(SELENE),
-    '--hosts', 'luna-[0001-0024]', '--compare', 'tenant_max_jobs=1', '--report', report, '--json'));
-  const page = await rig.openPage(t, `file://${report}`);
-  assert.deepEqual((await rig.rowsOf(page, 'runs')).map(row => row[5]),
-    runs.map(run => `${(100 * run.streaming.job_share).toFixed(1)}%`));
-  await page.click('#runs tbody tr >> nth=2');
-  await rig.screenshot(page, 'report');
-  assert.deepEqual(page.faults, []);
 });

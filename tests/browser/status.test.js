@@ -4,21 +4,10 @@ const fs = require('node:fs');
 const {test} = require('node:test');
 const rig = require('./rig');
 
+const {signIn, openSignedIn} = rig;
 const SELENE = 'fabrics/selene-compute.ibnetdiscover';
 const smallDaemon = (t, settings) => rig.startDaemon(t, rig.scratch(t)('fabric', rig.hostileFabric()), settings);
 const count = (page, selector) => page.locator(selector).count();
-
-async function signIn(page, token = rig.TOKEN) {
-  await page.fill('#token', token);
-  await page.press('#token', 'Enter');
-}
-
-async function openSignedIn(t, daemon, options) {
-  const page = await rig.openPage(t, daemon.url, options);
-  await signIn(page);
-  await page.waitForSelector('.switch');
-  return page;
-}
 
 // Each switch is within the picture, large enough to see, and clear of all others.
 async function assertLegible(page) {
@@ -64,7 +53,7 @@ test('it shows limits, refusals and the chosen trees, and names stay text', asyn
   assert.deepEqual([await count(page, '.cable'), await count(page, '.root')], [4, roots.size]);
   assert.deepEqual((await rig.rowsOf(page, 'tenants')).map(row => row.slice(0, 4)).sort(),
     [[rig.HOSTILE, '1 of 1', '2 (no limit)', '1'], ['__proto__', '1 of 1', '2 (no limit)', '0']]);
-  assert.match((await rig.rowsOf(page, 'refusals'))[0][3], /^tenant_limit /);
+  assert.match((await rig.columnsOf(page, 'refusals', 'Why'))[0][0], /^tenant_limit /);
   // The fabric's reader takes no such name for an adapter's.
   assert.deepEqual(await page.locator('.rail').allTextContents(), ['hca0', 'hca1']);
   assert.match(await page.locator('.switch title').first().textContent(), /^<b>&lt;\\spine1 /);
@@ -87,7 +76,8 @@ test('it follows the daemon, and says when that is gone', async t => {
   await daemon.stop();
   await page.waitForSelector('text=What is shown is out of date.');
   await daemon.start();
-  await page.waitForSelector('#alerts p', {state: 'detached'});
+  await page.waitForSelector('main:not(.stale)');
+  assert.doesNotMatch(await page.textContent('#alerts'), /out of date/);
   assert.deepEqual(page.faults, []);
 });
 
@@ -101,13 +91,81 @@ test('in mode observe it counts what would have happened', async t => {
   await rig.screenshot(page, 'observe');
 });
 
-test('it says when no watcher has called since the daemon started', async t => {
-  const page = await openSignedIn(t, await smallDaemon(t));
-  assert.equal(await count(page, '#alerts p'), 0);
-  await page.route('**/telemetry', async route =>
-    route.fulfill({json: {...await (await route.fetch()).json(), history_starting_timestamp: 1}}));
-  await page.reload();
-  await page.waitForSelector('#alerts >> text=No watcher has called');
+test('it sets use against grants', async t => {
+  const daemon = await smallDaemon(t);
+  for (const [i, outcome] of ['used', 'used', 'fell_back', null].entries()) {
+    await daemon.reserve(i + 1, 'a', `n[${2 * i + 1}-${2 * i + 2}]`);
+    if (outcome)
+      await daemon.ask({op: 'used', job: String(i + 1), outcome, message: `<u>${i}`});
+  }
+  const page = await openSignedIn(t, daemon);
+  assert.match(await page.textContent('#use-sums'), /: 4 granted; 2 used, 0 connected only, 1 fell back, 0 did not try\.$/);
+  assert.match(await page.textContent('#tiles'), /Seen to be used21 fell back/);
+  assert.deepEqual(await rig.columnsOf(page, 'uses', 'Job', 'Outcome'),
+    [['3', 'fell back <u>2'], ['2', 'used <u>1'], ['1', 'used <u>0']]);
+  assert.deepEqual(page.faults, []);
+});
+
+test('it shows the account tree, and limits that Slurm sets', async t => {
+  const daemon = await smallDaemon(t), page = await openSignedIn(t, daemon);
+  assert(await page.isHidden('#accounts'));
+  await daemon.ask({op: 'set_accounts', cluster: 'c', accounts: {
+    parents: {science: 'root', physics: 'science', '<u>lhc': 'physics', biology: 'science', arts: 'root'},
+    limits: {physics: 2},
+  }});
+  for (const [i, account] of ['<u>lhc', 'physics', 'Biology', 'arts'].entries())
+    await daemon.reserve(i + 1, account, `n[${2 * i + 1}-${2 * i + 2}]`);
+  await rig.eventually(async () => assert.deepEqual(await rig.rowsOf(page, 'accounts'), [
+    ['arts', '1', '2'], ['science', '3', '6'], ['└ Biology', '1', '2'], ['└ physics at its limit', '2', '4'],
+    ['\u2003└ <u>lhc', '1', '2'],
+  ]));
+  assert.deepEqual((await rig.columnsOf(page, 'tenants', 'Tenant', 'Jobs'))[0], ['physics', '2 of 2 (Slurm)']);
+  await page.click('#sign-out');
+  assert(!(await page.content()).includes('physics'));
+  assert.deepEqual(page.faults, []);
+});
+
+test('it names the active daemon and the standby, and points to that when the first is gone', async t => {
+  const etcd = await rig.startEtcd(t), first = await smallDaemon(t, etcd);
+  await rig.eventually(async () => assert((await first.ask({op: 'status'})).etcd));
+  const second = await smallDaemon(t, etcd), page = await openSignedIn(t, first);
+  const [active, standby] = await rig.eventually(async () => {
+    const names = (await first.ask({op: 'status'})).etcd;
+    assert.equal(names.standbys.length, 1);
+    return [names.active, names.standbys[0]];
+  });
+  assert.notEqual(active, standby);
+  await page.waitForSelector(`#health >> text=${active} is active, and ${standby} stands by`);
+  assert((await page.textContent('#about')).startsWith(`${active} (active)`));
+  await first.stop();
+  await page.waitForSelector(`#alerts >> text=${standby} stood by, and may be active now`);
+  await rig.eventually(() => fetch(second.url));
+  const next = await openSignedIn(t, second);
+  await next.waitForSelector(`#alerts >> text=${standby} is active, and no daemon stands by`);
+});
+
+test('it says when UFM does not answer', async t => {
+  const topology = rig.scratch(t)('fabric', rig.hostileFabric()), ufm = await rig.startUfm(t, topology);
+  const daemon = await rig.startDaemon(t, topology, ufm.settings), page = await openSignedIn(t, daemon);
+  await page.waitForSelector(`#health >> text=${ufm.settings.ufm_url} answers`);
+  await ufm.end();
+  await daemon.reserve(1, 'a', 'n[1-2]');
+  await rig.eventually(async () => {
+    const {last_error: error} = (await daemon.ask({op: 'status'})).ufm;
+    assert((await page.textContent('#alerts')).includes(`ufm: ${error}To mend: check ufm_url`));
+  });
+});
+
+test('the cables between the top switches of a dragonfly+ are whole', async t => {
+  const fabric = rig.run('sharp_cmd', ['generate', 'dragonfly+', '--hosts', '64']);
+  const daemon = await rig.startDaemon(t, rig.scratch(t)('fabric', fabric));
+  await daemon.reserve(1, 'a', 'n[1-64]');
+  const page = await openSignedIn(t, daemon, '#job=1');
+  const topsOf = selector => page.$$eval(selector, nodes => nodes.map(node => node.getBBox().y));
+  const highest = Math.min(...await topsOf('.cable'));
+  assert(highest < Math.min(...await topsOf('.switch')), 'no cable arches over the top row');
+  assert(highest >= 1, `a cable reaches up to ${highest}`);
+  await rig.screenshot(page, 'dragonfly');
 });
 
 for (const name of ['ndr-dgx.ibnetdiscover', 'psmn-x5.ibnetdiscover', 'ufm-lab.ibnetdiscover', 'ibutils-lab.subnet.lst']) {
@@ -129,12 +187,25 @@ async function fillSelene(daemon) {
     ['chemistry', 161, 200, 'llt'], ['chemistry', 201, 208, 'llt'], ['chemistry', 209, 216, 'llt'],
     ['vision', 221, 240], ['robotics', 241, 256], ['climate', 341, 350, 'llt'], ['language', 261, 340],
   ];
+  const users = ['ann', 'bo', 'chen', 'dara', 'eli'], uses = [
+    ['48201', 'used', 'NCCL ran collectives on SHARP'], ['48202', 'used', 'NCCL ran collectives on SHARP'],
+    ['48204', 'fell_back', 'NCCL could not load its SHARP plugin'],
+  ];
+  await daemon.ask({op: 'set_accounts', cluster: 'c', accounts: {parents: {
+    ai: 'root', language: 'ai', vision: 'ai', speech: 'ai', robotics: 'ai',
+    science: 'root', climate: 'science', chemistry: 'science',
+  }}});
   const whole = fs.readFileSync(rig.publicFile(SELENE), 'latin1').match(/(?<=luna-)\d+(?= mlx5_0)/g);
   const numbers = [...new Set(whole)].sort();
   for (const [i, [tenant, first, last, words]] of jobs.entries()) {
     const hosts = numbers.filter(number => number >= first && number <= last);
-    await daemon.reserve(48201 + i, tenant, `luna-[${hosts}]`, words);
+    await daemon.reserve(48201 + i, tenant, `luna-[${hosts}]`, words, {user: users[i % users.length]});
   }
+  for (const [job, outcome, message] of uses)
+    await daemon.ask({op: 'used', job, outcome, message});
+  daemon.watch();
+  daemon.wait(48215, 'vision', 'luna-[0361-0368]', {user: 'kim'});
+  await rig.eventually(async () => assert((await daemon.ask({op: 'jobs'})).waiting));
   await daemon.release(48212, 'Slurm no longer runs it');
   return '48214';
 }
@@ -156,6 +227,7 @@ test('Selene is legible and quick', rig.needs(SELENE), async t => {
     while (taken.length < 9) {
       const start = performance.now();
       byId('map').replaceChildren();
+      listsDue = 0;
       await refresh();
       await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
       taken.push(Math.round(performance.now() - start));
@@ -172,5 +244,9 @@ test('Selene is legible and quick', rig.needs(SELENE), async t => {
   await page.waitForFunction(() => document.querySelector('#map svg').clientWidth < 820);
   await assertLegible(page);
   await rig.screenshot(page, 'status-page-narrow');
+  await page.emulateMedia({colorScheme: 'light'});
+  await page.setViewportSize({width: 400, height: 800});
+  await rig.eventually(async () => assert.deepEqual(await rig.sidewaysScrollers(page), []));
+  await rig.screenshot(page, 'status-page-phone');
   assert.deepEqual(page.faults, []);
 });
