@@ -12,10 +12,13 @@ sharp_am - grant SHARP aggregation trees to jobs
 
 sharp_am knows the fabric, finds trees for each job within its tenant's limits,
 and takes them back. A grant is on disk before it is answered, so jobs keep their
-trees and keys across a restart. One runs for each fabric.
+trees and keys across a restart. One is active for each fabric.
+
+With *store etcd*, others may stand by, and one takes over if the active daemon
+is lost. *--move-state* moves the state between SQLite and etcd.
 
 It believes what root, *slurm_user* and its own user say about jobs. Callers are
-known by MUNGE or, on the Unix socket, by their user id.
+known by MUNGE or auth/slurm or, on the Unix socket, by their user id.
 
 What a grant means in the fabric depends on the setting *driver*:
 

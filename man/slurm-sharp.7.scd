@@ -27,6 +27,10 @@ Nothing in it has been run on SHARP hardware.
 *sharp_hook*(8), *sharp_slurm*(8), *sharp_slurm.conf*(5)
 	Slurm's side: the controller's hooks, the watcher, and their settings.
 
+sharp_steer.so
+	The optional scheduler plugin, with which Slurm chooses nodes that have
+	trees. See the guide _steering.md_.
+
 *sharp_an*(8)
 	Aggregation nodes in software, for machines without such switches.
 

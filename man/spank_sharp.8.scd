@@ -23,27 +23,36 @@ in *sharp_slurm.conf*(5).
 *required*
 	Fail the job, with the reason, if it cannot be had.
 
-*wait*
-	As *required*, but wait for it first.
+*wait*, *wait=SECONDS*
+	As *required*, but first wait for other jobs to make room. The site's
+	*wait_timeout* bounds the time that it waits with its nodes.
 
 *off*
 	No SHARP, even if the request was inherited.
 
-*sat*, *llt*
-	Streaming trees only, or low-latency trees only. The default is streaming,
-	else low-latency.
+*sat*, *llt*, *any*
+	Streaming trees; low-latency trees; or streaming, and failing that
+	low-latency. NCCL uses only streaming trees. The default is the site's
+	*default_type*.
 
 *rails=N*, *hcas=NAME+NAME*
 	Any N rails, or these; the job gets all of them or none. The default is
-	every rail that is up on all its nodes.
+	every rail. Fewer rails confine all of NCCL's traffic to them.
 
 *groups=N*
 	A tree on each rail for each of N equal consecutive blocks of the nodes.
 
+*groups=N:cyclic*
+	The same, with node i in group i mod N.
+
+*spare=K*
+	The last K nodes are in no tree until another node is lost.
+
 # ENVIRONMENT
 
 *SLURM_SHARP*=WORD,... means the same as the option, and *SBATCH_NETWORK*=sharp
-the same as a bare *--sharp*. The plugin sets these:
+the same as a bare *--sharp*. *SLURM_SHARP_UNSET*=NAME,... leaves those of the
+site's variables unset, for a program that chooses for itself. The plugin sets these:
 
 *SHARP_GRANT*
 	granted, denied, or unavailable if *sharp_am*(8) did not answer.
@@ -54,6 +63,12 @@ the same as a bare *--sharp*. The plugin sets these:
 *SHARP_GRANT_ID*, *SHARP_GRANT_TYPE*, *SHARP_GRANT_HCAS*, *SHARP_GRANT_KEY*
 	If granted: the grant's name; sat or llt; this node's ports; the job's
 	secret key.
+
+*SHARP_GRANT_GROUP*
+	This node's group, from 0. It is unset on a spare.
+
+*NCCL_IB_HCA*, *UCC_TL_SHARP_DEVICES*
+	The granted ports, if the node has more rails than that.
 
 *SHARP_AM_ADDRESS*
 	Where sharp_am listens.
@@ -66,7 +81,8 @@ the same as a bare *--sharp*. The plugin sets these:
 	1 sharp_am, 2 both in that order.
 
 The site adds others for each outcome, such as *NCCL_COLLNET_ENABLE*. A value that
-the user has set stands, except in those that begin with *SHARP_GRANT*.
+the user has set stands, unless its name begins with *SHARP_GRANT* or is in the
+site's *env_forced*.
 
 # REASONS
 

@@ -2,7 +2,7 @@
  * The snapshot: the daemon's fabric, rules and ledger, as the scheduler plugin gets them.
  *
  * The large parts are packed little-endian numbers in base64, since as JSON they would hold up the
- * daemon's loop. The readers trust nothing in them. docs/protocol.md has the layout.
+ * daemon's loop. The readers trust nothing in them. A new layout needs a new SNAPSHOT_FORMAT.
  */
 #ifndef AM_POLICY_SNAPSHOT_H
 #define AM_POLICY_SNAPSHOT_H

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# A private Debian machine under systemd, and what docs/install.md has an administrator do on it.
+# A private Debian machine under systemd, and what an administrator does on it.
 
 MACHINE=$WORK/machine-$(basename "$BATS_TEST_FILENAME" .bats)
 EXAMPLES=/usr/share/slurm-sharp/slurm-conf
