@@ -22,6 +22,24 @@ enum {
     MAX_PAUSE_MS = 50
 };
 
+/* The child must not inherit the signals that its parent blocks. Returns 0, or an error number. */
+static int spawn_unblocked(const struct child *child, const posix_spawn_file_actions_t *actions,
+                           pid_t *pid)
+{
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    int problem = posix_spawnattr_init(&attributes);
+
+    if (problem)
+        return problem;
+    sigemptyset(&none);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    problem = posix_spawn(pid, child->argv[0], actions, &attributes, (char **)child->argv, environ);
+    posix_spawnattr_destroy(&attributes);
+    return problem;
+}
+
 /* Returns 0, or an error number. Either way, the caller closes the pipes that are left in fds. */
 static int spawn(const struct child *child, struct pollfd *fds, pid_t *pid)
 {
@@ -41,7 +59,7 @@ static int spawn(const struct child *child, struct pollfd *fds, pid_t *pid)
         problem = posix_spawn_file_actions_adddup2(&actions, is_merged ? output[1] : errors[1],
                                                    STDERR_FILENO);
     if (!problem)
-        problem = posix_spawn(pid, child->argv[0], &actions, NULL, (char **)child->argv, environ);
+        problem = spawn_unblocked(child, &actions, pid);
     posix_spawn_file_actions_destroy(&actions);
     if (output[1] >= 0)
         close(output[1]);

@@ -1,9 +1,12 @@
 /* Puts the daemon's parts together, runs them, and takes them apart. */
 #include "am/daemon/daemon.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
 #include "am/daemon/runtime.h"
 #include "am/driver/driver.h"
@@ -29,6 +32,7 @@ enum {
 struct daemon {
     const struct settings_source *source;
     struct settings *settings;
+    int signal_fd;
     struct event_base *base;
     struct live *live;
     struct driver *driver;
@@ -39,7 +43,7 @@ struct daemon {
     struct telemetry *telemetry;
     struct file_watch partitions_watch;
     struct pkey_table loaded_partitions;
-    struct event *signals[3], *watchdog;
+    struct event *signals, *watchdog;
     struct backup backup;
     /* With store etcd. */
     struct election *election;
@@ -48,11 +52,15 @@ struct daemon {
     bool is_active, is_stopping;
 };
 
-static void signalled(evutil_socket_t number, short events, void *argument)
+static void signalled(evutil_socket_t fd, short events, void *argument)
 {
     struct daemon *daemon = argument;
+    struct signalfd_siginfo arrived;
 
     (void)events;
+    if (read(fd, &arrived, sizeof arrived) != sizeof arrived)
+        return;
+    int number = (int)arrived.ssi_signo;
     if (number != SIGHUP) {
         log_info("stopping on SIG%s; running jobs keep their grants",
                  number == SIGTERM ? "TERM" : "INT");
@@ -66,18 +74,26 @@ static void signalled(evutil_socket_t number, short events, void *argument)
     }
 }
 
-static int catch_signals(struct daemon *daemon, struct error *error)
+int daemon_hold_signals(struct error *error)
 {
-    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+    sigset_t held;
 
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then a full disk */
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        daemon->signals[i] = evsignal_new(daemon->base, numbers[i], signalled, daemon);
-        if (!daemon->signals[i] || evsignal_add(daemon->signals[i], NULL) < 0)
-            return fail_memory(error);
-    }
-    return 0;
+    sigemptyset(&held);
+    sigaddset(&held, SIGTERM);
+    sigaddset(&held, SIGINT);
+    sigaddset(&held, SIGHUP);
+    sigprocmask(SIG_BLOCK, &held, NULL);
+    int fd = signalfd(-1, &held, SFD_NONBLOCK | SFD_CLOEXEC);
+    return fd < 0 ? fail(error, "cannot wait for signals: %s", strerror(errno)) : fd;
+}
+
+static int catch_signals(struct daemon *daemon, struct error *error)
+{
+    daemon->signals =
+        event_new(daemon->base, daemon->signal_fd, EV_READ | EV_PERSIST, signalled, daemon);
+    return daemon->signals && event_add(daemon->signals, NULL) == 0 ? 0 : fail_memory(error);
 }
 
 static void pat_watchdog(evutil_socket_t fd, short events, void *unused)
@@ -293,9 +309,8 @@ static void stop(struct daemon *daemon)
     if (daemon->driver && daemon->driver->destroy)
         daemon->driver->destroy(daemon->driver);
     live_close(daemon->live);
-    for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
-        if (daemon->signals[i])
-            event_free(daemon->signals[i]);
+    if (daemon->signals)
+        event_free(daemon->signals);
     if (daemon->election_tick)
         event_free(daemon->election_tick);
     election_stop(daemon->election);
@@ -315,9 +330,10 @@ static int serve(struct daemon *daemon, struct error *error)
                                               : 0;
 }
 
-int daemon_run(const struct settings_source *source, struct settings *settings, struct error *error)
+int daemon_run(const struct settings_source *source, struct settings *settings, int signal_fd,
+               struct error *error)
 {
-    struct daemon daemon = {.source = source, .settings = settings};
+    struct daemon daemon = {.source = source, .settings = settings, .signal_fd = signal_fd};
     int result = prepare(&daemon, error);
 
     if (result == 0 && !daemon.is_stopping && !has_lost_election(&daemon)) {

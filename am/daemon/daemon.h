@@ -8,8 +8,13 @@ enum {
     DAEMON_STEPPED_DOWN = 1
 };
 
+/*
+ * Gives a descriptor at which SIGTERM, SIGINT and SIGHUP wait, or -1. So one that comes between two
+ * runs neither kills the daemon nor is lost. Call it before any thread starts.
+ */
+int daemon_hold_signals(struct error *error);
 /* Serves until SIGTERM or SIGINT. Fails, with nothing changed, if it cannot start. */
-int daemon_run(const struct settings_source *source, struct settings *settings,
+int daemon_run(const struct settings_source *source, struct settings *settings, int signal_fd,
                struct error *error);
 /* Checks what can be checked beside a running daemon, and prints what it found. */
 int daemon_check(const struct settings *settings, struct error *error);

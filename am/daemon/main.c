@@ -106,9 +106,12 @@ static int run(const struct command *command, struct settings *settings, struct 
         return daemon_check(settings, error) < 0 ? EXIT_USAGE : 0;
     if (command->move_to)
         return move_state(settings, command->move_to, error);
+    int result, signals = daemon_hold_signals(error);
+    if (signals < 0)
+        return EXIT_FAILURE;
     log_writer_start();
-    int result;
-    while ((result = daemon_run(&command->source, settings, error)) == DAEMON_STEPPED_DOWN) {
+    while ((result = daemon_run(&command->source, settings, signals, error)) ==
+           DAEMON_STEPPED_DOWN) {
         /* The stored overrides have changed them. */
         settings_free(settings);
         if ((result = settings_read(&command->source, settings, error)) < 0)

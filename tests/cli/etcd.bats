@@ -60,7 +60,7 @@ keys() { ctl get --prefix --keys-only "/slurm-sharp/$1" | grep -ac . || true; }
 }
 
 @test "a grant larger than etcd's largest request is saved, restored and backed up" {
-    sharp_cmd generate fat-tree --hosts 4096 --rails 8 >fabric
+    sharp_cmd generate fat-tree --hosts 4096 --rails 8 --hosts-per-leaf 32 >fabric
     daemon_start --store etcd
     grant 1 'n[1-4096]'
     (($(keys records/grant) > 3))
@@ -103,6 +103,17 @@ keys() { ctl get --prefix --keys-only "/slurm-sharp/$1" | grep -ac . || true; }
     run ! grant 2 'n[3-4]'
     assert_equal "$(keys records/grant)" 1
     wait_for 10 am_said 'no longer active'
+}
+
+@test "a signal that comes while a daemon steps down does not kill it" {
+    daemon_start --store etcd --log_verbosity 2
+    while kill -HUP "$DAEMON" && [[ ! -e enough ]]; do sleep 0.001; done 3>&- &
+    ctl put /slurm-sharp/leader another >/dev/null
+    run ! grant 1 'n[1-2]'
+    stands_by() { am_call held 1 '' | json_is '.error == "standby"'; }
+    wait_for 10 stands_by
+    touch enough
+    wait $!
 }
 
 @test "etcd's history is compacted" {
