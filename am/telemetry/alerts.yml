@@ -62,7 +62,7 @@ groups:
         expr: increase(sharp_am_grant_uses_total{outcome="fell_back"}[1h]) > 0
         labels: {severity: warning}
         annotations:
-          summary: Jobs were granted trees and could not use them. Run sharp_cmd history --event use.
+          summary: Jobs were granted trees and could not use them. Run sharp_cmd history --uses.
       - alert: SharpTenantAtLimit
         expr: >-
           sharp_am_tenant_jobs >= sharp_am_tenant_max_jobs

@@ -191,11 +191,17 @@ static enum exit_status run_history(struct cli *cli)
     bool is_narrowed = cli_option(cli, "since") || cli_option(cli, "until") ||
                        cli_option(cli, "tenant") || cli_option(cli, "user");
     int64_t last = is_narrowed ? MAX_EVENTS : 100;
+    const char *event = cli_option(cli, "refused") ? "denied"
+                        : cli_option(cli, "uses")  ? "use"
+                                                   : NULL;
 
     if (csv && cli->json)
         return cli_fail(EXIT_USAGE, "give --csv or --json, not both");
-    if (sums && (cli_option(cli, "last") || cli_option(cli, "job") || cli_option(cli, "refused")))
-        return cli_fail(EXIT_USAGE, "--tree-hours takes none of --last, --job and --refused");
+    if (cli_option(cli, "refused") && cli_option(cli, "uses"))
+        return cli_fail(EXIT_USAGE, "give --refused or --uses, not both");
+    if (sums && (cli_option(cli, "last") || cli_option(cli, "job") || event))
+        return cli_fail(EXIT_USAGE,
+                        "--tree-hours takes none of --last, --job, --refused and --uses");
     if (sums && !is_narrowed)
         return call_and_print(cli, request_new("usage"), csv ? print_usage_csv : print_usage);
     json_object *request = request_new("history");
@@ -208,7 +214,7 @@ static enum exit_status run_history(struct cli *cli)
     json_put_text(request, "job", cli_option(cli, "job"));
     json_put_text(request, "tenant", cli_option(cli, "tenant"));
     json_put_text(request, "user", cli_option(cli, "user"));
-    json_put_text(request, "event", cli_option(cli, "refused") ? "denied" : NULL);
+    json_put_text(request, "event", event);
     if (!sums)
         return call_and_print(cli, request, csv ? print_history_csv : print_history);
     json_object *reply = cli_call(cli, request);
@@ -224,6 +230,7 @@ const struct verb history_verb = {
     .options =
         (const struct cli_option[]){
             {"refused", NULL, "only refusals"},
+            {"uses", NULL, "only whether jobs used their trees"},
             {"job", "ID", "only this job"},
             {"tenant", "NAME", "only this tenant, and the accounts below it"},
             {"user", "NAME", "only this user"},

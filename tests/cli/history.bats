@@ -76,6 +76,8 @@ has_used() { (($(used "$1" .tree_ms) >= $2)); }
 @test "options that do not go together are refused" {
     run -2 sharp_cmd history --csv --json
     assert_contains "$output" 'not both'
+    run -2 sharp_cmd history --refused --uses
+    assert_contains "$output" 'not both'
     run -2 sharp_cmd history --tree-hours --job 1
     assert_contains "$output" 'takes none of'
 }

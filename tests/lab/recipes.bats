@@ -40,6 +40,7 @@ uses_are() { in_lab sharp_cmd history --json --job "$1" | json_is '[.events[].ou
     assert_equal "$(grep -c 'an allreduce of 8 ranks' train.log)" 8
     wait_for 10 uses_are "$id" used
     assert_contains "$(in_lab sharp_cmd why --job "$id")" 'granted and used'
+    assert_equal "$(in_lab sharp_cmd history --uses --json --job "$id" | jq -c '[.events[].event]')" '["use"]'
 }
 
 @test "Megatron with pipeline stages: each stage has its own trees" {
