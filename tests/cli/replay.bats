@@ -133,7 +133,7 @@ END
     done <<'END'
 --nodes|recorded|trace.csv records no node lists
 --nodes|tight|must be recorded, packed, scattered or steered
---sharp|wait|takes only sat, llt
+--sharp|required|takes neither required nor off
 --compare|tenant_max_job=1|did you mean tenant_max_jobs
 --hosts|n[8-9]|n9 is not in the fabric
 END

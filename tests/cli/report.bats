@@ -15,7 +15,8 @@ carried() { sed -n '/^<script id="data"/{n;p}' report.html | jq -c "$1"; }
 
 @test "the page carries the sums that are printed, and each run over time" {
     replay --compare tenant_max_jobs=1 --report report.html --json >printed
-    assert_equal "$(carried .)" "$(jq -c . printed)"
+    # The page has every digit, and its seed as a text.
+    assert_equal "$(carried '.seed |= tonumber | (.. | numbers) |= (. * 10000 | round) / 10000')" "$(jq -c . printed)"
     assert_equal "$(carried '.runs[0].timeline | [.step_s, (.trees | length)]')" '[2,240]'
     assert_equal "$(carried '.runs[0].timeline.streaming_nodes | .[49:52] + .[99:102]')" '[2,4,6,6,4,2]'
     assert_equal "$(carried '.runs[0].timeline | (.trees | add) * .step_s')" $((2 * 480 + 2 * 100))

@@ -186,8 +186,8 @@ conforms() {
             conforms "$path" "$method"
         done
         assert_equal "$method $path $code" "$method $path 200"
-    done < <(jq -r '.paths | to_entries[] | .key as $path | .value | to_entries[] |
-        (.value.parameters // []) as $parameters |
+    done < <(jq -r '.components.parameters as $shared | .paths | to_entries[] | .key as $path | .value | to_entries[] |
+        (.value.parameters // [] | map($shared[."$ref" // "" | sub(".*/"; "")] // .)) as $parameters |
         [.key, $path,
          (reduce $parameters[] as $p ($path + "?"; if $p.in == "path"
              then split("{\($p.name)}") | join($p.example) else . + "\($p.name)=\($p.example)&" end)),

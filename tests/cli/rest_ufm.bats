@@ -125,7 +125,7 @@ members() {
     assert_equal "$(members 0x5a)" "$(guid 1 0),$(guid 2 0),$(guid 3 0),$(guid 4 0)"
     assert_equal "$(verdict 1 'n[1-2]')" 'not_entitled: SHARP is switched off for PKey 0x5a; waiting will not help'
     expect 200 PUT $PKEYS/0x5a/sharp-reservation '{"action":"enable"}'
-    assert_contains "$(verdict 2 'n[2-3]')" 'not_entitled: n3 mlx5_0; waiting will not help'
+    assert_contains "$(verdict 2 'n[2-3]')" 'not_entitled: n3 mlx5_0 is a full member of no PKey'
     assert_equal "$(verdict 3 'n[1,2,4]')" granted
 }
 

@@ -106,6 +106,7 @@ static void take_http_line(struct rig *rig, char *body)
         REQUIRE(*exchange.error.text);
     if (exchange.reply)
         fuzz_check_json(exchange.reply);
+    json_object_put(exchange.why);
     buffer_free(&exchange.text);
     evhttp_request_free(request);
     rig_pass(rig, 1);

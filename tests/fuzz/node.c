@@ -29,6 +29,7 @@ static void an_free(struct an *an)
     parts_sweep(an, true);
     REQUIRE(!an->part_count && !an->group_count && !an->connection_count && !an->stranger_count);
     json_object_put(an->control.last_reply);
+    json_object_put(an->uses);
     free(an);
 }
 

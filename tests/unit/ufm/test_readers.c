@@ -138,6 +138,7 @@ TEST(pkeys_are_read_in_every_spelling)
     listing_free(&listing);
     assert_int_equal(listing_parse(LISTING_PKEYS, " [ ]\n", 5, &listing, &error), 0);
     assert_int_equal(listing.count, 0);
+    listing_free(&listing);
 }
 
 TEST(a_damaged_listing_is_never_taken_for_a_short_one)
