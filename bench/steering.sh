@@ -54,7 +54,7 @@ launches() {
             [[ $lab == bare ]] && option='' || option=--sharp=required
             sample "$lab" srun "srun $option -N4 true"
             # With hooks, an salloc can take three seconds.
-            [[ $lab == hooked ]] && ((round >= 3)) || sample "$lab" salloc "salloc $option -N4 true"
+            [[ $lab == hooked && $round -ge 3 ]] || sample "$lab" salloc "salloc $option -N4 true"
         done
     done
     for lab in steered hooked; do

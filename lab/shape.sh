@@ -83,6 +83,7 @@ configure_dynamic_node() {
     sed -i '$d' "$LAB/etc/nodes"
     ! grep -qxF -- "$DYNAMIC_NODE" "$LAB/etc/nodes" || usage_error "--dynamic $DYNAMIC_NODE names another node"
     echo "$DYNAMIC_NODE" >>"$LAB/etc/nodes"
+    # shellcheck disable=SC2034  # another part of the lab reads it
     STATIC_NODE_COUNT=$((NODE_COUNT - 1))
     PART_SLURM_LINES+=("MaxNodeCount=$NODE_COUNT" "SlurmdPort=$((FIRST_NODE_PORT + NODE_COUNT - 1))"
         TreeWidth=65533)
@@ -90,7 +91,7 @@ configure_dynamic_node() {
 
 shape_configure() {
     local name
-    ((USER_COUNT == 0)) && [[ -z $RESTD ]] || write_users
+    [[ $USER_COUNT -eq 0 && -z $RESTD ]] || write_users
     if [[ $AUTH == slurm ]]; then
         write_key slurm.key
         PART_SLURM_LINES+=(AuthType=auth/slurm CredType=cred/slurm AuthInfo=)

@@ -1,8 +1,9 @@
 -- A module for a site's job_submit.lua. Both functions return slurm.SUCCESS or an error.
 --
--- A job that waits for trees takes the licences "sharp" and "sharp_TENANT", where Slurm has them, so
--- that it stays pending, with no nodes, while a limit on them is reached. A batch job that came with
--- no plugin, as through slurmrestd, can ask with #SBATCH --sharp, SLURM_SHARP or a network of "sharp".
+-- A job that waits for trees takes the licences "sharp" and "sharp_TENANT", where Slurm has them,
+-- so that it stays pending, with no nodes, while a limit on them is reached. A batch job that came
+-- with no plugin, as through slurmrestd, can ask with #SBATCH --sharp, SLURM_SHARP or a
+-- network of "sharp".
 local sharp = {
     -- "account" or "user": the same as sharp_am's setting.
     tenant_source = "account",
@@ -195,7 +196,8 @@ local function default_words(job_desc, partitions, site)
     if (not site.default_partitions and least == 0) or nodes < math.max(least, 2) then
         return nil
     end
-    for name in string.gmatch(job_desc.partition or default_partition(partitions) or "?", "[^,]+") do
+    local names = job_desc.partition or default_partition(partitions) or "?"
+    for name in string.gmatch(names, "[^,]+") do
         if site.default_partitions and not has_word(site.default_partitions, name:lower()) then
             return nil
         end
@@ -224,7 +226,7 @@ function sharp.submit(job_desc, partitions)
         slurm.log_user('sharp: unknown word "%s"; see man spank_sharp', unknown_word(words))
         return slurm.ERROR
     end
-    -- Slurm lets only a heterogeneous job's leader have licences, and never mixes "a|b" with others.
+    -- Only a heterogeneous job's leader may have licences, and "a|b" never mixes with others.
     -- sharp_am holds such jobs to the same limits once they have nodes.
     if not is_leader(job_desc) or asked:find("|", 1, true) or
         not waits(words or default_words(job_desc, partitions, site), site) then

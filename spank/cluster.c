@@ -312,7 +312,7 @@ json_object *controller_accounts(struct error *error)
         error_format(error, "out of memory");
     }
     /* Without slurmdbd there are no associations, and any account will do. */
-    if (accounting.report && accounting.info->assoc_list &&
+    if (accounting.report && accounting.info && accounting.info->assoc_list &&
         slurm_list_count(accounting.info->assoc_list)) {
         put_associations(&accounting);
         if (accounting.info->qos_list)

@@ -79,6 +79,7 @@ static uint32_t rank_of(const struct order *order, uint32_t node)
 {
     uint32_t size = order->width / order->groups;
 
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no group is empty */
     return order->request->shape.cyclic ? node % size * order->groups + node / size : node;
 }
 
@@ -313,6 +314,7 @@ static enum reason take_ports_as_rail(struct order *order, struct error *error)
     if (order->request->shape.rails > 1)
         return refuse_as(REASON_TOO_FEW_HCAS, error, "port GUIDs form 1 rail, not %u",
                          order->request->shape.rails);
+    /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): an order has members */
     if (!(order->adapters = calloc(order->width, sizeof *order->adapters)))
         return refuse_for_memory(error);
     memcpy(order->adapters, order->nodes, order->width * sizeof *order->adapters);
@@ -340,6 +342,7 @@ static int make_demands(struct order *order)
     size_t count = (size_t)order->rail_count * order->groups;
     uint32_t size = order->width / order->groups;
 
+    /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): an order has rails */
     if (!(order->terminals = calloc(count * size, sizeof *order->terminals)) ||
         !(order->demands = calloc(count, sizeof *order->demands)) ||
         !(order->rails = calloc(order->rail_count, sizeof *order->rails)) ||

@@ -32,6 +32,7 @@ struct search_task {
 
 static bool is_waiting(const struct job *job)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the queue */
     return job->run->claim.trees > 0;
 }
 
@@ -193,6 +194,7 @@ static int prepare_snapshot(struct core *core, const struct job *job)
         return -1;
     for (struct job *other = core->queue;
          other != job && yields_to_waiting(job) && claimed < MAX_CLAIMED; other = other->next) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the job is in the queue */
         const struct holding *trees = other->run->claimed_trees;
         claimed += trees != NULL;
         if (trees && snapshot_add_claim(core->snapshot, trees) < 0)
@@ -278,6 +280,7 @@ static void take_result(struct search_task *search)
 
 static void leave_line(struct dry_run *dry_run)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list */
     DL_DELETE(dry_run->core->dry_runs, dry_run);
     free(dry_run->texts);
     dry_run->core = NULL;

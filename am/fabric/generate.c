@@ -267,7 +267,7 @@ static int add_lanes(struct generation *generation, const struct link *cable, bo
     if (cable->near.port > PLANES_MAX_CABLE_PORT || cable->far.port > PLANES_MAX_CABLE_PORT)
         return fail(error, "a switch would need more than the %d ports that one with planes has",
                     PLANES_MAX_CABLE_PORT);
-    for (uint8_t plane = 1; plane <= FABRIC_PLANES; plane++) {
+    for (uint8_t plane = 1; plane <= (uint8_t)FABRIC_PLANES; plane++) {
         struct link lane = {.near = plane_of(cable->near, plane),
                             .far = plane_of(cable->far, plane)};
         if (plane != lacking && builder_add_cable(generation->builder, &lane, error) < 0)

@@ -176,6 +176,7 @@ static void forget_waiter(struct waiter *waiter, enum outcome outcome, const str
 
     (void)outcome;
     (void)job;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): DL_DELETE moves the head on */
     DL_DELETE(detached->server->detached, detached);
     free(detached);
 }

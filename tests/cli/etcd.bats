@@ -108,6 +108,7 @@ keys() { ctl get --prefix --keys-only "/slurm-sharp/$1" | grep -ac . || true; }
 @test "a signal that comes while a daemon steps down does not kill it" {
     daemon_start --store etcd --log_verbosity 2
     while kill -HUP "$DAEMON" && [[ ! -e enough ]]; do sleep 0.001; done 3>&- &
+    ctl del /slurm-sharp/leader >/dev/null
     ctl put /slurm-sharp/leader another >/dev/null
     run ! grant 1 'n[1-2]'
     stands_by() { am_call held 1 '' | json_is '.error == "standby"'; }

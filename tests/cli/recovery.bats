@@ -7,6 +7,7 @@ setup() { daemon_prepare; }
 teardown() { daemon_stop; }
 
 grant() { am_call reserve "$1" "\"uid\":1,\"user\":\"u\",\"account\":\"a\",\"hosts\":\"$2\"${3:+,$3}" | json_is '.status == "granted"'; }
+# shellcheck disable=SC2016
 holders_are() { sharp_cmd jobs --json | json_is '[.jobs[].job] | sort | join(" ") == $want' --arg want "$1"; }
 
 @test "a backup is private, and has the state as it was, with the files beside it" {

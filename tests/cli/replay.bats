@@ -163,7 +163,7 @@ END
 }
 
 @test "steering gets trees that packing misses, wait gets them all, and the report says of what" {
-    sharp_cmd generate fat-tree --hosts 8 --hosts-per-leaf 4 --spines 1 --switch quantum >quantum
+    sharp_cmd generate fat-tree --hosts 8 --hosts-per-leaf 4 --spines 1 --switch=quantum >quantum
     printf '%s\n' job,submit_s,duration_s,nodes 1,0,100,2 2,1,100,2 3,2,100,2 4,3,3600,1 5,4,3600,9 >jobs.csv
     run -0 sharp_cmd replay jobs.csv --topology quantum --nodes packed --nodes steered --sharp any --sharp wait,sat --json
     assert_equal "$(jq -c '[.runs[] | [.streaming_on_all_rails.jobs, .delayed]]' <<<"$output")" '[[2,0],[2,0],[3,1],[3,1]]'

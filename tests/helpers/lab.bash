@@ -87,6 +87,7 @@ wire() {
     in_lab socat -t 20 - UNIX-CONNECT:/run/sharp-lab/sharp_am.sock <<<"$1" | grep -v '"working"'
 }
 
+# shellcheck disable=SC2016
 is_waiting() { in_lab sharp_cmd jobs --json | json_is 'any(.waiting[]?; .job == $id)' --arg id "$1"; }
 # events JOB: the kinds of its events, oldest first.
 events() { in_lab sharp_cmd history --json --job "$1" | jq -r '[.events[].event] | reverse | join(" ")'; }

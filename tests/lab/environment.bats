@@ -12,7 +12,7 @@ groups_are() { [[ $(job_json "$1" | jq -c '[.group_hosts, .spares]') == "$2" ]];
 
 quantum_lab() {
     sharp_cmd generate fat-tree --hosts 8 --hosts-per-leaf 4 --switch quantum >"$BATS_TEST_TMPDIR/fabric"
-    lab_up --topology "$BATS_TEST_TMPDIR/fabric" --hosts 'n[1-8]' "$@"
+    lab_up --topology "$BATS_TEST_TMPDIR/fabric" --hosts 'n[1-8]'
 }
 
 @test "a job that names no type streams or is refused, and one that takes any is told what it got" {

@@ -5,6 +5,7 @@ load ../helpers/lab
 
 teardown() { lab_down; }
 
+# shellcheck disable=SC2053  # the second is a pattern
 is_recorded() { [[ $(in_lab sacct --allusers -XnP --jobs="$1" --format=User,Account,State,AllocTRES) == $2 ]]; }
 pends_for() { [[ $(job_field "$1" Reason) == "$2" ]]; }
 has_used_the_licence() {

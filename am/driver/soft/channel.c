@@ -73,6 +73,7 @@ static void end_first(struct channel *channel, const char *refusal)
 {
     struct operation_item *item = channel->queue;
 
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the queue is not empty */
     DL_DELETE(channel->queue, item);
     if (channel->handlers)
         channel->handlers->operation_ends(channel, item, refusal);

@@ -224,7 +224,7 @@ void pkey_plan_presence(const struct ufm_claim *claim, enum operation operation,
     bool unfinished = tally.missing || operation == OPERATION_INSTALL;
 
     if (claim->kind == CLAIM_TENANT_PKEY)
-        plan_mirror(claim, listing, step);
+        plan_mirror(claim, listing, step); /* NOLINT(bugprone-branch-clone): the order matters */
     else if (entry && unfinished && (!claim->may_exist || tally.strangers))
         step_stop(step, ACTION_FAIL, "someone else uses PKey 0x%04x of ufm_pkey_pool", claim->pkey);
     else if (entry && tally.surplus)

@@ -133,8 +133,8 @@ TEST(a_heading_names_the_columns)
         "rack  guid  adapter  host\nr1    0x1   mlx5_2   gpu01  # spare\n",
         "\"guid\",\"host\",\"adapter\"\n\"0x1\",\"gpu01\",\"mlx5_2\"\n",
         "guid,host\n0x1,gpu01,mlx5_2:1\n",
-        "# The GUID, then the rack's host, please\n\"0x1\",\"gpu01\",\"mlx5_2\"\n0x2 # not "
-        "fitted\n",
+        ("# The GUID, then the rack's host, please\n"
+         "\"0x1\",\"gpu01\",\"mlx5_2\"\n0x2 # not fitted\n"),
         "gpu01,mlx5_2,0000:0000:0000:0001\n0x1000 Leaf of rack 1\n",
     };
 
@@ -155,8 +155,8 @@ TEST(every_guid_on_a_line_is_ignored_however_it_is_spelt)
         "02:00:00:01:00:00:10:01; 02-00-00-01-00-00-20-01\n",
         "fe80:0000:0000:0000:0200:0001:0000:1001 fe80::200:1:0:2001\n",
         "00:00:10:49:fe:80:00:00:00:00:00:00:02:00:00:01:00:00:10:01\nn2:0x0200000100002001\n",
-        "host,switch guid,port "
-        "guid\nn1,0x0200000100003001,0x0200000100001001\nn2,,0x0200000100002001\n",
+        ("host,switch guid,port guid\n"
+         "n1,0x0200000100003001,0x0200000100001001\nn2,,0x0200000100002001\n"),
     };
 
     for (size_t i = 0; i < COUNT_OF(files); i++) {

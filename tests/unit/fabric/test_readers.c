@@ -13,7 +13,8 @@
 #define ODD "odd.ibnetdiscover-g"
 
 static const char *const fixtures[] = {
-    PLAIN, "small.ibnetdiscover-g", PORTS, SUBNET, "small.old-subnet.lst", ODD, LINKS, LINKS "-l"};
+    PLAIN,       "small.ibnetdiscover-g", PORTS, SUBNET, "small.old-subnet.lst", ODD, LINKS,
+    (LINKS "-l")};
 
 TEST(every_format_gives_the_fabric_that_was_simulated)
 {

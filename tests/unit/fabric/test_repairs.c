@@ -61,7 +61,7 @@ TEST(a_whole_fabric_needs_no_repair)
 
 static bool has_cable(const struct fabric *fabric, json_object *port)
 {
-    uint64_t guid, peer;
+    uint64_t guid = 0, peer = 0;
 
     assert_true(guid_parse(json_get_text(port, "guid", ""), &guid) &&
                 guid_parse(json_get_text(port, "peer_guid", ""), &peer));
