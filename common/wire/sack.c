@@ -267,8 +267,9 @@ json_object *reply_decrypt(const struct reply_key *key, const char *text, struct
     CMS_ContentInfo *sealed = in ? PEM_read_bio_CMS(in, NULL, NULL, (char *)"") : NULL;
     const char *plain = NULL;
 
-    if (key && sealed && out &&
-        CMS_decrypt(sealed, key->pair, key->certificate, NULL, out, CMS_BINARY))
+    /* The reply has one reader, so no certificate is needed to find it. OpenSSL 3.6 finds none by
+     * ours. */
+    if (key && sealed && out && CMS_decrypt(sealed, key->pair, NULL, NULL, out, CMS_BINARY))
         plain = text_of(out);
     json_object *reply = plain ? json_parse_object(plain, strlen(plain), error) : NULL;
     if (!plain)
