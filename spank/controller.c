@@ -210,3 +210,8 @@ void controller_notify(uint32_t id, char *text)
     start_libslurm();
     slurm_notify_job(id, text);
 }
+
+bool controller_lets_prolog_wait(const struct slurm_job *job)
+{
+    return !SLURM_IS_AT_LEAST(26, 5) || !job->is_batch || job->is_component;
+}

@@ -71,5 +71,11 @@ int controller_sort_by_rank(const char *partition, struct strlist *nodes, struct
 /* The account tree and the limits on the licence sharp, for "set_accounts". NULL on failure. */
 json_object *controller_accounts(struct error *error);
 int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct error *error);
+/*
+ * From 26.05, a reconfigure kills a running prolog, and may lose the launch of its batch script.
+ * The job then holds its nodes and runs nothing. So there a batch job waits in its batch step,
+ * which cannot speak for a heterogeneous job's other components.
+ */
+bool controller_lets_prolog_wait(const struct slurm_job *job);
 
 #endif

@@ -137,7 +137,7 @@ static void try_reserve(const struct site *site, const struct slurm_job *job,
 }
 
 static void reserve(const struct site *site, const struct slurm_job *job, const struct words *words,
-                    json_object *request, struct verdict *verdict)
+                    json_object *request, bool waits_here, struct verdict *verdict)
 {
     struct strlist holders = {0};
     struct reconciled found = {0};
@@ -148,6 +148,10 @@ static void reserve(const struct site *site, const struct slurm_job *job, const 
         reconcile(site, job->cluster, &holders, &found, NULL);
         if (wait_ms)
             record(site, job, verdict, FATE_WAITS, comment_attempts(job->comment));
+    }
+    if (verdict->provisional && wait_ms && !waits_here) {
+        *verdict = (struct verdict){.status = VERDICT_NONE};
+    } else if (verdict->provisional) {
         json_put_bool(request, "provisional", false);
         json_put_bool(request, "holder_is_suspended", found.any_suspended);
         json_put_int(request, "wait_ms", wait_ms);
@@ -158,7 +162,7 @@ static void reserve(const struct site *site, const struct slurm_job *job, const 
 }
 
 void job_reserve(const struct site *site, const struct slurm_job *job, const struct words *asked,
-                 int64_t stamp, struct verdict *verdict)
+                 int64_t stamp, bool waits_here, struct verdict *verdict)
 {
     struct words words = *asked;
     struct error error;
@@ -166,7 +170,7 @@ void job_reserve(const struct site *site, const struct slurm_job *job, const str
     words_apply_default_type(&words, (enum tree_type)site->default_type);
     json_object *request = reserve_request(site, job, &words, stamp, &error);
     if (request)
-        reserve(site, job, &words, request, verdict);
+        reserve(site, job, &words, request, waits_here, verdict);
     else
         verdict_set_unavailable(verdict, "%s", error.text);
 }
@@ -219,7 +223,7 @@ int jobs_relearn(const struct site *site, const char *cluster, struct error *err
         json_object *request = reserve_request(site, &job, &words, stamp, error);
         json_put_bool(request, "relearned", true);
         if (request)
-            reserve(site, &job, &words, request, &verdict);
+            reserve(site, &job, &words, request, true, &verdict);
         if (!request || verdict.status == VERDICT_UNAVAILABLE)
             result = request ? fail(error, "%s", verdict.message) : -1;
     }
@@ -288,7 +292,7 @@ static int reserve_found(const struct site *site, const struct slurm_job *job, i
         return fail(error, "job %u belongs to another user", job->id);
     if (!job->holds_nodes)
         return fail(error, "Slurm is not running job %u", job->id);
-    job_reserve(site, job, words, stamp, &verdict);
+    job_reserve(site, job, words, stamp, true, &verdict);
     /* A second try, with other words or after a shrink, is not the job's verdict. */
     if (!verdict.conflict)
         record(site, job, &verdict, FATE_RUNS, comment_attempts(job->comment));

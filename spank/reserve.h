@@ -5,9 +5,12 @@
 #include "spank/controller.h"
 #include "spank/verdict.h"
 
-/* A refusal that other jobs cause is checked against slurmctld, since they may have ended. */
+/*
+ * A refusal that other jobs cause is checked against slurmctld, since they may have ended. Without
+ * `waits_here`, a job that has to wait gets VERDICT_NONE, and its first step asks again.
+ */
 void job_reserve(const struct site *site, const struct slurm_job *job, const struct words *words,
-                 int64_t stamp, struct verdict *verdict);
+                 int64_t stamp, bool waits_here, struct verdict *verdict);
 /*
  * Tells a sharp_am that has a new state about the grants that running jobs have on record, and then
  * about the accounts, which is how it knows that it has heard all.

@@ -86,7 +86,7 @@ int run_prolog(const struct site *site, int64_t stamp)
         known.user = job.user;
         job = known;
     }
-    job_reserve(site, &job, &ask.words, stamp, &verdict);
+    job_reserve(site, &job, &ask.words, stamp, controller_lets_prolog_wait(&job), &verdict);
     job_list_free(&list);
     if (verdict.status == VERDICT_UNAVAILABLE)
         log_warning("job %u: %s", job.id, verdict.message);
