@@ -233,7 +233,8 @@ static int add_ports(const struct reading *reading, struct builder *builder, str
 {
     bool has_cables = false;
 
-    for (const struct port *port = reading->ports; port < reading->ports + reading->count; port++) {
+    for (size_t i = 0; i < reading->count; i++) {
+        const struct port *port = &reading->ports[i];
         has_cables |= port->far.port != 0;
         if (!port->far.port || !port->is_active)
             continue;
