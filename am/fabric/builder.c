@@ -115,8 +115,8 @@ static size_t find_runs(const struct builder *builder, struct run *runs)
 {
     size_t count = 0;
 
-    for (const struct link *link = builder->links; link < builder->links + builder->link_count;
-         link++) {
+    for (size_t i = 0; i < builder->link_count; i++) {
+        const struct link *link = &builder->links[i];
         if (!count || link->near.node_guid != link[-1].near.node_guid ||
             link->near.port != link[-1].near.port + 1)
             runs[count++].first = link;
