@@ -98,6 +98,14 @@ static unsigned least_trees_at(const struct order *order, uint32_t terminal, boo
     return total > spare * most ? total - spare * most : 0;
 }
 
+static void tally_rail(uint32_t *tally, const struct rail *rail, unsigned groups, bool leaving)
+{
+    for (const struct demand *demand = rail->demands; demand < rail->demands + groups; demand++)
+        for (uint32_t i = 0; i < demand->terminal_count; i++)
+            if (demand->terminals[i] != FABRIC_NONE && (!leaving || demand->terminal_count > 1))
+                tally[demand->terminals[i]]++;
+}
+
 /*
  * A members' switch with room, or free cables, for fewer trees than the job needs there whichever
  * rails it takes; or FABRIC_NONE.
@@ -105,16 +113,24 @@ static unsigned least_trees_at(const struct order *order, uint32_t terminal, boo
 static uint32_t find_crowded(const struct order *order, bool for_cables, unsigned *needed)
 {
     const struct search *search = &order->allocator->search;
+    const struct fabric *fabric = order->allocator->fabric;
+    uint32_t crowded = FABRIC_NONE;
 
-    for (uint32_t i = 0; i < order->allocator->fabric->switch_count; i++) {
+    /* The exact count reads every tree, so it is made only where all rails together are too many.
+     */
+    for (unsigned i = 0; i < order->choice.count; i++)
+        tally_rail(search->tally, order->choice.rails[i], order->choice.groups, for_cables);
+    for (uint32_t i = 0; i < fabric->switch_count && crowded == FABRIC_NONE; i++) {
+        if (search->tally[i] == 0 || search_is_interrupted(search))
+            continue;
         unsigned left = for_cables ? search->capacity->loads[i].free_cables
                                    : capacity_room(search->capacity, search->type, i);
-        if (order->allocator->fabric->switches[i].adapter_count > 0 &&
-            left < order->wanted * order->groups &&
+        if (left < search->tally[i] && left < order->wanted * order->groups &&
             (*needed = least_trees_at(order, i, for_cables)) > left)
-            return i;
+            crowded = i;
     }
-    return FABRIC_NONE;
+    memset(search->tally, 0, fabric->switch_count * sizeof *search->tally);
+    return crowded;
 }
 
 /* Where trees compete, the holders are the jobs on the routes that an idle fabric would give. */

@@ -455,7 +455,7 @@ int order_shortlist(struct order *order, enum tree_type type, enum view view)
     if (order->measured != type && (order->measured == TREE_ANY || !allocator->graph.all_stream)) {
         order->measured = TREE_ANY;
         for (size_t i = 0; i < (size_t)order->rail_count * order->groups; i++)
-            if (search_measure(search, &order->demands[i]) < 0)
+            if (search_is_interrupted(search) || search_measure(search, &order->demands[i]) < 0)
                 return -1;
         order->measured = type;
     }

@@ -36,7 +36,10 @@ enum reason order_init(struct order *order, struct allocator *allocator,
                        const struct alloc_request *request, struct error *error);
 void order_free(struct order *order);
 
-/* Points the search at the view, and fills order->choice with the rails worth a search in it. */
+/*
+ * Points the search at the view, and fills order->choice with the rails worth a search in it.
+ * Returns -1 when out of memory or interrupted.
+ */
 int order_shortlist(struct order *order, enum tree_type type, enum view view);
 /* The same, and then chooses order->wanted of them. */
 enum search_result order_solve(struct order *order, enum tree_type type, enum view view);

@@ -239,7 +239,7 @@ static void hide_bundles(struct search *search, const struct demand *demand, boo
 
 bool search_route(struct search *search, struct demand *demand)
 {
-    if (atomic_load_explicit(&search->interrupted, memory_order_relaxed))
+    if (search_is_interrupted(search))
         return false;
     bitset_copy(search->allowed, search->capacity->roomy[search->type], search->graph->words);
     for (size_t i = 0; i < search->ban_count; i++)

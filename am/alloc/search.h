@@ -58,6 +58,11 @@ struct search {
     const uint64_t **rim; /* room for a row of the matrix for each switch */
 };
 
+static inline bool search_is_interrupted(const struct search *search)
+{
+    return atomic_load_explicit(&search->interrupted, memory_order_relaxed);
+}
+
 /* -1 when out of memory; call search_free even then. */
 int search_init(struct search *search, struct graph *graph, const struct settings *settings);
 void search_free(struct search *search);

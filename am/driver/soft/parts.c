@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "am/driver/soft/private.h"
+#include "am/fabric/array.h"
 #include "common/soft/frame.h"
 
 static json_object *neighbour(uint64_t guid, unsigned port, bool is_switch)
@@ -15,22 +16,40 @@ static json_object *neighbour(uint64_t guid, unsigned port, bool is_switch)
     return json;
 }
 
-static json_object *children_of(const struct fabric *fabric, const struct tree *tree, uint64_t node)
+static int compare_parts(const void *left, const void *right)
 {
-    json_object *children = json_object_new_array();
+    const struct tree_part *a = left, *b = right;
 
+    return a->group != b->group ? order_of(a->group, b->group)
+           : a->rail != b->rail ? order_of(a->rail, b->rail)
+                                : order_of(a->node, b->node);
+}
+
+static const struct tree_part *find_part(const struct part_list *parts, const struct tree_part *key)
+{
+    return bsearch(key, parts->sorted, parts->count, sizeof *key, compare_parts);
+}
+
+static void add_child(const struct part_list *parts, const struct tree *tree, uint64_t node,
+                      json_object *child)
+{
+    const struct tree_part *part = find_part(
+        parts, &(struct tree_part){.node = node, .group = tree->group, .rail = tree->rail});
+
+    json_push(part ? json_get(part->set, "children", json_type_array) : NULL, child);
+}
+
+static void add_children(const struct part_list *parts, const struct fabric *fabric,
+                         const struct tree *tree)
+{
     for (uint32_t i = 0; i < tree->member_count; i++) {
         uint64_t guid = tree->members[i].guid;
-        if (tree->members[i].switch_guid != node)
-            continue;
         uint32_t adapter = fabric_find_adapter(fabric, guid);
         unsigned port = adapter == FABRIC_NONE ? 0 : fabric->adapters[adapter].switch_port;
-        json_push(children, neighbour(guid, port, false));
+        add_child(parts, tree, tree->members[i].switch_guid, neighbour(guid, port, false));
     }
-    for (uint32_t i = 0; i < tree->link_count; i++)
-        if (tree->links[i].parent == node)
-            json_push(children, neighbour(tree->links[i].child, tree->links[i].parent_port, true));
-    return children;
+    for (const struct tree_link *link = tree->links; link < tree->links + tree->link_count; link++)
+        add_child(parts, tree, link->parent, neighbour(link->child, link->parent_port, true));
 }
 
 static json_object *operation_on(const char *verb, const char *tree, uint64_t node)
@@ -66,12 +85,16 @@ static struct tree_part describe(const struct soft *soft, const struct driver_gr
     char name[FRAME_TREE_NAME_SIZE];
 
     tree_name(name, grant->id, tree->group, tree->rail);
-    struct tree_part part = {directory_find(soft, node), operation_on("set", name, node),
-                             operation_on("drop", name, node)};
+    struct tree_part part = {directory_find(soft, node),
+                             operation_on("set", name, node),
+                             operation_on("drop", name, node),
+                             node,
+                             tree->group,
+                             tree->rail};
     json_put_text(part.set, "key", grant->key);
     json_put_int(part.set, "id", tree->id);
     put_quota(part.set, soft, node, grant->placement->type == TREE_SAT);
-    json_put(part.set, "children", children_of(core_fabric(soft->driver.core), tree, node));
+    json_put(part.set, "children", json_object_new_array());
     if (up) {
         const struct channel *above = directory_find(soft, up->parent);
         json_object *parent = neighbour(up->parent, up->child_port, true);
@@ -90,15 +113,19 @@ int parts_describe(const struct soft *soft, const struct driver_grant *grant,
 
     for (const struct tree *tree = placement->trees; tree < end; tree++)
         count += tree->link_count + 1;
-    *parts = (struct part_list){calloc(count, sizeof *parts->items), 0};
-    bool whole = parts->items != NULL;
-    for (const struct tree *tree = placement->trees; tree < end; tree++) {
-        for (uint32_t i = 0; whole && i <= tree->link_count; i++) {
-            struct tree_part *part = &parts->items[parts->count++];
-            *part = describe(soft, grant, tree, i ? &tree->links[i - 1] : NULL);
-            whole = json_is_whole(part->set) && json_is_whole(part->drop);
-        }
-    }
+    *parts = (struct part_list){.items = calloc(count, sizeof *parts->items),
+                                .sorted = calloc(count, sizeof *parts->sorted)};
+    bool whole = parts->items && parts->sorted;
+    for (const struct tree *tree = placement->trees; whole && tree < end; tree++)
+        for (uint32_t i = 0; i <= tree->link_count; i++, parts->count++)
+            parts->sorted[parts->count] = parts->items[parts->count] =
+                describe(soft, grant, tree, i ? &tree->links[i - 1] : NULL);
+    array_sort(parts->sorted, parts->count, sizeof *parts->sorted, compare_parts);
+    for (const struct tree *tree = placement->trees; whole && tree < end; tree++)
+        add_children(parts, core_fabric(soft->driver.core), tree);
+    for (const struct tree_part *at = parts->items; whole && at < parts->items + parts->count; at++)
+        whole = json_is_whole(at->set) && json_is_whole(at->drop) &&
+                json_is_whole(json_get(at->set, "children", json_type_array));
     if (!whole)
         parts_free(parts);
     return whole ? 0 : -1;
@@ -112,10 +139,9 @@ static bool agree_on(const struct tree_part *a, const struct tree_part *b, const
 
 bool parts_keep(const struct part_list *parts, const struct tree_part *part)
 {
-    for (const struct tree_part *at = parts->items; at < parts->items + parts->count; at++)
-        if (agree_on(at, part, "node") && agree_on(at, part, "tree"))
-            return agree_on(at, part, "id") && agree_on(at, part, "parent");
-    return false;
+    const struct tree_part *twin = find_part(parts, part);
+
+    return twin && agree_on(twin, part, "id") && agree_on(twin, part, "parent");
 }
 
 void parts_free(struct part_list *parts)
@@ -125,5 +151,6 @@ void parts_free(struct part_list *parts)
         json_object_put(parts->items[i].drop);
     }
     free(parts->items);
+    free(parts->sorted);
     *parts = (struct part_list){0};
 }

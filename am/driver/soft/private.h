@@ -34,11 +34,14 @@ struct soft {
 struct tree_part {
     struct channel *channel;
     json_object *set, *drop; /* the operations */
+    uint64_t node;
+    unsigned group, rail;
 };
 
 struct part_list {
     struct tree_part *items;
     size_t count;
+    struct tree_part *sorted; /* copies to look up by tree and node, which own nothing */
 };
 
 struct soft_grant {
