@@ -78,10 +78,9 @@ json_object *json_new_texts(const struct strlist *texts)
 
 json_object *json_new_guid(uint64_t guid)
 {
-    char text[20];
+    char text[GUID_SIZE];
 
-    snprintf(text, sizeof text, GUID_FORMAT, guid);
-    return json_object_new_string(text);
+    return json_object_new_string(guid_format(guid, text));
 }
 
 void json_put_text(json_object *object, const char *key, const char *text)

@@ -1,6 +1,7 @@
 #include "common/number.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,4 +56,11 @@ void hex_format(const unsigned char *bytes, size_t count, char *text)
         *text++ = "0123456789abcdef"[bytes[i] & 15];
     }
     *text = '\0';
+}
+
+const char *guid_format(uint64_t guid, char text[GUID_SIZE])
+{
+    guid = htobe64(guid);
+    hex_format((const unsigned char *)&guid, sizeof guid, stpcpy(text, "0x"));
+    return text;
 }

@@ -17,5 +17,10 @@ bool boolean_parse(const char *text, bool *value);
 void hex_format(const unsigned char *bytes, size_t count, char *text);
 
 #define GUID_FORMAT "0x%016" PRIx64
+enum {
+    GUID_SIZE = 19
+};
+/* As GUID_FORMAT, for lists of 100,000 where printf would hold up the loop. Returns the text. */
+const char *guid_format(uint64_t guid, char text[GUID_SIZE]);
 
 #endif

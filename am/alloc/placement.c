@@ -147,11 +147,11 @@ enum {
 
 static json_object *stored_member(const struct tree_member *member)
 {
-    char text[FIELDS_SIZE];
+    char text[FIELDS_SIZE], guid[GUID_SIZE], switch_guid[GUID_SIZE];
 
-    snprintf(text, sizeof text, GUID_FORMAT " " GUID_FORMAT " %" PRId64 " %s", member->guid,
-             member->switch_guid, member->host == PLACEMENT_NO_HOST ? -1 : (int64_t)member->host,
-             member->hca);
+    snprintf(text, sizeof text, "%s %s %" PRId64 " %s", guid_format(member->guid, guid),
+             guid_format(member->switch_guid, switch_guid),
+             member->host == PLACEMENT_NO_HOST ? -1 : (int64_t)member->host, member->hca);
     return json_new_text(text);
 }
 

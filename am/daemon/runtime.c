@@ -1,12 +1,14 @@
 #include "am/daemon/runtime.h"
 
+#include <malloc.h>
 #include <sys/random.h>
 
 #include "am/loop/timer.h"
 #include "common/clock.h"
 
 enum {
-    CARE_MS = 1000
+    CARE_MS = 1000,
+    LONG_SEARCH_MS = 500,
 };
 
 static int64_t steady_ms(struct timekeeper *self)
@@ -126,8 +128,12 @@ void runtime_back_up(struct runtime *runtime, struct completion *completion)
 static void search(struct task *task)
 {
     struct runtime *runtime = CONTAINER_OF(task, struct runtime, search.task);
+    int64_t started = clock_steady_ms();
 
     runtime->search.work(runtime->search.context);
+    /* A long search has used much memory, which the C library would keep for this thread. */
+    if (clock_steady_ms() - started >= LONG_SEARCH_MS)
+        malloc_trim(0);
     sem_post(&runtime->search.has_worked);
 }
 

@@ -131,6 +131,7 @@ static void look(struct task *task)
 
     live->result = source_look(live->source, live->cancel_fd, &live->look, &live->error);
     live->save_result = source_save(live->source, &live->save_error);
+    source_compact(live->source);
 }
 
 /* A change seldom shows whole in the look that first meets it, and is to be told only once. */
@@ -227,6 +228,7 @@ int live_start(struct live *live, struct error *error)
     if (live->settings->fabric_update_interval)
         look_after(live, 1000 * live->settings->fabric_update_interval);
     live->save_result = source_save(live->source, &live->save_error);
+    source_compact(live->source);
     note_outcome(live);
     return announcer_start(&live->announcer, live->base, live->core, live->worker, live->cancel_fd,
                            error);

@@ -1,6 +1,7 @@
 #include "am/live/source.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -163,6 +164,13 @@ static int look_at_file(struct source *source, uint64_t stamp, struct look *look
     return result;
 }
 
+static struct fabric *believed_fabric(struct source *source, struct error *error)
+{
+    struct builder *believed = tracker_believed(&source->tracker, error);
+
+    return believed ? builder_finish(believed, source->settings, error) : NULL;
+}
+
 int source_look(struct source *source, int cancel_fd, struct look *look, struct error *error)
 {
     uint64_t stamp = stamp_files(source->settings);
@@ -181,7 +189,7 @@ int source_look(struct source *source, int cancel_fd, struct look *look, struct 
     look->newly_held = source->news.newly_held;
     if (!source->is_owed && stamp == source->stamp_read)
         return 0;
-    if (!(look->fabric = builder_finish(&source->tracker.believed, source->settings, error)))
+    if (!(look->fabric = believed_fabric(source, error)))
         return -1;
     source->is_owed = false;
     source->stamp_read = stamp;
@@ -215,7 +223,7 @@ static struct fabric *recall(struct source *source)
     if (path && textfile_open(&file, path, &ignored) == 0) {
         if (survey_read(&survey, file.text, file.length, &ignored) == 0 &&
             track(source, &survey, &ignored) == 0)
-            fabric = builder_finish(&source->tracker.believed, source->settings, &ignored);
+            fabric = believed_fabric(source, &ignored);
         textfile_close(&file);
     }
     survey_free(&survey);
@@ -228,7 +236,8 @@ int source_save(struct source *source, struct error *error)
     if (!is_discovered(source) || source->is_saved)
         return 0;
     char *path = saved_path(source->settings);
-    char *text = survey_write(&(struct survey){.builder = source->tracker.believed}, error);
+    const struct builder *believed = tracker_believed(&source->tracker, error);
+    char *text = believed ? survey_write(&(struct survey){.builder = *believed}, error) : NULL;
     int result =
         path && text ? whole_file_write(path, text, strlen(text), 0600, error) : fail_memory(error);
 
@@ -236,6 +245,15 @@ int source_save(struct source *source, struct error *error)
     free(path);
     free(text);
     return result;
+}
+
+void source_compact(struct source *source)
+{
+    if (!source->tracker.believed.links)
+        return;
+    tracker_compact(&source->tracker);
+    /* The C library would keep what reading the fabric took. */
+    malloc_trim(0);
 }
 
 struct source *source_open(const struct settings *settings, struct look *first,

@@ -36,6 +36,8 @@ void source_repeat(struct source *source);
 /* Saves a discovered fabric in persistent_dir, unless it is there already. */
 int source_save(struct source *source, struct error *error);
 /* NULL is allowed. */
+/* Gives back the memory that only a look needs. */
+void source_compact(struct source *source);
 void source_close(struct source *source);
 
 #endif

@@ -200,9 +200,9 @@ static int build(const struct round *round, struct builder *builder, struct erro
     return result < 0 ? -1 : builder_check(builder, error);
 }
 
-static bool are_alike(const struct builder *a, const struct builder *b)
+static bool have_same_nodes(const struct builder *a, const struct builder *b)
 {
-    if (a->node_count != b->node_count || a->link_count != b->link_count)
+    if (a->node_count != b->node_count)
         return false;
     for (size_t i = 0; i < a->node_count; i++) {
         const struct node *x = &a->nodes[i], *y = &b->nodes[i];
@@ -210,14 +210,30 @@ static bool are_alike(const struct builder *a, const struct builder *b)
             x->system_guid != y->system_guid || strcmp(x->description, y->description))
             return false;
     }
-    for (size_t i = 0; i < a->link_count; i++) {
-        const struct link *x = &a->links[i], *y = &b->links[i];
-        if (compare_ends(&x->near, &y->near) || compare_ends(&x->far, &y->far) ||
-            x->near.port_guid != y->near.port_guid ||
-            x->near.runs_subnet_manager != y->near.runs_subnet_manager)
+    return true;
+}
+
+static bool is_same_end(const struct link_end *a, const struct link_end *b)
+{
+    return !compare_ends(a, b) && a->port_guid == b->port_guid &&
+           a->runs_subnet_manager == b->runs_subnet_manager;
+}
+
+static bool believes_same_cables(const struct round *round)
+{
+    const struct tracker *tracker = round->tracker;
+
+    for (size_t i = 0, j = 0;; i++, j++) {
+        while (i < round->count && !round->cables[i].believed)
+            i++;
+        while (j < tracker->cable_count && !tracker->cables[j].believed)
+            j++;
+        if (i == round->count || j == tracker->cable_count)
+            return i == round->count && j == tracker->cable_count;
+        const struct link *now = &round->cables[i].link, *before = &tracker->cables[j].link;
+        if (!is_same_end(&now->near, &before->near) || !is_same_end(&now->far, &before->far))
             return false;
     }
-    return true;
 }
 
 int tracker_take(struct tracker *tracker, const struct survey *survey, bool is_certain,
@@ -237,12 +253,36 @@ int tracker_take(struct tracker *tracker, const struct survey *survey, bool is_c
         return -1;
     }
     *news = round.news;
-    news->changed = !are_alike(&believed, &tracker->believed);
+    news->changed =
+        !have_same_nodes(&believed, &tracker->believed) || !believes_same_cables(&round);
     tracker_free(tracker);
     tracker->believed = believed;
     tracker->cables = round.cables;
     tracker->cable_count = round.count;
     return 0;
+}
+
+void tracker_compact(struct tracker *tracker)
+{
+    free(tracker->believed.links);
+    tracker->believed.links = NULL;
+    tracker->believed.link_count = tracker->believed.link_capacity = 0;
+}
+
+struct builder *tracker_believed(struct tracker *tracker, struct error *error)
+{
+    struct builder *believed = &tracker->believed;
+    int result = 0;
+
+    if (believed->links)
+        return believed;
+    for (size_t i = 0; i < tracker->cable_count && result == 0; i++)
+        if (tracker->cables[i].believed)
+            result = builder_add_cable(believed, &tracker->cables[i].link, error);
+    if (result == 0 && builder_check(believed, error) == 0)
+        return believed;
+    tracker_compact(tracker);
+    return NULL;
 }
 
 void tracker_free(struct tracker *tracker)

@@ -22,7 +22,7 @@ struct tracker_news {
 /* Zero, with the settings, knows nothing. */
 struct tracker {
     const struct settings *settings;
-    struct builder believed; /* checked, once a survey has been taken */
+    struct builder believed; /* checked after a survey; only its nodes once it is compacted */
     struct tracked_cable *cables;
     size_t cable_count;
 };
@@ -33,6 +33,10 @@ struct tracker {
  */
 int tracker_take(struct tracker *tracker, const struct survey *survey, bool is_certain,
                  int64_t now_ms, struct tracker_news *news, struct error *error);
+/* Frees the believed links, which on a large fabric are a third of the daemon's memory. */
+void tracker_compact(struct tracker *tracker);
+/* `believed`, with its links made again if need be. NULL when out of memory. */
+struct builder *tracker_believed(struct tracker *tracker, struct error *error);
 void tracker_free(struct tracker *tracker);
 
 #endif

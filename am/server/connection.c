@@ -152,8 +152,8 @@ static void connection_send(struct connection *connection, json_object *message)
 
     connection->state = WRITING;
     /* A stream that was made when memory was short does not start writing by itself. */
-    if (text && evbuffer_add_printf(output, "%s\n", text) >= 0 &&
-        bufferevent_enable(connection->stream, EV_WRITE) == 0)
+    if (text && evbuffer_add(output, text, strlen(text)) == 0 &&
+        evbuffer_add(output, "\n", 1) == 0 && bufferevent_enable(connection->stream, EV_WRITE) == 0)
         set_timer(connection, IDLE_MS);
     else
         set_timer(connection, 0); /* closes it, outside the caller's stack */

@@ -67,7 +67,10 @@ static void show(const char *cables, bool is_certain, int64_t seconds)
 static size_t see(const char *cables, int64_t seconds)
 {
     show(cables, false, seconds);
-    return tracker.believed.link_count / 2;
+    size_t links = tracker.believed.link_count;
+    tracker_compact(&tracker);
+    assert_int_equal(tracker_believed(&tracker, NULL)->link_count, links);
+    return links / 2;
 }
 
 TEST(the_same_survey_again_is_no_change)
