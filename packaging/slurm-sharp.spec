@@ -118,6 +118,8 @@ rm %{buildroot}%{_datadir}/%{name}/slurm-conf/*.service
 # The plugin and sharp_slurm are reached through alternatives.
 rm %{buildroot}%{_sbindir}/sharp_slurm
 sed -i 's|/slurm-%{slurm_release}/|/|' %{buildroot}%{_datadir}/%{name}/slurm-conf/plugstack.conf
+# Slurm stops if a directory of PluginDir is missing, so this one outlives the scheduler plugin.
+mkdir -p %{buildroot}%{steer_dir}
 
 %check
 %make_build check
@@ -164,6 +166,8 @@ fi
 %{_sbindir}/sharp_hook
 %{_unitdir}/slurm-sharp-watch.service
 %{_datadir}/bash-completion/completions/*
+%dir %{_libdir}/%{name}
+%dir %{steer_dir}
 %dir %{_datadir}/%{name}
 %{_datadir}/%{name}/*.*
 %{_datadir}/%{name}/slurm-conf
@@ -183,12 +187,13 @@ fi
 
 %files plugin-%{slurm_release}
 %dir %{_libdir}/%{name}
+%dir %{steer_dir}
 %{plugin_dir}
 
 %if %{defined slurm_source}
 %files steer
 %license steer/COPYING
-%{steer_dir}
+%{steer_dir}/*
 %endif
 
 %files lab
