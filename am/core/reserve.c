@@ -219,12 +219,18 @@ static void repeat(struct job *job, const struct job_facts *facts, struct waiter
         job_announce_verdict(job);
 }
 
-/* Whether Slurm has used the id again, as it does after losing its state. */
+/*
+ * Whether Slurm has used the id again, as it does after losing its state. A requeue also changes
+ * the time of submission, but raises the restart count with it.
+ */
 static bool is_another_job(const struct job_facts *fresh, const struct job_facts *known)
 {
-    return fresh->uid != known->uid ||
-           (fresh->submitted && known->submitted && fresh->submitted != known->submitted &&
-            fresh->restart == 0);
+    if (fresh->uid != known->uid)
+        return true;
+    if (!fresh->submitted || !known->submitted || fresh->submitted == known->submitted)
+        return false;
+    return fresh->restart == 0 ||
+           (fresh->submitted > known->submitted && fresh->restart <= known->restart);
 }
 
 /* A requeue raises the restart count. */
@@ -244,6 +250,9 @@ static bool replaces(const struct job *job, const struct job_facts *fresh)
 /* Whether the run has been released already. Stamps decide, unless the clock was put back. */
 static bool is_late(const struct job *job, const struct job_facts *facts)
 {
+    if (job->run && facts->submitted && facts->submitted == job->run->facts.submitted &&
+        facts->restart == job->run->facts.restart)
+        return false; /* it is the one that holds the job now */
     if (job->released_restart >= 0 && facts->restart > job->released_restart)
         return false;
     if (core_is_from_the_future(job->core, job->released_stamp) &&

@@ -83,6 +83,21 @@ at() { ask "$(message "$2" "$3" $((${EPOCHREALTIME/[.,]/} + $1 * 1000000)) "${4-
     assert_equal "$(at -600 reserve 1 'restart: 1, words: "required"')" granted
 }
 
+@test "a requeued job's two prologs may arrive in either order, after the clock is put back" {
+    start_with_clock
+    grant 1 'n[1-2]'
+    echo -10m >clock
+    assert_equal "$(at -600 reserve 1 'restart: 1, submitted: 5')" granted
+    assert_equal "$(at -602 reserve 1 'restart: 1, submitted: 5')" granted
+}
+
+@test "a job that gets a used id is granted, also if it was requeued less often than the old one" {
+    daemon_start
+    assert_equal "$(at -2 reserve 1 'restart: 2, submitted: 5')" granted
+    assert_equal "$(at 0 reserve 1 'restart: 1, submitted: 9, hosts: "n[3-4]"')" granted
+    sharp_cmd jobs --json | json_is '[.jobs[].hosts] == ["n[3-4]"]'
+}
+
 @test "an account of 300 characters is a bad request, and no name reaches the log raw" {
     daemon_start
     assert_equal "$(at 0 reserve 1 "account: \"$(printf 'a%.0s' {1..300})\"")" bad_request
