@@ -189,5 +189,5 @@ const columnsOf = (page, id, ...headings) => page.$$eval(`#${id} tbody tr`, (row
 
 module.exports = {
   TOKEN, HOSTILE, run, publicFile, needs, scratch, eventually, hostileFabric, startUfm, startEtcd, startDaemon,
-  openPage, signIn, openSignedIn, sidewaysScrollers, screenshot, rowsOf, columnsOf,
+  freePort, openPage, signIn, openSignedIn, sidewaysScrollers, screenshot, rowsOf, columnsOf,
 };

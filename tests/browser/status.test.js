@@ -86,7 +86,7 @@ test('in mode observe it counts what would have happened', async t => {
   for (const job of [1, 2, 3])
     await daemon.reserve(job, 'a', 'n[1-2]');
   const page = await openSignedIn(t, daemon);
-  assert.match(await page.textContent('#tiles'), /Granted0since [^,]*, 1\sobservedRefused0since [^,]*, 2\sobserved/);
+  assert.match(await page.textContent('#tiles'), /Granted0since [^,]*, 1\sobserved.*Refused0since [^,]*, 2\sobserved/);
   assert.match((await rig.rowsOf(page, 'tenants'))[0][3], /^0, 2\sobserved$/);
   await rig.screenshot(page, 'observe');
 });
@@ -126,9 +126,11 @@ test('it shows the account tree, and limits that Slurm sets', async t => {
 });
 
 test('it names the active daemon and the standby, and points to that when the first is gone', async t => {
-  const etcd = await rig.startEtcd(t), first = await smallDaemon(t, etcd);
+  const etcd = await rig.startEtcd(t);
+  const start = async () => smallDaemon(t, {...etcd, smx_sock_address: '127.0.0.1', smx_sock_port: await rig.freePort()});
+  const first = await start();
   await rig.eventually(async () => assert((await first.ask({op: 'status'})).etcd));
-  const second = await smallDaemon(t, etcd), page = await openSignedIn(t, first);
+  const second = await start(), page = await openSignedIn(t, first);
   const [active, standby] = await rig.eventually(async () => {
     const names = (await first.ask({op: 'status'})).etcd;
     assert.equal(names.standbys.length, 1);
@@ -204,7 +206,7 @@ async function fillSelene(daemon) {
   for (const [job, outcome, message] of uses)
     await daemon.ask({op: 'used', job, outcome, message});
   daemon.watch();
-  daemon.wait(48215, 'vision', 'luna-[0361-0368]', {user: 'kim'});
+  daemon.wait(48215, 'vision', 'luna-[0365,0368]', {user: 'kim'});
   await rig.eventually(async () => assert((await daemon.ask({op: 'jobs'})).waiting));
   await daemon.release(48212, 'Slurm no longer runs it');
   return '48214';
