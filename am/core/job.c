@@ -169,6 +169,24 @@ void core_release(struct core *core, struct job_name name, int64_t stamp, const 
     core_release_run(core, name, stamp, -1, cause, waiter);
 }
 
+/* Keeps the latest release. Of two with a step of the clock between them, the earlier looks later.
+ */
+static void remember_release(struct job *job, int64_t stamp, int64_t restart)
+{
+    bool is_ahead = core_is_from_the_future(job->core, stamp);
+    bool known_is_ahead = core_is_from_the_future(job->core, job->released_stamp);
+
+    if (is_ahead && !known_is_ahead && restart >= 0 && restart <= job->released_restart)
+        return;
+    if (known_is_ahead && !is_ahead)
+        job->released_stamp = 0;
+    if (stamp > job->released_stamp ||
+        (restart > job->released_restart && job->released_restart >= 0))
+        job->released_restart = restart;
+    if (stamp > job->released_stamp)
+        job->released_stamp = stamp;
+}
+
 void core_release_run(struct core *core, struct job_name name, int64_t stamp, int64_t restart,
                       const char *cause, struct waiter *waiter)
 {
@@ -179,13 +197,7 @@ void core_release_run(struct core *core, struct job_name name, int64_t stamp, in
             waiter->done(waiter, OUTCOME_NO_MEMORY, NULL);
         return;
     }
-    if (core_is_from_the_future(core, job->released_stamp) && !core_is_from_the_future(core, stamp))
-        job->released_stamp = 0; /* the clock was put back */
-    if (stamp > job->released_stamp ||
-        (restart > job->released_restart && job->released_restart >= 0))
-        job->released_restart = restart;
-    if (stamp > job->released_stamp)
-        job->released_stamp = stamp;
+    remember_release(job, stamp, restart);
     bool is_of_earlier_run = job->run && restart >= 0 && restart < job->run->facts.restart;
     if (job->run && !is_of_earlier_run && job_ran_before(job, stamp)) {
         job->arrival = 0;

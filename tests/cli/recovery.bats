@@ -91,6 +91,15 @@ at() { ask "$(message "$2" "$3" $((${EPOCHREALTIME/[.,]/} + $1 * 1000000)) "${4-
     assert_equal "$(at -602 reserve 1 'restart: 1, submitted: 5')" granted
 }
 
+@test "a release from before the clock was put back does not undo a later one" {
+    start_with_clock
+    echo -10m >clock
+    assert_equal "$(at -600 release 1 'restart: 1')" released
+    assert_equal "$(at -5 release 1 'restart: 0')" released
+    [[ $(at -603 reserve 1 'restart: 1') != granted ]]
+    am_is .ledger_empty
+}
+
 @test "a job that gets a used id is granted, also if it was requeued less often than the old one" {
     daemon_start
     assert_equal "$(at -2 reserve 1 'restart: 2, submitted: 5')" granted
