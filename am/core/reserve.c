@@ -255,9 +255,9 @@ static bool is_late(const struct job *job, const struct job_facts *facts)
         return false; /* it is the one that holds the job now */
     if (job->released_restart >= 0 && facts->restart > job->released_restart)
         return false;
-    if (core_is_from_the_future(job->core, job->released_stamp) &&
-        !core_is_from_the_future(job->core, facts->stamp))
-        return false;
+    bool is_ahead = core_is_from_the_future(job->core, facts->stamp);
+    if (core_is_from_the_future(job->core, job->released_stamp) != is_ahead)
+        return is_ahead && facts->restart < job->released_restart;
     return facts->stamp <= job->released_stamp;
 }
 

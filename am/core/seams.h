@@ -73,7 +73,10 @@ struct driver {
     void (*install)(struct driver *self, struct driver_grant *grant, done_fn done, void *context);
     /* Must be safe to repeat, and for a grant never or half installed. Retried until it works. */
     void (*remove)(struct driver *self, struct driver_grant *grant, done_fn done, void *context);
-    /* At start, for each stored grant; those that are not `live` will be removed. */
+    /*
+     * At start, for each stored grant; those that are not `live` will be removed. One that is must
+     * be put back if the fabric lacks it.
+     */
     void (*adopt)(struct driver *self, struct driver_grant *grant, bool live);
     /* After the last `adopt`: whatever else of ours the fabric holds is an orphan. */
     void (*start)(struct driver *self);

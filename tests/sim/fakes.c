@@ -222,6 +222,13 @@ static void uninstall(struct driver *self, struct driver_grant *grant, done_fn d
     operate(self, (struct operation){.grant = grant, .done = done, .context = context}, -1);
 }
 
+/* As the real drivers do: a grant that was undone on a failing disk may come back as live. */
+static void adopt(struct driver *self, struct driver_grant *grant, bool live)
+{
+    if (live)
+        set_installed(CONTAINER_OF(self, struct sim, driver), grant->id, true);
+}
+
 struct search_end {
     void (*done)(void *context);
     void *context;
@@ -262,8 +269,11 @@ void fakes_init(struct sim *sim, bool with_driver)
     sim->clock_offset_us = INT64_C(1000000) * 1000000;
     sim->driver = (struct driver){.name = "advisory"};
     if (with_driver)
-        sim->driver = (struct driver){
-            .name = "fake", .prepare = prepare, .install = install, .remove = uninstall};
+        sim->driver = (struct driver){.name = "fake",
+                                      .prepare = prepare,
+                                      .install = install,
+                                      .remove = uninstall,
+                                      .adopt = adopt};
 }
 
 void fakes_free(struct sim *sim)

@@ -248,13 +248,14 @@ static void start_run(struct sim *sim, struct slurm_run *run, unsigned id, unsig
     run->words.need = sim_random(sim, 3) ? NEED_PREFERRED : NEED_WAIT;
     run->words.shape.type = (enum tree_type)sim_random(sim, 3);
     run->words.shape.rails = sim_random(sim, 3);
-    send_message(sim, (struct message){RESERVE, *run, run->stamp, sim_random(sim, 2)});
+    send_message(sim,
+                 (struct message){RESERVE, *run, run->stamp, .provisional = sim_random(sim, 2)});
 }
 
 static void end_run(struct sim *sim, struct slurm_run *run)
 {
     run->running = false;
-    send_message(sim, (struct message){RELEASE, *run, next_stamp(sim), false});
+    send_message(sim, (struct message){RELEASE, *run, .stamp = next_stamp(sim)});
 }
 
 void slurm_act(struct sim *sim)
@@ -281,10 +282,10 @@ void slurm_act(struct sim *sim)
         start_run(sim, run, run->id, run->restart + 1);
     } else if (choice < 8) {
         run->hosts_now &= run->hosts_now - 1;
-        send_message(sim, (struct message){DROP_HOSTS, *run, next_stamp(sim), false});
+        send_message(sim, (struct message){DROP_HOSTS, *run, .stamp = next_stamp(sim)});
     } else { /* a step; or slurmctld was restarted, and runs the prolog again */
-        send_message(sim,
-                     (struct message){choice < 9 ? LOOKUP : RESERVE, *run, next_stamp(sim), false});
+        send_message(
+            sim, (struct message){choice < 9 ? LOOKUP : RESERVE, *run, .stamp = next_stamp(sim)});
     }
 }
 

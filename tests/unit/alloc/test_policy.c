@@ -95,19 +95,21 @@ TEST(a_setting_that_names_an_account_covers_those_below_it)
     struct world *world =
         world_with_accounts("", "tenant_max_jobs.science=1 tenant_entitled.art=0");
 
-    assert_null(ask_as(world, "1", (struct job_facts){"ann", "physics", "", "n[1-2]"}));
-    assert_string_equal(ask_as(world, "2", (struct job_facts){"bob", "Chem", "", "n[3-4]"}),
-                        "science, with the accounts below it, holds 1 job (limit 1)");
+    assert_null(ask_as(world, "1", (struct job_facts){"ann", "physics", "", .hosts = "n[1-2]"}));
+    assert_string_equal(
+        ask_as(world, "2", (struct job_facts){"bob", "Chem", "", .hosts = "n[3-4]"}),
+        "science, with the accounts below it, holds 1 job (limit 1)");
     assert_true(refusal_blames(&world->refusal, "c", "1"));
     assert_int_equal(world->refusal.tenant_holders.count, 0);
     world_set(world, "tenant_max_jobs.science=0 tenant_max_jobs=1");
-    assert_null(ask_as(world, "2", (struct job_facts){"bob", "chem", "", "n[3-4]"}));
-    assert_string_equal(ask_as(world, "3", (struct job_facts){"bob", "chem", "", "n[5-6]"}),
-                        "chem holds 1 job (limit 1)");
+    assert_null(ask_as(world, "2", (struct job_facts){"bob", "chem", "", .hosts = "n[3-4]"}));
+    assert_string_equal(
+        ask_as(world, "3", (struct job_facts){"bob", "chem", "", .hosts = "n[5-6]"}),
+        "chem holds 1 job (limit 1)");
     world_set(world, "tenant_max_jobs=0 tenant_entitled.science=0 tenant_entitled.chem=1");
-    assert_contains(ask_as(world, "3", (struct job_facts){"ann", "physics", "", "n[5-6]"}),
+    assert_contains(ask_as(world, "3", (struct job_facts){"ann", "physics", "", .hosts = "n[5-6]"}),
                     "SHARP is switched off for science and the accounts below it");
-    assert_null(ask_as(world, "3", (struct job_facts){"bob", "chem", "", "n[5-6]"}));
+    assert_null(ask_as(world, "3", (struct job_facts){"bob", "chem", "", .hosts = "n[5-6]"}));
 
     struct policy policy = world_policy(world, world->allocator);
     world_set(world, "mode=observe enforce_accounts=science");
@@ -127,10 +129,10 @@ TEST(each_kind_of_slurms_limits_binds)
         {",\"limits\":{\"science\":1}", "account science", {"ann", "art", "gpu", .qos = "high"}},
         {",\"limits\":{\"physics/ann\":1}",
          "user ann in account physics",
-         {"bob", "physics", "gpu"}},
+         {"bob", "physics", .partition = "gpu"}},
         {",\"limits\":{\"physics/ann/gpu\":1}",
          "user ann in partition gpu of account physics",
-         {"ann", "physics", "cpu"}},
+         {"ann", "physics", .partition = "cpu"}},
         {",\"qos\":{\"high\":{\"jobs\":1}}", "QOS high", {"ann", "physics", "gpu", .qos = "low"}},
         {",\"qos\":{\"high\":{\"jobs_per_user\":1}}",
          "user ann in QOS high",
@@ -162,7 +164,7 @@ TEST(in_slurm_a_limit_of_0_allows_nothing)
 {
     struct world *world = world_with_accounts(",\"limits\":{\"chem\":0}", "");
 
-    assert_contains(ask_as(world, "1", (struct job_facts){"ann", "chem", "", "n[1-2]"}),
+    assert_contains(ask_as(world, "1", (struct job_facts){"ann", "chem", "", .hosts = "n[1-2]"}),
                     REFUSAL_FINAL);
     world_free(world);
 }

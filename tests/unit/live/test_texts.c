@@ -14,7 +14,7 @@ static char *survey_text(const char *description)
     struct node sw = {0x10, NODE_SWITCH, DEVICE_QUANTUM, 41, .description = (char[]){"leaf"}};
     struct node host = {0x20, NODE_ADAPTER, 0x101b, 1, .description = (char *)description};
     struct link link = {
-        {0x10, 0, NODE_SWITCH, 3, false}, {0x20, 0x21, NODE_ADAPTER, 1, true}, 0, 0};
+        {0x10, 0, NODE_SWITCH, 3, false}, {0x20, 0x21, NODE_ADAPTER, 1, true}, .line = 0};
 
     builder_add_node(&survey.builder, &sw, NULL);
     builder_add_node(&survey.builder, &host, NULL);
