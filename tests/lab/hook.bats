@@ -79,7 +79,7 @@ hook() {
     # loses the launch of a batch script then, with or without us.
     if slurm_is_at_least 26.05; then
         id=1
-        in_lab srun --sharp=required -N2 sh -c "$command" >job-1.out 2>&1 3>&- &
+        in_lab salloc --no-shell --sharp=required -N2 >salloc.out 2>&1 3>&- &
     else
         id=$(submit --sharp=required -N2 --wrap "$command")
     fi
@@ -88,6 +88,11 @@ hook() {
     sharp_lab start slurmctld
     slurm_is_at_least 26.05 || wait_for 60 has_run_twice
     touch "$SCRIPTS/go"
+    if slurm_is_at_least 26.05; then
+        # A step that comes before the nodes have answered the new slurmctld waits over a minute.
+        wait_for 30 in_lab srun --immediate=1 --jobid="$id" -N2 true
+        in_lab srun --jobid="$id" --sharp=required -N2 sh -c "$command" >job-1.out 2>&1 3>&- &
+    fi
     wait_for 60 job_said "$id" 'started granted'
     assert_equal "$(in_lab sharp_cmd history --json | jq -c '[.events[].event]')" '["granted"]'
 }
