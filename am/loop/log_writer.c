@@ -7,12 +7,15 @@
 #include <time.h>
 #include <utlist.h>
 
+#include "common/clock.h"
 #include "common/log.h"
 
 enum {
     MAX_BYTES = 1 << 20,
     /* While the log keeps up, a line is in it before the reply that it is about goes out. */
     LINE_WAIT_MS = 5,
+    /* Each wait costs two switches of thread, which would halve the rate of a burst of jobs. */
+    MOST_WAITS_A_SECOND = 200,
     FLUSH_WAIT_MS = 1000,
 };
 
@@ -28,6 +31,7 @@ static struct {
     struct queued *lines; /* the first is being written */
     size_t bytes;
     int64_t dropped, reported;
+    int64_t second, waits; /* in that second */
 } writer = {.lock = PTHREAD_MUTEX_INITIALIZER, .has_lines = PTHREAD_COND_INITIALIZER};
 static _Thread_local bool is_writer;
 
@@ -42,6 +46,16 @@ static void await_empty(long ms)
     until.tv_nsec %= 1000000000;
     while (writer.lines && pthread_cond_timedwait(&writer.is_empty, &writer.lock, &until) == 0)
         continue;
+}
+
+/* Under the lock. */
+static bool may_wait(void)
+{
+    int64_t second = clock_steady_ms() / 1000;
+
+    writer.waits = second == writer.second ? writer.waits + 1 : 1;
+    writer.second = second;
+    return writer.waits <= MOST_WAITS_A_SECOND;
 }
 
 static void enqueue(const struct log_entry *entry)
@@ -59,7 +73,7 @@ static void enqueue(const struct log_entry *entry)
         DL_APPEND(writer.lines, queued);
         pthread_cond_signal(&writer.has_lines);
     }
-    if (keeps_up)
+    if (keeps_up && may_wait())
         await_empty(LINE_WAIT_MS);
     pthread_mutex_unlock(&writer.lock);
 }
