@@ -3,6 +3,9 @@
 # shellcheck source=tests/helpers/common.bash
 . "$(dirname "${BASH_SOURCE[0]}")/common.bash"
 
+# Tests list a job's SHARP_ variables, so those that steer the other tests must not reach it.
+unset SHARP_ROOTS SHARP_CHROOT SHARP_DISTRIBUTION_DIR SHARP_SCREENSHOTS SHARP_TEST_SEED SHARP_TEST_ROUNDS
+
 # lab_up [OPTION]...: from setup_file it serves the whole file, else one test.
 lab_up() {
     export SHARP_LAB_DIR=${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}/lab

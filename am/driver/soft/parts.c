@@ -120,7 +120,8 @@ int parts_describe(const struct soft *soft, const struct driver_grant *grant,
         for (uint32_t i = 0; i <= tree->link_count; i++, parts->count++)
             parts->sorted[parts->count] = parts->items[parts->count] =
                 describe(soft, grant, tree, i ? &tree->links[i - 1] : NULL);
-    array_sort(parts->sorted, parts->count, sizeof *parts->sorted, compare_parts);
+    if (whole)
+        array_sort(parts->sorted, parts->count, sizeof *parts->sorted, compare_parts);
     for (const struct tree *tree = placement->trees; whole && tree < end; tree++)
         add_children(parts, core_fabric(soft->driver.core), tree);
     for (const struct tree_part *at = parts->items; whole && at < parts->items + parts->count; at++)
