@@ -116,8 +116,7 @@ static uint32_t find_crowded(const struct order *order, bool for_cables, unsigne
     const struct fabric *fabric = order->allocator->fabric;
     uint32_t crowded = FABRIC_NONE;
 
-    /* The exact count reads every tree, so it is made only where all rails together are too many.
-     */
+    /* The exact count is slow, so it is made only where the trees of all rails do not fit. */
     for (unsigned i = 0; i < order->choice.count; i++)
         tally_rail(search->tally, order->choice.rails[i], order->choice.groups, for_cables);
     for (uint32_t i = 0; i < fabric->switch_count && crowded == FABRIC_NONE; i++) {

@@ -169,8 +169,7 @@ void core_release(struct core *core, struct job_name name, int64_t stamp, const 
     core_release_run(core, name, stamp, -1, cause, waiter);
 }
 
-/* Keeps the latest release. Of two with a step of the clock between them, the earlier looks later.
- */
+/* Keeps the latest release, though one from before the clock was put back has a later stamp. */
 static void remember_release(struct job *job, int64_t stamp, int64_t restart)
 {
     bool is_ahead = core_is_from_the_future(job->core, stamp);

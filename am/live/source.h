@@ -35,9 +35,9 @@ int source_look(struct source *source, int cancel_fd, struct look *look, struct 
 void source_repeat(struct source *source);
 /* Saves a discovered fabric in persistent_dir, unless it is there already. */
 int source_save(struct source *source, struct error *error);
-/* NULL is allowed. */
 /* Gives back the memory that only a look needs. */
 void source_compact(struct source *source);
+/* NULL is allowed. */
 void source_close(struct source *source);
 
 #endif

@@ -86,7 +86,7 @@ test('in mode observe it counts what would have happened', async t => {
   for (const job of [1, 2, 3])
     await daemon.reserve(job, 'a', 'n[1-2]');
   const page = await openSignedIn(t, daemon);
-  assert.match(await page.textContent('#tiles'), /Granted0since [^,]*, 1\sobserved.*Refused0since [^,]*, 2\sobserved/);
+  assert.match(await page.textContent('#tiles'), /Granted0since [^,]*, 1\sobservedSeen to be used00 fell backRefused0since [^,]*, 2\sobserved/);
   assert.match((await rig.rowsOf(page, 'tenants'))[0][3], /^0, 2\sobserved$/);
   await rig.screenshot(page, 'observe');
 });
