@@ -13,12 +13,15 @@ CLEANFILES = $(EXTRA_PROGRAMS)
 EXTRA_DIST = LICENSE README.md docs scripts .clang-format .clang-tidy .luacheckrc
 
 confdir = $(sysconfdir)/slurm-sharp
+# What is tied to one Slurm release installs under its number, beside other releases'.
+slurmexecdir = $(pkglibdir)/slurm-$(SLURM_RELEASE)
 
 AM_CPPFLAGS = -include config.h -I$(srcdir) $(JSON_CFLAGS) $(MUNGE_CFLAGS) $(SQLITE_CFLAGS) \
 	$(EVENT_CFLAGS) $(CRYPTO_CFLAGS) $(SLURM_CFLAGS) $(HTTP_CFLAGS) $(CURL_CFLAGS) \
 	$(RDMA_CFLAGS) -DHASH_NONFATAL_OOM=1 \
 	-DCONF_DIR='"$(confdir)"' -DLOCAL_STATE_DIR='"$(localstatedir)"' \
-	-DRUN_STATE_DIR='"$(localstatedir)/run"' -DSBIN_DIR='"$(sbindir)"'
+	-DRUN_STATE_DIR='"$(localstatedir)/run"' -DSBIN_DIR='"$(sbindir)"' \
+	-DSLURM_EXEC_DIR='"$(slurmexecdir)"'
 TEST_CFLAGS = -std=c11 $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -fvisibility=hidden $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(STRICT_CFLAGS)
 AM_LDFLAGS = $(HARDEN_LDFLAGS)

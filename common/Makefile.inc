@@ -40,7 +40,11 @@ common_libclient_la_SOURCES = \
 	common/wire/locate.c common/wire/locate.h common/wire/client.c common/wire/client.h \
 	common/wire/sack.c common/wire/sack.h \
 	common/wire/seal.c common/wire/seal.h
-common_libclient_la_LIBADD = common/libwire.la $(MUNGE_LIBS) $(CRYPTO_LIBS)
+common_libclient_la_LIBADD = common/libwire.la $(MUNGE_LIBS) -ldl
+
+noinst_LTLIBRARIES += common/libcms.la
+common_libcms_la_SOURCES = common/wire/cms.c common/wire/cms.h
+common_libcms_la_LIBADD = $(CRYPTO_LIBS)
 
 noinst_LTLIBRARIES += common/libproof.la
 common_libproof_la_SOURCES = common/base64.c common/base64.h \

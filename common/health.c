@@ -21,7 +21,7 @@ void health_check_watchers(json_object *findings, json_object *status)
 
     if (json_length(watchers) == 0)
         finding_fault(findings, "watcher", watcher_mend,
-                      "No watcher has called, so a job whose epilog is lost keeps its trees.");
+                      "No watcher has called, so nothing reserves trees for jobs.");
     for (size_t i = 0; i < json_length(watchers); i++) {
         json_object *watcher = json_object_array_get_idx(watchers, i);
         const char *cluster = json_get_text(watcher, "cluster", "");

@@ -178,8 +178,8 @@ KillWait=2
 NodeName=$(head -n "$count" "$LAB/etc/nodes" | paste -sd,) NodeHostname=localhost NodeAddr=127.0.0.1 Port=[$FIRST_NODE_PORT-$((FIRST_NODE_PORT + count - 1))] CPUs=2$NODE_EXTRA
 PartitionName=main Nodes=ALL Default=YES State=UP
 END
-    sed -E "/^(#|$)/d; s|^([A-Za-z]+logSlurmctld)=.*|\\1=$INSIDE/etc/sharp_hook|" \
-        "$DATA_DIR/slurm-conf/slurm.conf"
+    echo JobSubmitPlugins=lua
+    [[ -z $HOOKS ]] || printf '%s\n' {Pro,Epi}"logSlurmctld=$INSIDE/etc/sharp_hook"
 }
 
 # What a line sets: Slurm complains on every srun about a key that is given twice.

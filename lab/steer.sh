@@ -1,10 +1,10 @@
 # shellcheck shell=bash
-# The scheduler plugin, which needs no hooks.
+# The scheduler plugin.
 
 STEER=''
 
 steer_usage() {
-    echo "  --steer            with the scheduler plugin, and without the hooks"
+    echo "  --steer            with the scheduler plugin"
 }
 
 steer_flag() {
@@ -18,7 +18,7 @@ steer_check() {
 
 steer_configure() {
     [[ -n $STEER ]] || return 0
-    PART_SLURM_LINES+=("PluginDir=$STEER_DIR:$SLURM_PLUGIN_DIR" PrologSlurmctld= EpilogSlurmctld=)
+    PART_SLURM_LINES+=("PluginDir=$STEER_DIR:$SLURM_PLUGIN_DIR")
 }
 
 steer_has_daemon() {

@@ -2,10 +2,10 @@
 noinst_LTLIBRARIES += spank/libsite.la
 spank_libsite_la_SOURCES = \
 	spank/ask.c spank/ask.h \
-	spank/comment.c spank/comment.h \
 	spank/environment.c spank/environment.h \
 	spank/gpu_rails.c spank/gpu_rails.h \
-	spank/rdma_policy.c spank/rdma_policy.h \
+	spank/job.c spank/job.h \
+	spank/record.c spank/record.h \
 	spank/resolve.c spank/resolve.h \
 	spank/site.c spank/site.def spank/site.h \
 	spank/verdict.c spank/verdict.h
@@ -16,27 +16,31 @@ EXTRA_DIST += spank/plugin/exports.map
 if HAVE_SLURM
 noinst_LTLIBRARIES += spank/libcontroller.la
 spank_libcontroller_la_SOURCES = \
-	spank/cluster.c spank/controller.c spank/controller.h spank/libslurm.h \
-	spank/reconcile.c spank/reconcile.h \
-	spank/reserve.c spank/reserve.h
-
-# What is tied to one Slurm release installs under its number, beside other releases'.
-slurmexecdir = $(pkglibdir)/slurm-$(SLURM_RELEASE)
+	spank/admit.c spank/admit.h spank/cluster.c spank/controller.c spank/controller.h \
+	spank/libslurm.h
 
 # The plugin links no libslurm: the process that loads it has its own.
 slurmexec_LTLIBRARIES = spank/spank_sharp.la
 spank_spank_sharp_la_SOURCES = \
 	spank/plugin/entry.c spank/plugin/launch.c spank/plugin/node.c spank/plugin/plugin.h \
-	spank/plugin/command_line.c spank/plugin/step.c spank/plugin/submit.c
+	spank/plugin/options.c spank/plugin/step.c spank/plugin/submit.c
 spank_spank_sharp_la_LIBADD = spank/libcontroller.la $(SITE_LIBS) -ldl
 spank_spank_sharp_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared \
 	-Wl,--version-script=$(srcdir)/spank/plugin/exports.map
 
+# What a client needs only under auth/slurm.
+slurmexec_LTLIBRARIES += spank/sharp_cms.la
+spank_sharp_cms_la_SOURCES =
+spank_sharp_cms_la_LIBADD = common/libcms.la common/libwire.la common/libcommon.la
+spank_sharp_cms_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
+
 slurmexec_PROGRAMS = bin/sharp_slurm
 bin_sharp_slurm_SOURCES = \
 	spank/sharp_slurm/doctor.c spank/sharp_slurm/env.c spank/sharp_slurm/hooks.c \
-	spank/sharp_slurm/main.c spank/sharp_slurm/verbs.h spank/sharp_slurm/watch.c
-bin_sharp_slurm_LDADD = spank/libcontroller.la $(SITE_LIBS) $(SLURM_LIBS)
+	spank/sharp_slurm/main.c spank/sharp_slurm/recorder.c spank/sharp_slurm/recorder.h \
+	spank/sharp_slurm/reserve.c spank/sharp_slurm/reserve.h \
+	spank/sharp_slurm/verbs.h spank/sharp_slurm/watch.c
+bin_sharp_slurm_LDADD = spank/libcontroller.la $(SITE_LIBS) $(SLURM_LIBS) -lpthread
 
 sbin_PROGRAMS += bin/sharp_hook
 bin_sharp_hook_SOURCES = spank/hook.c

@@ -1,91 +1,189 @@
 #include "spank/ask.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/number.h"
-#include "common/strlist.h"
 
-const char *getenv_of_process(void *context, const char *name)
+#define NCCL_SWITCH "NCCL_COLLNET_ENABLE"
+#define HCOLL_SWITCH "HCOLL_ENABLE_SHARP"
+#define STREAMING_SWITCH "SHARP_COLL_ENABLE_SAT"
+
+const char *const ask_library_switches[] = {NCCL_SWITCH, HCOLL_SWITCH, STREAMING_SWITCH, NULL};
+
+static const char *get_from_process(void *context, const char *name)
 {
     (void)context;
     return getenv(name);
 }
 
-int64_t getenv_number(getenv_fn get, void *context, const char *name, int64_t fallback)
+static void set_in_process(void *context, const char *name, const char *value)
 {
-    const char *text = get(context, name);
+    (void)context;
+    if (value)
+        setenv(name, value, 1);
+    else
+        unsetenv(name);
+}
+
+const struct environment process_environment = {.get = get_from_process, .set = set_in_process};
+
+const char *environment_get(const struct environment *environment, const char *name)
+{
+    return environment->get(environment->context, name);
+}
+
+int64_t environment_number(const struct environment *environment, const char *name,
+                           int64_t fallback)
+{
+    const char *text = environment_get(environment, name);
 
     if (text)
         number_parse(text, 0, INT64_MAX, &fallback);
     return fallback;
 }
 
-bool ask_wants_sharp(const struct ask *ask)
+bool switch_is_off(const char *value)
 {
-    return (ask->stated || ask->implicit) && ask->words.need != NEED_OFF;
+    return !*value || comma_list_contains("0,n,no,off,false", value);
 }
 
-int ask_from_text(struct ask *ask, const char *source, const char *text, struct error *error)
+static bool is_switched_on(const struct environment *environment, const char *name)
+{
+    const char *value = environment_get(environment, name);
+
+    return value && !switch_is_off(value);
+}
+
+bool ask_wants_trees(const struct ask *ask)
+{
+    return ask->source != ASK_NONE && ask->words.need != NEED_OFF;
+}
+
+int ask_from_text(struct ask *ask, const char *origin, const char *text, struct error *error)
 {
     struct error cause;
 
     if (words_parse(text, &ask->words, &cause) < 0)
-        return fail(error, "%s: %s", source, cause.text);
-    ask->stated = true;
+        return fail(error, "%s: %s", origin, cause.text);
+    ask->source = ASK_STATED;
     return 0;
 }
 
-int ask_from_environment(struct ask *ask, getenv_fn get, void *context, struct error *error)
+int ask_from_network(struct ask *ask, const char *network, struct error *error)
 {
-    static const char *const networks[] = {"SBATCH_NETWORK", "SLURM_NETWORK"};
-    const char *text = get(context, "SLURM_SHARP");
+    const char *item = network ? strstr(network, "sharp=") : NULL;
+    char words[WORDS_MAX_TEXT] = "";
+
+    if (!item && !comma_list_contains(network, "sharp"))
+        return 0;
+    if (item) {
+        item += strlen("sharp=");
+        snprintf(words, sizeof words, "%.*s", (int)strcspn(item, ","), item);
+    }
+    for (char *separator = words; (separator = strchr(separator, ';'));)
+        *separator = ',';
+    return ask_from_text(ask, "--network", words, error);
+}
+
+int ask_from_environment(struct ask *ask, const struct environment *environment,
+                         struct error *error)
+{
+    const char *text = environment_get(environment, "SLURM_SHARP");
 
     if (text && *text)
         return ask_from_text(ask, "SLURM_SHARP", text, error);
-    if ((text = get(context, ASK_INHERITED_WORDS))) {
-        ask->inherited = true;
-        return ask_from_text(ask, ASK_INHERITED_WORDS, text, error);
+    text = environment_get(environment, ASK_INHERITED_WORDS);
+    if (text) {
+        if (ask_from_text(ask, ASK_INHERITED_WORDS, text, error) < 0)
+            return -1;
+        ask->source = ASK_INHERITED;
+        return 0;
     }
-    for (size_t i = 0; i < COUNT_OF(networks); i++)
-        if (comma_list_contains(get(context, networks[i]), "sharp"))
-            return ask_from_text(ask, networks[i], "", error);
-    return 0;
+    text = environment_get(environment, "SBATCH_NETWORK");
+    if (!text)
+        text = environment_get(environment, "SLURM_NETWORK");
+    return ask_from_network(ask, text, error);
 }
 
-void ask_for_what_is_recorded(struct ask *ask)
+bool ask_may_have_defaults(const struct site *site, const struct environment *environment)
 {
-    *ask = (struct ask){.implicit = true, .recorded = true};
+    return site->default_partitions || site->default_min_nodes ||
+           is_switched_on(environment, NCCL_SWITCH) || is_switched_on(environment, HCOLL_SWITCH);
 }
 
-bool site_has_defaults(const struct site *site)
+static bool site_asks_for(const struct site *site, const char *partition, int64_t nodes)
 {
-    return site->default_partitions || site->default_min_nodes;
+    if (site->default_partitions && !comma_list_contains(site->default_partitions, partition))
+        return false;
+    return (site->default_partitions || site->default_min_nodes) &&
+           nodes >= site->default_min_nodes;
 }
 
-void ask_apply_defaults(struct ask *ask, const struct site *site, const char *partition,
-                        int64_t nodes)
+/* NCCL uses only streaming trees. HCOLL uses low-latency ones, unless it is told to stream. */
+static bool find_library_type(const struct environment *environment, enum tree_type *type)
+{
+    if (is_switched_on(environment, NCCL_SWITCH))
+        *type = TREE_SAT;
+    else if (!is_switched_on(environment, HCOLL_SWITCH))
+        return false;
+    else if (is_switched_on(environment, STREAMING_SWITCH))
+        *type = TREE_ANY;
+    else
+        *type = TREE_LLT;
+    return true;
+}
+
+static void ask_by_default(struct ask *ask, const struct site *site,
+                           const struct environment *environment, const char *partition,
+                           int64_t nodes)
+{
+    enum tree_type type;
+
+    if (site_asks_for(site, partition, nodes) &&
+        words_parse(site->default_words, &ask->words, NULL) == 0)
+        ask->source = ASK_SITE_DEFAULT;
+    if (find_library_type(environment, &type)) {
+        ask->source = ASK_LIBRARY;
+        if (!ask->words.type_named)
+            ask->words.shape.type = type;
+        ask->words.type_named = true;
+        return;
+    }
+    /* No switch is on, so one that is set is off: the job would not use the site's trees. */
+    const char *name = ask->words.shape.type == TREE_LLT ? HCOLL_SWITCH : NCCL_SWITCH;
+    if (environment_get(environment, name))
+        *ask = (struct ask){.source = ASK_NONE};
+}
+
+void ask_apply_defaults(struct ask *ask, const struct site *site,
+                        const struct environment *environment, const char *partition, int64_t nodes)
 {
     /* A single node can have no tree, and should not be told so when it did not ask. */
-    if (ask->stated || ask->recorded || !site_has_defaults(site) || nodes < 2 ||
-        nodes < site->default_min_nodes ||
-        (site->default_partitions && !comma_list_contains(site->default_partitions, partition)))
-        return;
-    ask->implicit = words_parse(site->default_words, &ask->words, NULL) == 0;
+    if (ask->source == ASK_NONE && nodes >= 2)
+        ask_by_default(ask, site, environment, partition ? partition : "", nodes);
+    if (ask->words.need == NEED_REQUIRED && site->required_waits)
+        ask->words.need = NEED_WAIT;
 }
 
-void ask_hide_outage(const struct ask *ask, struct verdict *verdict)
+static const char *get_from_job_control(void *context, const char *name)
 {
-    if (ask->implicit && verdict->status == VERDICT_UNAVAILABLE)
-        *verdict = (struct verdict){.status = VERDICT_NONE};
+    char prefixed[64];
+
+    (void)context;
+    snprintf(prefixed, sizeof prefixed, "SPANK_%s", name);
+    return getenv(prefixed);
 }
 
-void ask_from_hook_environment(struct ask *ask, const struct site *site)
+struct ask ask_of_hook(const struct site *site)
 {
-    const char *text = getenv("SPANK_" ASK_CONTROL_WORDS);
+    static const struct environment job_control = {.get = get_from_job_control};
+    const char *words = environment_get(&job_control, ASK_CONTROL_WORDS);
+    struct ask ask = {.source = ASK_NONE};
 
-    *ask = (struct ask){0};
-    if (text)
-        ask_from_text(ask, "", text, NULL);
-    ask_apply_defaults(ask, site, getenv("SLURM_JOB_PARTITION"),
-                       getenv_number(getenv_of_process, NULL, "SLURM_JOB_NUM_NODES", 0));
+    if (words)
+        ask_from_text(&ask, "", words, NULL);
+    ask_apply_defaults(&ask, site, &job_control, getenv("SLURM_JOB_PARTITION"),
+                       environment_number(&process_environment, "SLURM_JOB_NUM_NODES", 0));
+    return ask;
 }

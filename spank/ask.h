@@ -1,45 +1,64 @@
-/* Whether a job asks for SHARP, and with which words. The user controls all of it: it is no proof.
- */
+/* Whether a job asks for SHARP, and with which words. The user controls it, so it is no proof. */
 #ifndef SPANK_ASK_H
 #define SPANK_ASK_H
 
-#include "spank/verdict.h"
+#include "spank/site.h"
 
-/* The job-control variables that carry the request to the controller's hooks, as SPANK_<name>. */
+/*
+ * The job-control variable that carries the words with the job. Slurm shows such variables to hooks
+ * as SPANK_NAME, and to the job as SLURM_SPANK_NAME.
+ */
 #define ASK_CONTROL_WORDS "SHARP"
-#define ASK_CONTROL_COMMAND "SHARP_COMMAND"
 #define ASK_INHERITED_WORDS "SLURM_SPANK_" ASK_CONTROL_WORDS
 
+/* The variables with which a job can switch SHARP on or off by itself. It ends with NULL. */
+extern const char *const ask_library_switches[];
+
+/* Some process's or job's variables. */
+struct environment {
+    /* NULL if it is unset. The value need last only until the next call. */
+    const char *(*get)(void *context, const char *name);
+    void (*set)(void *context, const char *name, const char *value); /* a NULL value unsets */
+    void *context;
+};
+
+extern const struct environment process_environment;
+
+const char *environment_get(const struct environment *environment, const char *name);
+/* The variable as a number of 0 or more, or else the fallback. */
+int64_t environment_number(const struct environment *environment, const char *name,
+                           int64_t fallback);
+/* Whether a library takes this value of one of its switches for "off". */
+bool switch_is_off(const char *value);
+
 struct ask {
-    bool stated;    /* the user gave words, which may be "off" */
-    bool implicit;  /* the user gave none, and the site's default or `recorded` asks instead */
-    bool inherited; /* the words are those of the job that this step or job is started in */
-    bool recorded;  /* a step of a heterogeneous job takes its component's verdict, if it has one */
+    enum {
+        ASK_NONE,
+        ASK_STATED,       /* the user gave words, which may be "off" */
+        ASK_INHERITED,    /* they are those of the job that this step or job is started in */
+        ASK_LIBRARY,      /* the job's environment switches SHARP on */
+        ASK_SITE_DEFAULT, /* the site's settings ask for it */
+    } source;
     struct words words;
 };
 
-/* Looks a variable up; NULL if unset. The value need last only until the next call. */
-typedef const char *(*getenv_fn)(void *context, const char *name);
-const char *getenv_of_process(void *context, const char *name);
+bool ask_wants_trees(const struct ask *ask);
 
-bool ask_wants_sharp(const struct ask *ask);
-/* A failure names `source`, and leaves the ask as it was. */
-int ask_from_text(struct ask *ask, const char *source, const char *text, struct error *error);
-/* From SLURM_SHARP, else the job's own option, else a network of "sharp". */
-int ask_from_environment(struct ask *ask, getenv_fn get, void *context, struct error *error);
-/* From the environment of a prolog or an epilog, with the site's defaults. */
-void ask_from_hook_environment(struct ask *ask, const struct site *site);
+/* If the words are wrong, these fail and leave the ask as it was. The error names `origin`. */
+int ask_from_text(struct ask *ask, const char *origin, const char *text, struct error *error);
+/* From the item "sharp" or "sharp=WORD;WORD" of a job's network, if it has one. */
+int ask_from_network(struct ask *ask, const char *network, struct error *error);
+/* From SLURM_SHARP, else the job's own option, else a network. */
+int ask_from_environment(struct ask *ask, const struct environment *environment,
+                         struct error *error);
 
-/* Sets `recorded` and drops the words, which may have been inherited from another component. */
-void ask_for_what_is_recorded(struct ask *ask);
-
-bool site_has_defaults(const struct site *site);
-/* Applies the site's default words, unless the job has stated its own. */
-void ask_apply_defaults(struct ask *ask, const struct site *site, const char *partition,
+/* Whether a job with no words could ask by default. If not, nobody need find out its size. */
+bool ask_may_have_defaults(const struct site *site, const struct environment *environment);
+/* Applies all of the site's defaults, and makes a job ask whose environment switches SHARP on. */
+void ask_apply_defaults(struct ask *ask, const struct site *site,
+                        const struct environment *environment, const char *partition,
                         int64_t nodes);
-/* If the user did not ask, turns "unavailable" into "none", so that the job sees no message. */
-void ask_hide_outage(const struct ask *ask, struct verdict *verdict);
-/* The variable as a number of 0 or more, or the fallback. */
-int64_t getenv_number(getenv_fn get, void *context, const char *name, int64_t fallback);
+/* What the job of a prolog or an epilog asks for, with the defaults. */
+struct ask ask_of_hook(const struct site *site);
 
 #endif

@@ -15,7 +15,6 @@ char *controller_configuration(struct error *error)
     char *text = NULL;
     size_t length;
 
-    start_libslurm();
     if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf) {
         slurm_failure(error);
         return NULL;
@@ -36,7 +35,6 @@ char *controller_nodes(struct error *error)
     struct strlist names = {0};
     int status = 0;
 
-    start_libslurm();
     if (slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS || !nodes) {
         slurm_failure(error);
         return NULL;
@@ -54,7 +52,6 @@ int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct err
 {
     slurm_conf_t *conf = NULL;
 
-    start_libslurm();
     if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf)
         return slurm_failure(error);
     snprintf(cluster, size, "%s", or_empty(conf->cluster_name));
@@ -68,7 +65,6 @@ int controller_host_names(const struct strlist *wanted, struct buffer *names, st
     json_object *host_of = json_object_new_object();
     node_info_msg_t *nodes = NULL;
 
-    start_libslurm();
     int result =
         slurm_load_node(0, &nodes, SHOW_ALL) == SLURM_SUCCESS && nodes ? 0 : slurm_failure(error);
     for (uint32_t i = 0; result == 0 && i < nodes->record_count; i++) {
@@ -91,11 +87,24 @@ int controller_host_names(const struct strlist *wanted, struct buffer *names, st
     return result;
 }
 
+void controller_list_licenses(struct buffer *names)
+{
+    license_info_msg_t *licenses = NULL;
+
+    if (slurm_load_licenses(0, &licenses, SHOW_ALL) != SLURM_SUCCESS || !licenses)
+        return;
+    for (uint32_t i = 0; i < licenses->num_lic; i++) {
+        const char *name = or_empty(licenses->lic_array[i].name);
+        if (!strncmp(name, "sharp", strlen("sharp")))
+            buffer_printf(names, "%s%s", names->length ? "," : "", name);
+    }
+    slurm_free_license_info_msg(licenses);
+}
+
 bool controller_node_has_gpus(const char *node)
 {
     node_info_msg_t *nodes = NULL;
 
-    start_libslurm();
     if (slurm_load_node_single(&nodes, (char *)node, SHOW_ALL) != SLURM_SUCCESS || !nodes)
         return true;
     bool has_gpus = nodes->record_count && strstr(or_empty(nodes->node_array[0].gres), "gpu");
@@ -113,7 +122,6 @@ static char *print_topology(const char *partition, struct error *error)
     char *name = NULL, *text = NULL;
     size_t length;
 
-    start_libslurm();
     bool loaded = slurm_load_ctl_conf(0, &conf) == SLURM_SUCCESS &&
                   slurm_load_partitions(0, &partitions, SHOW_ALL) == SLURM_SUCCESS;
     for (uint32_t i = 0; loaded && i < partitions->record_count; i++)
@@ -297,7 +305,6 @@ json_object *controller_accounts(struct error *error)
     struct accounting accounting = {0};
     json_object *names = NULL;
 
-    start_libslurm();
     if (slurm_load_partitions(0, &accounting.partitions, SHOW_ALL) != SLURM_SUCCESS ||
         slurm_load_assoc_mgr_info(&request, &accounting.info) != SLURM_SUCCESS ||
         !accounting.info) {

@@ -2,10 +2,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "common/clock.h"
 #include "spank/libslurm.h"
-#include "spank/site.h"
 
 #ifdef HAVE_SLURM_JOB_INFO_T_JOB_ID
 #define ID_OF_INFO(info) ((info)->job_id)
@@ -18,30 +17,12 @@
 #define ID_OF_UPDATE(update) ((update).step_id.job_id)
 #endif
 
-static const char *conf_to_read;
-static bool must_start;
-static int record_field;
-
-void controller_use_field(int field)
-{
-    record_field = field;
-}
-
 void controller_connect(const char *slurm_conf)
 {
-    conf_to_read = slurm_conf;
-    must_start = true;
-}
-
-void start_libslurm(void)
-{
-    if (!must_start)
-        return;
-    must_start = false;
     /* Slurm's plugins look for their own files beside this one. */
-    if (conf_to_read)
-        setenv("SLURM_CONF", conf_to_read, 1);
-    slurm_init(conf_to_read);
+    if (slurm_conf)
+        setenv("SLURM_CONF", slurm_conf, 1);
+    slurm_init(slurm_conf);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -64,7 +45,7 @@ int controller_load_job(uint32_t id, struct job_list *list, struct error *error)
 {
     job_info_msg_t *message = NULL;
 
-    start_libslurm();
+    job_list_free(list);
     if (slurm_load_job(&message, id, SHOW_ALL | SHOW_LOCAL | SHOW_DETAIL) == SLURM_SUCCESS)
         return keep(message, list);
     return errno == ESLURM_INVALID_JOB_ID ? keep(NULL, list) : slurm_failure(error);
@@ -74,21 +55,11 @@ int controller_load_all(bool with_gres, struct job_list *list, struct error *err
 {
     job_info_msg_t *message = NULL;
 
-    start_libslurm();
     if (slurm_load_jobs(0, &message, SHOW_ALL | SHOW_LOCAL | (with_gres ? SHOW_DETAIL : 0)) !=
             SLURM_SUCCESS ||
         !message)
         return slurm_failure(error);
     return keep(message, list);
-}
-
-static const char *comment_of(const slurm_job_info_t *info)
-{
-#if SLURM_IS_AT_LEAST(23, 2)
-    if (record_field == FIELD_EXTRA)
-        return info->extra;
-#endif
-    return record_field == FIELD_ADMIN_COMMENT ? info->admin_comment : info->comment;
 }
 
 bool job_list_find(const struct job_list *list, uint32_t id, struct slurm_job *job)
@@ -114,25 +85,25 @@ bool job_list_get(const struct job_list *list, size_t index, struct slurm_job *j
     uint32_t state = info->job_state & JOB_STATE_BASE;
     *job = (struct slurm_job){
         .id = ID_OF_INFO(info),
-        .is_component = info->het_job_id != 0,
+        .is_later_component = info->het_job_id && info->het_job_offset > 0,
         .uid = info->user_id,
         .restart = info->restart_cnt,
         .node_count = info->num_nodes,
         .holds_nodes = state == JOB_RUNNING || state == JOB_SUSPENDED,
         .is_pending = state == JOB_PENDING,
+        .is_completing = (info->job_state & JOB_COMPLETING) != 0,
         .is_suspended = state == JOB_SUSPENDED,
         .was_preempted = state == JOB_PREEMPTED || info->preempt_time != 0,
         .priority = info->priority,
         .submitted = info->submit_time,
         .ends = info->time_limit == INFINITE ? 0 : info->end_time,
         .qos = or_empty(info->qos),
-        .is_batch = info->batch_flag != 0,
-        .can_requeue = info->batch_flag && info->requeue,
         .cluster = or_empty(info->cluster),
         .account = or_empty(info->account),
         .partition = or_empty(info->partition),
         .nodes = or_empty(info->nodes),
-        .comment = comment_of(info),
+        .network = or_empty(info->network),
+        .comment = or_empty(info->admin_comment),
         .gres = info->gres_detail_str,
         .gres_count = info->gres_detail_cnt,
     };
@@ -158,60 +129,33 @@ int controller_find_job(uint32_t id, struct job_list *list, struct slurm_job *jo
     return job_list_find(list, id, job) ? 0 : fail(error, "slurmctld knows no job %u", id);
 }
 
-static job_desc_msg_t new_update(uint32_t id)
+int controller_set_comment(uint32_t id, char *comment, struct error *error)
 {
     job_desc_msg_t update;
 
-    start_libslurm();
     slurm_init_job_desc_msg(&update);
     ID_OF_UPDATE(update) = id;
-    return update;
-}
-
-int controller_set_comment(uint32_t id, char *comment, struct error *error)
-{
-    job_desc_msg_t update = new_update(id);
-
-    if (record_field == FIELD_ADMIN_COMMENT)
-        update.admin_comment = comment;
-    else if (record_field == FIELD_EXTRA && SLURM_IS_AT_LEAST(23, 2))
-        update.extra = comment;
-    else
-        update.comment = comment;
+    update.admin_comment = comment;
     return slurm_update_job(&update) == SLURM_SUCCESS ? 0 : slurm_failure(error);
 }
 
-int controller_hold(uint32_t id, struct error *error)
+static bool means_controller_is_away(int code)
 {
-    job_desc_msg_t update = new_update(id);
-
-    update.priority = 0;
-    return slurm_update_job(&update) == SLURM_SUCCESS ? 0 : slurm_failure(error);
+    return code == SLURMCTLD_COMMUNICATIONS_CONNECTION_ERROR ||
+           code == SLURMCTLD_COMMUNICATIONS_SEND_ERROR ||
+           code == SLURMCTLD_COMMUNICATIONS_RECEIVE_ERROR ||
+           code == SLURM_PROTOCOL_SOCKET_IMPL_TIMEOUT || code == ESLURM_IN_STANDBY_MODE;
 }
 
-int controller_release_hold(uint32_t id, struct error *error)
+int controller_requeue(uint32_t id, struct error *error)
 {
-    job_desc_msg_t update = new_update(id);
-
-    update.priority = INFINITE;
-    /* Not sooner: its nodes would take the new credential for the one that was revoked. */
-    update.begin_time = time(NULL) + 2;
-    return slurm_update_job(&update) == SLURM_SUCCESS ? 0 : slurm_failure(error);
-}
-
-void controller_requeue(uint32_t id)
-{
-    start_libslurm();
-    slurm_requeue(id, 0);
-}
-
-void controller_notify(uint32_t id, char *text)
-{
-    start_libslurm();
-    slurm_notify_job(id, text);
-}
-
-bool controller_lets_prolog_wait(const struct slurm_job *job)
-{
-    return !SLURM_IS_AT_LEAST(26, 5) || !job->is_batch || job->is_component;
+    /* slurmctld often shares its host with sharp_am, and so its outage. */
+    while (slurm_requeue(id, 0) != SLURM_SUCCESS) {
+        if (errno == ESLURM_DISABLED)
+            return fail(error, "it has --no-requeue, or the site has JobRequeue=0");
+        if (!means_controller_is_away(errno))
+            return slurm_failure(error);
+        clock_sleep_ms(1000);
+    }
+    return 0;
 }

@@ -4,67 +4,59 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/strlist.h"
-#include "spank/rdma_policy.h"
+#include "common/rdma/node.h"
+#include "common/rdma/service_record.h"
 
 /*
- * Lists what we set, as NAME:VALUE,..., with ';' for a value's commas. These names start with
- * SLURM_ so that --export passes them on.
+ * These start with SLURM_ so that --export passes them on. The first lists what we set, as
+ * NAME:VALUE,..., with ';' for a value's commas. The second keeps each value that we replaced.
  */
 #define MARKS "SLURM_SHARP_SET"
+#define REPLACED "SLURM_SHARP_WAS_"
 /* The user's list of variables that a streaming grant is not to set. */
 #define LEFT_TO_PROGRAM "SLURM_SHARP_UNSET"
 
-static void set_in_process(void *context, const char *name, const char *value)
-{
-    (void)context;
-    if (value)
-        setenv(name, value, 1);
-    else
-        unsetenv(name);
-}
+#define NCCL_ON "NCCL_COLLNET_ENABLE=1,SHARP_COLL_ENABLE_SAT=1,"
+#define NCCL_OFF "NCCL_COLLNET_ENABLE=0,"
+#define MPI_OFF "HCOLL_ENABLE_SHARP=0,UCC_TL_SHARP_TUNE=0"
+#define MPI_STREAMING "HCOLL_ENABLE_SHARP=1,UCC_TL_SHARP_TUNE=inf"
+#define MPI_LOW_LATENCY "SHARP_COLL_ENABLE_SAT=0,HCOLL_ENABLE_SHARP=1,UCC_TL_SHARP_TUNE=0-4K:inf"
 
-const struct environment process_environment = {getenv_of_process, set_in_process, NULL};
-
-static void set(const struct environment *environment, const char *name, const char *value)
-{
-    if ((value && *value) || environment->get(environment->context, name))
-        environment->set(environment->context, name, value && *value ? value : NULL);
-}
-
-/* Calls `each` with the name and value of every NAME=VALUE or NAME:VALUE in the list. */
-static void for_each_variable(const char *list, void (*each)(void *, const char *, const char *),
-                              void *context)
-{
-    struct strlist items = {0};
-
-    strlist_split(&items, list ? list : "", ", \t");
-    for (size_t i = 0; i < items.count; i++) {
-        char *value = items.items[i], *name = strsep(&value, "=:");
-        if (value)
-            each(context, name, value);
-    }
-    strlist_free(&items);
-}
-
+/* One application of a verdict. */
 struct change {
     const struct environment *environment;
-    const char *forced; /* names whose value from us beats the user's */
-    char left_to_program[256];
+    const struct verdict *verdict;
+    bool insists, has_trees, streams;
     struct buffer marks;
-    struct buffer *objections; /* the user's values that stand against the verdict; may be NULL */
+    struct buffer overruled, standing; /* the user's values that disagree with the grant */
 };
 
-static void unset_if_ours(void *context, const char *name, const char *value)
+/* An empty value unsets, as NULL does. */
+static void set(const struct environment *environment, const char *name, const char *value)
 {
-    const struct environment *environment = ((struct change *)context)->environment;
-    const char *current = environment->get(environment->context, name);
+    if (value && *value)
+        environment->set(environment->context, name, value);
+    else if (environment_get(environment, name))
+        environment->set(environment->context, name, NULL);
+}
 
-    for (; current && *current && (*current == *value || (*current == ',' && *value == ';'));
-         value++)
-        current++;
-    if (current && !*current && !*value)
-        set(environment, name, NULL);
+static void replace_all(char *text, char from, char to)
+{
+    for (char *at = text; at && (at = strchr(at, from)); at++)
+        *at = to;
+}
+
+/* Puts back what the user had, unless the user has set the variable again since. */
+static void take_back(const struct environment *environment, const char *name, const char *ours)
+{
+    const char *current = environment_get(environment, name);
+    bool is_ours = !strcmp(current ? current : "", ours);
+    char replaced[128];
+
+    snprintf(replaced, sizeof replaced, REPLACED "%s", name);
+    if (is_ours)
+        set(environment, name, environment_get(environment, replaced));
+    set(environment, replaced, NULL);
 }
 
 void environment_clear(const struct environment *environment)
@@ -72,134 +64,308 @@ void environment_clear(const struct environment *environment)
     static const char *const ours[] = {
         "SHARP_GRANT",      "SHARP_GRANT_REASON", "SHARP_GRANT_ID",    "SHARP_GRANT_TYPE",
         "SHARP_GRANT_HCAS", "SHARP_GRANT_KEY",    "SHARP_GRANT_GROUP", MARKS};
-    struct change change = {.environment = environment};
+    const char *marks = environment_get(environment, MARKS);
+    struct strlist items = {0};
 
-    for_each_variable(environment->get(environment->context, MARKS), unset_if_ours, &change);
+    strlist_split(&items, marks ? marks : "", ",");
+    for (size_t i = 0; i < items.count; i++) {
+        char *value = items.items[i];
+        const char *name = strsep(&value, ":");
+        replace_all(value, ';', ',');
+        if (value)
+            take_back(environment, name, value);
+    }
+    strlist_free(&items);
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         set(environment, ours[i], NULL);
 }
 
-static bool is_off(const char *value)
+/* Sets the variable so that environment_clear can take it back. */
+static void put(struct change *change, const char *name, const char *value)
 {
-    return !*value || comma_list_contains("0,n,no,off,false", value);
+    const struct environment *environment = change->environment;
+    char replaced[128];
+
+    snprintf(replaced, sizeof replaced, REPLACED "%s", name);
+    set(environment, replaced, environment_get(environment, name));
+    set(environment, name, value);
+    buffer_printf(&change->marks, "%s%s:", change->marks.length ? "," : "", name);
+    size_t start = change->marks.length;
+    buffer_printf(&change->marks, "%s", value);
+    if (!change->marks.failed)
+        replace_all(change->marks.data + start, ',', ';');
 }
 
-/* Whether each of the user's adapters is one of ours, which are all written with their ports. */
-static bool is_within(const char *users, const char *ours)
+static void put_if_unset(struct change *change, const char *name, const char *value)
+{
+    if (!environment_get(change->environment, name))
+        put(change, name, value);
+}
+
+static void note(const struct change *change, struct buffer *list, const char *name)
+{
+    buffer_printf(list, "%s%s=%.100s", list->length ? ", " : "", name,
+                  environment_get(change->environment, name));
+}
+
+static void overrule(struct change *change, const char *name, const char *value)
+{
+    note(change, &change->overruled, name);
+    put(change, name, value);
+}
+
+/* The user's value would keep the job off its trees. Only a job that insists loses that choice. */
+static void settle_conflict(struct change *change, const char *name, const char *value)
+{
+    if (change->insists)
+        overrule(change, name, value);
+    else
+        note(change, &change->standing, name);
+}
+
+static void put_switch(struct change *change, const char *name, const char *value)
+{
+    const struct environment *environment = change->environment;
+
+    if (change->streams && comma_list_contains(environment_get(environment, LEFT_TO_PROGRAM), name))
+        value = NULL;
+    const char *users = environment_get(environment, name);
+    if (!users) {
+        if (value)
+            put(change, name, value);
+    } else if (!value) {
+        if (switch_is_off(users) && change->insists)
+            overrule(change, name, "");
+    } else if (switch_is_off(users) == switch_is_off(value)) {
+        return;
+    } else if (change->streams || !switch_is_off(value)) {
+        settle_conflict(change, name, value);
+    } else if (change->has_trees) {
+        overrule(change, name, value); /* it would take a type of tree that was not granted */
+    } else {
+        put(change, name, value); /* the verdict's own line says that SHARP is off */
+    }
+}
+
+/* Both lists are NAME=VALUE,NAME=VALUE. The site's replaces or adds to the built-in one. */
+static void put_switches(struct change *change, const char *built_in, const char *sites)
+{
+    struct strlist items = {0}, names = {0};
+
+    strlist_split(&items, sites ? sites : "", ", \t");
+    strlist_split(&items, built_in, ",");
+    for (size_t i = 0; i < items.count; i++) {
+        char *value = items.items[i];
+        const char *name = strsep(&value, "=");
+        if (value && !strlist_contains(&names, name))
+            put_switch(change, name, value);
+        strlist_add(&names, name);
+    }
+    strlist_free(&items);
+    strlist_free(&names);
+}
+
+/* NCCL's other ways to do without its SHARP plugin, or to never choose it. */
+static void check_nccl_settings(struct change *change)
+{
+    static const struct {
+        const char *name, *value;
+    } defeating[] = {{"NCCL_NET_PLUGIN", "none"},
+                     {"NCCL_NET", "Socket"},
+                     {"NCCL_IB_DISABLE", "1"},
+                     {"NCCL_SHARP_DISABLE", "1"}};
+
+    for (size_t i = 0; i < COUNT_OF(defeating); i++) {
+        const char *users = environment_get(change->environment, defeating[i].name);
+        if (users && !strcasecmp(users, defeating[i].value))
+            settle_conflict(change, defeating[i].name, "");
+    }
+    const char *algorithms = environment_get(change->environment, "NCCL_ALGO");
+    if (algorithms && *algorithms && !strpbrk(algorithms, "^:") &&
+        !strcasestr(algorithms, "collnet") && !comma_list_contains(algorithms, "nvls"))
+        settle_conflict(change, "NCCL_ALGO", "");
+}
+
+/* Whether a value of NCCL_IB_HCA selects the port, which is written NAME:NUMBER. */
+static bool nccl_selects(const char *list, const char *port)
+{
+    bool is_inverted = *list == '^';
+    bool is_exact = list[is_inverted] == '=';
+    size_t name_length = strcspn(port, ":");
+    struct strlist items = {0};
+
+    strlist_split(&items, list + is_inverted + is_exact, ", ");
+    bool is_listed = items.count == 0;
+    for (size_t i = 0; i < items.count; i++) {
+        const char *item = items.items[i];
+        size_t length = strcspn(item, ":");
+        if (strncmp(item, port, length) || (is_exact && length != name_length))
+            continue;
+        if (!item[length] || atoi(item + length + 1) == atoi(port + name_length + 1))
+            is_listed = true;
+    }
+    strlist_free(&items);
+    return is_listed != is_inverted;
+}
+
+/* Whether a list of adapters names only granted ports. A name without a number means port 1. */
+static bool names_only_granted(const char *list, const char *granted)
 {
     struct strlist names = {0};
-    char with_port[64];
-    bool within =
-        *users != '^' && strlist_split(&names, users + (*users == '='), ", ") == 0 && names.count;
+    char port[64];
 
-    for (size_t i = 0; within && i < names.count; i++) {
-        snprintf(with_port, sizeof with_port, "%s%s", names.items[i],
+    strlist_split(&names, list + (*list == '='), ", ");
+    bool is_within = names.count > 0;
+    for (size_t i = 0; i < names.count; i++) {
+        snprintf(port, sizeof port, "%s%s", names.items[i],
                  strchr(names.items[i], ':') ? "" : ":1");
-        within = comma_list_contains(ours + (*ours == '='), with_port);
+        is_within &= comma_list_contains(granted, port);
     }
     strlist_free(&names);
-    return within;
+    return is_within;
 }
 
-/* A switch stands against us if it is the other way, and a list of adapters if it has others. */
-static bool stands_against(const char *name, const char *users, const char *ours)
-{
-    if (!strcmp(name, "NCCL_IB_HCA") || !strcmp(name, "UCC_TL_SHARP_DEVICES"))
-        return !is_within(users, ours);
-    return is_off(users) != is_off(ours);
-}
-
-static void offer(void *context, const char *name, const char *value)
-{
-    struct change *change = context;
-    const struct environment *environment = change->environment;
-    const char *users = environment->get(environment->context, name);
-    struct buffer *marks = &change->marks, *objections = change->objections;
-
-    if (users && !comma_list_contains(change->forced, name)) {
-        if (objections && stands_against(name, users, value))
-            buffer_printf(objections, "%s%s=%.100s (we would set %s)",
-                          objections->length ? ", " : "", name, users, value);
-        return;
-    }
-    if (!users && comma_list_contains(change->left_to_program, name))
-        return;
-    environment->set(environment->context, name, value);
-    buffer_printf(marks, "%s%s:", marks->length ? "," : "", name);
-    for (; *value; value++)
-        buffer_append(marks, *value == ',' ? ";" : value, 1);
-}
-
-/* NCCL opens SHARP on every adapter that it uses or on none, so it must use only the granted ones.
+/*
+ * NCCL opens SHARP on every adapter that it uses or on none, so it must use only granted ones.
+ * Returns false if the user's own list has none of them, and stands.
  */
-static void confine_to_grant(struct change *change, const struct verdict *verdict)
+static bool confine_nccl(struct change *change)
 {
-    char exactly[sizeof verdict->hcas + 1];
+    const struct verdict *verdict = change->verdict;
+    const char *users = environment_get(change->environment, "NCCL_IB_HCA");
+    bool has_all_rails = verdict->rails >= verdict->host_rails;
+    struct strlist ports = {0};
+    struct buffer chosen = {0};
+
+    if (!*verdict->hcas || (!users && has_all_rails))
+        return true;
+    bool is_within = users && names_only_granted(users, verdict->hcas);
+    strlist_split(&ports, verdict->hcas, ",");
+    for (size_t i = 0; i < ports.count; i++)
+        if (!users || nccl_selects(users, ports.items[i]))
+            buffer_printf(&chosen, "%c%s", chosen.length ? ',' : '=', ports.items[i]);
+    bool has_choice = chosen.length > 0;
+    if (!has_choice) {
+        buffer_printf(&chosen, "=%s", verdict->hcas);
+        settle_conflict(change, "NCCL_IB_HCA", buffer_text(&chosen));
+    } else if (users && !is_within && !has_all_rails) {
+        overrule(change, "NCCL_IB_HCA", buffer_text(&chosen));
+    } else if (!is_within || !has_all_rails) {
+        /* Even a granted name is made exact, since to NCCL mlx5_1 also means mlx5_10. */
+        put(change, "NCCL_IB_HCA", buffer_text(&chosen));
+    }
+    strlist_free(&ports);
+    buffer_free(&chosen);
+    return has_choice || change->insists;
+}
+
+static void confine_list(struct change *change, const char *name, const char *ports)
+{
+    const char *users = environment_get(change->environment, name);
+
+    if (!users)
+        put(change, name, ports);
+    else if (!names_only_granted(users, change->verdict->hcas))
+        overrule(change, name, ports);
+}
+
+static void confine_mpi(struct change *change)
+{
+    const struct verdict *verdict = change->verdict;
+    char first[64];
 
     if (verdict->rails >= verdict->host_rails || !*verdict->hcas)
         return;
-    snprintf(exactly, sizeof exactly, "=%s", verdict->hcas);
-    if (!strcmp(verdict->type, "sat"))
-        offer(change, "NCCL_IB_HCA", exactly);
-    offer(change, "UCC_TL_SHARP_DEVICES", verdict->hcas);
+    confine_list(change, "UCC_TL_SHARP_DEVICES", verdict->hcas);
+    const char *hcoll = environment_get(change->environment, "HCOLL_ENABLE_SHARP");
+    snprintf(first, sizeof first, "%.*s", (int)strcspn(verdict->hcas, ","), verdict->hcas);
+    if (hcoll && !switch_is_off(hcoll))
+        confine_list(change, "HCOLL_MAIN_IB", first);
 }
 
-static const char *site_variables(const struct site *site, const struct verdict *verdict)
+static void switch_libraries(struct change *change, const struct site *site)
 {
-    if (verdict->is_spare)
-        return site->env_denied;
-    if (verdict->status == VERDICT_GRANTED)
-        return strcmp(verdict->type, "sat") ? site->env_llt : site->env_sat;
-    return verdict->status == VERDICT_DENIED ? site->env_denied : site->env_unavailable;
+    const struct verdict *verdict = change->verdict;
+
+    change->has_trees = verdict->status == VERDICT_GRANTED && !verdict->is_spare;
+    change->streams = change->has_trees && !strcmp(verdict->type, "sat");
+    if (change->streams && !confine_nccl(change))
+        change->streams = change->has_trees = false;
+    if (!change->has_trees) {
+        put_switches(change, NCCL_OFF MPI_OFF, site->env_denied);
+        return;
+    }
+    /* An adapter carries one SHARP job, and MPI would take it before NCCL starts. */
+    if (!change->streams)
+        put_switches(change, NCCL_OFF MPI_LOW_LATENCY, site->env_llt);
+    else if (verdict->is_for_any_type)
+        put_switches(change, NCCL_ON MPI_STREAMING, site->env_sat);
+    else
+        put_switches(change, NCCL_ON MPI_OFF, site->env_sat);
+    if (change->streams)
+        check_nccl_settings(change);
+    confine_mpi(change);
 }
 
-static void set_verdict(struct change *change, const struct site *site,
-                        const struct verdict *verdict, struct buffer *objections)
+/* How the SHARP library on this node is to reach its manager. */
+static void put_manager_access(struct change *change, const struct site *site)
 {
-    const struct environment *environment = change->environment;
-    struct rdma_policy policy = rdma_policy_for(site, verdict->driver);
-    char reason[sizeof verdict->reason + sizeof verdict->message + 2];
+    bool is_restricted = rdma_node_has_device() && !rdma_node_allows_privileged_qkey();
+    bool uses_user_qkey = is_restricted;
+    int source = RECORD_FROM_EITHER;
+
+    if (site->user_qkey != USER_QKEY_AUTO)
+        uses_user_qkey = site->user_qkey == USER_QKEY_YES;
+    /* Only our own daemon is known to serve its record; NVIDIA's may lack rdma_sr_enable. */
+    if (site->sr_query_source != SR_SOURCE_AUTO)
+        source = site->sr_query_source - 1;
+    else if (is_restricted && !strcmp(change->verdict->driver, "soft"))
+        source = RECORD_FROM_DAEMON;
+    put_if_unset(change, "SHARP_AM_ADDRESS", site_client(site, NULL).address);
+    put_if_unset(change, "SHARP_USE_USER_QKEY", uses_user_qkey ? "TRUE" : "FALSE");
+    put_if_unset(change, "SHARP_SR_QUERY_SOURCE", (char[]){(char)('0' + source), '\0'});
+}
+
+static void put_verdict(const struct environment *environment, const struct verdict *verdict)
+{
+    char text[sizeof verdict->reason + sizeof verdict->message + 2];
 
     set(environment, "SHARP_GRANT", verdict_status_word(verdict->status));
-    if (verdict->status == VERDICT_GRANTED) {
-        set(environment, "SHARP_GRANT_ID", verdict->grant);
-        set(environment, "SHARP_GRANT_TYPE", verdict->type);
-        set(environment, "SHARP_GRANT_HCAS", verdict->hcas);
-        set(environment, "SHARP_GRANT_KEY", verdict->key);
-        snprintf(reason, sizeof reason, "%" PRId64, verdict->group);
-        set(environment, "SHARP_GRANT_GROUP", verdict->has_group ? reason : NULL);
-    } else {
-        snprintf(reason, sizeof reason, "%s: %s", verdict->reason, verdict->message);
-        set(environment, "SHARP_GRANT_REASON", reason);
+    if (verdict->status != VERDICT_GRANTED) {
+        snprintf(text, sizeof text, "%s: %s", verdict->reason, verdict->message);
+        set(environment, "SHARP_GRANT_REASON", text);
+        return;
     }
-    offer(change, "SHARP_AM_ADDRESS", site_client(site, NULL).address);
-    offer(change, "SHARP_USE_USER_QKEY", policy.user_qkey ? "TRUE" : "FALSE");
-    offer(change, "SHARP_SR_QUERY_SOURCE", (char[]){(char)('0' + policy.sr_query_source), '\0'});
-    change->objections = objections;
-    bool streams =
-        verdict->status == VERDICT_GRANTED && !strcmp(verdict->type, "sat") && !verdict->is_spare;
-    const char *left = streams ? environment->get(environment->context, LEFT_TO_PROGRAM) : NULL;
-    snprintf(change->left_to_program, sizeof change->left_to_program, "%s", left ? left : "");
-    for_each_variable(site_variables(site, verdict), offer, change);
-    if (verdict->status == VERDICT_GRANTED)
-        confine_to_grant(change, verdict);
+    set(environment, "SHARP_GRANT_ID", verdict->grant);
+    set(environment, "SHARP_GRANT_TYPE", verdict->type);
+    set(environment, "SHARP_GRANT_HCAS", verdict->hcas);
+    set(environment, "SHARP_GRANT_KEY", verdict->key);
+    snprintf(text, sizeof text, "%" PRId64, verdict->group);
+    if (verdict->has_group)
+        set(environment, "SHARP_GRANT_GROUP", text);
 }
 
 void environment_apply(const struct environment *environment, const struct site *site,
-                       const struct verdict *verdict, struct buffer *warning)
+                       const struct words *words, const struct verdict *verdict,
+                       struct buffer *notice)
 {
-    struct change change = {.environment = environment, .forced = site->env_forced};
-    struct buffer objections = {0};
+    struct change change = {
+        .environment = environment, .verdict = verdict, .insists = words_insist(words)};
 
-    environment_clear(environment);
-    if (!verdict)
-        for_each_variable(site->env_unasked, offer, &change);
-    else if (verdict->status != VERDICT_NONE)
-        set_verdict(&change, site, verdict, &objections);
+    if (verdict->status == VERDICT_NONE)
+        return;
+    if (verdict->status != VERDICT_OFF) {
+        put_verdict(environment, verdict);
+        put_manager_access(&change, site);
+    }
+    switch_libraries(&change, site);
     set(environment, MARKS, buffer_text(&change.marks));
-    if (objections.length)
-        buffer_printf(warning, "your own %s stands against the verdict (%s)",
-                      buffer_text(&objections), verdict_status_word(verdict->status));
-    buffer_free(&objections);
+    if (change.overruled.length)
+        buffer_printf(notice, "the grant overrules your %s", buffer_text(&change.overruled));
+    if (change.standing.length)
+        buffer_printf(notice, "%syour own %s stands, and may keep the job off its trees",
+                      notice->length ? "; " : "", buffer_text(&change.standing));
+    buffer_free(&change.overruled);
+    buffer_free(&change.standing);
     buffer_free(&change.marks);
 }

@@ -8,22 +8,15 @@
 /* plugstack.conf's arguments, left by salloc for `sharp_cmd env`. */
 #define ENVIRONMENT_PLUGIN_ARGUMENTS "SLURM_SHARP_ARGUMENTS"
 
-struct environment {
-    getenv_fn get;
-    void (*set)(void *context, const char *name, const char *value); /* a NULL value unsets */
-    void *context;
-};
-
-/* This process's own. */
-extern const struct environment process_environment;
-
-/* Removes what an earlier step or job was given, but no value that the user has changed since. */
+/* Takes back what an earlier step or job was given, but no value that the user has changed since.
+ */
 void environment_clear(const struct environment *environment);
 /*
- * Clears, then sets. A NULL verdict is a job that did not ask. If values of the user's stand
- * against the verdict, it writes one line about them to `warning`.
+ * Sets the verdict's variables in an environment that has been cleared. Where the user's own values
+ * and the verdict disagree, it writes one line about that to `notice`.
  */
 void environment_apply(const struct environment *environment, const struct site *site,
-                       const struct verdict *verdict, struct buffer *warning);
+                       const struct words *words, const struct verdict *verdict,
+                       struct buffer *notice);
 
 #endif

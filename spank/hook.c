@@ -18,7 +18,7 @@
 #include "spank/sharp_slurm/verbs.h"
 
 enum {
-    /* For sharp_slurm's questions to slurmctld, and for an epilog in all. */
+    /* For sharp_slurm's questions to slurmctld, beyond the time that sharp_am may take. */
     SPARE_MS = 4000,
     CANNOT_RUN = 127,
 };
@@ -26,7 +26,7 @@ enum {
 static const char help[] =
     "Usage, in slurm.conf: PrologSlurmctld=.../sharp_hook and EpilogSlurmctld=.../sharp_hook\n"
     "Runs sharp_slurm and the site's own scripts (site_prolog and site_epilog in\n"
-    "sharp_slurm.conf). Only those scripts, and a job's own --sharp=required, can fail a job.\n";
+    "sharp_slurm.conf). Only those scripts can fail a job.\n";
 
 static struct error complaint;
 
@@ -51,27 +51,24 @@ static int run(const char *program, const char *argument, int64_t timeout_ms)
     return problem ? -1 : status;
 }
 
-static bool sharp_slurm_stops_job(const struct site *site, const char *conf, const char *verb,
-                                  int64_t started, int64_t limit_ms)
+static void run_sharp_slurm(const struct site *site, const char *conf, const char *verb,
+                            int64_t started, int64_t limit_ms)
 {
     char stamp[24];
 
     if (!site->helper)
-        return false;
+        return;
     snprintf(stamp, sizeof stamp, "%" PRId64, started);
     setenv(HOOK_STAMP_VARIABLE, stamp, 1);
     if (conf)
         setenv(SITE_PATH_VARIABLE, conf, 1);
     int status = run(site->helper, verb, limit_ms + SPARE_MS);
     unsetenv(HOOK_STAMP_VARIABLE);
-    if (status <= 0)
-        return false;
-    if (WIFEXITED(status) && WEXITSTATUS(status) == PROLOG_STOPS_JOB)
-        return true;
-    log_error("job %s goes on: %s %s ended with %s %d; is it built for this Slurm release?",
-              getenv("SLURM_JOB_ID"), site->helper, verb, WIFEXITED(status) ? "status" : "signal",
-              WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
-    return false;
+    if (status > 0)
+        log_error("job %s goes on: %s %s ended with %s %d; is it built for this Slurm release?",
+                  getenv("SLURM_JOB_ID"), site->helper, verb,
+                  WIFEXITED(status) ? "status" : "signal",
+                  WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
 }
 
 /* Ends as the script did: Slurm treats a death by signal differently from a failure. */
@@ -109,19 +106,17 @@ static int run_scripts(const char *list, bool stops_at_failure)
 static int prolog(const struct site *site, const char *conf, int64_t started)
 {
     int status = run_scripts(site->site_prolog, true);
-    struct ask ask;
-
-    ask_from_hook_environment(&ask, site);
     bool job_goes_on = status == 0 || (status > 0 && WIFSIGNALED(status));
-    if (job_goes_on && ask_wants_sharp(&ask) &&
-        sharp_slurm_stops_job(site, conf, "prolog", started, site_reserve_ms(site, &ask.words)))
-        return EXIT_FAILURE;
+    struct ask ask = ask_of_hook(site);
+
+    if (job_goes_on && ask_wants_trees(&ask))
+        run_sharp_slurm(site, conf, "prolog", started, 1000 * site->reserve_timeout);
     return hand_on(status);
 }
 
 static int epilog(const struct site *site, const char *conf, int64_t started)
 {
-    sharp_slurm_stops_job(site, conf, "epilog", started, 0);
+    run_sharp_slurm(site, conf, "epilog", started, 0);
     return hand_on(run_scripts(site->site_epilog, false));
 }
 

@@ -24,9 +24,6 @@ static inline int slurm_failure(struct error *error)
     return fail(error, "slurmctld: %s", slurm_strerror(errno));
 }
 
-/* Call before each question. It does its work only once, which takes longer than a grant does. */
-void start_libslurm(void);
-
 static inline const char *or_empty(const char *text)
 {
     return text ? text : "";

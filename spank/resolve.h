@@ -4,8 +4,7 @@
  *
  * 1. The verdict that srun sent with the step. It stands, so that all tasks get the same one. If it
  *    is a grant, the other sources only add the key and this node's adapters.
- * 2. sharp_am. If it has no verdict and tells this caller to reserve, the caller does so, and asks
- *    again.
+ * 2. sharp_am. If it has no verdict yet, it has the watcher reserve for the job.
  * 3. If sharp_am does not answer, the node's record of the job's grant.
  * 4. Failing that, the grant in the job's AdminComment, which has no key.
  *
@@ -14,15 +13,12 @@
 #ifndef SPANK_RESOLVE_H
 #define SPANK_RESOLVE_H
 
-#include "spank/ask.h"
 #include "spank/verdict.h"
 
 /* Only ask_daemon is required. A caller leaves NULL what it cannot use. */
 struct verdict_sources {
     void (*ask_daemon)(const struct site *site, const struct words *words,
                        const struct verdict_request *request, struct verdict *verdict);
-    /* Reserves for the job, on slurmctld's word. Returns -1 on failure. */
-    int (*reserve)(const struct site *site, const struct words *words, struct error *error);
     /* Both or neither. A reader returns false if it has no grant. */
     bool (*read_node_record)(const struct site *site, const struct verdict_request *request,
                              struct verdict *grant);
@@ -35,15 +31,9 @@ struct verdict_sources {
 /* All that it points to is borrowed. */
 struct step_query {
     const struct site *site;
-    const struct ask *ask;
-    /* `look_up` is set here. Without a cluster, sharp_am is taken to have no verdict. */
-    struct verdict_request request;
+    const struct words *words;
+    struct verdict_request request;  /* `look_up` is set here */
     const struct verdict *from_srun; /* NULL if srun sent none */
-    /*
-     * If sharp_am has no verdict, the result is "unavailable" with this message. With NULL,
-     * sharp_am's status is passed on instead, for a caller that can leave the step to its nodes.
-     */
-    const char *no_verdict_message;
 };
 
 /* Cannot fail: when no source has a verdict, that is the verdict "unavailable". */

@@ -41,13 +41,6 @@ static int check_variables(const char *value, struct error *error)
     return 0;
 }
 
-static int check_names(const char *value, struct error *error)
-{
-    if (!is_unset(value) && value[strspn(value, VARIABLE_NAME_CHARACTERS ", \t")])
-        return fail(error, "give names of variables with commas between, and no values");
-    return 0;
-}
-
 static int check_gpu_hcas(const char *value, struct error *error)
 {
     if (!is_unset(value) && value[strspn(value, VARIABLE_NAME_CHARACTERS "-.:+, \t")])
@@ -120,24 +113,26 @@ void site_use_on_controller(struct site *site)
     }
 }
 
-struct client site_client(const struct site *site, const struct words *words)
-{
-    return (struct client){
-        .address = site->am_address ? site->am_address : PROTOCOL_DEFAULT_SOCKET,
-        .munge_socket = site->munge_socket,
-        .silence_ms = (int)site->silence_ms * (words && words_insist(words) ? 4 : 1),
-    };
-}
-
-bool site_has_standby(const struct site *site)
+static bool has_standby(const struct site *site)
 {
     const char *rest = site->am_address ? site->am_address : "";
     char address[ADDRESS_MAX_TEXT];
     unsigned count = 0;
 
     while (address_next(&rest, address))
-        count += !site->controller_am_address || strcmp(address, site->controller_am_address);
+        if (!site->controller_am_address || strcmp(address, site->controller_am_address))
+            count++;
     return count > 1;
+}
+
+struct client site_client(const struct site *site, const struct words *words)
+{
+    return (struct client){
+        .address = site->am_address ? site->am_address : PROTOCOL_DEFAULT_SOCKET,
+        .munge_socket = site->munge_socket,
+        .silence_ms = (int)site->silence_ms * (words && words_insist(words) ? 4 : 1),
+        .has_standby = has_standby(site),
+    };
 }
 
 void site_check_scripts(const struct site *site, struct strlist *faults)
@@ -162,17 +157,11 @@ void site_check_scripts(const struct site *site, struct strlist *faults)
     }
 }
 
-bool site_lets_wait(const struct site *site, const struct words *words)
-{
-    return words->need == NEED_WAIT || (words->need == NEED_REQUIRED && site->required_waits);
-}
-
 int64_t site_wait_ms(const struct site *site, const struct words *words)
 {
-    bool has_own = words->wait_seconds && words->wait_seconds < site->wait_timeout;
-
-    return site_lets_wait(site, words) ? 1000 * (has_own ? words->wait_seconds : site->wait_timeout)
-                                       : 0;
+    if (words->need != NEED_WAIT)
+        return 0;
+    return 1000 * (words->wait_seconds ? words->wait_seconds : site->wait_timeout);
 }
 
 int64_t site_reserve_ms(const struct site *site, const struct words *words)

@@ -19,12 +19,6 @@ enum user_qkey {
     USER_QKEY_NO,
 };
 
-enum record_field {
-    FIELD_ADMIN_COMMENT,
-    FIELD_COMMENT,
-    FIELD_EXTRA,
-};
-
 enum {
     SR_SOURCE_AUTO /* the choices that follow are one more than the source's number */
 };
@@ -49,11 +43,9 @@ void site_free(struct site *site);
 /* Sends the log of a program on the controller to log_file or syslog, and prefers its address. */
 void site_use_on_controller(struct site *site);
 struct client site_client(const struct site *site, const struct words *words);
-bool site_has_standby(const struct site *site);
 /* Lists in `faults` the site's own scripts that cannot be run on this host. */
 void site_check_scripts(const struct site *site, struct strlist *faults);
-/* Whether such a job waits for trees that other jobs hold, and for how long once it has nodes. */
-bool site_lets_wait(const struct site *site, const struct words *words);
+/* How long a job with these words waits on its nodes for trees that other jobs hold. */
 int64_t site_wait_ms(const struct site *site, const struct words *words);
 /* How long a reserve with these words may take. */
 int64_t site_reserve_ms(const struct site *site, const struct words *words);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>
+#include <time.h>
 
 #include "common/clock.h"
 #include "common/number.h"
@@ -15,8 +16,13 @@ enum {
     TAKEOVER_MS = 15000, /* for a standby to become the active daemon */
 };
 
-static const char *const status_words[] = {"none",    "granted",   "denied", "unavailable",
-                                           "unknown", "ask_slurm", "ended",  "relearn"};
+static const char *const status_words[] = {
+    [VERDICT_NONE] = "none",       [VERDICT_GRANTED] = "granted",
+    [VERDICT_DENIED] = "denied",   [VERDICT_UNAVAILABLE] = "unavailable",
+    [VERDICT_OFF] = "off",         [VERDICT_WAITING] = "waiting",
+    [VERDICT_UNKNOWN] = "unknown", [VERDICT_ENDED] = "ended",
+    [VERDICT_RELEARN] = "relearn", [VERDICT_ACCEPTED] = "accepted",
+};
 
 #define TEXT_FIELD(name)                                                                           \
     {                                                                                              \
@@ -62,7 +68,7 @@ void verdict_from_json(json_object *json, struct verdict *verdict)
         .status = (enum verdict_status)status,
         .contended = json_get_bool(json, "contended"),
         .provisional = json_get_bool(json, "provisional"),
-        .conflict = json_get_bool(json, "conflict"),
+        .is_for_any_type = json_get_bool(json, "any"),
         .offline = json_get_bool(json, "offline"),
         .restart = json_get_int(json, "restart", 0),
         .rails = json_get_int(json, "rails", 0),
@@ -102,6 +108,7 @@ json_object *verdict_to_json(const struct verdict *verdict)
     json_put_int(json, "trees", verdict->trees);
     json_put_int(json, "groups", verdict->groups);
     json_put_bool(json, "cyclic", verdict->cyclic);
+    json_put_bool(json, "any", verdict->is_for_any_type);
     json_put_bool(json, "spare", verdict->is_spare);
     json_put_int(json, "asked_spare", verdict->asked_spare);
     if (verdict->has_group)
@@ -124,50 +131,65 @@ static void set_failure(struct verdict *verdict, int problem, const struct error
     }
 }
 
-void verdict_call(const struct site *site, const struct words *words, json_object *request,
+/* Returns whether it is worth trying again. */
+static bool call_once(const struct client *client, json_object *request, struct verdict *verdict,
+                      struct strlist *holders)
+{
+    int64_t timeout_ms = json_get_int(request, "timeout_ms", 0) + GRACE_MS;
+    struct error error;
+    json_object *reply = client_call(client, json_object_get(request), timeout_ms, &error);
+
+    if (!reply) {
+        int problem = errno;
+        set_failure(verdict, problem, &error);
+        /* A daemon that hangs is not restarted soon, but a standby takes over from it. */
+        if (problem == ETIMEDOUT)
+            return client->has_standby;
+        return problem != EINVAL;
+    }
+    verdict_from_json(reply, verdict);
+    if (holders)
+        json_read_texts(reply, "holder_jobs", holders, NULL);
+    json_object_put(reply);
+    if (verdict->status != VERDICT_UNKNOWN || !json_get_bool(request, "look_up"))
+        return false;
+    /* A message is the watcher's own, and says why it could not reserve. */
+    bool watcher_is_away = !*verdict->message;
+    error_format(&error, "%s", verdict->message);
+    if (watcher_is_away)
+        error_format(&error, "the watcher of cluster %s (slurm-sharp-watch) does not answer",
+                     json_get_text(request, "cluster", ""));
+    verdict_set_unavailable(verdict, "%s", error.text);
+    return watcher_is_away;
+}
+
+void verdict_call(const struct client *client, json_object *request, int64_t patience_ms,
                   struct verdict *verdict, struct strlist *holders)
 {
-    struct client client = site_client(site, words);
-    int64_t timeout_ms = site_reserve_ms(site, words);
-    bool has_standby = site_has_standby(site);
-    int64_t patience_ms = !words_insist(words) ? 0 : has_standby ? TAKEOVER_MS : client.silence_ms;
-    int64_t failed_at = 0;
-    char text[WORDS_MAX_TEXT];
-    struct error error;
-    json_object *reply;
+    int64_t deadline = 0;
 
-    json_put_text(request, "words", words_format(words, text));
-    json_put_int(request, "timeout_ms", timeout_ms);
-    /* A job that insists retries for as long as a restart or a takeover takes. Others do not. */
-    int problem = 0;
-    while (
-        !(reply = client_call(&client, json_object_get(request), timeout_ms + GRACE_MS, &error))) {
-        problem = errno;
-        failed_at = failed_at ? failed_at : clock_steady_ms();
-        if (problem == EINVAL || (problem == ETIMEDOUT && !has_standby) ||
-            clock_steady_ms() >= failed_at + patience_ms)
+    while (call_once(client, request, verdict, holders)) {
+        /* Patience counts from the first failure, which may come at the end of a long wait. */
+        if (!deadline)
+            deadline = clock_steady_ms() + patience_ms;
+        if (clock_steady_ms() >= deadline)
             break;
         clock_sleep_ms(RECONNECT_PAUSE_MS);
     }
-    if (reply)
-        verdict_from_json(reply, verdict);
-    else
-        set_failure(verdict, problem, &error);
-    if (holders)
-        json_read_texts(reply, "holder_jobs", holders, NULL);
-    /* sharp_am grants a request with hcas= only if the job's grant was made for that word. */
-    if (verdict->status == VERDICT_GRANTED)
-        memcpy(verdict->asked_hcas, words->shape.hcas, sizeof verdict->asked_hcas);
-    json_object_put(reply);
     json_object_put(request);
 }
 
 void verdict_fetch(const struct site *site, const struct words *words,
                    const struct verdict_request *wanted, struct verdict *verdict)
 {
+    struct client client = site_client(site, words);
     json_object *request = request_new("verdict");
-    char id[16];
+    char id[16], text[WORDS_MAX_TEXT];
+    int64_t patience_ms = 0;
 
+    /* A job that insists sits out a restart or a takeover. Others are never delayed. */
+    if (words_insist(words))
+        patience_ms = client.has_standby ? TAKEOVER_MS : client.silence_ms;
     snprintf(id, sizeof id, "%" PRIu32, wanted->job);
     json_put_text(request, "cluster", wanted->cluster);
     json_put_text(request, "job", id);
@@ -175,9 +197,39 @@ void verdict_fetch(const struct site *site, const struct words *words,
     json_put_int(request, "restart", wanted->restart > UINT16_MAX ? 0 : wanted->restart);
     if (wanted->uid >= 0)
         json_put_int(request, "uid", wanted->uid);
+    json_put_text(request, "words", words_format(words, text));
+    json_put_int(request, "timeout_ms", site_reserve_ms(site, words) + GRACE_MS);
     json_put_bool(request, "with_key", wanted->with_key);
     json_put_bool(request, "look_up", wanted->look_up);
-    verdict_call(site, words, request, verdict, NULL);
+    json_put_bool(request, "report_wait", true);
+    verdict_call(&client, json_object_get(request), patience_ms, verdict, NULL);
+    /* A step that is only "preferred" does not wait for its job's trees. */
+    if (verdict->status == VERDICT_WAITING && !words_insist(words))
+        verdict->status = VERDICT_DENIED;
+    if (verdict->status == VERDICT_WAITING) {
+        if (wanted->on_wait)
+            wanted->on_wait(verdict, words);
+        json_put_bool(request, "report_wait", false);
+        verdict_call(&client, json_object_get(request), patience_ms, verdict, NULL);
+    }
+    json_object_put(request);
+}
+
+int verdict_is_enforced(const struct site *site, const char *cluster, const char *account,
+                        const char *partition)
+{
+    struct client client = site_client(site, NULL);
+    json_object *request = request_new("enforces");
+
+    json_put_text(request, "cluster", cluster);
+    json_put_text(request, "account", account);
+    json_put_text(request, "partition", partition);
+    json_object *reply = client_call(&client, request, client.silence_ms, NULL);
+    if (!reply)
+        return -1;
+    bool is_enforced = json_get_bool(reply, "enforced");
+    json_object_put(reply);
+    return is_enforced;
 }
 
 bool verdict_stops(const struct verdict *verdict, const struct words *words)
@@ -186,43 +238,66 @@ bool verdict_stops(const struct verdict *verdict, const struct words *words)
            (verdict->status == VERDICT_DENIED || verdict->status == VERDICT_UNAVAILABLE);
 }
 
-static void describe_grant(const struct verdict *verdict, char *text, size_t size)
+bool verdict_defers(const struct verdict *verdict, const struct words *words)
 {
-    int64_t trees = verdict->trees ? verdict->trees : verdict->rails * verdict->groups;
-    char rails[64], groups[48] = "";
-
-    if (verdict->rails < verdict->host_rails)
-        snprintf(rails, sizeof rails, "%" PRId64 " of %" PRId64 " rails", verdict->rails,
-                 verdict->host_rails);
-    else
-        snprintf(rails, sizeof rails, "%" PRId64 " rail%s", verdict->rails,
-                 verdict->rails == 1 ? "" : "s");
-    if (verdict->groups > 1)
-        snprintf(groups, sizeof groups, " for %" PRId64 " groups", verdict->groups);
-    bool streams = !strcmp(verdict->type, "sat");
-    const char *offline =
-        !strcmp(verdict->reason, REASON_UNAUTHENTICATED)
-            ? "; as recorded earlier, since this host cannot authenticate to sharp_am"
-            : "; as recorded earlier, since sharp_am does not answer";
-    snprintf(text, size, "granted: %" PRId64 " %s tree%s (%s) on %s%s%s%s%s%s", trees,
-             streams ? "streaming" : "low-latency", trees == 1 ? "" : "s", verdict->type, rails,
-             groups,
-             streams && verdict->rails < verdict->host_rails
-                 ? "; NCCL_IB_HCA confines the job's NCCL traffic to the granted rails"
-                 : "",
-             *verdict->fallback ? "; NCCL will not use these trees; streaming was missed: " : "",
-             verdict->fallback, verdict->offline ? offline : "");
+    if (verdict->status == VERDICT_UNAVAILABLE ||
+        !strcmp(verdict->reason, reason_word(REASON_DRIVER_ERROR)))
+        return true;
+    /* With wait=SECONDS the user has said how long is enough. */
+    return verdict->contended && words->need == NEED_WAIT && !words->wait_seconds;
 }
 
-const char *verdict_sentence(const struct verdict *verdict, const struct words *words, char *text,
-                             size_t size)
+static const char *plural(int64_t count)
 {
-    if (verdict->status == VERDICT_GRANTED)
-        describe_grant(verdict, text, size);
+    return count == 1 ? "" : "s";
+}
+
+static void describe_grant(const struct verdict *verdict, struct buffer *line)
+{
+    int64_t trees = verdict->trees ? verdict->trees : verdict->rails * verdict->groups;
+    bool streams = !strcmp(verdict->type, "sat");
+    bool lacks_rails = verdict->rails < verdict->host_rails;
+
+    buffer_printf(line, "granted: %" PRId64 " %s tree%s (%s) on %" PRId64, trees,
+                  streams ? "streaming" : "low-latency", plural(trees), verdict->type,
+                  verdict->rails);
+    if (lacks_rails)
+        buffer_printf(line, " of %" PRId64 " rails", verdict->host_rails);
     else
-        snprintf(text, size, "%s: %s: %s; %s", status_words[verdict->status], verdict->reason,
-                 verdict->message,
-                 words_insist(words) ? "not running, since SHARP is required"
-                                     : "running without SHARP");
-    return text;
+        buffer_printf(line, " rail%s", plural(verdict->rails));
+    if (verdict->groups > 1)
+        buffer_printf(line, " for %" PRId64 " groups", verdict->groups);
+    if (streams && lacks_rails)
+        buffer_printf(line, "; NCCL_IB_HCA confines the job's NCCL traffic to the granted rails");
+    if (*verdict->fallback)
+        buffer_printf(line, "; NCCL will not use these trees; streaming was missed: %s",
+                      verdict->fallback);
+    if (verdict->offline && !strcmp(verdict->reason, REASON_UNAUTHENTICATED))
+        buffer_printf(line,
+                      "; as recorded earlier, since this host cannot authenticate to sharp_am");
+    else if (verdict->offline)
+        buffer_printf(line, "; as recorded earlier, since sharp_am does not answer");
+}
+
+void verdict_describe(const struct verdict *verdict, const struct words *words, struct buffer *line)
+{
+    time_t ends = (time_t)verdict->holder_ends;
+    char when[32];
+
+    if (verdict->status == VERDICT_GRANTED) {
+        describe_grant(verdict, line);
+        return;
+    }
+    if (verdict->status == VERDICT_NONE && words_insist(words))
+        buffer_printf(line, "nothing was reserved: the site does not enforce SHARP for this job");
+    if (verdict->status == VERDICT_NONE || verdict->status == VERDICT_OFF)
+        return;
+    buffer_printf(line, "%s: %s: %s", status_words[verdict->status], verdict->reason,
+                  verdict->message);
+    if (verdict->status != VERDICT_WAITING && words_insist(words))
+        buffer_printf(line, "; not running, since SHARP is required");
+    else if (verdict->status != VERDICT_WAITING)
+        buffer_printf(line, "; running without SHARP");
+    else if (ends && strftime(when, sizeof when, "%FT%T", localtime_r(&ends, &(struct tm){0})))
+        buffer_printf(line, "; its holder is expected to end by %s", when);
 }

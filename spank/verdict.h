@@ -8,31 +8,34 @@
 #define REASON_UNAUTHENTICATED "unauthenticated"
 
 enum verdict_status {
-    VERDICT_NONE, /* the job gets no message and no variables of a verdict */
+    VERDICT_NONE, /* the job did not ask, or is not enforced: nothing changes for it */
     VERDICT_GRANTED,
     VERDICT_DENIED,
     VERDICT_UNAVAILABLE,
-    VERDICT_UNKNOWN,   /* sharp_am has none */
-    VERDICT_ASK_SLURM, /* sharp_am has none, and it is this caller's turn to reserve */
+    VERDICT_OFF,     /* SHARP is switched off for the job, with no message */
+    VERDICT_WAITING, /* for other jobs to make room */
+    VERDICT_UNKNOWN, /* sharp_am has none */
     VERDICT_ENDED,
-    VERDICT_RELEARN, /* sharp_am has a new state, and must first be told of the running jobs */
+    VERDICT_RELEARN,  /* sharp_am has a new state, and must first be told of the running jobs */
+    VERDICT_ACCEPTED, /* sharp_am decides without the caller */
 };
 
 struct verdict {
     enum verdict_status status;
-    bool contended, provisional, conflict;
+    bool contended, provisional;
     bool offline; /* taken from a record, since sharp_am did not answer */
     bool cyclic, is_spare;
-    bool has_group; /* it is one node's, and `group` is that node's */
+    bool is_for_any_type; /* the job asked for either type */
+    bool has_group;       /* it is one node's, and `group` is that node's */
     int64_t restart, rails, host_rails, groups, group, trees;
-    int64_t asked_spare; /* the spare= that the grant was made for, if known */
+    int64_t asked_spare; /* the spare= that the grant was made for */
     int64_t node_count;  /* of a grant that has spares left, with those; else 0 */
     int64_t holder_ends; /* for a refusal: when the first job in the way is to end, or 0 */
     char reason[32], message[600];
     char fallback[640]; /* why streaming trees were missed, as "REASON: MESSAGE" */
     char grant[160], type[8], driver[16], key[65];
     char hcas[2400];                      /* the granted adapters, as mlx5_0:1,mlx5_1:1 */
-    char asked_hcas[WORDS_MAX_HCAS_TEXT]; /* the hcas= that the grant was made for, if known */
+    char asked_hcas[WORDS_MAX_HCAS_TEXT]; /* the hcas= that the grant was made for */
 };
 
 const char *verdict_status_word(enum verdict_status status);
@@ -42,10 +45,11 @@ json_object *verdict_to_json(const struct verdict *verdict);
 void verdict_set_unavailable(struct verdict *verdict, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /*
- * Sends the request, which it takes over. Any failure is the verdict "unavailable". Adds the jobs
- * in the way of a provisional refusal to `holders`, unless that is NULL.
+ * Sends the request, which it takes over. Any failure is the verdict "unavailable". For
+ * `patience_ms` it tries again if sharp_am or the watcher is away. Adds the jobs in the way of a
+ * provisional refusal to `holders`, unless that is NULL.
  */
-void verdict_call(const struct site *site, const struct words *words, json_object *request,
+void verdict_call(const struct client *client, json_object *request, int64_t patience_ms,
                   struct verdict *verdict, struct strlist *holders);
 
 struct verdict_request {
@@ -54,16 +58,23 @@ struct verdict_request {
     int64_t restart;
     int64_t uid; /* for root: whose job it must be. Else -1 */
     bool with_key;
-    bool look_up; /* have the grant made now if there is none */
+    bool look_up; /* have the watcher reserve if there is no verdict yet */
+    /* May be NULL. Called once if the job has to wait for trees, with the reason. */
+    void (*on_wait)(const struct verdict *reason, const struct words *words);
 };
 
 void verdict_fetch(const struct site *site, const struct words *words,
                    const struct verdict_request *request, struct verdict *verdict);
+/* Whether jobs of this account and partition get verdicts. They may be NULL. -1 in an outage. */
+int verdict_is_enforced(const struct site *site, const char *cluster, const char *account,
+                        const char *partition);
 
 /* Whether a job with these words must not run. */
 bool verdict_stops(const struct verdict *verdict, const struct words *words);
-/* The line for the user, without a prefix. */
-const char *verdict_sentence(const struct verdict *verdict, const struct words *words, char *text,
-                             size_t size);
+/* Whether a job that it stops may fare better later, and should be requeued if it can be. */
+bool verdict_defers(const struct verdict *verdict, const struct words *words);
+/* Adds the line for the user, without a prefix. It adds nothing if the job is not to be told. */
+void verdict_describe(const struct verdict *verdict, const struct words *words,
+                      struct buffer *line);
 
 #endif

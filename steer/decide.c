@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/hostlist.h"
 #include "spank/ask.h"
+#include "spank/job.h"
 #include "steer/private.h"
 
 enum {
@@ -48,19 +49,31 @@ static unsigned count_gpus(const char *gpu_hcas)
     return count;
 }
 
+static const char *get_from_job_control(void *context, const char *name)
+{
+    const struct job_view *job = context;
+    size_t length = strlen(name);
+
+    for (uint32_t i = 0; i < job->control_count; i++)
+        if (!strncmp(job->control[i], name, length) && job->control[i][length] == '=')
+            return job->control[i] + length + 1;
+    return NULL;
+}
+
 /* Whether the job asks for trees. */
 static bool question_init(struct question *question, const struct job_view *job)
 {
     const struct site *site = &steering.site;
     struct words *words = &question->ask.words;
+    const struct environment control = {.get = get_from_job_control, .context = (void *)job};
+    const char *stated = environment_get(&control, ASK_CONTROL_WORDS);
 
     *question = (struct question){.job = job};
-    if (job->words)
-        ask_from_text(&question->ask, "", job->words, NULL);
-    ask_apply_defaults(&question->ask, site, or_empty(job->partition), job->wanted);
-    if (!site->steer || !ask_wants_sharp(&question->ask))
+    if (stated)
+        ask_from_text(&question->ask, "", stated, NULL);
+    ask_apply_defaults(&question->ask, site, &control, job->partition, job->wanted);
+    if (!site->steer || !ask_wants_trees(&question->ask))
         return false;
-    words_apply_default_type(words, (enum tree_type)site->default_type);
     question->shares_gpus = site->gpu_hcas && !words->shape.hcas[0] &&
                             job->gpus_per_node < count_gpus(site->gpu_hcas) &&
                             !job->takes_whole_nodes;
@@ -258,6 +271,8 @@ static void tell_why(struct waiting *waiting, struct refusal *refusal, char *why
 {
     if (refusal->reason)
         snprintf(why, size, "%s: %s", reason_word(refusal->reason), refusal->tenant_message);
+    if (waiting && refusal->reason && !waiting->refused_since)
+        waiting->refused_since = time(NULL);
     refusal_free(waiting ? &waiting->refusal : refusal);
     if (waiting)
         waiting->refusal = *refusal;
@@ -332,15 +347,33 @@ static bool begin(struct question *question, const struct job_view *job, time_t 
     return true;
 }
 
+/* How much is left of a job's wait=SECONDS, which counts from when it was first kept pending. */
+static int64_t seconds_left(const struct question *question)
+{
+    const struct waiting *waiting = find_waiting(question->job->id);
+    int64_t seconds = question->ask.words.wait_seconds;
+
+    if (waiting && waiting->refused_since)
+        return seconds - (time(NULL) - waiting->refused_since);
+    return seconds;
+}
+
+static bool may_pend(const struct question *question)
+{
+    const struct words *words = &question->ask.words;
+
+    if (words->need != NEED_WAIT || question->shares_gpus)
+        return false;
+    return !words->wait_seconds || seconds_left(question) > 0;
+}
+
 enum treatment steering_treatment(const struct job_view *job)
 {
     struct question question;
     enum treatment treatment = TREAT_AS_STOCK;
 
     if (begin(&question, job, 0))
-        treatment = site_lets_wait(&steering.site, &question.ask.words) && !question.shares_gpus
-                        ? TREAT_WAITING
-                        : TREAT_STEERED;
+        treatment = may_pend(&question) ? TREAT_WAITING : TREAT_STEERED;
     pthread_mutex_unlock(&steering.lock);
     return treatment;
 }
@@ -559,23 +592,22 @@ json_object *steering_pending_json(void)
     return list;
 }
 
-static void put_hosts(json_object *request, struct node_list nodes)
+/* The caller frees the host list; NULL without memory. Adds the names that the fabric lacks. */
+static char *list_hosts(struct node_list nodes, struct buffer *host_names)
 {
     const char **names = calloc(nodes.count + 1, sizeof *names);
-    struct buffer host_names = {0};
 
-    for (uint32_t i = 0; names && i < nodes.count; i++) {
+    if (!names)
+        return NULL;
+    for (uint32_t i = 0; i < nodes.count; i++) {
         const char *host_name = NULL;
         names[i] = or_empty(steering.slurm.node_name(nodes.nodes[i], &host_name));
         if (host_name && fabric_find_host(steering.model->fabric, names[i]) == FABRIC_NONE)
-            buffer_printf(&host_names, "%s=%s;", names[i], host_name);
+            buffer_printf(host_names, "%s=%s;", names[i], host_name);
     }
-    char *list = names ? hostlist_compress(names, nodes.count) : NULL;
-    json_put(request, "hosts", list ? json_new_text(list) : NULL);
-    json_put_text(request, "host_names", host_names.data);
-    buffer_free(&host_names);
-    free(list);
+    char *list = hostlist_compress(names, nodes.count);
     free(names);
+    return list;
 }
 
 /* The daemon must search with the same trees in the way as we did, or it could take promised ones.
@@ -593,43 +625,37 @@ static void put_promises(json_object *request)
     json_put(request, "kept", snapshot_write_holdings(&kept));
 }
 
-static json_object *request_about(const char *op, const struct job_view *job)
+static json_object *detached_reserve(const struct question *question, struct node_list nodes,
+                                     time_t ends)
 {
-    json_object *request = request_new(op);
-    char id[16];
+    const struct job_view *view = question->job;
+    struct words words = question->ask.words;
+    struct buffer host_names = {0};
+    char *hosts = list_hosts(nodes, &host_names);
+    struct slurm_job job = {.id = view->id,
+                            .uid = view->uid,
+                            .restart = view->restart,
+                            .priority = view->priority,
+                            .submitted = view->submitted,
+                            .ends = ends,
+                            .cluster = steering.cluster,
+                            .user = view->user,
+                            .account = view->account,
+                            .partition = view->partition,
+                            .qos = view->qos,
+                            .nodes = hosts};
 
-    snprintf(id, sizeof id, "%" PRIu32, job->id);
-    json_put_text(request, "cluster", steering.cluster);
-    json_put_text(request, "job", id);
-    json_put_int(request, "restart", job->restart);
-    json_put_int(request, "stamp", clock_wall_us());
+    memcpy(job.alias, view->alias, sizeof job.alias);
+    if (words.wait_seconds)
+        words.wait_seconds = seconds_left(question) > 0 ? (unsigned)seconds_left(question) : 1;
+    json_object *request = job_reserve_request(&steering.site, &job, &words, clock_wall_us());
+    bool has_order = words.shape.groups > 1 || words.shape.spare;
     json_put_bool(request, "detached", true);
-    return request;
-}
-
-static json_object *reserve_request(const struct question *question, struct node_list nodes,
-                                    time_t ends)
-{
-    const struct job_view *job = question->job;
-    const struct words *words = &question->ask.words;
-    json_object *request = request_about("reserve", job);
-    char text[WORDS_MAX_TEXT];
-
-    json_put_text(request, "alias", *job->alias ? job->alias : NULL);
-    json_put_int(request, "uid", job->uid);
-    json_put_text(request, "user", job->user);
-    json_put_text(request, "account", job->account);
-    json_put_text(request, "partition", job->partition);
-    json_put_text(request, "qos", job->qos);
-    json_put_int(request, "submitted", job->submitted);
-    json_put_int(request, "ends", ends);
-    json_put_text(request, "words", words_format(words, text));
-    json_put_int(request, "wait_ms", site_wait_ms(&steering.site, words));
-    json_put_int(request, "timeout_ms", site_reserve_ms(&steering.site, words));
     json_put_bool(request, "look_up",
-                  question->shares_gpus || (steering.ranks_follow_topology &&
-                                            (words->shape.groups > 1 || words->shape.spare)));
-    put_hosts(request, nodes);
+                  question->shares_gpus || (has_order && steering.ranks_follow_topology));
+    json_put_text(request, "host_names", host_names.data);
+    buffer_free(&host_names);
+    free(hosts);
     return request;
 }
 
@@ -652,17 +678,18 @@ void steering_job_started(const struct job_view *job, struct node_list nodes, ti
     bool is_steered = begin(&question, job, time(NULL));
     struct waiting *waiting = find_waiting(job->id);
 
+    /* A job that is only observed is reserved for as well. */
+    json_object *request = NULL;
+    if (*question.id && steering.model)
+        request = detached_reserve(&question, nodes, ends);
     if (waiting)
         stop_waiting(waiting);
     if (steering.recent_ends[job->id % MAX_RECENT_ENDS].job == job->id)
         steering.recent_ends[job->id % MAX_RECENT_ENDS].job = 0;
-    /* A job that is only observed is reserved for as well. */
-    if (*question.id && steering.model) {
-        json_object *request = reserve_request(&question, nodes, ends);
-        if (is_steered)
-            put_promises(request);
+    if (request && is_steered)
+        put_promises(request);
+    if (request)
         steering_post(request);
-    }
     if (is_steered && !question.shares_gpus)
         claim(&question, nodes);
     pthread_mutex_unlock(&steering.lock);
@@ -677,8 +704,13 @@ void steering_job_ended(const struct job_view *job, bool was_preempted)
     for (size_t i = 0; steering.site.steer && steering.model && i < steering.model->held_count; i++)
         is_known |= steering.model->held[i].job == job->id;
     if (is_known && steering.model) {
-        json_object *request = request_about("release", job);
-        json_put_text(request, "cause", was_preempted ? "the job was preempted" : "the job ended");
+        char id[16];
+        snprintf(id, sizeof id, "%" PRIu32, job->id);
+        json_object *request =
+            release_request(steering.cluster, id, clock_wall_us(),
+                            was_preempted ? PROTOCOL_CAUSE_PREEMPTED : PROTOCOL_CAUSE_ENDED);
+        json_put_int(request, "restart", job->restart);
+        json_put_bool(request, "detached", true);
         steering_post(request);
         steering.recent_ends[job->id % MAX_RECENT_ENDS].job = job->id;
         steering.recent_ends[job->id % MAX_RECENT_ENDS].at_ms = clock_steady_ms();

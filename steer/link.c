@@ -3,7 +3,6 @@
  * The plugin's two threads, which do all its I/O and never take Slurm's locks. One follows the
  * daemon's snapshots and the site's settings; the other tells the daemon of starts and ends.
  */
-#include <pwd.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "spank/job.h"
 #include "steer/private.h"
 
 enum {
@@ -70,20 +70,19 @@ void steering_post(json_object *request)
     pthread_cond_signal(&steering.has_mail);
 }
 
+/* Remembers the name, for decisions under Slurm's locks, where it cannot be looked up. */
 static void name_user(json_object *request)
 {
-    struct passwd entry, *found = NULL;
-    char uid[24], space[4096];
+    char uid[24];
 
-    if (json_get_text(request, "user", NULL) || !json_get(request, "uid", json_type_int))
+    if (json_get_text(request, "user", NULL) || !json_has_text(request, "op", "reserve"))
         return;
+    job_name_user(request);
     snprintf(uid, sizeof uid, "%" PRId64, json_get_int(request, "uid", 0));
-    getpwuid_r((uid_t)json_get_int(request, "uid", 0), &entry, space, sizeof space, &found);
-    json_put_text(request, "user", found ? found->pw_name : uid);
     pthread_mutex_lock(&steering.lock);
     if (!steering.user_names)
         steering.user_names = json_object_new_object();
-    json_put_text(steering.user_names, uid, found ? found->pw_name : uid);
+    json_put_text(steering.user_names, uid, json_get_text(request, "user", uid));
     pthread_mutex_unlock(&steering.lock);
 }
 

@@ -25,6 +25,7 @@ struct waiting {
     char alias[32], user[PROTOCOL_MAX_NAME + 1], tenant[PROTOCOL_MAX_NAME + 1];
     struct refusal refusal; /* empty if it lacks only nodes */
     time_t since, starts, ends;
+    time_t refused_since; /* when it first lacked trees; 0 if it has lacked only nodes */
     int64_t seen_ms;
     struct holding *promise; /* in the ledger only while `is_entered` */
     bool is_entered;

@@ -143,6 +143,8 @@ static struct job_view view_of(const job_record_t *job, uint32_t fewest, uint32_
                             .uid = job->user_id,
                             .restart = job->restart_cnt,
                             .priority = job->priority,
+                            .control = job->spank_job_env,
+                            .control_count = job->spank_job_env_size,
                             .user = job->assoc_ptr ? job->assoc_ptr->user : NULL,
                             .account = job->account,
                             .partition = job->part_ptr ? job->part_ptr->name : NULL,
@@ -155,9 +157,6 @@ static struct job_view view_of(const job_record_t *job, uint32_t fewest, uint32_
                                 job->details && job->details->whole_node & WHOLE_NODE_REQUIRED,
                             .gpus_per_node = gpus_in(job->tres_per_node)};
 
-    for (uint32_t i = 0; i < job->spank_job_env_size; i++)
-        if (!xstrncmp(job->spank_job_env[i], "SHARP=", strlen("SHARP=")))
-            view.words = job->spank_job_env[i] + strlen("SHARP=");
     if (job->het_job_id)
         snprintf(view.alias, sizeof view.alias, "%u+%u", job->het_job_id, job->het_job_offset);
     else if (job->array_job_id && job->array_task_id != NO_VAL)

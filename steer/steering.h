@@ -22,7 +22,8 @@ struct node_list {
 /* Texts are borrowed, and may be NULL. */
 struct job_view {
     uint32_t id, uid, restart, priority;
-    const char *words; /* of its --sharp */
+    char *const *control; /* its job-control variables, as NAME=VALUE */
+    uint32_t control_count;
     const char *user, *account, *partition, *qos;
     char alias[32];
     time_t submitted, length; /* the second is its time limit */

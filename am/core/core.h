@@ -66,8 +66,10 @@ struct run {
     bool observed;    /* the job must notice nothing */
     bool provisional; /* a refusal that other jobs cause is reported, but not recorded */
     bool knows_host_names, holder_is_suspended;
-    bool is_detached; /* the scheduler plugin reserved it, and does not wait for the verdict */
     bool unsettled;   /* its refusal is not on disk yet */
+    bool is_recorded; /* its verdict has been handed to the watcher, for the job's record */
+    /* The hosts whose epilogs have not reported yet, as keys. NULL until the first one does. */
+    json_object *busy_hosts;
     struct grant *grant;
     struct refusal refusal; /* beside a grant: why it is not streaming, if it fell back */
     int64_t arrived_ms, wait_until;
@@ -98,7 +100,6 @@ struct job {
     uint64_t arrival;         /* its number in the queue, kept for a caller that has to ask again */
     struct run *run;
     struct waiter *waiters;
-    int64_t lookup_until; /* until then, someone is asking Slurm about it */
     int64_t forget_at;
     struct job **list, *prev, *next; /* in core.queue or core.ended, or in neither */
     UT_hash_handle hh;
@@ -109,7 +110,7 @@ enum outcome {
     OUTCOME_PROVISIONAL, /* the run holds a refusal, and is dropped after the call */
     OUTCOME_LATE,        /* the run has ended */
     OUTCOME_CONFLICT,    /* the same run was reserved with other hosts or words */
-    OUTCOME_ASK_SLURM,   /* there is no verdict: this caller is to reserve */
+    OUTCOME_WAITING,     /* the run waits for other jobs to make room */
     OUTCOME_UNKNOWN,     /* there is no verdict, and nobody is getting one */
     OUTCOME_SAVED,
     OUTCOME_UNSAVED, /* done, but not yet on disk */
@@ -120,8 +121,11 @@ enum outcome {
 struct waiter {
     void (*done)(struct waiter *waiter, enum outcome outcome, const struct job *job);
     int64_t timeout_ms;
-    /* For core_lookup: whether the caller's word about Slurm counts; else, who can ask for it. */
-    bool can_ask_slurm;
+    bool returns_if_waiting; /* is answered with OUTCOME_WAITING instead of waiting with the run */
+    /*
+     * For core_lookup, and may be NULL. Asks someone to reserve for the job, and returns false if
+     * nobody can. It is called again from time to time until the reserve comes.
+     */
     bool (*delegate)(struct waiter *waiter);
     /* The rest is the core's. */
     enum {
@@ -130,7 +134,7 @@ struct waiter {
         WAITS_FOR_RELEASE
     } purpose;
     struct job *job;
-    int64_t deadline;
+    int64_t deadline, delegate_at;
     struct waiter *prev, *next, *prev_in_core, *next_in_core;
 };
 
@@ -152,10 +156,9 @@ void core_free(struct core *core);
 
 struct reserve_options {
     bool provisional;
-    bool knows_host_names;    /* so that unknown_host is provisional too */
-    bool holder_is_suspended; /* as Slurm has said since the provisional refusal */
-    int64_t wait_ms;          /* how long to wait for other jobs to make room */
-    bool is_detached;
+    bool knows_host_names;       /* so that unknown_host is provisional too */
+    bool holder_is_suspended;    /* as Slurm has said since the provisional refusal */
+    int64_t wait_ms;             /* how long to wait for other jobs to make room */
     struct holding_copies *kept; /* may be NULL; emptied if a run starts */
 };
 
@@ -176,7 +179,10 @@ enum host_loss {
     HOSTS_MAY_BE_DONE, /* the job has ended on them, and perhaps on all the others too */
 };
 
-/* Takes hosts out of the grant of a run stamped no later than `stamp`. Returns how many. */
+/*
+ * Takes hosts out of the grant of a run stamped no later than `stamp`, and returns how many. The
+ * last host that is done releases the run.
+ */
 size_t core_drop_hosts(struct core *core, struct job_name name, int64_t stamp,
                        const struct strlist *hosts, enum host_loss loss);
 /* Adds the hosts that the grant's job may still run on, as far as is known. -1 without memory. */

@@ -136,7 +136,8 @@ void event_released(const struct job *job, const char *cause, int64_t unreported
     json_put_int(event, "tree_seconds", (event_charge(job, trees, true) + unreported_ms) / 1000);
     history_add(&job->core->history, event);
     counts_of(job)->releases++;
-    job->core->counters.reclaimed += cause && !strcmp(cause, PROTOCOL_CAUSE_RECLAIMED);
+    if (cause && !strcmp(cause, PROTOCOL_CAUSE_RECLAIMED))
+        job->core->counters.reclaimed++;
     log_info("job %s: released: %s", job->name, cause);
 }
 

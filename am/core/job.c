@@ -108,6 +108,7 @@ static void run_free(struct run *run)
     refusal_free(&run->refusal);
     holding_free(run->claimed_trees);
     free(run->regroup_hosts);
+    json_object_put(run->busy_hosts);
     holding_copies_free(&run->kept);
     free(run->kept_claims);
     free(run->texts);
@@ -136,9 +137,9 @@ void job_tidy(struct job *job)
         job->forget_at = core_now(core) + REMEMBER_ENDED_MS;
         job_join_list(job, &core->ended);
     } else if (!job->waiters && !record_is_unsaved(&job->record)) {
-        /* A turn at asking Slurm, and a place in the queue, last only while the job is known. */
-        if (job->lookup_until > core_now(core) || job->arrival) {
-            job->forget_at = job->arrival ? core_now(core) + REMEMBER_ENDED_MS : job->lookup_until;
+        /* A place in the queue lasts only while the job is known. */
+        if (job->arrival) {
+            job->forget_at = core_now(core) + REMEMBER_ENDED_MS;
             job_join_list(job, &core->ended);
             return;
         }
@@ -155,7 +156,7 @@ int64_t jobs_forget_ended(struct core *core)
         if (job->forget_at > now && core->ended_count <= MAX_ENDED)
             return job->forget_at;
         job_join_list(job, NULL);
-        job->released_stamp = job->lookup_until = 0;
+        job->released_stamp = 0;
         job->released_restart = -1;
         job->arrival = 0;
         journal_mark(&core->journal, &job->record);

@@ -94,8 +94,8 @@ void waiter_answer(struct waiter *waiter, enum outcome outcome);
 void job_answer_all(struct job *job, unsigned purpose, enum outcome outcome);
 void job_announce_verdict(struct job *job);
 bool job_has_verdict(const struct job *job);
-/* Gives whoever is asking Slurm about the job time to come back. */
-void job_await_lookup(struct job *job);
+/* Answers the callers that do not want to wait with the run, if it waits for trees. */
+void job_announce_wait(struct job *job);
 int64_t waiters_poll(struct core *core);
 
 /* reserve.c */

@@ -74,9 +74,32 @@ static void refuse(struct job *job)
 /* The caller is to ask Slurm, and come back. */
 static void refuse_provisionally(struct job *job)
 {
-    job_await_lookup(job);
     job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_PROVISIONAL);
     job_drop_run(job, NULL);
+}
+
+/* Whether both are components of one heterogeneous job, whose aliases are LEADER+OFFSET. */
+static bool are_components(const struct job *job, const struct job *other)
+{
+    const char *alias = job->run->facts.alias;
+    size_t leader_length = strcspn(alias, "+");
+
+    return alias[leader_length] == '+' && !strcmp(job->cluster, other->cluster) &&
+           !strncmp(alias, other->run->facts.alias, leader_length + 1);
+}
+
+/* Components end together, so one that waited for the others' trees would wait for ever. */
+static bool is_blocked_by_own_components(const struct job *job)
+{
+    const struct strlist *holders = &job->run->refusal.holders;
+
+    for (size_t i = 0; i < holders->count; i++) {
+        struct job *holder;
+        HASH_FIND_STR(job->core->jobs, holders->items[i], holder);
+        if (!holder || !holder->run || !holder->run->grant || !are_components(job, holder))
+            return false;
+    }
+    return holders->count > 0;
 }
 
 void run_decided(struct job *job, struct holding *holding)
@@ -95,6 +118,10 @@ void run_decided(struct job *job, struct holding *holding)
         refuse_provisionally(job);
         return;
     }
+    if (run->refusal.contended && is_blocked_by_own_components(job)) {
+        run->refusal.contended = false;
+        refusal_append(&run->refusal, "; the job's own components are in the way" REFUSAL_FINAL);
+    }
     if (!run->refusal.contended) {
         record_refusal(job);
         return;
@@ -107,6 +134,7 @@ void run_decided(struct job *job, struct holding *holding)
         run->awaited_attempt = core->attempts;
         run->was_refused = true;
     }
+    job_announce_wait(job);
     if (run_awaits_removals(job) || run->wait_until > core_now(core))
         return;
     if (run->provisional)
@@ -160,7 +188,6 @@ static void start(struct job *job, const struct job_facts *facts, struct reserve
     run->provisional = options.provisional;
     run->knows_host_names = options.knows_host_names;
     run->holder_is_suspended = options.holder_is_suspended;
-    run->is_detached = options.is_detached;
     if (options.kept &&
         (run->kept_claims = calloc(options.kept->count + 1, sizeof *run->kept_claims))) {
         run->kept = *options.kept;
@@ -217,6 +244,8 @@ static void repeat(struct job *job, const struct job_facts *facts, struct waiter
     }
     if (job_has_verdict(job))
         job_announce_verdict(job);
+    else
+        job_announce_wait(job);
 }
 
 /*

@@ -171,12 +171,39 @@ static void apply(struct shrink *shrink)
                           : "the job has ended on its nodes");
 }
 
+/* Notes that the job has left these hosts. Returns whether it has left them all. */
+static bool leave_hosts(struct run *run, const struct strlist *hosts)
+{
+    if (!run->busy_hosts) {
+        struct strlist all = {0};
+        if (hostlist_expand(run->facts.hosts, &all, NULL) == 0)
+            run->busy_hosts = json_object_new_object();
+        for (size_t i = 0; i < all.count; i++)
+            json_put_bool(run->busy_hosts, all.items[i], true);
+        strlist_free(&all);
+    }
+    /* Without memory, the release is left to the watcher. */
+    if (!json_is_whole(run->busy_hosts))
+        return false;
+    for (size_t i = 0; i < hosts->count; i++)
+        json_object_object_del(run->busy_hosts, hosts->items[i]);
+    return json_object_object_length(run->busy_hosts) == 0;
+}
+
 size_t core_drop_hosts(struct core *core, struct job_name name, int64_t stamp,
                        const struct strlist *hosts, enum host_loss loss)
 {
     struct job *job = core_find_job(core, name);
 
-    if (!job || !job->run || job->run->state != RUN_GRANTED || !job_ran_before(job, stamp))
+    if (!job || !job->run || !job_ran_before(job, stamp))
+        return 0;
+    if (loss == HOSTS_MAY_BE_DONE && leave_hosts(job->run, hosts)) {
+        core_release_run(core, name, job->run->facts.stamp, job->run->facts.restart,
+                         PROTOCOL_CAUSE_ENDED, NULL);
+        queue_advance(core);
+        return hosts->count;
+    }
+    if (job->run->state != RUN_GRANTED)
         return 0;
     struct grant *grant = job->run->grant;
     size_t size = grant->shared.placement->hosts.count;

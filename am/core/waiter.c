@@ -1,9 +1,9 @@
-/* Callers that wait on a job, and the choice of the one that asks Slurm about it. */
+/* Callers that wait for a job's verdict or release. */
 #include "am/core/private.h"
 
-/* How long the chosen caller has to come back with a reserve, before the next is chosen. */
 enum {
-    LOOKUP_TURN_MS = 3000
+    /* How often a lookup checks that someone is still there to reserve for its job. */
+    DELEGATE_INTERVAL_MS = 250
 };
 
 void waiter_park(struct waiter *waiter, struct job *job)
@@ -56,33 +56,32 @@ bool job_has_verdict(const struct job *job)
 void job_announce_verdict(struct job *job)
 {
     job->run->unsettled = false;
-    job->lookup_until = 0;
     job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_VERDICT);
     job_answer_all(job, WAITS_FOR_LOOKUP, OUTCOME_VERDICT);
 }
 
-void job_await_lookup(struct job *job)
+void job_announce_wait(struct job *job)
 {
-    job->lookup_until = core_now(job->core) + LOOKUP_TURN_MS;
+    const struct run *run = job->run;
+    struct waiter *waiter, *next;
+
+    if (!run || run->state != RUN_QUEUED || !run->refusal.contended ||
+        run->wait_until <= core_now(job->core))
+        return;
+    DL_FOREACH_SAFE(job->waiters, waiter, next) {
+        if (waiter->returns_if_waiting)
+            waiter_answer(waiter, OUTCOME_WAITING);
+    }
 }
 
-/* If nobody is getting the job's verdict, it is this waiter's turn. */
-static void offer_turn(struct waiter *waiter)
+/* Has someone reserve for the lookup's job. Returns false if it answered the lookup instead. */
+static bool delegate(struct waiter *waiter)
 {
-    struct job *job = waiter->job;
-
-    if (is_deciding(job) || job->lookup_until > core_now(job->core))
-        return;
-    bool (*delegate)(struct waiter *) = waiter->delegate;
-    waiter->delegate = NULL; /* one try */
-    if (waiter->can_ask_slurm) {
-        job_await_lookup(job);
-        waiter_answer(waiter, OUTCOME_ASK_SLURM);
-    } else if (delegate && delegate(waiter)) {
-        job_await_lookup(job);
-    } else {
-        waiter_answer(waiter, OUTCOME_UNKNOWN);
-    }
+    waiter->delegate_at = core_now(waiter->job->core) + DELEGATE_INTERVAL_MS;
+    if (waiter->delegate && waiter->delegate(waiter))
+        return true;
+    waiter_answer(waiter, OUTCOME_UNKNOWN);
+    return false;
 }
 
 void core_lookup(struct core *core, struct job_name name, unsigned restart, struct waiter *waiter)
@@ -98,7 +97,11 @@ void core_lookup(struct core *core, struct job_name name, unsigned restart, stru
         waiter->done(waiter, OUTCOME_VERDICT, job);
     } else {
         waiter_park(waiter, job);
-        offer_turn(waiter);
+        waiter->delegate_at = 0;
+        if (is_deciding(job))
+            job_announce_wait(job);
+        else
+            delegate(waiter);
         job_tidy(job);
     }
     queue_advance(core);
@@ -132,7 +135,7 @@ static void time_out(struct waiter *waiter)
 static int64_t due_at(const struct waiter *waiter)
 {
     if (waiter->purpose == WAITS_FOR_LOOKUP && !is_deciding(waiter->job))
-        return earlier(waiter->deadline, waiter->job->lookup_until);
+        return earlier(waiter->deadline, waiter->delegate_at);
     return waiter->deadline;
 }
 
@@ -149,8 +152,8 @@ int64_t waiters_poll(struct core *core)
         }
         if (waiter->deadline <= now)
             time_out(waiter);
-        else
-            offer_turn(waiter);
+        else if (delegate(waiter))
+            continue;
         job_tidy(job);
         waiter = core->waiters; /* that may have answered any of the others */
     }

@@ -140,6 +140,8 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
         json_put_bool(verdict, "cyclic", true);
     if (job->run->facts.words.shape.spare)
         json_put_int(verdict, "asked_spare", job->run->facts.words.shape.spare);
+    if (job->run->facts.words.shape.hcas[0])
+        json_put_text(verdict, "asked_hcas", job->run->facts.words.shape.hcas);
     if (placement->spares.count)
         json_put_int(verdict, "node_count",
                      (int64_t)(placement->hosts.count + placement->spares.count));
@@ -161,6 +163,12 @@ json_object *verdict_json(const struct job *job, const struct verdict_query *que
         json_put_text(verdict, "status", "none");
     } else if (run->state == RUN_GRANTED) {
         verdict = granted(job, query);
+    } else if (run->state == RUN_QUEUED) {
+        const struct refusal *refusal = job_why_waiting(job);
+        verdict = verdict_refusal(refusal->reason, "%s", refusal->tenant_message);
+        json_put_text(verdict, "status", run->provisional ? "denied" : "waiting");
+        json_put_bool(verdict, "contended", refusal->contended);
+        json_put_int(verdict, "holder_ends", core_first_end(job->core, refusal));
     } else {
         verdict = verdict_refusal(run->refusal.reason, "%s", run->refusal.tenant_message);
         json_put_bool(verdict, "contended", run->refusal.contended);

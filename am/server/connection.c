@@ -16,9 +16,10 @@
 
 #include "am/loop/timer.h"
 #include "am/server/operations.h"
+#include "am/server/sack_token.h"
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/wire/sack.h"
+#include "common/wire/cms.h"
 #include "common/wire/seal.h"
 
 struct connection {
@@ -41,6 +42,7 @@ struct connection {
     size_t request_weight; /* until it is answered */
     size_t searched;       /* for the end of the line */
     int64_t expires_at;
+    json_object *deferred; /* the reply to send at expires_at; NULL is an empty one */
     struct task task;
     json_object *message, *munge_result; /* the task's input and output */
     struct error munge_error;
@@ -74,6 +76,7 @@ static void connection_free(struct connection *connection)
     DL_DELETE(connection->call.server->connections, connection);
     json_object_put(connection->call.request);
     json_object_put(connection->reply_to);
+    json_object_put(connection->deferred);
     json_object_put(connection->message);
     json_object_put(connection->munge_result);
     free(connection);
@@ -178,8 +181,8 @@ static void seal(struct task *task)
 
     if (connection->reply_to)
         connection->munge_result =
-            reply_encrypt(connection->message, json_object_get_string(connection->reply_to),
-                          &connection->munge_error);
+            cms_encrypt_reply(connection->message, json_object_get_string(connection->reply_to),
+                              &connection->munge_error);
     else
         connection->munge_result =
             seal_message(connection->message, connection->call.server->munge_socket,
@@ -190,8 +193,8 @@ static void seal(struct task *task)
 static json_object *verify_signed(struct connection *connection)
 {
     struct call *call = &connection->call;
-    json_object *request = sack_verify(json_get_text(connection->message, "sack", ""), &call->uid,
-                                       &connection->munge_error);
+    json_object *request = sack_token_open(json_get_text(connection->message, "sack", ""),
+                                           &call->uid, &connection->munge_error);
 
     if (request && (!call->challenge[0] || !json_has_text(request, "challenge", call->challenge))) {
         error_format(&connection->munge_error,
@@ -337,6 +340,21 @@ void call_expire_after(struct call *call, int64_t ms)
     connection_of(call)->expires_at = clock_steady_ms() + ms;
 }
 
+void call_defer_reply(struct call *call, json_object *reply, int64_t ms)
+{
+    connection_of(call)->deferred = reply;
+    call_expire_after(call, ms);
+}
+
+void call_expire(struct call *call)
+{
+    json_object *reply = connection_of(call)->deferred;
+
+    connection_of(call)->deferred = NULL;
+    call->cancel(call);
+    call_reply(call, reply ? reply : json_object_new_object());
+}
+
 static void take_line(struct connection *connection, struct evbuffer *input, size_t length)
 {
     struct error error = {"out of memory"};
@@ -430,8 +448,7 @@ static void timer_fired(evutil_socket_t fd, short events, void *argument)
     if (connection->state == READING || connection->state == WRITING) {
         connection_close(connection);
     } else if (connection->state == SERVING && connection->expires_at <= clock_steady_ms()) {
-        call->cancel(call);
-        call_reply(call, json_object_new_object());
+        call_expire(call);
     } else {
         if (!evbuffer_get_length(bufferevent_get_output(connection->stream)))
             bufferevent_write(connection->stream, heartbeat, sizeof heartbeat - 1);

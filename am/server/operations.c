@@ -199,6 +199,8 @@ static const struct operation operations[] = {
     {"drop_hosts", ACCESS_TRUSTED, op_drop_hosts, NULL},
     {"held", ACCESS_TRUSTED, op_held, NULL},
     {"await_lookups", ACCESS_TRUSTED, op_await_lookups, NULL},
+    {"lookup_failed", ACCESS_TRUSTED, op_lookup_failed, NULL},
+    {"await_records", ACCESS_TRUSTED, op_await_records, NULL},
     {"snapshot", ACCESS_TRUSTED, op_snapshot, NULL},
     {"set", ACCESS_TRUSTED, op_set, NULL},
     {"set_tenant", ACCESS_TRUSTED, op_set_tenant, NULL},

@@ -20,16 +20,21 @@ struct operation {
 };
 
 operation_fn op_reserve, op_verdict, op_release, op_drop_hosts, op_used,
-    op_enforces;                        /* ops_job.c */
-operation_fn op_held, op_await_lookups; /* ops_watch.c */
-operation_fn op_snapshot;               /* ops_steer.c */
-operation_fn op_challenge, op_attach;   /* ops_application.c */
+    op_enforces;                                                            /* ops_job.c */
+operation_fn op_held, op_await_lookups, op_lookup_failed, op_await_records; /* ops_watch.c */
+operation_fn op_snapshot;                                                   /* ops_steer.c */
+operation_fn op_challenge, op_attach;                                       /* ops_application.c */
 
 /* Replies once all changes so far are on disk, or fails as "unsaved". */
 void call_reply_when_saved(struct call *call);
 
 /* Asks the cluster's watcher to look the job up for this caller. False if none is listening. */
 bool watcher_delegate(struct call *call);
+/* Hands the job's verdict, or its wait, to the watcher that keeps the job's record. */
+void watcher_record(struct server *server, const struct job *job);
+/* Sends the reply, which it takes over, once the job's record is written, or a second has passed.
+ */
+void call_reply_when_recorded(struct call *call, const struct job *job, json_object *reply);
 json_object *watchers_json(const struct server *server);
 void watchers_free(struct server *server);
 

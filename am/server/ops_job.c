@@ -71,23 +71,12 @@ static void answer_lookup(struct call *call, const struct job *job)
                                   .with_key = json_get_bool(request, "with_key")};
 
     request_read_words(request, &query.words, NULL);
-    if (owner != job->run->facts.uid)
+    if (owner != job->run->facts.uid) {
         call_fail(call, "forbidden", "job %s belongs to another user", job->id);
-    else
-        call_reply(call, verdict_json(job, &query));
-}
-
-/* The caller is Slurm's, and is to ask it whether the holders still run. */
-static void put_provisional(json_object *reply, const struct job *job)
-{
-    const struct refusal *refusal = &job->run->refusal;
-    int64_t holder_ends = core_first_end(job->core, refusal);
-
-    json_put_bool(reply, "provisional", true);
-    json_put(reply, "holder_jobs", json_new_texts(&refusal->holders));
-    json_put(reply, "tenant_holder_jobs", json_new_texts(&refusal->tenant_holders));
-    if (holder_ends)
-        json_put_int(reply, "holder_ends", holder_ends);
+        return;
+    }
+    watcher_record(call->server, job);
+    call_reply_when_recorded(call, job, verdict_json(job, &query));
 }
 
 static void answer(struct waiter *waiter, enum outcome outcome, const struct job *job)
@@ -97,14 +86,19 @@ static void answer(struct waiter *waiter, enum outcome outcome, const struct job
 
     switch (outcome) {
     case OUTCOME_VERDICT:
-    case OUTCOME_PROVISIONAL:
+    case OUTCOME_WAITING:
         if (waiter->purpose == WAITS_FOR_LOOKUP) {
             answer_lookup(call, job);
             return;
         }
+        watcher_record(call->server, job);
         reply = verdict_json(job, &(struct verdict_query){0});
-        if (outcome == OUTCOME_PROVISIONAL)
-            put_provisional(reply, job);
+        break;
+    case OUTCOME_PROVISIONAL:
+        /* The caller is to ask Slurm whether the holders still run. */
+        reply = verdict_json(job, &(struct verdict_query){0});
+        json_put_bool(reply, "provisional", true);
+        json_put(reply, "holder_jobs", json_new_texts(&job->run->refusal.holders));
         break;
     case OUTCOME_CONFLICT:
         reply = verdict_refusal(REASON_BAD_REQUEST,
@@ -113,9 +107,6 @@ static void answer(struct waiter *waiter, enum outcome outcome, const struct job
         break;
     case OUTCOME_LATE:
         reply = status_only("ended");
-        break;
-    case OUTCOME_ASK_SLURM:
-        reply = status_only("ask_slurm");
         break;
     case OUTCOME_UNKNOWN:
         reply = status_only("unknown");
@@ -174,8 +165,8 @@ static void forget_waiter(struct waiter *waiter, enum outcome outcome, const str
 {
     struct detached_waiter *detached = CONTAINER_OF(waiter, struct detached_waiter, waiter);
 
-    (void)outcome;
-    (void)job;
+    if (outcome == OUTCOME_VERDICT)
+        watcher_record(detached->server, job);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): DL_DELETE moves the head on */
     DL_DELETE(detached->server->detached, detached);
     free(detached);
@@ -188,8 +179,8 @@ void detached_waiters_free(struct server *server)
 }
 
 /*
- * For the scheduler plugin, which sends jobs in the order in which it started them, and does not
- * wait. Where the job needs more of Slurm's word than the plugin has, the watcher reserves instead.
+ * For a caller that must not wait, such as the scheduler plugin. If the job needs facts that only
+ * slurmctld's full record has, or the running jobs must be relearned, the watcher reserves instead.
  */
 static int reserve_detached(struct call *call, struct job_name name, const struct job_facts *facts,
                             struct reserve_options options, struct error *error)
@@ -210,7 +201,6 @@ static int reserve_detached(struct call *call, struct job_name name, const struc
             (struct waiter){.done = forget_waiter, .timeout_ms = call->waiter.timeout_ms};
         detached->server = server;
         DL_APPEND(server->detached, detached);
-        options.is_detached = true;
         options.kept = &kept;
         core_reserve(server->core, name, facts, options, &detached->waiter);
         call_reply(call, status_only("accepted"));
@@ -246,6 +236,7 @@ int op_reserve(struct call *call, struct error *error)
         return 0;
     }
     call->needs_listener = true;
+    call->waiter.returns_if_waiting = options.provisional;
     /* The answer frees the request, whose strings the core may read to the end of its call. */
     json_object *request = json_object_get(call->request);
     core_reserve(call->server->core, name, &facts, options, &call->waiter);
@@ -271,10 +262,9 @@ int op_verdict(struct call *call, struct error *error)
         json_read_int(call->request, "restart", 0, MAX_RESTARTS, &restart, error) < 0 ||
         prepare_waiter(call, error) < 0)
         return -1;
-    if (json_get_bool(call->request, "look_up") && words.need != NEED_OFF) {
-        call->waiter.can_ask_slurm = call->access == ACCESS_TRUSTED && host;
+    if (json_get_bool(call->request, "look_up") && words.need != NEED_OFF)
         call->waiter.delegate = delegate;
-    }
+    call->waiter.returns_if_waiting = json_get_bool(call->request, "report_wait");
     core_lookup(call->server->core, name, (unsigned)restart, &call->waiter);
     return 0;
 }
@@ -352,7 +342,8 @@ int op_enforces(struct call *call, struct error *error)
 {
     struct holder holder = {.cluster = "", .account = "", .partition = ""};
 
-    if (json_read_text(call->request, "account", PROTOCOL_MAX_NAME, &holder.account, error) < 0 ||
+    if (json_read_text(call->request, "cluster", JOB_MAX_NAME, &holder.cluster, error) < 0 ||
+        json_read_text(call->request, "account", PROTOCOL_MAX_NAME, &holder.account, error) < 0 ||
         json_read_text(call->request, "partition", PROTOCOL_MAX_NAME, &holder.partition, error) < 0)
         return -1;
     json_object *reply = json_object_new_object();

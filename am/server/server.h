@@ -72,6 +72,7 @@ struct call {
     void (*cancel)(struct call *call);
     bool needs_listener; /* then even a half-close cancels it */
     struct waiter waiter;
+    struct call *prev_deferred, *next_deferred; /* while its reply waits for the job's record */
     struct completion completion;
     struct why why;
     int64_t started_ms;                               /* of a why */
@@ -87,6 +88,10 @@ int call_socket(const struct call *call);
 bool call_is_abandoned(const struct call *call);
 /* Replies with an empty object after that long, unless the operation has replied by then. */
 void call_expire_after(struct call *call, int64_t ms);
+/* The same with this reply, which it takes over. */
+void call_defer_reply(struct call *call, json_object *reply, int64_t ms);
+/* Does now what either of those would do later. The call's `cancel` runs first. */
+void call_expire(struct call *call);
 
 /* connection.c. Takes over the socket. */
 void connection_accept(struct server *server, int fd, bool is_unix);

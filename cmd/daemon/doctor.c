@@ -76,7 +76,8 @@ static void check_watcher(json_object *findings, json_object *status, const char
         return;
     }
     finding_fault(findings, "watcher", watcher_mend,
-                  "none has called for cluster %s, so lost epilogs leak trees", cluster);
+                  "none has called for cluster %s, so nothing reserves trees for its jobs",
+                  cluster);
 }
 
 /* Of several controllers, the one that was heard last. */
@@ -264,12 +265,11 @@ enum stage {
     STAGE_DAEMON,
     STAGE_WATCHER,
     STAGE_PLUGIN,
-    STAGE_HOOKS,
     STAGE_OBSERVE,
     STAGE_PILOT,
     STAGE_ENFORCE,
-    STAGE_UNASKED,
     STAGE_LICENCE,
+    STAGE_HOOKS,
     STAGE_STEERING,
     STAGE_COUNT /* stands for no --stage */
 };
@@ -282,17 +282,13 @@ static const struct {
     {"daemon", "", "sharp_am runs, and knows the fabric", NULL},
     {"watcher", "watcher", "the watcher connects Slurm to sharp_am", NULL},
     {"plugin", "plugin,step", "jobs can ask with --sharp", NULL},
-    {"hooks", "hooks", "trees are reserved with a job's nodes",
-     "set PrologSlurmctld and EpilogSlurmctld to sharp_hook, and restart slurmctld"},
-    {"observe", "", "jobs that ask by the site's default are recorded",
-     "set default_partitions or default_min_nodes in sharp_slurm.conf; the mode must not be off"},
+    {"observe", "", "jobs that ask, or switch SHARP on, are recorded", "sharp_cmd mode observe"},
     {"pilot", "", "some jobs get their verdicts", "sharp_cmd mode observe --partitions LIST"},
     {"enforce", "mode", "every job that asks gets its verdict", "sharp_cmd mode enforce"},
-    {"unasked", "", "jobs that do not ask have SHARP switched off",
-     "in sharp_slurm.conf, put NCCL_COLLNET_ENABLE=0 into env_unasked, and its name into "
-     "env_forced"},
     {"licence", "", "Slurm has the licence sharp, and runs job_submit.lua",
      "set Licenses=sharp:N and JobSubmitPlugins=lua in slurm.conf, and restart slurmctld"},
+    {"hooks", "", "trees are reserved before a job's first process starts",
+     "set PrologSlurmctld and EpilogSlurmctld to sharp_hook, and restart slurmctld"},
     {"steering", "steering", "Slurm chooses nodes that have trees",
      "put the scheduler plugin's directory first in PluginDir, restart slurmctld, and leave steer "
      "on"},
@@ -317,11 +313,10 @@ static bool is_taken(enum stage stage, json_object *status, json_object *slurm)
 
     switch (stage) {
     case STAGE_HOOKS:
-    case STAGE_UNASKED:
     case STAGE_LICENCE:
         return on_slurms_side;
     case STAGE_OBSERVE:
-        return on_slurms_side && (observes || enforces);
+        return observes || enforces;
     case STAGE_PILOT:
         return enforces || (observes && (*json_get_text(status, "enforce_partitions", "") ||
                                          *json_get_text(status, "enforce_accounts", "")));
@@ -413,8 +408,7 @@ const struct verb doctor_verb = {
         "  srun --sharp -N NODES sharp_cmd doctor\n"
         "The exit status is 1 if there is a fault; warnings leave it 0.\n"
         "With --stage it checks the roll-out up to that step, and leaves out the later ones.\n"
-        "STAGE is daemon, watcher, plugin, hooks, observe, pilot, enforce, unasked, licence\n"
-        "or steering.",
+        "STAGE is daemon, watcher, plugin, observe, pilot, enforce, licence, hooks or steering.",
     .options =
         (const struct cli_option[]){
             {"stage", "STAGE", "exit 0 if this step of the roll-out is done, and nothing is wrong"},

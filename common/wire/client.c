@@ -1,11 +1,13 @@
 #include "common/wire/client.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/random.h>
 
 #include "common/clock.h"
 #include "common/wire/address.h"
+#include "common/wire/cms.h"
 #include "common/wire/protocol.h"
 #include "common/wire/sack.h"
 #include "common/wire/seal.h"
@@ -15,10 +17,24 @@ struct attempt {
     const struct client *client;
     json_object *request;
     struct link link;
+    const struct cms_calls *cms; /* set together with the key */
     struct reply_key *reply_key;
     bool cannot_authenticate;
     struct error cause;
 };
+
+static int create_reply_key(struct attempt *attempt)
+{
+    void *module = dlopen(SLURM_EXEC_DIR "/sharp_cms.so", RTLD_NOW | RTLD_NODELETE);
+
+    if (module)
+        attempt->cms = dlsym(module, "sharp_cms_calls");
+    if (!attempt->cms)
+        return fail(&attempt->cause, "%s", dlerror());
+    dlclose(module);
+    attempt->reply_key = attempt->cms->create_key(attempt->request, &attempt->cause);
+    return attempt->reply_key ? 0 : -1;
+}
 
 static json_object *sign_with_sack(struct attempt *attempt)
 {
@@ -29,8 +45,7 @@ static json_object *sign_with_sack(struct attempt *attempt)
         reply = link_receive(&attempt->link, attempt->link.silence_ms, cause);
     attempt->cannot_authenticate = reply != NULL;
     json_put_text(attempt->request, "challenge", json_get_text(reply, "challenge", ""));
-    if (reply && (!json_get_bool(attempt->request, "with_key") ||
-                  (attempt->reply_key = reply_key_create(attempt->request, cause))))
+    if (reply && (!json_get_bool(attempt->request, "with_key") || create_reply_key(attempt) == 0))
         envelope = sack_sign(attempt->request, cause);
     json_object_put(ask);
     json_object_put(reply);
@@ -70,9 +85,13 @@ static json_object *open_reply(struct attempt *attempt, json_object *envelope)
 
     if (!credential && !encrypted)
         return envelope;
-    json_object *reply = credential ? unseal_message(credential, attempt->client->munge_socket,
-                                                     &sender, &attempt->cause)
-                                    : reply_decrypt(attempt->reply_key, encrypted, &attempt->cause);
+    json_object *reply = NULL;
+    if (credential)
+        reply = unseal_message(credential, attempt->client->munge_socket, &sender, &attempt->cause);
+    else if (attempt->reply_key)
+        reply = attempt->cms->decrypt_reply(attempt->reply_key, encrypted, &attempt->cause);
+    else
+        error_format(&attempt->cause, "the reply is encrypted for another key");
     json_object_put(envelope);
     attempt->cannot_authenticate = !reply;
     if (reply && !json_has_text(reply, "nonce", json_get_text(attempt->request, "nonce", ""))) {
@@ -114,7 +133,8 @@ static json_object *try_each_address(const struct client *client, json_object *r
                     : open_reply(&attempt, link_receive(&attempt.link, deadline - clock_steady_ms(),
                                                         &attempt.cause));
         link_close(&attempt.link);
-        reply_key_free(attempt.reply_key);
+        if (attempt.reply_key)
+            attempt.cms->free_key(attempt.reply_key);
         if (json_has_text(reply, "error", "standby")) {
             reply_check(reply, &attempt.cause);
             json_object_put(reply);

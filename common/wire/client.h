@@ -9,6 +9,7 @@ struct client {
     const char *address;      /* or several, with commas: the first daemon that is active answers */
     const char *munge_socket; /* NULL is MUNGE's default */
     int silence_ms;
+    bool has_standby; /* the addresses are those of more than one daemon */
 };
 
 /*

@@ -177,6 +177,17 @@ json_object *request_new(const char *op)
     return request;
 }
 
+json_object *envelope_new(const char *key, const char *text, struct error *error)
+{
+    json_object *envelope = json_object_new_object();
+
+    json_put_int(envelope, "v", PROTOCOL_VERSION);
+    json_put_text(envelope, key, text);
+    if (!envelope)
+        error_format(error, "out of memory");
+    return envelope;
+}
+
 int reply_check(json_object *reply, struct error *error)
 {
     if (json_get_bool(reply, "ok"))

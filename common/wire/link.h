@@ -32,6 +32,8 @@ json_object *release_request(const char *cluster, const char *job, int64_t stamp
                              const char *cause);
 json_object *drop_hosts_request(const char *cluster, const char *job, int64_t stamp,
                                 const char *hosts);
+/* {"v":1,KEY:TEXT}, for a message that is signed or encrypted. NULL without memory. */
+json_object *envelope_new(const char *key, const char *text, struct error *error);
 /* Returns -1, with the daemon's message, if the reply is an error. */
 int reply_check(json_object *reply, struct error *error);
 

@@ -4,6 +4,8 @@
 
 #define PROTOCOL_DEFAULT_PORT "6136"
 #define PROTOCOL_DEFAULT_SOCKET RUN_STATE_DIR "/slurm-sharp/sharp_am.sock"
+#define PROTOCOL_CAUSE_ENDED "the job ended"
+#define PROTOCOL_CAUSE_PREEMPTED "the job was preempted"
 /* The cause of a release that an epilog should have made. */
 #define PROTOCOL_CAUSE_RECLAIMED "Slurm no longer runs it"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/wire/protocol.h"
+#include "common/wire/link.h"
 
 static munge_err_t prepare(munge_ctx_t context, const char *socket)
 {
@@ -37,13 +37,8 @@ json_object *seal_message(json_object *message, const char *socket, uid_t reader
     if (text && status == EMUNGE_SUCCESS)
         status = munge_encode(&credential, context, text, (int)strlen(text));
     finish(context, status, error);
-    if (status == EMUNGE_SUCCESS) {
-        envelope = json_object_new_object();
-        json_put_int(envelope, "v", PROTOCOL_VERSION);
-        json_put_text(envelope, "munge", credential);
-        if (!envelope)
-            error_format(error, "out of memory");
-    }
+    if (status == EMUNGE_SUCCESS)
+        envelope = envelope_new("munge", credential, error);
     free(credential);
     return envelope;
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "spank/controller.h"
+#include "spank/environment.h"
 #include "spank/plugin/plugin.h"
 
 /*
@@ -47,7 +47,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
     struct plugin_call call = {spank, count, arguments};
 
     if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR)
-        return end_command_if(submit_request(&call) < 0 || launch_check_before_step(&call) < 0);
+        return end_command_if(submit_request(&call) < 0);
     if (spank_context() == S_CTX_REMOTE)
         step_decide(&call);
     return ESPANK_SUCCESS;
@@ -55,7 +55,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 
 int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 {
-    return end_command_if(launch_prepare(&(struct plugin_call){spank, count, arguments}) < 0);
+    return end_command_if(!launch_own_job(&(struct plugin_call){spank, count, arguments}));
 }
 
 int slurm_spank_user_init(spank_t spank, int count, char **arguments)
@@ -66,10 +66,7 @@ int slurm_spank_user_init(spank_t spank, int count, char **arguments)
 
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
-    (void)spank;
-    (void)count;
-    (void)arguments;
-    if (!step_admits_tasks())
+    if (!step_admits_task(&(struct plugin_call){spank, count, arguments}))
         _exit(EXIT_FAILURE); /* the task's own process, between fork and exec */
     return ESPANK_SUCCESS;
 }
@@ -101,24 +98,34 @@ static void keep_complaint(const char *message)
 
 const struct site *plugin_site(const struct plugin_call *call)
 {
-    if (site_state == UNREAD)
-        site_state =
-            site_load(&site, NULL, call->argument_count, call->arguments, keep_complaint) == 0
-                ? READ
-                : UNREADABLE;
-    controller_use_field(site.record_field);
+    if (site_state == UNREAD) {
+        int result = site_load(&site, NULL, call->argument_count, call->arguments, keep_complaint);
+        site_state = result == 0 ? READ : UNREADABLE;
+    }
     return site_state == READ ? &site : NULL;
 }
 
 void plugin_tell(const struct verdict *verdict, const struct words *words)
 {
-    char sentence[1536];
+    struct buffer line = {0};
 
-    if (verdict->status == VERDICT_NONE)
-        return;
-    if (complaint.text[0])
+    verdict_describe(verdict, words, &line);
+    if (line.length && complaint.text[0])
         slurm_spank_log("sharp: tell your administrator: %s", text_make_printable(complaint.text));
-    slurm_spank_log("sharp: %s", verdict_sentence(verdict, words, sentence, sizeof sentence));
+    if (line.length)
+        slurm_spank_log("sharp: %s", buffer_text(&line));
+    buffer_free(&line);
+}
+
+void plugin_export(const struct site *settings, const struct environment *environment,
+                   const struct admission *admission, bool tells)
+{
+    struct buffer notice = {0};
+
+    environment_apply(environment, settings, &admission->ask.words, &admission->verdict, &notice);
+    if (tells && notice.length)
+        slurm_spank_log("sharp: %s", text_make_printable(notice.data));
+    buffer_free(&notice);
 }
 
 __attribute__((destructor)) static void unload(void)

@@ -1,170 +1,207 @@
 /*
- * In srun: fetches the verdict once and sends it with the step, so that all its tasks get the same
- * one whatever happens to sharp_am meanwhile, and a refusal is one line rather than one a node.
+ * The first process of a job or step gets the verdict, says it once, and stops what must not run.
+ * That is srun, salloc's command before its exec, or a batch script before its exec. All are the
+ * user's own processes, so one that waits for trees can be killed like any other.
  */
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-#include "common/clock.h"
-#include "common/hostlist.h"
-#include "common/strlist.h"
+#include "spank/controller.h"
+#include "spank/environment.h"
 #include "spank/plugin/plugin.h"
-#include "spank/reserve.h"
-#include "spank/resolve.h"
 
-enum {
-    REGROUP_POLL_MS = 200
-};
+/* The job that this srun or salloc is submitting. */
+static struct {
+    const struct site *site;
+    struct ask leader;
+    uint32_t component_count;
+    struct buffer words;  /* for STEP_WORDS_VARIABLE */
+    int64_t enclosing_id; /* of the job that salloc itself runs in, or 0 */
+    pid_t pid;
+} own_job;
 
-/* The verdict that was fetched before the step was made, and for which job. */
-static struct verdict early_verdict;
-static uint32_t early_job;
-/* The job that srun was started in; 0 if none. */
-static uint32_t enclosing_job;
-static bool makes_its_own_job;
+/* How Slurm had set the signals up before a wait. */
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+static struct {
+    bool is_saved;
+    struct sigaction actions[COUNT_OF(ending_signals)];
+    sigset_t mask;
+} before_wait;
 
-/* job_submit.lua cannot reach an srun's tasks, so this is read from the command line. */
-static void apply_network(struct ask *ask, spank_t spank)
+/* Slurm's own handlers would pass Ctrl-C and scancel on to tasks, and there are none yet. */
+static void begin_wait(const struct verdict *reason, const struct words *words)
 {
-    int task_words = 0;
-    char **task;
+    sigset_t ending;
 
-    if (ask->stated || ask->recorded || spank_get_item(spank, S_JOB_ARGV, &task_words, &task) ||
-        !comma_list_contains(srun_option("--network", task_words), "sharp"))
+    plugin_tell(reason, words);
+    if (before_wait.is_saved)
         return;
-    ask->stated = true;
-    setenv(STEP_WORDS_VARIABLE, "0:preferred;", 1);
+    before_wait.is_saved = true;
+    sigemptyset(&ending);
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
+        sigaction(ending_signals[i], NULL, &before_wait.actions[i]);
+        if (before_wait.actions[i].sa_handler != SIG_IGN)
+            signal(ending_signals[i], SIG_DFL);
+        sigaddset(&ending, ending_signals[i]);
+    }
+    pthread_sigmask(SIG_UNBLOCK, &ending, &before_wait.mask);
 }
 
-static void apply_defaults(struct ask *ask, const struct site *site, uint32_t id)
+static void end_wait(void)
 {
-    const char *partition = getenv("SLURM_JOB_PARTITION");
-    int64_t nodes = getenv_number(getenv_of_process, NULL, "SLURM_JOB_NUM_NODES", 0);
-    struct job_list list = {0};
-    struct slurm_job job;
-
-    if (ask->stated || ask->recorded || !site_has_defaults(site))
+    if (!before_wait.is_saved)
         return;
-    if (partition && nodes && getenv_number(getenv_of_process, NULL, "SLURM_JOB_ID", 0) == id)
-        ask_apply_defaults(ask, site, partition, nodes);
-    else if (controller_find_job(id, &list, &job, NULL) == 0)
-        ask_apply_defaults(ask, site, job.partition, job.node_count);
-    job_list_free(&list);
+    before_wait.is_saved = false;
+    pthread_sigmask(SIG_SETMASK, &before_wait.mask, NULL);
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
+        sigaction(ending_signals[i], &before_wait.actions[i], NULL);
 }
 
-/* With --jobid, srun does not set the variable, which the step's nodes need too. */
-static const char *cluster_of(uint32_t id)
+/* Returns whether the job may run. */
+static bool admit(struct admission *admission, const struct site *site,
+                  const struct environment *environment)
 {
-    struct job_list list = {0};
-    struct slurm_job job;
+    uint32_t leader = admission->job;
 
-    if (!getenv("SLURM_CLUSTER_NAME") && controller_find_job(id, &list, &job, NULL) == 0)
-        setenv("SLURM_CLUSTER_NAME", job.cluster, 1);
-    job_list_free(&list);
-    return getenv("SLURM_CLUSTER_NAME");
+    admission->on_wait = begin_wait;
+    admit_job(admission, site, environment);
+    end_wait();
+    if (admission->job != leader)
+        slurm_spank_log("sharp: component %u stops the whole job:", admission->job - leader);
+    plugin_tell(&admission->verdict, &admission->ask.words);
+    return !verdict_stops(&admission->verdict, &admission->ask.words);
 }
 
-static void send_with_step(const struct verdict *verdict, const struct ask *ask, uint32_t job,
-                           uint32_t step)
+/* All tasks get this one verdict, whatever happens to sharp_am while they start. */
+static void send_with_step(const struct admission *admission)
 {
-    json_object *json = verdict_to_json(verdict);
+    const char *earlier = getenv(STEP_VERDICTS_VARIABLE);
+    char id[16], words[WORDS_MAX_TEXT];
+
+    if (admission->ask.source == ASK_NONE)
+        return;
+    if (!earlier)
+        earlier = "{}";
+    json_object *verdicts = json_parse_object(earlier, strlen(earlier), NULL);
+    json_object *verdict = verdict_to_json(&admission->verdict);
+    snprintf(id, sizeof id, "%u", admission->job);
+    json_put_text(verdict, "words", words_format(&admission->ask.words, words));
+    /* The parts of one step in one job cannot differ, so the first decides. */
+    if (json_get(verdicts, id, json_type_object))
+        json_object_put(verdict);
+    else
+        json_put(verdicts, id, verdict);
+    if (json_text(verdicts))
+        setenv(STEP_VERDICTS_VARIABLE, json_text(verdicts), 1);
+    json_object_put(verdicts);
+}
+
+/* A step that is made and never launched keeps its CPUs until its job ends, so this comes first. */
+bool launch_step(const struct site *site, uint32_t job, const struct ask *ask)
+{
+    struct admission admission = {.job = job, .ask = *ask};
+    bool may_run = admit(&admission, site, &exported_environment);
+
+    send_with_step(&admission);
+    return may_run;
+}
+
+bool launch_own_job(const struct plugin_call *call)
+{
+    struct admission admission = {.ask = own_job.leader,
+                                  .component_count = own_job.component_count};
+
+    if (!own_job.site || spank_get_item(call->spank, S_JOB_ID, &admission.job))
+        return true;
+    /* srun calls us for whichever component's thread runs first. */
+    if (own_job.component_count > 1)
+        admission.job = (uint32_t)environment_number(&process_environment, "SLURM_JOB_ID", 0);
+    bool may_run = admit(&admission, own_job.site, &exported_environment);
+    send_with_step(&admission);
+    return may_run;
+}
+
+/*
+ * salloc has no SPANK callback after its allocation. But it sets the job's variables and then forks
+ * its command, and this runs in that child. If it ends the child, salloc gives the job up.
+ */
+static void launch_salloc_command(void)
+{
+    struct admission admission = {
+        .job = (uint32_t)environment_number(&process_environment, "SLURM_JOB_ID", 0),
+        .component_count = own_job.component_count,
+        .with_key = true,
+        .ask = own_job.leader,
+    };
     char words[WORDS_MAX_TEXT];
 
-    json_put_int(json, "job", job);
-    json_put_int(json, "step", step);
-    json_put_text(json, "words", words_format(&ask->words, words));
-    if (json_text(json))
-        setenv(STEP_VERDICT_VARIABLE, json_text(json), 1);
-    json_object_put(json);
+    if (getppid() != own_job.pid || !admission.job || admission.job == own_job.enclosing_id)
+        return;
+    /* salloc has left the last component's words here, and steps take them for the leader's. */
+    if (own_job.leader.source == ASK_NONE)
+        unsetenv(ASK_INHERITED_WORDS);
+    else
+        setenv(ASK_INHERITED_WORDS, words_format(&own_job.leader.words, words), 1);
+    if (!admit(&admission, own_job.site, &process_environment))
+        _exit(EXIT_FAILURE);
+    plugin_export(own_job.site, &process_environment, &admission, true);
 }
 
-/* INT64_MAX if slurmctld does not say. */
-static int64_t count_nodes_left(uint32_t id)
+void launch_expect(const struct site *site, const struct ask *ask, bool is_srun)
 {
-    struct job_list list = {0};
-    struct strlist nodes = {0};
-    struct slurm_job job;
-    bool is_known = controller_find_job(id, &list, &job, NULL) == 0 &&
-                    hostlist_expand(job.nodes, &nodes, NULL) == 0;
-    int64_t count = is_known ? (int64_t)nodes.count : INT64_MAX;
+    char words[WORDS_MAX_TEXT] = "";
 
-    strlist_free(&nodes);
-    job_list_free(&list);
-    return count;
-}
-
-static struct verdict resolve_in_srun(const struct site *site, const struct ask *ask, uint32_t job)
-{
-    /* srun runs as the user, so it can neither reserve nor read a node's record. */
-    static const struct verdict_sources sources = {.ask_daemon = verdict_fetch,
-                                                   .read_admin_comment = job_read_grant};
-    struct step_query query = {
-        .site = site,
-        .ask = ask,
-        .request = {.cluster = cluster_of(job), .job = job, .uid = -1},
-    };
-
-    query.request.restart = getenv_number(getenv_of_process, NULL, "SLURM_RESTART_COUNT", 0);
-    struct verdict verdict = resolve_verdict(&query, &sources);
-    /* A step that follows a node's loss at once must wait until the watcher has put a spare in. */
-    int64_t nodes_left = verdict.node_count ? count_nodes_left(job) : INT64_MAX;
-    int64_t deadline = clock_steady_ms() + 1000 * (site->watch_interval + site->reserve_timeout);
-    while (verdict.node_count > nodes_left && clock_steady_ms() < deadline) {
-        clock_sleep_ms(REGROUP_POLL_MS);
-        verdict = resolve_verdict(&query, &sources);
+    if (own_job.component_count++ == 0) {
+        own_job.site = site;
+        own_job.leader = *ask;
+        own_job.enclosing_id = environment_number(&process_environment, "SLURM_JOB_ID", 0);
+        own_job.pid = getpid();
+        if (!is_srun)
+            pthread_atfork(NULL, NULL, launch_salloc_command);
     }
-    return verdict;
+    if (ask->source != ASK_NONE)
+        words_format(&ask->words, words);
+    buffer_printf(&own_job.words, "%s;", words);
+    if (is_srun && own_job.component_count > 1)
+        setenv(STEP_WORDS_VARIABLE, buffer_text(&own_job.words), 1);
 }
 
-/* A step that is made and never launched keeps its CPUs until its job ends, so refuse before. */
-int launch_check_before_step(const struct plugin_call *call)
+static void defer(uint32_t job)
 {
-    const struct ask *ask = submit_first_ask();
-    bool names_job = spank_context() == S_CTX_LOCAL && srun_option("--jobid", 0);
-    const struct site *site;
+    struct error error;
 
-    enclosing_job =
-        names_job ? 0 : (uint32_t)getenv_number(getenv_of_process, NULL, "SLURM_JOB_ID", 0);
-    makes_its_own_job = !names_job && !enclosing_job && !getenv("SLURM_JOBID");
-    if (spank_context() != S_CTX_LOCAL || !enclosing_job || early_job || getenv("SLURM_HET_SIZE") ||
-        !words_insist(&ask->words) || !(site = plugin_site(call)))
-        return 0;
-    early_job = enclosing_job;
-    early_verdict = resolve_in_srun(site, ask, early_job);
-    if (!verdict_stops(&early_verdict, &ask->words))
-        return 0;
-    plugin_tell(&early_verdict, &ask->words);
-    return -1;
+    /* The requeue signals this process, which has yet to say what it did. */
+    signal(SIGTERM, SIG_IGN);
+    if (controller_requeue(job, &error) < 0)
+        slurm_spank_log("sharp: the job cannot be requeued: %s", error.text);
+    else
+        slurm_spank_log("sharp: the job is requeued, and will try again");
 }
 
-/* srun calls us for whichever component's thread runs first. All share the step's id. */
-static uint32_t first_component(uint32_t job)
+bool launch_batch_script(const struct site *site, const struct environment *environment,
+                         uint32_t job)
 {
-    int64_t leader = getenv_number(getenv_of_process, NULL, "SLURM_JOB_ID", 0);
+    struct admission admission = {
+        .job = job,
+        .component_count = (uint32_t)environment_number(environment, "SLURM_HET_SIZE", 0),
+        .host = getenv("SLURMD_NODENAME"),
+        .with_key = true,
+    };
+    struct error error;
 
-    return submit_component_count() > 1 && leader ? (uint32_t)leader + srun_het_group(0) : job;
-}
-
-int launch_prepare(const struct plugin_call *call)
-{
-    struct ask ask = *submit_first_ask();
-    const struct site *site = plugin_site(call);
-    struct verdict verdict = early_verdict;
-    uint32_t job, step;
-
-    if (!site || spank_get_item(call->spank, S_JOB_ID, &job) ||
-        spank_get_item(call->spank, S_JOB_STEPID, &step))
-        return 0;
-    job = first_component(job);
-    apply_network(&ask, call->spank);
-    apply_defaults(&ask, site, job);
-    if (!ask_wants_sharp(&ask))
-        return 0;
-    if (job != early_job)
-        verdict = resolve_in_srun(site, &ask, job);
-    if (verdict.status == VERDICT_UNKNOWN)
-        return 0; /* the step's nodes decide: they can reserve, and a user cannot */
-    plugin_tell(&verdict, &ask.words);
-    send_with_step(&verdict, &ask, job, step);
-    /* In a job that goes on, the step is launched all the same, and its tasks are stopped. */
-    return makes_its_own_job && verdict_stops(&verdict, &ask.words) ? -1 : 0;
+    /* Words that came with no plugin, as through slurmrestd, may have meant to insist. */
+    if (ask_from_environment(&admission.ask, environment, &error) < 0) {
+        slurm_spank_log("sharp: bad_request: %s; not running", error.text);
+        return false;
+    }
+    if (admit(&admission, site, environment)) {
+        plugin_export(site, environment, &admission, true);
+        return true;
+    }
+    if (verdict_defers(&admission.verdict, &admission.ask.words))
+        defer(job);
+    return false;
 }

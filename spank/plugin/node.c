@@ -81,7 +81,7 @@ static void remove_stale_files(const char *path)
     closedir(directory);
 }
 
-/* This also runs on nodes that a job drops while it goes on, so it never releases the grant. */
+/* This also runs on nodes that a job drops while it goes on, so only the last node's releases. */
 void node_end_job(const struct plugin_call *call)
 {
     int64_t stamp = clock_wall_us();
@@ -89,15 +89,14 @@ void node_end_job(const struct plugin_call *call)
     const char *cluster = getenv("SLURM_CLUSTER_NAME");
     struct verdict_request request = {.host = getenv("SLURMD_NODENAME")};
     char path[PATH_MAX], id[16];
-    struct ask ask;
 
     if (!site || !cluster || !request.host || spank_get_item(call->spank, S_JOB_ID, &request.job))
         return;
     bool had_record = locate(site, &request, path) && unlink(path) == 0;
     if (had_record)
         remove_stale_files(site->node_state_dir);
-    ask_from_hook_environment(&ask, site);
-    if (!had_record && !ask_wants_sharp(&ask))
+    struct ask ask = ask_of_hook(site);
+    if (!had_record && !ask_wants_trees(&ask))
         return;
     struct client client = site_client(site, NULL);
     snprintf(id, sizeof id, "%u", request.job);

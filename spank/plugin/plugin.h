@@ -7,14 +7,16 @@
 
 #include <slurm/spank.h>
 
-#include "spank/ask.h"
-#include "spank/verdict.h"
+#include "spank/admit.h"
 
-/* From srun to its step. They start with SLURM_, or --export=NONE would drop them. */
-#define STEP_WORDS_VARIABLE "SLURM_SHARP_STEP" /* "GROUP:WORDS;" for each component */
-#define STEP_VERDICT_VARIABLE "SLURM_SHARP_VERDICT"
-/* In place of words, for ask.recorded. */
-#define STEP_WORDS_RECORDED "recorded"
+/*
+ * From srun to its step. They start with SLURM_, or --export=NONE would drop them. The first is a
+ * JSON object that has each job's verdict and words by its id. The second is for the later
+ * components of a job that srun makes itself, which Slurm gives no variable that is set after the
+ * allocation: it has "WORDS;" for each component.
+ */
+#define STEP_VERDICTS_VARIABLE "SLURM_SHARP_VERDICTS"
+#define STEP_WORDS_VARIABLE "SLURM_SHARP_WORDS"
 
 struct plugin_call {
     spank_t spank;
@@ -24,36 +26,43 @@ struct plugin_call {
 
 /* Loads the site's settings on first use. NULL when out of memory. */
 const struct site *plugin_site(const struct plugin_call *call);
-/* Prints the verdict's line, after any complaint about the settings. */
+/* Prints the verdict's line, if it has one, after any complaint about the settings. */
 void plugin_tell(const struct verdict *verdict, const struct words *words);
+/* Sets the verdict's variables. If `tells`, prints where they disagree with the user's. */
+void plugin_export(const struct site *site, const struct environment *environment,
+                   const struct admission *admission, bool tells);
 
 /* submit.c: in srun, sbatch and salloc. */
 void submit_begin(void);
 int submit_option(int value, const char *argument, int remote);
-/* Returns -1, after saying why, if the job must not be submitted. */
+/* Runs once for each component. Returns -1, after saying why, if the command must end here. */
 int submit_request(const struct plugin_call *call);
-/* What srun's first component asks for. */
-const struct ask *submit_first_ask(void);
-unsigned submit_component_count(void);
 
-/* launch.c: in srun. Each returns -1, after saying why, if srun must end here. */
-int launch_check_before_step(const struct plugin_call *call);
-int launch_prepare(const struct plugin_call *call);
-
-/* command_line.c: what Slurm shows to no plugin. The task's own last words are left out. */
-const char *srun_option(const char *name, int task_words);
-/*
- * An option of srun, sbatch or salloc as they have settled it, from the command line, the script
- * and the environment. Returns `value`, or NULL if it has none or this Slurm does not tell.
+/* options.c: the options of srun, sbatch or salloc, from the command line, script and environment.
  */
-const char *command_option(const char *name, char *value, size_t size);
-/* Which of the job's components srun's Nth is. Both count from 0, and differ with --het-group. */
-unsigned srun_het_group(unsigned component);
+/* Returns `value`, or NULL if the option has none or this Slurm does not tell. */
+const char *option_get(const char *name, char *value, size_t size);
+/* Returns -1 if this Slurm does not let us. */
+int option_set(const char *name, const char *value);
+/* The variables that the job's tasks will start with, under --export. */
+extern const struct environment exported_environment;
+
+/* launch.c: the first process of a job or step. Each returns false, after saying why, to stop it.
+ */
+/* In srun, before it makes a step in this job, which exists. */
+bool launch_step(const struct site *site, uint32_t job, const struct ask *ask);
+/* In srun or salloc: notes a component of the job that is about to be submitted. */
+void launch_expect(const struct site *site, const struct ask *ask, bool is_srun);
+/* In srun, once it has the job that it submitted. */
+bool launch_own_job(const struct plugin_call *call);
+/* In a batch script's process, as the user. If the job is to run later, this requeues it. */
+bool launch_batch_script(const struct site *site, const struct environment *environment,
+                         uint32_t job);
 
 /* step.c: in slurmstepd. As root, then as the user, then in each task. */
 void step_decide(const struct plugin_call *call);
 void step_export(const struct plugin_call *call);
-bool step_admits_tasks(void);
+bool step_admits_task(const struct plugin_call *call);
 
 /*
  * node.c: a node's record of each job's grant, which only root can use. The request names the node,

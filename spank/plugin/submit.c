@@ -2,18 +2,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/hostlist.h"
 #include "common/number.h"
+#include "spank/controller.h"
 #include "spank/environment.h"
 #include "spank/plugin/plugin.h"
-#include "spank/reserve.h"
 
 /* Slurm's own copy of the option, in the job-control variables. */
 #define SLURMS_COPY "_SLURM_SPANK_OPTION_sharp_sharp"
+/* The job-control variable from which job_submit.lua learns which licences a job is to take. */
+#define CONTROL_LICENSES "SHARP_LICENSES"
 
-static struct ask from_option, first_component;
+enum {
+    MAX_COMPONENTS = 128 /* Slurm's */
+};
+
+static struct ask from_option;
 static unsigned components;
-static struct buffer step_words;
-static bool any_step_words;
 
 /*
  * Slurm would replay an inherited option after a script's #SBATCH lines, and so overrule them. We
@@ -41,95 +46,131 @@ int submit_option(int value, const char *argument, int remote)
     return -1;
 }
 
-const struct ask *submit_first_ask(void)
-{
-    return &first_component;
-}
-
-unsigned submit_component_count(void)
-{
-    return components;
-}
-
-/* In a heterogeneous job, inherited words may be another component's. */
-static bool is_for_the_record(const struct ask *ask)
-{
-    int64_t leader = getenv_number(getenv_of_process, NULL, "SLURM_JOB_ID", 0);
-
-    return leader && getenv("SLURM_HET_SIZE") && (ask->inherited || !ask->stated) &&
-           job_components_have_verdicts((uint32_t)leader);
-}
-
 static int find_ask(struct ask *ask, struct error *error)
 {
-    if (!from_option.stated)
-        return ask_from_environment(ask, getenv_of_process, NULL, error);
+    char network[1024];
+
     *ask = from_option;
-    /* Overruled here, it must not win again at the job's own steps. */
-    unsetenv("SLURM_SHARP");
-    return 0;
+    if (ask->source != ASK_NONE) {
+        /* Overruled here, it must not win again at the job's own steps. */
+        unsetenv("SLURM_SHARP");
+        return 0;
+    }
+    if (ask_from_environment(ask, &process_environment, error) < 0)
+        return -1;
+    if (ask->source != ASK_NONE)
+        return 0;
+    return ask_from_network(ask, option_get("network", network, sizeof network), error);
 }
 
-/* A step that names other trees, and nothing of how much it needs them, needs them as its job does.
- */
+/* A step that names other trees, but not how much it needs them, needs them as its job does. */
 static void inherit_need(struct ask *ask)
 {
     const char *text = getenv(ASK_INHERITED_WORDS);
     struct words job;
 
-    if (ask->stated && !ask->words.need_named && text && getenv("SLURM_JOB_ID") &&
+    if (ask->source == ASK_STATED && !ask->words.need_named && text &&
         words_parse(text, &job, NULL) == 0 && words_insist(&job)) {
         ask->words.need = job.need;
         ask->words.wait_seconds = job.wait_seconds;
     }
 }
 
-static bool is_enforced(const struct plugin_call *call)
+/* The component that srun has just parsed. For --het-group=1,2 it parses one part twice. */
+static uint32_t next_het_group(void)
 {
-    const struct site *site = plugin_site(call);
-    char partition[256], account[256];
+    static bool is_taken[MAX_COMPONENTS];
+    struct strlist groups = {0};
+    char option[500], list[512];
+    int64_t group = 0;
 
-    if (!site)
-        return false;
-    struct client client = site_client(site, NULL);
-    json_object *request = request_new("enforces");
-    json_put_text(request, "partition", command_option("partition", partition, sizeof partition));
-    json_put_text(request, "account", command_option("account", account, sizeof account));
-    json_object *reply = client_call(&client, request, client.silence_ms, NULL);
-    bool enforced = json_get_bool(reply, "enforced");
-    json_object_put(reply);
-    return enforced;
+    if (!option_get("het-group", option, sizeof option))
+        return 0;
+    snprintf(list, sizeof list, *option == '[' ? "%s" : "[%s]", option);
+    hostlist_expand(list, &groups, NULL);
+    int64_t lowest = MAX_COMPONENTS - 1;
+    for (size_t i = 0; i < groups.count; i++)
+        if (number_parse(groups.items[i], 0, lowest, &group) && !is_taken[group])
+            lowest = group;
+    strlist_free(&groups);
+    is_taken[lowest] = true;
+    return (uint32_t)lowest;
+}
+
+static int submit_step(const struct site *site, struct ask *ask, uint32_t job)
+{
+    bool is_own_job = job == environment_number(&process_environment, "SLURM_JOB_ID", 0);
+
+    if (is_own_job && getenv("SLURM_HET_SIZE"))
+        job += next_het_group();
+    else if (is_own_job)
+        inherit_need(ask);
+    return launch_step(site, job, ask) ? 0 : -1;
 }
 
 /* Fails if the job has a fixed number of nodes that no fabric could give these trees. */
-static int check_node_count(const struct plugin_call *call, const struct ask *ask,
-                            struct error *error)
+static int check_node_count(const struct site *site, const struct ask *ask, struct error *error)
 {
-    bool is_step = spank_context() == S_CTX_LOCAL &&
-                   (getenv("SLURM_JOB_ID") || getenv("SLURM_JOBID") || srun_option("--jobid", 0));
-    char text[32];
+    char text[32], account[256], partition[256];
     int64_t nodes;
 
-    if (!ask_wants_sharp(ask) || is_step || !command_option("nodes", text, sizeof text) ||
+    if (!ask_wants_trees(ask) || !option_get("nodes", text, sizeof text) ||
         !number_parse(text, 1, INT32_MAX, &nodes))
         return 0;
     enum reason reason = shape_check_nodes(&ask->words.shape, (size_t)nodes, "node", error);
     /* Groups that do not divide are a mistake in the words. A lone node is one only if it insists.
      */
-    if (!reason ||
-        (!words_insist(&ask->words) && (reason != REASON_BAD_REQUEST || ask->inherited)) ||
-        !is_enforced(call))
+    bool is_mistake = reason == REASON_BAD_REQUEST && ask->source == ASK_STATED;
+    if (!reason || (!is_mistake && !words_insist(&ask->words)))
+        return 0;
+    if (verdict_is_enforced(site, NULL, option_get("account", account, sizeof account),
+                            option_get("partition", partition, sizeof partition)) <= 0)
         return 0;
     return fail(error, "sharp: %s: %s; this can never be granted, so the job is not submitted",
                 reason_word(reason), error->text);
 }
 
-static void pass_to_step(const char *words)
+/* A NULL value unsets, since the variables of one component are passed on to the next. */
+static void set_job_control(spank_t spank, const char *name, const char *value)
 {
-    buffer_printf(&step_words, "%u:%s;", srun_het_group(components - 1), words);
-    any_step_words |= *words != '\0';
-    if (any_step_words && !step_words.failed)
-        setenv(STEP_WORDS_VARIABLE, buffer_text(&step_words), 1);
+    if (value)
+        spank_job_control_setenv(spank, name, value, 1);
+    else
+        spank_job_control_unsetenv(spank, name);
+}
+
+/* A licence has no time limit, so a job with wait=SECONDS takes none. */
+static void offer_licenses(spank_t spank, const struct site *site, struct ask ask)
+{
+    struct buffer names = {0};
+    char nodes[32] = "", partition[256];
+
+    option_get("nodes", nodes, sizeof nodes);
+    ask_apply_defaults(&ask, site, &exported_environment,
+                       option_get("partition", partition, sizeof partition),
+                       strtol(nodes, NULL, 10));
+    if (ask.words.need == NEED_WAIT && !ask.words.wait_seconds)
+        controller_list_licenses(&names);
+    set_job_control(spank, CONTROL_LICENSES, names.data);
+    buffer_free(&names);
+}
+
+/*
+ * Slurm shows job-control variables only to the hooks. So a later component's words also go into
+ * its network, where the job's first process can read them.
+ */
+static int put_into_network(const char *words, struct error *error)
+{
+    char network[1024] = "";
+
+    option_get("network", network, sizeof network);
+    size_t start = strlen(network);
+    snprintf(network + start, sizeof network - start, "%ssharp=%s", start ? "," : "", words);
+    for (char *comma = network + start + 1; (comma = strchr(comma, ','));)
+        *comma = ';';
+    if (option_set("network", network) < 0)
+        return fail(error, "sharp: this Slurm cannot carry a later component's --sharp");
+    return 0;
 }
 
 static void pass_arguments_to_shell(const struct plugin_call *call)
@@ -143,38 +184,54 @@ static void pass_arguments_to_shell(const struct plugin_call *call)
     buffer_free(&list);
 }
 
-/* Runs once for each component of a heterogeneous job. */
-int submit_request(const struct plugin_call *call)
+static int submit_job(const struct plugin_call *call, const struct site *site, struct ask *ask,
+                      struct error *error)
 {
     bool is_srun = spank_context() == S_CTX_LOCAL;
-    char words[WORDS_MAX_TEXT] = "";
-    struct ask ask = {0};
-    struct error error;
+    char text[WORDS_MAX_TEXT];
+    const char *words = NULL;
 
-    if (find_ask(&ask, &error) < 0 || check_node_count(call, &ask, &error) < 0) {
-        slurm_error("%s", error.text);
+    if (check_node_count(site, ask, error) < 0)
         return -1;
-    }
-    if (is_srun && !getenv("SLURM_HET_SIZE"))
-        inherit_need(&ask);
-    if (is_srun && is_for_the_record(&ask))
-        ask_for_what_is_recorded(&ask);
+    if (ask->source != ASK_NONE)
+        words = words_format(&ask->words, text);
+    if (words && components > 1 && put_into_network(words, error) < 0)
+        return -1;
+    set_job_control(call->spank, ASK_CONTROL_WORDS, words);
+    /* The hooks and the scheduler plugin cannot see the job's environment. */
+    for (const char *const *name = ask_library_switches; *name; name++)
+        set_job_control(call->spank, *name, environment_get(&exported_environment, *name));
+    offer_licenses(call->spank, site, *ask);
+    if (words && !is_srun)
+        pass_arguments_to_shell(call);
+    launch_expect(site, ask, is_srun);
+    return 0;
+}
+
+int submit_request(const struct plugin_call *call)
+{
+    const struct site *site = plugin_site(call);
+    char text[32];
+    struct error error;
+    struct ask ask;
+    int64_t job;
+
+    if (!site)
+        return 0;
     if (components++ == 0) {
-        first_component = ask;
         /* Another job's key must not be stored with this one, nor cross the network. */
         environment_clear(&process_environment);
         unsetenv(STEP_WORDS_VARIABLE);
-        unsetenv(STEP_VERDICT_VARIABLE);
+        unsetenv(STEP_VERDICTS_VARIABLE);
     }
     spank_job_control_unsetenv(call->spank, SLURMS_COPY); /* or the next component replays it */
-    if (ask.stated) {
-        spank_job_control_setenv(call->spank, ASK_CONTROL_WORDS, words_format(&ask.words, words),
-                                 1);
-        spank_job_control_setenv(call->spank, ASK_CONTROL_COMMAND, is_srun ? "srun" : "other", 1);
-    }
-    if (is_srun)
-        pass_to_step(ask.recorded ? STEP_WORDS_RECORDED : words);
-    else if (ask.stated)
-        pass_arguments_to_shell(call);
-    return 0;
+    int result = find_ask(&ask, &error);
+    if (result == 0 && spank_context() == S_CTX_LOCAL && option_get("jobid", text, sizeof text) &&
+        number_parse(text, 1, UINT32_MAX, &job))
+        return submit_step(site, &ask, (uint32_t)job);
+    if (result == 0)
+        result = submit_job(call, site, &ask, &error);
+    if (result < 0)
+        slurm_error("%s", error.text);
+    return result;
 }

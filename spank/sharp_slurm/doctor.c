@@ -8,17 +8,14 @@
 #include <unistd.h>
 
 #include "common/finding.h"
-#include "common/number.h"
 #include "common/wire/sack.h"
 #include "common/wire/seal.h"
-#include "spank/ask.h"
 #include "spank/controller.h"
 #include "spank/plugin/plugin.h"
 #include "spank/sharp_slurm/verbs.h"
 
 enum {
-    CALL_TIMEOUT_MS = 5000,
-    HOOK_SPARE_SECONDS = 4,
+    CALL_TIMEOUT_MS = 5000
 };
 
 static json_object *findings;
@@ -50,50 +47,37 @@ static bool names_steering(const char *configuration)
     return strstr(value_of(configuration, "PluginDir", "", value), PACKAGE_NAME "/steer") != NULL;
 }
 
-static void check_hook(const char *configuration, const char *key)
+/* The hooks are optional, but only sharp_hook runs the site's scripts of sharp_slurm.conf. */
+static void check_hook(const char *configuration, const char *key, const char *setting,
+                       const char *scripts)
 {
     char path[PATH_MAX];
+    const char *program = basename(value_of(configuration, key, "sharp_", path));
 
-    value_of(configuration, key, "sharp_", path);
-    if (strstr(basename(path), "sharp_hook") && access(path, X_OK) < 0)
+    if (strstr(program, "sharp_hook") && access(path, X_OK) < 0)
         finding_fault(findings, "hooks", "install it there, or correct slurm.conf",
                       "%s=%s cannot be run: %s", key, path, strerror(errno));
-    else if (strstr(basename(path), "sharp_hook"))
+    else if (strstr(program, "sharp_hook"))
         finding_ok(findings, "hooks", "%s=%s", key, path);
-    else if (strstr(basename(path), "sharp_slurm"))
+    else if (scripts)
+        finding_fault(findings, "hooks", "name your script in slurm.conf again, or name sharp_hook",
+                      "nothing runs %s, since %s is not sharp_hook", setting, key);
+    else if (strstr(program, "sharp_slurm"))
         finding_warning(
             findings, "hooks", "name sharp_hook instead",
             "%s is sharp_slurm, which fails every job if it cannot load after an upgrade of Slurm",
             key);
-    else if (names_steering(configuration))
-        finding_ok(findings, "hooks", "the scheduler plugin stands in for %s", key);
-    else
-        finding_warning(
-            findings, "hooks",
-            "set it to sharp_hook in slurm.conf, and restart slurmctld; your own script becomes "
-            "site_prolog or site_epilog",
-            "%s is not set to sharp_hook, so grants wait for the first step and the watcher", key);
 }
 
 static void check_slurm_settings(const char *configuration, const struct site *site)
 {
     char value[PATH_MAX];
-    int64_t timeout, needed = site->wait_timeout + site->reserve_timeout + HOOK_SPARE_SECONDS;
 
-    check_hook(configuration, "PrologSlurmctld");
-    check_hook(configuration, "EpilogSlurmctld");
+    check_hook(configuration, "PrologSlurmctld", "site_prolog", site->site_prolog);
+    check_hook(configuration, "EpilogSlurmctld", "site_epilog", site->site_epilog);
     if (strstr(value_of(configuration, "PrologFlags", "", value), "RunInJob"))
-        finding_warning(findings, "hooks", "keep the watcher running",
-                        "with PrologFlags=RunInJob, only the watcher sees a job shrink");
-    /* From 25.05 the prolog may have a limit of its own, and then only that is printed. */
-    const char *key = *value_of(configuration, "PrologTimeout", "", value) ? "PrologTimeout"
-                                                                           : "PrologEpilogTimeout";
-    value_of(configuration, key, "", value);
-    value[strcspn(value, " ")] = '\0';
-    if (number_parse(value, 0, needed, &timeout))
-        finding_warning(findings, "hooks", "raise it, or lower wait_timeout",
-                        "%s is %" PRId64 " s, and a job may wait %" PRId64 " s for trees", key,
-                        timeout, needed);
+        finding_warning(findings, "hooks", "leave the alert SharpEpilogsLost out",
+                        "with PrologFlags=RunInJob, only the watcher sees a job end or shrink");
 }
 
 static void check_munge(const struct site *site)
@@ -223,7 +207,7 @@ static void check_as_plugin(const char *configuration, const struct site *own)
 static void check_step(void)
 {
     /* The plugin on a node takes srun's message out of the environment. */
-    if (getenv(STEP_WORDS_VARIABLE))
+    if (getenv(STEP_VERDICTS_VARIABLE))
         finding_fault(findings, "step",
                       "install the plugin on this node, name it in the node's plugstack.conf, and "
                       "restart slurmd",
@@ -256,7 +240,7 @@ static bool has_licence(const char *configuration)
 }
 
 /* Which steps of the roll-out have been taken on Slurm's side, by their names in --stage. */
-static json_object *stages_json(const char *configuration, const struct site *site)
+static json_object *stages_json(const char *configuration)
 {
     json_object *stages = json_object_new_object();
     char value[PATH_MAX];
@@ -264,10 +248,6 @@ static json_object *stages_json(const char *configuration, const struct site *si
     json_put_bool(stages, "hooks",
                   names_hook(configuration, "PrologSlurmctld") &&
                       names_hook(configuration, "EpilogSlurmctld"));
-    json_put_bool(stages, "observe", site_has_defaults(site));
-    json_put_bool(stages, "unasked",
-                  comma_list_contains(site->env_unasked, "NCCL_COLLNET_ENABLE=0") &&
-                      comma_list_contains(site->env_forced, "NCCL_COLLNET_ENABLE"));
     json_put_bool(stages, "licence",
                   has_licence(configuration) &&
                       strstr(value_of(configuration, "JobSubmitPlugins", "", value), "lua"));
@@ -292,7 +272,7 @@ static void check_with_slurmctld(json_object *report, const struct site *site)
         json_put_text(report, "nodes", node ? node : nodes);
         json_put_text(report, "node", node);
         json_put_bool(report, "names_steering", names_steering(configuration));
-        json_put(report, "stages", stages_json(configuration, site));
+        json_put(report, "stages", stages_json(configuration));
         struct buffer host_names = {0};
         controller_host_names(NULL, &host_names, NULL);
         json_put_text(report, "host_names", buffer_text(&host_names));

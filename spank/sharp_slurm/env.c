@@ -1,10 +1,11 @@
-/* Prints a job's variables for a shell that Slurm did not start, such as salloc's. */
+/* Prints a job's variables for a shell that Slurm did not start, such as one that ssh did. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/log.h"
+#include "spank/admit.h"
+#include "spank/controller.h"
 #include "spank/environment.h"
-#include "spank/resolve.h"
 #include "spank/sharp_slurm/verbs.h"
 
 static void record_change(void *changes, const char *name, const char *value)
@@ -30,59 +31,38 @@ static void print_for_shell(json_object *changes)
     }
 }
 
-static int print_changes(const struct site *site, const struct verdict *verdict, bool as_json)
+int run_env(const struct site *site, const char *host, bool as_json)
 {
-    json_object *changes = json_object_new_object();
-    struct buffer warning = {0};
+    struct admission admission = {
+        .job = (uint32_t)environment_number(&process_environment, "SLURM_JOB_ID", 0),
+        .host = host ? host : getenv("SLURMD_NODENAME"),
+        .with_key = true,
+    };
+    struct error error = {"SLURM_JOB_ID is not set: run this inside a job, such as salloc's shell"};
+    struct buffer line = {0};
 
-    environment_apply(&(struct environment){getenv_of_process, record_change, changes}, site,
-                      verdict, &warning);
-    if (warning.length)
-        log_info("%s", buffer_text(&warning));
-    buffer_free(&warning);
+    if (!admission.job || !getenv("SLURM_CLUSTER_NAME") ||
+        ask_from_environment(&admission.ask, &process_environment, &error) < 0) {
+        log_info("%s", error.text);
+        return 2;
+    }
+    json_object *changes = json_object_new_object();
+    struct environment shell = {process_environment.get, record_change, changes};
+    environment_clear(&shell);
+    controller_connect(getenv("SLURM_CONF"));
+    admit_job(&admission, site, &shell);
+    const struct words *words = &admission.ask.words;
+    environment_apply(&shell, site, words, &admission.verdict, &line);
+    if (admission.verdict.status != VERDICT_GRANTED)
+        verdict_describe(&admission.verdict, words, &line);
+    if (line.length)
+        log_info("%s", buffer_text(&line));
+    buffer_free(&line);
     const char *text = json_text(changes);
     if (text && as_json)
         puts(text);
     else if (text)
         print_for_shell(changes);
     json_object_put(changes);
-    return text ? 0 : -1;
-}
-
-int run_env(const struct site *site, const char *host, bool as_json)
-{
-    struct verdict_request request = {
-        .cluster = getenv("SLURM_CLUSTER_NAME"),
-        .host = host ? host : getenv("SLURMD_NODENAME"),
-        .job = (uint32_t)getenv_number(getenv_of_process, NULL, "SLURM_JOB_ID", 0),
-        .restart = getenv_number(getenv_of_process, NULL, "SLURM_RESTART_COUNT", 0),
-        .uid = -1,
-        .with_key = true,
-    };
-    struct ask ask = {0};
-    struct error error = {"SLURM_JOB_ID is not set: run this inside a job, such as salloc's shell"};
-    char sentence[1024];
-
-    if (!request.job || !request.cluster ||
-        ask_from_environment(&ask, getenv_of_process, NULL, &error) < 0) {
-        log_info("%s", error.text);
-        return 2;
-    }
-    ask_apply_defaults(&ask, site, getenv("SLURM_JOB_PARTITION"),
-                       getenv_number(getenv_of_process, NULL, "SLURM_JOB_NUM_NODES", 0));
-    if (getenv("SLURM_HET_SIZE") && (ask.inherited || !ask.stated))
-        ask_for_what_is_recorded(&ask);
-    if (!ask_wants_sharp(&ask))
-        return print_changes(site, NULL, as_json) < 0;
-    struct step_query query = {
-        .site = site,
-        .ask = &ask,
-        .request = request,
-        .no_verdict_message = "the job has no verdict yet; its first step gets one",
-    };
-    struct verdict verdict =
-        resolve_verdict(&query, &(struct verdict_sources){.ask_daemon = verdict_fetch});
-    if (verdict.status == VERDICT_DENIED || verdict.status == VERDICT_UNAVAILABLE)
-        log_info("%s", verdict_sentence(&verdict, &ask.words, sentence, sizeof sentence));
-    return print_changes(site, &verdict, as_json) < 0 || verdict_stops(&verdict, &ask.words);
+    return !text || verdict_stops(&admission.verdict, words);
 }

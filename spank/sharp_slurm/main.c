@@ -6,7 +6,6 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/strlist.h"
-#include "spank/controller.h"
 #include "spank/environment.h"
 #include "spank/sharp_slurm/verbs.h"
 
@@ -20,7 +19,7 @@ static const char help[] =
     "\n"
     "  prolog          reserve for the job in the environment, as PrologSlurmctld\n"
     "  epilog          release it, as EpilogSlurmctld\n"
-    "  watch [--once]  release whatever Slurm no longer runs\n"
+    "  watch [--once]  reserve for jobs, record their verdicts, and release what has ended\n"
     "  env [--host NAME] [--json]\n"
     "                  print the job's variables for a shell\n"
     "  settings        check the settings, and print them with their help\n"
@@ -83,9 +82,12 @@ static int parse_command(int argc, char **argv, struct command *command)
 static int run_hook(const struct site *site, bool is_prolog, int64_t stamp)
 {
     atexit(excuse_libslurm);
-    int status = is_prolog ? run_prolog(site, stamp) : run_epilog(site, stamp);
+    if (is_prolog)
+        run_prolog(site, stamp);
+    else
+        run_epilog(site, stamp);
     hook_finished = true;
-    return status;
+    return EXIT_SUCCESS;
 }
 
 static int run(const struct command *command, struct site *site, int64_t stamp)
@@ -94,7 +96,6 @@ static int run(const struct command *command, struct site *site, int64_t stamp)
     bool is_hook = !strcmp(verb, "prolog") || !strcmp(verb, "epilog");
     bool is_watch = !strcmp(verb, "watch");
 
-    controller_use_field(site->record_field);
     if (!strcmp(verb, "settings"))
         site_check_scripts(site, &complaints);
     if (!strcmp(verb, "doctor"))
@@ -117,7 +118,7 @@ static int run(const struct command *command, struct site *site, int64_t stamp)
 
 int main(int argc, char **argv)
 {
-    int64_t stamp = getenv_number(getenv_of_process, NULL, HOOK_STAMP_VARIABLE, clock_wall_us());
+    int64_t stamp = environment_number(&process_environment, HOOK_STAMP_VARIABLE, clock_wall_us());
     const char *from_plugin = getenv(ENVIRONMENT_PLUGIN_ARGUMENTS);
     struct strlist arguments = {0};
     struct command command = {0};

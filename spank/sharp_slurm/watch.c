@@ -1,159 +1,280 @@
 /*
- * The watcher: releases what lost epilogs left behind, tells sharp_am of Slurm's accounts, lets
- * jobs go on that were held in an outage, and looks jobs up for their srun.
+ * The watcher, which connects slurmctld to sharp_am. It has three loops, so that a slow one delays
+ * no launch: one reserves for the jobs that ask, one records their verdicts, and one makes passes
+ * over all jobs, to release what lost epilogs left behind and to send Slurm's accounts.
  */
-#include <signal.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/notify.h"
-#include "common/number.h"
-#include "spank/reconcile.h"
-#include "spank/reserve.h"
+#include "spank/sharp_slurm/recorder.h"
+#include "spank/sharp_slurm/reserve.h"
 #include "spank/sharp_slurm/verbs.h"
 
 enum {
-    MAX_CHILDREN = 64,
-    RETRY_MS = 500,
-    /* However long watch_interval is, the accounts are read, and the watchdog told, this often. */
-    MAX_WAIT_MS = 4000,
-    /* A prolog that is giving up as sharp_am comes back holds its job a little later. */
-    AFTER_OUTAGE_MS = 20000,
-    HELD_INTERVAL_MS = 60000,
+    /* sharp_am hands a lookup over again if it is dropped for want of a thread. */
+    MAX_LOOKUP_THREADS = 512,
+    RETRY_MS = 250,
+    LONG_CALL_MS = 4000,
+    ACCOUNTS_INTERVAL_MS = 2000,
+    /* For more jobs than this, one list of the whole queue is taken to be cheaper. */
+    MAX_SINGLE_QUERIES = 16,
 };
 
-struct watch {
+static struct {
+    /* These two never change once the threads run. */
     const struct site *site;
     char cluster[72];
-    struct error trouble; /* the last that was logged; empty while all is well */
-    unsigned children;
-    json_object *accounts; /* as last sent */
-    struct error accounts_trouble;
-    int64_t accounts_at, outage_at, held_at; /* when each was last seen to */
-};
+    atomic_int lookup_threads;
+    atomic_bool daemon_was_away; /* it may have come back with an older state */
+    pthread_mutex_t relearning;
+    /* The rest is the passes' own. */
+    json_object *accounts;                  /* as last sent */
+    struct error trouble, accounts_trouble; /* the last that were logged; empty while all is well */
+    bool has_seen_queue;
+} watcher = {.relearning = PTHREAD_MUTEX_INITIALIZER};
 
-static void note_trouble(struct watch *watch, const struct error *trouble)
+/* Takes over the request. */
+static int tell_daemon(json_object *request, struct error *error)
 {
-    if (trouble && strcmp(trouble->text, watch->trouble.text))
-        log_warning("releasing nothing for now: %s", trouble->text);
-    else if (!trouble && watch->trouble.text[0])
-        log_info("watching again");
-    watch->trouble = trouble ? *trouble : (struct error){""};
+    struct client client = site_client(watcher.site, NULL);
+
+    json_put_text(request, "cluster", watcher.cluster);
+    json_object *reply = client_call(&client, request, 1000 * watcher.site->reserve_timeout, error);
+    json_object_put(reply);
+    return reply ? 0 : -1;
 }
 
-static void send_accounts_if_changed(struct watch *watch)
+static int send_accounts(json_object *accounts, struct error *error)
+{
+    json_object *request = request_new("set_accounts");
+
+    json_put(request, "accounts", json_object_get(accounts));
+    return tell_daemon(request, error);
+}
+
+/* The accounts come last, which is how a sharp_am with a new state knows that it has heard all. */
+static int relearn(struct error *error)
+{
+    json_object *accounts = NULL;
+    bool must_relearn;
+
+    pthread_mutex_lock(&watcher.relearning);
+    json_object *runs = held_list(watcher.site, watcher.cluster, NULL, &must_relearn, error);
+    int result = runs ? 0 : -1;
+    if (runs && must_relearn) {
+        if (reserve_running_jobs(watcher.site, error) == 0)
+            accounts = controller_accounts(error);
+        result = accounts ? send_accounts(accounts, error) : -1;
+    }
+    pthread_mutex_unlock(&watcher.relearning);
+    json_object_put(accounts);
+    json_object_put(runs);
+    return result;
+}
+
+struct lookup {
+    uint32_t job;
+    int64_t owner;
+    struct words words;
+};
+
+static void *look_up(void *argument)
+{
+    struct lookup *lookup = argument;
+    struct error error = {"sharp_am has a new state, and has yet to learn of the running jobs"};
+    int64_t stamp = clock_wall_us();
+    int result =
+        reserve_job(watcher.site, lookup->job, lookup->owner, &lookup->words, stamp, &error);
+
+    if (result == RESERVE_MUST_RELEARN && relearn(&error) == 0)
+        result =
+            reserve_job(watcher.site, lookup->job, lookup->owner, &lookup->words, stamp, &error);
+    if (result != 0) {
+        json_object *request = request_new("lookup_failed");
+        char id[16];
+        snprintf(id, sizeof id, "%u", lookup->job);
+        json_put_text(request, "job", id);
+        json_put_int(request, "uid", lookup->owner);
+        json_put_text(request, "message", error.text);
+        log_info("not reserving for job %s: %s", id, error.text);
+        tell_daemon(request, NULL);
+    }
+    free(lookup);
+    watcher.lookup_threads--;
+    return NULL;
+}
+
+static bool start_thread(void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+
+    return pthread_create(&thread, NULL, run, argument) == 0 && pthread_detach(thread) == 0;
+}
+
+/* In a thread of its own, since a driver may take seconds over one job. */
+static void start_lookup(json_object *item)
+{
+    struct lookup *lookup = malloc(sizeof *lookup);
+
+    if (!lookup)
+        return;
+    *lookup = (struct lookup){.job = held_id(item), .owner = json_get_int(item, "uid", -1)};
+    if (++watcher.lookup_threads <= MAX_LOOKUP_THREADS && lookup->job &&
+        words_parse(json_get_text(item, "words", NULL), &lookup->words, NULL) == 0 &&
+        start_thread(look_up, lookup))
+        return;
+    watcher.lookup_threads--;
+    free(lookup);
+}
+
+/* Makes this long call for ever, and hands each item of the reply's member `key` to `serve`. */
+static void follow(const char *op, const char *key, void (*serve)(json_object *item))
+{
+    struct client client = site_client(watcher.site, NULL);
+
+    for (;;) {
+        json_object *request = request_new(op);
+        json_put_text(request, "cluster", watcher.cluster);
+        json_put_int(request, "wait_ms", LONG_CALL_MS);
+        json_object *reply = client_call(&client, request, 2 * (int64_t)LONG_CALL_MS, NULL);
+        json_object *items = json_get(reply, key, json_type_array);
+        for (size_t i = 0; i < json_length(items); i++)
+            serve(json_object_array_get_idx(items, i));
+        if (!reply) {
+            watcher.daemon_was_away = true;
+            clock_sleep_ms(RETRY_MS);
+        }
+        json_object_put(reply);
+    }
+}
+
+static void *follow_lookups(void *unused)
+{
+    follow("await_lookups", "lookups", start_lookup);
+    return unused;
+}
+
+static void *follow_verdicts(void *unused)
+{
+    follow("await_records", "records", recorder_write);
+    return unused;
+}
+
+static void note_trouble(const struct error *trouble)
+{
+    if (*trouble->text && strcmp(trouble->text, watcher.trouble.text))
+        log_warning("releasing nothing for now: %s", trouble->text);
+    else if (!*trouble->text && *watcher.trouble.text)
+        log_info("watching again");
+    watcher.trouble = *trouble;
+}
+
+static void send_accounts_if_changed(void)
 {
     struct error error = {""};
-
-    if (clock_steady_ms() < watch->accounts_at + MAX_WAIT_MS / 2)
-        return;
-    watch->accounts_at = clock_steady_ms();
     json_object *accounts = controller_accounts(&error);
+
     if (accounts &&
-        (json_object_equal(accounts, watch->accounts) ||
-         accounts_send(watch->site, watch->cluster, json_object_get(accounts), &error) == 0)) {
-        json_object_put(watch->accounts);
-        watch->accounts = json_object_get(accounts);
+        (json_object_equal(accounts, watcher.accounts) || send_accounts(accounts, &error) == 0)) {
+        json_object_put(watcher.accounts);
+        watcher.accounts = json_object_get(accounts);
         error.text[0] = '\0';
-    } else if (strcmp(error.text, watch->accounts_trouble.text)) {
+    } else if (strcmp(error.text, watcher.accounts_trouble.text)) {
         log_warning("sharp_am keeps the accounts and limits that it has: %s", error.text);
     }
-    watch->accounts_trouble = error;
+    watcher.accounts_trouble = error;
     json_object_put(accounts);
 }
 
-/* It takes the whole queue, so it is done seldom unless sharp_am has just been away. */
-static void release_held_if_due(struct watch *watch)
+/* Returns whether it released or shrank the run. One job that cannot be put right stops nothing. */
+static bool check_job(uint32_t id, const struct job_list *list, json_object *held,
+                      int64_t listed_ms)
 {
-    int64_t now = clock_steady_ms();
+    struct slurm_job job = {0};
+    struct error error;
+    int changed = 0;
 
-    if (!watch->site->hold_in_outage ||
-        (watch->held_at && now < watch->held_at + HELD_INTERVAL_MS &&
-         (!watch->outage_at || now > watch->outage_at + AFTER_OUTAGE_MS)))
-        return;
-    int released = jobs_release_held(NULL);
-    watch->held_at = released < 0 ? 0 : now;
-    if (released > 0)
-        log_info("released %d job%s held while sharp_am was away", released,
-                 released == 1 ? "" : "s");
+    job_list_find(list, id, &job);
+    if (held)
+        changed = held_reconcile(watcher.site, held, &job, &error);
+    if (changed < 0)
+        log_warning("cannot release or shrink job %u: %s", id, error.text);
+    if (watcher.site->admin_comment)
+        recorder_check(id, &job, changed && job.holds_nodes ? NULL : held, listed_ms);
+    return changed > 0;
 }
 
-static int pass(struct watch *watch)
+/* `jobs` has, by id, each job's run in sharp_am, or `true` if it has only a record. */
+static int check_jobs(json_object *jobs, int64_t listed_ms, struct error *error)
 {
-    struct reconciled result;
-    struct error error;
-    int status = reconcile(watch->site, watch->cluster, NULL, &result, &error);
+    bool loads_all =
+        !watcher.has_seen_queue || json_object_object_length(jobs) > MAX_SINGLE_QUERIES;
+    struct job_list list = {0};
+    struct slurm_job job;
+    int changed = 0, result = 0;
 
-    if (status == 0 && result.must_relearn)
-        status = jobs_relearn(watch->site, watch->cluster, &error);
-    note_trouble(watch, status < 0 ? &error : NULL);
-    if (*result.faults.text)
-        log_warning("cannot release or shrink %s", result.faults.text);
-    if (result.changed > 0)
-        log_info("released or shrank %d job%s that Slurm had ended or shrunk", result.changed,
-                 result.changed == 1 ? "" : "s");
-    if (status < 0) {
-        watch->outage_at = clock_steady_ms();
-        json_object_put(watch->accounts); /* it may come back with an older state */
-        watch->accounts = NULL;
+    if (loads_all && controller_load_all(false, &list, error) < 0)
         return -1;
+    json_object_object_foreach(jobs, key, run) {
+        uint32_t id = (uint32_t)strtoul(key, NULL, 10);
+        if (!loads_all && (result = controller_load_job(id, &list, error)) < 0)
+            break;
+        json_object *held = json_object_is_type(run, json_type_object) ? run : NULL;
+        changed += check_job(id, &list, held, listed_ms);
     }
-    send_accounts_if_changed(watch);
-    release_held_if_due(watch);
-    return 0;
+    /* Jobs may have been requeued while no watcher ran. */
+    for (size_t i = 0; !watcher.has_seen_queue && job_list_get(&list, i, &job); i++)
+        check_job(job.id, &list, NULL, listed_ms);
+    watcher.has_seen_queue = true;
+    job_list_free(&list);
+    if (changed)
+        log_info("released or shrank %d job%s that Slurm had ended or shrunk", changed,
+                 changed == 1 ? "" : "s");
+    return result;
 }
 
-/* In a process of its own, since it may wait for trees. */
-static void look_up(struct watch *watch, json_object *lookup)
+/* It lists sharp_am's runs before it asks slurmctld, so that a new job cannot look ended. */
+static int pass(void)
 {
-    struct words words;
-    struct error error;
-    int64_t id;
+    int64_t listed_ms = clock_steady_ms();
+    struct error trouble = {""};
+    bool must_relearn;
+    json_object *runs = held_list(watcher.site, watcher.cluster, NULL, &must_relearn, &trouble);
+    json_object *jobs = recorder_list_jobs();
 
-    if (watch->children == MAX_CHILDREN ||
-        !number_parse(json_get_text(lookup, "job", ""), 1, UINT32_MAX, &id) ||
-        words_parse(json_get_text(lookup, "words", NULL), &words, NULL) < 0)
-        return;
-    pid_t child = fork();
-    watch->children += child > 0;
-    if (child != 0)
-        return;
-    if (job_look_up_and_reserve(watch->site, (uint32_t)id, json_get_int(lookup, "uid", -1), &words,
-                                watch->cluster, sizeof watch->cluster, &error) < 0)
-        log_info("not reserving for job %" PRId64 ": %s", id, error.text);
-    _exit(0);
+    for (size_t i = 0; i < json_length(runs); i++) {
+        json_object *held = json_object_array_get_idx(runs, i);
+        if (held_id(held))
+            json_put(jobs, json_get_text(held, "job", ""), json_object_get(held));
+    }
+    /* Records are kept true while sharp_am is away, too. */
+    int result = jobs ? check_jobs(jobs, listed_ms, &trouble) : fail_memory(&trouble);
+    if (!runs)
+        result = -1;
+    if (result == 0 && must_relearn)
+        result = relearn(&trouble);
+    if (result == 0)
+        trouble.text[0] = '\0';
+    note_trouble(&trouble);
+    json_object_put(jobs);
+    json_object_put(runs);
+    return result;
 }
 
-/* Returns false if sharp_am cannot be listened to. */
-static bool serve_lookups(struct watch *watch, int64_t wait_ms)
-{
-    struct client client = site_client(watch->site, NULL);
-    json_object *request = request_new("await_lookups");
-
-    json_put_text(request, "cluster", watch->cluster);
-    json_put_int(request, "wait_ms", wait_ms);
-    json_object *reply = client_call(&client, request, wait_ms + 2000, NULL);
-    json_object *lookups = json_get(reply, "lookups", json_type_array);
-    while (watch->children && waitpid(-1, NULL, WNOHANG) > 0)
-        watch->children--;
-    for (size_t i = 0; i < json_length(lookups); i++)
-        look_up(watch, json_object_array_get_idx(lookups, i));
-    bool answered = reply != NULL;
-    json_object_put(reply);
-    return answered;
-}
-
-static int identify(struct watch *watch, bool once)
+static int identify(bool once)
 {
     struct error error;
     uid_t slurm_uid;
 
-    while (controller_identity(watch->cluster, sizeof watch->cluster, &slurm_uid, &error) < 0) {
-        note_trouble(watch, &error);
+    while (controller_identity(watcher.cluster, sizeof watcher.cluster, &slurm_uid, &error) < 0) {
+        note_trouble(&error);
         if (once)
             return -1;
         notify_service_manager("WATCHDOG=1");
@@ -165,34 +286,51 @@ static int identify(struct watch *watch, bool once)
     return -1;
 }
 
+static void make_passes(void)
+{
+    int64_t pass_due = 0, accounts_due = 0;
+    bool is_well = false;
+
+    for (;; clock_sleep_ms(RETRY_MS)) {
+        notify_service_manager("WATCHDOG=1");
+        /* A daemon that comes back may hold jobs that ended meanwhile, so look at once. */
+        if (atomic_exchange(&watcher.daemon_was_away, false)) {
+            json_object_put(watcher.accounts);
+            watcher.accounts = NULL;
+            is_well = false;
+        }
+        if (clock_steady_ms() >= pass_due ||
+            (!is_well && tell_daemon(request_new("enforces"), NULL) == 0)) {
+            pass_due = clock_steady_ms() + 1000 * watcher.site->watch_interval;
+            is_well = pass() == 0;
+        }
+        /* Only after a sound pass, since the accounts tell a new daemon that it has relearned. */
+        if (is_well && clock_steady_ms() >= accounts_due) {
+            accounts_due = clock_steady_ms() + ACCOUNTS_INTERVAL_MS;
+            send_accounts_if_changed();
+        }
+    }
+}
+
 int run_watch(const struct site *site, bool once)
 {
-    struct watch watch = {.site = site};
-
+    watcher.site = site;
     controller_connect(site->slurm_conf);
     notify_service_manager("READY=1");
-    if (identify(&watch, once) < 0)
+    if (identify(once) < 0)
         return EXIT_FAILURE;
     if (once) {
-        int status = pass(&watch);
-        json_object_put(watch.accounts);
-        return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        if (pass() < 0)
+            return EXIT_FAILURE;
+        send_accounts_if_changed();
+        return EXIT_SUCCESS;
     }
-    log_info("watching cluster %s every %" PRId64 " s", watch.cluster, site->watch_interval);
-    for (;;) {
-        int64_t next_pass = clock_steady_ms() + site->watch_interval * 1000;
-        pass(&watch);
-        int64_t left = next_pass - clock_steady_ms();
-        /* A daemon that comes back may hold jobs that ended meanwhile: look again soon. */
-        do {
-            notify_service_manager("WATCHDOG=1");
-            left = left < MAX_WAIT_MS ? left : MAX_WAIT_MS;
-            if (!serve_lookups(&watch, left > RETRY_MS ? left : RETRY_MS)) {
-                clock_sleep_ms(RETRY_MS);
-                break;
-            }
-            if (watch.accounts)
-                send_accounts_if_changed(&watch);
-        } while ((left = next_pass - clock_steady_ms()) > 0);
+    if (!start_thread(follow_lookups, NULL) ||
+        (site->admin_comment && !start_thread(follow_verdicts, NULL))) {
+        log_error("cannot start its threads");
+        _exit(EXIT_FAILURE);
     }
+    log_info("watching cluster %s every %" PRId64 " s", watcher.cluster, site->watch_interval);
+    make_passes();
+    return EXIT_SUCCESS;
 }

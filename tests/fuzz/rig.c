@@ -47,6 +47,19 @@ void call_expire_after(struct call *call, int64_t ms)
     CONTAINER_OF(call, struct rig_call, call)->expires_at = rig->now + ms;
 }
 
+/* The reply is checked at once, and an empty one stands for it later. */
+void call_defer_reply(struct call *call, json_object *reply, int64_t ms)
+{
+    fuzz_check_json(reply);
+    call_expire_after(call, ms);
+}
+
+void call_expire(struct call *call)
+{
+    call->cancel(call);
+    end_call(call);
+}
+
 static int64_t steady_ms(struct timekeeper *time)
 {
     return CONTAINER_OF(time, struct rig, time)->now;

@@ -4,8 +4,8 @@
 #include "am/fabric/rail_patterns.h"
 #include "common/hostlist.h"
 #include "common/wire/address.h"
-#include "spank/comment.h"
 #include "spank/gpu_rails.h"
+#include "spank/record.h"
 
 static void require_same_after_compressing(const struct strlist *hosts)
 {
@@ -81,21 +81,17 @@ void fuzz_comment(const char *bytes, size_t count)
     const struct verdict denied = {.status = VERDICT_DENIED, .reason = "hca_limit"};
     json_object *reply = json_parse_object(bytes, count, NULL);
     struct verdict read = {0};
-    char why[64];
 
     verdict_from_json(reply, &read);
     json_object_put(reply);
-    free(comment_with_verdict("", &read, FATE_WAITS, (struct attempts){1, 5, 1}));
-    comment_attempts(bytes);
-    free(comment_with_note(bytes, "requeued"));
-    comment_read_stop(bytes, why, sizeof why);
-    comment_read_grant(bytes, 0, &read);
+    free(record_verdict("", &read));
+    free(record_requeue(bytes, false));
+    record_read_grant(bytes, 0, &read);
 
-    char *first = comment_with_verdict(bytes, &denied, FATE_STOPS, (struct attempts){2, 5, 0});
-    REQUIRE(first && comment_attempts(first).requeues == 2 &&
-            comment_read_stop(first, why, sizeof why));
-    char *second = comment_with_verdict(first, &granted, FATE_RUNS, (struct attempts){0});
-    REQUIRE(second && comment_read_grant(second, 3, &read) && !strcmp(read.grant, granted.grant));
+    char *first = record_verdict(bytes, &denied);
+    REQUIRE(first && record_has_verdict(first) && !record_read_grant(first, 0, &read));
+    char *second = record_verdict(first, &granted);
+    REQUIRE(second && record_read_grant(second, 3, &read) && !strcmp(read.grant, granted.grant));
     free(second);
     free(first);
 }

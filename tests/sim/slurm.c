@@ -152,7 +152,7 @@ static void answered(struct waiter *waiter, enum outcome outcome, const struct j
     if (outcome == OUTCOME_SAVED)
         note_ending(sim, &message);
     forget_request(request);
-    if (outcome == OUTCOME_PROVISIONAL || outcome == OUTCOME_ASK_SLURM) {
+    if (outcome == OUTCOME_PROVISIONAL) {
         message.op = RESERVE;
         message.provisional = false;
         send_message(sim, message);
@@ -171,12 +171,25 @@ static void hang_up(struct sim *sim, void *number)
     }
 }
 
+/* The watcher's part: it reserves for a job that Slurm runs. */
+static bool look_up(struct waiter *waiter)
+{
+    struct request *request = CONTAINER_OF(waiter, struct request, waiter);
+    struct message message = request->message;
+
+    if (sim_random(request->sim, 2))
+        return false;
+    message.op = RESERVE;
+    send_message(request->sim, message);
+    return true;
+}
+
 static struct waiter *new_waiter(struct sim *sim, const struct message *message)
 {
     struct request *request = sim_alloc(sizeof *request);
 
     *request = (struct request){
-        .waiter = {.done = answered, .timeout_ms = TIMEOUT_MS, .can_ask_slurm = sim_random(sim, 2)},
+        .waiter = {.done = answered, .timeout_ms = TIMEOUT_MS, .delegate = look_up},
         .sim = sim,
         .message = *message,
         .number = sim->operations,

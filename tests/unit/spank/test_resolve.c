@@ -12,74 +12,57 @@
 static const struct row {
     const char *name;
     const char *words, *from_srun;
-    const char *daemon[2]; /* its answers in turn; it must not be asked more often */
+    const char *daemon; /* its answer; NULL if it must not be asked */
     const char *node, *comment;
     int64_t restart;
-    bool implicit, inherited, recorded, reserve_fails, in_srun;
+    bool in_srun;
     const char *expected; /* STATUS[ GRANT][ key][ offline] */
     const char *written;  /* the node's record afterwards, as GRANT:ASKED_HCAS; NULL if untouched */
 } rows[] = {
-    {"the daemon's grant wins, and is recorded", .daemon = {GRANT("d", ",'key':'k'")},
+    {"the daemon's grant wins, and is recorded", .daemon = GRANT("d", ",'key':'k'"),
      .node = GRANT("n", ""), .expected = "granted d key", .written = "d:"},
-    {"a refusal is not overruled by a record", .daemon = {STATUS("denied")}, .node = GRANT("n", ""),
+    {"a refusal is not overruled by a record", .daemon = STATUS("denied"), .node = GRANT("n", ""),
      .comment = GRANT("c", ""), .expected = "denied"},
-    {"a node that is told to reserve asks again", .daemon = {STATUS("ask_slurm"), GRANT("d", "")},
-     .expected = "granted d", .written = "d:"},
-    {"a reserve that fails is an outage", .daemon = {STATUS("ask_slurm")}, .reserve_fails = true,
-     .expected = "unavailable"},
-    {"no verdict on a node is an outage", .daemon = {STATUS("unknown")}, .expected = "unavailable"},
-    {"srun leaves a job with no verdict to its nodes", .in_srun = true,
-     .daemon = {STATUS("unknown")}, .comment = GRANT("c", ""), .expected = "unknown"},
-    {"a component with no verdict gets none", .recorded = true, .daemon = {STATUS("unknown")},
-     .expected = "none"},
 
-    {"in an outage the node's record comes first", .daemon = {DOWN},
-     .node = GRANT("n", ",'key':'k'"), .comment = GRANT("c", ""),
-     .expected = "granted n key offline"},
-    {"then the comment", .daemon = {DOWN}, .comment = GRANT("c", ""),
+    {"in an outage the node's record comes first", .daemon = DOWN, .node = GRANT("n", ",'key':'k'"),
+     .comment = GRANT("c", ""), .expected = "granted n key offline"},
+    {"then the comment", .daemon = DOWN, .comment = GRANT("c", ""),
      .expected = "granted c offline"},
-    {"srun has only the comment", .in_srun = true, .daemon = {DOWN}, .node = GRANT("n", ""),
+    {"srun has only the comment", .in_srun = true, .daemon = DOWN, .node = GRANT("n", ""),
      .comment = GRANT("c", ""), .expected = "granted c offline"},
-    {"an earlier run's record does not count", .restart = 1, .daemon = {DOWN},
-     .node = GRANT("n", ""), .expected = "unavailable"},
-    {"a job that did not ask is not told of an outage", .implicit = true, .daemon = {DOWN},
-     .expected = "none"},
+    {"an earlier run's record does not count", .restart = 1, .daemon = DOWN, .node = GRANT("n", ""),
+     .expected = "unavailable"},
 
-    {"a record serves no other type", "llt", .daemon = {DOWN}, .node = GRANT("n", ""),
+    {"a record serves no other type", "llt", .daemon = DOWN, .node = GRANT("n", ""),
      .comment = GRANT("c", ""), .expected = "unavailable"},
-    {"nor more rails", "rails=3", .daemon = {DOWN}, .node = GRANT("n", ""),
+    {"nor more rails", "rails=3", .daemon = DOWN, .node = GRANT("n", ""),
      .expected = "unavailable"},
-    {"nor other groups", "groups=2", .daemon = {DOWN}, .node = GRANT("n", ""),
+    {"nor other groups", "groups=2", .daemon = DOWN, .node = GRANT("n", ""),
      .expected = "unavailable"},
-    {"nor other adapters", "hcas=b", .daemon = {DOWN}, .node = GRANT("n", ",'asked_hcas':'a'"),
+    {"nor other adapters", "hcas=b", .daemon = DOWN, .node = GRANT("n", ",'asked_hcas':'a'"),
      .comment = GRANT("c", ",'asked_hcas':'a'"), .expected = "unavailable"},
-    {"nor adapters that the job did not name", "hcas=a", .daemon = {DOWN}, .node = GRANT("n", ""),
+    {"nor adapters that the job did not name", "hcas=a", .daemon = DOWN, .node = GRANT("n", ""),
      .expected = "unavailable"},
-    {"it serves the job's own adapters", "hcas=a", .daemon = {DOWN},
+    {"it serves the job's own adapters", "hcas=a", .daemon = DOWN,
      .node = GRANT("n", ",'asked_hcas':'a'"), .expected = "granted n offline"},
-    {"also if release 0.1.0 wrote it", "hcas=a", .inherited = true, .daemon = {DOWN},
-     .node = GRANT("n", ""), .expected = "granted n offline"},
-    {"a step with fewer words does not erase the job's", .daemon = {GRANT("d", "")},
-     .node = GRANT("d", ",'asked_hcas':'a'"), .expected = "granted d", .written = "d:a"},
 
     {"srun's refusal stands", .from_srun = STATUS("denied"), .node = GRANT("n", ""),
      .expected = "denied"},
     {"srun's outage stands", .from_srun = DOWN, .node = GRANT("n", ""), .expected = "unavailable"},
     {"the daemon adds the key to srun's grant", .from_srun = GRANT("s", ""),
-     .daemon = {GRANT("s", ",'key':'k'")}, .expected = "granted s key", .written = "s:"},
-    {"or the node's record does", .from_srun = GRANT("s", ""), .daemon = {DOWN},
+     .daemon = GRANT("s", ",'key':'k'"), .expected = "granted s key", .written = "s:"},
+    {"or the node's record does", .from_srun = GRANT("s", ""), .daemon = DOWN,
      .node = GRANT("s", ",'key':'k'"), .expected = "granted s key offline"},
-    {"but not another grant's key", .from_srun = GRANT("s", ""), .daemon = {DOWN},
+    {"but not another grant's key", .from_srun = GRANT("s", ""), .daemon = DOWN,
      .node = GRANT("n", ",'key':'k'"), .expected = "granted s"},
     {"srun's grant stands against a later refusal", .from_srun = GRANT("s", ""),
-     .daemon = {STATUS("denied")}, .expected = "granted s"},
+     .daemon = STATUS("denied"), .expected = "granted s"},
     {"nodes do not wait for a daemon that srun found down",
      .from_srun = GRANT("s", ",'offline':true"), .node = GRANT("s", ",'key':'k'"),
      .expected = "granted s key offline"},
 };
 
 static const struct row *row;
-static size_t daemon_calls;
 static char written[1024];
 
 static bool read_verdict(const char *quoted, struct verdict *verdict)
@@ -103,17 +86,9 @@ static void ask_daemon(const struct site *site, const struct words *words,
 {
     (void)site;
     (void)words;
-    assert_int_equal(request->look_up, !daemon_calls && !row->from_srun && !row->recorded);
-    if (daemon_calls == COUNT_OF(row->daemon) ||
-        !read_verdict(row->daemon[daemon_calls++], verdict))
-        fail_msg("%s: the daemon is asked too often", row->name);
-}
-
-static int reserve(const struct site *site, const struct words *words, struct error *error)
-{
-    (void)site;
-    (void)words;
-    return row->reserve_fails ? fail(error, "slurmctld is down") : 0;
+    assert_int_equal(request->look_up, !row->from_srun);
+    if (!read_verdict(row->daemon, verdict))
+        fail_msg("%s: the daemon is asked", row->name);
 }
 
 static bool read_node(const struct site *site, const struct verdict_request *request,
@@ -140,26 +115,20 @@ static bool read_comment(uint32_t job, struct verdict *grant)
 
 TEST(each_state_of_the_sources_gives_its_verdict)
 {
-    const struct verdict_sources on_node = {ask_daemon, reserve, read_node, write_node,
-                                            read_comment};
+    const struct verdict_sources on_node = {ask_daemon, read_node, write_node, read_comment};
     const struct verdict_sources in_srun = {ask_daemon, .read_admin_comment = read_comment};
 
     for (row = rows; row < rows + COUNT_OF(rows); row++) {
-        struct ask ask = {.stated = !row->implicit && !row->recorded,
-                          .implicit = row->implicit || row->recorded,
-                          .inherited = row->inherited,
-                          .recorded = row->recorded};
+        struct words words;
         struct verdict from_srun;
         struct step_query query = {
-            .ask = &ask,
+            .words = &words,
             .request = {.cluster = "c", .restart = row->restart},
             .from_srun = read_verdict(row->from_srun, &from_srun) ? &from_srun : NULL,
-            .no_verdict_message = row->in_srun ? NULL : "no verdict",
         };
         char got[256];
 
-        assert_int_equal(words_parse(row->words, &ask.words, NULL), 0);
-        daemon_calls = 0;
+        assert_int_equal(words_parse(row->words, &words, NULL), 0);
         *written = '\0';
         struct verdict verdict = resolve_verdict(&query, row->in_srun ? &in_srun : &on_node);
         snprintf(got, sizeof got, "%s%s%s%s%s", verdict_status_word(verdict.status),

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "spank/comment.h"
 #include "spank/environment.h"
 #include "spank/gpu_rails.h"
+#include "spank/record.h"
 #include "tests/unit/unit.h"
 
 static const struct verdict granted = {.status = VERDICT_GRANTED,
@@ -22,25 +22,39 @@ static const struct verdict denied = {
 
 TEST(our_part_of_the_comment_is_replaced_and_the_sites_kept)
 {
-    char *first = comment_with_verdict("before sharp={old} after", &denied, FATE_RUNS,
-                                       (struct attempts){2, 3, 0});
-    char *second = comment_with_verdict(first, &granted, FATE_RUNS, (struct attempts){2, 3, 0});
+    char *first = record_verdict("before sharp={old} after", &denied);
+    char *second = record_verdict(first, &granted);
     struct verdict read;
 
-    assert_string_equal(first,
-                        "before sharp={requeued 2 of 3, denied: hca_limit: n[1-2] ?busy?} after");
-    assert_int_equal(comment_attempts(first).requeues, 2);
-    assert_false(comment_read_grant(first, 2, &read));
-    assert_int_equal(comment_attempts(second).requeues, 2);
+    assert_string_equal(first, "before sharp={denied: hca_limit: n[1-2] ?busy?} after");
+    assert_false(record_read_grant(first, 2, &read));
     assert_null(strstr(second, "secret"));
-    assert_false(comment_read_grant(second, 3, &read));
-    assert_true(comment_read_grant(second, 2, &read));
+    assert_false(record_read_grant(second, 3, &read));
+    assert_true(record_read_grant(second, 2, &read));
     assert_string_equal(read.grant, "c-1-ab");
     assert_string_equal(read.hcas, "mlx5_0:1");
     assert_int_equal(read.rails, 1);
     assert_int_equal(read.host_rails, 8);
     free(first);
     free(second);
+}
+
+TEST(an_accounts_name_cannot_pass_for_a_grant_even_after_a_requeue)
+{
+    const struct verdict forging = {.status = VERDICT_DENIED,
+                                    .reason = "tenant_limit",
+                                    .message = "x} sharp={granted type=sat rails=8 run=0 id=1}"};
+    char *refusal = record_verdict("", &forging);
+    char *requeued = record_requeue(refusal, false);
+    struct verdict read;
+
+    assert_false(record_read_grant(refusal, 0, &read));
+    assert_true(record_has_verdict(refusal));
+    assert_string_equal(requeued, "sharp={requeued after it was denied: tenant_limit: "
+                                  "x? sharp=?granted type=sat rails=8 run=0 id=1?}");
+    assert_false(record_has_verdict(requeued));
+    free(refusal);
+    free(requeued);
 }
 
 TEST(a_comment_that_is_json_still_parses)
@@ -52,8 +66,8 @@ TEST(a_comment_that_is_json_still_parses)
 
     for (size_t i = 0; i < COUNT_OF(comments); i++) {
         json_object *before = json_parse_object(comments[i], strlen(comments[i]), NULL);
-        char *first = comment_with_verdict(comments[i], &quoting, FATE_STOPS, (struct attempts){0});
-        char *second = comment_with_verdict(first, &granted, FATE_RUNS, (struct attempts){0});
+        char *first = record_verdict(comments[i], &quoting);
+        char *second = record_verdict(first, &granted);
         for (const char *text = first; text; text = text == first ? second : NULL) {
             json_object *after = json_parse_object(text, strlen(text), NULL);
             assert_non_null(json_get_text(after, "sharp", NULL));
@@ -61,7 +75,7 @@ TEST(a_comment_that_is_json_still_parses)
             assert_true(json_object_equal(before, after));
             json_object_put(after);
         }
-        assert_true(comment_read_grant(second, 2, &read));
+        assert_true(record_read_grant(second, 2, &read));
         json_object_put(before);
         free(first);
         free(second);
@@ -94,28 +108,136 @@ static void no_warning(const char *message)
     fail_msg("%s", message);
 }
 
-TEST(variables_are_worked_out_afresh_and_a_users_own_stand)
+static void set_variables(const char *list)
 {
-    struct buffer warning = {0};
-    struct verdict unavailable;
+    struct strlist items = {0};
+
+    clearenv();
+    strlist_split(&items, list, " ");
+    for (size_t i = 0; i < items.count; i++) {
+        char *value = items.items[i];
+        const char *name = strsep(&value, "=");
+        setenv(name, value, 1);
+    }
+    strlist_free(&items);
+}
+
+static void assert_variables(const char *row, const char *list)
+{
+    struct strlist items = {0};
+
+    strlist_split(&items, list, " ");
+    for (size_t i = 0; i < items.count; i++) {
+        char *expected = items.items[i];
+        const char *name = strsep(&expected, "="), *value = getenv(name) ? getenv(name) : "";
+        if (strcmp(value, expected))
+            fail_msg("with %s, %s is \"%s\" and not \"%s\"", row, name, value, expected);
+    }
+    strlist_free(&items);
+}
+
+/* The grant has mlx5_1:1 and mlx5_2:1, of `host_rails`. */
+TEST(a_grant_and_the_users_variables_are_reconciled_and_can_be_taken_back)
+{
+    static const struct {
+        const char *words, *type;
+        int host_rails;
+        const char *before, *after, *notice;
+    } rows[] = {
+        {"", "sat", 2, "A=1", "NCCL_IB_HCA= UCC_TL_SHARP_TUNE=0", ""},
+        {"", "sat", 12, "A=1", "NCCL_IB_HCA==mlx5_1:1,mlx5_2:1 HCOLL_MAIN_IB=", ""},
+        {"", "sat", 2, "NCCL_IB_HCA=mlx5_1,mlx5_2", "NCCL_IB_HCA=mlx5_1,mlx5_2", ""},
+        {"", "sat", 12, "NCCL_IB_HCA=mlx5_1", "NCCL_IB_HCA==mlx5_1:1", ""},
+        {"", "sat", 12, "NCCL_IB_HCA=^mlx5_1", "NCCL_IB_HCA==mlx5_2:1", "overrules"},
+        {"", "sat", 12, "NCCL_IB_HCA==mlx5", "NCCL_IB_HCA==mlx5 NCCL_COLLNET_ENABLE=0", "stands"},
+        {"", "sat", 12, "NCCL_IB_HCA=mlx5_1:2", "NCCL_COLLNET_ENABLE=0", "stands"},
+        {"required", "sat", 2, "NCCL_IB_HCA=mlx5_7",
+         "NCCL_IB_HCA==mlx5_1:1,mlx5_2:1 NCCL_COLLNET_ENABLE=1", "overrules your NCCL_IB_HCA"},
+        {"required", "sat", 2, "NCCL_NET_PLUGIN=none NCCL_ALGO=Ring",
+         "NCCL_NET_PLUGIN= NCCL_ALGO=", "overrules your NCCL_NET_PLUGIN=none, NCCL_ALGO=Ring"},
+        {"required", "sat", 2, "NCCL_ALGO=Ring,CollnetDirect", "NCCL_ALGO=Ring,CollnetDirect", ""},
+        {"", "sat", 2, "NCCL_NET_PLUGIN=none", "NCCL_NET_PLUGIN=none",
+         "NCCL_NET_PLUGIN=none stands"},
+        {"wait", "sat", 2, "SLURM_SHARP_UNSET=NCCL_COLLNET_ENABLE NCCL_COLLNET_ENABLE=0",
+         "NCCL_COLLNET_ENABLE=", "overrules"},
+        {"", "llt", 12, "HCOLL_MAIN_IB=mlx5_0:1 SHARP_COLL_ENABLE_SAT=1",
+         "HCOLL_MAIN_IB=mlx5_1:1 SHARP_COLL_ENABLE_SAT=0 UCC_TL_SHARP_DEVICES=mlx5_1:1,mlx5_2:1",
+         "overrules"},
+    };
     struct site site;
 
     assert_int_equal(site_load(&site, "/dev/null", 0, NULL, no_warning), 0);
-    clearenv();
-    environment_apply(&process_environment, &site, &denied, &warning);
-    assert_string_equal(getenv("NCCL_COLLNET_ENABLE"), "0");
-    environment_apply(&process_environment, &site, &granted, &warning);
-    assert_string_equal(getenv("NCCL_COLLNET_ENABLE"), "1");
-    assert_null(getenv("SHARP_GRANT_REASON"));
-    setenv("SHARP_COLL_ENABLE_SAT", "0", 1);
-    verdict_set_unavailable(&unavailable, "down");
-    environment_apply(&process_environment, &site, &unavailable, &warning);
-    assert_null(getenv("NCCL_COLLNET_ENABLE"));
-    assert_null(getenv("SHARP_GRANT_KEY"));
-    environment_apply(&process_environment, &site, NULL, &warning);
-    assert_string_equal(environ[0], "SHARP_COLL_ENABLE_SAT=0");
-    assert_null(environ[1]);
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct verdict grant = {.status = VERDICT_GRANTED,
+                                .rails = 2,
+                                .host_rails = rows[i].host_rails,
+                                .key = "secret",
+                                .hcas = "mlx5_1:1,mlx5_2:1"};
+        struct buffer notice = {0};
+        struct words words;
+        size_t count = 0;
+        snprintf(grant.type, sizeof grant.type, "%s", rows[i].type);
+        words_parse(rows[i].words, &words, NULL);
+        set_variables(rows[i].before);
+        while (environ[count])
+            count++;
+        environment_apply(&process_environment, &site, &words, &grant, &notice);
+        assert_variables(rows[i].before, rows[i].after);
+        if (!strstr(buffer_text(&notice), rows[i].notice) || !notice.length != !*rows[i].notice)
+            fail_msg("with %s, the notice is \"%s\"", rows[i].before, buffer_text(&notice));
+        environment_clear(&process_environment);
+        assert_variables(rows[i].before, rows[i].before);
+        assert_null(environ[count]);
+        buffer_free(&notice);
+    }
     site_free(&site);
+}
+
+TEST(the_sites_variables_add_to_ours_and_a_value_that_the_user_changed_is_not_taken_back)
+{
+    char *arguments[] = {(char *)"env_sat=UCC_TL_SHARP_TUNE=inf,OURS=1"};
+    struct buffer notice = {0};
+    struct site site;
+
+    assert_int_equal(site_load(&site, "/dev/null", 1, arguments, no_warning), 0);
+    set_variables("A=1");
+    environment_apply(&process_environment, &site, &(struct words){0}, &granted, &notice);
+    assert_variables("env_sat", "UCC_TL_SHARP_TUNE=inf OURS=1 NCCL_COLLNET_ENABLE=1");
+    setenv("OURS", "2", 1);
+    environment_clear(&process_environment);
+    assert_variables("env_sat", "UCC_TL_SHARP_TUNE= OURS=2 SHARP_GRANT_KEY=");
+    site_free(&site);
+}
+
+TEST(a_job_with_no_words_asks_by_its_variables_or_by_the_sites_default)
+{
+    static const struct {
+        const char *setting, *variables;
+        int nodes;
+        const char *words; /* NULL if it does not ask */
+    } rows[] = {
+        {"steer=no", "NCCL_COLLNET_ENABLE=1", 2, "preferred,sat"},
+        {"steer=no", "NCCL_COLLNET_ENABLE=1", 1, NULL},
+        {"steer=no", "NCCL_COLLNET_ENABLE=0 HCOLL_ENABLE_SHARP=1", 2, "preferred,llt"},
+        {"steer=no", "SHARP_COLL_ENABLE_SAT=1", 2, NULL},
+        {"default_min_nodes=3", "A=1", 2, NULL},
+        {"default_min_nodes=3", "HCOLL_ENABLE_SHARP=0", 3, "preferred"},
+        {"default_min_nodes=3", "NCCL_COLLNET_ENABLE=0", 3, NULL},
+        {"default_partitions=gpu", "A=1", 2, "preferred"},
+        {"default_partitions=cpu", "A=1", 2, NULL},
+    };
+    char text[WORDS_MAX_TEXT];
+
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct ask ask = {.source = ASK_NONE};
+        struct site site;
+        site_load(&site, "/dev/null", 1, (char *[]){(char *)rows[i].setting}, no_warning);
+        set_variables(rows[i].variables);
+        ask_apply_defaults(&ask, &site, &process_environment, "gpu", rows[i].nodes);
+        assert_string_equal(ask_wants_trees(&ask) ? words_format(&ask.words, text) : "none",
+                            rows[i].words ? rows[i].words : "none");
+        site_free(&site);
+    }
 }
 
 int main(void)
@@ -124,7 +246,11 @@ int main(void)
         cmocka_unit_test(our_part_of_the_comment_is_replaced_and_the_sites_kept),
         cmocka_unit_test(a_comment_that_is_json_still_parses),
         cmocka_unit_test(each_host_gets_the_rails_beside_its_own_gpus),
-        cmocka_unit_test(variables_are_worked_out_afresh_and_a_users_own_stand),
+        cmocka_unit_test(an_accounts_name_cannot_pass_for_a_grant_even_after_a_requeue),
+        cmocka_unit_test(a_grant_and_the_users_variables_are_reconciled_and_can_be_taken_back),
+        cmocka_unit_test(
+            the_sites_variables_add_to_ours_and_a_value_that_the_user_changed_is_not_taken_back),
+        cmocka_unit_test(a_job_with_no_words_asks_by_its_variables_or_by_the_sites_default),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,60 @@
+/* These calls are what Slurm gives its cli_filter plugins. They are in no installed header. */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "spank/plugin/plugin.h"
+
+const char *option_get(const char *name, char *value, size_t size)
+{
+    char *(*get)(void *options, const char *name);
+    void (*release)(void **text);
+    void *options = dlsym(RTLD_DEFAULT, "opt");
+
+    *(void **)&get = dlsym(RTLD_DEFAULT, "slurm_option_get");
+    *(void **)&release = dlsym(RTLD_DEFAULT, "slurm_xfree");
+    if (!options || !get || !release)
+        return NULL;
+    void *text = get(options, name);
+    if (!text)
+        return NULL;
+    snprintf(value, size, "%s", (const char *)text);
+    release(&text);
+    return value;
+}
+
+int option_set(const char *name, const char *value)
+{
+    int (*set)(void *options, const char *name, const char *value, bool early);
+    void *options = dlsym(RTLD_DEFAULT, "opt");
+
+    *(void **)&set = dlsym(RTLD_DEFAULT, "slurm_option_set");
+    return options && set && set(options, name, value, false) == 0 ? 0 : -1;
+}
+
+/* --export is a list of ALL, NONE, NAME and NAME=VALUE. Slurm's own variables always go. */
+static const char *get_exported(void *context, const char *name)
+{
+    static char list[32768];
+    size_t length = strlen(name);
+    bool is_exported = false;
+
+    (void)context;
+    if (!strncmp(name, "SLURM_", strlen("SLURM_")) || !option_get("export", list, sizeof list))
+        return getenv(name);
+    for (char *rest = list, *item; (item = strsep(&rest, ","));) {
+        if (!strncmp(item, name, length) && item[length] == '=')
+            return item + length + 1;
+        /* The last is what salloc answers, which has no such option. */
+        if (!strcasecmp(item, "ALL") || !strcmp(item, name) || !strcmp(item, "invalid-context"))
+            is_exported = true;
+    }
+    return is_exported ? getenv(name) : NULL;
+}
+
+static void set_exported(void *context, const char *name, const char *value)
+{
+    process_environment.set(context, name, value);
+}
+
+const struct environment exported_environment = {.get = get_exported, .set = set_exported};

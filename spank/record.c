@@ -1,0 +1,166 @@
+#include "spank/record.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/number.h"
+
+#define OPENING "sharp={"
+
+struct part {
+    const char *start; /* of the opening; NULL if there is none */
+    size_t length;     /* with the closing brace */
+};
+
+static struct part find_part(const char *comment)
+{
+    for (const char *at = comment; (at = strstr(at, OPENING)); at++) {
+        /* Ours has no brace inside, so an opening that the site has cut short is not ours. */
+        const char *close = strpbrk(at + strlen(OPENING), "{}");
+        if (close && *close == '}' && (at == comment || at[-1] == ' ' || at[-1] == '"'))
+            return (struct part){at, (size_t)(close + 1 - at)};
+    }
+    return (struct part){0};
+}
+
+static void write_grant(struct buffer *out, const struct verdict *verdict)
+{
+    buffer_printf(out,
+                  "granted type=%s rails=%" PRId64 " host_rails=%" PRId64 " groups=%" PRId64
+                  " run=%" PRId64 " driver=%s id=%s%s%s",
+                  verdict->type, verdict->rails, verdict->host_rails, verdict->groups,
+                  verdict->restart, verdict->driver, verdict->grant, *verdict->hcas ? " hcas=" : "",
+                  verdict->hcas);
+    if (verdict->trees && verdict->trees != verdict->rails * verdict->groups)
+        buffer_printf(out, " trees=%" PRId64, verdict->trees);
+    if (verdict->is_for_any_type)
+        buffer_printf(out, " any=1");
+    if (verdict->cyclic)
+        buffer_printf(out, " cyclic=1");
+    if (verdict->asked_spare)
+        buffer_printf(out, " spare=%" PRId64, verdict->asked_spare);
+    if (*verdict->asked_hcas)
+        buffer_printf(out, " asked=%s", verdict->asked_hcas);
+}
+
+static bool starts_with(struct part part, const char *word)
+{
+    return part.start && !strncmp(part.start + strlen(OPENING), word, strlen(word));
+}
+
+/* Where a member can be added to a comment that is a JSON object, or NULL. */
+static const char *end_of_object(const char *comment, bool *is_empty)
+{
+    json_object *object = json_parse_object(comment, strlen(comment), NULL);
+
+    *is_empty = object && json_object_object_length(object) == 0;
+    json_object_put(object);
+    return object ? strrchr(comment, '}') : NULL;
+}
+
+/*
+ * Frees the text. It may quote an account's name, so it loses all that could end our part, start
+ * another, or need an escape inside a JSON string.
+ */
+static char *replace_part(const char *comment, struct buffer *text)
+{
+    struct part old = find_part(comment);
+    struct buffer out = {.failed = text->failed};
+    const char *end;
+    bool is_empty;
+
+    for (size_t i = 0; i < text->length; i++)
+        if (strchr("{}\\\"", text->data[i]))
+            text->data[i] = text->data[i] == '"' ? '\'' : '?';
+    if (old.start) {
+        buffer_append(&out, comment, (size_t)(old.start - comment));
+        buffer_printf(&out, OPENING "%s}%s", buffer_text(text), old.start + old.length);
+    } else if ((end = end_of_object(comment, &is_empty))) {
+        buffer_append(&out, comment, (size_t)(end - comment));
+        buffer_printf(&out, "%s\"sharp\":\"" OPENING "%s}\"%s", is_empty ? "" : ",",
+                      buffer_text(text), end);
+    } else {
+        buffer_printf(&out, "%s%s" OPENING "%s}", comment, *comment ? " " : "", buffer_text(text));
+    }
+    buffer_free(text);
+    return buffer_take(&out);
+}
+
+char *record_verdict(const char *comment, const struct verdict *verdict)
+{
+    struct buffer text = {0};
+
+    if (verdict->status == VERDICT_GRANTED)
+        write_grant(&text, verdict);
+    else if (verdict->status == VERDICT_WAITING)
+        verdict_describe(verdict, &(struct words){.need = NEED_WAIT}, &text);
+    else
+        buffer_printf(&text, "denied: %s: %s", verdict->reason, verdict->message);
+    return replace_part(comment, &text);
+}
+
+bool record_has_verdict(const char *comment)
+{
+    struct part part = find_part(comment);
+
+    return starts_with(part, "granted ") || starts_with(part, "denied: ") ||
+           starts_with(part, "waiting: ");
+}
+
+char *record_requeue(const char *comment, bool was_preempted)
+{
+    struct part part = find_part(comment);
+    struct buffer text = {0};
+
+    buffer_printf(&text, "%s", was_preempted ? "preempted" : "requeued");
+    if (starts_with(part, "granted "))
+        buffer_printf(&text, ", and its trees released");
+    else if (part.start)
+        buffer_printf(&text, " after it was %.*s", (int)(part.length - strlen(OPENING "}")),
+                      part.start + strlen(OPENING));
+    return replace_part(comment, &text);
+}
+
+/* Copies the word that follows `label` in the part. */
+static void read_word(struct part part, const char *label, char *word, size_t size)
+{
+    const char *at = memmem(part.start, part.length, label, strlen(label));
+
+    at = at ? at + strlen(label) : "";
+    snprintf(word, size, "%.*s", (int)strcspn(at, " }"), at);
+}
+
+static int64_t read_count(struct part part, const char *label, int64_t fallback)
+{
+    char word[24];
+
+    read_word(part, label, word, sizeof word);
+    number_parse(word, 0, INT32_MAX, &fallback);
+    return fallback;
+}
+
+bool record_read_grant(const char *comment, int64_t restart, struct verdict *verdict)
+{
+    struct part part = find_part(comment);
+
+    if (!starts_with(part, "granted ") || read_count(part, " run=", -1) != restart)
+        return false;
+    *verdict = (struct verdict){
+        .status = VERDICT_GRANTED,
+        .offline = true,
+        .restart = restart,
+        .is_for_any_type = read_count(part, " any=", 0) != 0,
+        .trees = read_count(part, " trees=", 0),
+        .cyclic = read_count(part, " cyclic=", 0) != 0,
+        .asked_spare = read_count(part, " spare=", 0),
+        .rails = read_count(part, " rails=", 0),
+        .host_rails = read_count(part, " host_rails=", 0),
+        .groups = read_count(part, " groups=", 1),
+    };
+    read_word(part, " type=", verdict->type, sizeof verdict->type);
+    read_word(part, " driver=", verdict->driver, sizeof verdict->driver);
+    read_word(part, " id=", verdict->grant, sizeof verdict->grant);
+    read_word(part, " hcas=", verdict->hcas, sizeof verdict->hcas);
+    read_word(part, " asked=", verdict->asked_hcas, sizeof verdict->asked_hcas);
+    return true;
+}

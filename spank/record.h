@@ -1,0 +1,23 @@
+/*
+ * The text of a job's record: sharp={...} in its AdminComment, beside whatever the site wrote. In a
+ * comment that is a JSON object it is the member "sharp", so that the comment still parses.
+ *
+ * Only the watcher writes it. Only a grant is ever read back, and a grant has no user's free text.
+ */
+#ifndef SPANK_RECORD_H
+#define SPANK_RECORD_H
+
+#include "spank/verdict.h"
+
+/* These return the comment with its record replaced or added. The caller frees it; it may be NULL.
+ */
+char *record_verdict(const char *comment, const struct verdict *verdict);
+/* For a job whose recorded run is over, and which will run again. */
+char *record_requeue(const char *comment, bool was_preempted);
+
+/* Whether the record is a run's verdict or wait, which a requeue would make untrue. */
+bool record_has_verdict(const char *comment);
+/* Reads the grant of the run with this restart count, if that is the record. It has no key. */
+bool record_read_grant(const char *comment, int64_t restart, struct verdict *verdict);
+
+#endif

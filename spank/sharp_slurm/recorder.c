@@ -1,0 +1,143 @@
+#include "spank/sharp_slurm/recorder.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "spank/record.h"
+#include "spank/sharp_slurm/reserve.h"
+
+enum {
+    /*
+     * Slurm 22.05 without slurmdbd refuses every update of a job that has shrunk, after making the
+     * caller wait for five seconds. So a job whose update failed is left alone for this long.
+     */
+    REST_MS = 30 * 60 * 1000
+};
+
+struct recorded_job {
+    uint32_t id;
+    int64_t restart;    /* of the run that its record is about */
+    int64_t settled_ms; /* what was listed before then is out of date */
+    UT_hash_handle hh;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct recorded_job *recorded_jobs;
+
+static struct recorded_job *find(uint32_t id)
+{
+    struct recorded_job *recorded;
+
+    HASH_FIND(hh, recorded_jobs, &id, sizeof id, recorded);
+    return recorded;
+}
+
+/* NULL when out of memory. */
+static struct recorded_job *remember(uint32_t id, int64_t restart)
+{
+    struct recorded_job *recorded = find(id);
+
+    if (!recorded) {
+        recorded = calloc(1, sizeof *recorded);
+        if (!recorded)
+            return NULL;
+        recorded->id = id;
+        HASH_ADD(hh, recorded_jobs, id, sizeof id, recorded);
+    }
+    recorded->restart = restart;
+    return recorded;
+}
+
+static void forget(struct recorded_job *recorded)
+{
+    HASH_DEL(recorded_jobs, recorded);
+    free(recorded);
+}
+
+/* The comment that the job should have, or NULL if it has that already. The caller frees it. */
+static char *revise(const struct slurm_job *job, json_object *held)
+{
+    json_object *json = json_get(held, "verdict", json_type_object);
+    const struct recorded_job *recorded = find(job->id);
+    struct verdict verdict;
+    char *comment = NULL;
+
+    if (json && !job->is_pending && held_is_current(held, job)) {
+        verdict_from_json(json, &verdict);
+        comment = record_verdict(job->comment, &verdict);
+    } else if (record_has_verdict(job->comment) &&
+               (job->is_pending || (recorded && recorded->restart < job->restart))) {
+        comment = record_requeue(job->comment, job->was_preempted);
+    }
+    if (comment && strcmp(comment, job->comment))
+        return comment;
+    free(comment);
+    return NULL;
+}
+
+/* Loads the job afresh, so that what the site has just written to its comment is kept. */
+static void rewrite(uint32_t id, json_object *held)
+{
+    struct job_list list = {0};
+    struct slurm_job job;
+    struct error error;
+
+    if (controller_find_job(id, &list, &job, NULL) == 0) {
+        char *comment = revise(&job, held);
+        int64_t rest_ms = 0;
+        if (comment && controller_set_comment(id, comment, &error) < 0) {
+            log_warning("job %u: its record is out of date: %s", id, error.text);
+            rest_ms = job.holds_nodes ? REST_MS : 0;
+        }
+        struct recorded_job *recorded = remember(id, job.restart);
+        if (recorded)
+            recorded->settled_ms = clock_steady_ms() + rest_ms;
+        free(comment);
+    }
+    job_list_free(&list);
+}
+
+void recorder_write(json_object *held)
+{
+    pthread_mutex_lock(&lock);
+    if (held_id(held))
+        rewrite(held_id(held), held);
+    pthread_mutex_unlock(&lock);
+}
+
+void recorder_check(uint32_t id, const struct slurm_job *job, json_object *held, int64_t listed_ms)
+{
+    pthread_mutex_lock(&lock);
+    struct recorded_job *recorded = find(id);
+    bool is_resting = recorded && recorded->settled_ms >= listed_ms && !job->is_pending;
+    char *comment = job->id && !is_resting ? revise(job, held) : NULL;
+
+    if (comment)
+        rewrite(id, held);
+    else if (!recorded && job->holds_nodes && record_has_verdict(job->comment))
+        remember(id, job->restart);
+    else if (recorded && !job->is_completing && !job->holds_nodes &&
+             (!is_resting || recorded->settled_ms > clock_steady_ms()))
+        forget(recorded);
+    free(comment);
+    pthread_mutex_unlock(&lock);
+}
+
+json_object *recorder_list_jobs(void)
+{
+    json_object *ids = json_object_new_object();
+    char id[16];
+
+    pthread_mutex_lock(&lock);
+    for (const struct recorded_job *job = recorded_jobs; job; job = job->hh.next) {
+        snprintf(id, sizeof id, "%" PRIu32, job->id);
+        json_put_bool(ids, id, true);
+    }
+    pthread_mutex_unlock(&lock);
+    return ids;
+}

@@ -1,0 +1,281 @@
+#include "spank/sharp_slurm/reserve.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/hostlist.h"
+#include "common/number.h"
+#include "common/wire/protocol.h"
+#include "spank/gpu_rails.h"
+#include "spank/record.h"
+
+enum {
+    CALL_TIMEOUT_MS = 15000,
+    /* Of the jobs in one's way, the watcher's pass sees to any more than these. */
+    MAX_HOLDERS = 64,
+};
+
+json_object *held_list(const struct site *site, const char *cluster, json_object *ids,
+                       bool *must_relearn, struct error *error)
+{
+    struct client client = site_client(site, NULL);
+    json_object *request = request_new("held");
+
+    json_put_text(request, "cluster", cluster);
+    json_put_bool(request, "with_verdicts", !ids);
+    if (ids)
+        json_put(request, "jobs", ids);
+    json_object *reply = client_call(&client, request, CALL_TIMEOUT_MS, error);
+    json_object *jobs = json_object_get(json_get(reply, "jobs", json_type_array));
+    if (must_relearn)
+        *must_relearn = !json_get_bool(reply, "knows_cluster");
+    json_object_put(reply);
+    return jobs;
+}
+
+uint32_t held_id(json_object *held)
+{
+    int64_t id = 0;
+
+    number_parse(json_get_text(held, "job", ""), 1, UINT32_MAX, &id);
+    return (uint32_t)id;
+}
+
+bool held_is_current(json_object *held, const struct slurm_job *job)
+{
+    return job->id && job->restart <= json_get_int(held, "restart", 0) &&
+           job->uid == json_get_int(held, "uid", -1) &&
+           job->submitted == json_get_int(held, "submitted", job->submitted);
+}
+
+/* The hosts of `held` that are not in `kept`, or NULL if there are none. The caller frees it. */
+static char *list_lost_hosts(const char *held, const char *kept)
+{
+    struct strlist before = {0}, now = {0}, lost = {0};
+    json_object *is_kept = json_object_new_object();
+    char *list = NULL;
+
+    if (strcmp(held, kept) && hostlist_expand(kept, &now, NULL) == 0)
+        hostlist_expand(held, &before, NULL);
+    for (size_t i = 0; i < now.count; i++)
+        json_put_bool(is_kept, now.items[i], true);
+    for (size_t i = 0; i < before.count; i++)
+        if (!json_get_bool(is_kept, before.items[i]))
+            strlist_add(&lost, before.items[i]);
+    if (lost.count && json_is_whole(is_kept))
+        list = hostlist_compress((const char *const *)lost.items, lost.count);
+    json_object_put(is_kept);
+    strlist_free(&before);
+    strlist_free(&now);
+    strlist_free(&lost);
+    return list;
+}
+
+/* It counts as a leak only if no epilog has reported the job's end, and none is still to come. */
+static const char *end_cause(json_object *held, const struct slurm_job *job)
+{
+    if (job->was_preempted)
+        return PROTOCOL_CAUSE_PREEMPTED;
+    if (job->is_completing || json_get_bool(held, "epilog_ran"))
+        return PROTOCOL_CAUSE_ENDED;
+    return PROTOCOL_CAUSE_RECLAIMED;
+}
+
+int held_reconcile(const struct site *site, json_object *held, const struct slurm_job *job,
+                   struct error *error)
+{
+    struct client client = site_client(site, NULL);
+    const char *cluster = json_get_text(held, "cluster", "");
+    const char *id = json_get_text(held, "job", "");
+    /* With the listed run's own stamp, a request cannot touch a run that has started since. */
+    int64_t stamp = json_get_int(held, "stamp", 0);
+    json_object *request;
+
+    if (job->holds_nodes && held_is_current(held, job)) {
+        char *lost = list_lost_hosts(json_get_text(held, "hosts", job->nodes), job->nodes);
+        if (!lost)
+            return 0;
+        request = drop_hosts_request(cluster, id, stamp, lost);
+        free(lost);
+    } else {
+        request = release_request(cluster, id, stamp, end_cause(held, job));
+        json_put_int(request, "restart", json_get_int(held, "restart", 0));
+    }
+    json_object *reply = client_call(&client, request, CALL_TIMEOUT_MS, error);
+    json_object_put(reply);
+    return reply ? 1 : -1;
+}
+
+/*
+ * The jobs in a refused job's way may have ended, with their releases still to come. Returns
+ * whether one of them is suspended.
+ */
+static bool reconcile_holders(const struct site *site, const char *cluster,
+                              const struct strlist *holders)
+{
+    json_object *ids = json_object_new_array();
+    size_t length = strlen(cluster);
+    struct job_list list = {0};
+    bool any_is_suspended = false;
+
+    for (size_t i = 0; i < holders->count && json_length(ids) < MAX_HOLDERS; i++)
+        if (!strncmp(holders->items[i], cluster, length) && holders->items[i][length] == '/')
+            json_push(ids, json_new_text(holders->items[i] + length + 1));
+    json_object *runs = held_list(site, cluster, ids, NULL, NULL);
+    for (size_t i = 0; i < json_length(runs); i++) {
+        json_object *held = json_object_array_get_idx(runs, i);
+        struct slurm_job job = {0};
+        if (!held_id(held) || controller_load_job(held_id(held), &list, NULL) < 0)
+            continue;
+        job_list_find(&list, held_id(held), &job);
+        any_is_suspended |= job.is_suspended;
+        held_reconcile(site, held, &job, NULL);
+    }
+    job_list_free(&list);
+    json_object_put(runs);
+    return any_is_suspended;
+}
+
+/* Adds what takes further questions to slurmctld: the GPUs' rails, and the order of the ranks. */
+static int put_layout(json_object *request, const struct site *site, const struct slurm_job *job,
+                      const struct shape *shape, struct error *error)
+{
+    bool needs_rails = site->gpu_hcas && !shape->hcas[0];
+    bool needs_order = shape->groups > 1 || shape->spare;
+    struct strlist hosts = {0};
+    struct buffer rails = {0};
+    int result = 0;
+
+    /* sharp_am says what is wrong with a bad list. */
+    if ((!needs_rails && !needs_order) || hostlist_expand(job->nodes, &hosts, NULL) < 0 ||
+        !hosts.count)
+        return 0;
+    if (needs_rails &&
+        (job->gres_count || (!shape->rails && controller_node_has_gpus(hosts.items[0]))))
+        gpu_rails_list(site->gpu_hcas, &hosts, job->gres, job->gres_count, &rails);
+    if (rails.length)
+        json_put(request, "host_hcas", rails.failed ? NULL : json_new_text(buffer_text(&rails)));
+    if (needs_order) {
+        result = controller_sort_by_rank(job->partition, &hosts, error);
+        char *list = hostlist_compress((const char *const *)hosts.items, hosts.count);
+        json_put(request, "hosts", list ? json_new_text(list) : NULL);
+        free(list);
+    }
+    buffer_free(&rails);
+    strlist_free(&hosts);
+    return result;
+}
+
+static void put_host_names(json_object *request, const struct slurm_job *job)
+{
+    struct strlist nodes = {0};
+    struct buffer names = {0};
+
+    if (hostlist_expand(job->nodes, &nodes, NULL) == 0 &&
+        controller_host_names(&nodes, &names, NULL) == 0)
+        json_put_text(request, "host_names", buffer_text(&names));
+    json_put_bool(request, "knows_host_names", false);
+    strlist_free(&nodes);
+    buffer_free(&names);
+}
+
+/*
+ * A first reserve is provisional: sharp_am does not record a refusal that slurmctld could show to
+ * be wrong. That is one for a host that it does not know, or one that other jobs cause.
+ */
+static int reserve(const struct site *site, const struct slurm_job *job, const struct words *words,
+                   json_object *request, struct error *error)
+{
+    struct client client = site_client(site, NULL);
+    struct strlist holders = {0};
+    struct verdict verdict;
+
+    job_name_user(request);
+    if (put_layout(request, site, job, &words->shape, error) < 0)
+        return -1;
+    json_put_bool(request, "provisional", true);
+    json_put_bool(request, "knows_host_names", true);
+    verdict_call(&client, json_object_get(request), 0, &verdict, &holders);
+    if (verdict.provisional && !verdict.contended && !holders.count) {
+        put_host_names(request, job);
+        verdict_call(&client, json_object_get(request), 0, &verdict, &holders);
+    }
+    if (verdict.provisional) {
+        bool any_is_suspended = reconcile_holders(site, job->cluster, &holders);
+        json_put_bool(request, "holder_is_suspended", any_is_suspended);
+        json_put_bool(request, "provisional", false);
+        json_put_bool(request, "detached", words->need == NEED_WAIT);
+        verdict_call(&client, json_object_get(request), 0, &verdict, NULL);
+    }
+    strlist_free(&holders);
+    if (verdict.status == VERDICT_RELEARN)
+        return RESERVE_MUST_RELEARN;
+    if (verdict.status == VERDICT_UNAVAILABLE)
+        return fail(error, "%s", verdict.message);
+    return 0;
+}
+
+int reserve_job(const struct site *site, uint32_t id, int64_t owner, const struct words *words,
+                int64_t stamp, struct error *error)
+{
+    struct job_list list = {0};
+    struct slurm_job job;
+    int result = controller_find_job(id, &list, &job, error);
+
+    if (result == 0 && owner >= 0 && job.uid != owner)
+        result = fail(error, "job %u belongs to another user", id);
+    if (result == 0 && !job.holds_nodes)
+        result = fail(error, "Slurm is not running job %u", id);
+    if (result == 0) {
+        json_object *request = job_reserve_request(site, &job, words, stamp);
+        json_put_bool(request, "can_relearn", true);
+        result = reserve(site, &job, words, request, error);
+        json_object_put(request);
+    }
+    job_list_free(&list);
+    return result;
+}
+
+/* The words that ask for a recorded grant again, on the same adapters where the record has them. */
+static struct words words_of_record(const struct verdict *grant)
+{
+    struct words words = {.type_named = true,
+                          .shape = {.groups = (unsigned)grant->groups,
+                                    .cyclic = grant->cyclic,
+                                    .spare = (unsigned)grant->asked_spare}};
+    char *hcas = words.shape.hcas;
+
+    if (!grant->is_for_any_type || strcmp(grant->type, "sat"))
+        tree_type_parse(grant->type, &words.shape.type);
+    if (*grant->asked_hcas)
+        memcpy(hcas, grant->asked_hcas, sizeof words.shape.hcas);
+    else if (grant->rails < grant->host_rails && strlen(grant->hcas) < sizeof words.shape.hcas)
+        memcpy(hcas, grant->hcas, sizeof words.shape.hcas);
+    for (char *comma = hcas; (comma = strchr(comma, ','));)
+        *comma = '+';
+    if (!*hcas)
+        words.shape.rails = (unsigned)grant->rails;
+    return words;
+}
+
+int reserve_running_jobs(const struct site *site, struct error *error)
+{
+    int64_t stamp = clock_wall_us();
+    struct job_list list = {0};
+    struct slurm_job job;
+    struct verdict grant;
+    int result = controller_load_all(true, &list, error);
+
+    for (size_t i = 0; result == 0 && job_list_get(&list, i, &job); i++) {
+        if (!job.holds_nodes || !record_read_grant(job.comment, job.restart, &grant))
+            continue;
+        struct words words = words_of_record(&grant);
+        json_object *request = job_reserve_request(site, &job, &words, stamp);
+        json_put_bool(request, "relearned", true);
+        result = reserve(site, &job, &words, request, error);
+        json_object_put(request);
+    }
+    job_list_free(&list);
+    return result;
+}
