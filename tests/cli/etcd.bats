@@ -39,6 +39,22 @@ keys() { ctl get --prefix --keys-only "/slurm-sharp/$1" | grep -ac . || true; }
     assert_contains "$output" "etcd at $URL"
 }
 
+@test "a recorded etcd of format 1 opens whole" {
+    local compat=$SOURCE_DIR/tests/compat pair
+    cp "$compat/fabric.ibnetdiscover" fabric
+    # Keys hold a zero byte, which etcdctl's command line cannot carry.
+    while read -r pair; do
+        curl -fsS --noproxy '*' --cacert etcd.pem --cert etcd.pem --key etcd.key -d "$pair" "$URL/v3/kv/put" >/dev/null
+    done <"$compat/etcd-1.jsonl"
+    daemon_start --store etcd
+    assert_books_have "$(<"$compat/etcd-1.json")"
+    assert_equal "$(status_of reserve 3 10)" ended
+    assert_equal "$(sharp_cmd mode)" $'observe\nenforced in partitions: gpu'
+    assert_equal "$(<state/of/am/ufm_id_prefix)" east
+    sharp_cmd backup "$PWD/copy.db"
+    assert_equal "$(sqlite3 copy.db "select name from records where kind in ('pkey', 'reservation') order by kind")" $'0x5a\nr1'
+}
+
 @test "a state of format 1 moves to etcd and back whole, with UFM's prefix" {
     cp "$SOURCE_DIR/tests/compat/fabric.ibnetdiscover" fabric
     install -D -m 600 "$SOURCE_DIR/tests/compat/state-1.db" state/of/am/state.db

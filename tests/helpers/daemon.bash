@@ -114,3 +114,17 @@ message() {
 }
 
 status_of() { ask "$(message "$@")" | jq -r '.status // .error'; }
+
+# assert_books_have JSON: the daemon's lists, and the verdicts of jobs 1 and 2, have all that was
+# recorded beside a state in tests/compat. They may have more.
+assert_books_have() {
+    local books
+    books=$(jq -n --argjson jobs "$(sharp_cmd jobs --json)" --argjson tenants "$(sharp_cmd tenants --json)" \
+        --argjson history "$(sharp_cmd history --json)" \
+        --argjson granted "$(ask "$(message verdict 1 1 'with_key: true')")" \
+        --argjson denied "$(ask "$(message verdict 2 1)")" '{$jobs, $tenants, $history, $granted, $denied}')
+    assert_equal "$(jq -nc --argjson old "$1" --argjson new "$books" '
+        $old | paths(type != "object" and type != "array") as $path
+        | getpath($path) as $was | ($new | try getpath($path) catch null) as $is
+        | select($was != $is) | {$path, $was, $is}')" ''
+}
