@@ -109,23 +109,17 @@ void refusal_name_holders(struct refusal *refusal, const struct holder *asker)
 
 void refusal_put_json(json_object *object, const struct refusal *refusal, enum refusal_view view)
 {
-    bool full = view == REFUSAL_FULL;
-    const struct strlist *holders = full ? &refusal->holders : &refusal->tenant_holders;
-    json_object *ids = json_object_new_array(), *names = json_object_new_array();
+    const struct strlist *holders = &refusal->tenant_holders;
+    const char *message = refusal->tenant_message;
 
-    for (size_t i = 0; i < holders->count; i++) {
-        json_push(ids, json_new_text(job_name_id(holders->items[i])));
-        if (holders->items[i][0] != '/')
-            json_push(names, json_new_text(holders->items[i]));
+    if (view == REFUSAL_FULL) {
+        holders = &refusal->holders;
+        message = refusal->message;
     }
     json_put_text(object, "status", "denied");
     json_put_text(object, "reason", reason_word(refusal->reason));
-    json_put_text(object, "message", full ? refusal->message : refusal->tenant_message);
-    json_put(object, "holders", ids);
-    if (json_length(names))
-        json_put(object, "holder_jobs", names);
-    else
-        json_object_put(names);
+    json_put_text(object, "message", message);
+    json_put(object, "holder_jobs", json_new_texts(holders));
 }
 
 void refusal_put_fallback(json_object *object, const struct refusal *refusal,

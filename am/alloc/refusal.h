@@ -47,7 +47,7 @@ enum refusal_view {
     REFUSAL_FOR_TENANT,
 };
 
-/* Adds "status":"denied", "reason", "message" and "holders" to the object, as json_put does. */
+/* Adds "status":"denied", "reason", "message" and "holder_jobs", as json_put does. */
 void refusal_put_json(json_object *object, const struct refusal *refusal, enum refusal_view view);
 /* For a grant: adds "fallback", with "reason" and "message", if streaming trees were missed. */
 void refusal_put_fallback(json_object *object, const struct refusal *refusal,

@@ -237,18 +237,7 @@ void jobs_free(struct core *core)
     }
 }
 
-/* Format 1 names holders by id alone, and that member stays as it is. */
-static void put_holders(json_object *value, const char *key, const char *key_of_names,
-                        const struct strlist *names)
-{
-    json_object *ids = json_object_new_array();
-
-    for (size_t i = 0; i < names->count; i++)
-        json_push(ids, json_new_text(job_name_id(names->items[i])));
-    json_put(value, key, ids);
-    json_put(value, key_of_names, json_new_texts(names));
-}
-
+/* The first release stored holders under `key`, by id alone. They are of the job's own cluster. */
 static int read_holders(const struct job *job, json_object *value, const char *key,
                         const char *key_of_names, struct strlist *names, struct error *error)
 {
@@ -285,8 +274,8 @@ static json_object *run_to_json(const struct run *run)
         json_put_bool(value, "contended", refusal->contended);
         json_put_text(value, "message", refusal->message);
         json_put_text(value, "tenant_message", refusal->tenant_message);
-        put_holders(value, "holders", "holder_jobs", &refusal->holders);
-        put_holders(value, "tenant_holders", "tenant_holder_jobs", &refusal->tenant_holders);
+        json_put(value, "holder_jobs", json_new_texts(&refusal->holders));
+        json_put(value, "tenant_holder_jobs", json_new_texts(&refusal->tenant_holders));
     }
     return value;
 }

@@ -41,12 +41,25 @@ static void free_job(struct planner *planner, struct planned_job *job)
     free(job);
 }
 
+/* A plan has no clusters, so the jobs in the way go by their names alone. */
+static void put_refusal(json_object *answer, const struct refusal *refusal)
+{
+    json_object *holders = json_object_new_array();
+
+    for (size_t i = 0; i < refusal->holders.count; i++)
+        json_push(holders, json_new_text(job_name_id(refusal->holders.items[i])));
+    json_put_text(answer, "status", "denied");
+    json_put_text(answer, "reason", reason_word(refusal->reason));
+    json_put_text(answer, "message", refusal->message);
+    json_put(answer, "holders", holders);
+}
+
 void planner_deny(json_object *answer, enum reason reason, const char *message)
 {
     struct refusal refusal = {.reason = reason};
 
     snprintf(refusal.message, sizeof refusal.message, "%s", message);
-    refusal_put_json(answer, &refusal, REFUSAL_FULL);
+    put_refusal(answer, &refusal);
 }
 
 static void put_grant(json_object *answer, const struct planned_job *job)
@@ -63,7 +76,7 @@ static bool reserve_new(struct planner *planner, struct planned_job *job, json_o
     struct alloc_request request = request_of(job);
 
     if (!(job->holding = policy_reserve(&planner->offline.policy, &request, &job->fallback))) {
-        refusal_put_json(answer, &job->fallback, REFUSAL_FULL);
+        put_refusal(answer, &job->fallback);
         return false;
     }
     HASH_ADD_STR(planner->jobs, name, job);

@@ -152,7 +152,7 @@ refuses_to_start() {
     assert_equal "$(field '[.events[].event]')" '["granted"]'
     expect 400 GET '/api/v1/history?last=many'
     expect 200 POST /api/v1/dry-run '{"hosts":"n[2-3]"}'
-    assert_equal "$(field '[.reason, .holders]')" '["hca_limit",["1"]]'
+    assert_equal "$(field '[.reason, .holder_jobs, has("holders")]')" '["hca_limit",["c/1"],false]'
     for change in '{}' '{"max_jobs":1,"max_trees":-2}' '{"max_jobs":1,"entitled":0}' '{"maxjobs":1}'; do
         expect 400 PATCH /api/v1/tenants/ann "$change"
     done
