@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistr.h>
 
 #include "common/buffer.h"
 #include "common/number.h"
@@ -31,10 +30,16 @@ bool json_is_whole(json_object *value)
     return value && json_object_get_userdata(value) != &spoilt_mark;
 }
 
+/* A key may be a name from a file too, and one bad byte would have the whole message refused. */
 void json_put(json_object *object, const char *key, json_object *value)
 {
-    if (!object || !json_is_whole(value) || json_object_object_add(object, key, value) < 0)
+    struct buffer copy = {0};
+    const char *valid_key = text_as_utf8(key, &copy);
+
+    if (!object || !valid_key || !json_is_whole(value) ||
+        json_object_object_add(object, valid_key, value) < 0)
         spoil(object, value);
+    buffer_free(&copy);
 }
 
 void json_push(json_object *array, json_object *value)
@@ -43,27 +48,15 @@ void json_push(json_object *array, json_object *value)
         spoil(array, value);
 }
 
-/* u8_mbtouc gives U+FFFD for bytes that are no UTF-8 character. */
-static void append_valid_utf8(struct buffer *valid, const char *text, size_t length)
-{
-    for (const uint8_t *at = (const uint8_t *)text, *end = at + length; at < end;) {
-        uint8_t bytes[4];
-        ucs4_t character;
-        at += u8_mbtouc(&character, at, (size_t)(end - at));
-        buffer_append(valid, (char *)bytes, (size_t)u8_uctomb(bytes, character, sizeof bytes));
-    }
-}
-
 json_object *json_new_text(const char *text)
 {
-    struct buffer valid = {0};
-    size_t length = strlen(text);
+    struct buffer copy = {0};
+    const char *valid = text_as_utf8(text, &copy);
+    json_object *value = NULL;
 
-    if (text_is_utf8(text, length))
-        return json_object_new_string(text);
-    append_valid_utf8(&valid, text, length);
-    json_object *value = valid.failed ? NULL : json_object_new_string(buffer_text(&valid));
-    buffer_free(&valid);
+    if (valid)
+        value = json_object_new_string(valid);
+    buffer_free(&copy);
     return value;
 }
 
@@ -115,10 +108,16 @@ const char *json_text(json_object *value)
     return errno == ENOMEM ? NULL : text;
 }
 
-static json_object *parse_utf8(const char *text, size_t length, struct error *error)
+json_object *json_parse_object(const char *text, size_t length, struct error *error)
 {
-    json_tokener *tokener = length < INT_MAX ? json_tokener_new_ex(MAX_DEPTH) : NULL;
+    json_tokener *tokener = NULL;
 
+    if (!text_is_utf8(text, length)) {
+        error_format(error, "not a JSON object: it is not UTF-8");
+        return NULL;
+    }
+    if (length < INT_MAX)
+        tokener = json_tokener_new_ex(MAX_DEPTH);
     if (!tokener) {
         error_format(error, "out of memory");
         return NULL;
@@ -142,23 +141,6 @@ static json_object *parse_utf8(const char *text, size_t length, struct error *er
         error_format(error, "not a JSON object");
     json_object_put(value);
     return NULL;
-}
-
-/* As in json_new_text, so that a value is the same when it has been written and read again. */
-json_object *json_parse_object(const char *text, size_t length, struct error *error)
-{
-    struct buffer valid = {0};
-    json_object *value = NULL;
-
-    if (text_is_utf8(text, length))
-        return parse_utf8(text, length, error);
-    append_valid_utf8(&valid, text, length);
-    if (valid.failed)
-        error_format(error, "out of memory");
-    else
-        value = parse_utf8(buffer_text(&valid), valid.length, error);
-    buffer_free(&valid);
-    return value;
 }
 
 size_t json_weight(const char *text, size_t length)

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <uniconv.h>
 #include <unistd.h>
 #include <unistr.h>
 
@@ -16,33 +15,24 @@ bool text_is_utf8(const char *bytes, size_t count)
     return !u8_check((const uint8_t *)bytes, count);
 }
 
-const char *textfile_utf16_name(const char *bytes, size_t count)
+const char *text_as_utf8(const char *text, struct buffer *copy)
 {
-    if (count < 2)
-        return NULL;
-    if (!memcmp(bytes, "\xff\xfe", 2) || (bytes[0] && !bytes[1]))
-        return "UTF-16LE";
-    return !memcmp(bytes, "\xfe\xff", 2) || (!bytes[0] && bytes[1]) ? "UTF-16BE" : NULL;
-}
+    const uint8_t *start = (const uint8_t *)text;
+    const uint8_t *end = start + strlen(text);
+    const uint8_t *rest = start;
 
-/* Fills in the text and its length. */
-static int load_text(struct textfile *file, const char *bytes, size_t count, struct error *error)
-{
-    const char *utf16 = textfile_utf16_name(bytes, count);
-    uint8_t *converted = NULL;
-    struct buffer text = {0};
-
-    if (utf16) {
-        converted = u8_conv_from_encoding(utf16, iconveh_error, bytes, count, NULL, NULL, &count);
-        if (!converted)
-            return fail(error, "%s: not a text file: it begins as %s, but %s", file->name, utf16,
-                        errno == EILSEQ ? "does not go on so" : strerror(errno));
+    for (const uint8_t *bad; (bad = u8_check(rest, (size_t)(end - rest)));) {
+        ucs4_t unused;
+        buffer_append(copy, (const char *)rest, (size_t)(bad - rest));
+        buffer_printf(copy, "\xef\xbf\xbd");
+        rest = bad + u8_mbtouc(&unused, bad, (size_t)(end - bad));
     }
-    buffer_append(&text, utf16 ? (const char *)converted : bytes, count);
-    free(converted);
-    file->length = count;
-    file->text = buffer_take(&text);
-    return file->text ? 0 : fail(error, "%s: out of memory", file->name);
+    if (rest == start)
+        return text;
+    buffer_append(copy, (const char *)rest, (size_t)(end - rest));
+    if (copy->failed)
+        return NULL;
+    return buffer_text(copy);
 }
 
 /* The length of the terminal's control sequence (colour, window title) that starts at text. */
@@ -110,15 +100,18 @@ static int check_line_lengths(const struct textfile *file, struct error *error)
 static int from_bytes(struct textfile *file, const char *name, const char *bytes, size_t count,
                       bool keeps_no_break_spaces, struct error *error)
 {
-    *file = (struct textfile){.name = name};
-    if (load_text(file, bytes, count, error) < 0)
-        return -1;
+    struct buffer text = {0};
+
+    buffer_append(&text, bytes, count);
+    *file = (struct textfile){.name = name, .text = buffer_take(&text), .length = count};
+    if (!file->text)
+        return fail(error, "%s: out of memory", name);
     if (strlen(file->text) != file->length) {
         file->line = 1;
         for (const char *at = file->text; (at = strchr(at, '\n')); at++)
             file->line++;
         textfile_close(file);
-        return textfile_fail(file, error, "not a text file: it holds a NUL byte");
+        return textfile_fail(file, error, TEXTFILE_NOT_TEXT);
     }
     file->length = normalise(file->text, keeps_no_break_spaces);
     file->ends_in_newline = file->length > 0 && file->text[file->length - 1] == '\n';
@@ -140,7 +133,7 @@ static int fail_for_size(struct error *cause)
     return fail(cause, "it is larger than %d MiB", TEXTFILE_MAX_BYTES >> 20);
 }
 
-/* Returns 1, and stops early, at a line that is too long in any encoding. */
+/* Returns 1, and stops early, at a line that is far too long. */
 static int read_all(int fd, struct buffer *bytes, struct error *cause)
 {
     char chunk[65536];

@@ -1,7 +1,7 @@
 /*
  * Text files as people save them: with or without a byte-order mark, with any line ends, and with a
- * terminal's colour codes. UTF-16 is converted to UTF-8. Any other file's bytes are left as they
- * are, so the text need not be valid UTF-8. Every reader of ours goes through here.
+ * terminal's colour codes. The bytes are not decoded, so the text need not be valid UTF-8. Every
+ * reader of ours goes through here.
  */
 #ifndef COMMON_TEXTFILE_H
 #define COMMON_TEXTFILE_H
@@ -14,6 +14,9 @@
 
 /* What a web page puts in place of a space, in text that is copied from it. */
 #define NO_BREAK_SPACE "\xc2\xa0"
+
+/* What a reader says when it meets a NUL byte. */
+#define TEXTFILE_NOT_TEXT "not a text file: it holds a NUL byte (if it is UTF-16, save it as UTF-8)"
 
 enum {
     TEXTFILE_MAX_BYTES = 256 << 20,
@@ -47,7 +50,10 @@ void textfile_locate(const struct textfile *file, struct error *error);
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
 bool text_is_utf8(const char *bytes, size_t count);
-/* "UTF-16LE" or "UTF-16BE" if a file's first two bytes show it, else NULL. */
-const char *textfile_utf16_name(const char *bytes, size_t count);
+/*
+ * The text with U+FFFD for whatever is not UTF-8. The result is `text` itself or lies in `copy`,
+ * which starts empty and which the caller frees. NULL when out of memory.
+ */
+const char *text_as_utf8(const char *text, struct buffer *copy);
 
 #endif

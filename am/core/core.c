@@ -71,9 +71,17 @@ int core_restore(struct core *core, const char *kind, const char *name, const ch
         &grant_record_type,    &job_record_type,  &history_record_type,     &usage_record_type,
         &override_record_type, &pkey_record_type, &reservation_record_type, &accounts_record_type};
     struct error cause = {"this release does not know that kind of record"};
-    json_object *value = json_parse_object(text, strlen(text), &cause);
+    struct buffer copy = {0};
+    /* Format 1 does not promise UTF-8, and a stray byte in a name must not cost the whole state. */
+    const char *valid = text_as_utf8(text, &copy);
+    json_object *value = NULL;
     int result = -1;
 
+    if (valid)
+        value = json_parse_object(valid, strlen(valid), &cause);
+    else
+        error_format(&cause, "out of memory");
+    buffer_free(&copy);
     for (size_t i = 0; value && i < COUNT_OF(types); i++)
         if (!strcmp(kind, types[i]->kind))
             result = types[i]->restore(core, name, value, &cause);

@@ -96,7 +96,7 @@ static int read_body(struct exchange *exchange)
 
     if (!bytes)
         return fail_memory(&exchange->error);
-    if (!length || !text_is_utf8(bytes, length))
+    if (!length)
         return fail(&exchange->error, "the body must be a JSON object in UTF-8");
     if (!(exchange->body = json_parse_object(bytes, length, &exchange->error)))
         return fail(&exchange->error, "the body is %s", exchange->error.text);

@@ -37,7 +37,7 @@ struct window {
 
 /*
  * Takes a terminal's control sequences and NUL bytes out of new text, and returns its new end. NFS
- * leaves NULs where two nodes append to one file, and without them UTF-16 reads as ASCII.
+ * leaves NULs where two nodes append to one file.
  */
 static char *clean(struct window *window, char *text, char *end)
 {
@@ -137,14 +137,19 @@ static void search(struct evidence *evidence, const char *at, const char *end)
     }
 }
 
-/* The program that unpacks a file which starts with these bytes, or NULL. */
+/* The program that makes text of a file which starts with these bytes, or NULL. */
 static const char *unpacker(const char *bytes, size_t count)
 {
     static const struct {
         const char *magic, *program;
     } formats[] = {
-        {"\x1f\x8b", "zcat"}, {"\x28\xb5\x2f\xfd", "zstdcat"}, {"\xfd\x37zXZ", "xzcat"},
-        {"BZh91AY", "bzcat"}, {"PK\x03\x04", "unzip -p"},
+        {"\x1f\x8b", "zcat"},
+        {"\x28\xb5\x2f\xfd", "zstdcat"},
+        {"\xfd\x37zXZ", "xzcat"},
+        {"BZh91AY", "bzcat"},
+        {"PK\x03\x04", "unzip -p"},
+        {"\xff\xfe", "iconv -f UTF-16"},
+        {"\xfe\xff", "iconv -f UTF-16"},
     };
 
     for (size_t i = 0; i < COUNT_OF(formats); i++)
@@ -180,8 +185,8 @@ static int read_through(struct evidence *evidence, struct window *window, int fd
             break;
         const char *program = first ? unpacker(window->end, (size_t)count) : NULL;
         if (program)
-            return fail(error, "%s is compressed; run: %s FILE | sharp_cmd used -", evidence->file,
-                        program);
+            return fail(error, "%s is not a text file; run: %s FILE | sharp_cmd used -",
+                        evidence->file, program);
         window->end = clean(window, window->end, window->end + count);
         if (window->end - window->next > WORDING_AHEAD) {
             search(evidence, window->next, window->end - WORDING_AHEAD);

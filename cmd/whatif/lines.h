@@ -17,10 +17,9 @@ struct lines {
     unsigned number;
     bool too_long; /* the line is cut short */
     bool after_return;
-    struct textfile wide; /* UTF-16, which is read whole */
 };
 
-/* 1 for a line, 0 at the end, -1 on failure. */
+/* 1 for a line, 0 at the end, -1 if the stream cannot be read or is not text. */
 int lines_next(struct lines *lines, struct error *error);
 /* Leaves the stream open. */
 void lines_free(struct lines *lines);

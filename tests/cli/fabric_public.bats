@@ -37,7 +37,7 @@ as_captured() {
     printf '[root@node1 ~]# '
 }
 
-as_windows_saves() { { printf '\xef\xbb\xbf' && sed 's/$/\r/'; } | iconv -f UTF-8 -t "$1"; }
+as_windows_saves() { printf '\xef\xbb\xbf' && sed 's/$/\r/'; }
 
 @test "real fabrics have their counts" {
     assert_counts cat
@@ -49,8 +49,7 @@ as_windows_saves() { { printf '\xef\xbb\xbf' && sed 's/$/\r/'; } | iconv -f UTF-
 }
 
 @test "real fabrics have their counts as Windows saves them" {
-    assert_counts as_windows_saves UTF-8
-    assert_counts as_windows_saves UTF-16LE
+    assert_counts as_windows_saves
 }
 
 @test "real fabrics that are cut short are refused" {

@@ -111,11 +111,8 @@ END
     assert_contains "$expected" '"job":"é","status":"granted"'
     assert_contains "$expected" 'line 3: '
     { printf '\xef\xbb\xbf' && sed 's/$/\r/' plain; } >marked
-    iconv -f UTF-8 -t UTF-16 plain >wide
-    for file in marked wide; do
-        run sharp_cmd plan --topology fabric --json <"$file"
-        assert_equal "$output" "$expected"
-    done
+    run sharp_cmd plan --topology fabric --json <marked
+    assert_equal "$output" "$expected"
 }
 
 @test "each request is answered before the next is read" {

@@ -92,7 +92,7 @@ tenant/sat/packed tenant/sat/scattered tenant/llt/packed tenant/llt/scattered"
     expected=$(replay trace.csv --json)
     sed 's/,/;/g; s/$/\r/; 1s/^/\xef\xbb\xbf/' trace.csv >semicolons
     sed 's/[^,]*/"&"/g' trace.csv >quoted
-    tr ',' '\t' <trace.csv | iconv -t UTF-16 >tabbed
+    tr ',' '\t' <trace.csv >tabbed
     { echo 'Jobs, March,,,,' && sed '1s/.*/\U&/; s/3600/3600.0/' trace.csv && echo ,,,,,; } >titled
     { sed 's|^3,|#N/A,|' trace.csv && echo '# the end, at last'; } >hashes
     for file in semicolons quoted tabbed titled hashes; do

@@ -24,14 +24,26 @@ END
     sharp_cmd plan -O settings </dev/null
 }
 
-@test "requests and fabrics are read as UTF-16 in either order, with a mark or without" {
+@test "UTF-16 is refused as not text, in either order, with a mark or without" {
     echo '{"op":"reserve","job":"é","hosts":"n[1-2]"}' >requests
-    expected=$(sharp_cmd plan --topology fabric --json requests)
     for encoding in UTF-16 UTF-16LE UTF-16BE; do
-        iconv -f UTF-8 -t $encoding fabric >wide-fabric
-        iconv -f UTF-8 -t $encoding requests >wide-requests
-        assert_equal "$(sharp_cmd plan --topology wide-fabric --json wide-requests)" "$expected"
+        iconv -f UTF-8 -t $encoding fabric >wide
+        run -2 sharp_cmd fabric --topology wide
+        assert_contains "$output" 'wide:1: not a text file: it holds a NUL byte (if it is UTF-16, save it as UTF-8)'
+        iconv -f UTF-8 -t $encoding requests >wide
+        run -2 sharp_cmd plan --topology fabric --json wide
+        assert_contains "$output" 'line 1: not a text file'
     done
+    iconv -f UTF-8 -t UTF-16 requests >wide
+    run -2 sharp_cmd used wide
+    assert_contains "$output" 'wide is not a text file; run: iconv -f UTF-16 FILE'
+}
+
+@test "a request that is not UTF-8 is refused, and the next is answered" {
+    printf '{"op":"release","job":"%s"}\n' $'caf\xe9' café >requests
+    run -2 sharp_cmd plan --topology fabric --json requests
+    assert_contains "${lines[0]}" 'line 1: not a JSON object: it is not UTF-8'
+    assert_equal "${lines[1]}" '{"job":"café","status":"released"}'
 }
 
 @test "a switch whose name is not UTF-8 spoils neither JSON nor a drawing" {

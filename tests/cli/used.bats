@@ -180,7 +180,6 @@ END
     same tr '\n' '\r'
     same sed 's/^/ 40%|\xe2\x96\x88\xff| 4\/10 [00:01<00:02,  3.1it\/s]/'
     same sed 's/^/\x00\x00\x00/'
-    same iconv -t UTF-16
     same head -c -1
     same dd bs=7 status=none
 }

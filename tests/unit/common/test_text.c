@@ -168,9 +168,6 @@ TEST(a_file_reads_the_same_however_it_was_saved)
               "a \xc3\xa9\r\n\r\nz"),
         BYTES("a \xc3\xa9\r\rz\r"),
         BYTES("\033[1ma\xc2\xa0\xc3\xa9\033[0m \r\r\n\n\tz\n\x1a"),
-        BYTES("\xff\xfe"
-              "a\0 \0\xe9\0\r\0\n\0\r\0\n\0z\0"),
-        BYTES("\0a\0 \0\xe9\0\n\0\n\0z"),
     };
 
     for (size_t i = 0; i < COUNT_OF(saved); i++) {
@@ -203,7 +200,7 @@ TEST(a_binary_file_is_refused_naming_the_line)
     assert_int_equal(textfile_from_bytes(&file, "f", "ab\nc\0d", 6, &error), -1);
     assert_contains(error.text, "f:2: not a text file");
     assert_int_equal(textfile_from_bytes(&file, "f", "a\0\0\xdcz\0", 6, &error), -1);
-    assert_contains(error.text, "f: not a text file: it begins as UTF-16LE");
+    assert_contains(error.text, "f:1: not a text file");
 }
 
 TEST(json_stays_valid_and_remembers_a_failure)
@@ -218,11 +215,15 @@ TEST(json_stays_valid_and_remembers_a_failure)
     json_object_put(outer);
 }
 
-TEST(json_that_is_not_utf8_is_made_valid)
+TEST(json_that_is_not_utf8_is_refused_and_never_written)
 {
-    static const char text[] = "{\"caf\xe9\":\"\xc3\xa9\xf4\x90\"}";
-    json_object *value = json_parse_object(text, strlen(text), NULL);
+    static const char text[] = "{\"caf\xe9\":1}";
+    json_object *value = json_object_new_object();
+    struct error error;
 
+    assert_null(json_parse_object(text, strlen(text), &error));
+    assert_contains(error.text, "not UTF-8");
+    json_put_text(value, "caf\xe9", "\xc3\xa9\xf4\x90");
     assert_string_equal(json_text(value), "{\"caf\uFFFD\":\"\xc3\xa9\uFFFD\"}");
     json_object_put(value);
 }
@@ -261,7 +262,7 @@ int main(void)
         cmocka_unit_test(bytes_that_are_not_utf8_are_left_as_they_are),
         cmocka_unit_test(a_binary_file_is_refused_naming_the_line),
         cmocka_unit_test(json_stays_valid_and_remembers_a_failure),
-        cmocka_unit_test(json_that_is_not_utf8_is_made_valid),
+        cmocka_unit_test(json_that_is_not_utf8_is_refused_and_never_written),
         cmocka_unit_test(a_request_is_weighed_by_its_values_and_not_by_its_texts),
     };
 
