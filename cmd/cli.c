@@ -1,12 +1,12 @@
 #include "cmd/cli.h"
 
-#include <getopt.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/log.h"
 #include "common/number.h"
+#include "common/options.h"
 #include "common/wire/locate.h"
 
 enum {
@@ -80,7 +80,7 @@ static enum exit_status read_arguments(struct cli *cli, const struct option_list
     for (size_t i = 0; i < options->count; i++)
         known[i] = (struct option){options->items[i]->name, options->items[i]->value != NULL, NULL,
                                    FIRST_LONG_OPTION + (int)i};
-    for (int code; (code = getopt_long(argc, argv, short_options, known, NULL)) != -1;) {
+    for (int code; (code = options_next(argc, argv, short_options, known)) != -1;) {
         if (code == ':')
             return cli_fail(EXIT_USAGE, "%s needs a value", argv[optind - 1]);
         if (code == '?')

@@ -12,6 +12,7 @@ common_libcommon_la_SOURCES = \
 	common/log.c common/log.h \
 	common/notify.c common/notify.h \
 	common/number.c common/number.h \
+	common/options.c common/options.h \
 	common/reason.c common/reason.h \
 	common/settings/alloc.def common/settings/daemon.def common/settings/fabric.def \
 	common/settings/all.def common/settings/live.def common/settings/rest.def \

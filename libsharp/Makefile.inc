@@ -20,7 +20,7 @@ bin_sharp_hello_LDADD = libsharp/libslurm-sharp.la common/libclient.la common/li
 
 bin_PROGRAMS += bin/sharp_benchmark
 bin_sharp_benchmark_SOURCES = libsharp/benchmark.c
-bin_sharp_benchmark_LDADD = libsharp/libslurm-sharp.la
+bin_sharp_benchmark_LDADD = libsharp/libslurm-sharp.la common/libcommon.la
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = libsharp/slurm-sharp.pc

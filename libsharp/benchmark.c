@@ -1,12 +1,12 @@
 /* sharp_benchmark: a collective's latency and bandwidth by size. It uses the public interface. */
 #include <errno.h>
-#include <getopt.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
+#include "common/options.h"
 #include "libsharp/include/slurm-sharp/collectives.h"
 
 static const char help[] =
@@ -198,7 +198,7 @@ int main(int argc, char **argv)
         .smallest = sizeof(float), .largest = 1 << 20, .calls = -1, .warm_up = -1};
     struct sharp_grant *grant;
 
-    for (int code; (code = getopt_long(argc, argv, "c:m:i:x:h", options, NULL)) != -1;) {
+    for (int code; (code = options_next(argc, argv, "c:m:i:x:h", options)) != -1;) {
         if (code == 'V')
             return printf("sharp_benchmark (slurm-sharp) %s\n", sharp_version()) < 0;
         if (code == 'h' || code == '?')

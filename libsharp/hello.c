@@ -1,11 +1,11 @@
 /* sharp_hello: run as the tasks of a job, checks its grant through the public interface. */
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/options.h"
 #include "libsharp/include/slurm-sharp/collectives.h"
 #include "libsharp/probe.h"
 
@@ -166,7 +166,7 @@ int main(int argc, char **argv)
     const char *rank = getenv("SLURM_PROCID"), *device = NULL;
     bool lists_trees = !rank || !strcmp(rank, "0");
 
-    for (int code; (code = getopt_long(argc, argv, "d:v:h", options, NULL)) != -1;) {
+    for (int code; (code = options_next(argc, argv, "d:v:h", options)) != -1;) {
         if (code == 'v' && (!*optarg || optarg[strspn(optarg, "0123456789")])) {
             fprintf(stderr, "sharp_hello: -v takes a number, not \"%s\"\n", optarg);
             return 2;

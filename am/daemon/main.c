@@ -36,6 +36,18 @@ struct command {
     bool check;
 };
 
+/* Such a word would otherwise pass for one of NVIDIA's settings, and the daemon would start. */
+static bool abbreviates_an_option(const char *word)
+{
+    static const char *const options[] = {"--check", "--move-state", "--help", "--version"};
+    size_t length = strcspn(word, "=");
+
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (length < strlen(options[i]) && !strncmp(word, options[i], length))
+            return true;
+    return false;
+}
+
 static int parse_command(int argc, char **argv, struct command *command, struct error *error)
 {
     struct settings_source *source = &command->source;
@@ -45,7 +57,7 @@ static int parse_command(int argc, char **argv, struct command *command, struct 
         return fail_memory(error);
     for (int i = 1; i < argc; i++) {
         char *word = argv[i], *value = strchr(word, '=');
-        bool is_long = !strncmp(word, "--", 2) && word[2];
+        bool is_long = !strncmp(word, "--", 2) && !abbreviates_an_option(word);
         if (!strcmp(word, "--check")) {
             command->check = true;
             continue;
