@@ -7,7 +7,7 @@
 
 /*
  * Adds what the file shows to the evidence, which borrows the name. The descriptor stays open.
- * Fails, naming the file, if it cannot be read or is compressed.
+ * Fails, naming the file, if it cannot be read or is not text.
  */
 int log_read(struct evidence *evidence, int fd, const char *name, struct error *error);
 

@@ -245,5 +245,5 @@ END
     assert_contains "$output" 'cannot read .: Is a directory'
     gzip log
     run -2 sharp_cmd used log.gz
-    assert_contains "$output" 'log.gz is compressed; run: zcat'
+    assert_contains "$output" 'log.gz is not a text file; run: zcat'
 }
