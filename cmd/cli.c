@@ -140,7 +140,6 @@ enum exit_status cli_run(const struct verb *verb, int argc, char **argv)
     cli.json = cli_option(&cli, "json") != NULL;
     struct daemon_location location = {0};
     cli.daemon = daemon_locate(&location, cli_option(&cli, "am"), cli_option(&cli, "munge-socket"));
-    cli.default_type = (enum tree_type)location.default_type;
     enum exit_status status =
         read_settings(&cli, &error) < 0 ? cli_fail(EXIT_USAGE, "%s", error.text) : verb->run(&cli);
     settings_free(&cli.settings);

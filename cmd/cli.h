@@ -45,8 +45,7 @@ struct cli {
     bool json;
     struct settings settings; /* the defaults, then -O, then --set and --topology */
     struct client daemon;
-    enum tree_type default_type; /* the site's, for a verb that calls the daemon */
-    enum exit_status failure;    /* for the last cli_call that failed */
+    enum exit_status failure; /* for the last cli_call that failed */
     char **operands;
     int operand_count;
     struct cli_value {

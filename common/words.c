@@ -148,7 +148,7 @@ const char *words_format(const struct words *words, char text[WORDS_MAX_TEXT])
     at += snprintf(at, (size_t)(end - at), "%s", need_words[words->need]);
     if (words->need == NEED_WAIT && words->wait_seconds)
         at += snprintf(at, (size_t)(end - at), "=%u", words->wait_seconds);
-    if (shape->type != TREE_ANY || words->type_named)
+    if (words_name_a_type(words))
         at += snprintf(at, (size_t)(end - at), ",%s", type_words[shape->type]);
     if (shape->rails)
         at += snprintf(at, (size_t)(end - at), ",rails=%u", shape->rails);
@@ -162,10 +162,9 @@ const char *words_format(const struct words *words, char text[WORDS_MAX_TEXT])
     return text;
 }
 
-void words_apply_default_type(struct words *words, enum tree_type type)
+bool words_name_a_type(const struct words *words)
 {
-    if (!words->type_named)
-        words->shape.type = type;
+    return words->type_named || words->shape.type != TREE_ANY;
 }
 
 bool words_insist(const struct words *words)

@@ -44,7 +44,7 @@ struct words {
     enum need need;
     unsigned wait_seconds; /* of wait=SECONDS; 0 leaves the patience to the site */
     bool need_named;
-    bool type_named; /* sat, llt or any was given, so the site's default_type does not apply */
+    bool type_named; /* sat, llt or any was given, which tells any from no type at all */
     struct shape shape;
 };
 
@@ -52,8 +52,8 @@ struct words {
 int words_parse(const char *text, struct words *words, struct error *error);
 /* Writes the canonical form, which words_parse reads back, and returns text. */
 const char *words_format(const struct words *words, char text[WORDS_MAX_TEXT]);
-/* Gives words that name no type the site's. */
-void words_apply_default_type(struct words *words, enum tree_type type);
+/* If not, the daemon's default_type applies. */
+bool words_name_a_type(const struct words *words);
 /* Whether the job must not run without SHARP. */
 bool words_insist(const struct words *words);
 

@@ -32,8 +32,8 @@ in *sharp_slurm.conf*(5).
 
 *sat*, *llt*, *any*
 	Streaming trees; low-latency trees; or streaming, and failing that
-	low-latency. NCCL uses only streaming trees. The default is the site's
-	*default_type*.
+	low-latency. NCCL uses only streaming trees. The default is *sat*, unless
+	*default_type* in *sharp_am.cfg*(5) says otherwise.
 
 *rails=N*, *hcas=NAME+NAME*
 	Any N rails, or these; the job gets all of them or none. The default is

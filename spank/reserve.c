@@ -167,7 +167,6 @@ void job_reserve(const struct site *site, const struct slurm_job *job, const str
     struct words words = *asked;
     struct error error;
 
-    words_apply_default_type(&words, (enum tree_type)site->default_type);
     json_object *request = reserve_request(site, job, &words, stamp, &error);
     if (request)
         reserve(site, job, &words, request, waits_here, verdict);

@@ -60,7 +60,6 @@ static bool question_init(struct question *question, const struct job_view *job)
     ask_apply_defaults(&question->ask, site, or_empty(job->partition), job->wanted);
     if (!site->steer || !ask_wants_sharp(&question->ask))
         return false;
-    words_apply_default_type(words, (enum tree_type)site->default_type);
     question->shares_gpus = site->gpu_hcas && !words->shape.hcas[0] &&
                             job->gpus_per_node < count_gpus(site->gpu_hcas) &&
                             !job->takes_whole_nodes;
@@ -75,7 +74,8 @@ static bool question_init(struct question *question, const struct job_view *job)
         .partition = or_empty(job->partition),
         .qos = or_empty(job->qos)};
     if (steering.model)
-        question->request.shape = shape_of_words(words, steering.model->fabric);
+        question->request.shape =
+            shape_of_words(words, steering.model->policy.settings, steering.model->fabric);
     return true;
 }
 

@@ -65,7 +65,7 @@ int shape_from_json(json_object *object, struct shape *shape, struct error *erro
     read.rails = (unsigned)rails;
     read.spare = (unsigned)spare;
     if (!tree_type_parse(type, &read.type))
-        return fail(error, "\"type\" must be sat or llt, or absent for either");
+        return fail(error, "\"type\" must be sat, llt or any");
     if (hcas && read_hcas(hcas, &read, error) < 0)
         return -1;
     *shape = read;

@@ -96,6 +96,7 @@ struct run *job_start_run(struct job *job, const struct job_facts *facts, const 
         free(run);
         return NULL;
     }
+    words_settle_type(&run->facts.words, job->core->settings);
     snprintf(run->tenant, sizeof run->tenant, "%s", tenant);
     job_join_list(job, NULL);
     return job->run = run;
@@ -332,6 +333,8 @@ static int run_restore(struct job *job, json_object *value, struct error *error)
 
     if (facts_read_json(value, &facts, error) < 0)
         return -1;
+    /* Earlier releases stored the type any as no word at all. */
+    facts.words.type_named = true;
     facts.uid = (uid_t)json_get_int(value, "uid", -1);
     facts.restart = (unsigned)json_get_int(value, "restart", 0);
     facts.stamp = json_get_int(value, "stamp", 0);

@@ -423,6 +423,7 @@ int core_dry_run(struct core *core, const struct job_facts *facts, struct dry_ru
         return fail(error, "%d such questions are waiting; try again shortly", count);
     if (facts_copy(&dry_run->facts, facts, &dry_run->texts) < 0)
         return fail_memory(error);
+    words_settle_type(&dry_run->facts.words, core->settings);
     dry_run->core = core;
     DL_APPEND(core->dry_runs, dry_run);
     queue_advance(core);

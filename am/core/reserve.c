@@ -187,7 +187,7 @@ static int asks_for_the_same(const struct job *job, const struct job_facts *fact
     struct job_request first, second;
     struct error error;
 
-    if (!shape_equal(&known->words.shape, &facts->words.shape))
+    if (!words_repeat(&known->words, &facts->words))
         return 0;
     if (!strcmp(known->hosts, facts->hosts))
         return 1;

@@ -81,7 +81,24 @@ bool job_goes_by(const char *id, const char *alias, const char *name)
                                  (!alias[length] || strchr("_+", alias[length])));
 }
 
-struct shape shape_of_words(const struct words *words, const struct fabric *fabric)
+void words_settle_type(struct words *words, const struct settings *settings)
+{
+    if (!words_name_a_type(words))
+        words->shape.type = (enum tree_type)settings->default_type;
+    words->type_named = true;
+}
+
+bool words_repeat(const struct words *known, const struct words *fresh)
+{
+    struct shape shape = fresh->shape;
+
+    /* default_type may have changed since the run began. */
+    if (!words_name_a_type(fresh))
+        shape.type = known->shape.type;
+    return shape_equal(&known->shape, &shape);
+}
+
+static struct shape shape_with_rails(const struct words *words, const struct fabric *fabric)
 {
     struct shape shape = words->shape;
 
@@ -89,6 +106,15 @@ struct shape shape_of_words(const struct words *words, const struct fabric *fabr
     if (words_insist(words) && !shape.rails && !shape.hcas[0])
         shape.rails = fabric->configured_rails;
     return shape;
+}
+
+struct shape shape_of_words(const struct words *words, const struct settings *settings,
+                            const struct fabric *fabric)
+{
+    struct words settled = *words;
+
+    words_settle_type(&settled, settings);
+    return shape_with_rails(&settled, fabric);
 }
 
 /* Reads "HOSTS=TEXT;HOSTS=TEXT" into an object that has each host's text. NULL on failure. */
@@ -213,7 +239,7 @@ enum reason job_request_init(struct job_request *request, const struct fabric *f
     request->asked = (struct alloc_request){
         .holder = {request->cluster, request->id, NULL, facts->user, facts->account,
                    facts->partition, facts->qos},
-        .shape = request->host_hcas ? facts->words.shape : shape_of_words(&facts->words, fabric),
+        .shape = request->host_hcas ? facts->words.shape : shape_with_rails(&facts->words, fabric),
         .hosts = &request->hosts,
         .host_hcas = request->host_hcas,
         .spellings = request->spellings.count ? &request->spellings : NULL,

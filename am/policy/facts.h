@@ -45,6 +45,11 @@ int facts_read_json(json_object *object, struct job_facts *facts, struct error *
  */
 bool job_goes_by(const char *id, const char *alias, const char *name);
 
+/* Gives words that name no type the default_type, and names it, so that it stays theirs. */
+void words_settle_type(struct words *words, const struct settings *settings);
+/* Whether `fresh` asks for the same trees as a run's `known` words. Naming no type accepts its. */
+bool words_repeat(const struct words *known, const struct words *fresh);
+
 /* An alloc_request, and all that it points to. */
 struct job_request {
     struct alloc_request asked;
@@ -56,14 +61,18 @@ struct job_request {
     const char **host_hcas;
 };
 
-/* Returns REASON_NONE, or why not, with a sentence in the error. Free it either way. */
+/*
+ * The facts' type must have been settled. Returns REASON_NONE, or why not, with a sentence in the
+ * error. Free the request either way.
+ */
 enum reason job_request_init(struct job_request *request, const struct fabric *fabric,
                              struct job_name name, const struct job_facts *facts,
                              struct error *error);
 void job_request_free(struct job_request *request);
 
 /* The trees that these words ask for on this fabric. */
-struct shape shape_of_words(const struct words *words, const struct fabric *fabric);
+struct shape shape_of_words(const struct words *words, const struct settings *settings,
+                            const struct fabric *fabric);
 /* 1 if both ask for the same trees, however their hosts are spelt; 0 if not; -1 without memory. */
 int requests_are_equal(const struct fabric *fabric, const struct alloc_request *a,
                        const struct alloc_request *b);

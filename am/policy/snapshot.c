@@ -18,7 +18,7 @@ enum {
 /* The settings that policy and allocator read. */
 static const char rule_names[] =
     "driver mode enforce_partitions enforce_accounts tenant_source tenant_entitled "
-    "reservation_mode "
+    "reservation_mode default_type "
     "tenant_max_jobs app_resources_default_limit reservation_max_jobs_per_hca "
     "dynamic_tree_allocation dynamic_tree_algorithm max_trees_to_build tree_height_slack "
     "per_prio_default_quota per_prio_default_sat_quota tree_search_budget switch_capacities";

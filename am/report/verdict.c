@@ -131,6 +131,8 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
     json_put_int(verdict, "trees", placement->tree_count);
     json_put_text(verdict, "grant", grant->shared.id);
     json_put_text(verdict, "type", tree_type_word(placement->type));
+    if (job->run->facts.words.shape.type == TREE_ANY)
+        json_put_bool(verdict, "any", true);
     json_put_text(verdict, "driver", core_driver(job->core)->name);
     unsigned rails = is_spare ? 0 : put_hcas(verdict, placement, host, !query->host);
     json_put_int(verdict, "rails", rails ? rails : placement->rails);

@@ -401,7 +401,8 @@ json_object *view_offers(const struct viewer *viewer, json_object *request, stru
     uint32_t *candidates = find_hosts(policy->fabric, from, &selection.candidate_count, error);
     struct chooser *chooser = candidates ? chooser_create(policy->fabric) : NULL;
     json_object *offers = chooser ? json_object_new_array() : NULL;
-    struct shape shape = shape_of_words(&words, policy->fabric);
+    struct shape shape = shape_of_words(&words, policy->settings, policy->fabric);
+    const char *type = tree_type_word(shape.type);
     const uint32_t *offer;
 
     selection.candidates = candidates;
@@ -413,7 +414,11 @@ json_object *view_offers(const struct viewer *viewer, json_object *request, stru
         json_push(offers, host_list_json(policy->fabric, offer, count));
     chooser_free(chooser);
     free(candidates);
-    return offers ? view_wrap("offers", offers, error) : NULL;
+    if (!offers)
+        return NULL;
+    json_object *view = view_wrap("offers", offers, error);
+    json_put_text(view, "type", type);
+    return view;
 }
 
 json_object *view_fabric(const struct viewer *viewer, json_object *request, struct error *error)

@@ -46,21 +46,46 @@ static json_object *ask(struct cli *cli, const char *op, const char *hosts,
 }
 
 /* Replaces *answer with the reply to the first offer that is granted, or else to the last. */
-static bool try_offers(struct cli *cli, const char *from, const struct words *words, int64_t nodes,
-                       json_object **answer)
+static bool try_offers(struct cli *cli, json_object *reply, const struct words *words,
+                       int64_t nodes, json_object **answer)
 {
-    json_object *reply = ask(cli, "offers", from, words, nodes);
     json_object *offers = json_get(reply, "offers", json_type_array);
-    bool has_answered = reply != NULL;
 
-    for (size_t i = 0;
-         has_answered && i < json_length(offers) && !json_has_text(*answer, "status", "granted");
-         i++) {
+    for (size_t i = 0; i < json_length(offers); i++) {
         const char *hosts = json_as_text(json_object_array_get_idx(offers, i));
         json_object_put(*answer);
-        has_answered = (*answer = ask(cli, "why", hosts, words, nodes)) != NULL;
+        *answer = ask(cli, "why", hosts, words, nodes);
+        if (!*answer)
+            return false;
         json_put_text(*answer, "hosts", hosts);
+        if (json_has_text(*answer, "status", "granted"))
+            break;
     }
+    return true;
+}
+
+/*
+ * Returns whether the daemon has answered. Only it knows the type of words that name none. A job
+ * that takes any type is offered low-latency trees only when no offer leads to streaming ones.
+ */
+static bool find_nodes(struct cli *cli, const char *from, struct words words, int64_t nodes,
+                       json_object **answer)
+{
+    json_object *reply = ask(cli, "offers", from, &words, nodes);
+
+    if (!reply)
+        return false;
+    bool takes_any = json_has_text(reply, "type", "any");
+    if (takes_any)
+        words.shape.type = TREE_SAT;
+    bool has_answered = try_offers(cli, reply, &words, nodes, answer);
+    json_object_put(reply);
+    if (!has_answered || !takes_any || json_has_text(*answer, "status", "granted"))
+        return has_answered;
+
+    words.shape.type = TREE_LLT;
+    reply = ask(cli, "offers", from, &words, nodes);
+    has_answered = reply && try_offers(cli, reply, &words, nodes, answer);
     json_object_put(reply);
     return has_answered;
 }
@@ -99,18 +124,12 @@ static enum exit_status run_suggest(struct cli *cli)
         return cli_fail(EXIT_USAGE, "suggest needs -N, the number of nodes");
     if (words_parse(cli_option(cli, "sharp"), &words, &error) < 0)
         return cli_fail(EXIT_USAGE, "--sharp: %s", error.text);
-    words_apply_default_type(&words, cli->default_type);
     if (!from && list_idle_nodes(&idle))
         from = buffer_text(&idle);
     else if (!from)
         log_warning("sinfo does not answer, so nodes are suggested whether they are idle or not");
-    bool takes_any = words.shape.type == TREE_ANY;
-    words.type_named = true;
-    words.shape.type = takes_any ? TREE_SAT : words.shape.type;
-    bool has_answered = (from && !*from) || try_offers(cli, from, &words, nodes, &answer);
-    words.shape.type = TREE_LLT;
-    if (has_answered && takes_any && !(from && !*from))
-        has_answered = try_offers(cli, from, &words, nodes, &answer);
+    bool none_is_idle = from && !*from;
+    bool has_answered = none_is_idle || find_nodes(cli, from, words, nodes, &answer);
     buffer_free(&idle);
     if (has_answered)
         return deliver(cli, answer, nodes);

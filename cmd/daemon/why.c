@@ -77,7 +77,6 @@ static enum exit_status run_why(struct cli *cli)
     char text[WORDS_MAX_TEXT];
     if (words_parse(cli_option(cli, "sharp"), &words, &error) < 0)
         return cli_fail(EXIT_USAGE, "--sharp: %s", error.text);
-    words_apply_default_type(&words, cli->default_type);
     json_object *request = request_new("why");
     json_put_text(request, "hosts", cli->operands[0]);
     json_put_text(request, "tenant", cli_option(cli, "tenant"));

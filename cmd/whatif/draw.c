@@ -59,8 +59,9 @@ static enum exit_status draw_job(struct cli *cli, const char *job)
 static enum exit_status draw_request(const struct cli *cli, const struct fabric *fabric,
                                      const struct words *words, const struct strlist *hosts)
 {
-    struct alloc_request request = {
-        .holder.tenant = "default", .shape = shape_of_words(words, fabric), .hosts = hosts};
+    struct alloc_request request = {.holder.tenant = "default",
+                                    .shape = shape_of_words(words, &cli->settings, fabric),
+                                    .hosts = hosts};
     struct holding *holding = NULL;
     struct refusal refusal = {0};
     struct buffer title = {0};

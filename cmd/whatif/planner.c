@@ -104,6 +104,15 @@ static void repeat(const struct planner *planner, const struct planned_job *earl
                      "the job holds trees for a different request; release it first");
 }
 
+static void settle_type(const struct planner *planner, json_object *request, struct shape *shape)
+{
+    struct words words = {.shape = *shape,
+                          .type_named = json_object_object_get_ex(request, "type", NULL)};
+
+    words_settle_type(&words, planner->offline.policy.settings);
+    *shape = words.shape;
+}
+
 static int reserve(struct planner *planner, const char *name, json_object *request,
                    json_object *answer, struct error *error)
 {
@@ -119,6 +128,7 @@ static int reserve(struct planner *planner, const char *name, json_object *reque
         free(job);
         return -1;
     }
+    settle_type(planner, request, &job->wish.shape);
     snprintf(job->name, sizeof job->name, "%s", name);
     snprintf(job->tenant, sizeof job->tenant, "%s", tenant);
     HASH_FIND_STR(planner->jobs, name, earlier);

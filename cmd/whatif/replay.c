@@ -220,6 +220,7 @@ static int run_variant(struct replay *replay, const struct variant *variant, str
 
     for (size_t i = 0; i < replay->request_count * replay->choice_count && result == 0; i++) {
         scenario.words = replay->requests[i / replay->choice_count];
+        words_settle_type(&scenario.words, scenario.settings);
         scenario.nodes = replay->choices[i % replay->choice_count];
         result = run_scenario(replay, &scenario, variant->changes, error);
     }

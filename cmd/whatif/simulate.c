@@ -49,10 +49,11 @@ static uint32_t nodes_from_pool(const struct simulation *simulation, size_t inde
 static struct alloc_request request_of(const struct simulation *simulation, size_t index)
 {
     const struct trace_job *job = &simulation->trace->jobs[index];
+    const struct scenario *scenario = simulation->scenario;
 
     return (struct alloc_request){
         .holder = {.job = job->name, .tenant = job->tenant},
-        .shape = shape_of_words(&simulation->scenario->words, simulation->scenario->fabric)};
+        .shape = shape_of_words(&scenario->words, scenario->settings, scenario->fabric)};
 }
 
 static int by_index(const void *left, const void *right)

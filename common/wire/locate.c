@@ -12,11 +12,9 @@ enum {
     SILENCE_MS = 5000
 };
 
-static const struct setting rows[] = {
-    SETTING_ROW(struct daemon_location, am_address, TEXT, "", "")
-        SETTING_ROW(struct daemon_location, controller_am_address, TEXT, "", "")
-            SETTING_ROW(struct daemon_location, munge_socket, TEXT, "", "") SETTING_ROW(
-                struct daemon_location, default_type, CHOICE, "any", "", .choices = "any|sat|llt")};
+#define TEXT_ROW(key) SETTING_ROW(struct daemon_location, key, TEXT, "", "")
+static const struct setting rows[] = {TEXT_ROW(am_address) TEXT_ROW(controller_am_address)
+                                          TEXT_ROW(munge_socket)};
 static const struct setting_table table = {.rows = rows, .count = COUNT_OF(rows)};
 
 /* The rest of that file is for Slurm's side to check. */

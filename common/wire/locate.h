@@ -8,7 +8,6 @@
 /* What sharp_slurm.conf says. Zero it first. */
 struct daemon_location {
     char *am_address, *controller_am_address, *munge_socket;
-    int default_type; /* an enum tree_type */
     char addresses[2 * ADDRESS_MAX_TEXT];
 };
 

@@ -19,6 +19,8 @@ teardown() { daemon_stop; }
     expected=$(cat "$COMPAT/state-1.json")
     assert_books_have "$expected"
     assert_equal "$(status_of reserve 3 10)" ended
+    # Its words name no type, which then meant any.
+    ask "$(message verdict 1 1)" | json_is '.any'
 
     grant=$(jq -r .granted.grant <<<"$expected")
     coproc APP { exec socat - UNIX-CONNECT:am.sock 3>&-; }

@@ -49,6 +49,7 @@ keys() { ctl get --prefix --keys-only "/slurm-sharp/$1" | grep -ac . || true; }
     daemon_start --store etcd
     assert_books_have "$(<"$compat/etcd-1.json")"
     assert_equal "$(status_of reserve 3 10)" ended
+    ask "$(message verdict 1 1)" | json_is '.any'
     assert_equal "$(sharp_cmd mode)" $'observe\nenforced in partitions: gpu'
     assert_equal "$(<state/of/am/ufm_id_prefix)" east
     sharp_cmd backup "$PWD/copy.db"
