@@ -37,7 +37,8 @@ in *sharp_slurm.conf*(5).
 
 *rails=N*, *hcas=NAME+NAME*
 	Any N rails, or these; the job gets all of them or none. The default is
-	every rail. Fewer rails confine all of NCCL's traffic to them.
+	every rail: all of its hosts' usual ones if the job insists, and otherwise
+	those that are up. Fewer rails confine all of NCCL's traffic to them.
 
 *groups=N*
 	A tree on each rail for each of N equal consecutive blocks of the nodes.

@@ -213,6 +213,8 @@ enum reach allocator_host_reach(const struct allocator *allocator, uint32_t inde
     bool streams = shape->type == TREE_SAT;
     unsigned wanted = 0, to_leaf = 0, to_fabric = 0;
 
+    if (shape->needs_usual_rails && host->rail_count < host->usual_rails)
+        return REACH_NOWHERE;
     for (uint32_t i = 0; allocator->settings->driver == DRIVER_UFM && i < host->adapter_count; i++)
         if (ledger->adapters[host->rails[i]].jobs)
             return REACH_NOWHERE;

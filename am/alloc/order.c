@@ -1,6 +1,7 @@
 /* Reading a request against the fabric, finding its trees, and writing them down. */
 #include "am/alloc/order.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -182,41 +183,104 @@ static enum reason match_named(struct order *order, struct error *error)
     return REASON_NONE;
 }
 
+/* NULL if the job has all of that host's adapters. */
+static const char *own_hcas(const struct order *order, uint32_t node)
+{
+    if (!order->request->host_hcas)
+        return NULL;
+    return order->request->host_hcas[order->listed[rank_of(order, node)].position];
+}
+
+static uint32_t *adapter_at(const struct order *order, unsigned rail, uint32_t node)
+{
+    return &order->adapters[(size_t)rail * order->width + node];
+}
+
+static bool has_adapter(const struct order *order, unsigned rails, uint32_t node, uint32_t adapter)
+{
+    for (unsigned i = 0; i < rails; i++)
+        if (*adapter_at(order, i, node) == adapter)
+            return true;
+    return false;
+}
+
+/*
+ * Writes one node's adapters, and sets *rails to their number. One that is down keeps its place, as
+ * FABRIC_NONE, so that those after it stay paired with the other nodes'.
+ */
+static enum reason list_own_rails(struct order *order, uint32_t node, unsigned *rails,
+                                  struct error *error)
+{
+    const struct fabric_host *host = host_at(order, node);
+    const char *own = own_hcas(order, node);
+    char names[WORDS_MAX_HCAS_TEXT];
+    unsigned may_be_down = 0;
+
+    *rails = 0;
+    if (!own) {
+        for (; *rails < host->rail_count; ++*rails)
+            *adapter_at(order, *rails, node) = host->rails[*rails];
+        return REASON_NONE;
+    }
+    if (!order->request->shape.needs_usual_rails)
+        may_be_down = host->usual_rails - host->rail_count;
+    snprintf(names, sizeof names, "%s", own);
+    for (char *rest = names, *name; (name = strsep(&rest, "+"));) {
+        uint32_t adapter = find_rail(order, host, name, *rails);
+        if (adapter == FABRIC_NONE && !may_be_down)
+            return refuse_as(REASON_TOO_FEW_HCAS, error, "%.64s has no rail %.40s",
+                             name_of(order, node), name);
+        if (adapter == FABRIC_NONE)
+            may_be_down--;
+        else if (has_adapter(order, *rails, node, adapter))
+            continue;
+        *adapter_at(order, (*rails)++, node) = adapter;
+    }
+    return REASON_NONE;
+}
+
+static enum reason drop_rails_that_are_down(struct order *order, struct error *error)
+{
+    unsigned kept = 0;
+    uint32_t lacking = 0;
+
+    for (unsigned rail = 0; rail < order->rail_count; rail++) {
+        uint32_t node = 0;
+        while (node < order->width && *adapter_at(order, rail, node) != FABRIC_NONE)
+            node++;
+        if (node < order->width)
+            lacking = node;
+        else
+            memmove(adapter_at(order, kept++, 0), adapter_at(order, rail, 0),
+                    order->width * sizeof *order->adapters);
+    }
+    order->rail_count = kept;
+    if (kept == 0 || kept < order->request->shape.rails)
+        return refuse_as(REASON_TOO_FEW_HCAS, error, "one of the job's rails is down on %.64s",
+                         name_of(order, lacking));
+    return REASON_NONE;
+}
+
 /*
  * Each host brings its own list of adapters, and a rail is the adapters at one place in those
  * lists, which is how NCCL pairs them. The shortest list decides how many rails there are.
  */
 static enum reason match_by_host(struct order *order, struct error *error)
 {
-    order->rail_count = order->host_rails;
+    order->rail_count = UINT_MAX;
     for (uint32_t node = 0; node < order->width; node++) {
-        uint32_t position = order->listed[rank_of(order, node)].position;
-        const struct fabric_host *host = host_at(order, node);
-        const char *own = order->request->host_hcas[position];
-        char names[WORDS_MAX_HCAS_TEXT];
-        unsigned rails = 0;
-
-        snprintf(names, sizeof names, "%s", own ? own : "");
-        for (; !own && rails < host->rail_count; rails++)
-            order->adapters[(size_t)rails * order->width + node] = host->rails[rails];
-        for (char *rest = own ? names : NULL, *name; (name = strsep(&rest, "+"));) {
-            uint32_t adapter = find_rail(order, host, name, rails);
-            if (adapter == FABRIC_NONE)
-                return refuse_as(REASON_TOO_FEW_HCAS, error, "%.64s has no rail %.40s",
-                                 name_of(order, node), name);
-            bool repeated = false;
-            for (unsigned i = 0; i < rails; i++)
-                repeated |= order->adapters[(size_t)i * order->width + node] == adapter;
-            if (!repeated)
-                order->adapters[(size_t)rails++ * order->width + node] = adapter;
-        }
+        unsigned rails;
+        enum reason reason = list_own_rails(order, node, &rails, error);
+        if (reason)
+            return reason;
         if (rails < order->request->shape.rails)
             return refuse_as(REASON_TOO_FEW_HCAS, error, "the job has %u rail%s on %.64s, not %u",
                              rails, rails == 1 ? "" : "s", name_of(order, node),
                              order->request->shape.rails);
-        order->rail_count = rails < order->rail_count ? rails : order->rail_count;
+        if (rails < order->rail_count)
+            order->rail_count = rails;
     }
-    return REASON_NONE;
+    return drop_rails_that_are_down(order, error);
 }
 
 static bool has_every_name(const struct order *order, const struct fabric_host *host)
@@ -271,15 +335,44 @@ static void match_all(struct order *order, unsigned fewest)
             order->adapters[(size_t)rail * order->width + node] = host_at(order, node)->rails[rail];
 }
 
+/*
+ * Hosts of different kinds have fewer rails in common than the larger has, which is no fault. So a
+ * host that lacks a rail is refused only if the job would otherwise have had more.
+ */
+static enum reason check_usual_rails(const struct order *order, struct error *error)
+{
+    uint32_t usual = UINT32_MAX, lacking = FABRIC_NONE;
+
+    if (!order->request->shape.needs_usual_rails)
+        return REASON_NONE;
+    for (uint32_t node = 0; node < order->width; node++) {
+        const struct fabric_host *host = host_at(order, node);
+        if (host->usual_rails < usual)
+            usual = host->usual_rails;
+        /* A list of the job's own adapters has been checked name by name. */
+        if (host->rail_count < host->usual_rails && !own_hcas(order, node))
+            lacking = node;
+    }
+    if (lacking == FABRIC_NONE || order->rail_count >= usual)
+        return REASON_NONE;
+    return refuse_as(REASON_TOO_FEW_HCAS, error,
+                     "%.64s has %u of its usual %u rails (rails=%u asks for what is left)",
+                     name_of(order, lacking), host_at(order, lacking)->rail_count,
+                     host_at(order, lacking)->usual_rails, order->rail_count);
+}
+
 static enum reason match_rails(struct order *order, struct error *error)
 {
     const struct shape *shape = &order->request->shape;
     uint32_t poorest = 0;
+    size_t room = 0;
 
     for (uint32_t node = 0; node < order->width; node++) {
         uint32_t count = host_at(order, node)->rail_count;
         poorest = count < host_at(order, poorest)->rail_count ? node : poorest;
         order->host_rails = count > order->host_rails ? count : order->host_rails;
+        if (host_at(order, node)->usual_rails > room)
+            room = host_at(order, node)->usual_rails;
     }
     unsigned fewest = host_at(order, poorest)->rail_count;
     if (fewest == 0)
@@ -288,18 +381,22 @@ static enum reason match_rails(struct order *order, struct error *error)
     if (fewest < shape->rails)
         return refuse_as(REASON_TOO_FEW_HCAS, error, "%.64s has %u rail%s, not %u",
                          name_of(order, poorest), fewest, fewest == 1 ? "" : "s", shape->rails);
-    order->adapters = calloc((size_t)(order->host_rails + 1) * order->width + 1, sizeof(uint32_t));
+    order->adapters = calloc((room + 1) * order->width + 1, sizeof(uint32_t));
     if (!order->adapters)
         return refuse_for_memory(error);
+    enum reason reason = REASON_NONE;
     if (shape->hcas[0])
-        return match_named(order, error);
-    if (order->request->host_hcas)
-        return match_by_host(order, error);
-    match_all(order, fewest);
+        reason = match_named(order, error);
+    else if (order->request->host_hcas)
+        reason = match_by_host(order, error);
+    else
+        match_all(order, fewest);
+    if (reason)
+        return reason;
     if (order->rail_count < shape->rails)
         return refuse_as(REASON_TOO_FEW_HCAS, error, "the hosts have %u rail%s in common, not %u",
                          order->rail_count, order->rail_count == 1 ? "" : "s", shape->rails);
-    return REASON_NONE;
+    return check_usual_rails(order, error);
 }
 
 static enum reason take_ports_as_rail(struct order *order, struct error *error)

@@ -12,6 +12,7 @@ am_fabric_libfabric_la_SOURCES = \
 	am/fabric/switch_kind.h am/fabric/topology.c am/fabric/topology.h \
 	am/fabric/topology_nodes.c am/fabric/topology_nodes.h am/fabric/wiring.c \
 	am/fabric/wiring.h am/fabric/write_ibnetdiscover.c am/fabric/write_ibsim.c \
+	am/fabric/usual_rails.c am/fabric/usual_rails.h \
 	am/fabric/virtual_ports.c am/fabric/virtual_ports.h
 am_fabric_libfabric_la_SOURCES += am/fabric/partitions_conf.c am/fabric/partitions_conf.h \
 	am/fabric/pkey_table.c am/fabric/pkey_table.h \

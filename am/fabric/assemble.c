@@ -7,6 +7,7 @@
 #include "am/fabric/levels.h"
 #include "am/fabric/planes.h"
 #include "am/fabric/switch_kind.h"
+#include "am/fabric/usual_rails.h"
 #include "am/fabric/virtual_ports.h"
 #include "common/number.h"
 
@@ -199,7 +200,9 @@ static int assemble(struct assembly *assembly, struct error *error)
         return -1;
     if (settings->rails_per_host)
         fabric->configured_rails = (uint32_t)settings->rails_per_host;
-    return levels_assign(fabric) < 0 ? fail_memory(error) : 0;
+    if (usual_rails_assign(fabric) < 0 || levels_assign(fabric) < 0)
+        return fail_memory(error);
+    return 0;
 }
 
 static struct fabric *finish_with(const struct builder *builder, const struct settings *settings,

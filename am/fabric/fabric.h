@@ -75,6 +75,7 @@ struct fabric_host {
     /* Its adapters that are rails (chosen by the settings, not ignored), by name: hca9, hca10. */
     uint32_t *rails;
     uint32_t rail_count;
+    uint32_t usual_rails;   /* more than rail_count while some are down; see usual_rails.h */
     uint32_t adapter_count; /* rails or not: the others follow the rails in that array */
 };
 

@@ -241,7 +241,9 @@ static void compact_hosts(struct removal *removal)
     uint32_t count = 0;
 
     for (uint32_t i = 0; i < fabric->host_count; i++) {
-        struct fabric_host old = fabric->hosts[i], host = {.name = old.name, .rails = old.rails};
+        struct fabric_host old = fabric->hosts[i];
+        struct fabric_host host = {
+            .name = old.name, .rails = old.rails, .usual_rails = old.usual_rails};
         for (uint32_t j = 0; j < old.adapter_count; j++) {
             if (removal->adapters[old.rails[j]] != FABRIC_NONE) {
                 host.rails[host.adapter_count++] = removal->adapters[old.rails[j]];

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "am/fabric/usual_rails.h"
 #include "am/live/announce.h"
 #include "am/live/change.h"
 #include "am/live/source.h"
@@ -92,6 +93,7 @@ static int adopt(struct live *live, struct look *look, struct error *error)
         tell_change(live, live->fabric, look->fabric ? look->fabric : live->fabric, "");
     if (look->fabric) {
         struct fabric *old = live->fabric;
+        usual_rails_inherit(look->fabric, old);
         if (core_set_fabric(live->core, look->fabric, error) < 0)
             return -1;
         live->fabric = look->fabric;

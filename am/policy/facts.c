@@ -98,13 +98,16 @@ bool words_repeat(const struct words *known, const struct words *fresh)
     return shape_equal(&known->shape, &shape);
 }
 
-static struct shape shape_with_rails(const struct words *words, const struct fabric *fabric)
+/* `site_rails` is the number that the site says a host has, or 0. */
+static struct shape shape_with_rails(const struct words *words, unsigned site_rails)
 {
     struct shape shape = words->shape;
 
-    /* A job that insists is not to run on what happens to be left of the site's rails. */
-    if (words_insist(words) && !shape.rails && !shape.hcas[0])
-        shape.rails = fabric->configured_rails;
+    /* A job that insists is not to run on what happens to be left of its hosts' rails. */
+    if (words_insist(words) && !shape.rails && !shape.hcas[0]) {
+        shape.rails = site_rails;
+        shape.needs_usual_rails = !site_rails;
+    }
     return shape;
 }
 
@@ -114,7 +117,7 @@ struct shape shape_of_words(const struct words *words, const struct settings *se
     struct words settled = *words;
 
     words_settle_type(&settled, settings);
-    return shape_with_rails(&settled, fabric);
+    return shape_with_rails(&settled, fabric->configured_rails);
 }
 
 /* Reads "HOSTS=TEXT;HOSTS=TEXT" into an object that has each host's text. NULL on failure. */
@@ -236,10 +239,13 @@ enum reason job_request_init(struct job_request *request, const struct fabric *f
         reason = read_host_hcas(request, fabric, error);
     if (reason)
         return strcmp(error->text, "out of memory") ? reason : REASON_DRIVER_ERROR;
+    unsigned site_rails = fabric->configured_rails;
+    if (request->host_hcas) /* The job has only a part of each host. */
+        site_rails = 0;
     request->asked = (struct alloc_request){
         .holder = {request->cluster, request->id, NULL, facts->user, facts->account,
                    facts->partition, facts->qos},
-        .shape = request->host_hcas ? facts->words.shape : shape_with_rails(&facts->words, fabric),
+        .shape = shape_with_rails(&facts->words, site_rails),
         .hosts = &request->hosts,
         .host_hcas = request->host_hcas,
         .spellings = request->spellings.count ? &request->spellings : NULL,

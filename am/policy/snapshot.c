@@ -166,6 +166,7 @@ json_object *snapshot_write_fabric(const struct fabric *fabric)
         put_text(&out, at->name);
         put(&out, at->adapter_count, 4);
         put(&out, at->rail_count, 4);
+        put(&out, at->usual_rails, 4);
         for (uint32_t i = 0; i < at->adapter_count; i++)
             put(&out, at->rails[i], 4);
     }
@@ -243,6 +244,8 @@ static void read_host(struct input *in, struct fabric *fabric, uint32_t index)
     at->name = copy_text(in);
     at->adapter_count = take_count(in, 4);
     at->rail_count = take_below(in, 4, (uint64_t)at->adapter_count + 1);
+    at->usual_rails = take_below(in, 4, (uint64_t)at->rail_count + WORDS_MAX_RAILS + 1);
+    require(in, at->usual_rails >= at->rail_count);
     at->rails = make_array(in, &at->adapter_count, sizeof *at->rails);
     for (uint32_t i = 0; i < at->adapter_count; i++) {
         at->rails[i] = take_below(in, 4, fabric->adapter_count);

@@ -12,19 +12,6 @@ trees_of() { sharp_cmd jobs --json | jq -c --arg id "$1" '.jobs[] | select(.job 
 reserve() { ask "$(message reserve "$1" 1 "hosts: \"$2\"${3:+, $3}")" | jq -r '.reason // .status'; }
 fabric_has() { sharp_cmd fabric --json | json_is "$1"; }
 
-# without NAME...: the fabric, less the nodes so described and whatever is left with no cable.
-without() {
-    local pattern
-    pattern=$(IFS='|' && echo "# [^\"]*\"($*)\"")
-    awk -v pattern="$pattern" 'BEGIN { RS = ""; FS = "\n" }
-        { record = ""; cables = 0
-          for (i = 1; i <= NF; i++) {
-              if ($i ~ pattern && $i !~ /^\[/) next
-              if ($i !~ pattern) { record = record $i "\n"; cables += $i ~ /^\[/ }
-          }
-          if (cables) print record }' fabric.whole
-}
-
 # The daemon discovers, with a stand-in for the helper that runs the script ./scan.
 start_discovering() {
     printf '#!/bin/sh\n[ "$1" = scan ] && exec sh ./scan\n' >helper

@@ -128,3 +128,16 @@ assert_books_have() {
         | getpath($path) as $was | ($new | try getpath($path) catch null) as $is
         | select($was != $is) | {$path, $was, $is}')" ''
 }
+
+# without NAME...: fabric.whole, less the nodes so described and whatever is left with no cable.
+without() {
+    local pattern
+    pattern=$(IFS='|' && echo "# [^\"]*\"($*)\"")
+    awk -v pattern="$pattern" 'BEGIN { RS = ""; FS = "\n" }
+        { record = ""; cables = 0
+          for (i = 1; i <= NF; i++) {
+              if ($i ~ pattern && $i !~ /^\[/) next
+              if ($i !~ pattern) { record = record $i "\n"; cables += $i ~ /^\[/ }
+          }
+          if (cables) print record }' fabric.whole
+}
