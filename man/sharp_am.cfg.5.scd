@@ -11,9 +11,14 @@ _@confdir@/sharp_am.cfg_
 # DESCRIPTION
 
 Each line is *key value* or *key = value*. A # at the start of a line or after a
-space begins a comment; put a value that has one in quotes. A key that is not
-known gets a warning. A bad value keeps the daemon from starting, and the message
-names the file, the line and the range.
+space begins a comment; put a value that has one in quotes. A bad value, a
+misspelt key, or a limit on a name that no tenant can have keeps the daemon from
+starting, and a reload from changing anything. The message says which.
+
+The file may come from NVIDIA's manager, so other unknown keys get only a warning.
+A key counts as misspelt if it is within two letters of one below, is the beginning
+of one, has a dot, or starts with enforce\_, etcd\_, rail\_, rails\_, rest\_,
+soft\_an\_, tenant\_ or ufm\_.
 
 *sharp_am --check* checks the file. There is one to start from in
 _@pkgdatadir@/slurm-conf/_.

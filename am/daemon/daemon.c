@@ -263,8 +263,6 @@ static int prepare(struct daemon *daemon, struct error *error)
 {
     if (settings_open_log(daemon->settings, error) < 0)
         return -1;
-    if (settings_check_tenants(daemon->settings, error) < 0)
-        log_warning("%s", error->text);
     if (!(daemon->base = new_loop()))
         return fail(error, "cannot make an event loop");
     if (catch_signals(daemon, error) < 0 || start_watchdog(daemon, error) < 0)
@@ -376,7 +374,6 @@ int daemon_check(const struct settings *settings, struct error *error)
                  allocator_check_settings(settings, error) == 0 &&
                  driver_check(settings, error) == 0 &&
                  tenancy_check_settings(settings, error) == 0 &&
-                 settings_check_tenants(settings, error) == 0 &&
                  (pkey_source_of(settings) != PKEYS_FROM_FILE ||
                   partitions_load(settings->partitions_file, &pkeys, error) == 0) &&
                  live_check(settings, error) == 0 && rest_check(settings, error) == 0 &&

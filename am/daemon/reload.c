@@ -13,14 +13,15 @@ int settings_read(const struct settings_source *source, struct settings *setting
         (source->file && settings_load(settings, source->file, error) < 0))
         return -1;
     for (int i = 0; i < source->override_count; i += 2) {
-        int status = setting_override(&settings_table, settings, source->overrides[i],
-                                      source->overrides[i + 1], error);
-        if (status < 0)
-            return fail(error, "on the command line: %s", error->text);
-        if (status == SETTING_UNKNOWN)
+        const char *key = source->overrides[i];
+        int status =
+            setting_override(&settings_table, settings, key, source->overrides[i + 1], error);
+        if (status == SETTING_UNKNOWN && settings_table.is_foreign(key))
             log_warning("on the command line: ignoring the %s", error->text);
+        else if (status)
+            return fail(error, "on the command line: %s", error->text);
     }
-    return 0;
+    return settings_check_tenants(settings, error);
 }
 
 int settings_open_log(const struct settings *settings, struct error *error)
@@ -63,8 +64,6 @@ void settings_reload(const struct settings_source *source, struct settings *runn
         log_error("the old settings stay in force: %s", error.text);
     } else {
         take_changes(running, &fresh);
-        if (settings_check_tenants(running, &error) < 0)
-            log_warning("%s", error.text);
     }
     settings_free(&fresh);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "common/log.h"
@@ -30,7 +31,25 @@ static const struct setting rows[] = {
 #undef SETTING
 };
 
-const struct setting_table settings_table = {rows, COUNT_OF(rows), .warns_of_repeats = true};
+/*
+ * A site may bring its sharp_am.cfg from NVIDIA's manager, whose releases keep adding keys. So no
+ * list can hold them all, and a key counts as NVIDIA's unless it looks like one of ours.
+ */
+static bool may_be_nvidias(const char *key)
+{
+    static const char *const our_families[] = {"enforce_", "etcd_",    "rail_",   "rails_",
+                                               "rest_",    "soft_an_", "tenant_", "ufm_"};
+
+    if (strchr(key, '.')) /* Only we set a key for one tenant. */
+        return false;
+    for (size_t i = 0; i < COUNT_OF(our_families); i++)
+        if (!strncasecmp(key, our_families[i], strlen(our_families[i])))
+            return false;
+    return !setting_is_near(&settings_table, key);
+}
+
+const struct setting_table settings_table = {
+    .rows = rows, .count = COUNT_OF(rows), .warns_of_repeats = true, .is_foreign = may_be_nvidias};
 
 int settings_init(struct settings *settings, struct error *error)
 {

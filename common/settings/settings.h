@@ -43,7 +43,7 @@ extern const struct setting_table settings_table;
 
 /* Sets the defaults. Call settings_free even after failure. */
 int settings_init(struct settings *settings, struct error *error);
-/* Reads a file, logging a warning for each unknown key. After a leading '-' it may be absent. */
+/* Reads a file, with a warning for each of NVIDIA's keys. After a leading '-' it may be absent. */
 int settings_load(struct settings *settings, const char *path, struct error *error);
 /* Takes "KEY=VALUE"; an unknown key fails. */
 int settings_assign(struct settings *settings, const char *assignment, struct error *error);

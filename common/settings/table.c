@@ -12,7 +12,8 @@
 #include "common/tenant.h"
 
 enum {
-    MAX_KEY = 128
+    MAX_KEY = 128,
+    MAX_SLIPS = 2, /* letters added, dropped or changed, in a key that is still taken for ours */
 };
 
 static struct tenant_override *find_override(const struct tenant_limit *limit, const char *tenant)
@@ -160,16 +161,46 @@ static size_t distance(const char *a, const char *b)
     return row[b_length];
 }
 
-static void report_unknown(const struct setting_table *table, const char *key, struct error *error)
+/* The setting that was most likely meant, or NULL. A tenant's name after the key is no part of it.
+ */
+static const struct setting *find_nearest(const struct setting_table *table, const char *key)
 {
-    error_format(error, "unknown setting \"%.60s\"", key);
-    for (size_t i = 0; i < table->count && strlen(key) < MAX_KEY; i++) {
-        if (distance(key, table->rows[i].name) <= 2) {
-            error_format(error, "unknown setting \"%s\" (did you mean %s?)", key,
-                         table->rows[i].name);
-            break;
+    const struct setting *nearest = NULL;
+    size_t least = MAX_SLIPS + 1;
+    size_t length = strcspn(key, ".");
+    char name[MAX_KEY];
+
+    if (length == 0 || length >= sizeof name)
+        return NULL;
+    snprintf(name, sizeof name, "%.*s", (int)length, key);
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    for (size_t i = 0; i < table->count; i++) {
+        size_t slips = distance(name, table->rows[i].name);
+        /* A name that is cut short counts as a slip, however much is missing. */
+        if (slips > MAX_SLIPS && !strncasecmp(name, table->rows[i].name, length))
+            slips = MAX_SLIPS;
+        if (slips < least) {
+            least = slips;
+            nearest = &table->rows[i];
         }
     }
+    return nearest;
+}
+
+bool setting_is_near(const struct setting_table *table, const char *key)
+{
+    return find_nearest(table, key) != NULL;
+}
+
+static void report_unknown(const struct setting_table *table, const char *key, struct error *error)
+{
+    const struct setting *nearest = find_nearest(table, key);
+
+    if (nearest)
+        error_format(error, "unknown setting \"%.60s\" (did you mean %s?)", key, nearest->name);
+    else
+        error_format(error, "unknown setting \"%.60s\"", key);
 }
 
 static int find_setting(const struct setting_table *table, const char *key,
@@ -431,6 +462,11 @@ static void warn_if_repeated(const struct setting_table *table, const char *key,
         warn(warning.text);
 }
 
+static bool is_foreign(const struct setting_table *table, const char *key)
+{
+    return table->is_foreign && table->is_foreign(key);
+}
+
 int setting_table_read(const struct setting_table *table, void *values, struct textfile *file,
                        setting_warn_fn warn, struct error *error)
 {
@@ -448,6 +484,8 @@ int setting_table_read(const struct setting_table *table, void *values, struct t
             continue;
         const char *value = split_off_value(key);
         int status = setting_set(table, values, key, value, &cause);
+        if (status == SETTING_UNKNOWN && error && !is_foreign(table, key))
+            status = -1;
         if (status == 0)
             warn_if_repeated(table, key, file, lines, warn);
         if (status < 0 && !error) {

@@ -71,6 +71,8 @@ struct setting_table {
     const struct setting *rows;
     size_t count;
     bool warns_of_repeats; /* of a key that a file gives twice */
+    /* Optional: whether a key that the table lacks is another program's, and so no mistake. */
+    bool (*is_foreign)(const char *key);
 };
 
 enum {
@@ -102,9 +104,14 @@ int setting_get(const struct setting_table *table, const void *values, const cha
 bool setting_differs(const struct setting *setting, const void *a, const void *b);
 void setting_swap(const struct setting *setting, void *a, void *b);
 
+/* Whether the key is a slip of the pen away from one of the table's, or the beginning of one. */
+bool setting_is_near(const struct setting_table *table, const char *key);
+
 typedef void (*setting_warn_fn)(const char *message);
-/* Reads `key value` and `key = value` lines. An unknown key is passed to warn, once. With a
- * NULL error so is a bad value, and reading goes on. */
+/*
+ * Reads `key value` and `key = value` lines. A foreign key is passed to warn, once; any other
+ * unknown key fails, as does a bad value. With a NULL error those too are only passed to warn.
+ */
 int setting_table_read(const struct setting_table *table, void *values, struct textfile *file,
                        setting_warn_fn warn, struct error *error);
 int setting_table_load(const struct setting_table *table, void *values, const char *path,

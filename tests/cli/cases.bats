@@ -52,7 +52,7 @@ replay_is() { sharp_cmd replay --json "${F[@]}" "$1" | json_is "$2" || fail "$(s
     assert_contains "$output" 'is ambiguous'
 }
 
-@test "a limit on a name that no tenant can have fails the check, and is warned of at start" {
+@test "a limit on a name that no tenant can have fails the check and the start, but may be in the state" {
     local line
     daemon_prepare
     cp am.cfg good.cfg
@@ -61,8 +61,13 @@ replay_is() { sharp_cmd replay --json "${F[@]}" "$1" | json_is "$2" || fail "$(s
         run -2 sharp_am -O am.cfg --check
         assert_contains "$output" "${line% *} limits nobody"
     done
+    run -2 timeout 20 sharp_am -O am.cfg
+    assert_contains "$output" 'tenant_entitled.phys* limits nobody'
+    cp good.cfg am.cfg
     daemon_start
-    am_said 'tenant_entitled.phys* limits nobody'
+    sharp_cmd tenants 'phys*' --max-jobs 1
+    daemon_stop
+    daemon_start
 }
 
 @test "a key that is given twice is warned of, also under two spellings" {

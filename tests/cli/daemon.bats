@@ -19,15 +19,48 @@ key_of() { ask "$(message verdict "$1" 1 'with_key: true')" | jq -r .key; }
     assert_contains "$output" 'cannot read absent.cfg: No such file'
 }
 
-@test "a bad value stops it, naming file, line and range; an unknown key gets one warning" {
-    printf '%s\n' 'ib_mad_timeout 500' 'ib_mad_timeout = 600' 'tenant_max_job 2' >>am.cfg
+@test "a bad value stops it, naming file, line and range; one of NVIDIA's keys gets one warning" {
+    printf '%s\n' 'ib_mad_timeout 500' 'ib_mad_timeout = 600' 'tenant_max_jobs 2' >>am.cfg
     run -0 sharp_am -O am.cfg --check
     assert_equal "$(grep -c ib_mad_timeout <<<"$output")" 1
-    assert_contains "$output" 'did you mean tenant_max_jobs?'
     echo 'reservation_max_jobs_per_hca 512' >>am.cfg
     run -2 sharp_am -O am.cfg
     assert_contains "$output" 'am.cfg:9: reservation_max_jobs_per_hca must be a number from 0 to 511'
     [[ ! -e state ]]
+}
+
+@test "a misspelt setting of ours fails the check, the start and a reload" {
+    local key
+    cp am.cfg good.cfg
+    for key in tenant_entitle tenant_max_trees app_resources_default_limits.a mdoe topology default-type; do
+        cat good.cfg - <<<"$key 0" >am.cfg
+        run -2 sharp_am -O am.cfg --check
+        assert_contains "$output" "am.cfg:6: unknown setting \"$key\""
+        run -2 timeout 20 sharp_am -O good.cfg "--$key" 0
+        assert_contains "$output" "on the command line: unknown setting \"$key\""
+    done
+    run -2 timeout 20 sharp_am -O am.cfg
+    assert_contains "$output" 'did you mean default_type?'
+    cp good.cfg am.cfg
+    daemon_start
+    printf '%s\n' 'mode observe' 'tenant_entitle 0' >>am.cfg
+    kill -HUP "$DAEMON"
+    wait_for 10 am_said 'the old settings stay in force: am.cfg:7: unknown setting'
+    assert_equal "$(sharp_cmd mode)" enforce
+}
+
+@test "NVIDIA's keys only warn, also one from a release that we have not seen" {
+    local keys=(reservation_auto_by_pkeys reservation_stop_jobs_upon_scale_in load_reservation_files ib_qpc_pkey
+        ib_mad_timeout ib_qpc_local_ack_timeout ib_sat_qpc_local_ack_timeout smx_enabled_protocols smx_protocol
+        smx_sock_interface smx_ucx_interface smx_keepalive_refresh_interval
+        smx_keepalive_min_time_before_connection_refresh
+        smx_keepalive_min_percentage_of_connections_to_refresh_at_iteration log_categories_file dump_dir
+        recovery_retry_interval enable_seamless_restart seamless_restart_trees_file seamless_restart_max_retries
+        ftree_ca_order_file enable_sat ib_qpc_sl ib_sharp_sl lst_file_timeout lst_file_retries tree_radix
+        topology_api_enabled root_guids_file fabric_lst_file fabric_smdb_file per_prio_max_quota smx_not_yet_invented)
+    printf '%s 1\n' "${keys[@]}" >>am.cfg
+    run -0 sharp_am -O am.cfg --check --ib_qpc_sl 1
+    assert_equal "$(grep -c 'ignoring the unknown setting' <<<"$output")" $((${#keys[@]} + 1))
 }
 
 @test "--check finds a log or a state directory that cannot be written, and makes neither" {

@@ -56,6 +56,9 @@ check() { sharp_am -O /dev/null --check --topology_file fabric --driver soft "$@
     assert_contains "$output" 'did you mean address?'
     run -2 sharp_an --address nowhere
     assert_contains "$output" 'give HOST:PORT'
+    echo 'amkey 0x1' >an.cfg
+    run -2 sharp_an -O an.cfg -c -
+    assert_contains "$output" 'an.cfg:1: unknown setting "amkey" (did you mean am_key?)'
     echo 'rdma_device mlx5_0:x' >an.cfg
     run -2 sharp_an -O an.cfg -c -
     assert_contains "$output" 'an.cfg:1: rdma_device: "mlx5_0:x" names no adapter'

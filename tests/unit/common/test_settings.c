@@ -71,8 +71,8 @@ TEST(a_bad_value_names_file_line_and_range)
 
 TEST(a_lenient_reader_warns_and_reads_on)
 {
-    assert_int_equal(read_text("mode maybe\nsmx_sock_port 7\n", NULL), 0);
-    assert_int_equal(warnings, 1);
+    assert_int_equal(read_text("mode maybe\nmdoe off\nsmx_sock_port 7\n", NULL), 0);
+    assert_int_equal(warnings, 2);
     assert_int_equal(settings.mode, MODE_ENFORCE);
     assert_int_equal(settings.smx_sock_port, 7);
 }
