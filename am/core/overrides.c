@@ -94,6 +94,19 @@ static int apply(struct core *core, struct override *override, const char *value
     return 0;
 }
 
+/* Fails if this sets a mode in which the driver cannot work. */
+static int check_mode(const struct core *core, const char *key, const char *value,
+                      struct error *error)
+{
+    struct settings scratch = {0};
+
+    if (strcasecmp(key, "mode"))
+        return 0;
+    if (setting_set(&settings_table, &scratch, key, value, error))
+        return -1;
+    return settings_check_mode(core->settings->driver, scratch.mode, error);
+}
+
 int core_set(struct core *core, const char *key, const char *value, struct error *error)
 {
     struct override *override = find(core, key);
@@ -103,6 +116,8 @@ int core_set(struct core *core, const char *key, const char *value, struct error
     if (!comma_list_contains(CHANGEABLE, name))
         return fail(error, "%s cannot be changed while sharp_am runs; these can: " CHANGEABLE,
                     name);
+    if (check_mode(core, key, value, error) < 0)
+        return -1;
     if ((!override && !(override = add(core, key, error))) ||
         apply(core, override, value, error) < 0)
         return -1;
@@ -143,12 +158,33 @@ static int apply_stored(struct core *core, struct override *row, struct error *e
     return 1;
 }
 
+static void drop_stored(struct core *core, struct override *row)
+{
+    journal_mark(&core->journal, &row->record);
+    json_object_put(row->stored);
+    row->stored = NULL;
+}
+
+/* A mode may have been stored under another driver. Only a running daemon could change it back. */
+static void drop_unusable_mode(struct core *core)
+{
+    for (struct override *row = core->overrides; row; row = row->next) {
+        const char *value = json_get_text(row->stored, "value", "");
+        struct error cause;
+        if (!row->stored || check_mode(core, row->key, value, &cause) == 0)
+            continue;
+        log_warning("dropping mode %s, which sharp_cmd set: %s", value, cause.text);
+        drop_stored(core, row);
+    }
+}
+
 /*
  * A state file may have a row for each spelling of one PKey. Each of them replaced the value of the
  * one before, so they are applied in that order, and only the first spelling keeps its row.
  */
 int overrides_start(struct core *core, struct error *error)
 {
+    drop_unusable_mode(core);
     for (struct override *row = core->overrides; row;) {
         int applied = row->stored ? apply_stored(core, row, error) : 0;
         if (applied < 0)
@@ -160,9 +196,7 @@ int overrides_start(struct core *core, struct error *error)
             continue;
         log_info("%s is %s: the settings have changed since sharp_cmd set it to %s", row->key,
                  row->replaced, json_get_text(row->stored, "value", ""));
-        journal_mark(&core->journal, &row->record);
-        json_object_put(row->stored);
-        row->stored = NULL;
+        drop_stored(core, row);
     }
     return 0;
 }

@@ -21,6 +21,8 @@ int settings_read(const struct settings_source *source, struct settings *setting
         else if (status)
             return fail(error, "on the command line: %s", error->text);
     }
+    if (settings_check_mode(settings->driver, settings->mode, error) < 0)
+        return -1;
     return settings_check_tenants(settings, error);
 }
 
@@ -59,7 +61,10 @@ void settings_reload(const struct settings_source *source, struct settings *runn
 
     /* First, so that a log that was rotated away does not get the news. */
     settings_open_log(running, NULL);
-    if (settings_read(source, &fresh, &error) < 0 || settings_open_log(&fresh, &error) < 0 ||
+    /* A new mode takes effect at once, and so under the driver that runs, not the file's. */
+    if (settings_read(source, &fresh, &error) < 0 ||
+        settings_check_mode(running->driver, fresh.mode, &error) < 0 ||
+        settings_open_log(&fresh, &error) < 0 ||
         (core && core_override_fresh(core, &fresh, &error) < 0)) {
         log_error("the old settings stay in force: %s", error.text);
     } else {

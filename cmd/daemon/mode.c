@@ -36,7 +36,8 @@ const struct verb mode_verb = {
     .max_operands = 1,
     .summary = "Show the daemon's mode, or switch it",
     .details =
-        "A switch takes effect at once and outlasts a restart. Running jobs keep their grants.",
+        "A switch takes effect at once and outlasts a restart. Running jobs keep their grants.\n"
+        "Driver ufm takes only enforce.",
     .options =
         (const struct cli_option[]){
             {"partitions", "LIST", "in mode observe, enforce in these partitions; '' is none"},

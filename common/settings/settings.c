@@ -104,3 +104,13 @@ int settings_check_tenants(const struct settings *settings, struct error *error)
     }
     return 0;
 }
+
+int settings_check_mode(enum driver_kind driver, enum mode mode, struct error *error)
+{
+    if (driver != DRIVER_UFM || mode == MODE_ENFORCE)
+        return 0;
+    return fail(error,
+                "driver ufm needs mode enforce: in any other, UFM would deny SHARP to jobs that "
+                "are told nothing. To grant no more, run sharp_cmd tenants --entitled no. To "
+                "observe, turn UFM's enable_sharp_allocation off and set driver advisory");
+}

@@ -51,5 +51,7 @@ void settings_free(struct settings *settings);
 
 /* Fails, naming the first, if a limit is set on a name that no tenant can have. */
 int settings_check_tenants(const struct settings *settings, struct error *error);
+/* Fails, saying what to do instead, if the driver cannot work in that mode. */
+int settings_check_mode(enum driver_kind driver, enum mode mode, struct error *error);
 
 #endif
