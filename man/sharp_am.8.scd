@@ -32,7 +32,8 @@ What a grant means in the fabric depends on the setting *driver*:
 	These very trees are set up in *sharp_an*(8), which enforces their keys.
 
 It stays in the foreground. The unit *slurm-sharp-am.service* runs it, confined,
-as the user slurm-sharp.
+as the user slurm-sharp. Root's *--check* becomes that user too, so that it fails
+on a file which the unit could not read or write.
 
 # OPTIONS
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "am/daemon/runtime.h"
+#include "am/daemon/unit.h"
 #include "am/driver/driver.h"
 #include "am/fabric/partitions_conf.h"
 #include "am/loop/file_watch.h"
@@ -351,15 +352,23 @@ int daemon_run(const struct settings_source *source, struct settings *settings, 
     return result;
 }
 
+/* As path_writable, once the unit has made its directories. */
+static int writable_at_start(const char *path, bool is_directory)
+{
+    if (unit_will_create(path))
+        return 0;
+    return path_writable(path, is_directory);
+}
+
 static int check_paths(const struct settings *settings, struct error *error)
 {
     int problem;
 
-    if (settings->log_file && (problem = path_writable(settings->log_file, false)))
+    if (settings->log_file && (problem = writable_at_start(settings->log_file, false)))
         return fail(error, "cannot write the log %s: %s", settings->log_file, strerror(problem));
     if (!settings->persistent_dir)
         return fail(error, "persistent_dir is not set");
-    if ((problem = path_writable(settings->persistent_dir, true)))
+    if ((problem = writable_at_start(settings->persistent_dir, true)))
         return fail(error, "cannot use persistent_dir %s: %s", settings->persistent_dir,
                     strerror(problem));
     return 0;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "am/daemon/daemon.h"
+#include "am/daemon/unit.h"
 #include "am/loop/log_writer.h"
 #include "am/store/state.h"
 #include "common/buffer.h"
@@ -19,7 +20,8 @@ static const char help[] =
     "               (default: -" DEFAULT_CONFIG ")\n"
     "  --KEY VALUE  override a setting\n"
     "  -c FILE      write every setting with its help, and exit; - is standard output\n"
-    "  --check      check the settings, the fabric and the places it writes, and exit\n"
+    "  --check      check the settings, the fabric and the places it writes, and exit;\n"
+    "               root checks as the user " UNIT_USER ", if there is one\n"
     "  --move-state STORE  move the state to etcd or to sqlite from the other, and exit\n"
     "  --help, --version\n"
     "\n"
@@ -108,14 +110,28 @@ static int move_state(const struct settings *settings, const char *target, struc
     return count < 0 ? EXIT_FAILURE : 0;
 }
 
+/* Root can read every file, so its own verdict would say nothing of whether the unit can start. */
+static int check(const struct command *command, struct settings *settings, struct error *error)
+{
+    int is_unit_user = unit_become_user(error);
+
+    if (is_unit_user < 0)
+        return EXIT_FAILURE;
+    if (settings_read(&command->source, settings, error) == 0 && daemon_check(settings, error) == 0)
+        return 0;
+    if (is_unit_user)
+        error_format(error, "%s (checked as the user " UNIT_USER ")", error->text);
+    return EXIT_USAGE;
+}
+
 static int run(const struct command *command, struct settings *settings, struct error *error)
 {
+    if (command->check && !command->write_to)
+        return check(command, settings, error);
     if (settings_read(&command->source, settings, error) < 0)
         return EXIT_USAGE;
     if (command->write_to)
         return write_settings(settings, command->write_to, error) < 0 ? EXIT_FAILURE : 0;
-    if (command->check)
-        return daemon_check(settings, error) < 0 ? EXIT_USAGE : 0;
     if (command->move_to)
         return move_state(settings, command->move_to, error);
     int result, signals = daemon_hold_signals(error);

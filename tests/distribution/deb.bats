@@ -71,7 +71,7 @@ rest_port 8443
 rest_tokens_file $file
 telemetry_file_path /var/log/slurm-sharp/telemetry.json
 END
-    run -2 inside runuser -u slurm-sharp -- sharp_am --check
+    run -2 inside sharp_am --check
     assert_contains "$output" 'Permission denied'
     inside chown slurm-sharp "$file"
     inside systemctl restart slurm-sharp-am
