@@ -32,12 +32,13 @@ in *sharp_slurm.conf*(5).
 
 *sat*, *llt*, *any*
 	Streaming trees; low-latency trees; or streaming, and failing that
-	low-latency. NCCL uses only streaming trees. The default is the site's
-	*default_type*.
+	low-latency. NCCL uses only streaming trees. The default is *sat*, unless
+	*default_type* in *sharp_am.cfg*(5) says otherwise.
 
 *rails=N*, *hcas=NAME+NAME*
 	Any N rails, or these; the job gets all of them or none. The default is
-	every rail. Fewer rails confine all of NCCL's traffic to them.
+	every rail: all of its hosts' usual ones if the job insists, and otherwise
+	those that are up. Fewer rails confine all of NCCL's traffic to them.
 
 *groups=N*
 	A tree on each rail for each of N equal consecutive blocks of the nodes.

@@ -88,7 +88,8 @@ static bool question_init(struct question *question, const struct job_view *job)
         .partition = or_empty(job->partition),
         .qos = or_empty(job->qos)};
     if (steering.model)
-        question->request.shape = shape_of_words(words, steering.model->fabric);
+        question->request.shape =
+            shape_of_words(words, steering.model->policy.settings, steering.model->fabric);
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "am/daemon/daemon.h"
+#include "am/daemon/unit.h"
 #include "am/loop/log_writer.h"
 #include "am/store/state.h"
 #include "common/buffer.h"
@@ -19,7 +20,8 @@ static const char help[] =
     "               (default: -" DEFAULT_CONFIG ")\n"
     "  --KEY VALUE  override a setting\n"
     "  -c FILE      write every setting with its help, and exit; - is standard output\n"
-    "  --check      check the settings, the fabric and the places it writes, and exit\n"
+    "  --check      check the settings, the fabric and the places it writes, and exit;\n"
+    "               root checks as the user " UNIT_USER ", if there is one\n"
     "  --move-state STORE  move the state to etcd or to sqlite from the other, and exit\n"
     "  --help, --version\n"
     "\n"
@@ -36,6 +38,18 @@ struct command {
     bool check;
 };
 
+/* Such a word would otherwise pass for one of NVIDIA's settings, and the daemon would start. */
+static bool abbreviates_an_option(const char *word)
+{
+    static const char *const options[] = {"--check", "--move-state", "--help", "--version"};
+    size_t length = strcspn(word, "=");
+
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (length < strlen(options[i]) && !strncmp(word, options[i], length))
+            return true;
+    return false;
+}
+
 static int parse_command(int argc, char **argv, struct command *command, struct error *error)
 {
     struct settings_source *source = &command->source;
@@ -45,7 +59,7 @@ static int parse_command(int argc, char **argv, struct command *command, struct 
         return fail_memory(error);
     for (int i = 1; i < argc; i++) {
         char *word = argv[i], *value = strchr(word, '=');
-        bool is_long = !strncmp(word, "--", 2) && word[2];
+        bool is_long = !strncmp(word, "--", 2) && !abbreviates_an_option(word);
         if (!strcmp(word, "--check")) {
             command->check = true;
             continue;
@@ -96,14 +110,28 @@ static int move_state(const struct settings *settings, const char *target, struc
     return count < 0 ? EXIT_FAILURE : 0;
 }
 
+/* Root can read every file, so its own verdict would say nothing of whether the unit can start. */
+static int check(const struct command *command, struct settings *settings, struct error *error)
+{
+    int is_unit_user = unit_become_user(error);
+
+    if (is_unit_user < 0)
+        return EXIT_FAILURE;
+    if (settings_read(&command->source, settings, error) == 0 && daemon_check(settings, error) == 0)
+        return 0;
+    if (is_unit_user)
+        error_format(error, "%s (checked as the user " UNIT_USER ")", error->text);
+    return EXIT_USAGE;
+}
+
 static int run(const struct command *command, struct settings *settings, struct error *error)
 {
+    if (command->check && !command->write_to)
+        return check(command, settings, error);
     if (settings_read(&command->source, settings, error) < 0)
         return EXIT_USAGE;
     if (command->write_to)
         return write_settings(settings, command->write_to, error) < 0 ? EXIT_FAILURE : 0;
-    if (command->check)
-        return daemon_check(settings, error) < 0 ? EXIT_USAGE : 0;
     if (command->move_to)
         return move_state(settings, command->move_to, error);
     int result, signals = daemon_hold_signals(error);
