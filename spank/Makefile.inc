@@ -4,9 +4,9 @@ spank_libsite_la_SOURCES = \
 	spank/ask.c spank/ask.h \
 	spank/environment.c spank/environment.h \
 	spank/gpu_rails.c spank/gpu_rails.h \
+	spank/hooks.c spank/hooks.h \
 	spank/job.c spank/job.h \
 	spank/record.c spank/record.h \
-	spank/resolve.c spank/resolve.h \
 	spank/site.c spank/site.def spank/site.h \
 	spank/verdict.c spank/verdict.h
 SITE_LIBS = spank/libsite.la common/libclient.la common/libcommon.la
@@ -36,7 +36,7 @@ spank_sharp_cms_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
 
 slurmexec_PROGRAMS = bin/sharp_slurm
 bin_sharp_slurm_SOURCES = \
-	spank/sharp_slurm/doctor.c spank/sharp_slurm/env.c spank/sharp_slurm/hooks.c \
+	spank/sharp_slurm/doctor.c spank/sharp_slurm/env.c \
 	spank/sharp_slurm/main.c spank/sharp_slurm/recorder.c spank/sharp_slurm/recorder.h \
 	spank/sharp_slurm/reserve.c spank/sharp_slurm/reserve.h \
 	spank/sharp_slurm/verbs.h spank/sharp_slurm/watch.c

@@ -6,7 +6,6 @@
 #include "common/hostlist.h"
 #include "spank/controller.h"
 #include "spank/record.h"
-#include "spank/resolve.h"
 
 enum {
     REGROUP_POLL_MS = 200
@@ -23,18 +22,10 @@ static bool summarise_environment(const struct admission *admission,
                                   const struct environment *environment,
                                   struct job_summary *summary)
 {
-    const struct {
-        const char *name;
-        char *value;
-        size_t size;
-    } texts[] = {{"SLURM_CLUSTER_NAME", summary->cluster, sizeof summary->cluster},
-                 {"SLURM_JOB_ACCOUNT", summary->account, sizeof summary->account},
-                 {"SLURM_JOB_PARTITION", summary->partition, sizeof summary->partition}};
-
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        const char *value = environment_get(environment, texts[i].name);
-        snprintf(texts[i].value, texts[i].size, "%s", value ? value : "");
-    }
+    environment_copy(environment, "SLURM_CLUSTER_NAME", summary->cluster, sizeof summary->cluster);
+    environment_copy(environment, "SLURM_JOB_ACCOUNT", summary->account, sizeof summary->account);
+    environment_copy(environment, "SLURM_JOB_PARTITION", summary->partition,
+                     sizeof summary->partition);
     summary->node_count = environment_number(environment, "SLURM_JOB_NUM_NODES", 0);
     summary->restart = environment_number(environment, "SLURM_RESTART_COUNT", 0);
     return environment_number(environment, "SLURM_JOB_ID", 0) == admission->job &&
@@ -62,56 +53,45 @@ static void summarise_job(struct admission *admission, struct job_summary *summa
     job_list_free(&list);
 }
 
-static bool read_admin_comment(uint32_t id, struct verdict *grant)
+/* Returns whether the job has lost a node that its grant still counts on. */
+static bool fetch_once(struct admission *admission, const struct site *site,
+                       const struct job_summary *summary)
 {
-    struct job_list list = {0};
-    struct slurm_job job;
-    bool found = controller_find_job(id, &list, &job, NULL) == 0 &&
-                 record_read_grant(job.comment, job.restart, grant);
-
-    job_list_free(&list);
-    return found;
-}
-
-/* Whether the job has lost a node that its grant still counts on. */
-static bool awaits_spare(uint32_t id, const struct verdict *grant)
-{
+    const struct verdict_request request = {.cluster = summary->cluster,
+                                            .host = admission->host,
+                                            .job = admission->job,
+                                            .restart = summary->restart,
+                                            .uid = -1,
+                                            .with_key = admission->with_key,
+                                            .look_up = true,
+                                            .on_wait = admission->on_wait};
+    struct verdict *verdict = &admission->verdict, record;
     struct job_list list = {0};
     struct strlist nodes = {0};
     struct slurm_job job;
-    bool awaits = grant->node_count && controller_find_job(id, &list, &job, NULL) == 0 &&
-                  hostlist_expand(job.nodes, &nodes, NULL) == 0 &&
-                  (int64_t)nodes.count < grant->node_count;
 
+    verdict_fetch(site, &admission->ask.words, &request, verdict);
+    bool is_outage = verdict->status == VERDICT_UNAVAILABLE;
+    if ((is_outage || verdict->node_count) &&
+        controller_find_job(admission->job, &list, &job, NULL) == 0) {
+        if (is_outage && record_read_grant(job.comment, job.restart, &record))
+            verdict_use_record(verdict, &record, &admission->ask.words);
+        hostlist_expand(job.nodes, &nodes, NULL);
+    }
+    bool has_lost_node = nodes.count && (int64_t)nodes.count < verdict->node_count;
     strlist_free(&nodes);
     job_list_free(&list);
-    return awaits;
+    return has_lost_node;
 }
 
+/* A step that follows a node's loss at once must wait until the watcher has put a spare in. */
 static void fetch(struct admission *admission, const struct site *site,
                   const struct job_summary *summary)
 {
-    static const struct verdict_sources sources = {.ask_daemon = verdict_fetch,
-                                                   .read_admin_comment = read_admin_comment};
-    const struct step_query query = {
-        .site = site,
-        .words = &admission->ask.words,
-        .request = {.cluster = summary->cluster,
-                    .host = admission->host,
-                    .job = admission->job,
-                    .restart = summary->restart,
-                    .uid = -1,
-                    .with_key = admission->with_key,
-                    .on_wait = admission->on_wait},
-    };
-
-    admission->verdict = resolve_verdict(&query, &sources);
-    /* A step that follows a node's loss at once must wait until the watcher has put a spare in. */
     int64_t deadline = clock_steady_ms() + 1000 * (site->watch_interval + site->reserve_timeout);
-    while (awaits_spare(admission->job, &admission->verdict) && clock_steady_ms() < deadline) {
+
+    while (fetch_once(admission, site, summary) && clock_steady_ms() < deadline)
         clock_sleep_ms(REGROUP_POLL_MS);
-        admission->verdict = resolve_verdict(&query, &sources);
-    }
 }
 
 static void admit_component(struct admission *admission, const struct site *site,

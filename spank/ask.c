@@ -33,6 +33,14 @@ const char *environment_get(const struct environment *environment, const char *n
     return environment->get(environment->context, name);
 }
 
+void environment_copy(const struct environment *environment, const char *name, char *value,
+                      size_t size)
+{
+    const char *text = environment_get(environment, name);
+
+    snprintf(value, size, "%s", text ? text : "");
+}
+
 int64_t environment_number(const struct environment *environment, const char *name,
                            int64_t fallback)
 {

@@ -25,6 +25,9 @@ struct environment {
 extern const struct environment process_environment;
 
 const char *environment_get(const struct environment *environment, const char *name);
+/* An unset variable gives an empty text. */
+void environment_copy(const struct environment *environment, const char *name, char *value,
+                      size_t size);
 /* The variable as a number of 0 or more, or else the fallback. */
 int64_t environment_number(const struct environment *environment, const char *name,
                            int64_t fallback);

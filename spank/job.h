@@ -24,7 +24,7 @@ struct slurm_job {
 };
 
 /*
- * The one place that builds a reserve, for the watcher, the prolog and the scheduler plugin. The
+ * The one place that builds a reserve, for the watcher and for the scheduler plugin. The
  * words must have their defaults. It does no I/O. The caller owns the request.
  */
 json_object *job_reserve_request(const struct site *site, const struct slurm_job *job,

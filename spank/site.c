@@ -56,28 +56,36 @@ static const struct setting rows[] = {
 
 const struct setting_table site_table = {.rows = rows, .count = COUNT_OF(rows)};
 
-int site_load(struct site *site, const char *path, int count, char *const *arguments,
-              setting_warn_fn warn)
+/* The faults of the site that this thread is loading. */
+static _Thread_local struct strlist *faults_so_far;
+
+static void note_fault(const char *message)
+{
+    strlist_add(faults_so_far, message);
+}
+
+int site_load(struct site *site, const char *path, int count, char *const *arguments)
 {
     struct textfile file;
     struct error error;
 
     *site = (struct site){0};
+    faults_so_far = &site->faults;
     if (setting_table_init(&site_table, site, NULL) < 0)
         return -1;
     for (int i = 0; i < count; i++)
         if (!strncmp(arguments[i], "conf=", 5))
             path = arguments[i] + 5;
     if (textfile_open_settings(&file, path ? path : SITE_FILE_INSTALLED, &error) == 0)
-        setting_table_read(&site_table, site, &file, warn, NULL);
+        setting_table_read(&site_table, site, &file, note_fault, NULL);
     else if (path || errno != ENOENT)
-        warn(error.text);
+        note_fault(error.text);
     textfile_close(&file);
     for (int i = 0; i < count; i++) {
         if (strncmp(arguments[i], "conf=", 5) &&
             setting_assign(&site_table, site, arguments[i], &error)) {
             error_format(&error, "plugstack.conf: %s", error.text);
-            warn(error.text);
+            note_fault(error.text);
         }
     }
     return 0;
@@ -86,6 +94,7 @@ int site_load(struct site *site, const char *path, int count, char *const *argum
 void site_free(struct site *site)
 {
     setting_table_free(&site_table, site);
+    strlist_free(&site->faults);
 }
 
 void site_use_on_controller(struct site *site)

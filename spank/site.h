@@ -27,17 +27,17 @@ struct site {
 #define SETTING(name, type, ...) SETTING_FIELD_##type name;
 #include "spank/site.def"
 #undef SETTING
+    struct strlist faults; /* what was wrong with the settings, as sentences */
 };
 
 extern const struct setting_table site_table;
 
 /*
  * Reads the file (NULL: the installed one, which may be absent), and then plugstack.conf's
- * KEY=VALUE arguments, of which conf=FILE replaces the file. What is wrong goes to warn, and the
- * default stands. Fails only when out of memory. Call site_free either way.
+ * KEY=VALUE arguments, of which conf=FILE replaces the file. For a faulty setting the default
+ * stands. Fails only when out of memory. Call site_free either way.
  */
-int site_load(struct site *site, const char *path, int count, char *const *arguments,
-              setting_warn_fn warn);
+int site_load(struct site *site, const char *path, int count, char *const *arguments);
 void site_free(struct site *site);
 
 /* Sends the log of a program on the controller to log_file or syslog, and prefers its address. */

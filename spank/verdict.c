@@ -24,17 +24,27 @@ static const char *const status_words[] = {
     [VERDICT_RELEARN] = "relearn", [VERDICT_ACCEPTED] = "accepted",
 };
 
-#define TEXT_FIELD(name)                                                                           \
+#define FIELD(key, member, type)                                                                   \
     {                                                                                              \
-#name, offsetof(struct verdict, name), sizeof(((struct verdict *)0)->name)                 \
+        key, type, offsetof(struct verdict, member), sizeof(((struct verdict *)0)->member)         \
     }
-static const struct {
+#define TEXT(member) FIELD(#member, member, json_type_string)
+#define NUMBER(member) FIELD(#member, member, json_type_int)
+#define FLAG(key, member) FIELD(key, member, json_type_boolean)
+
+/* The members that are the same in the struct and on the wire. */
+static const struct field {
     const char *key;
+    json_type type;
     size_t offset, size;
-} text_fields[] = {
-    TEXT_FIELD(reason), TEXT_FIELD(message),    TEXT_FIELD(grant),
-    TEXT_FIELD(type),   TEXT_FIELD(driver),     TEXT_FIELD(key),
-    TEXT_FIELD(hcas),   TEXT_FIELD(asked_hcas), TEXT_FIELD(fallback),
+} fields[] = {
+    /* clang-format off */
+    TEXT(reason), TEXT(message), TEXT(grant), TEXT(type), TEXT(driver), TEXT(key), TEXT(hcas),
+    TEXT(asked_hcas), TEXT(fallback), NUMBER(restart), NUMBER(rails), NUMBER(host_rails),
+    NUMBER(trees), NUMBER(groups), NUMBER(node_count), NUMBER(asked_spare), NUMBER(holder_ends),
+    FLAG("contended", contended), FLAG("provisional", provisional), FLAG("offline", offline),
+    FLAG("cyclic", cyclic), FLAG("spare", is_spare), FLAG("any", is_for_any_type),
+    /* clang-format on */
 };
 
 const char *verdict_status_word(enum verdict_status status)
@@ -64,29 +74,19 @@ void verdict_from_json(json_object *json, struct verdict *verdict)
         verdict_set_unavailable(verdict, "sharp_am's answer is not one that this release knows");
         return;
     }
-    *verdict = (struct verdict){
-        .status = (enum verdict_status)status,
-        .contended = json_get_bool(json, "contended"),
-        .provisional = json_get_bool(json, "provisional"),
-        .is_for_any_type = json_get_bool(json, "any"),
-        .offline = json_get_bool(json, "offline"),
-        .restart = json_get_int(json, "restart", 0),
-        .rails = json_get_int(json, "rails", 0),
-        .host_rails = json_get_int(json, "host_rails", 0),
-        .trees = json_get_int(json, "trees", 0),
-        .groups = json_get_int(json, "groups", 1),
-        .cyclic = json_get_bool(json, "cyclic"),
-        .is_spare = json_get_bool(json, "spare"),
-        .has_group = json_get(json, "group", json_type_int) != NULL,
-        .group = json_get_int(json, "group", 0),
-        .node_count = json_get_int(json, "node_count", 0),
-        .asked_spare = json_get_int(json, "asked_spare", 0),
-        .holder_ends = json_get_int(json, "holder_ends", 0),
-    };
-    for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
-        char *field = (char *)verdict + text_fields[i].offset;
-        snprintf(field, text_fields[i].size, "%s", json_get_text(json, text_fields[i].key, ""));
-        text_make_printable(field);
+    *verdict = (struct verdict){.status = (enum verdict_status)status,
+                                .has_group = json_get(json, "group", json_type_int) != NULL,
+                                .group = json_get_int(json, "group", 0)};
+    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
+        void *member = (char *)verdict + field->offset;
+        if (field->type == json_type_int) {
+            *(int64_t *)member = json_get_int(json, field->key, 0);
+        } else if (field->type == json_type_boolean) {
+            *(bool *)member = json_get_bool(json, field->key);
+        } else {
+            snprintf(member, field->size, "%s", json_get_text(json, field->key, ""));
+            text_make_printable(member);
+        }
     }
     json_object *fallback = json_get(json, "fallback", json_type_object);
     if (fallback) {
@@ -101,21 +101,16 @@ json_object *verdict_to_json(const struct verdict *verdict)
     json_object *json = json_object_new_object();
 
     json_put_text(json, "status", status_words[verdict->status]);
-    json_put_bool(json, "offline", verdict->offline);
-    json_put_int(json, "restart", verdict->restart);
-    json_put_int(json, "rails", verdict->rails);
-    json_put_int(json, "host_rails", verdict->host_rails);
-    json_put_int(json, "trees", verdict->trees);
-    json_put_int(json, "groups", verdict->groups);
-    json_put_bool(json, "cyclic", verdict->cyclic);
-    json_put_bool(json, "any", verdict->is_for_any_type);
-    json_put_bool(json, "spare", verdict->is_spare);
-    json_put_int(json, "asked_spare", verdict->asked_spare);
     if (verdict->has_group)
         json_put_int(json, "group", verdict->group);
-    for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
-        const char *field = (const char *)verdict + text_fields[i].offset;
-        json_put_text(json, text_fields[i].key, *field ? field : NULL);
+    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
+        const void *member = (const char *)verdict + field->offset;
+        if (field->type == json_type_int)
+            json_put_int(json, field->key, *(const int64_t *)member);
+        else if (field->type == json_type_boolean)
+            json_put_bool(json, field->key, *(const bool *)member);
+        else if (*(const char *)member)
+            json_put_text(json, field->key, member);
     }
     return json;
 }
@@ -230,6 +225,24 @@ int verdict_is_enforced(const struct site *site, const char *cluster, const char
     bool is_enforced = json_get_bool(reply, "enforced");
     json_object_put(reply);
     return is_enforced;
+}
+
+void verdict_use_record(struct verdict *verdict, const struct verdict *record,
+                        const struct words *words)
+{
+    struct shape granted = {.rails = (unsigned)record->rails,
+                            .groups = (unsigned)record->groups,
+                            .cyclic = record->cyclic,
+                            .spare = (unsigned)record->asked_spare};
+    struct verdict outage = *verdict;
+
+    memcpy(granted.hcas, record->asked_hcas, sizeof granted.hcas);
+    tree_type_parse(record->type, &granted.type);
+    if (!shape_served_by(&words->shape, &granted))
+        return;
+    *verdict = *record;
+    verdict->offline = true;
+    memcpy(verdict->reason, outage.reason, sizeof verdict->reason);
 }
 
 bool verdict_stops(const struct verdict *verdict, const struct words *words)

@@ -69,6 +69,13 @@ void verdict_fetch(const struct site *site, const struct words *words,
 int verdict_is_enforced(const struct site *site, const char *cluster, const char *account,
                         const char *partition);
 
+/*
+ * In an outage: replaces the verdict by a grant that was recorded earlier, if sharp_am would give a
+ * step with these words that grant.
+ */
+void verdict_use_record(struct verdict *verdict, const struct verdict *record,
+                        const struct words *words);
+
 /* Whether a job with these words must not run. */
 bool verdict_stops(const struct verdict *verdict, const struct words *words);
 /* Whether a job that it stops may fare better later, and should be requeued if it can be. */

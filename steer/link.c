@@ -114,11 +114,6 @@ static void *send_mail(void *unused)
     return unused;
 }
 
-static void complain(const char *message)
-{
-    say("%s", message);
-}
-
 static void follow_settings(struct stat *known)
 {
     char buffer[PATH_MAX];
@@ -131,7 +126,9 @@ static void follow_settings(struct stat *known)
         status.st_mtim.tv_sec == known->st_mtim.tv_sec &&
         status.st_mtim.tv_nsec == known->st_mtim.tv_nsec)
         return;
-    if (site_load(&site, path, 0, NULL, complain) == 0) {
+    if (site_load(&site, path, 0, NULL) == 0) {
+        for (size_t i = 0; i < site.faults.count; i++)
+            say("%s", site.faults.items[i]);
         *known = status;
         pthread_mutex_lock(&steering.lock);
         struct site old = steering.site;

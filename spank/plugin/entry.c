@@ -82,27 +82,13 @@ int slurm_spank_job_epilog(spank_t spank, int count, char **arguments)
 __attribute__((used)) static const char mark[] = PLUGIN_MARK SLURM_RELEASE;
 
 static struct site site;
-static enum {
-    UNREAD,
-    READ,
-    UNREADABLE
-} site_state;
-/* Kept until there is a job that asked: the others must see no message. */
-static struct error complaint;
-
-static void keep_complaint(const char *message)
-{
-    if (!complaint.text[0])
-        error_format(&complaint, "%s", message);
-}
+static bool site_is_loaded;
 
 const struct site *plugin_site(const struct plugin_call *call)
 {
-    if (site_state == UNREAD) {
-        int result = site_load(&site, NULL, call->argument_count, call->arguments, keep_complaint);
-        site_state = result == 0 ? READ : UNREADABLE;
-    }
-    return site_state == READ ? &site : NULL;
+    if (!site_is_loaded)
+        site_is_loaded = site_load(&site, NULL, call->argument_count, call->arguments) == 0;
+    return site_is_loaded ? &site : NULL;
 }
 
 void plugin_tell(const struct verdict *verdict, const struct words *words)
@@ -110,8 +96,10 @@ void plugin_tell(const struct verdict *verdict, const struct words *words)
     struct buffer line = {0};
 
     verdict_describe(verdict, words, &line);
-    if (line.length && complaint.text[0])
-        slurm_spank_log("sharp: tell your administrator: %s", text_make_printable(complaint.text));
+    /* A job that did not ask must see no message. */
+    if (line.length && site.faults.count)
+        slurm_spank_log("sharp: tell your administrator: %s",
+                        text_make_printable(site.faults.items[0]));
     if (line.length)
         slurm_spank_log("sharp: %s", buffer_text(&line));
     buffer_free(&line);

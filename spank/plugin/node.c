@@ -57,8 +57,8 @@ bool node_read_record(const struct site *site, const struct verdict_request *req
         textfile_open(&file, path, NULL) < 0)
         return false;
     json_object *json = json_parse_object(file.text, file.length, NULL);
-    bool found =
-        json_get_int(json, "uid", -1) == request->uid && json_has_text(json, "status", "granted");
+    bool found = json_get_int(json, "uid", -1) == request->uid &&
+                 json_get_int(json, "restart", 0) >= request->restart;
     if (found)
         verdict_from_json(json, grant);
     json_object_put(json);

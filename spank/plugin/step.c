@@ -5,7 +5,6 @@
 
 #include "spank/environment.h"
 #include "spank/plugin/plugin.h"
-#include "spank/resolve.h"
 
 /* Slurm's ids for the steps that run a script, and that only hold a container. */
 #define BATCH_STEP 0xfffffffbU
@@ -82,38 +81,52 @@ static void find_ask(const struct site *site, const struct environment *job)
         return;
     else if (!entry)
         ask_from_environment(ask, job, NULL);
-    const char *partition = environment_get(job, "SLURM_JOB_PARTITION");
-    snprintf(text, sizeof text, "%s", partition ? partition : "");
+    environment_copy(job, "SLURM_JOB_PARTITION", text, sizeof text);
     ask_apply_defaults(ask, site, job, text, nodes);
 }
 
-static void resolve_on_node(const struct site *site, const struct environment *job, uid_t uid)
+/*
+ * srun's verdict stands, so that all tasks get the same one. If it is a grant, sharp_am or else the
+ * node's record adds the key and this node's adapters.
+ */
+static void complete_verdict(const struct site *site, const struct verdict_request *request)
 {
-    static const struct verdict_sources sources = {
-        .ask_daemon = verdict_fetch,
-        .read_node_record = node_read_record,
-        .write_node_record = node_write_record,
-    };
-    struct admission *admission = &step.admission;
-    /* The user can falsify this, but only a job of that user's would then be found. */
-    const char *name = environment_get(job, "SLURM_CLUSTER_NAME");
-    char cluster[72];
+    struct verdict *verdict = &step.admission.verdict;
+    const struct words *words = &step.admission.ask.words;
+    struct verdict fetched = {.status = VERDICT_UNAVAILABLE}, record;
 
-    snprintf(cluster, sizeof cluster, "%s", name ? name : "");
-    const struct step_query query = {
-        .site = site,
-        .words = &admission->ask.words,
-        .request = {.cluster = cluster,
-                    .host = getenv("SLURMD_NODENAME"), /* slurmstepd's own, not the job's */
-                    .job = admission->job,
-                    .uid = uid,
-                    .with_key = true},
-        .from_srun = step.srun_has_told ? &admission->verdict : NULL,
+    if (step.srun_has_told && verdict->status != VERDICT_GRANTED)
+        return;
+    /* If srun has just found sharp_am down, its nodes do not wait for it a second time. */
+    if (!verdict->offline)
+        verdict_fetch(site, words, request, &fetched);
+    if (fetched.status == VERDICT_GRANTED)
+        node_write_record(site, request, &fetched);
+    else if (fetched.status == VERDICT_UNAVAILABLE && node_read_record(site, request, &record))
+        verdict_use_record(&fetched, &record, words);
+    if (!step.srun_has_told || !strcmp(fetched.grant, verdict->grant))
+        *verdict = fetched;
+}
+
+static void decide_on_node(const struct site *site, const struct environment *job, uid_t uid)
+{
+    char cluster[72];
+    const struct verdict_request request = {
+        .cluster = cluster,
+        .host = getenv("SLURMD_NODENAME"), /* slurmstepd's own, not the job's */
+        .job = step.admission.job,
+        .restart = environment_number(job, "SLURM_RESTART_COUNT", 0),
+        .uid = uid,
+        .with_key = true,
+        .look_up = !step.srun_has_told,
     };
-    if (ask_wants_trees(&admission->ask) && query.request.host)
-        admission->verdict = resolve_verdict(&query, &sources);
+
+    /* The user can falsify this, but only a job of that user's would then be found. */
+    environment_copy(job, "SLURM_CLUSTER_NAME", cluster, sizeof cluster);
+    if (ask_wants_trees(&step.admission.ask) && request.host)
+        complete_verdict(site, &request);
     else if (!step.srun_has_told && verdict_is_enforced(site, cluster, NULL, NULL))
-        admission->verdict.status = VERDICT_OFF;
+        step.admission.verdict.status = VERDICT_OFF;
 }
 
 void step_decide(const struct plugin_call *call)
@@ -136,7 +149,7 @@ void step_decide(const struct plugin_call *call)
     if (!step.srun_has_told)
         find_ask(site, &job);
     if (step.admission.ask.source != ASK_NONE)
-        resolve_on_node(site, &job, uid);
+        decide_on_node(site, &job, uid);
 }
 
 void step_export(const struct plugin_call *call)

@@ -176,10 +176,11 @@ static void check_plugin(const char *plugstack_conf, const char *slurm_version,
     strlist_free(&line);
 }
 
-static void report_complaint(const char *message)
+static void report_faults(const struct site *site)
 {
-    finding_fault(findings, "settings", "correct it; `sharp_slurm settings` lists all", "%s",
-                  message);
+    for (size_t i = 0; i < site->faults.count; i++)
+        finding_fault(findings, "settings", "correct it; `sharp_slurm settings` lists all", "%s",
+                      site->faults.items[i]);
 }
 
 /* The plugin's settings may differ from ours, and are what jobs live by. */
@@ -196,8 +197,9 @@ static void check_as_plugin(const char *configuration, const struct site *own)
                  (int)(basename(slurm_conf) - slurm_conf), slurm_conf);
     }
     check_plugin(plugstack, value_of(configuration, "SLURM_VERSION", "", version), &arguments);
-    bool differs = arguments.count && site_load(&site, NULL, (int)arguments.count, arguments.items,
-                                                report_complaint) == 0;
+    bool differs =
+        arguments.count && site_load(&site, NULL, (int)arguments.count, arguments.items) == 0;
+    report_faults(&site);
     check_munge(differs ? &site : own);
     check_address(differs ? &site : own);
     site_free(&site);
@@ -298,17 +300,13 @@ static void check_readable(void)
             path);
 }
 
-int run_doctor(const struct site *site, const struct strlist *complaints)
+int run_doctor(const struct site *site)
 {
     struct strlist faults = {0};
     json_object *report = json_object_new_object();
 
     findings = json_object_new_array();
-    for (size_t i = 0; i < complaints->count; i++)
-        report_complaint(complaints->items[i]);
-    if (site->helper && !getenv("SLURM_STEP_ID") && access(site->helper, F_OK) < 0)
-        finding_warning(findings, "hooks", "if this is the controller, correct sharp_slurm.conf",
-                        "sharp_hook is to run %s, which is not here", site->helper);
+    report_faults(site);
     if (!getenv("SLURM_STEP_ID"))
         site_check_scripts(site, &faults);
     for (size_t i = 0; i < faults.count; i++)

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "common/log.h"
 #include "common/strlist.h"
 #include "spank/environment.h"
+#include "spank/hooks.h"
 #include "spank/sharp_slurm/verbs.h"
 
 enum {
@@ -33,24 +33,6 @@ struct command {
     const char *verb, *conf, *host;
     bool once, json;
 };
-
-/* What the site's settings were faulted for, until there is a log to say it in. */
-static struct strlist complaints;
-static bool hook_finished;
-
-static void keep_complaint(const char *message)
-{
-    strlist_add(&complaints, message);
-}
-
-/* libslurm exits with 1 when it cannot start, which slurmctld would take for a failed prolog. */
-static void excuse_libslurm(void)
-{
-    if (hook_finished)
-        return;
-    log_error("libslurm gave up; is slurm_conf right in sharp_slurm.conf?");
-    _exit(0);
-}
 
 static int parse_command(int argc, char **argv, struct command *command)
 {
@@ -79,46 +61,37 @@ static int parse_command(int argc, char **argv, struct command *command)
     return 0;
 }
 
-static int run_hook(const struct site *site, bool is_prolog, int64_t stamp)
-{
-    atexit(excuse_libslurm);
-    if (is_prolog)
-        run_prolog(site, stamp);
-    else
-        run_epilog(site, stamp);
-    hook_finished = true;
-    return EXIT_SUCCESS;
-}
-
-static int run(const struct command *command, struct site *site, int64_t stamp)
+static int run(const struct command *command, struct site *site)
 {
     const char *verb = command->verb;
-    bool is_hook = !strcmp(verb, "prolog") || !strcmp(verb, "epilog");
-    bool is_watch = !strcmp(verb, "watch");
 
-    if (!strcmp(verb, "settings"))
-        site_check_scripts(site, &complaints);
     if (!strcmp(verb, "doctor"))
-        return run_doctor(site, &complaints);
-    if (is_hook || is_watch)
+        return run_doctor(site);
+    if (!strcmp(verb, "settings"))
+        site_check_scripts(site, &site->faults);
+    if (comma_list_contains("prolog,epilog,watch", verb))
         site_use_on_controller(site);
-    for (size_t i = 0; i < complaints.count; i++)
-        log_warning("%s", complaints.items[i]);
-    if (is_hook)
-        return run_hook(site, !strcmp(verb, "prolog"), stamp);
-    if (is_watch)
+    for (size_t i = 0; i < site->faults.count; i++)
+        log_error("%s", site->faults.items[i]);
+    if (!strcmp(verb, "watch"))
         return run_watch(site, command->once);
     if (!strcmp(verb, "env"))
         return run_env(site, command->host, command->json);
     if (!strcmp(verb, "settings"))
-        return complaints.count ? EXIT_USAGE : setting_table_write(&site_table, site, stdout) < 0;
-    log_info("unknown verb \"%s\"; see sharp_slurm --help", verb);
-    return EXIT_USAGE;
+        return site->faults.count ? EXIT_USAGE : setting_table_write(&site_table, site, stdout) < 0;
+    if (!strcmp(verb, "prolog")) {
+        hook_prolog(site);
+    } else if (!strcmp(verb, "epilog")) {
+        hook_epilog(site);
+    } else {
+        log_info("unknown verb \"%s\"; see sharp_slurm --help", verb);
+        return EXIT_USAGE;
+    }
+    return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
 {
-    int64_t stamp = environment_number(&process_environment, HOOK_STAMP_VARIABLE, clock_wall_us());
     const char *from_plugin = getenv(ENVIRONMENT_PLUGIN_ARGUMENTS);
     struct strlist arguments = {0};
     struct command command = {0};
@@ -139,11 +112,10 @@ int main(int argc, char **argv)
         strlist_split(&arguments, from_plugin, " ");
     else if (!conf && access(SITE_FILE_INSTALLED, F_OK) < 0)
         site_plugin_arguments(&arguments);
-    int status = site_load(&site, conf, (int)arguments.count, arguments.items, keep_complaint) < 0
-                     ? EXIT_FAILURE
-                     : run(&command, &site, stamp);
+    int status = EXIT_FAILURE;
+    if (site_load(&site, conf, (int)arguments.count, arguments.items) == 0)
+        status = run(&command, &site);
     site_free(&site);
     strlist_free(&arguments);
-    strlist_free(&complaints);
     return status;
 }

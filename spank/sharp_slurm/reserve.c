@@ -217,8 +217,9 @@ static int reserve(const struct site *site, const struct slurm_job *job, const s
 }
 
 int reserve_job(const struct site *site, uint32_t id, int64_t owner, const struct words *words,
-                int64_t stamp, struct error *error)
+                struct error *error)
 {
+    int64_t stamp = clock_wall_us(); /* before Slurm is asked, so that a later release wins */
     struct job_list list = {0};
     struct slurm_job job;
     int result = controller_find_job(id, &list, &job, error);

@@ -11,12 +11,11 @@ enum {
 
 /*
  * Asks slurmctld about the job, and reserves for it. It does not wait with a job that waits for
- * trees. With an `owner` of 0 or more, the job must be that user's. The stamp must be from before
- * this call, so that a later release wins. Returns 0 once sharp_am has the reserve, whatever its
- * verdict; RESERVE_MUST_RELEARN; or -1.
+ * trees. With an `owner` of 0 or more, the job must be that user's. Returns 0 once sharp_am has the
+ * reserve, whatever its verdict; RESERVE_MUST_RELEARN; or -1.
  */
 int reserve_job(const struct site *site, uint32_t id, int64_t owner, const struct words *words,
-                int64_t stamp, struct error *error);
+                struct error *error);
 /* Tells a sharp_am that has a new state about the grants that running jobs have on record. */
 int reserve_running_jobs(const struct site *site, struct error *error);
 

@@ -89,13 +89,10 @@ static void *look_up(void *argument)
 {
     struct lookup *lookup = argument;
     struct error error = {"sharp_am has a new state, and has yet to learn of the running jobs"};
-    int64_t stamp = clock_wall_us();
-    int result =
-        reserve_job(watcher.site, lookup->job, lookup->owner, &lookup->words, stamp, &error);
+    int result = reserve_job(watcher.site, lookup->job, lookup->owner, &lookup->words, &error);
 
     if (result == RESERVE_MUST_RELEARN && relearn(&error) == 0)
-        result =
-            reserve_job(watcher.site, lookup->job, lookup->owner, &lookup->words, stamp, &error);
+        result = reserve_job(watcher.site, lookup->job, lookup->owner, &lookup->words, &error);
     if (result != 0) {
         json_object *request = request_new("lookup_failed");
         char id[16];

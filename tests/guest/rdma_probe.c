@@ -11,7 +11,7 @@
 #include "common/number.h"
 #include "common/rdma/node.h"
 #include "common/rdma/ud.h"
-#include "spank/rdma_policy.h"
+#include "spank/environment.h"
 
 enum {
     ROUND_TRIPS = 100, /* more than there are receive slots */
@@ -101,10 +101,13 @@ static int allow_privileged_qkey(bool allow, struct error *error)
 static int print_policy(const char *driver)
 {
     struct site site = {.user_qkey = USER_QKEY_AUTO, .sr_query_source = SR_SOURCE_AUTO};
-    struct rdma_policy policy = rdma_policy_for(&site, driver);
+    struct verdict verdict = {.status = VERDICT_GRANTED};
 
-    return printf("SHARP_USE_USER_QKEY=%s SHARP_SR_QUERY_SOURCE=%d\n",
-                  policy.user_qkey ? "TRUE" : "FALSE", policy.sr_query_source) < 0;
+    snprintf(verdict.driver, sizeof verdict.driver, "%s", driver);
+    environment_apply(&process_environment, &site, &(struct words){0}, &verdict,
+                      &(struct buffer){0});
+    return printf("SHARP_USE_USER_QKEY=%s SHARP_SR_QUERY_SOURCE=%s\n",
+                  getenv("SHARP_USE_USER_QKEY"), getenv("SHARP_SR_QUERY_SOURCE")) < 0;
 }
 
 static int run(int count, char **words, struct error *error)

@@ -2,8 +2,3 @@ UNIT_TESTS += bin/test_spank
 bin_test_spank_SOURCES = tests/unit/spank/test_spank.c
 bin_test_spank_CFLAGS = $(TEST_CFLAGS)
 bin_test_spank_LDADD = $(SITE_LIBS) $(CMOCKA_LIBS)
-
-UNIT_TESTS += bin/test_spank_resolve
-bin_test_spank_resolve_SOURCES = tests/unit/spank/test_resolve.c
-bin_test_spank_resolve_CFLAGS = $(TEST_CFLAGS)
-bin_test_spank_resolve_LDADD = $(SITE_LIBS) $(CMOCKA_LIBS)

@@ -103,11 +103,6 @@ TEST(each_host_gets_the_rails_beside_its_own_gpus)
     }
 }
 
-static void no_warning(const char *message)
-{
-    fail_msg("%s", message);
-}
-
 static void set_variables(const char *list)
 {
     struct strlist items = {0};
@@ -166,7 +161,7 @@ TEST(a_grant_and_the_users_variables_are_reconciled_and_can_be_taken_back)
     };
     struct site site;
 
-    assert_int_equal(site_load(&site, "/dev/null", 0, NULL, no_warning), 0);
+    assert_int_equal(site_load(&site, "/dev/null", 0, NULL), 0);
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct verdict grant = {.status = VERDICT_GRANTED,
                                 .rails = 2,
@@ -199,7 +194,7 @@ TEST(the_sites_variables_add_to_ours_and_a_value_that_the_user_changed_is_not_ta
     struct buffer notice = {0};
     struct site site;
 
-    assert_int_equal(site_load(&site, "/dev/null", 1, arguments, no_warning), 0);
+    assert_int_equal(site_load(&site, "/dev/null", 1, arguments), 0);
     set_variables("A=1");
     environment_apply(&process_environment, &site, &(struct words){0}, &granted, &notice);
     assert_variables("env_sat", "UCC_TL_SHARP_TUNE=inf OURS=1 NCCL_COLLNET_ENABLE=1");
@@ -231,12 +226,35 @@ TEST(a_job_with_no_words_asks_by_its_variables_or_by_the_sites_default)
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct ask ask = {.source = ASK_NONE};
         struct site site;
-        site_load(&site, "/dev/null", 1, (char *[]){(char *)rows[i].setting}, no_warning);
+        site_load(&site, "/dev/null", 1, (char *[]){(char *)rows[i].setting});
         set_variables(rows[i].variables);
         ask_apply_defaults(&ask, &site, &process_environment, "gpu", rows[i].nodes);
         assert_string_equal(ask_wants_trees(&ask) ? words_format(&ask.words, text) : "none",
                             rows[i].words ? rows[i].words : "none");
         site_free(&site);
+    }
+}
+
+TEST(in_an_outage_a_recorded_grant_serves_only_the_steps_that_sharp_am_would_serve)
+{
+    static const struct {
+        const char *words, *asked_hcas;
+        bool serves;
+    } rows[] = {
+        {"required", "", true}, {"hcas=a", "a", true},   {"", "a", true},
+        {"llt", "", false},     {"rails=3", "", false},  {"hcas=a", "", false},
+        {"hcas=b", "a", false}, {"groups=2", "", false},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct verdict record = granted, verdict;
+        struct words words;
+        snprintf(record.asked_hcas, sizeof record.asked_hcas, "%s", rows[i].asked_hcas);
+        words_parse(rows[i].words, &words, NULL);
+        verdict_set_unavailable(&verdict, "down");
+        verdict_use_record(&verdict, &record, &words);
+        assert_int_equal(verdict.status, rows[i].serves ? VERDICT_GRANTED : VERDICT_UNAVAILABLE);
+        assert_int_equal(verdict.offline, rows[i].serves);
     }
 }
 
@@ -251,6 +269,8 @@ int main(void)
         cmocka_unit_test(
             the_sites_variables_add_to_ours_and_a_value_that_the_user_changed_is_not_taken_back),
         cmocka_unit_test(a_job_with_no_words_asks_by_its_variables_or_by_the_sites_default),
+        cmocka_unit_test(
+            in_an_outage_a_recorded_grant_serves_only_the_steps_that_sharp_am_would_serve),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
