@@ -11,7 +11,7 @@
 #include "common/buffer.h"
 
 enum {
-    SNAPSHOT_FORMAT = 1
+    SNAPSHOT_FORMAT = 2
 };
 
 /* These give JSON that the caller owns; without memory it is NULL or spoilt. */

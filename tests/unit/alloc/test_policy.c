@@ -1,4 +1,5 @@
 /* Groups, spares and each host's own adapters; the account tree, and Slurm's limits. */
+#include "am/policy/snapshot.h"
 #include "common/hostlist.h"
 #include "tests/unit/alloc/world.h"
 
@@ -213,6 +214,32 @@ TEST(two_spellings_of_the_hosts_are_one_request_unless_their_order_matters)
     world_free(world);
 }
 
+TEST(a_snapshot_has_the_default_type_and_the_usual_rails)
+{
+    struct world *world = world_generate(sixteen, "default_type=llt");
+    struct tenancy tenancy = {.settings = &world->settings};
+    struct policy policy = world_policy(world, world->allocator);
+    struct words unnamed = {.need = NEED_REQUIRED};
+    struct rules_copy rules;
+
+    policy.tenancy = &tenancy;
+    world->fabric->hosts[0].usual_rails = 3;
+    json_object *rules_json = snapshot_write_rules(&policy);
+    json_object *fabric_json = snapshot_write_fabric(world->fabric);
+    struct fabric *fabric = snapshot_read_fabric(json_as_text(fabric_json), NULL);
+    assert_non_null(fabric);
+    assert_int_equal(snapshot_read_rules(rules_json, &rules, NULL), 0);
+    assert_int_equal(shape_of_words(&unnamed, &rules.settings, fabric).type, TREE_LLT);
+    assert_int_equal(fabric->hosts[0].usual_rails, 3);
+    assert_int_equal(fabric->hosts[1].usual_rails, 2);
+
+    rules_copy_free(&rules);
+    fabric_free(fabric);
+    json_object_put(fabric_json);
+    json_object_put(rules_json);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +251,7 @@ int main(void)
         cmocka_unit_test(in_slurm_a_limit_of_0_allows_nothing),
         cmocka_unit_test(a_holder_of_another_cluster_is_named_with_it),
         cmocka_unit_test(two_spellings_of_the_hosts_are_one_request_unless_their_order_matters),
+        cmocka_unit_test(a_snapshot_has_the_default_type_and_the_usual_rails),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
