@@ -47,7 +47,7 @@ bool job_goes_by(const char *id, const char *alias, const char *name);
 
 /* Gives words that name no type the default_type, and names it, so that it stays theirs. */
 void words_settle_type(struct words *words, const struct settings *settings);
-/* Whether `fresh` asks for the same trees as a run's `known` words. Naming no type accepts its. */
+/* Whether `fresh` asks for the same trees as a run's `known` words. No type fits any run. */
 bool words_repeat(const struct words *known, const struct words *fresh);
 
 /* An alloc_request, and all that it points to. */
@@ -70,7 +70,7 @@ enum reason job_request_init(struct job_request *request, const struct fabric *f
                              struct error *error);
 void job_request_free(struct job_request *request);
 
-/* The trees that these words ask for on this fabric. */
+/* The trees that these words ask for on this fabric, with the defaults for type and rails. */
 struct shape shape_of_words(const struct words *words, const struct settings *settings,
                             const struct fabric *fabric);
 /* 1 if both ask for the same trees, however their hosts are spelt; 0 if not; -1 without memory. */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "am/policy/facts.h"
 #include "cmd/fabric/inputs.h"
 #include "cmd/whatif/progress.h"
 #include "cmd/whatif/report.h"

@@ -3,7 +3,8 @@
 load ../helpers/daemon
 
 setup() {
-    ((EUID == 0)) && unshare --mount true || skip "needs root, and mount namespaces"
+    ((EUID == 0)) || skip "needs root"
+    unshare --mount true || skip "needs mount namespaces"
     daemon_prepare
     chmod 755 .
     chmod 644 am.cfg fabric

@@ -10,7 +10,7 @@ teardown() { daemon_stop; }
 outcome() {
     ask "$(message "$1" "$2" 1 "${3-}")" | jq -r '[.reason // .error // .type, if .any then "any" else empty end] | join(" ")'
 }
-why_type() { sharp_cmd why 'n[7-8]' --json "$@" | jq -r .type; }
+why_type() { sharp_cmd why 'n[7-8]' --json | jq -r .type; }
 default_is() { [[ $(why_type) == "$1" ]]; }
 
 # Switch-IB 2 has no streaming trees.

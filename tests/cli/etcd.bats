@@ -32,6 +32,14 @@ books() { { sharp_cmd jobs --json && sharp_cmd tenants --json && sharp_cmd histo
 grant() { am_call reserve "$1" "\"uid\":1,\"user\":\"u\",\"account\":\"a\",\"hosts\":\"$2\"" | json_is '.status == "granted"'; }
 keys() { ctl get --prefix --keys-only "/slurm-sharp/$1" | grep -ac . || true; }
 
+# Each line of input has a key and a value in base64. Keys hold a zero byte, which etcdctl's command line cannot.
+put_pairs() {
+    local pair
+    while read -r pair; do
+        curl -fsS --noproxy '*' --cacert etcd.pem --cert etcd.pem --key etcd.key -d "$pair" "$URL/v3/kv/put" >/dev/null
+    done
+}
+
 @test "settings that cannot work are named, and a daemon without its certificate says why it waits" {
     run -2 sharp_am -O am.cfg --check --store etcd --etcd_endpoints http://etcd.example.org:2379
     assert_contains "$output" 'must start with https://'
@@ -40,12 +48,9 @@ keys() { ctl get --prefix --keys-only "/slurm-sharp/$1" | grep -ac . || true; }
 }
 
 @test "a recorded etcd of format 1 opens whole" {
-    local compat=$SOURCE_DIR/tests/compat pair
+    local compat=$SOURCE_DIR/tests/compat
     cp "$compat/fabric.ibnetdiscover" fabric
-    # Keys hold a zero byte, which etcdctl's command line cannot carry.
-    while read -r pair; do
-        curl -fsS --noproxy '*' --cacert etcd.pem --cert etcd.pem --key etcd.key -d "$pair" "$URL/v3/kv/put" >/dev/null
-    done <"$compat/etcd-1.jsonl"
+    put_pairs <"$compat/etcd-1.jsonl"
     daemon_start --store etcd
     assert_books_have "$(<"$compat/etcd-1.json")"
     assert_equal "$(status_of reserve 3 10)" ended
@@ -54,6 +59,15 @@ keys() { ctl get --prefix --keys-only "/slurm-sharp/$1" | grep -ac . || true; }
     assert_equal "$(<state/of/am/ufm_id_prefix)" east
     sharp_cmd backup "$PWD/copy.db"
     assert_equal "$(sqlite3 copy.db "select name from records where kind in ('pkey', 'reservation') order by kind")" $'0x5a\nr1'
+}
+
+@test "a stored name that is not UTF-8 does not keep the state from opening" {
+    ctl put /slurm-sharp/format 1
+    jq -nc --arg key "$(printf '/slurm-sharp/records/history/0000000000000001\x00000000' | base64 -w0)" \
+        --arg value "$(printf '{"entry":{"time":1,"event":"granted","job":"1","tenant":"caf\xe9"}}' | base64 -w0)" \
+        '{$key, $value}' | put_pairs
+    daemon_start --store etcd
+    sharp_cmd history --json | json_is '.events[0].tenant == "caf\ufffd"'
 }
 
 @test "a state of format 1 moves to etcd and back whole, with UFM's prefix" {

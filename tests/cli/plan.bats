@@ -168,7 +168,7 @@ END
         run plan --json --set dynamic_tree_allocation=$mode <<'END'
 {'op':'reserve','job':'1','hosts':'luna-[0001-0002,0100,0200]'}
 {'op':'reserve','job':'2','hosts':'luna-[0003-0004]','type':'sat'}
-{'op':'reserve','job':'3','hosts':'luna-[0003-0004]'}
+{'op':'reserve','job':'3','hosts':'luna-[0003-0004]','type':'any'}
 END
         assert_equal "$(answers '.reason // "\(.trees | length) \(.trees[0].type)"')" \
             "8 sat switch_full 8 llt"

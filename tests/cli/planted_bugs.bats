@@ -9,7 +9,8 @@ plant() {
     sed -Ez "$2" "$SOURCE_DIR/am/core/$1" >"$copy.c"
     ! cmp -s "$SOURCE_DIR/am/core/$1" "$copy.c" || fail "the bug no longer fits $1"
     make -s -C "$BUILD_DIR" planted PLANTED="$copy"
-    run -1 "$copy.run"
+    # It stops at the first broken invariant, so a rare bug may be given time.
+    run -1 "$copy.run" --operations 300000
     assert_contains "$output" "$3"
 }
 

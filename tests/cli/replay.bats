@@ -143,7 +143,7 @@ END
     run --separate-stderr replay trace.csv --nodes packed --set tenant_max_jobs=1
     # shellcheck disable=SC2154  # bats sets $stderr
     assert_equal "$stderr" ""
-    assert_contains "$(tr -s ' ' <<<"$output")" "1 tenant_max_jobs=1 any packed 4 75.0% 75.0% 75.0% 14 85.7% 85.7% 85.7%"
+    assert_contains "$(tr -s ' ' <<<"$output")" "1 tenant_max_jobs=1 sat packed 4 75.0% 75.0% 75.0% 14 85.7% 85.7% 85.7%"
     assert_contains "$(tr -s ' ' <<<"$output")" "1 tenant_limit 1 25.0% 2 14.3%"
     command -v script >/dev/null || skip "script, which gives a command a terminal, is not installed"
     run script -qec 'sharp_cmd replay --topology fabric trace.csv >report' /dev/null </dev/null
@@ -170,7 +170,7 @@ END
     json_is '.runs[0] | .fell_back[0].reason == "switch_full" and .hosts == 8 and .node_hours_left_out == 10' <<<"$output"
     sed -i '/^3,/d' jobs.csv
     run -0 sharp_cmd replay jobs.csv --topology quantum --nodes packed --nodes steered --set tenant_max_jobs=9
-    [[ $output == *'tenant_max_jobs=9  any    packed   2     50.0%'*'steered  2     100.0%'* ]] || fail "$output"
+    [[ $output == *'tenant_max_jobs=9  sat    packed   2     50.0%'*'steered  2     100.0%'* ]] || fail "$output"
 }
 
 @test "a trace can be scaled to the machine, and only a share of its jobs ask" {

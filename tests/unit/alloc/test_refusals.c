@@ -147,7 +147,7 @@ TEST(a_tenant_is_told_of_its_own_jobs_only)
         json_text(json),
         "{\"status\":\"denied\",\"reason\":\"no_links\",\"message\":\"switch leaf1 "
         "(0x0200000200000010) has 0 of 2 cables free; cables are held by job 71 and "
-        "another tenant; llt would fit\",\"holders\":[\"71\"]}");
+        "another tenant; llt would fit\",\"holder_jobs\":[\"/71\"]}");
     world_refuse(world, "red/3", "n2,n7", "sat", REASON_HCA_LIMIT);
     assert_string_equal(world->refusal.tenant_message, "n2 mlx5_0 serves another tenant (limit 1)");
     json_object_put(json);
