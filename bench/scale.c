@@ -261,7 +261,7 @@ static void fill_and_change(void)
     finish("reading the fabric again", 0);
     json_object *request = request_new("snapshot");
     json_put_text(request, "cluster", "bench");
-    json_put_int(request, "format", 1);
+    json_put_int(request, "format", SNAPSHOT_FORMAT);
     json_put_int(request, "wait_ms", 1000);
     begin();
     call(request);

@@ -677,7 +677,10 @@ void steering_job_started(const struct job_view *job, struct node_list nodes, ti
 {
     struct question question;
     bool is_steered = begin(&question, job, time(NULL));
+    /* An array's tasks wait under its id, and each gets one of its own as it starts. */
     struct waiting *waiting = find_waiting(job->id);
+    if (!waiting && job->array_id)
+        waiting = find_waiting(job->array_id);
 
     /* A job that is only observed is reserved for as well. */
     json_object *request = NULL;

@@ -140,6 +140,7 @@ static time_t length_of(const job_record_t *job)
 static struct job_view view_of(const job_record_t *job, uint32_t fewest, uint32_t wanted)
 {
     struct job_view view = {.id = job->job_id,
+                            .array_id = job->array_job_id,
                             .uid = job->user_id,
                             .restart = job->restart_cnt,
                             .priority = job->priority,

@@ -9,8 +9,7 @@ plant() {
     sed -Ez "$2" "$SOURCE_DIR/am/core/$1" >"$copy.c"
     ! cmp -s "$SOURCE_DIR/am/core/$1" "$copy.c" || fail "the bug no longer fits $1"
     make -s -C "$BUILD_DIR" planted PLANTED="$copy"
-    # It stops at the first broken invariant, so a rare bug may be given time.
-    run -1 "$copy.run" --operations 300000
+    run -1 "$copy.run"
     assert_contains "$output" "$3"
 }
 

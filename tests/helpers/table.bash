@@ -42,7 +42,7 @@ launch() {
         : >batch.out
         if id=$(in_lab env "${variables[@]}" sbatch --parsable --output=batch.out --open-mode=append \
             "${name[@]}" "${first[@]}" "${second[@]}" ./script); then
-            wait_for 60 batch_has_settled "$id"
+            wait_for 30 batch_has_settled "$id"
             cat batch.out
             job_is "$id" COMPLETED || [[ $options == *--array* ]] || ending=stopped
             [[ $(job_field "$id" State) != *PENDING* ]] || { ending=deferred && in_lab scancel "$id"; }
@@ -85,7 +85,6 @@ check_row() {
             fail "$2 $launcher $3: expected \"$expected\" and \"$5\", got:" "$(<"$launcher.result")" || result=1
         fi
     done
-    wait_for 30 only_the_holder_is_left || result=1
     return $result
 }
 
@@ -95,6 +94,7 @@ check_rows() {
     cd "$SHARP_LAB_DIR" || return
     while IFS='|' read -r launchers variables options outcome line; do
         check_row "$launchers" "$variables" "$options" "$outcome" "$line" || result=1
+        wait_for 30 only_the_holder_is_left || fail "after $variables $options" || return
         rows=$((rows + 1))
     done < <(awk -v heading="[$1]" '/^\[/ { inside = $0 == heading; next } inside && /^[a-z]/' \
         "$SOURCE_DIR/tests/lab/jobs.table" | sed -E 's/ *\| */|/g')

@@ -107,7 +107,7 @@ batch() {
         sbatch -Q -W -w 'n[3-4]' -o off --sharp=off --wrap 'env | grep -E \"^(SHARP|NCCL)\"; true'"
     [[ $output =~ ^granted\ [0-9a-f]{32}$ && $(tail -n 1 child) =~ ^granted\ [0-9a-f]{32}$ ]]
     assert_lacks "$(cat child)" "${output#granted }"
-    assert_equal "$(cat off)" ''
+    assert_equal "$(cat off)" NCCL_COLLNET_ENABLE=0
 }
 
 @test "a refused job's NCCL_COLLNET_ENABLE=0 does not reach a granted job that it submits" {
@@ -117,35 +117,44 @@ batch() {
     assert_equal "$(tail -n 1 child)" 'granted 1 []'
 }
 
-@test "off clears what the job's script inherited, but not what the user set" {
+@test "off switches SHARP off for one step, and leaves the user's other values" {
     local show='echo [$SHARP_GRANT] [$NCCL_COLLNET_ENABLE] [$SHARP_COLL_ENABLE_SAT]'
     batch --sharp -N2 --wrap "export SHARP_COLL_ENABLE_SAT=7; srun -N1 -n1 --sharp=off sh -c '$show'
         SLURM_SHARP=off srun -N1 -n1 sh -c '$show'"
-    assert_equal "$output" $'[] [] [7]\n[] [] [7]'
+    assert_equal "$output" $'[] [0] [7]\n[] [0] [7]'
 }
 
-@test "a value that the user set stands, except in the SHARP_GRANT variables" {
+@test "a value that the user set stands, except in the SHARP_GRANT variables and the switches" {
     run --separate-stderr in_lab env NCCL_COLLNET_ENABLE=5 SHARP_USE_USER_QKEY=TRUE SHARP_GRANT=granted \
         SHARP_GRANT_KEY=stolen srun --sharp -N1 sh -c \
         'echo $NCCL_COLLNET_ENABLE $SHARP_USE_USER_QKEY $SHARP_GRANT "[$SHARP_GRANT_KEY]"'
-    assert_equal "$output" '5 TRUE denied []'
+    assert_equal "$output" '0 TRUE denied []'
 }
 
-@test "salloc: steps are granted, and sharp_cmd env gives its shell the variables" {
+@test "a script that switches SHARP on for its srun has asked, and a job of one node has not" {
+    batch -N2 --wrap "export NCCL_COLLNET_ENABLE=1; srun -N1 -n1 sh -c '$SHOW'"
+    assert_equal "$output" 'granted sat'
+    run -0 in_lab env NCCL_COLLNET_ENABLE=1 srun -N1 sh -c 'echo "[$SHARP_GRANT] $NCCL_COLLNET_ENABLE"'
+    assert_equal "$output" '[] 1'
+    run -0 in_lab env NCCL_COLLNET_ENABLE=1 srun --export=NONE -N2 /bin/true
+    assert_equal "$output" ''
+}
+
+@test "salloc: its shell and its steps have the grant, and sharp_cmd env gives it to another shell" {
     cat >session.sh <<'END'
-echo "before [$SHARP_GRANT]"
-srun sh -c 'echo step $SHARP_GRANT'
-eval "$(sharp_cmd env)"
 echo "shell $SHARP_GRANT $SHARP_GRANT_HCAS $NCCL_COLLNET_ENABLE ${#SHARP_GRANT_KEY}"
+srun sh -c 'echo step $SHARP_GRANT'
+unset SHARP_GRANT SHARP_GRANT_KEY
+eval "$(sharp_cmd env)"
+echo "again $SHARP_GRANT $NCCL_COLLNET_ENABLE ${#SHARP_GRANT_KEY}"
 END
     run -0 --separate-stderr in_lab salloc --sharp=required -N2 sh session.sh
-    assert_equal "$(paste -sd, <<<"$output")" 'before [],step granted,step granted,shell granted mlx5_0:1,mlx5_1:1 1 32'
+    assert_equal "$(paste -sd, <<<"$output")" 'shell granted mlx5_0:1,mlx5_1:1 1 32,step granted,step granted,again granted 1 32'
 }
 
 @test "mpirun's ranks have the same grant as salloc's shell" {
     [[ $(mpirun --version) == *') 4.'* ]] || skip "from Open MPI 5, mpirun does not start on nodes that share one host"
     cat >session.sh <<'END'
-eval "$(sharp_cmd env)"
 export OMPI_MCA_oob_tcp_if_include=lo OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 mpirun --oversubscribe -np 2 --map-by node sh -c 'echo $SHARP_GRANT $SHARP_GRANT_ID' | sed "s/$SHARP_GRANT_ID/same/"
 END
@@ -188,13 +197,13 @@ END
     assert_contains "$output" 'sharp: denied: too_few_hcas'
     assert_lacks "$output" 'a task ran'
     run ! in_lab sbatch -Q -W -o out --sharp=required -w 'n[1-2]' : -w n3 --wrap 'echo the script ran'
-    assert_contains "$(cat out)" 'sharp: another component: denied: too_few_hcas'
+    assert_contains "$(cat out)" $'sharp: component 1 stops the whole job:\nsharp: denied: too_few_hcas'
     assert_lacks "$(cat out)" 'the script ran'
 }
 
-@test "wrong words that get past the plugin are refused by job_submit.lua, or reported in the job" {
-    run ! submit --export=ALL,SLURM_SHARP=requird -N2 --wrap true
-    assert_contains "$output" 'sharp: unknown word "requird"'
-    batch --export=ALL,SLURM_SHARP=rails=0 -N2 --wrap true
-    assert_contains "$(job_output "$id")" 'sharp: bad_request: SLURM_SHARP: "rails=0" needs a number'
+@test "wrong words that get past the plugin stop the job, with the reason" {
+    id=$(submit --export=ALL,SLURM_SHARP=requird -N2 --wrap 'echo the script ran')
+    wait_for 30 job_is "$id" FAILED
+    assert_contains "$(job_output "$id")" 'sharp: bad_request: SLURM_SHARP: unknown word "requird"'
+    assert_lacks "$(job_output "$id")" 'the script ran'
 }

@@ -1,12 +1,11 @@
 #!/usr/bin/env bats
-# However a job ends, its trees come back: here by the epilog alone, with the watcher stopped.
+# However a job ends, its trees come back: here by the nodes' epilogs, with no pass of the watcher's.
 # shellcheck disable=SC2016,SC2154
 load ../helpers/lab
 
 setup_file() {
-    lab_up --slurm PreemptType=preempt/partition_prio --slurm PreemptMode=CANCEL \
+    lab_up --site watch_interval=3600 --slurm PreemptType=preempt/partition_prio --slurm PreemptMode=CANCEL \
         --slurm 'PartitionName=urgent Nodes=ALL PriorityTier=9'
-    sharp_lab kill watch
 }
 teardown() { end_all_jobs; }
 teardown_file() { lab_down; }

@@ -40,7 +40,7 @@ finds() {
 }
 
 @test "a plugin that only srun loads, and a hook that is not there" {
-    lab_up --set tenant_source=user
+    lab_up --hooks --set tenant_source=user
     sed 's/^PlugStackConfig=.*/&.login/' etc/slurm.conf >etc/login.conf
     mv etc/plugstack.conf{,.login}
     run -1 in_lab env SLURM_CONF="$PWD/etc/login.conf" srun --sharp -N2 sharp_cmd doctor
@@ -50,11 +50,8 @@ finds() {
     assert_lacks "$output" accounts
 }
 
-@test "hooks that are not set, a bad setting, and a mode that enforces nothing" {
-    lab_up --no-hooks --set mode=observe --slurm PrologEpilogTimeout=30
-    finds warning hooks 'PrologSlurmctld is not set'
-    finds warning hooks 'EpilogSlurmctld is not set'
-    finds warning hooks 'PrologEpilogTimeout is 30 s'
+@test "a bad setting, and a mode that enforces nothing" {
+    lab_up --set mode=observe
     finds warning mode observe
     assert_contains "$(in_lab sharp_cmd why 'n[1-2]')" 'mode is observe'
     in_lab sharp_cmd mode off
@@ -62,6 +59,8 @@ finds() {
     assert_contains "$output" 'mode is off'
     echo 'user_qkey perhaps' >>etc/sharp_slurm.conf
     finds fault settings 'user_qkey must be'
+    echo 'hold_in_outage yes' >>etc/sharp_slurm.conf
+    finds fault settings hold_in_outage
     chmod 600 etc/sharp_slurm.conf
     finds fault settings 'SlurmUser cannot read'
 }
@@ -103,7 +102,7 @@ finds() {
 }
 
 @test "a stage leaves out what later ones need, and not the faults of earlier ones" {
-    lab_up --no-hooks --set mode=observe
+    lab_up --set mode=observe
     run -0 in_lab sharp_cmd doctor --stage plugin
     assert_lacks "$output" hooks
     assert_lacks "$output" observe

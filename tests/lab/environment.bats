@@ -34,22 +34,18 @@ quantum_lab() {
     assert_equal "$(each_task '$NCCL_IB_HCA $UCC_TL_SHARP_DEVICES' --sharp=hcas=mlx5_1 -w 'n[1-2]')" \
         'n1 =mlx5_1:1 mlx5_1:1,n2 =mlx5_1:1 mlx5_1:1'
     assert_contains "$(said)" "on 1 of 2 rails; NCCL_IB_HCA confines the job's NCCL traffic"
-    assert_equal "$(each_task '[$NCCL_IB_HCA] $HCOLL_ENABLE_SHARP $UCC_TL_SHARP_TUNE' --sharp -w 'n[1-2]')" 'n1 [] 1 inf,n2 [] 1 inf'
+    assert_equal "$(each_task '[$NCCL_IB_HCA] $HCOLL_ENABLE_SHARP $UCC_TL_SHARP_TUNE' --sharp=any -w 'n[1-2]')" 'n1 [] 1 inf,n2 [] 1 inf'
     assert_equal "$(each_task '$NCCL_COLLNET_ENABLE $HCOLL_ENABLE_SHARP $UCC_TL_SHARP_TUNE' --sharp -w n1)" 'n1 0 0 0'
 }
 
-@test "a user's value that stands against the verdict gets one line, unless the site forces its own" {
-    lab_up --site env_forced=HCOLL_ENABLE_SHARP --site env_unasked=HCOLL_ENABLE_SHARP=0
+@test "a user's value that disagrees with the grant gets one line, and one that agrees gets none" {
+    lab_up
     assert_equal "$(NCCL_COLLNET_ENABLE=0 each_task '$NCCL_COLLNET_ENABLE' --sharp -w 'n[1-2]')" 'n1 0,n2 0'
-    assert_equal "$(said | grep -c 'your own NCCL_COLLNET_ENABLE=0 .* stands against the verdict (granted)')" 1
-    assert_equal "$(NCCL_COLLNET_ENABLE=1 HCOLL_ENABLE_SHARP=3 each_task '$NCCL_COLLNET_ENABLE $HCOLL_ENABLE_SHARP' --sharp -w n1)" 'n1 1 0'
-    assert_contains "$(said)" 'your own NCCL_COLLNET_ENABLE=1 (we would set 0) stands against the verdict (denied)'
-    NCCL_IB_HCA=mlx5 each_task '' --sharp=rails=1 -w 'n[1-2]'
-    assert_contains "$(said)" 'your own NCCL_IB_HCA=mlx5 '
+    assert_equal "$(said | grep -c 'your own NCCL_COLLNET_ENABLE=0 stands')" 1
+    assert_equal "$(NCCL_NET_PLUGIN=none each_task '[$NCCL_NET_PLUGIN]' --sharp=required -w 'n[1-2]')" 'n1 [],n2 []'
+    assert_equal "$(said | grep -c 'overrules your NCCL_NET_PLUGIN=none')" 1
     NCCL_COLLNET_ENABLE=1 NCCL_IB_HCA=mlx5_0 each_task '' --sharp=hcas=mlx5_0 -w 'n[1-2]'
-    assert_lacks "$(said)" 'your own'
-    assert_equal "$(NCCL_COLLNET_ENABLE=1 HCOLL_ENABLE_SHARP=3 each_task '$HCOLL_ENABLE_SHARP' -w n1)" 'n1 0'
-    assert_equal "$(said)" ''
+    assert_lacks "$(said)" your
 }
 
 @test "a program may choose its own communicator, but only under a streaming grant" {
@@ -111,7 +107,7 @@ quantum_lab() {
     in_lab sbatch --test-only -N3-4 --sharp=required,groups=2 --wrap true
     in_lab sharp_cmd mode observe
     run -0 in_lab srun --sharp=required -N1 true
-    assert_equal "$output" ''
+    assert_contains "$output" 'nothing was reserved'
     in_lab sharp_cmd mode observe --partitions main
     run ! in_lab sbatch -p main --sharp=required -N1 --wrap true
 }

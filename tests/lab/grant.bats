@@ -35,10 +35,8 @@ teardown_file() { lab_down; }
     [[ ${lines[1]} =~ ^llt\ mlx5_[01]:1\ 0$ ]]
 }
 
-@test "a job that did not ask, or said off, gets no variable and no message" {
-    run in_lab srun -N2 sh -c 'env | grep -E "^(SLURM_)?(SHARP|NCCL)"; true'
-    assert_equal "$output" ''
-    run in_lab srun --sharp=off -N2 sh -c 'env | grep -E "^(SLURM_)?(SHARP|NCCL)"; true'
+@test "a job that did not ask gets no variable and no message" {
+    run -0 in_lab srun -N2 sh -c 'env | grep -E "^(SLURM_)?(SHARP|NCCL)"; true'
     assert_equal "$output" ''
 }
 
@@ -80,7 +78,7 @@ teardown_file() { lab_down; }
     run -1 in_lab srun -A other --sharp=required -w 'n[2-3]' true
     assert_contains "$output" 'hca_limit: n2 mlx5_0 serves another tenant'
     run -1 in_lab sharp_cmd why 'n[2-3]' --json
-    assert_equal "$(jq -c '[.reason, .holders]' <<<"$output")" "[\"hca_limit\",[\"$holder\"]]"
+    assert_equal "$(jq -c '[.reason, .holder_jobs]' <<<"$output")" "[\"hca_limit\",[\"lab/$holder\"]]"
     run -0 in_lab sharp_cmd why 'n[3-8]'
     assert_contains "$output" 'Would be granted now: 2 sat trees'
     holders_are "$holder"
@@ -118,7 +116,7 @@ teardown_file() { lab_down; }
     assert_equal "$(job_json "$id")" "$before"
     in_lab env "${job[@]}" sharp_slurm epilog
     in_lab env "${job[@]}" sharp_slurm epilog
-    holders_are ''
+    wait_for 5 holders_are ''
 }
 
 @test "sharp_cmd release takes the trees back, and the key dies with them" {

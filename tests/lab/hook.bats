@@ -14,9 +14,10 @@ script() {
 has_run_twice() { (($(wc -l <"$SCRIPTS/runs") == 2)); }
 
 hook() {
-    printf '%s\n' "site_prolog $SCRIPTS/site" "site_epilog $SCRIPTS/site" "helper $SCRIPTS/helper" \
-        "log_file $SCRIPTS/log" 'reserve_timeout 1' 'a_bad line' 'silence_ms wrong' >"$SCRIPTS/conf"
-    SHARP_SLURM_CONF=$SCRIPTS/conf SLURM_SCRIPT_CONTEXT=$1_slurmctld SLURM_JOB_ID=1 SPANK_SHARP=required sharp_hook
+    printf '%s\n' "site_prolog $SCRIPTS/site" "site_epilog $SCRIPTS/site" "am_address $SCRIPTS/nobody.sock" \
+        "log_file $SCRIPTS/log" 'a_bad line' 'silence_ms wrong' >"$SCRIPTS/conf"
+    SHARP_SLURM_CONF=$SCRIPTS/conf SLURM_SCRIPT_CONTEXT=$1_slurmctld SLURM_CLUSTER_NAME=c SLURM_JOB_ID=1 \
+        SPANK_SHARP=required sharp_hook
 }
 
 @test "the hook links no libslurm" {
@@ -24,47 +25,50 @@ hook() {
     assert_contains "$(ldd "$(command -v sharp_slurm)")" libslurm
 }
 
+@test "the plugin brings no libcrypto into Slurm's processes" {
+    run -0 ldd "$BUILD_DIR"/prefix/lib/slurm-sharp/slurm-*/spank_sharp.so
+    assert_lacks "$output" libcrypto
+}
+
 @test "the site's status is handed on, and a job that it fails reserves nothing" {
-    script helper "echo \$1 >>$SCRIPTS/calls"
     script site 'exit 7'
     run -7 hook prolog
+    assert_lacks "$(cat "$SCRIPTS/log")" nobody.sock
     run -7 hook epilog
-    assert_equal "$(cat "$SCRIPTS/calls")" epilog
+    assert_contains "$(cat "$SCRIPTS/log")" nobody.sock
     script site 'kill -USR1 $$'
     run -138 hook prolog
 }
 
-@test "a helper that is missing, crashes, cannot load or hangs fails no job, and is logged" {
-    script site "echo \$SLURM_SCRIPT_CONTEXT >>$SCRIPTS/calls"
-    run -0 hook prolog
-    run -0 hook epilog
-    local fault
-    for fault in 'kill -SEGV $$' 'exit 127' 'exit 1' 'exec sleep 600'; do
-        script helper "$fault"
-        run -0 hook prolog
-    done
-    assert_equal "$(sort "$SCRIPTS/calls" | uniq -c | xargs)" '1 epilog_slurmctld 5 prolog_slurmctld'
-    local log
-    log=$(cat "$SCRIPTS/log")
-    assert_contains "$log" 'No such file or directory'
-    assert_contains "$log" 'signal 11'
-    assert_contains "$log" 'status 127; is it built for this Slurm release?'
-    assert_contains "$log" 'did not end in time'
+@test "the prolog reserves for a job that starts nothing, and waits neither for trees nor for sharp_am" {
+    local holder id
+    lab_up --hooks --set tenant_max_jobs=1 --site wait_timeout=600
+    allocate() { LAB_TIMEOUT=20 in_lab salloc --no-shell "$@" 2>&1 | sed -n 's/.*Granted job allocation //p'; }
+    holder=$(allocate --sharp -w 'n[1-2]')
+    wait_for 10 comment_has "$holder" 'granted type=sat'
+    id=$(allocate --sharp=wait -w 'n[3-4]')
+    wait_for 10 is_waiting "$id"
+    wait_for 10 job_is "$id" RUNNING
+    in_lab scancel "$holder"
+    wait_for 10 is_granted "$id"
+    sharp_lab kill --signal STOP sharp_am
+    wait_for 10 job_is "$(allocate --sharp=required -w 'n[1-2]')" RUNNING
+    sharp_lab kill --signal CONT sharp_am
 }
 
-@test "under Slurm, a crashed helper costs nothing: the grant is made at the first step" {
-    script helper 'kill -SEGV $$'
-    lab_up --site helper="$SCRIPTS/helper"
-    run -0 in_lab srun --sharp=required -N4 sharp_hello
-    run -1 in_lab srun --sharp=required -N1 echo the task ran
-    assert_lacks "$output" 'the task ran'
+@test "the epilog releases a job whose nodes' epilogs are lost, with no watcher" {
+    local id
+    lab_up --hooks
+    id=$(start_job --sharp --no-requeue -w 'n[1-2]')
+    for name in watch n1 n2; do sharp_lab kill $name; done
+    in_lab scancel "$id"
     wait_for 10 pool_is_full
 }
 
 @test "the site's own AdminComment is kept, and its slow epilog delays no grant" {
     script prolog "SLURM_CONF=/run/sharp-lab/etc/slurm.conf $(command -v scontrol) update jobid=\$SLURM_JOB_ID admincomment='ticket 42'"
     script epilog "touch $SCRIPTS/epilog-ran; exec sleep 600"
-    lab_up --site site_prolog="$SCRIPTS/prolog" --site site_epilog="$SCRIPTS/epilog"
+    lab_up --hooks --site site_prolog="$SCRIPTS/prolog" --site site_epilog="$SCRIPTS/epilog"
     in_lab srun --sharp=required -N4 true
     wait_for 10 test -e "$SCRIPTS/epilog-ran"
     in_lab srun --sharp=required -N4 true
@@ -74,7 +78,7 @@ hook() {
 @test "a prolog that slurmctld's restart cuts short gives one grant" {
     local id command='echo started $SHARP_GRANT; exec sleep 600'
     script prolog "echo >>$SCRIPTS/runs; until [ -e $SCRIPTS/go ]; do sleep 0.05; done"
-    lab_up --site site_prolog="$SCRIPTS/prolog"
+    lab_up --hooks --site site_prolog="$SCRIPTS/prolog"
     # 26.05 takes the prolog that it killed for done, so the grant is made at the first step. It
     # loses the launch of a batch script then, with or without us.
     if slurm_is_at_least 26.05; then
@@ -97,17 +101,12 @@ hook() {
     assert_equal "$(in_lab sharp_cmd history --json | jq -c '[.events[].event]')" '["granted"]'
 }
 
-@test "sharp_slurm alone serves as the hooks, also when libslurm cannot start" {
+@test "sharp_slurm alone serves as the hooks" {
     ln -s "$(command -v sharp_slurm)" "$SCRIPTS/sharp_slurm"
     ln -s /run/sharp-lab/etc/sharp_slurm.conf "$SCRIPTS/"
     lab_up --slurm PrologSlurmctld="$SCRIPTS/sharp_slurm" --slurm EpilogSlurmctld="$SCRIPTS/sharp_slurm"
-    sharp_lab kill watch
-    run -1 in_lab srun --sharp=required,rails=3 -N4 true
-    assert_equal "${#lines[@]}" 1
-    echo 'Nonsense=1' >broken.conf
-    echo "slurm_conf $PWD/broken.conf" >>etc/sharp_slurm.conf
-    run -0 in_lab srun --sharp=required -N4 true
-    grep -q 'libslurm gave up' log/sharp_slurm.log
+    in_lab salloc --no-shell --sharp -N2
+    wait_for 10 is_granted 1
 }
 
 @test "a plugin that does not load, as after an upgrade of Slurm, stops no job" {

@@ -50,7 +50,7 @@ teardown() { lab_down; }
 }
 
 @test "a running job that loses an adapter loses that rail, keeps the other, and it is shown" {
-    sim_up --set rails_per_host=2
+    sim_up
     local id
     id=$(start_job --sharp -N2 -w 'n[1,3]')
     sharp_lab pull n3/mlx5_1

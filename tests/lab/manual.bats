@@ -13,8 +13,8 @@ bare_cluster() {
     rm -r state/sharp_am
     mkdir examples bin
     mv etc/{sharp_am.cfg,sharp_slurm.conf,plugstack.conf,job_submit.lua,fabric.ibnetdiscover} examples/
-    grep logSlurmctld= etc/slurm.conf >examples/slurm.conf
-    sed -i '/logSlurmctld=/d; /^JobSubmitPlugins=/d' etc/slurm.conf
+    printf '#%s\n' {Pro,Epi}logSlurmctld=/run/sharp-lab/etc/sharp_hook >examples/slurm.conf
+    sed -i '/^JobSubmitPlugins=/d' etc/slurm.conf
     printf '#!/bin/sh\ncat /run/sharp-lab/examples/fabric.ibnetdiscover\n' >bin/ibnetdiscover
     cat >bin/systemctl <<'END'
 #!/bin/bash -e
@@ -71,25 +71,25 @@ job_sees() {
 @test "each step of the roll-out does what the page says, and so does its way back" {
     local step
     bare_cluster
-    for step in 1 2 3 4 5; do take_step $step; done
+    for step in 1 2 3; do take_step $step; done
     job_sees '[] 1' -N2 -p gpu
     in_lab sharp_cmd history --json | json_is 'any(.events[]; .event == "granted" and .observed)'
-    take_step 6
+    take_step 4
     job_sees '[] 1' -N2
-    take_step 7
+    job_sees '[granted] 1' -N2 -p gpu
+    take_step 5
     job_sees '[granted] 1' -N2
     job_sees '[] 1' -N1
-    take_step 8
-    job_sees '[] 0' -N1
-    take_step 9
+    take_step 6
     assert_contains "$(in_lab srun --sharp=wait -N2 sh -c 'scontrol show job $SLURM_JOB_ID')" Licenses=sharp
+    take_step 7
     if has_steering; then
-        take_step 10
+        take_step 8
         job_sees '[granted] 1' -N2
         in_lab sharp_cmd doctor
-        undo_step 10
+        undo_step 8
     fi
-    for step in 9 8 7 6 5 4 3 2 1; do undo_step $step; done
+    for step in 7 6 5 4 3 2 1; do undo_step $step; done
     job_sees '[] 1' -N2 -p gpu
     assert_equal "$(grep -hv '^#' etc/{slurm,plugstack}.conf | sed 's,/run/sharp-lab,,' | grep sharp)" ''
 }

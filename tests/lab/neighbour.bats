@@ -12,7 +12,7 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
     script one "echo one >>$BATS_TEST_TMPDIR/order"
     script two "echo two >>$BATS_TEST_TMPDIR/order
         SLURM_CONF=/run/sharp-lab/etc/slurm.conf $(command -v scontrol) update job=\$SLURM_JOB_ID admincomment='{\"vm\":\"nd96\"}'"
-    lab_up --site site_prolog="$BATS_TEST_TMPDIR/one" --site site_prolog="$BATS_TEST_TMPDIR/two"
+    lab_up --hooks --site site_prolog="$BATS_TEST_TMPDIR/one" --site site_prolog="$BATS_TEST_TMPDIR/two"
     id=$(start_job --sharp -N2)
     assert_equal "$(paste -sd' ' "$BATS_TEST_TMPDIR/order")" 'one two'
     job_field "$id" admin_comment | json_is '.vm == "nd96" and (.sharp | contains("granted type=sat"))'
@@ -23,17 +23,21 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
     assert_contains "$output" "site_prolog $BATS_TEST_TMPDIR/two cannot be run"
 }
 
-@test "the record can live in another field, and still serves in an outage" {
-    local id
-    lab_up --site record_field=comment
-    id=$(submit --sharp=required --comment=mine -N2 --wrap "echo started; until [ -e $PWD/go ]; do sleep 0.1; done; srun echo step")
-    wait_for 30 job_said "$id" started
-    assert_contains "$(job_field "$id" Comment)" 'mine sharp={granted'
-    assert_lacks "$(job_field "$id" admin_comment)" sharp
-    sharp_lab kill sharp_am
-    touch go
-    wait_for 30 job_is "$id" COMPLETED
-    job_said "$id" 'as recorded earlier'
+@test "a site_prolog or site_epilog that nothing will run fails doctor" {
+    script own true
+    lab_up --site site_epilog="$BATS_TEST_TMPDIR/own"
+    run -1 in_lab sharp_cmd doctor
+    assert_contains "$output" 'nothing runs site_epilog, since EpilogSlurmctld is not sharp_hook'
+}
+
+@test "the shortest jobs have their verdicts in sacct, whether they are granted or refused" {
+    lab_up --nodes 2 --accounting
+    in_lab sh -c 'for i in 1 2 3 4 5; do
+        srun --sharp -N2 true; salloc --sharp -N2 true; srun --sharp=required,rails=3 -N2 true
+    done; true'
+    count_is() { [[ $(in_lab sacct --allusers -XnP --format=AdminComment | grep -c "^sharp={$1") == "$2" ]]; }
+    wait_for 20 count_is granted 10
+    wait_for 20 count_is 'denied: too_few_hcas' 5
 }
 
 @test "an ordinary end is one event, a loss names its nodes, and the record stays true" {
@@ -50,7 +54,7 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
     wait_for 20 comment_has "$id" 'n3 is left in a group that has no tree'
     id=$(start_job --sharp -w 'n[5-6]')
     in_lab scontrol requeue "$id"
-    wait_for 20 comment_has "$id" 'pending: requeued, and its trees released'
+    wait_for 20 comment_has "$id" 'sharp={requeued, and its trees released'
 }
 
 @test "a configless node needs nothing but the plugin, also for sharp_cmd" {
@@ -71,14 +75,14 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
 }
 
 @test "a backup controller's hooks reach the daemon without its socket" {
-    lab_up --nodes 2 --backup
+    lab_up --nodes 2 --backup --hooks
     in_lab scontrol takeover
     wait_for 30 grep -q 'Running as primary controller' log/slurmctld2.log
     in_lab salloc --sharp=required -N2 srun sharp_hello
 }
 
 @test "a script that comes through slurmrestd asks with its #SBATCH line" {
-    local token route reply
+    local token route
     need_other_user
     lab_up --nodes 2 --restd --accounting --users 1
     token=$(as_user user1 scontrol token)
@@ -96,8 +100,8 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
     }
     rest "$route" -d "$(body required,llt)"
     wait_for 30 grep -qs 'verdict llt' state/home/user1/out
-    reply=$(rest "$route" -d "$(body requird)")
-    json_is '(.errors | length) > 0' <<<"$reply"
+    rest "$route" -d "$(body requird)"
+    wait_for 30 grep -qs 'unknown word "requird"' state/home/user1/out
 }
 
 @test "srun --async gets its verdict on the nodes" {
@@ -112,8 +116,6 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
 @test "a host that cannot authenticate says so, and not that sharp_am does not answer" {
     lab_up --plugin munge_socket=/nowhere
     run -0 in_lab srun --sharp -N2 true
-    assert_contains "$output" 'since this host cannot authenticate to sharp_am'
-    run -0 in_lab srun --sharp -N1 true
     assert_contains "$output" 'unavailable: unauthenticated: sharp_am at 127.0.0.1:6136: cannot authenticate'
 }
 
@@ -146,12 +148,10 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
     local id
     lab_up --set tenant_max_jobs=2
     id=$(start_job --sharp=hcas=mlx5_1 -w 'n[1-2]')
-    for watcher in alive dead; do
-        [[ $watcher == alive ]] || sharp_lab kill watch
+    for _ in 1 2; do
         sharp_lab kill sharp_am
         rm -r state/sharp_am
         sharp_lab start sharp_am
-        [[ $watcher == dead ]] || wait_for 10 is_granted "$id"
         run -1 in_lab srun --sharp=required -w 'n[1-2]' true
         assert_contains "$output" "n1 mlx5_1 serves job $id"
     done

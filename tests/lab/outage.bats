@@ -5,14 +5,13 @@ load ../helpers/lab
 
 SHOW='echo "$SHARP_GRANT [$NCCL_COLLNET_ENABLE] ${SHARP_GRANT_REASON%%:*}"'
 
-setup() { lab_up --site max_requeues=2 --site hold_in_outage=no --site silence_ms=500; }
+setup() { lab_up --site silence_ms=500; }
 teardown() { lab_down; }
-
 
 @test "dead: a preferred job runs without SHARP, a required one does not, and others notice nothing" {
     sharp_lab kill sharp_am
     run -0 --separate-stderr in_lab srun --sharp -N4 sh -c "$SHOW"
-    assert_equal "$(sort -u <<<"$output")" 'unavailable [] no_answer'
+    assert_equal "$(sort -u <<<"$output")" 'unavailable [0] no_answer'
     assert_equal "${#stderr_lines[@]}" 1
     assert_contains "$stderr" 'sharp: unavailable: no_answer: sharp_am at 127.0.0.1:6136: Connection refused'
     run -1 in_lab srun --sharp=required -N4 echo the task ran
@@ -26,7 +25,7 @@ teardown() { lab_down; }
     local id
     sharp_lab kill --signal STOP sharp_am
     run -0 --separate-stderr in_lab srun --sharp -N4 sh -c "$SHOW"
-    assert_equal "$(sort -u <<<"$output")" 'unavailable [] no_answer'
+    assert_equal "$(sort -u <<<"$output")" 'unavailable [0] no_answer'
     assert_contains "$stderr" 'silent for 500 ms'
     id=$(start_job --sharp -N2)
     job_said "$id" 'started unavailable'
@@ -79,31 +78,35 @@ teardown() { lab_down; }
     wait_for 10 pool_is_full
 }
 
-@test "a required batch job is requeued while it is down, and runs once it is back" {
-    local id
-    sharp_lab kill sharp_am
-    id=$(submit --sharp=required -N2 --wrap 'echo ran $SHARP_GRANT')
-    wait_for 20 comment_has "$id" 'requeued 1 of 2, unavailable: no_answer'
-    sharp_lab start sharp_am
-    release_requeued "$id"
-    wait_for 30 job_is "$id" COMPLETED
-    assert_equal "$(job_output "$id" | grep ^ran)" 'ran granted'
-}
-
-@test "but only so often: then it fails with the reason, as one that cannot be requeued does at once" {
-    local id once
+@test "a batch job that insists is deferred for as long as it is down, unless it must not be requeued" {
+    local id once restarts
     sharp_lab kill sharp_am
     once=$(submit --no-requeue --sharp=required -w 'n[3-4]' --wrap 'echo the script ran')
-    id=$(submit --sharp=wait -w 'n[1-2]' --wrap 'echo the script ran')
-    wait_for 20 comment_has "$id" 'requeued 1 of 2'
-    release_requeued "$id"
-    wait_for 20 comment_has "$id" 'requeued 2 of 2'
-    release_requeued "$id"
-    wait_for 30 job_is "$id" FAILED
-    wait_for 30 job_is "$once" FAILED
-    assert_equal "$(job_field "$id" RestartCnt) $(job_field "$once" RestartCnt)" '2 0'
-    assert_contains "$(job_output "$id")" 'sharp: unavailable: no_answer'
-    assert_lacks "$(job_output "$id")$(job_output "$once")" 'the script ran'
+    id=$(submit --sharp=required -w 'n[1-2]' --wrap 'echo ran $SHARP_GRANT')
+    # More often than MaxBatchRequeue's default, after which Slurm holds a job whose launch fails.
+    for restarts in 1 2 3 4 5 6; do
+        wait_for 20 has_restarts "$id" $restarts
+        ((restarts < 6)) || sharp_lab start sharp_am
+        release_requeued "$id"
+    done
+    wait_for 30 job_is "$id" COMPLETED
+    assert_contains "$(job_output "$id")" 'sharp: the job is requeued, and will try again'
+    assert_equal "$(job_output "$id" | grep ^ran)" 'ran granted'
+    job_is "$once" FAILED
+    assert_contains "$(job_output "$once")" 'cannot be requeued: it has --no-requeue'
+    assert_lacks "$(job_output "$once")" 'the script ran'
+}
+
+@test "an administrator's hold on a deferred job stays" {
+    local id
+    sharp_lab kill sharp_am
+    id=$(submit --sharp=required -N2 --wrap true)
+    wait_for 20 has_restarts "$id" 1
+    wait_for 20 job_is "$id" PENDING
+    in_lab scontrol hold "$id"
+    sharp_lab start sharp_am
+    in_lab sharp_slurm watch --once
+    assert_equal "$(job_field "$id" Reason) $(job_field "$id" PriorityLong)" 'JobHeldAdmin 0'
 }
 
 @test "a full disk refuses new grants clearly, and loses none" {

@@ -20,11 +20,14 @@ full_fetches() { in_lab sdiag | sed -nE 's/.*REQUEST_JOB_INFO +\(.*count:([0-9]+
     assert_contains "$(in_lab sharp_cmd why --job 1_3)" '1_3 '
 }
 
-@test "wait=SECONDS has its own patience" {
-    lab_up --set tenant_max_jobs=1 --site wait_timeout=600
-    start_job --sharp -w 'n[1-2]'
+@test "wait=SECONDS has its own patience, shorter or longer than the site's, and takes no licence" {
+    local id
+    lab_up --set tenant_max_jobs=1 --site wait_timeout=60 --slurm Licenses=sharp:1
+    start_job --sharp=wait -w 'n[1-2]'
     LAB_TIMEOUT=20 run -1 in_lab srun --sharp=wait=1 -w 'n[3-4]' true
     assert_contains "$output" 'denied: tenant_limit'
+    id=$(waits --sharp=wait=3600 -w 'n[3-4]')
+    in_lab sharp_cmd jobs --json | json_is '.waiting[0] | .until - .since | . >= 3599 and . <= 3601'
 }
 
 @test "the waiting are served by priority, show why they wait, and keep their order over a reconfigure" {
@@ -34,7 +37,7 @@ full_fetches() { in_lab sdiag | sed -nE 's/.*REQUEST_JOB_INFO +\(.*count:([0-9]+
     low=$(waits --sharp=wait --nice=100 -w 'n[3-4]' --priority=10)
     first=$(waits --sharp=wait -w 'n[5-6]' --priority=500)
     second=$(waits --sharp=wait -w 'n[7-8]' --priority=500)
-    comment_has "$first" 'waiting: tenant_limit: root holds 1 job (limit 1)'
+    wait_for 10 comment_has "$first" 'waiting: tenant_limit: root holds 1 job (limit 1)'
     comment_has "$first" "its holder is expected to end by $(job_field "$holder" EndTime | cut -c1-15)"
     assert_contains "$(in_lab sharp_cmd jobs)" "Job $first is waiting, in place 1: tenant_limit"
     assert_contains "$(in_lab sharp_cmd why --job "$low")" 'is waiting, in place 3'
@@ -63,18 +66,6 @@ full_fetches() { in_lab sdiag | sed -nE 's/.*REQUEST_JOB_INFO +\(.*count:([0-9]+
     is_waiting "$later"
 }
 
-@test "in an outage a batch job that insists is held, and released by itself" {
-    local id
-    lab_up
-    sharp_lab kill sharp_am
-    id=$(submit --sharp=required -N2 --wrap 'echo ran $SHARP_GRANT')
-    wait_for 30 comment_has "$id" 'held until sharp_am is back'
-    wait_for 30 job_is "$id" PENDING
-    assert_equal "$(job_field "$id" PriorityLong)" 0
-    sharp_lab start sharp_am
-    wait_for 40 job_said "$id" 'ran granted'
-}
-
 @test "preemption frees the limit and says so, and a suspended holder is named as such" {
     local victim
     lab_up --nodes 2 --set tenant_max_jobs=1 --slurm PreemptType=preempt/partition_prio --slurm PreemptMode=REQUEUE \
@@ -85,15 +76,14 @@ full_fetches() { in_lab sdiag | sed -nE 's/.*REQUEST_JOB_INFO +\(.*count:([0-9]+
     assert_contains "$output" 'a job in the way is suspended, and a suspended job keeps its trees'
     in_lab scontrol resume "$victim"
     in_lab srun --sharp=required -p urgent --exclusive -N2 true
-    assert_contains "$(in_lab sharp_cmd why --job "$victim")" 'the job was preempted'
-    wait_for 20 comment_has "$victim" 'pending: preempted, and its trees released'
+    wait_for 20 comment_has "$victim" 'sharp={preempted, and its trees released'
 }
 
 @test "the licence goes to a heterogeneous job's leader, and to jobs that wait by the site's word" {
     local id
     lab_up --slurm Licenses=sharp:5 --site required_waits=yes --site default_min_nodes=3 --site default_words=wait
     licences() { job_field "$(submit --hold "$@" --wrap true)" Licenses | sed 's/:1//; s/(null)//'; }
-    assert_equal "$(licences --sharp=required -N2),$(licences --sharp=wait=9 -N2),$(licences -N3),$(licences -N2),$(licences --sharp -N3)" \
+    assert_equal "$(licences --sharp=required -N2),$(licences --sharp=wait -N2),$(licences -N3),$(licences -N2),$(licences --sharp -N3)" \
         'sharp,sharp,sharp,,'
     id=$(submit --hold --sharp=wait -N2 : --sharp=wait -N2 --wrap true)
     assert_equal "$(in_lab scontrol show job "$id" | grep -c 'Licenses=sharp')" 1
@@ -107,7 +97,7 @@ full_fetches() { in_lab sdiag | sed -nE 's/.*REQUEST_JOB_INFO +\(.*count:([0-9]+
 
 @test "a contended refusal asks slurmctld about its holders, not for the whole queue" {
     local before
-    lab_up --set tenant_max_jobs=1 --site hold_in_outage=no
+    lab_up --set tenant_max_jobs=1
     start_job --sharp -w 'n[1-2]'
     before=$(full_fetches)
     for _ in 1 2 3 4 5; do

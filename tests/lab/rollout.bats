@@ -14,8 +14,8 @@ verdict_of() { in_lab srun "$@" sh -c 'echo "[$SHARP_GRANT]"' 2>/dev/null | sort
     local holder
     lab_up --set mode=observe --set tenant_max_jobs=1
     holder=$(start_job --sharp=required -w 'n[1-2]')
-    assert_equal "$(job_output "$holder")" 'started  '
-    run -0 in_lab srun --sharp=wait -w 'n[3-4]' sh -c "$VARIABLES"
+    assert_equal "$(job_output "$holder" | grep -v 'nothing was reserved')" 'started  '
+    run -0 in_lab srun --sharp -w 'n[3-4]' sh -c "$VARIABLES"
     assert_equal "$output" ''
     run -0 in_lab scontrol show job
     assert_lacks "$output" AdminComment=
@@ -47,7 +47,7 @@ verdict_of() { in_lab srun "$@" sh -c 'echo "[$SHARP_GRANT]"' 2>/dev/null | sort
     holder=$(start_job --sharp -w 'n[1-2]')
     in_lab sharp_cmd mode off
     run -0 in_lab srun --sharp=required -w 'n[1-2]' sh -c "$VARIABLES"
-    assert_equal "$output" ''
+    assert_equal "$output" 'sharp: nothing was reserved: the site does not enforce SHARP for this job'
     assert_equal "$(verdict_of --jobid="$holder" --overlap --sharp -N2)" '[granted]'
     assert_equal "$(in_lab sharp_cmd history --json | jq '.events | length')" 1
     in_lab scancel "$holder"
@@ -59,22 +59,15 @@ verdict_of() { in_lab srun "$@" sh -c 'echo "[$SHARP_GRANT]"' 2>/dev/null | sort
     lab_up --slurm "$GPU_PARTITION" --site default_partitions=gpu --site default_min_nodes=3
     assert_equal "$(verdict_of -p gpu -N3)" '[granted]'
     assert_equal "$(verdict_of -p gpu -N2)" '[]'
+    assert_equal "$(NCCL_COLLNET_ENABLE=0 verdict_of -p gpu -N3)" '[]'
     assert_equal "$(verdict_of -N3)" '[]'
     assert_equal "$(verdict_of -p gpu -N3 --sharp=off)" '[]'
     id=$(submit -p gpu -N3 --wrap 'echo script $SHARP_GRANT; srun -N2 -n2 sh -c "echo step \$SHARP_GRANT"')
     wait_for 20 job_is "$id" COMPLETED
     assert_equal "$(job_output "$id" | grep -v ^sharp: | paste -sd,)" 'script granted,step granted,step granted'
     sharp_lab kill sharp_am
-    run -0 in_lab srun -p gpu -N3 sh -c "$VARIABLES"
-    assert_equal "$output" ''
-}
-
-@test "a site turns SHARP off for jobs that did not ask, unless the user says otherwise" {
-    lab_up --site env_unasked=NCCL_COLLNET_ENABLE=0
-    local show='echo $NCCL_COLLNET_ENABLE'
-    assert_equal "$(in_lab srun sh -c "$show")" 0
-    assert_equal "$(in_lab env NCCL_COLLNET_ENABLE=1 srun sh -c "$show")" 1
-    assert_equal "$(in_lab sbatch -Q -W -o inner -N2 --wrap "srun --sharp sh -c '$show'" && tail -n 1 inner)" 1
+    run -0 in_lab srun -p gpu -N3 sh -c 'echo "[$SHARP_GRANT] $NCCL_COLLNET_ENABLE"'
+    assert_equal "$(sort -u <<<"$output")" '[] 0'
 }
 
 @test "plugstack.conf sets the QKey and the service record's source; a bad argument stops no job" {

@@ -22,7 +22,7 @@ sealed() { jq -cn --arg credential "$(as_nobody munge <<<"$1")" '{v: 1, munge: $
 
 @test "a user cannot reserve, release, shrink or change settings, whatever uid the message claims" {
     local op request
-    for op in reserve release drop_hosts held await_lookups set; do
+    for op in reserve release drop_hosts held await_lookups lookup_failed await_records set; do
         request="{\"v\":1,\"op\":\"$op\",\"cluster\":\"lab\",\"job\":\"$HOLDER\",\"uid\":0,\"user\":\"root\",
             \"stamp\":$(date +%s)000000,\"hosts\":\"n1\",\"setting\":\"mode\",\"value\":\"off\"}"
         request=$(jq -c . <<<"$request")
@@ -47,7 +47,7 @@ sealed() { jq -cn --arg credential "$(as_nobody munge <<<"$1")" '{v: 1, munge: $
 
 @test "a forged verdict in the environment is not believed" {
     local next=$(($(in_lab squeue -h -t all -o %i | sort -n | tail -n 1) + 1))
-    run -1 as_nobody env SLURM_SHARP_VERDICT="{\"job\":$next,\"step\":0,\"status\":\"granted\"}" \
+    run -1 as_nobody env SLURM_SHARP_VERDICTS="{\"$next\":{\"status\":\"granted\"}}" \
         srun -A poor --sharp=required -w 'n[2-3]' echo the task ran
     assert_contains "$output" 'hca_limit: n2 mlx5_0 serves another tenant'
 }
@@ -68,7 +68,7 @@ sealed() { jq -cn --arg credential "$(as_nobody munge <<<"$1")" '{v: 1, munge: $
     assert_equal "$output" '{"jobs":[],"other_tenants_jobs":1}'
     assert_lacks "$(as_nobody sharp_cmd tenants; as_nobody sharp_cmd history)" rich
     run -1 as_nobody sharp_cmd why 'n[1-2]' --json
-    assert_equal "$(jq -c '[.reason, .holders]' <<<"$output")" '["hca_limit",[]]'
+    assert_equal "$(jq -c '[.reason, .holder_jobs]' <<<"$output")" '["hca_limit",[]]'
     run -2 as_nobody sharp_cmd why 'n[1-2]' --tenant rich
 }
 

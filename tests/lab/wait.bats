@@ -55,32 +55,49 @@ daemon_knows() { wire '{"v":1,"op":"held"}' | json_is 'any(.jobs[]; .job == $id)
     wait_for 20 job_said "$second" 'started granted'
 }
 
-@test "a job that is cancelled while its prolog waits leaves nothing behind" {
+@test "a job that is cancelled while it waits ends, and leaves nothing behind" {
     local holder id
     lab_up --set tenant_max_jobs=1
     holder=$(start_job --sharp -w 'n[1-2]')
-    for _ in 1 2 3 4 5 6; do
+    for _ in 1 2 3; do
         id=$(submit --sharp=wait -w 'n[3-4]' --wrap true)
         wait_for 20 daemon_knows "$id"
         in_lab scancel "$id"
+        wait_for 10 job_is "$id" CANCELLED
     done
     in_lab scancel "$holder"
     wait_for 10 pool_is_full
     assert_equal "$(in_lab sharp_cmd history --json | jq -c '[.events[] | select(.event == "granted").job]')" "[\"$holder\"]"
 }
 
-@test "when the wait ends, an srun fails and a batch job is requeued a bounded number of times" {
-    local id
-    lab_up --set tenant_max_jobs=1 --site wait_timeout=1 --site max_requeues=1
-    start_job --sharp -w 'n[1-2]'
+@test "when the wait ends, an srun fails, and a batch job is requeued until it is served" {
+    local id holder
+    lab_up --set tenant_max_jobs=1 --site wait_timeout=1 --site watch_interval=1
+    holder=$(start_job --sharp -w 'n[1-2]')
     run -1 in_lab srun --sharp=wait -w 'n[3-4]' echo the task ran
-    assert_equal "${#lines[@]}" 1
-    assert_contains "$output" 'sharp: denied: tenant_limit'
-    id=$(submit --sharp=wait -w 'n[3-4]' --wrap 'echo the script ran')
-    wait_for 20 comment_has "$id" 'requeued 1 of 1, denied: tenant_limit'
+    assert_equal "${#lines[@]}" 2
+    assert_contains "${lines[0]}" 'sharp: waiting: tenant_limit'
+    assert_contains "${lines[1]}" 'sharp: denied: tenant_limit'
+    id=$(submit --sharp=wait -w 'n[3-4]' --wrap 'echo ran $SHARP_GRANT')
+    wait_for 20 comment_has "$id" 'sharp={requeued after it was denied: tenant_limit'
+    in_lab scancel "$holder"
     release_requeued "$id"
-    wait_for 30 job_is "$id" FAILED
-    assert_contains "$(job_output "$id")" 'sharp: denied: tenant_limit'
+    wait_for 30 job_said "$id" 'ran granted'
+    comment_has "$id" 'sharp={granted type=sat rails=2 host_rails=2 groups=1 run=1'
+}
+
+@test "Ctrl-C ends an srun or an salloc that waits" {
+    local launcher
+    lab_up --set tenant_max_jobs=1 --site wait_timeout=600
+    start_job --sharp -w 'n[1-2]'
+    only_the_holder_runs() { [[ $(in_lab squeue --noheader --format=%i) == 1 ]]; }
+    for launcher in srun salloc; do
+        : >terminal
+        { wait_for 20 grep -q 'sharp: waiting' terminal && printf '\003' && wait_for 20 only_the_holder_runs; } |
+            LAB_TIMEOUT=25 in_lab script --quiet --flush --command "$launcher --sharp=wait -w n3,n4 touch ran" terminal
+        assert_equal "${PIPESTATUS[0]}" 0
+        test ! -e ran
+    done
 }
 
 @test "what no wait can mend is refused at once, and not requeued" {

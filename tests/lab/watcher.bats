@@ -1,16 +1,16 @@
 #!/usr/bin/env bats
-# What lost epilogs leave behind. The lab has no EpilogSlurmctld, so every one is lost.
+# What lost epilogs leave behind.
 # sanitizers: yes
 # shellcheck disable=SC2016,SC2154
 load ../helpers/lab
 
-setup() { lab_up --slurm EpilogSlurmctld= --set reservation_max_jobs_per_hca=0 --set per_prio_default_quota=1; }
+setup() { lab_up --set reservation_max_jobs_per_hca=0 --set per_prio_default_quota=1; }
 teardown() { lab_down; }
 
 # A grant for a job that Slurm does not run, so that no node's epilog touches it either.
 ghost() {
-    in_lab env SLURM_CLUSTER_NAME="${2:-lab}" SLURM_JOB_ID="$1" SLURM_JOB_UID=0 SLURM_JOB_ACCOUNT=a \
-        'SLURM_JOB_NODELIST=n[1-2]' SPANK_SHARP="${3:-llt}" sharp_slurm prolog
+    wire "$(jq -cn --arg job "$1" --arg cluster "${2:-lab}" --arg words "${3:-llt}" '{v: 1, op: "reserve", $cluster, $job,
+        $words, stamp: (now * 1e6 | floor), uid: 0, user: "root", account: "a", hosts: "n[1-2]"}')" >/dev/null
 }
 
 logged() { grep -qF "$1" log/sharp_slurm.log; }
@@ -22,13 +22,39 @@ logged() { grep -qF "$1" log/sharp_slurm.log; }
     sharp_lab kill n2
     in_lab scancel "$id"
     wait_for 10 pool_is_full
-    assert_contains "$(in_lab sharp_cmd history)" 'Slurm no longer runs it'
+}
+
+@test "a job that ends slowly is no leak, and one that Slurm has forgotten is" {
+    local id
+    leaks() { wire '{"v":1,"op":"telemetry"}' | jq .history_reclaimed_leaks; }
+    id=$(start_job --sharp -w 'n[1-2]')
+    sharp_lab kill --signal STOP n1
+    sharp_lab kill --signal STOP n2
+    in_lab scancel "$id"
+    in_lab sharp_slurm watch --once
+    sharp_lab kill --signal CONT n1
+    sharp_lab kill --signal CONT n2
+    holders_are ''
+    assert_equal "$(leaks)" 0
+    ghost 9001
+    in_lab sharp_slurm watch --once
+    assert_equal "$(leaks)" 1
+}
+
+@test "a record is true after a requeue that happens while no watcher runs" {
+    local id
+    id=$(start_job --sharp -w 'n[1-2]')
+    sharp_lab kill watch
+    in_lab scontrol requeue "$id"
+    wait_for 20 job_is "$id" PENDING
+    sharp_lab start watch
+    wait_for 10 comment_has "$id" 'sharp={requeued, and its trees released}'
 }
 
 @test "all dead jobs go in one pass; live ones and another cluster's stay" {
     local live id
-    sharp_lab kill watch
     live=$(start_job --sharp=llt -w 'n[1-2]')
+    sharp_lab kill watch
     for id in $(seq 9001 9020); do ghost "$id"; done
     ghost 9001 elsewhere
     assert_equal "$(holders | wc -w)" 22
@@ -38,7 +64,11 @@ logged() { grep -qF "$1" log/sharp_slurm.log; }
 }
 
 @test "a job is never refused because of one that has ended" {
+    echo 'watch_interval 3600' >>etc/sharp_slurm.conf
     sharp_lab kill watch
+    sharp_lab start watch
+    in_lab srun --sharp=required -w 'n[3-4]' true
+    wait_for 10 pool_is_full
     ghost 9001 lab sat
     holders_are 9001
     in_lab srun --sharp=required,sat -w 'n[1-2]' true

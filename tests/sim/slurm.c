@@ -260,6 +260,7 @@ static void start_run(struct sim *sim, struct slurm_run *run, unsigned id, unsig
     run->hosts_now = run->hosts;
     run->words.need = sim_random(sim, 3) ? NEED_PREFERRED : NEED_WAIT;
     run->words.shape.type = (enum tree_type)sim_random(sim, 3);
+    run->words.type_named = true;
     run->words.shape.rails = sim_random(sim, 3);
     send_message(sim,
                  (struct message){RESERVE, *run, run->stamp, .provisional = sim_random(sim, 2)});
