@@ -27,6 +27,9 @@ bin_bench_scale_LDADD = $(FABRIC_LIBS) common/libwire.la -lpthread
 EXTRA_bin_bench_scale_DEPENDENCIES = bin/sharp_am bin/sharp_an bin/ufm_standin
 bin_fetch_storm_SOURCES = bench/fetch_storm.c $(BENCH_COMMON)
 bin_fetch_storm_LDADD = common/libclient.la common/libcommon.la -lpthread
+EXTRA_LTLIBRARIES = bench/empty_plugin.la
+bench_empty_plugin_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -rpath /nowhere
+CLEANFILES += $(EXTRA_LTLIBRARIES)
 EXTRA_DIST += bench/collectives bench/collectives.c bench/launch.sh bench/steering.sh
 
 .PHONY: bench
@@ -34,7 +37,8 @@ bench: $(BENCHMARKS)
 	@for program in $(BENCHMARKS); do ./$$program || exit; echo; done
 if HAVE_SLURM
 	@test -x "$(bindir)/sharp_lab" || { echo "The rest needs make install."; exit 1; }
-	@$(MAKE) -s bin/fetch_storm && PATH="$(bindir):$(sbindir):$$PATH" $(srcdir)/bench/launch.sh
+	@$(MAKE) -s bin/fetch_storm bench/empty_plugin.la
+	@PATH="$(bindir):$(sbindir):$$PATH" $(srcdir)/bench/launch.sh
 	@echo; PATH="$(bindir):$(sbindir):$$PATH" $(srcdir)/bench/steering.sh
 	@echo; if command -v mpicc >/dev/null; then $(srcdir)/bench/collectives "$(prefix)"; \
 	else echo "Collectives: skipped, their baseline needs Open MPI"; fi

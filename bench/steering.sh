@@ -1,10 +1,9 @@
 #!/usr/bin/env bash
-# bench/steering.sh [shares|launches|locks]...: what the scheduler plugin gains and costs, beside
+# bench/steering.sh [shares|locks]...: what the scheduler plugin gains and costs, beside
 # Slurm's stock plugin. `make bench` runs it, with the programs on PATH. The shares need the public
 # fabrics and traces in $SHARP_TEST_DATA.
 # shellcheck disable=SC2016
 set -euo pipefail
-ROUNDS=${ROUNDS:-60}
 work=$(mktemp -d "$PWD/bench-XXXXXX")
 trap 'for lab in "$work"/*/; do sharp_lab down --dir "$lab"; done; rm -rf "$work"' EXIT
 
@@ -28,40 +27,11 @@ shares() {
 }
 
 in_lab() { sharp_lab run --dir "$work/$1" -- "${@:2}"; }
-median() { sort -n "$work/$1" | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }'; }
 
 # compare TITLE MICROSECONDS BASELINE
 compare() {
     awk -v title="$1" -v ours="$2" -v base="$3" \
         'BEGIN { printf "%s: %.2f ms; baseline %.2f ms; %.2f times\n", title, ours / 1000, base / 1000, ours / base }'
-}
-
-# sample LAB NAME COMMAND
-sample() {
-    in_lab "$1" bash -ec 'started=${EPOCHREALTIME/[.,]/}
-        eval "$0" >/dev/null 2>&1
-        echo $((${EPOCHREALTIME/[.,]/} - started))
-        while [[ $(squeue -h) ]]; do sleep 0.02; done' "$3" >>"$work/$1.$2"
-}
-
-launches() {
-    local round lab option
-    sharp_lab up --dir "$work/steered" --set driver=advisory --steer
-    sharp_lab up --dir "$work/hooked" --set driver=advisory
-    sharp_lab up --dir "$work/bare" --no-hooks --slurm PlugStackConfig=/dev/null --slurm JobSubmitPlugins=
-    for ((round = 0; round < ROUNDS; round++)); do
-        for lab in $(shuf -e steered hooked bare); do
-            [[ $lab == bare ]] && option='' || option=--sharp=required
-            sample "$lab" srun "srun $option -N4 true"
-            # With hooks, an salloc can take three seconds.
-            [[ $lab == hooked && $round -ge 3 ]] || sample "$lab" salloc "salloc $option -N4 true"
-        done
-    done
-    for lab in steered hooked; do
-        compare "srun --sharp -N4 true, $lab, against a cluster without the suite" "$(median $lab.srun)" "$(median bare.srun)"
-        compare "salloc --sharp -N4 true, $lab, against the same" "$(median $lab.salloc)" "$(median bare.salloc)"
-    done
-    for lab in steered hooked bare; do sharp_lab down --dir "$work/$lab"; done
 }
 
 mean_call_us() { in_lab large sharp_cmd status --json | jq ".steering[0].plugin.$1 | .us / ([.calls, 1] | max)"; }
@@ -105,7 +75,7 @@ locks() {
     compare 'A backfill cycle with 50 waiting jobs of 128 nodes, against jobs that do not ask' "$(backfill_us --sharp=wait)" "$plain"
 }
 
-(($#)) || set -- shares launches locks
+(($#)) || set -- shares locks
 for part; do
     [[ $part == shares || -e $(dirname "$(command -v sharp_lab)")/../lib/slurm-sharp/steer/select_cons_tres.so ]] ||
         { echo "$part: skipped, the scheduler plugin is not built" && continue; }

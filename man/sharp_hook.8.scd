@@ -17,12 +17,12 @@ EpilogSlurmctld=@sbindir@/@PROGRAM_PREFIX@sharp_hook
 
 # DESCRIPTION
 
-sharp_hook runs *sharp_slurm*(8), and the site's own scripts: *site_prolog* and
-*site_epilog* in *sharp_slurm.conf*(5). Only those scripts, and a job's own
-*--sharp=required* or *wait*, can fail a job.
+sharp_hook is optional. It has a job's trees reserved when Slurm allocates its
+nodes, a moment before the job's first process would, and releases them at its end.
+It waits for no answer, and links no libslurm, so it outlasts an upgrade of Slurm.
 
-It links no libslurm. If sharp_slurm is missing, hangs, or was built for another
-Slurm release, sharp_hook logs that and the job goes on.
+It also runs the site's own scripts: *site_prolog* and *site_epilog* in
+*sharp_slurm.conf*(5). Only those can fail a job.
 
 Take its lines out of slurm.conf before you remove it: Slurm starts no job whose
 PrologSlurmctld is missing.

@@ -10,9 +10,10 @@ sharp_slurm - speak for Slurm to sharp_am
 
 # DESCRIPTION
 
-sharp_slurm reserves a job's trees when Slurm allocates its nodes, and releases
-them at its end; *sharp_hook*(8) runs it for both. Epilogs can be lost, so the unit
-*slurm-sharp-watch.service* runs the verb *watch* on the controller, as SlurmUser.
+The unit *slurm-sharp-watch.service* runs the verb *watch* on the controller, as
+SlurmUser. This watcher reserves trees for the jobs that ask, writes each verdict
+to the job's AdminComment, releases what lost epilogs leave behind, and tells
+*sharp_am*(8) of Slurm's accounts. Without it, jobs get no trees.
 
 It links libslurm, and works only with the Slurm release that *--version* names.
 

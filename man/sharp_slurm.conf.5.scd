@@ -11,8 +11,9 @@ _@confdir@/sharp_slurm.conf_
 # DESCRIPTION
 
 The file belongs on the controller and on every compute and login node, readable
-by all. Its lines are written as in *sharp_am.cfg*(5). A bad line is reported and
-skipped, so that it stops no job.
+by all. Its lines are written as in *sharp_am.cfg*(5). A bad or misspelt line
+fails *sharp_slurm settings* and *sharp_cmd doctor*, and is shown to each job that
+asks. It is skipped, so that it stops no job.
 
 *sharp_slurm settings* checks the file. There is one to start from in
 _@pkgdatadir@/slurm-conf/_. The plugin and the hooks read it for each job, and the

@@ -25,7 +25,7 @@ Nothing in it has been run on SHARP hardware.
 	The daemon, its settings, and its helper on the fabric.
 
 *sharp_hook*(8), *sharp_slurm*(8), *sharp_slurm.conf*(5)
-	Slurm's side: the controller's hooks, the watcher, and their settings.
+	Slurm's side: the optional hooks, the watcher, and their settings.
 
 sharp_steer.so
 	The optional scheduler plugin, with which Slurm chooses nodes that have

@@ -11,9 +11,11 @@ spank_sharp - the option --sharp of srun, sbatch and salloc
 # DESCRIPTION
 
 With this Slurm plugin a job asks for SHARP trees, one on each rail. It is told
-the outcome in one line on standard error, and in its environment. A job that
-does not ask gets nothing and sees no message, unless the site has set defaults
-in *sharp_slurm.conf*(5).
+the outcome in one line on standard error, and in its environment.
+
+A job of two nodes or more has also asked, as *preferred*, if its environment has
+*NCCL_COLLNET_ENABLE*=1 or *HCOLL_ENABLE_SHARP*, or if it matches the site's
+defaults in *sharp_slurm.conf*(5). Any other job gets nothing and sees no message.
 
 # WORDS
 
@@ -24,16 +26,18 @@ in *sharp_slurm.conf*(5).
 	Fail the job, with the reason, if it cannot be had.
 
 *wait*, *wait=SECONDS*
-	As *required*, but first wait for other jobs to make room. The site's
-	*wait_timeout* bounds the time that it waits with its nodes.
+	As *required*, but first wait for other jobs to make room. With SECONDS the
+	job fails after that long. Without, it waits on its nodes for the site's
+	*wait_timeout*, and a batch job is then requeued to try again.
 
 *off*
-	No SHARP, even if the request was inherited.
+	Switch SHARP off, whatever was inherited.
 
 *sat*, *llt*, *any*
 	Streaming trees; low-latency trees; or streaming, and failing that
 	low-latency. NCCL uses only streaming trees. The default is *sat*, unless
-	*default_type* in *sharp_am.cfg*(5) says otherwise.
+	*default_type* in *sharp_am.cfg*(5) says otherwise. *sat* switches SHARP on
+	for NCCL only, *llt* for MPI only, and *any* for both.
 
 *rails=N*, *hcas=NAME+NAME*
 	Any N rails, or these; the job gets all of them or none. The default is
@@ -52,8 +56,8 @@ in *sharp_slurm.conf*(5).
 # ENVIRONMENT
 
 *SLURM_SHARP*=WORD,... means the same as the option, and *SBATCH_NETWORK*=sharp
-the same as a bare *--sharp*. *SLURM_SHARP_UNSET*=NAME,... leaves those of the
-site's variables unset, for a program that chooses for itself. The plugin sets these:
+the same as a bare *--sharp*. *SLURM_SHARP_UNSET*=NAME,... leaves those
+switches unset, for a program that chooses for itself. The plugin sets these:
 
 *SHARP_GRANT*
 	granted, denied, or unavailable if *sharp_am*(8) did not answer.
@@ -68,7 +72,10 @@ site's variables unset, for a program that chooses for itself. The plugin sets t
 *SHARP_GRANT_GROUP*
 	This node's group, from 0. It is unset on a spare.
 
-*NCCL_IB_HCA*, *UCC_TL_SHARP_DEVICES*
+*NCCL_COLLNET_ENABLE*, *SHARP_COLL_ENABLE_SAT*, *HCOLL_ENABLE_SHARP*, *UCC_TL_SHARP_TUNE*
+	The libraries' switches: on for what was granted, and otherwise off.
+
+*NCCL_IB_HCA*, *UCC_TL_SHARP_DEVICES*, *HCOLL_MAIN_IB*
 	The granted ports, if the node has more rails than that.
 
 *SHARP_AM_ADDRESS*
@@ -81,9 +88,9 @@ site's variables unset, for a program that chooses for itself. The plugin sets t
 	Who is asked for the daemon's service record: 0 the subnet administrator,
 	1 sharp_am, 2 both in that order.
 
-The site adds others for each outcome, such as *NCCL_COLLNET_ENABLE*. A value that
-the user has set stands, unless its name begins with *SHARP_GRANT* or is in the
-site's *env_forced*.
+No value of the user's can switch SHARP on beyond the grant. One that would keep
+the job off its trees stands if the job is *preferred*, and is overruled if it
+insists. One line says so.
 
 # REASONS
 
@@ -112,7 +119,7 @@ site's *env_forced*.
 	The fabric's side failed to carry out the grant.
 
 *no_answer*
-	sharp_am did not answer.
+	sharp_am, the watcher or slurmctld did not answer.
 
 *sharp_cmd why --job* ID tells the story of a job, also after it has ended.
 

@@ -18,6 +18,8 @@ CLEANFILES += packaging/localstatedir.conf packaging/slurm-sharp-an.service
 
 sysusersdir = $(prefix)/lib/sysusers.d
 dist_sysusers_DATA = packaging/sysusers.d/slurm-sharp.conf
+tmpfilesdir = $(prefix)/lib/tmpfiles.d
+dist_tmpfiles_DATA = packaging/tmpfiles.d/slurm-sharp.conf
 udevexampledir = $(pkgdatadir)/slurm-conf
 dist_udevexample_DATA = packaging/70-slurm-sharp-umad.rules
 

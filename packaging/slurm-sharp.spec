@@ -18,7 +18,7 @@
 %endif
 
 Name:           slurm-sharp
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        SHARP trees as a Slurm resource: commands and hook
 License:        BSD-3-Clause
@@ -165,6 +165,7 @@ fi
 %{_bindir}/sharp_[!l]*
 %{_sbindir}/sharp_hook
 %{_unitdir}/slurm-sharp-watch.service
+%{_prefix}/lib/tmpfiles.d/slurm-sharp.conf
 %{_datadir}/bash-completion/completions/*
 %dir %{_libdir}/%{name}
 %dir %{steer_dir}

@@ -17,7 +17,7 @@ static const char *get_from_process(void *context, const char *name)
     return getenv(name);
 }
 
-static void set_in_process(void *context, const char *name, const char *value)
+void environment_set_in_process(void *context, const char *name, const char *value)
 {
     (void)context;
     if (value)
@@ -26,7 +26,8 @@ static void set_in_process(void *context, const char *name, const char *value)
         unsetenv(name);
 }
 
-const struct environment process_environment = {.get = get_from_process, .set = set_in_process};
+const struct environment process_environment = {.get = get_from_process,
+                                                .set = environment_set_in_process};
 
 const char *environment_get(const struct environment *environment, const char *name)
 {

@@ -23,6 +23,7 @@ struct environment {
 };
 
 extern const struct environment process_environment;
+void environment_set_in_process(void *context, const char *name, const char *value);
 
 const char *environment_get(const struct environment *environment, const char *name);
 /* An unset variable gives an empty text. */

@@ -112,8 +112,8 @@ bool controller_node_has_gpus(const char *node)
     return has_gpus;
 }
 
-#if SLURM_IS_AT_LEAST(26, 5)
 /* The partition's topology as scontrol prints it, or "" if ranks ignore it. NULL on failure. */
+#if SLURM_IS_AT_LEAST(26, 5)
 static char *print_topology(const char *partition, struct error *error)
 {
     slurm_conf_t *conf = NULL;
@@ -143,6 +143,9 @@ static char *print_topology(const char *partition, struct error *error)
         slurm_free_ctl_conf(conf);
     return text;
 }
+#else
+#define print_topology(partition, error) ((void)(partition), strdup(""))
+#endif
 
 struct ranked {
     int64_t unit;
@@ -197,15 +200,6 @@ int controller_sort_by_rank(const char *partition, struct strlist *nodes, struct
     free(topology);
     return result;
 }
-#else
-int controller_sort_by_rank(const char *partition, struct strlist *nodes, struct error *error)
-{
-    (void)partition;
-    (void)nodes;
-    (void)error;
-    return 0;
-}
-#endif
 
 /* slurmctld's accounts, and the places of our licence among its TRES. */
 struct accounting {

@@ -33,9 +33,10 @@ static int compare_ids(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+/* Sorts the jobs, for job_list_find. */
 static int keep(job_info_msg_t *message, struct job_list *list)
 {
-    if (message && message->record_count > 1)
+    if (message->record_count > 1)
         qsort(message->job_array, message->record_count, sizeof *message->job_array, compare_ids);
     list->message = message;
     return 0;
@@ -48,7 +49,7 @@ int controller_load_job(uint32_t id, struct job_list *list, struct error *error)
     job_list_free(list);
     if (slurm_load_job(&message, id, SHOW_ALL | SHOW_LOCAL | SHOW_DETAIL) == SLURM_SUCCESS)
         return keep(message, list);
-    return errno == ESLURM_INVALID_JOB_ID ? keep(NULL, list) : slurm_failure(error);
+    return errno == ESLURM_INVALID_JOB_ID ? 0 : slurm_failure(error);
 }
 
 int controller_load_all(bool with_gres, struct job_list *list, struct error *error)
@@ -149,8 +150,11 @@ static bool means_controller_is_away(int code)
 
 int controller_requeue(uint32_t id, struct error *error)
 {
-    /* slurmctld often shares its host with sharp_am, and so its outage. */
-    while (slurm_requeue(id, 0) != SLURM_SUCCESS) {
+    /*
+     * Without JOB_RUNNING, this would bring back a job that has just been cancelled. slurmctld
+     * often shares its host with sharp_am, and so its outage.
+     */
+    while (slurm_requeue(id, JOB_RUNNING) != SLURM_SUCCESS) {
         if (errno == ESLURM_DISABLED)
             return fail(error, "it has --no-requeue, or the site has JobRequeue=0");
         if (!means_controller_is_away(errno))

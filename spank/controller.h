@@ -25,7 +25,8 @@ int controller_find_job(uint32_t id, struct job_list *list, struct slurm_job *jo
                         struct error *error);
 
 int controller_set_comment(uint32_t id, char *comment, struct error *error);
-/* Slurm gives the job a later begin time. This waits for as long as slurmctld is away. */
+/* If the job still runs. Slurm gives it a later begin time. This waits for as long as slurmctld is
+ * away. */
 int controller_requeue(uint32_t id, struct error *error);
 /* As `scontrol show config` prints it. The caller frees it; NULL on failure. */
 char *controller_configuration(struct error *error);

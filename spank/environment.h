@@ -5,9 +5,6 @@
 #include "spank/ask.h"
 #include "spank/verdict.h"
 
-/* plugstack.conf's arguments, left by salloc for `sharp_cmd env`. */
-#define ENVIRONMENT_PLUGIN_ARGUMENTS "SLURM_SHARP_ARGUMENTS"
-
 /* Takes back what an earlier step or job was given, but no value that the user has changed since.
  */
 void environment_clear(const struct environment *environment);

@@ -65,22 +65,6 @@ static int run_scripts(const char *list, bool stops_at_failure)
     return result;
 }
 
-static int prolog(const struct site *site)
-{
-    int status = run_scripts(site->site_prolog, true);
-
-    /* Slurm lets a job go on if its prolog dies of a signal. */
-    if (status == 0 || (status > 0 && WIFSIGNALED(status)))
-        hook_prolog(site);
-    return hand_on(status);
-}
-
-static int epilog(const struct site *site)
-{
-    hook_epilog(site);
-    return hand_on(run_scripts(site->site_epilog, false));
-}
-
 int main(int argc, char **argv)
 {
     const char *context = getenv("SLURM_SCRIPT_CONTEXT");
@@ -103,7 +87,12 @@ int main(int argc, char **argv)
         log_error("%s", site.faults.items[0]);
     if (!conf && is_prolog && access(SITE_FILE_INSTALLED, F_OK) < 0)
         log_warning("there is no " SITE_FILE_INSTALLED ", so no site_prolog or site_epilog is run");
-    int status = is_prolog ? prolog(&site) : epilog(&site);
+    if (!is_prolog)
+        hook_epilog(&site);
+    int status = run_scripts(is_prolog ? site.site_prolog : site.site_epilog, is_prolog);
+    /* Slurm lets a job go on if its prolog dies of a signal. */
+    if (is_prolog && (status == 0 || (status > 0 && WIFSIGNALED(status))))
+        hook_prolog(&site);
     site_free(&site);
-    return status;
+    return hand_on(status);
 }

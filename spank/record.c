@@ -107,16 +107,15 @@ bool record_has_verdict(const char *comment)
            starts_with(part, "waiting: ");
 }
 
-char *record_requeue(const char *comment, bool was_preempted)
+char *record_requeue(const char *comment)
 {
     struct part part = find_part(comment);
     struct buffer text = {0};
 
-    buffer_printf(&text, "%s", was_preempted ? "preempted" : "requeued");
     if (starts_with(part, "granted "))
-        buffer_printf(&text, ", and its trees released");
+        buffer_printf(&text, "requeued, and its trees released");
     else if (part.start)
-        buffer_printf(&text, " after it was %.*s", (int)(part.length - strlen(OPENING "}")),
+        buffer_printf(&text, "requeued after it was %.*s", (int)(part.length - strlen(OPENING "}")),
                       part.start + strlen(OPENING));
     return replace_part(comment, &text);
 }

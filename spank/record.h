@@ -13,7 +13,7 @@
  */
 char *record_verdict(const char *comment, const struct verdict *verdict);
 /* For a job whose recorded run is over, and which will run again. */
-char *record_requeue(const char *comment, bool was_preempted);
+char *record_requeue(const char *comment);
 
 /* Whether the record is a run's verdict or wait, which a requeue would make untrue. */
 bool record_has_verdict(const char *comment);

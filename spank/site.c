@@ -144,7 +144,7 @@ struct client site_client(const struct site *site, const struct words *words)
     };
 }
 
-void site_check_scripts(const struct site *site, struct strlist *faults)
+void site_check_scripts(struct site *site)
 {
     const char *keys[] = {"site_prolog", "site_epilog"},
                *lists[] = {site->site_prolog, site->site_epilog};
@@ -160,7 +160,7 @@ void site_check_scripts(const struct site *site, struct strlist *faults)
                 continue;
             error_format(&fault, "%s %s cannot be run: %s", keys[i], scripts.items[j],
                          strerror(is_directory ? EISDIR : errno));
-            strlist_add(faults, fault.text);
+            strlist_add(&site->faults, fault.text);
         }
         strlist_free(&scripts);
     }

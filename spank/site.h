@@ -43,8 +43,8 @@ void site_free(struct site *site);
 /* Sends the log of a program on the controller to log_file or syslog, and prefers its address. */
 void site_use_on_controller(struct site *site);
 struct client site_client(const struct site *site, const struct words *words);
-/* Lists in `faults` the site's own scripts that cannot be run on this host. */
-void site_check_scripts(const struct site *site, struct strlist *faults);
+/* Adds a fault for each of the site's own scripts that cannot be run on this host. */
+void site_check_scripts(struct site *site);
 /* How long a job with these words waits on its nodes for trees that other jobs hold. */
 int64_t site_wait_ms(const struct site *site, const struct words *words);
 /* How long a reserve with these words may take. */

@@ -45,7 +45,7 @@ groups:
         expr: increase(sharp_am_reclaimed_leaks_total[1h]) > 5
         labels: {severity: warning}
         annotations:
-          summary: Ended jobs are often released by the watcher. Check EpilogSlurmctld.
+          summary: Ended jobs are often released by the watcher. Check that the nodes have the SPANK plugin.
       - alert: SharpKeyViolations
         expr: increase(sharp_am_key_violations_total[10m]) > 0
         labels: {severity: warning}

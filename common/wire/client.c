@@ -170,9 +170,11 @@ json_object *client_call(const struct client *client, json_object *request, int6
 
     if (!reply || reply_check(reply, &cause) == 0)
         return reply;
-    int problem = json_has_text(reply, "error", "unauthenticated") ? EACCES
-                  : json_has_text(reply, "error", "bad_request")   ? EINVAL
-                                                                   : 0;
+    int problem = 0;
+    if (json_has_text(reply, "error", "unauthenticated"))
+        problem = EACCES;
+    if (json_has_text(reply, "error", "bad_request") || json_has_text(reply, "error", "forbidden"))
+        problem = EINVAL;
     error_format(error, "sharp_am at %s: %s%s", client->address,
                  problem == EACCES ? "cannot authenticate: " : "", cause.text);
     json_object_put(reply);

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "spank/controller.h"
@@ -20,7 +21,6 @@ static struct {
     uint32_t component_count;
     struct buffer words;  /* for STEP_WORDS_VARIABLE */
     int64_t enclosing_id; /* of the job that salloc itself runs in, or 0 */
-    pid_t pid;
 } own_job;
 
 /* How Slurm had set the signals up before a wait. */
@@ -138,7 +138,7 @@ static void launch_salloc_command(void)
     };
     char words[WORDS_MAX_TEXT];
 
-    if (getppid() != own_job.pid || !admission.job || admission.job == own_job.enclosing_id)
+    if (!admission.job || admission.job == own_job.enclosing_id)
         return;
     /* salloc has left the last component's words here, and steps take them for the leader's. */
     if (own_job.leader.source == ASK_NONE)
@@ -158,7 +158,6 @@ void launch_expect(const struct site *site, const struct ask *ask, bool is_srun)
         own_job.site = site;
         own_job.leader = *ask;
         own_job.enclosing_id = environment_number(&process_environment, "SLURM_JOB_ID", 0);
-        own_job.pid = getpid();
         if (!is_srun)
             pthread_atfork(NULL, NULL, launch_salloc_command);
     }
@@ -192,6 +191,8 @@ bool launch_batch_script(const struct site *site, const struct environment *envi
     };
     struct error error;
 
+    /* proctrack/linuxproc signals no process that is named slurmstepd, as this one still is. */
+    prctl(PR_SET_NAME, "sharp_admit");
     /* Words that came with no plugin, as through slurmrestd, may have meant to insist. */
     if (ask_from_environment(&admission.ask, environment, &error) < 0) {
         slurm_spank_log("sharp: bad_request: %s; not running", error.text);

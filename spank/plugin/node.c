@@ -1,10 +1,7 @@
 /* A node's records of its jobs' grants, for outages: a file for each, which only root can read. */
-#include <dirent.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -13,9 +10,7 @@
 #include "spank/plugin/plugin.h"
 
 enum {
-    /* A file whose epilog was lost goes once no step has used it for this long. */
-    STALE_SECONDS = 60 * 24 * 3600,
-    CALL_TIMEOUT_MS = 2000,
+    CALL_TIMEOUT_MS = 2000
 };
 
 static bool locate(const struct site *site, const struct verdict_request *request,
@@ -66,21 +61,6 @@ bool node_read_record(const struct site *site, const struct verdict_request *req
     return found;
 }
 
-static void remove_stale_files(const char *path)
-{
-    DIR *directory = is_private(path) ? opendir(path) : NULL;
-    struct stat status;
-
-    if (!directory)
-        return;
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        if (strstr(entry->d_name, ".json") &&
-            fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            status.st_mtime < time(NULL) - STALE_SECONDS)
-            unlinkat(dirfd(directory), entry->d_name, 0);
-    closedir(directory);
-}
-
 /* This also runs on nodes that a job drops while it goes on, so only the last node's releases. */
 void node_end_job(const struct plugin_call *call)
 {
@@ -93,8 +73,6 @@ void node_end_job(const struct plugin_call *call)
     if (!site || !cluster || !request.host || spank_get_item(call->spank, S_JOB_ID, &request.job))
         return;
     bool had_record = locate(site, &request, path) && unlink(path) == 0;
-    if (had_record)
-        remove_stale_files(site->node_state_dir);
     struct ask ask = ask_of_hook(site);
     if (!had_record && !ask_wants_trees(&ask))
         return;

@@ -52,9 +52,5 @@ static const char *get_exported(void *context, const char *name)
     return is_exported ? getenv(name) : NULL;
 }
 
-static void set_exported(void *context, const char *name, const char *value)
-{
-    process_environment.set(context, name, value);
-}
-
-const struct environment exported_environment = {.get = get_exported, .set = set_exported};
+const struct environment exported_environment = {.get = get_exported,
+                                                 .set = environment_set_in_process};

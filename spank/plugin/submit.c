@@ -173,21 +173,9 @@ static int put_into_network(const char *words, struct error *error)
     return 0;
 }
 
-static void pass_arguments_to_shell(const struct plugin_call *call)
-{
-    struct buffer list = {0};
-
-    for (int i = 0; i < call->argument_count; i++)
-        buffer_printf(&list, "%s%s", i ? " " : "", call->arguments[i]);
-    if (list.length && !list.failed)
-        setenv(ENVIRONMENT_PLUGIN_ARGUMENTS, buffer_text(&list), 1);
-    buffer_free(&list);
-}
-
 static int submit_job(const struct plugin_call *call, const struct site *site, struct ask *ask,
                       struct error *error)
 {
-    bool is_srun = spank_context() == S_CTX_LOCAL;
     char text[WORDS_MAX_TEXT];
     const char *words = NULL;
 
@@ -202,9 +190,7 @@ static int submit_job(const struct plugin_call *call, const struct site *site, s
     for (const char *const *name = ask_library_switches; *name; name++)
         set_job_control(call->spank, *name, environment_get(&exported_environment, *name));
     offer_licenses(call->spank, site, *ask);
-    if (words && !is_srun)
-        pass_arguments_to_shell(call);
-    launch_expect(site, ask, is_srun);
+    launch_expect(site, ask, spank_context() == S_CTX_LOCAL);
     return 0;
 }
 

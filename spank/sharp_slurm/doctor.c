@@ -1,9 +1,7 @@
 /* Slurm's side of `sharp_cmd doctor`. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,22 +45,27 @@ static bool names_steering(const char *configuration)
     return strstr(value_of(configuration, "PluginDir", "", value), PACKAGE_NAME "/steer") != NULL;
 }
 
+static bool names_hook(const char *configuration, const char *key, char path[PATH_MAX])
+{
+    return strstr(basename(value_of(configuration, key, "sharp_", path)), "sharp_hook") != NULL;
+}
+
 /* The hooks are optional, but only sharp_hook runs the site's scripts of sharp_slurm.conf. */
 static void check_hook(const char *configuration, const char *key, const char *setting,
                        const char *scripts)
 {
     char path[PATH_MAX];
-    const char *program = basename(value_of(configuration, key, "sharp_", path));
+    bool is_ours = names_hook(configuration, key, path);
 
-    if (strstr(program, "sharp_hook") && access(path, X_OK) < 0)
+    if (is_ours && access(path, X_OK) < 0)
         finding_fault(findings, "hooks", "install it there, or correct slurm.conf",
                       "%s=%s cannot be run: %s", key, path, strerror(errno));
-    else if (strstr(program, "sharp_hook"))
+    else if (is_ours)
         finding_ok(findings, "hooks", "%s=%s", key, path);
     else if (scripts)
         finding_fault(findings, "hooks", "name your script in slurm.conf again, or name sharp_hook",
                       "nothing runs %s, since %s is not sharp_hook", setting, key);
-    else if (strstr(program, "sharp_slurm"))
+    else if (strstr(basename(path), "sharp_slurm"))
         finding_warning(
             findings, "hooks", "name sharp_hook instead",
             "%s is sharp_slurm, which fails every job if it cannot load after an upgrade of Slurm",
@@ -115,24 +118,22 @@ static void check_address(const struct site *site)
     json_object_put(reply);
 }
 
+/* Finds the mark that the plugin carries, since loading one of another release could crash. */
 static int read_release(const char *path, char *release, size_t size, struct error *error)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
+    FILE *file = fopen(path, "re");
+    char *text = NULL;
+    const char *mark = NULL;
+    size_t capacity;
 
-    if (fd < 0)
+    if (!file)
         return fail(error, "%s", strerror(errno));
-    size_t length = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
-    char *bytes = mmap(NULL, length, PROT_READ, MAP_PRIVATE, fd, 0);
-    close(fd);
-    if (bytes == MAP_FAILED)
-        return fail(error, "it is not slurm-sharp's plugin");
-    const char *mark = memmem(bytes, length, PLUGIN_MARK, strlen(PLUGIN_MARK));
-    if (mark) {
-        mark += strlen(PLUGIN_MARK);
-        snprintf(release, size, "%.*s", (int)strnlen(mark, (size_t)(bytes + length - mark)), mark);
-    }
-    munmap(bytes, length);
+    while (!mark && getdelim(&text, &capacity, '\0', file) > 0)
+        mark = strstr(text, PLUGIN_MARK);
+    if (mark)
+        snprintf(release, size, "%s", mark + strlen(PLUGIN_MARK));
+    free(text);
+    fclose(file);
     return mark ? 0 : fail(error, "it is not slurm-sharp's plugin");
 }
 
@@ -221,13 +222,6 @@ static void check_step(void)
                         "SHARP_GRANT is not set");
 }
 
-static bool names_hook(const char *configuration, const char *key)
-{
-    char path[PATH_MAX];
-
-    return strstr(basename(value_of(configuration, key, "sharp_", path)), "sharp_hook") != NULL;
-}
-
 /* A licence that slurmdbd keeps shows in slurm.conf only as a TRES. */
 static bool has_licence(const char *configuration)
 {
@@ -248,8 +242,8 @@ static json_object *stages_json(const char *configuration)
     char value[PATH_MAX];
 
     json_put_bool(stages, "hooks",
-                  names_hook(configuration, "PrologSlurmctld") &&
-                      names_hook(configuration, "EpilogSlurmctld"));
+                  names_hook(configuration, "PrologSlurmctld", value) &&
+                      names_hook(configuration, "EpilogSlurmctld", value));
     json_put_bool(stages, "licence",
                   has_licence(configuration) &&
                       strstr(value_of(configuration, "JobSubmitPlugins", "", value), "lua"));
@@ -302,18 +296,10 @@ static void check_readable(void)
 
 int run_doctor(const struct site *site)
 {
-    struct strlist faults = {0};
     json_object *report = json_object_new_object();
 
     findings = json_object_new_array();
     report_faults(site);
-    if (!getenv("SLURM_STEP_ID"))
-        site_check_scripts(site, &faults);
-    for (size_t i = 0; i < faults.count; i++)
-        finding_fault(findings, "hooks",
-                      "install it on the controller, or correct sharp_slurm.conf", "%s",
-                      faults.items[i]);
-    strlist_free(&faults);
     check_readable();
     controller_connect(site->slurm_conf);
     check_with_slurmctld(report, site);

@@ -5,7 +5,6 @@
 
 #include "common/log.h"
 #include "common/strlist.h"
-#include "spank/environment.h"
 #include "spank/hooks.h"
 #include "spank/sharp_slurm/verbs.h"
 
@@ -65,10 +64,11 @@ static int run(const struct command *command, struct site *site)
 {
     const char *verb = command->verb;
 
+    /* The site's scripts need be only on the controller. */
+    if (comma_list_contains("doctor,settings", verb) && !getenv("SLURM_STEP_ID"))
+        site_check_scripts(site);
     if (!strcmp(verb, "doctor"))
         return run_doctor(site);
-    if (!strcmp(verb, "settings"))
-        site_check_scripts(site, &site->faults);
     if (comma_list_contains("prolog,epilog,watch", verb))
         site_use_on_controller(site);
     for (size_t i = 0; i < site->faults.count; i++)
@@ -92,7 +92,6 @@ static int run(const struct command *command, struct site *site)
 
 int main(int argc, char **argv)
 {
-    const char *from_plugin = getenv(ENVIRONMENT_PLUGIN_ARGUMENTS);
     struct strlist arguments = {0};
     struct command command = {0};
     struct site site;
@@ -108,9 +107,9 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     const char *conf = command.conf ? command.conf : site_locate(argv[0], path);
-    if (from_plugin && !strcmp(command.verb, "env"))
-        strlist_split(&arguments, from_plugin, " ");
-    else if (!conf && access(SITE_FILE_INSTALLED, F_OK) < 0)
+    /* A job's variables must be the plugin's, and a configless node has no other settings. */
+    if ((!command.conf && !strcmp(command.verb, "env")) ||
+        (!conf && access(SITE_FILE_INSTALLED, F_OK) < 0))
         site_plugin_arguments(&arguments);
     int status = EXIT_FAILURE;
     if (site_load(&site, conf, (int)arguments.count, arguments.items) == 0)

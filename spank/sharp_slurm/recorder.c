@@ -72,7 +72,7 @@ static char *revise(const struct slurm_job *job, json_object *held)
         comment = record_verdict(job->comment, &verdict);
     } else if (record_has_verdict(job->comment) &&
                (job->is_pending || (recorded && recorded->restart < job->restart))) {
-        comment = record_requeue(job->comment, job->was_preempted);
+        comment = record_requeue(job->comment);
     }
     if (comment && strcmp(comment, job->comment))
         return comment;

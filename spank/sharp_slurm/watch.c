@@ -131,37 +131,33 @@ static void start_lookup(json_object *item)
     free(lookup);
 }
 
-/* Makes this long call for ever, and hands each item of the reply's member `key` to `serve`. */
-static void follow(const char *op, const char *key, void (*serve)(json_object *item))
+/* A long call that brings work: each item of the reply's member `key` goes to `serve`. */
+static struct feed {
+    const char *op, *key;
+    void (*serve)(json_object *item);
+} lookups = {"await_lookups", "lookups", start_lookup},
+  verdicts = {"await_records", "records", recorder_write};
+
+static void *follow(void *argument)
 {
+    const struct feed *feed = argument;
     struct client client = site_client(watcher.site, NULL);
 
     for (;;) {
-        json_object *request = request_new(op);
+        json_object *request = request_new(feed->op);
         json_put_text(request, "cluster", watcher.cluster);
         json_put_int(request, "wait_ms", LONG_CALL_MS);
         json_object *reply = client_call(&client, request, 2 * (int64_t)LONG_CALL_MS, NULL);
-        json_object *items = json_get(reply, key, json_type_array);
+        json_object *items = json_get(reply, feed->key, json_type_array);
         for (size_t i = 0; i < json_length(items); i++)
-            serve(json_object_array_get_idx(items, i));
+            feed->serve(json_object_array_get_idx(items, i));
         if (!reply) {
             watcher.daemon_was_away = true;
             clock_sleep_ms(RETRY_MS);
         }
         json_object_put(reply);
     }
-}
-
-static void *follow_lookups(void *unused)
-{
-    follow("await_lookups", "lookups", start_lookup);
-    return unused;
-}
-
-static void *follow_verdicts(void *unused)
-{
-    follow("await_records", "records", recorder_write);
-    return unused;
+    return NULL;
 }
 
 static void note_trouble(const struct error *trouble)
@@ -322,8 +318,8 @@ int run_watch(const struct site *site, bool once)
         send_accounts_if_changed();
         return EXIT_SUCCESS;
     }
-    if (!start_thread(follow_lookups, NULL) ||
-        (site->admin_comment && !start_thread(follow_verdicts, NULL))) {
+    if (!start_thread(follow, &lookups) ||
+        (site->admin_comment && !start_thread(follow, &verdicts))) {
         log_error("cannot start its threads");
         _exit(EXIT_FAILURE);
     }

@@ -93,7 +93,7 @@ set_up_cluster() {
     inside chmod +x /srv/epilog
     append /etc/slurm-sharp/sharp_slurm.conf <<<'site_epilog /srv/epilog'
     inside cat "$EXAMPLES/plugstack.conf" | append /etc/slurm/plugstack.conf
-    inside grep logSlurmctld= "$EXAMPLES/slurm.conf" | append /etc/slurm/slurm.conf
+    inside sed -n 's/^#*\(.*logSlurmctld=\)/\1/p' "$EXAMPLES/slurm.conf" | append /etc/slurm/slurm.conf
     inside systemctl enable --quiet --now "${UNITS[@]}"
     inside sharp_cmd status # with no wait, since ready means serving
     inside systemctl restart slurmctld

@@ -33,6 +33,9 @@ is_steering() { [[ $(inside sharp_cmd status --json) == *'"current":true'* ]]; }
     check_upgrade install_from 2
     [[ $(inside sharp_cmd --version) != "$before" ]]
     check_job
+    run -1 inside sharp_cmd doctor
+    assert_contains "$output" hold_in_outage
+    inside sed -i -E '/^(default_type|hold_in_outage)/d' /etc/slurm-sharp/sharp_slurm.conf
     inside sharp_cmd doctor
 }
 

@@ -85,7 +85,7 @@ void fuzz_comment(const char *bytes, size_t count)
     verdict_from_json(reply, &read);
     json_object_put(reply);
     free(record_verdict("", &read));
-    free(record_requeue(bytes, false));
+    free(record_requeue(bytes));
     record_read_grant(bytes, 0, &read);
 
     char *first = record_verdict(bytes, &denied);

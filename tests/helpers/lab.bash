@@ -85,9 +85,11 @@ end_all_jobs() {
     wait_for 15 pool_is_full
 }
 
-# One line to the daemon's Unix socket, and its reply without heartbeats.
+# One line to the daemon's Unix socket, and its reply without heartbeats. The connection stays open
+# until then, since a reserve is undone if its caller leaves.
 wire() {
-    in_lab socat -t 20 - UNIX-CONNECT:/run/sharp-lab/sharp_am.sock <<<"$1" | grep -v '"working"'
+    in_lab env REQUEST="$1" socat UNIX-CONNECT:/run/sharp-lab/sharp_am.sock \
+        SYSTEM:'printenv REQUEST; grep -m1 -v working >&2' 2>&1
 }
 
 # shellcheck disable=SC2016

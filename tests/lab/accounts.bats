@@ -34,7 +34,8 @@ hold_as() {
     sharp_lab kill watch
     sharp_lab kill sharp_am
     sharp_lab start sharp_am
-    assert_contains "$(verdict_of user2 -A chem)" 'switched off for science'
+    assert_contains "$(wire '{"v":1,"op":"reserve","cluster":"lab","job":"9001","stamp":1,"uid":0,"user":"user2","account":"chem","hosts":"n[7-8]"}')" \
+        'switched off for science'
     sharp_lab start watch
     in_lab sharp_cmd tenants science --entitled yes
     in_lab sharp_cmd mode enforce --accounts ''

@@ -131,9 +131,10 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
     id=$(as_user user1 sbatch --parsable -o /dev/null --sharp -N2 --wrap 'exec sleep 600')
     wait_for 20 is_granted "$id"
     in_lab timeout 50 socat -v TCP-LISTEN:7000,bind=127.0.0.1,fork TCP:127.0.0.1:6136 2>wire.log 3>&- &
+    echo 'am_address 127.0.0.1:7000' >relay.conf
     variables() {
         as_user "$1" env SLURM_JOB_ID="$id" SLURM_CLUSTER_NAME=lab SLURM_SHARP=preferred \
-            SLURM_SHARP_ARGUMENTS=am_address=127.0.0.1:7000 sharp_slurm env --json
+            sharp_slurm env --conf /run/sharp-lab/relay.conf --json
     }
     has_key() { key=$(variables user1 | jq -er .SHARP_GRANT_KEY); }
     wait_for 10 has_key

@@ -66,7 +66,7 @@ full_fetches() { in_lab sdiag | sed -nE 's/.*REQUEST_JOB_INFO +\(.*count:([0-9]+
     is_waiting "$later"
 }
 
-@test "preemption frees the limit and says so, and a suspended holder is named as such" {
+@test "preemption frees the limit, and a suspended holder is named as such" {
     local victim
     lab_up --nodes 2 --set tenant_max_jobs=1 --slurm PreemptType=preempt/partition_prio --slurm PreemptMode=REQUEUE \
         --slurm 'PartitionName=urgent Nodes=ALL PriorityTier=9'
@@ -76,7 +76,7 @@ full_fetches() { in_lab sdiag | sed -nE 's/.*REQUEST_JOB_INFO +\(.*count:([0-9]+
     assert_contains "$output" 'a job in the way is suspended, and a suspended job keeps its trees'
     in_lab scontrol resume "$victim"
     in_lab srun --sharp=required -p urgent --exclusive -N2 true
-    wait_for 20 comment_has "$victim" 'sharp={preempted, and its trees released'
+    wait_for 20 comment_has "$victim" 'sharp={requeued, and its trees released'
 }
 
 @test "the licence goes to a heterogeneous job's leader, and to jobs that wait by the site's word" {

@@ -59,12 +59,18 @@ daemon_knows() { wire '{"v":1,"op":"held"}' | json_is 'any(.jobs[]; .job == $id)
     local holder id
     lab_up --set tenant_max_jobs=1
     holder=$(start_job --sharp -w 'n[1-2]')
-    for _ in 1 2 3; do
+    for _ in 1 2; do
         id=$(submit --sharp=wait -w 'n[3-4]' --wrap true)
         wait_for 20 daemon_knows "$id"
         in_lab scancel "$id"
         wait_for 10 job_is "$id" CANCELLED
     done
+    # With no watcher to end its wait, only Slurm's signal can.
+    id=$(submit --sharp=wait -w 'n[3-4]' --wrap true)
+    wait_for 20 daemon_knows "$id"
+    sharp_lab kill watch
+    in_lab scancel "$id"
+    wait_for 10 job_is "$id" CANCELLED
     in_lab scancel "$holder"
     wait_for 10 pool_is_full
     assert_equal "$(in_lab sharp_cmd history --json | jq -c '[.events[] | select(.event == "granted").job]')" "[\"$holder\"]"

@@ -45,7 +45,7 @@ TEST(an_accounts_name_cannot_pass_for_a_grant_even_after_a_requeue)
                                     .reason = "tenant_limit",
                                     .message = "x} sharp={granted type=sat rails=8 run=0 id=1}"};
     char *refusal = record_verdict("", &forging);
-    char *requeued = record_requeue(refusal, false);
+    char *requeued = record_requeue(refusal);
     struct verdict read;
 
     assert_false(record_read_grant(refusal, 0, &read));
