@@ -48,6 +48,9 @@ common_libcms_la_SOURCES = common/wire/cms.c common/wire/cms.h
 common_libcms_la_LIBADD = $(CRYPTO_LIBS)
 
 noinst_LTLIBRARIES += common/libproof.la
-common_libproof_la_SOURCES = common/base64.c common/base64.h \
-	 common/wire/proof.c common/wire/proof.h
+common_libproof_la_SOURCES = common/wire/proof.c common/wire/proof.h
 common_libproof_la_LIBADD = $(CRYPTO_LIBS)
+
+noinst_LTLIBRARIES += common/libbase64.la
+common_libbase64_la_SOURCES = common/base64.c common/base64.h
+common_libbase64_la_LIBADD = -lresolv

@@ -1,34 +1,36 @@
+/* By the C library's resolver, so that the scheduler plugin need not load libcrypto. */
 #include "common/base64.h"
 
-#include <openssl/evp.h>
+#include <resolv.h>
 #include <stdlib.h>
 #include <string.h>
 
 json_object *json_new_base64(const void *bytes, size_t count)
 {
-    unsigned char *text = count > INT32_MAX / 2 ? NULL : malloc(count / 3 * 4 + 5);
-    json_object *json =
-        text ? json_object_new_string_len((char *)text, EVP_EncodeBlock(text, bytes, (int)count))
-             : NULL;
+    size_t size = count / 3 * 4 + 5;
+    char *text = size > INT32_MAX ? NULL : malloc(size);
 
+    if (!text)
+        return NULL;
+    json_object *json = json_object_new_string_len(text, b64_ntop(bytes, count, text, size));
     free(text);
     return json;
 }
 
 char *base64_decode(const char *text, size_t *count)
 {
-    size_t length = strlen(text);
-    unsigned char *bytes = length > INT32_MAX ? NULL : malloc(length + 1);
-    int decoded = bytes ? EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)length) : -1;
+    size_t size = strlen(text) + 1;
+    unsigned char *bytes = size > INT32_MAX ? NULL : malloc(size);
 
-    /* OpenSSL counts the padding as bytes. */
-    for (size_t i = 1; i <= 2 && i <= length && text[length - i] == '='; i++)
-        decoded--;
-    *count = decoded < 0 ? 0 : (size_t)decoded;
+    *count = 0;
+    if (!bytes)
+        return NULL;
+    int decoded = b64_pton(text, bytes, size);
     if (decoded < 0) {
         free(bytes);
         return NULL;
     }
     bytes[decoded] = '\0';
+    *count = (size_t)decoded;
     return (char *)bytes;
 }

@@ -5,4 +5,4 @@ am_policy_libpolicy_la_SOURCES = \
 	am/policy/policy.c am/policy/policy.h am/policy/quota.c am/policy/quota.h \
 	am/policy/reservations.c am/policy/reservations.h am/policy/snapshot.c \
 	am/policy/snapshot.h am/policy/tenancy.c am/policy/tenancy.h
-POLICY_LIBS = am/policy/libpolicy.la common/libproof.la $(ALLOC_LIBS)
+POLICY_LIBS = am/policy/libpolicy.la common/libbase64.la $(ALLOC_LIBS)
