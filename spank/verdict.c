@@ -127,8 +127,8 @@ static void set_failure(struct verdict *verdict, int problem, const struct error
 }
 
 /* Returns whether it is worth trying again. */
-static bool call_once(const struct client *client, json_object *request, struct verdict *verdict,
-                      struct strlist *holders)
+static bool call_daemon(const struct client *client, json_object *request, struct verdict *verdict,
+                        struct strlist *holders)
 {
     int64_t timeout_ms = json_get_int(request, "timeout_ms", 0) + GRACE_MS;
     struct error error;
@@ -163,7 +163,7 @@ void verdict_call(const struct client *client, json_object *request, int64_t pat
 {
     int64_t deadline = 0;
 
-    while (call_once(client, request, verdict, holders)) {
+    while (call_daemon(client, request, verdict, holders)) {
         /* Patience counts from the first failure, which may come at the end of a long wait. */
         if (!deadline)
             deadline = clock_steady_ms() + patience_ms;
