@@ -38,11 +38,13 @@ FILL_IN = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed \
 	$< >$@
 
 include common/Makefile.inc
-include am/fabric/Makefile.inc
-include am/alloc/Makefile.inc
+include model/fabric/Makefile.inc
+include model/alloc/Makefile.inc
+include model/policy/Makefile.inc
 include am/Makefile.inc
+include pages/Makefile.inc
 include cmd/Makefile.inc
-include an/Makefile.inc
+include soft/Makefile.inc
 include libsharp/Makefile.inc
 include common/rdma/Makefile.inc
 include spank/Makefile.inc

@@ -12,7 +12,6 @@ bin_sharp_am_SOURCES = \
 bin_sharp_am_LDADD = am/report/libreport.la am/store/libstore.la $(CORE_LIBS) pages/libpages.la \
 	common/libcms.la common/libclient.la common/libproof.la $(EVENT_LIBS) -lpthread
 
-include am/policy/Makefile.inc
 include am/core/Makefile.inc
 include am/store/Makefile.inc
 include am/driver/soft/Makefile.inc
@@ -21,4 +20,3 @@ include am/live/Makefile.inc
 include am/report/Makefile.inc
 include am/server/Makefile.inc
 include am/rest/Makefile.inc
-include am/telemetry/Makefile.inc

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "am/fabric/fabric.h"
 #include "bench/bench.h"
 #include "bench/daemon_process.h"
 #include "common/number.h"
+#include "model/fabric/fabric.h"
 
 enum {
     CLIENTS = 64,

@@ -8,10 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "am/fabric/generate.h"
 #include "bench/bench.h"
 #include "common/clock.h"
 #include "common/whole_file.h"
+#include "model/fabric/generate.h"
 
 enum {
     TIMEOUT_MS = 30000,

@@ -1,8 +1,8 @@
 /* How many scattered jobs get their trees, beside first fit and a bound. */
 #include <stdio.h>
 
-#include "am/fabric/generate.h"
 #include "bench/first_fit.h"
+#include "model/fabric/generate.h"
 
 static const struct {
     const char *name;

@@ -1,8 +1,8 @@
 /* How long a request takes, beside a plain search. */
 #include <stdio.h>
 
-#include "am/fabric/generate.h"
 #include "bench/first_fit.h"
+#include "model/fabric/generate.h"
 
 static void print_row(const char *name, const struct workload *workload, struct result result,
                       struct result baseline)

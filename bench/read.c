@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "am/fabric/generate.h"
 #include "bench/bench.h"
+#include "model/fabric/generate.h"
 
 enum {
     REPEATS = 9

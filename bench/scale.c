@@ -11,11 +11,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "am/fabric/fabric.h"
 #include "bench/bench.h"
 #include "bench/daemon_process.h"
 #include "common/clock.h"
 #include "common/whole_file.h"
+#include "model/fabric/fabric.h"
 
 enum {
     HOSTS = 16384,

@@ -1,5 +1,5 @@
 #include "bench/workload.h"
-#include "am/policy/policy.h"
+#include "model/policy/policy.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 #ifndef BENCH_WORKLOAD_H
 #define BENCH_WORKLOAD_H
 
-#include "am/alloc/allocator.h"
 #include "bench/bench.h"
+#include "model/alloc/allocator.h"
 
 struct bench_job {
     uint32_t *hosts;

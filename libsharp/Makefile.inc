@@ -6,7 +6,7 @@ libsharp_libslurm_sharp_la_SOURCES = \
 	libsharp/group/group.c libsharp/group/group.h libsharp/group/identity.c \
 	libsharp/group/join.c libsharp/group/meet.c libsharp/group/progress.c \
 	libsharp/group/rail.c libsharp/group/rail.h libsharp/group/request.c
-libsharp_libslurm_sharp_la_LIBADD = common/soft/libsoft.la common/libwire.la common/libproof.la \
+libsharp_libslurm_sharp_la_LIBADD = soft/protocol/libsoft.la common/libwire.la common/libproof.la \
 	common/libcommon.la -lpthread
 libsharp_libslurm_sharp_la_LDFLAGS = $(AM_LDFLAGS) -no-undefined -version-info 1:0:0 \
 	-Wl,--version-script=$(srcdir)/libsharp/exports.map

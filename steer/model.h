@@ -3,8 +3,8 @@
 #ifndef STEER_MODEL_H
 #define STEER_MODEL_H
 
-#include "am/policy/chooser.h"
-#include "am/policy/snapshot.h"
+#include "model/policy/chooser.h"
+#include "model/policy/snapshot.h"
 
 /* A job's trees. They are in the allocator's ledger only while `is_entered`. */
 struct held {

@@ -1,5 +1,5 @@
 /* What each cluster's scheduler last said of its accounts, kept through its outages and ours. */
-#include "am/policy/accounts.h"
+#include "model/policy/accounts.h"
 
 #include <stdio.h>
 #include <stdlib.h>

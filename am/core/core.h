@@ -14,8 +14,8 @@
 #include "am/core/history.h"
 #include "am/core/journal.h"
 #include "am/core/usage.h"
-#include "am/policy/policy.h"
-#include "am/policy/snapshot.h"
+#include "model/policy/policy.h"
+#include "model/policy/snapshot.h"
 
 struct core;
 
@@ -256,7 +256,7 @@ int core_put_reservation(struct core *core, const struct reservation_terms *term
                          struct error *error);
 int core_remove_reservation(struct core *core, struct reservation *reservation,
                             struct error *error);
-/* Replaces what the cluster's scheduler has said of its accounts; see am/policy/accounts.h. */
+/* Replaces what the cluster's scheduler has said of its accounts; see model/policy/accounts.h. */
 int core_set_accounts(struct core *core, const char *cluster, json_object *accounts,
                       struct error *error);
 /* Whether the cluster has been heard of since the state was new. If not, it may have lost grants.

@@ -5,8 +5,8 @@
 #ifndef AM_CORE_SEAMS_H
 #define AM_CORE_SEAMS_H
 
-#include "am/alloc/placement.h"
 #include "common/wire/protocol.h"
+#include "model/alloc/placement.h"
 
 /* `failure` is NULL on success, and lives only for the call. */
 typedef void (*done_fn)(void *context, const struct error *failure);

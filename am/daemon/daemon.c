@@ -11,17 +11,17 @@
 #include "am/daemon/runtime.h"
 #include "am/daemon/unit.h"
 #include "am/driver/driver.h"
-#include "am/fabric/partitions_conf.h"
 #include "am/loop/file_watch.h"
 #include "am/loop/log_writer.h"
 #include "am/loop/timer.h"
+#include "am/report/telemetry_file.h"
 #include "am/rest/rest.h"
 #include "am/server/operations.h"
-#include "am/telemetry/file.h"
 #include "common/clock.h"
 #include "common/directory.h"
 #include "common/log.h"
 #include "common/notify.h"
+#include "model/fabric/partitions_conf.h"
 
 enum {
     /* On the way out, how long changes may take to reach the disk. */

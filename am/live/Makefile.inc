@@ -1,11 +1,9 @@
 noinst_LTLIBRARIES += am/live/liblive.la
 am_live_liblive_la_SOURCES = \
 	am/live/change.c am/live/change.h \
-	am/live/helper.c am/live/helper.h \
 	am/live/source.c am/live/source.h \
-	am/live/survey.c am/live/survey.h \
 	am/live/tracker.c am/live/tracker.h
-LIVE_LIBS = am/live/liblive.la $(POLICY_LIBS)
+LIVE_LIBS = am/live/liblive.la model/fabric/libdiscover.la $(POLICY_LIBS)
 
 bin_sharp_am_SOURCES += \
 	am/live/announce.c am/live/announce.h \

@@ -5,13 +5,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "am/fabric/scan.h"
-#include "am/live/helper.h"
 #include "am/loop/timer.h"
 #include "common/log.h"
 #include "common/number.h"
 #include "common/rdma/node.h"
 #include "common/textfile.h"
+#include "model/fabric/discover.h"
+#include "model/fabric/scan.h"
 
 enum {
     HELPER_TIMEOUT_MS = 5000,

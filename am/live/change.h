@@ -2,8 +2,8 @@
 #ifndef AM_LIVE_CHANGE_H
 #define AM_LIVE_CHANGE_H
 
-#include "am/fabric/fabric.h"
 #include "common/buffer.h"
+#include "model/fabric/fabric.h"
 
 /*
  * Appends one line's worth, as "lost 1 switch (spine2), 4 cables (leaf1:33-spine2:1, ...)", or

@@ -6,13 +6,13 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "am/fabric/usual_rails.h"
 #include "am/live/announce.h"
 #include "am/live/change.h"
 #include "am/live/source.h"
 #include "am/loop/timer.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "model/fabric/usual_rails.h"
 
 enum {
     THREADS = 2, /* so that a long discovery does not cost the service record its lease */

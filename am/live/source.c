@@ -8,13 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "am/live/helper.h"
 #include "am/live/tracker.h"
-#include "am/policy/tenancy.h"
 #include "common/clock.h"
 #include "common/whole_file.h"
+#include "model/fabric/discover.h"
+#include "model/policy/tenancy.h"
 
-#define DISCOVERED "the discovered fabric"
 #define SAVED_FILE "fabric.last"
 
 enum {
@@ -39,34 +38,6 @@ static bool wants_pkeys(const struct settings *settings)
 {
     return settings->tenant_source == TENANT_BY_PKEY &&
            pkey_source_of(settings) == PKEYS_FROM_FABRIC;
-}
-
-static int discover(const struct settings *settings, bool with_pkeys, int cancel_fd,
-                    struct survey *survey, struct error *error)
-{
-    struct helper_call call = {{"scan", settings->ib_port_guid ? settings->ib_port_guid : "0",
-                                with_pkeys ? "pkeys" : NULL},
-                               1000 * settings->discovery_timeout,
-                               cancel_fd};
-    struct buffer text = {0};
-    int result = helper_port_guid(settings, &(uint64_t){0}, error) < 0 ||
-                         helper_run(settings, &call, &text, error) < 0
-                     ? -1
-                     : survey_read(survey, buffer_text(&text), text.length, error);
-
-    buffer_free(&text);
-    return result;
-}
-
-struct fabric *fabric_discover(const struct settings *settings, struct error *error)
-{
-    struct survey survey = {.builder.source = DISCOVERED};
-    struct fabric *fabric = discover(settings, false, -1, &survey, error) < 0
-                                ? NULL
-                                : builder_finish(&survey.builder, settings, error);
-
-    survey_free(&survey);
-    return fabric;
 }
 
 /* Changes when one of the fabric's files does. A pipe cannot be read twice, so it never changes. */
@@ -131,7 +102,7 @@ static int look_at_fabric(struct source *source, int cancel_fd, struct look *loo
 {
     bool with_pkeys = wants_pkeys(source->settings);
     struct survey survey = {.builder.source = DISCOVERED};
-    int result = discover(source->settings, with_pkeys, cancel_fd, &survey, error);
+    int result = survey_discover(source->settings, with_pkeys, cancel_fd, &survey, error);
 
     if (result == 0 && with_pkeys)
         result = take_pkeys(source, &survey, look, error);

@@ -2,11 +2,8 @@
 #ifndef AM_LIVE_SOURCE_H
 #define AM_LIVE_SOURCE_H
 
-#include "am/fabric/fabric.h"
-#include "am/fabric/pkey_table.h"
-
-/* Discovers the fabric once, whatever topology_file says. The caller frees it; NULL on failure. */
-struct fabric *fabric_discover(const struct settings *settings, struct error *error);
+#include "model/fabric/fabric.h"
+#include "model/fabric/pkey_table.h"
 
 /* What one look found. */
 struct look {

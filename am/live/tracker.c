@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "am/fabric/array.h"
+#include "model/fabric/array.h"
 
 enum {
     MISSES_IF_DOWN = 2,

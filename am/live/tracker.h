@@ -9,7 +9,7 @@
 #ifndef AM_LIVE_TRACKER_H
 #define AM_LIVE_TRACKER_H
 
-#include "am/live/survey.h"
+#include "model/fabric/survey.h"
 
 struct tracker_news {
     bool changed;          /* `believed` is not what it was */

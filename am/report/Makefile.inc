@@ -1,8 +1,10 @@
 noinst_LTLIBRARIES += am/report/libreport.la
 am_report_libreport_la_SOURCES = \
-	am/report/drawing.c am/report/drawing.h am/report/metrics.c am/report/metrics.h \
-	am/report/request.c am/report/request.h am/report/switches.c am/report/telemetry.c \
-	am/report/tenants.c am/report/usage.c am/report/verdict.c am/report/verdict.h \
-	am/report/views.c am/report/views.h
+	am/report/metrics.c am/report/metrics.h am/report/request.c am/report/request.h \
+	am/report/switches.c am/report/telemetry.c am/report/tenants.c am/report/usage.c \
+	am/report/verdict.c am/report/verdict.h am/report/views.c am/report/views.h
 
-include pages/Makefile.inc
+bin_sharp_am_SOURCES += am/report/telemetry_file.c am/report/telemetry_file.h
+
+alertsdir = $(pkgdatadir)
+dist_alerts_DATA = am/report/alerts.yml

@@ -1,9 +1,9 @@
 /* The fabric as the status page draws it: each switch's level, rail and use. */
 #include <stdlib.h>
 
-#include "am/alloc/devices.h"
-#include "am/fabric/shape.h"
 #include "am/report/views.h"
+#include "model/alloc/devices.h"
+#include "model/fabric/shape.h"
 
 /* A switch's rail is one more than its number, or one of these. */
 #define RAIL_NONE 0

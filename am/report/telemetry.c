@@ -2,8 +2,8 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "am/report/drawing.h"
 #include "am/report/views.h"
+#include "model/alloc/drawing.h"
 
 static const int64_t hca_bounds[] = {2, 4, 8, 16, 32, 64, 128, 256, 512, 1024};
 static const int64_t height_bounds[] = {0, 1, 2, 3};

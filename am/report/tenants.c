@@ -3,8 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "am/policy/accounts.h"
 #include "am/report/views.h"
+#include "model/policy/accounts.h"
 
 /* The cluster that has an account of the tenant's name, where tenants are accounts; or NULL. */
 static const char *cluster_with_account(const struct policy *policy, const char *tenant)

@@ -4,13 +4,13 @@
 #include <string.h>
 #include <strings.h>
 
-#include "am/fabric/topology.h"
-#include "am/policy/accounts.h"
-#include "am/policy/chooser.h"
-#include "am/report/drawing.h"
 #include "am/report/request.h"
 #include "common/hostlist.h"
 #include "common/tenant.h"
+#include "model/alloc/drawing.h"
+#include "model/fabric/topology.h"
+#include "model/policy/accounts.h"
+#include "model/policy/chooser.h"
 
 static bool lists(const struct strlist *tenants, const char *tenant)
 {

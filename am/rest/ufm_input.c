@@ -4,9 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "am/fabric/partitions_conf.h"
 #include "common/hostlist.h"
 #include "common/number.h"
+#include "model/fabric/partitions_conf.h"
 
 json_object *ufm_member(json_object *object, const char *key)
 {

@@ -5,8 +5,8 @@
 #ifndef AM_REST_UFM_INPUT_H
 #define AM_REST_UFM_INPUT_H
 
-#include "am/fabric/fabric.h"
 #include "common/strlist.h"
+#include "model/fabric/fabric.h"
 
 /* The member, or NULL if it is absent or null. */
 json_object *ufm_member(json_object *object, const char *key);

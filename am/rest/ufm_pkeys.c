@@ -3,10 +3,10 @@
 #include <strings.h>
 
 #include "am/core/core.h"
-#include "am/fabric/partitions_conf.h"
 #include "am/rest/route.h"
 #include "am/rest/ufm_input.h"
 #include "common/log.h"
+#include "model/fabric/partitions_conf.h"
 
 /* A change to one PKey. It is made on a copy of the table, so that a bad request changes nothing.
  */

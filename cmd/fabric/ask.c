@@ -1,6 +1,6 @@
 #include "cmd/fabric/ask.h"
 
-#include "am/live/source.h"
+#include "model/fabric/discover.h"
 
 enum exit_status ask_about_fabric(struct cli *cli, json_object *request, fabric_answerer *answer,
                                   json_object **reply)

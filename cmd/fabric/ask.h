@@ -2,8 +2,8 @@
 #ifndef CMD_FABRIC_ASK_H
 #define CMD_FABRIC_ASK_H
 
-#include "am/fabric/fabric.h"
 #include "cmd/cli.h"
+#include "model/fabric/fabric.h"
 
 /* Answers as the daemon would. NULL on failure. */
 typedef json_object *fabric_answerer(const struct fabric *fabric, json_object *request,

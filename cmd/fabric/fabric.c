@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "am/live/source.h"
 #include "cmd/fabric/ask.h"
 #include "cmd/fabric/inputs.h"
 #include "cmd/fabric/verbs.h"
 #include "cmd/table.h"
+#include "model/fabric/discover.h"
 
 enum {
     EXAMPLES_SHOWN = 5,

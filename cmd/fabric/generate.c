@@ -1,11 +1,11 @@
 /* sharp_cmd generate: writes a fabric of a chosen shape. */
-#include "am/fabric/generate.h"
+#include "model/fabric/generate.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "am/fabric/switch_kind.h"
 #include "cmd/fabric/verbs.h"
+#include "model/fabric/switch_kind.h"
 
 #define SHAPE_WORDS "fat-tree, superpod, quasi-fat-tree, dragonfly+ or hypercube"
 

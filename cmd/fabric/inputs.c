@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "am/fabric/without.h"
+#include "model/fabric/without.h"
 
 struct fabric *apply_without(const struct cli *cli, struct fabric *fabric, struct error *error)
 {

@@ -1,8 +1,8 @@
 #ifndef CMD_FABRIC_INPUTS_H
 #define CMD_FABRIC_INPUTS_H
 
-#include "am/fabric/fabric.h"
 #include "cmd/cli.h"
+#include "model/fabric/fabric.h"
 
 #define WITHOUT_OPTION                                                                             \
     {                                                                                              \

@@ -1,5 +1,5 @@
 /* sharp_cmd topology: writes Slurm's topology.conf or topology.yaml. */
-#include "am/fabric/topology.h"
+#include "model/fabric/topology.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,11 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "am/fabric/guid_file.h"
 #include "cmd/fabric/ask.h"
 #include "cmd/fabric/inputs.h"
 #include "cmd/fabric/verbs.h"
 #include "common/log.h"
+#include "model/fabric/guid_file.h"
 
 static const struct cli_option options[] = {
     {"discover", NULL, "read the live fabric from this host"},

@@ -10,4 +10,4 @@ bin_sharp_cmd_SOURCES += cmd/whatif/align.c cmd/whatif/align.h cmd/whatif/swf.c 
 bin_sharp_cmd_SOURCES += cmd/whatif/draw.c cmd/whatif/picture.c cmd/whatif/picture.h \
 	cmd/whatif/picture_dot.c cmd/whatif/picture_svg.c cmd/whatif/report.c cmd/whatif/report.h \
 	cmd/whatif/timeline.c cmd/whatif/timeline.h
-bin_sharp_cmd_LDADD += am/report/libreport.la $(POLICY_LIBS) pages/libpages.la
+bin_sharp_cmd_LDADD += $(POLICY_LIBS) pages/libpages.la

@@ -1,12 +1,12 @@
 /* sharp_cmd draw: the trees of a running job, or those that some hosts would get. */
 #include <string.h>
 
-#include "am/report/drawing.h"
 #include "cmd/whatif/offline.h"
 #include "cmd/whatif/picture.h"
 #include "cmd/whatif/whatif.h"
 #include "common/buffer.h"
 #include "common/hostlist.h"
+#include "model/alloc/drawing.h"
 
 /* Takes over the drawing and the title. */
 static enum exit_status print_drawing(const struct cli *cli, json_object *drawing,

@@ -1,6 +1,6 @@
 #include "cmd/whatif/offline.h"
 
-#include "am/fabric/partitions_conf.h"
+#include "model/fabric/partitions_conf.h"
 
 int offline_open(struct offline *offline, const struct fabric *fabric,
                  const struct settings *settings, struct error *error)

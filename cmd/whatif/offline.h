@@ -2,7 +2,7 @@
 #ifndef CMD_WHATIF_OFFLINE_H
 #define CMD_WHATIF_OFFLINE_H
 
-#include "am/policy/policy.h"
+#include "model/policy/policy.h"
 
 /* It must not be moved. */
 struct offline {

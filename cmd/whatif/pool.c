@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "am/fabric/shape.h"
+#include "model/fabric/shape.h"
 
 static int mark_hosts(const struct fabric *fabric, const struct strlist *names, bool *marks,
                       struct error *error)

@@ -2,8 +2,8 @@
 #ifndef CMD_WHATIF_POOL_H
 #define CMD_WHATIF_POOL_H
 
-#include "am/fabric/fabric.h"
 #include "common/strlist.h"
+#include "model/fabric/fabric.h"
 
 struct pool {
     struct pool_host {

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "am/policy/facts.h"
 #include "cmd/fabric/inputs.h"
 #include "cmd/whatif/progress.h"
 #include "cmd/whatif/report.h"
@@ -10,6 +9,7 @@
 #include "cmd/whatif/timeline.h"
 #include "cmd/whatif/whatif.h"
 #include "common/hostlist.h"
+#include "model/policy/facts.h"
 
 static const char *const choice_words[NODE_CHOICES] = {"recorded", "packed", "scattered",
                                                        "steered"};

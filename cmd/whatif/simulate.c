@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "am/policy/chooser.h"
 #include "cmd/whatif/offline.h"
 #include "cmd/whatif/pool.h"
 #include "common/hostlist.h"
+#include "model/policy/chooser.h"
 
 enum {
     /* Of the jobs that wait for trees, so many are looked at after each end, as backfill would. */

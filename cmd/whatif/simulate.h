@@ -2,8 +2,8 @@
 #ifndef CMD_WHATIF_SIMULATE_H
 #define CMD_WHATIF_SIMULATE_H
 
-#include "am/alloc/allocator.h"
 #include "cmd/whatif/trace.h"
+#include "model/alloc/allocator.h"
 
 enum node_choice {
     NODES_RECORDED, /* the trace's own node lists, at its own times */

@@ -2,8 +2,8 @@
 #ifndef CMD_WHATIF_WHATIF_H
 #define CMD_WHATIF_WHATIF_H
 
-#include "am/alloc/allocator.h"
 #include "cmd/fabric/inputs.h"
+#include "model/alloc/allocator.h"
 
 extern const struct verb plan_verb;
 extern const struct verb replay_verb;

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/soft/combine.h"
 #include "libsharp/group/group.h"
+#include "soft/protocol/combine.h"
 
 static size_t payloads_at(const struct sharp_group *group)
 {

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
-#include "common/soft/reduce.h"
 #include "libsharp/group/group.h"
+#include "soft/protocol/reduce.h"
 
 _Static_assert((int)SHARP_DOUBLE == REDUCE_DOUBLE && (int)SHARP_LXOR == REDUCE_LXOR &&
                    SHARP_MAX_RAILS == FRAME_MAX_RAILS,

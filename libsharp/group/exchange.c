@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "common/buffer.h"
-#include "common/soft/reduce.h"
 #include "libsharp/group/group.h"
+#include "soft/protocol/reduce.h"
 
 static void list_live_rails(struct sharp_group *group)
 {

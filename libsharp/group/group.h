@@ -14,10 +14,10 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-#include "common/soft/spin.h"
 #include "libsharp/grant.h"
 #include "libsharp/group/rail.h"
 #include "libsharp/include/slurm-sharp/collectives.h"
+#include "soft/protocol/spin.h"
 
 enum {
     /* A window of results on their way, and a window of older ones that another host may lack. */

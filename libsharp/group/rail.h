@@ -2,8 +2,8 @@
 #ifndef LIBSHARP_GROUP_RAIL_H
 #define LIBSHARP_GROUP_RAIL_H
 
-#include "common/soft/endpoint.h"
-#include "common/soft/frame.h"
+#include "soft/protocol/endpoint.h"
+#include "soft/protocol/frame.h"
 
 enum rail_state {
     RAIL_UNUSED, /* no tree, or not chosen */

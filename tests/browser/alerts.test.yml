@@ -1,5 +1,5 @@
 # For promtool test rules: every fault at once, then none, then a watcher that never called.
-rule_files: [../../am/telemetry/alerts.yml]
+rule_files: [../../am/report/alerts.yml]
 tests:
   - interval: 1m
     input_series:

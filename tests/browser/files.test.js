@@ -25,7 +25,7 @@ test('promtool finds nothing in /metrics', async t => {
 });
 
 test('each alert rule fires for its fault, and none without one', () => {
-  rig.run('promtool', ['check', 'rules', '--lint-fatal', path.join(__dirname, '../../am/telemetry/alerts.yml')]);
+  rig.run('promtool', ['check', 'rules', '--lint-fatal', path.join(__dirname, '../../am/report/alerts.yml')]);
   rig.run('promtool', ['test', 'rules', path.join(__dirname, 'alerts.test.yml')]);
 });
 

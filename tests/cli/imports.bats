@@ -18,19 +18,19 @@ refused() {
 }
 
 @test "a folder of am/ imports neither upwards nor sideways" {
-    refused am/alloc/a.c am/policy/policy.h 'am/alloc/ may not import from am/policy/'
+    refused model/alloc/a.c model/policy/policy.h 'model/alloc/ may not import from model/policy/'
     refused am/rest/a.c am/server/server.h 'am/rest/ may not import from am/server/'
 }
 
 @test "the insides of the core, the allocator and each driver are their own" {
     refused am/server/a.c am/core/private.h 'that is private to am/core/'
-    refused am/policy/a.c am/alloc/ledger.h 'that is private to am/alloc/'
+    refused model/policy/a.c model/alloc/ledger.h 'that is private to model/alloc/'
     refused am/server/a.c am/driver/ufm/ufm.h 'that is private to am/driver/ufm/'
 }
 
 @test "the daemon knows no Slurm, and its clients know none of its insides" {
     refused am/core/a.c spank/site.h 'am/core/ may not import from spank/'
-    refused spank/a.c am/fabric/fabric.h 'spank/ may not import from am/fabric/'
+    refused spank/a.c model/fabric/fabric.h 'spank/ may not import from model/fabric/'
     refused cmd/a.c am/core/core.h 'cmd/ may not import from am/core/'
-    refused common/a.c am/fabric/fabric.h 'common/ may not import from am/fabric/'
+    refused common/a.c model/fabric/fabric.h 'common/ may not import from model/fabric/'
 }

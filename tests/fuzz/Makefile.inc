@@ -6,8 +6,8 @@ tests_fuzz_libtargets_la_SOURCES = \
 
 # sharp_an and the wire's client have two names in common, and meet only here.
 check_LTLIBRARIES += tests/fuzz/libnode.la
-tests_fuzz_libnode_la_SOURCES = tests/fuzz/node.c an/control.c an/group.c an/join.c an/link.c \
-	an/packet.c an/parts.c an/settings.c an/traps.c
+tests_fuzz_libnode_la_SOURCES = tests/fuzz/node.c soft/an/control.c soft/an/group.c soft/an/join.c soft/an/link.c \
+	soft/an/packet.c soft/an/parts.c soft/an/settings.c soft/an/traps.c
 tests_fuzz_libnode_la_CPPFLAGS = $(AM_CPPFLAGS) -Dlink_close=an_link_close -Dlink_send=an_link_send
 
 # The programs' own objects, without those that rig.c stands in for.

@@ -1,13 +1,13 @@
 /* Files that administrators and other programs write. */
 #include "tests/fuzz/fuzz.h"
 
-#include "am/alloc/allocator.h"
 #include "am/driver/ufm/access.h"
 #include "am/driver/ufm/names.h"
-#include "am/fabric/partitions_conf.h"
 #include "am/rest/tokens.h"
-#include "an/settings.h"
-#include "common/soft/datagram.h"
+#include "model/alloc/allocator.h"
+#include "model/fabric/partitions_conf.h"
+#include "soft/an/settings.h"
+#include "soft/protocol/datagram.h"
 #include "spank/site.h"
 
 static void use_fabric(struct fabric *fabric, const struct settings *settings)

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "am/fabric/generate.h"
 #include "common/log.h"
+#include "model/fabric/generate.h"
 
 void fuzz_abort(const char *file, int line, const char *what)
 {

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "am/fabric/fabric.h"
 #include "common/strlist.h"
+#include "model/fabric/fabric.h"
 
 /* A NUL follows the bytes, so a target may also take them as a text. */
 typedef void fuzz_fn(const char *bytes, size_t count);

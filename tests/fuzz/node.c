@@ -1,7 +1,7 @@
 /* What reaches sharp_an: sharp_am's datagrams, and the frames of hosts and strangers. */
 #include <sys/eventfd.h>
 
-#include "an/group.h"
+#include "soft/an/group.h"
 #include "tests/fuzz/fuzz.h"
 
 #define JOB_KEY "00112233445566778899aabbccddeeff"

@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/soft/reduce.h"
 #include "libsharp/group/group.h"
+#include "soft/protocol/reduce.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

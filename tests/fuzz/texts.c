@@ -1,9 +1,9 @@
 /* Short texts: what users type, and what Slurm hands over. */
 #include "tests/fuzz/fuzz.h"
 
-#include "am/fabric/rail_patterns.h"
 #include "common/hostlist.h"
 #include "common/wire/address.h"
+#include "model/fabric/rail_patterns.h"
 #include "spank/gpu_rails.h"
 #include "spank/record.h"
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "am/fabric/generate.h"
 #include "common/number.h"
+#include "model/fabric/generate.h"
 #include "tests/sim/sim.h"
 
 enum {

@@ -7,8 +7,8 @@
 
 #include <event2/event.h>
 
-#include "common/soft/datagram.h"
-#include "common/soft/endpoint.h"
+#include "soft/protocol/datagram.h"
+#include "soft/protocol/endpoint.h"
 
 struct operation_item {
     json_object *operation;

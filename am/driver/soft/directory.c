@@ -3,7 +3,7 @@
 
 #include "am/driver/soft/private.h"
 #include "common/number.h"
-#include "common/soft/frame.h"
+#include "soft/protocol/frame.h"
 
 enum {
     MAX_PROCESSES = 256,

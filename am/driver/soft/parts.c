@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "am/driver/soft/private.h"
-#include "am/fabric/array.h"
-#include "common/soft/frame.h"
+#include "model/fabric/array.h"
+#include "soft/protocol/frame.h"
 
 static json_object *neighbour(uint64_t guid, unsigned port, bool is_switch)
 {

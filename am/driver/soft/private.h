@@ -4,10 +4,10 @@
 
 #include <utlist.h>
 
-#include "am/alloc/devices.h"
 #include "am/core/core.h"
 #include "am/driver/soft/channel.h"
 #include "am/driver/soft/violations.h"
+#include "model/alloc/devices.h"
 
 struct mapped_switch {
     uint64_t guid;

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "common/number.h"
-#include "common/soft/datagram.h"
+#include "soft/protocol/datagram.h"
 
 enum {
     MINUTE_MS = 60000,

@@ -3,7 +3,7 @@
 #define AM_DRIVER_SOFT_VIOLATIONS_H
 
 #include "am/core/core.h"
-#include "common/soft/endpoint.h"
+#include "soft/protocol/endpoint.h"
 
 enum {
     VIOLATIONS_MAX_SOURCES = 256

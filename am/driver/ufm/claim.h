@@ -7,7 +7,7 @@
 
 #include "am/core/seams.h"
 #include "am/driver/ufm/names.h"
-#include "am/fabric/fabric.h"
+#include "model/fabric/fabric.h"
 
 enum claim_kind {
     CLAIM_NOTHING, /* not decided yet, or granted by another driver */

@@ -2,7 +2,7 @@
 #ifndef AM_DRIVER_UFM_LISTING_H
 #define AM_DRIVER_UFM_LISTING_H
 
-#include "am/policy/tenancy.h"
+#include "model/policy/tenancy.h"
 
 enum listing_kind {
     LISTING_RESERVATIONS,

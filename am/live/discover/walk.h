@@ -2,8 +2,8 @@
 #ifndef AM_LIVE_DISCOVER_WALK_H
 #define AM_LIVE_DISCOVER_WALK_H
 
-#include "am/live/survey.h"
 #include "common/rdma/ib_port.h"
+#include "model/fabric/survey.h"
 
 /* Fills the empty survey. libibnetdisc leaks and prints, so this is for a short-lived process. */
 int walk_fabric(const struct ib_port *from, bool with_pkeys, struct survey *survey,

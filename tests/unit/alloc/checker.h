@@ -5,7 +5,7 @@
 #ifndef TESTS_UNIT_ALLOC_CHECKER_H
 #define TESTS_UNIT_ALLOC_CHECKER_H
 
-#include "am/alloc/allocator.h"
+#include "model/alloc/allocator.h"
 
 enum {
     CHECKER_IDS = 1024,

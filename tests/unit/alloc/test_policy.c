@@ -1,6 +1,6 @@
 /* Groups, spares and each host's own adapters; the account tree, and Slurm's limits. */
-#include "am/policy/snapshot.h"
 #include "common/hostlist.h"
+#include "model/policy/snapshot.h"
 #include "tests/unit/alloc/world.h"
 
 #define TREE                                                                                       \

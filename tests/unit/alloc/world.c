@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "am/fabric/builder.h"
 #include "common/hostlist.h"
 #include "common/number.h"
+#include "model/fabric/builder.h"
 
 #define must(result, error)                                                                        \
     do {                                                                                           \

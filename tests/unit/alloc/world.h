@@ -2,8 +2,8 @@
 #ifndef TESTS_UNIT_ALLOC_WORLD_H
 #define TESTS_UNIT_ALLOC_WORLD_H
 
-#include "am/fabric/generate.h"
-#include "am/policy/policy.h"
+#include "model/fabric/generate.h"
+#include "model/policy/policy.h"
 #include "tests/unit/alloc/checker.h"
 #include "tests/unit/unit.h"
 

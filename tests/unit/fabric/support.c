@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "am/fabric/builder.h"
 #include "common/number.h"
 #include "common/strlist.h"
 #include "common/textfile.h"
+#include "model/fabric/builder.h"
 
 enum {
     MAX_SKETCH_SWITCHES = 64

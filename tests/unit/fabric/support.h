@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_FABRIC_SUPPORT_H
 #define TESTS_UNIT_FABRIC_SUPPORT_H
 
-#include "am/fabric/generate.h"
+#include "model/fabric/generate.h"
 #include "tests/unit/unit.h"
 
 /* A file of tests/fixtures. The caller frees it. */

@@ -1,8 +1,8 @@
 /* Fails each allocation in turn. The linker sends this project's calls to the wrappers here. */
 #include <stdlib.h>
 
-#include "am/fabric/topology.h"
-#include "am/fabric/without.h"
+#include "model/fabric/topology.h"
+#include "model/fabric/without.h"
 #include "tests/unit/fabric/support.h"
 
 static long allocations_left = -1;

@@ -1,9 +1,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "am/fabric/builder.h"
 #include "common/buffer.h"
 #include "common/strlist.h"
+#include "model/fabric/builder.h"
 #include "tests/unit/fabric/support.h"
 
 #define PLAIN "small.ibnetdiscover"

@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "am/fabric/without.h"
 #include "common/buffer.h"
 #include "common/number.h"
+#include "model/fabric/without.h"
 #include "tests/unit/fabric/support.h"
 
 static const struct blueprint layered[] = {

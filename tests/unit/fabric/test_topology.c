@@ -1,5 +1,5 @@
-#include "am/fabric/topology.h"
 #include "common/buffer.h"
+#include "model/fabric/topology.h"
 #include "tests/unit/fabric/support.h"
 
 /* Takes each switch's children, as "n[1-2] n[3-4] ibsw[1-2]", or the error. Frees the fabric. */

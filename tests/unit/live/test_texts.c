@@ -1,11 +1,11 @@
 /* What is read from others: surveys, virtual ports, service records and addresses. */
 #include <stdlib.h>
 
-#include "am/fabric/virtual_ports.h"
-#include "am/live/survey.h"
 #include "common/number.h"
 #include "common/rdma/adapter_name.h"
 #include "common/rdma/service_record.h"
+#include "model/fabric/survey.h"
+#include "model/fabric/virtual_ports.h"
 #include "tests/unit/fabric/support.h"
 
 static char *survey_text(const char *description)

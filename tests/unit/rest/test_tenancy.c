@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "am/fabric/generate.h"
-#include "am/fabric/partitions_conf.h"
-#include "am/policy/policy.h"
+#include "model/fabric/generate.h"
+#include "model/fabric/partitions_conf.h"
+#include "model/policy/policy.h"
 
 static struct settings settings;
 static struct tenancy tenancy = {.settings = &settings};

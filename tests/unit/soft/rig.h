@@ -5,8 +5,8 @@
 #ifndef TESTS_UNIT_SOFT_RIG_H
 #define TESTS_UNIT_SOFT_RIG_H
 
-#include "an/an.h"
 #include "libsharp/group/group.h"
+#include "soft/an/an.h"
 
 enum {
     RIG_HOSTS = 4,

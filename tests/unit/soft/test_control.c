@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "an/link.h"
 #include "common/log.h"
 #include "common/number.h"
+#include "soft/an/link.h"
 #include "tests/unit/unit.h"
 
 enum {

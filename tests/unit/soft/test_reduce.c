@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/soft/frame.h"
-#include "common/soft/reduce.h"
+#include "soft/protocol/frame.h"
+#include "soft/protocol/reduce.h"
 #include "tests/unit/unit.h"
 
 enum {

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "am/report/drawing.h"
 #include "am/report/metrics.h"
 #include "common/whole_file.h"
+#include "model/alloc/drawing.h"
 #include "tests/unit/unit.h"
 
 TEST(metrics_are_in_seconds_and_leave_out_what_is_unknown)

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "am/core/private.h"
-#include "am/fabric/generate.h"
 #include "am/report/views.h"
 #include "common/hostlist.h"
+#include "model/fabric/generate.h"
 #include "tests/unit/unit.h"
 
 #define HOUR_MS INT64_C(3600000)

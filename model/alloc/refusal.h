@@ -1,0 +1,56 @@
+/* Why a job has no trees: two messages, written side by side so that only holders' names differ. */
+#ifndef MODEL_ALLOC_REFUSAL_H
+#define MODEL_ALLOC_REFUSAL_H
+
+#include "common/json.h"
+#include "common/reason.h"
+#include "common/strlist.h"
+
+/* Whose trees they are, or would be. A NULL member is read as "". */
+struct holder {
+    const char *cluster, *job;
+    const char *tenant, *user, *account, *partition, *qos;
+};
+
+/* How the message of a refusal that no other job causes goes on. */
+#define REFUSAL_FINAL "; waiting will not help"
+
+/* Zero is no refusal. */
+struct refusal {
+    enum reason reason;
+    /* Whether other jobs are the cause: with none holding anything, this would be granted. */
+    bool contended;
+    /* The bottleneck, its limit, who holds it, and what would fit. One line. */
+    char message[512];
+    /* The same for the tenant's eyes: other tenants' jobs are only "another tenant". */
+    char tenant_message[512];
+    struct strlist holders;        /* the jobs in the way, each as CLUSTER/ID */
+    struct strlist tenant_holders; /* those of the same tenant */
+};
+
+void refusal_free(struct refusal *refusal);
+/* Frees what it held, and gives it one sentence for all readers. */
+void refusal_set(struct refusal *refusal, enum reason reason, const char *sentence);
+/* Appends to both messages. What does not fit is left out, never part of a character. */
+void refusal_append(struct refusal *refusal, const char *text);
+
+/* Adds a job that is in the asker's way. -1 when out of memory. */
+int refusal_blame(struct refusal *refusal, const struct holder *asker, const struct holder *holder);
+bool refusal_blames(const struct refusal *refusal, const char *cluster, const char *job);
+/* Appends the holders so far, as "jobs 1 and 2" or "job 1 and another tenant". */
+void refusal_name_holders(struct refusal *refusal, const struct holder *asker);
+/* The ID of a CLUSTER/ID. */
+const char *job_name_id(const char *name);
+
+enum refusal_view {
+    REFUSAL_FULL,
+    REFUSAL_FOR_TENANT,
+};
+
+/* Adds "status":"denied", "reason", "message" and "holder_jobs", as json_put does. */
+void refusal_put_json(json_object *object, const struct refusal *refusal, enum refusal_view view);
+/* For a grant: adds "fallback", with "reason" and "message", if streaming trees were missed. */
+void refusal_put_fallback(json_object *object, const struct refusal *refusal,
+                          enum refusal_view view);
+
+#endif

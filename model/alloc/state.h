@@ -1,0 +1,33 @@
+/* The allocator's inside, for its own files. */
+#ifndef MODEL_ALLOC_STATE_H
+#define MODEL_ALLOC_STATE_H
+
+#include "model/alloc/allocator.h"
+#include "model/alloc/host_index.h"
+#include "model/alloc/ledger.h"
+#include "model/alloc/static_trees.h"
+
+struct allocator {
+    const struct fabric *fabric;
+    const struct settings *settings;  /* NULL in a snapshot, whose thread may not read them */
+    const struct allocator *original; /* of a snapshot, which borrows its hosts and static trees */
+    /* The settings that may change, as they were when the search began. */
+    struct rules {
+        int64_t jobs_per_hca;
+        unsigned budget;
+        bool whole_hosts; /* a host serves one job at a time */
+    } rules;
+    struct graph graph;
+    struct host_index hosts;
+    struct ledger ledger;
+    struct capacity idle; /* as if no job held anything */
+    struct static_trees static_trees;
+    struct search search;
+    bool *seen;        /* by host, adapter or switch; all false between uses */
+    uint64_t refusals; /* counts them, to number each */
+};
+
+/* Brings allocator->rules up to date, unless it is a snapshot. */
+void allocator_read_rules(struct allocator *allocator);
+
+#endif

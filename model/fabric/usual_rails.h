@@ -1,0 +1,15 @@
+/*
+ * How many rails each host has when none is down. An adapter that is down is simply absent from a
+ * fabric, so this is inferred: from the hosts beside it, and from what it had before.
+ */
+#ifndef MODEL_FABRIC_USUAL_RAILS_H
+#define MODEL_FABRIC_USUAL_RAILS_H
+
+#include "model/fabric/fabric.h"
+
+/* Sets every host's usual_rails from the hosts on its leaf. -1 when out of memory. */
+int usual_rails_assign(struct fabric *fabric);
+/* Raises them to what the same hosts had in an earlier view of the fabric. */
+void usual_rails_inherit(struct fabric *fabric, const struct fabric *before);
+
+#endif
