@@ -43,7 +43,8 @@ static void begin_wait(const struct verdict *reason, const struct words *words)
     sigemptyset(&ending);
     for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
         sigaction(ending_signals[i], NULL, &before_wait.actions[i]);
-        if (before_wait.actions[i].sa_handler != SIG_IGN)
+        /* nohup stays in force. Slurm itself heeds an interrupt even where it was ignored. */
+        if (ending_signals[i] != SIGHUP || before_wait.actions[i].sa_handler != SIG_IGN)
             signal(ending_signals[i], SIG_DFL);
         sigaddset(&ending, ending_signals[i]);
     }
