@@ -1,7 +1,9 @@
 # The scheduler plugin is under GPL-2.0-or-later, as Slurm is. libsteer needs no Slurm headers.
 noinst_LTLIBRARIES += steer/libsteer.la
 steer_libsteer_la_SOURCES = \
-	steer/decide.c steer/link.c steer/model.c steer/model.h steer/private.h steer/steering.h
+	steer/decide.c steer/events.c steer/link.c steer/model.c steer/model.h steer/nodes.c \
+	steer/nodes.h steer/private.h steer/question.c steer/question.h steer/steering.h \
+	steer/waiting.c steer/waiting.h
 STEER_LIBS = steer/libsteer.la spank/libsite.la common/libclient.la $(POLICY_LIBS) -lpthread
 
 EXTRA_DIST += steer/COPYING steer/exports.map

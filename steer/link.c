@@ -45,27 +45,30 @@ struct route_to_daemon {
     struct client client;
 };
 
-/* Under the lock. The Unix socket comes first, as for the hooks. */
+/* Call it with the lock held. The Unix socket comes first, as for the hooks. */
 static void find_route(struct route_to_daemon *route)
 {
     const struct site *site = &steering.site;
     const char *local = site->controller_am_address;
 
     route->client = site_client(site, NULL);
-    snprintf(route->address, sizeof route->address, "%s%s%s", local ? local : "", local ? "," : "",
-             route->client.address);
-    snprintf(route->munge_socket, sizeof route->munge_socket, "%s",
-             site->munge_socket ? site->munge_socket : "");
+    if (local)
+        snprintf(route->address, sizeof route->address, "%s,%s", local, route->client.address);
+    else
+        snprintf(route->address, sizeof route->address, "%s", route->client.address);
     route->client.address = route->address;
-    route->client.munge_socket = site->munge_socket ? route->munge_socket : NULL;
+    if (site->munge_socket) {
+        snprintf(route->munge_socket, sizeof route->munge_socket, "%s", site->munge_socket);
+        route->client.munge_socket = route->munge_socket;
+    }
 }
 
 void steering_post(json_object *request)
 {
     if (!steering.outbox)
         steering.outbox = json_object_new_array();
-    if (!steering.outbox || json_length(steering.outbox) >= MAX_MAIL || !json_is_whole(request) ||
-        json_object_array_add(steering.outbox, request) < 0)
+    bool has_room = steering.outbox && json_length(steering.outbox) < MAX_MAIL;
+    if (!has_room || !json_is_whole(request) || json_object_array_add(steering.outbox, request) < 0)
         json_object_put(request);
     pthread_cond_signal(&steering.has_mail);
 }
@@ -86,7 +89,9 @@ static void name_user(json_object *request)
     pthread_mutex_unlock(&steering.lock);
 }
 
-/* Nothing is sent twice: a job's first step makes up for a lost start, and the watcher for an end.
+/*
+ * Nothing is sent twice. If a reserve is lost, the job's first process asks for it. If a release is
+ * lost, the watcher sends it.
  */
 static void *send_mail(void *unused)
 {
@@ -114,30 +119,42 @@ static void *send_mail(void *unused)
     return unused;
 }
 
-static void follow_settings(struct stat *known)
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+/* Puts these settings in force, and leaves the old ones in their place. */
+static void swap_settings(struct site *site)
+{
+    pthread_mutex_lock(&steering.lock);
+    struct site old = steering.site;
+    steering.site = *site;
+    pthread_mutex_unlock(&steering.lock);
+    bool is_first = !old.am_address;
+    if (is_first || old.steer != site->steer)
+        say("steering is switched %s", site->steer ? "on" : "off");
+    *site = old;
+    steering.slurm.ask_for_pass();
+}
+
+/* Reads sharp_slurm.conf if it differs from the file that was read last. */
+static void follow_settings(struct stat *last_read)
 {
     char buffer[PATH_MAX];
     const char *path = site_locate(NULL, buffer);
-    struct stat status = {.st_ino = 1}; /* for a file that is absent */
+    struct stat status = {.st_ino = 1}; /* stands for a file that is absent */
     struct site site;
 
     stat(path ? path : SITE_FILE_INSTALLED, &status);
-    if (status.st_ino == known->st_ino && status.st_size == known->st_size &&
-        status.st_mtim.tv_sec == known->st_mtim.tv_sec &&
-        status.st_mtim.tv_nsec == known->st_mtim.tv_nsec)
+    if (is_same_file(&status, last_read))
         return;
     if (site_load(&site, path, 0, NULL) == 0) {
         for (size_t i = 0; i < site.faults.count; i++)
             say("%s", site.faults.items[i]);
-        *known = status;
-        pthread_mutex_lock(&steering.lock);
-        struct site old = steering.site;
-        steering.site = site;
-        pthread_mutex_unlock(&steering.lock);
-        if (old.steer != site.steer || !old.am_address)
-            say("steering is switched %s", site.steer ? "on" : "off");
-        site = old;
-        steering.slurm.ask_for_pass();
+        *last_read = status;
+        swap_settings(&site);
     }
     site_free(&site);
 }
@@ -153,7 +170,8 @@ static json_object *report_json(const struct error *trouble)
     json_put_bool(report, "on", steering.site.steer);
     json_put_bool(report, "current",
                   steering.heard_ms && steering.knows_cluster && !*trouble->text);
-    json_put_text(report, "trouble", *trouble->text ? trouble->text : NULL);
+    if (*trouble->text)
+        json_put_text(report, "trouble", trouble->text);
     for (size_t i = 0; i < CALL_KINDS; i++) {
         json_object *calls = json_object_new_object();
         json_put_int(calls, "calls", steering.calls[i]);
@@ -178,7 +196,9 @@ static json_object *ask_for_snapshot(json_object *version, const struct error *t
     if (version)
         json_put(request, "version", json_object_get(version));
     pthread_mutex_lock(&steering.lock);
-    json_object *pending = steering.site.steer ? steering_pending_json() : NULL;
+    json_object *pending = NULL;
+    if (steering.site.steer)
+        pending = waiting_json();
     json_put(request, "report", report_json(trouble));
     find_route(&route);
     pthread_mutex_unlock(&steering.lock);
@@ -187,25 +207,36 @@ static json_object *ask_for_snapshot(json_object *version, const struct error *t
     return client_call(&route.client, request, CALL_TIMEOUT_MS, error);
 }
 
-/* A new model is filled before anyone can see it, and the old one is freed after the lock. */
+/* Call it with the lock held. A model that is replaced is left in the update, to be freed later. */
+static int enter_update(struct update *update, struct error *error)
+{
+    struct model *old = steering.model;
+
+    if (!update->model && !old)
+        return fail(error, "the first snapshot has no fabric");
+    if (!update->model)
+        return model_apply(old, update, steering.cluster, error);
+    waiting_forget_promises();
+    nodes_forget();
+    steering.model = update->model;
+    update->model = old;
+    return 0;
+}
+
 static int take_snapshot(json_object *reply, struct error *error)
 {
     struct update update = {0};
     int result = update_read(&update, reply, error);
 
+    /* Nobody can see a new model yet, so it is filled without the lock. */
     if (result == 0 && update.model)
         result = model_apply(update.model, &update, steering.cluster, error);
     pthread_mutex_lock(&steering.lock);
-    if (result == 0 && update.model) {
-        struct model *old = steering.model;
-        steering_forget_model();
-        steering.model = update.model;
-        update.model = old;
-    } else if (result == 0) {
-        result = steering.model ? model_apply(steering.model, &update, steering.cluster, error)
-                                : fail(error, "the first snapshot has no fabric");
-    }
-    steering.heard_ms = result == 0 ? clock_steady_ms() : 0;
+    if (result == 0)
+        result = enter_update(&update, error);
+    steering.heard_ms = 0;
+    if (result == 0)
+        steering.heard_ms = clock_steady_ms();
     steering.knows_cluster = json_get_bool(reply, "knows_cluster");
     bool has_waiting = steering.waiting_count > 0;
     pthread_mutex_unlock(&steering.lock);
@@ -213,6 +244,38 @@ static int take_snapshot(json_object *reply, struct error *error)
     if (has_waiting)
         steering.slurm.ask_for_pass();
     return result;
+}
+
+/* Takes in a reply, and sets *version to that of the model. It is NULL after a bad snapshot. */
+static void take_reply(json_object *reply, json_object **version, struct error *error)
+{
+    json_object *fresh = json_get(reply, "version", json_type_object);
+
+    if (fresh) {
+        json_object_put(*version);
+        *version = NULL;
+        if (take_snapshot(reply, error) == 0)
+            *version = json_object_get(fresh);
+    } else if (*version) {
+        /* A reply with no version means that nothing has changed. */
+        pthread_mutex_lock(&steering.lock);
+        steering.heard_ms = clock_steady_ms();
+        pthread_mutex_unlock(&steering.lock);
+    }
+    if (*version)
+        error->text[0] = '\0';
+}
+
+/* Logs each trouble once, and its end. */
+static void note_trouble(struct error *trouble, const struct error *latest)
+{
+    if (!strcmp(latest->text, trouble->text))
+        return;
+    *trouble = *latest;
+    if (*trouble->text)
+        say("has no current snapshot: %s", trouble->text);
+    else
+        say("follows sharp_am");
 }
 
 static void *follow_daemon(void *unused)
@@ -225,23 +288,14 @@ static void *follow_daemon(void *unused)
         struct error error = {""};
         follow_settings(&settings);
         json_object *reply = ask_for_snapshot(version, &trouble, &error);
-        json_object *fresh = json_get(reply, "version", json_type_object);
-        if (fresh) {
-            json_object_put(version);
-            version = take_snapshot(reply, &error) == 0 ? json_object_get(fresh) : NULL;
-        } else if (reply && version) {
-            pthread_mutex_lock(&steering.lock);
-            steering.heard_ms = clock_steady_ms();
-            pthread_mutex_unlock(&steering.lock);
-        }
-        if (reply && version)
-            error.text[0] = '\0';
-        if (strcmp(error.text, trouble.text))
-            say("%s%s", *error.text ? "has no current snapshot: " : "follows sharp_am", error.text);
-        trouble = error;
+        if (reply)
+            take_reply(reply, &version, &error);
+        note_trouble(&trouble, &error);
+        if (!reply)
+            clock_sleep_ms(RETRY_MS);
+        else if (!version)
+            clock_sleep_ms(POLL_MS);
         json_object_put(reply);
-        if (!reply || !version)
-            clock_sleep_ms(reply ? POLL_MS : RETRY_MS);
     }
     return unused;
 }
@@ -264,11 +318,12 @@ void steering_start(const struct slurm_calls *calls, const char *cluster, const 
 {
     pthread_mutex_lock(&steering.lock);
     bool is_first = !steering.slurm.log;
-    steering_forget_nodes();
+    nodes_forget();
     if (is_first) {
         steering.slurm = *calls;
         steering.ranks_follow_topology = ranks_follow_topology;
-        snprintf(steering.cluster, sizeof steering.cluster, "%s", cluster ? cluster : "");
+        if (cluster)
+            snprintf(steering.cluster, sizeof steering.cluster, "%s", cluster);
         snprintf(steering.slurm_version, sizeof steering.slurm_version, "%s", slurm_version);
     }
     pthread_mutex_unlock(&steering.lock);

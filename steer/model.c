@@ -22,15 +22,37 @@ static int read_rules(json_object *reply, struct rules_copy *rules, struct error
 
 static int build(struct model *model, json_object *reply, struct error *error)
 {
-    if (read_rules(reply, &model->rules, error) < 0 ||
-        !(model->fabric = snapshot_read_fabric(json_get_text(reply, "fabric", ""), error)))
+    if (read_rules(reply, &model->rules, error) < 0)
         return -1;
-    model->policy = (struct policy){&model->rules.settings, model->fabric,
-                                    allocator_create(model->fabric, &model->rules.settings, error),
-                                    &model->rules.tenancy, model->rules.accounts};
+    model->fabric = snapshot_read_fabric(json_get_text(reply, "fabric", ""), error);
+    if (!model->fabric)
+        return -1;
+    model->policy = (struct policy){
+        .settings = &model->rules.settings,
+        .fabric = model->fabric,
+        .allocator = allocator_create(model->fabric, &model->rules.settings, error),
+        .tenancy = &model->rules.tenancy,
+        .accounts = model->rules.accounts,
+    };
     if (!model->policy.allocator)
         return -1;
-    return (model->chooser = chooser_create(model->fabric)) ? 0 : fail_memory(error);
+    model->chooser = chooser_create(model->fabric);
+    if (!model->chooser)
+        return fail_memory(error);
+    return 0;
+}
+
+/* model_apply finds grants by bisection, so their serials must rise. */
+static int check_order(const struct holding_copies *copies, struct error *error)
+{
+    uint64_t previous = 0;
+
+    for (size_t i = 0; i < copies->count; i++) {
+        if (copies->items[i].serial <= previous)
+            return fail(error, "the snapshot's grants are out of order");
+        previous = copies->items[i].serial;
+    }
+    return 0;
 }
 
 int update_read(struct update *update, json_object *reply, struct error *error)
@@ -41,15 +63,18 @@ int update_read(struct update *update, json_object *reply, struct error *error)
         return fail(error, "the snapshot has no list of grants");
     if (snapshot_read_holdings(holdings, &update->holdings, error) < 0)
         return -1;
-    for (size_t i = 0; i < update->holdings.count; i++)
-        if (update->holdings.items[i].serial <= (i ? update->holdings.items[i - 1].serial : 0))
-            return fail(error, "the snapshot's grants are out of order");
-    if (json_get_text(reply, "fabric", NULL))
-        return (update->model = calloc(1, sizeof *update->model))
-                   ? build(update->model, reply, error)
-                   : fail_memory(error);
-    update->has_rules = json_get(reply, "rules", json_type_object) != NULL;
-    return update->has_rules ? read_rules(reply, &update->rules, error) : 0;
+    if (check_order(&update->holdings, error) < 0)
+        return -1;
+    if (json_get_text(reply, "fabric", NULL)) {
+        update->model = calloc(1, sizeof *update->model);
+        if (!update->model)
+            return fail_memory(error);
+        return build(update->model, reply, error);
+    }
+    if (!json_get(reply, "rules", json_type_object))
+        return 0;
+    update->has_rules = true;
+    return read_rules(reply, &update->rules, error);
 }
 
 void update_free(struct update *update)
@@ -76,9 +101,9 @@ void model_free(struct model *model)
 
 struct held *model_hold(struct model *model, struct holding *holding)
 {
-    struct held *all =
-        holding ? reallocarray(model->held, model->held_count + 1, sizeof *all) : NULL;
-
+    if (!holding)
+        return NULL;
+    struct held *all = reallocarray(model->held, model->held_count + 1, sizeof *all);
     if (!all) {
         holding_free(holding);
         return NULL;
@@ -129,6 +154,7 @@ static int add_grant(struct model *model, struct holding_copy *copy, const char 
 
     if (!strcmp(copy->holder.cluster, cluster))
         number_parse(copy->holder.job, 1, UINT32_MAX, &job);
+    /* The grant replaces the claim that stood in for it. */
     for (size_t i = model->held_count; job && i-- > 0;)
         if (model->held[i].job == job && !model->held[i].serial)
             model_drop(model, &model->held[i]);
@@ -142,29 +168,40 @@ static int add_grant(struct model *model, struct holding_copy *copy, const char 
     return 0;
 }
 
-int model_apply(struct model *model, struct update *update, const char *cluster,
-                struct error *error)
+/* Drops the grants that the snapshot no longer lists, or sends anew. Returns how many it keeps. */
+static size_t drop_ended_grants(struct model *model, const struct holding_copies *copies)
 {
-    struct holding_copies *copies = &update->holdings;
-    size_t kept = 0, named = 0;
+    size_t kept = 0;
 
-    if (update->has_rules)
-        swap_rules(model, &update->rules);
     for (size_t i = model->held_count; i-- > 0;) {
         struct held *held = &model->held[i];
-        const struct holding_copy *copy =
-            copies->count
-                ? bsearch(&held->serial, copies->items, copies->count, sizeof *copy, by_serial)
-                : NULL;
+        const struct holding_copy *copy = NULL;
+        if (copies->count)
+            copy = bsearch(&held->serial, copies->items, copies->count, sizeof *copy, by_serial);
         if (copy && !copy->is_whole)
             kept++;
         else if (held->serial)
             model_drop(model, held);
     }
+    return kept;
+}
+
+int model_apply(struct model *model, struct update *update, const char *cluster,
+                struct error *error)
+{
+    struct holding_copies *copies = &update->holdings;
+    size_t only_named = 0;
+
+    if (update->has_rules)
+        swap_rules(model, &update->rules);
+    size_t kept = drop_ended_grants(model, copies);
     for (size_t i = 0; i < copies->count; i++) {
-        named += !copies->items[i].is_whole;
-        if (copies->items[i].is_whole && add_grant(model, &copies->items[i], cluster) < 0)
+        if (!copies->items[i].is_whole)
+            only_named++;
+        else if (add_grant(model, &copies->items[i], cluster) < 0)
             return fail_memory(error);
     }
-    return kept == named ? 0 : fail(error, "the snapshot builds on grants that were never sent");
+    if (kept != only_named)
+        return fail(error, "the snapshot builds on grants that were never sent");
+    return 0;
 }

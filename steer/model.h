@@ -13,10 +13,10 @@ struct held {
     uint32_t job;    /* 0 if it is another cluster's */
     bool is_entered;
     int64_t claimed_ms;
-    time_t ends; /* during a plan */
+    time_t ends; /* as ledger_refresh last found it */
 };
 
-/* It must not be moved. */
+/* It points into itself, so it must not be moved. */
 struct model {
     struct fabric *fabric;
     struct rules_copy rules;
@@ -34,12 +34,13 @@ struct update {
     struct holding_copies holdings;
 };
 
-/* The slow part. Call update_free either way. */
+/* Reads a reply, which is slow and needs no lock. Call update_free even after failure. */
 int update_read(struct update *update, json_object *reply, struct error *error);
 void update_free(struct update *update);
 /*
- * The quick part. Afterwards the update holds what it has replaced. Fails if the update does not
- * follow from the model, or memory is short; the model is then sound, but incomplete.
+ * Enters the update into the model, which is quick. The update is left with the rules that it
+ * replaced. Fails if it builds on grants that the model lacks, or memory is short; the model is
+ * then safe to use, but incomplete.
  */
 int model_apply(struct model *model, struct update *update, const char *cluster,
                 struct error *error);
@@ -47,8 +48,9 @@ void model_free(struct model *model);
 
 /* Takes over the holding, which is in no ledger, also on failure. NULL when out of memory. */
 struct held *model_hold(struct model *model, struct holding *holding);
-/* The last one takes its place. */
+/* Frees the entry, and moves the last one into its place. */
 void model_drop(struct model *model, struct held *held);
+/* Enters the trees into the ledger, or lifts them out of it. */
 void model_count(struct model *model, struct held *held, bool counts);
 
 #endif

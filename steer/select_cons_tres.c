@@ -23,20 +23,24 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define COMMENT_OPENING "sharp: waiting: "
 
+/* The last parameters of select_p_job_test differ between releases. We only pass them on. */
 #if SLURM_IS_AT_LEAST(24, 11)
 #define LAST_PARAMETERS resv_exc_t *excluded, will_run_data_t *window
 #define LAST_MEMBERS                                                                               \
     resv_exc_t *excluded;                                                                          \
     will_run_data_t *window
 #define LAST_ARGUMENTS(from) from excluded, from window
+#define LAST_INITIALISERS .excluded = excluded, .window = window
 #elif SLURM_IS_AT_LEAST(23, 11)
 #define LAST_PARAMETERS resv_exc_t *excluded
 #define LAST_MEMBERS LAST_PARAMETERS
 #define LAST_ARGUMENTS(from) from excluded
+#define LAST_INITIALISERS .excluded = excluded
 #else
 #define LAST_PARAMETERS bitstr_t *excluded
 #define LAST_MEMBERS LAST_PARAMETERS
 #define LAST_ARGUMENTS(from) from excluded
+#define LAST_INITIALISERS .excluded = excluded
 #endif
 #if !SLURM_IS_AT_LEAST(23, 2)
 typedef struct xlist list_t;
@@ -80,23 +84,26 @@ __attribute__((constructor)) static void find_stock_plugin(void)
 
 static const char *node_name(uint32_t index, const char **host_name)
 {
-    const node_record_t *node =
-        index < (uint32_t)node_record_count ? node_record_table_ptr[index] : NULL;
-
-    *host_name = node ? node->node_hostname : NULL;
-    return node ? node->name : NULL;
+    *host_name = NULL;
+    if (index >= (uint32_t)node_record_count || !node_record_table_ptr[index])
+        return NULL;
+    *host_name = node_record_table_ptr[index]->node_hostname;
+    return node_record_table_ptr[index]->name;
 }
 
 static struct job_state job_state(uint32_t id)
 {
     const job_record_t *job = find_job_record(id);
+    struct job_state state = {0};
 
     if (!job)
-        return (struct job_state){0};
-    return (struct job_state){.is_pending = IS_JOB_PENDING(job) && job->priority,
-                              .priority = job->priority,
-                              .ends =
-                                  IS_JOB_RUNNING(job) || IS_JOB_SUSPENDED(job) ? job->end_time : 0};
+        return state;
+    /* A held job has priority 0, and will not start. */
+    state.is_pending = IS_JOB_PENDING(job) && job->priority;
+    state.priority = job->priority;
+    if (IS_JOB_RUNNING(job) || IS_JOB_SUSPENDED(job))
+        state.ends = job->end_time;
+    return state;
 }
 
 static void log_line(const char *line)
@@ -106,7 +113,10 @@ static void log_line(const char *line)
 
 int select_p_node_init(void)
 {
-    const struct slurm_calls calls = {node_name, job_state, queue_job_scheduler, log_line};
+    const struct slurm_calls calls = {.node_name = node_name,
+                                      .job_state = job_state,
+                                      .ask_for_pass = queue_job_scheduler,
+                                      .log = log_line};
     char version[32];
 
     snprintf(version, sizeof version, "%d.%02d.%d", SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER),
@@ -119,22 +129,31 @@ int select_p_node_init(void)
 /* From "gres:gpu:8", "gres/gpu:a100:8" or "gres/gpu=8". */
 static unsigned gpus_in(const char *tres)
 {
-    const char *gpu = tres ? strstr(tres, "gpu") : NULL;
-    const char *count = gpu ? gpu + strcspn(gpu, ",;") : NULL;
+    const char *gpu = xstrstr(tres, "gpu");
 
-    while (count && count[-1] >= '0' && count[-1] <= '9')
+    if (!gpu)
+        return 0;
+    const char *count = gpu + strcspn(gpu, ",;");
+    while (count[-1] >= '0' && count[-1] <= '9')
         count--;
-    return !count ? 0 : strchr(":=", count[-1]) ? (unsigned)strtoul(count, NULL, 10) : 1;
+    /* Digits that follow no separator are the end of a type, as in "gpu:a100". */
+    if (!strchr(":=", count[-1]))
+        return 1;
+    return (unsigned)strtoul(count, NULL, 10);
 }
 
+/* The job's time limit in seconds. Like backfill, this counts no limit as a year. */
 static time_t length_of(const job_record_t *job)
 {
     uint32_t minutes = job->time_limit;
 
     if (minutes == NO_VAL && job->part_ptr)
-        minutes = job->part_ptr->default_time != NO_VAL ? job->part_ptr->default_time
-                                                        : job->part_ptr->max_time;
-    return 60 * (time_t)(minutes < NO_VAL ? minutes : 365 * 24 * 60);
+        minutes = job->part_ptr->default_time;
+    if (minutes == NO_VAL && job->part_ptr)
+        minutes = job->part_ptr->max_time;
+    if (minutes >= NO_VAL)
+        minutes = 365 * 24 * 60;
+    return 60 * (time_t)minutes;
 }
 
 static struct job_view view_of(const job_record_t *job, uint32_t fewest, uint32_t wanted)
@@ -146,18 +165,22 @@ static struct job_view view_of(const job_record_t *job, uint32_t fewest, uint32_
                             .priority = job->priority,
                             .control = job->spank_job_env,
                             .control_count = job->spank_job_env_size,
-                            .user = job->assoc_ptr ? job->assoc_ptr->user : NULL,
                             .account = job->account,
-                            .partition = job->part_ptr ? job->part_ptr->name : NULL,
-                            .qos = job->qos_ptr ? job->qos_ptr->name : NULL,
-                            .submitted = job->details ? job->details->submit_time : 0,
                             .length = length_of(job),
                             .fewest = fewest,
-                            .wanted = wanted > fewest ? wanted : fewest,
-                            .takes_whole_nodes =
-                                job->details && job->details->whole_node & WHOLE_NODE_REQUIRED,
+                            .wanted = MAX(wanted, fewest),
                             .gpus_per_node = gpus_in(job->tres_per_node)};
 
+    if (job->assoc_ptr)
+        view.user = job->assoc_ptr->user;
+    if (job->part_ptr)
+        view.partition = job->part_ptr->name;
+    if (job->qos_ptr)
+        view.qos = job->qos_ptr->name;
+    if (job->details) {
+        view.submitted = job->details->submit_time;
+        view.takes_whole_nodes = job->details->whole_node & WHOLE_NODE_REQUIRED;
+    }
     if (job->het_job_id)
         snprintf(view.alias, sizeof view.alias, "%u+%u", job->het_job_id, job->het_job_offset);
     else if (job->array_job_id && job->array_task_id != NO_VAL)
@@ -165,7 +188,7 @@ static struct job_view view_of(const job_record_t *job, uint32_t fewest, uint32_
     return view;
 }
 
-/* Into a list that has room for all of Slurm's nodes. */
+/* Fills and returns the list, which must have room for the nodes. */
 static struct node_list list_nodes(bitstr_t *nodes, struct node_list *list)
 {
     list->count = 0;
@@ -218,13 +241,15 @@ static bool select_among(struct selector *self, struct node_list offer, struct n
 {
     struct test *test = (struct test *)self;
     bitstr_t *required = test->job->details->req_node_bitmap;
+    list_t *victims = NULL;
 
+    if (test->mode == SELECT_MODE_WILL_RUN)
+        victims = test->victims;
     set_nodes(test->offer, offer);
     if (required && !bit_super_set(required, test->offer))
         return false;
     test->has_selected = true;
-    if (ask_stock(test, test->offer, test->mode == SELECT_MODE_WILL_RUN ? test->victims : NULL) !=
-        SLURM_SUCCESS)
+    if (ask_stock(test, test->offer, victims) != SLURM_SUCCESS)
         return false;
     *chosen = list_nodes(test->offer, &test->chosen);
     *start = test->job->start_time;
@@ -249,10 +274,13 @@ static bool steer(struct test *test, bitstr_t *nodes)
     bit_and(test->offer, idle_node_bitmap);
     list_nodes(test->offer, &test->candidates);
     bool all_are_idle = test->candidates.count == (uint32_t)bit_set_count(nodes);
-    return (test->candidates.count >= test->fewest &&
-            steering_place(&test->view, test->candidates, true, &test->selector)) ||
-           (!all_are_idle && steering_place(&test->view, list_nodes(nodes, &test->candidates),
-                                            false, &test->selector));
+    if (test->candidates.count >= test->fewest &&
+        steering_place(&test->view, test->candidates, true, &test->selector))
+        return true;
+    if (all_are_idle)
+        return false;
+    list_nodes(nodes, &test->candidates);
+    return steering_place(&test->view, test->candidates, false, &test->selector);
 }
 
 /* A job with constraints of its own is judged only by the candidates that Slurm gave. */
@@ -277,24 +305,52 @@ static int add_job_id(void *job, void *list)
     return 0;
 }
 
+/* The caller frees the list's array with xfree. */
+static struct node_list list_preempted_jobs(const struct test *test)
+{
+    struct node_list ids = {0};
+
+    if (!test->preempted || !*test->preempted)
+        return ids;
+    ids.nodes = xcalloc((size_t)list_count(*test->preempted) + 1, sizeof *ids.nodes);
+    list_for_each(*test->preempted, add_job_id, &ids);
+    return ids;
+}
+
+/* If this asks the stock plugin, has_selected is set, and its earlier choice is lost. */
 static bool must_wait(struct test *test, bitstr_t *chosen, bitstr_t *candidates)
 {
-    list_t *preempted = test->preempted ? *test->preempted : NULL;
-    struct node_list ids = {xcalloc(preempted ? list_count(preempted) + 1 : 1, sizeof(uint32_t)),
-                            0};
+    struct node_list preempted = list_preempted_jobs(test);
     char why[640] = "";
 
-    if (preempted)
-        list_for_each(preempted, add_job_id, &ids);
     test->mode = SELECT_MODE_TEST_ONLY;
     test->has_selected = false;
     bool must =
-        steering_holds_back(&test->view, list_nodes(chosen, &test->other), ids,
+        steering_holds_back(&test->view, list_nodes(chosen, &test->other), preempted,
                             list_usable(test, candidates), &test->selector, why, sizeof why);
     test->mode = SELECT_MODE_RUN_NOW;
     set_comment(test->job, why);
-    xfree(ids.nodes);
+    xfree(preempted.nodes);
     return must;
+}
+
+/* Takes Slurm's own choice, unless the job would only wait for trees there. */
+static int run_unless_waiting(struct test *test, bitstr_t *nodes, bitstr_t *candidates)
+{
+    int result = ask_stock(test, nodes, test->victims);
+
+    if (result != SLURM_SUCCESS)
+        return result;
+    if (must_wait(test, nodes, candidates)) {
+        bit_copybits(nodes, candidates);
+        undo_stock_choice(test);
+        free_job_resources(&test->job->job_resrcs);
+        return ESLURM_NODES_BUSY;
+    }
+    if (!test->has_selected)
+        return SLURM_SUCCESS;
+    bit_copybits(nodes, candidates);
+    return ask_stock(test, nodes, test->victims);
 }
 
 static int run_now(struct test *test, bitstr_t *nodes, enum treatment treatment)
@@ -303,20 +359,10 @@ static int run_now(struct test *test, bitstr_t *nodes, enum treatment treatment)
         bit_copybits(nodes, test->offer);
         return SLURM_SUCCESS;
     }
+    if (treatment != TREAT_WAITING)
+        return ask_stock(test, nodes, test->victims);
     bitstr_t *candidates = bit_copy(nodes);
-    int result = ask_stock(test, nodes, test->victims);
-    if (result == SLURM_SUCCESS && treatment == TREAT_WAITING) {
-        bool must = must_wait(test, nodes, candidates);
-        if (must || test->has_selected)
-            bit_copybits(nodes, candidates);
-        if (must) {
-            undo_stock_choice(test);
-            free_job_resources(&test->job->job_resrcs);
-            result = ESLURM_NODES_BUSY;
-        } else if (test->has_selected) {
-            result = ask_stock(test, nodes, test->victims);
-        }
-    }
+    int result = run_unless_waiting(test, nodes, candidates);
     FREE_NULL_BITMAP(candidates);
     return result;
 }
@@ -331,7 +377,7 @@ static int plan(struct test *test, bitstr_t *nodes)
         steering_plan(&test->view, list_nodes(nodes, &test->candidates), is_backfill,
                       &test->selector, &test->other, &start, why, sizeof why);
 
-    job->start_time = result == PLAN_FOUND ? start : before;
+    job->start_time = before;
     if (result == PLAN_NEVER)
         return ask_stock(test, nodes, test->victims);
     if (result == PLAN_NOT_NOW) {
@@ -340,6 +386,7 @@ static int plan(struct test *test, bitstr_t *nodes)
     }
     if (*why)
         set_comment(job, why);
+    job->start_time = start;
     set_nodes(nodes, test->other);
     return SLURM_SUCCESS;
 }
@@ -348,6 +395,7 @@ static int test_with_trees(struct test *test, bitstr_t *nodes, enum treatment tr
 {
     size_t size = (size_t)bit_size(nodes);
     uint32_t *space = xcalloc(3 * size + 1, sizeof *space);
+    int result;
 
     test->selector.select = select_among;
     test->memory = test->job->details->pn_min_memory;
@@ -355,8 +403,10 @@ static int test_with_trees(struct test *test, bitstr_t *nodes, enum treatment tr
     test->candidates.nodes = space;
     test->chosen.nodes = space + size;
     test->other.nodes = space + 2 * size;
-    int result =
-        test->mode == SELECT_MODE_RUN_NOW ? run_now(test, nodes, treatment) : plan(test, nodes);
+    if (test->mode == SELECT_MODE_RUN_NOW)
+        result = run_now(test, nodes, treatment);
+    else
+        result = plan(test, nodes);
     FREE_NULL_BITMAP(test->offer);
     xfree(space);
     return result;
@@ -370,49 +420,65 @@ static int64_t steady_ns(void)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
+static enum treatment treatment_in_mode(const struct test *test)
+{
+    /* TEST_ONLY asks whether the job can ever run, and a refusal would reject or hold it. */
+    if (test->mode == SELECT_MODE_TEST_ONLY || !test->job->details)
+        return TREAT_AS_STOCK;
+    enum treatment treatment = steering_treatment(&test->view);
+    /* A job that does not wait for trees starts when it has nodes, so Slurm's plan is right. */
+    if (treatment == TREAT_STEERED && test->mode != SELECT_MODE_RUN_NOW)
+        return TREAT_AS_STOCK;
+    return treatment;
+}
+
 int select_p_job_test(job_record_t *job, bitstr_t *nodes, uint32_t fewest, uint32_t most,
                       uint32_t wanted, uint16_t mode, list_t *victims, list_t **preempted,
                       LAST_PARAMETERS)
 {
     int64_t started = steady_ns();
-    struct test test = {{0},     job,
-                        fewest,  most,
-                        wanted,  mode,
-                        victims, preempted,
-                        0,       view_of(job, fewest, wanted),
-                        NULL,    {0},
-                        {0},     {0},
-                        false,   LAST_ARGUMENTS()};
-    /* TEST_ONLY asks whether the job can ever run, and a refusal would reject or hold it. */
-    enum treatment treatment = mode == SELECT_MODE_TEST_ONLY || !job->details
-                                   ? TREAT_AS_STOCK
-                                   : steering_treatment(&test.view);
-    bool is_ours =
-        treatment == TREAT_WAITING || (treatment == TREAT_STEERED && mode == SELECT_MODE_RUN_NOW);
-    int result = is_ours ? test_with_trees(&test, nodes, treatment)
-                         : stock.job_test(job, nodes, fewest, most, wanted, mode, victims,
-                                          preempted, LAST_ARGUMENTS());
+    struct test test = {.job = job,
+                        .fewest = fewest,
+                        .most = most,
+                        .wanted = wanted,
+                        .mode = mode,
+                        .victims = victims,
+                        .preempted = preempted,
+                        .view = view_of(job, fewest, wanted),
+                        LAST_INITIALISERS};
+    enum treatment treatment = treatment_in_mode(&test);
+    int result;
 
-    if (mode == SELECT_MODE_RUN_NOW || is_ours)
-        steering_count_call(!is_ours                      ? CALL_PLAIN
-                            : mode == SELECT_MODE_RUN_NOW ? CALL_STEERED
-                                                          : CALL_PLANNED,
-                            steady_ns() - started);
+    if (treatment == TREAT_AS_STOCK) {
+        result = stock.job_test(job, nodes, fewest, most, wanted, mode, victims, preempted,
+                                LAST_ARGUMENTS());
+        if (mode == SELECT_MODE_RUN_NOW)
+            steering_count_call(CALL_PLAIN, steady_ns() - started);
+        return result;
+    }
+    result = test_with_trees(&test, nodes, treatment);
+    if (mode == SELECT_MODE_RUN_NOW)
+        steering_count_call(CALL_STEERED, steady_ns() - started);
+    else
+        steering_count_call(CALL_PLANNED, steady_ns() - started);
     return result;
 }
 
 int select_p_job_begin(job_record_t *job)
 {
     int result = stock.job_begin(job);
+    struct node_list nodes = {0};
+    time_t ends = 0;
 
     if (result != SLURM_SUCCESS || !job->node_bitmap)
         return result;
-    struct node_list nodes = {
-        xcalloc((size_t)bit_set_count(job->node_bitmap) + 1, sizeof(uint32_t)), 0};
+    nodes.nodes = xcalloc((size_t)bit_set_count(job->node_bitmap) + 1, sizeof *nodes.nodes);
     list_nodes(job->node_bitmap, &nodes);
     struct job_view view = view_of(job, nodes.count, nodes.count);
+    if (job->time_limit < NO_VAL)
+        ends = job->end_time;
     set_comment(job, "");
-    steering_job_started(&view, nodes, job->time_limit < NO_VAL ? job->end_time : 0);
+    steering_job_started(&view, nodes, ends);
     xfree(nodes.nodes);
     return result;
 }

@@ -22,7 +22,7 @@ struct node_list {
 /* Texts are borrowed, and may be NULL. */
 struct job_view {
     uint32_t id, uid, restart, priority;
-    uint32_t array_id; /* 0 unless it is a task of an array */
+    uint32_t array_id;    /* 0 unless it is a task of an array */
     char *const *control; /* its job-control variables, as NAME=VALUE */
     uint32_t control_count;
     const char *user, *account, *partition, *qos;

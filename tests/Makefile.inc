@@ -12,6 +12,7 @@ include tests/unit/fabric/Makefile.inc
 include tests/unit/alloc/Makefile.inc
 include tests/unit/core/Makefile.inc
 include tests/unit/spank/Makefile.inc
+include tests/unit/steer/Makefile.inc
 include tests/unit/ufm/Makefile.inc
 include tests/unit/rest/Makefile.inc
 include tests/unit/live/Makefile.inc
