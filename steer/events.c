@@ -79,7 +79,6 @@ static bool needs_watcher(const struct question *question)
 static void post_reserve(const struct question *question, struct node_list nodes, time_t ends)
 {
     const struct job_view *view = question->job;
-    struct words words = words_at_start(question);
     struct buffer host_names = {0};
     char *hosts = list_hosts(nodes, &host_names);
     struct slurm_job job = {.id = view->id,
@@ -96,7 +95,8 @@ static void post_reserve(const struct question *question, struct node_list nodes
                             .nodes = hosts};
 
     memcpy(job.alias, view->alias, sizeof job.alias);
-    json_object *request = job_reserve_request(&steering.site, &job, &words, clock_wall_us());
+    json_object *request =
+        job_reserve_request(&steering.site, &job, &question->ask.words, clock_wall_us());
     json_put_bool(request, "detached", true);
     json_put_bool(request, "look_up", needs_watcher(question));
     json_put_text(request, "host_names", host_names.data);
@@ -145,10 +145,12 @@ void steering_job_started(const struct job_view *job, struct node_list nodes, ti
         ledger_refresh(now);
         ledger_set_time(job, now);
     }
+    question.ask.words = words_at_start(&question);
+    /* This comes first, or the daemon would keep the job's own promise from it. */
+    stop_waiting(job);
     /* A job that is only observed is reserved for as well. */
     if (question.asks && steering.model)
         post_reserve(&question, nodes, ends);
-    stop_waiting(job);
     /* A requeued job starts again under the id that it ended with. */
     if (earlier_end->job == job->id)
         earlier_end->job = 0;

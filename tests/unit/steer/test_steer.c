@@ -88,6 +88,20 @@ TEST(planned_trees_are_kept_only_from_jobs_that_would_delay_them)
     assert_int_equal(place(lengthy, 0xc000), 0xc000);
 }
 
+TEST(a_task_gets_the_trees_that_were_planned_for_its_array)
+{
+    struct job *holder = hold(0x0003, 10), *array = submit("wait", 2, 60);
+    struct job *task = submit("wait", 2, 60);
+    uint32_t planned;
+    time_t starts;
+
+    assert_int_equal(plan(array, 0x000f, &planned, &starts), PLAN_FOUND);
+    end(holder);
+    task->view.array_id = array->view.id;
+    start(task, planned);
+    WAIT_FOR(is_granted(task));
+}
+
 TEST(the_plugin_follows_its_settings)
 {
     const struct job_view *job = &submit("wait", 2, 10)->view;
@@ -140,6 +154,7 @@ int main(void)
         STEER_TEST(a_waiting_job_is_held_back_only_where_waiting_helps),
         STEER_TEST(a_plan_starts_when_the_first_tree_comes_free),
         STEER_TEST(planned_trees_are_kept_only_from_jobs_that_would_delay_them),
+        STEER_TEST(a_task_gets_the_trees_that_were_planned_for_its_array),
         STEER_TEST(the_plugin_follows_its_settings),
         STEER_TEST(a_stale_snapshot_is_not_used),
         STEER_TEST(a_restarted_daemon_is_followed),
