@@ -38,9 +38,7 @@ FILL_IN = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed \
 	$< >$@
 
 include common/Makefile.inc
-include model/fabric/Makefile.inc
-include model/alloc/Makefile.inc
-include model/policy/Makefile.inc
+include model/Makefile.inc
 include am/Makefile.inc
 include pages/Makefile.inc
 include cmd/Makefile.inc

@@ -1,3 +1,6 @@
+noinst_LTLIBRARIES += am/libsettings.la
+am_libsettings_la_SOURCES = am/settings.c am/settings.def am/settings.h
+
 noinst_LTLIBRARIES += am/loop/libloop.la
 am_loop_libloop_la_SOURCES = \
 	am/loop/completion.h am/loop/file_watch.c am/loop/file_watch.h am/loop/log_writer.c \

@@ -3,9 +3,9 @@
 #define CMD_CLI_H
 
 #include "common/json.h"
-#include "common/settings/settings.h"
 #include "common/wire/client.h"
 #include "common/words.h"
+#include "model/settings.h"
 
 enum exit_status {
     EXIT_DONE = 0,

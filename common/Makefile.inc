@@ -14,11 +14,6 @@ common_libcommon_la_SOURCES = \
 	common/number.c common/number.h \
 	common/options.c common/options.h \
 	common/reason.c common/reason.h \
-	common/settings/alloc.def common/settings/daemon.def common/settings/fabric.def \
-	common/settings/all.def common/settings/live.def common/settings/rest.def \
-	common/settings/soft.def common/settings/tenancy.def common/settings/ufm.def \
-	common/settings/store.def common/settings/telemetry.def \
-	common/settings/settings.c common/settings/settings.h \
 	common/settings/table.c common/settings/table.h \
 	common/site_file.c common/site_file.h \
 	common/strlist.c common/strlist.h \

@@ -23,7 +23,7 @@ static void wake_for_journal(struct journal *journal)
         core_wake(core);
 }
 
-struct core *core_create(struct settings *settings, const struct fabric *fabric,
+struct core *core_create(struct am_settings *settings, const struct fabric *fabric,
                          struct timekeeper *time, struct store *store, struct driver *driver,
                          struct error *error)
 {
@@ -34,14 +34,15 @@ struct core *core_create(struct settings *settings, const struct fabric *fabric,
         return NULL;
     }
     *core = (struct core){
-        .settings = settings,
+        .am_settings = settings,
+        .settings = &settings->model,
         .found_fabric = fabric,
         .fabric = fabric,
-        .tenancy = {.settings = settings},
+        .tenancy = {.settings = &settings->model},
         .time = time,
         .driver = driver,
-        .policy = {settings, fabric, allocator_create(fabric, settings, error), &core->tenancy,
-                   NULL},
+        .policy = {&settings->model, fabric, allocator_create(fabric, &settings->model, error),
+                   &core->tenancy, NULL},
         .journal = {.store = store, .time = time, .wake = wake_for_journal},
         .history = {.journal = &core->journal, .limit = &settings->history_size},
         .usage = {.journal = &core->journal},
@@ -159,6 +160,11 @@ void core_await_saved(struct core *core, struct completion *completion)
 const struct settings *core_settings(const struct core *core)
 {
     return core->settings;
+}
+
+const struct am_settings *core_am_settings(const struct core *core)
+{
+    return core->am_settings;
 }
 
 struct timekeeper *core_time(const struct core *core)

@@ -14,6 +14,7 @@
 #include "am/core/history.h"
 #include "am/core/journal.h"
 #include "am/core/usage.h"
+#include "am/settings.h"
 #include "model/policy/policy.h"
 #include "model/policy/snapshot.h"
 
@@ -139,7 +140,7 @@ struct waiter {
 };
 
 /* Borrows all its arguments. Then call core_restore for each stored row, and core_start. */
-struct core *core_create(struct settings *settings, const struct fabric *fabric,
+struct core *core_create(struct am_settings *settings, const struct fabric *fabric,
                          struct timekeeper *time, struct store *store, struct driver *driver,
                          struct error *error);
 /* Without one, searches run within the core's own calls. Stop it before core_free. */
@@ -276,6 +277,7 @@ void core_await_saved(struct core *core, struct completion *completion);
 
 /* What others may read. All of it is borrowed until the next call that changes the core. */
 const struct settings *core_settings(const struct core *core);
+const struct am_settings *core_am_settings(const struct core *core);
 struct timekeeper *core_time(const struct core *core);
 struct driver *core_driver(const struct core *core);
 /* The fabric as it was found, and the same without the aggregation nodes that are set aside. */

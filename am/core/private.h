@@ -7,7 +7,8 @@
 #include "am/core/core.h"
 
 struct core {
-    struct settings *settings;
+    const struct am_settings *am_settings;
+    struct settings *settings; /* the model's part of them */
     const struct fabric *found_fabric;
     const struct fabric *fabric; /* that, without the aggregation nodes that are set aside */
     uint64_t *set_aside;

@@ -32,7 +32,7 @@ enum {
 
 struct daemon {
     const struct settings_source *source;
-    struct settings *settings;
+    struct am_settings *settings;
     int signal_fd;
     struct event_base *base;
     struct live *live;
@@ -151,11 +151,12 @@ static int apply_partitions(struct file_watch *watch, struct error *error)
 
 static int watch_partitions(struct daemon *daemon, struct error *error)
 {
-    if (pkey_source_of(daemon->settings) != PKEYS_FROM_FILE)
+    if (pkey_source_of(&daemon->settings->model) != PKEYS_FROM_FILE)
         return 0;
-    daemon->partitions_watch = (struct file_watch){.paths = {daemon->settings->partitions_file},
-                                                   .load = load_partitions,
-                                                   .apply = apply_partitions};
+    daemon->partitions_watch =
+        (struct file_watch){.paths = {daemon->settings->model.partitions_file},
+                            .load = load_partitions,
+                            .apply = apply_partitions};
     return file_watch_start(&daemon->partitions_watch, daemon->base, error);
 }
 
@@ -186,10 +187,26 @@ static void make_backup(const struct backup *backup, struct completion *completi
     runtime_back_up(&CONTAINER_OF(backup, struct daemon, backup)->runtime, completion);
 }
 
+/* As tenancy_check_settings, and also warns of what is useless without the REST API. */
+static int check_tenancy(const struct am_settings *settings, struct error *error)
+{
+    const struct settings *model = &settings->model;
+
+    if (tenancy_check_settings(model, error) < 0)
+        return -1;
+    if (settings->rest_port)
+        return 0;
+    if (model->tenant_source == TENANT_BY_PKEY && pkey_source_of(model) == PKEYS_FROM_REST)
+        log_warning("tenants are PKeys, but nothing can set any: set partitions_file or rest_port");
+    if (reservations_apply(model))
+        log_warning("reservation_mode is on, but nothing can make a reservation: set rest_port");
+    return 0;
+}
+
 /* What can fail for a bad setting comes first, while nothing has been changed in the fabric. */
 static int open_parts(struct daemon *daemon, struct error *error)
 {
-    struct settings *settings = daemon->settings;
+    struct am_settings *settings = daemon->settings;
     struct event_base *base = daemon->base;
 
     if (!(daemon->runtime.state = state_open(settings, daemon->election, error)) ||
@@ -200,7 +217,7 @@ static int open_parts(struct daemon *daemon, struct error *error)
         return -1;
     daemon->reporter =
         (struct reporter){daemon->runtime.core, clock_wall_us() / 1000000, add_status};
-    if (tenancy_check_settings(settings, error) < 0 || watch_partitions(daemon, error) < 0 ||
+    if (check_tenancy(settings, error) < 0 || watch_partitions(daemon, error) < 0 ||
         live_attach(daemon->live, base, daemon->runtime.core, error) < 0 ||
         rest_open(&daemon->rest, base, &daemon->reporter, error) < 0 ||
         runtime_restore(&daemon->runtime, base, error) < 0)
@@ -329,7 +346,7 @@ static int serve(struct daemon *daemon, struct error *error)
                                               : 0;
 }
 
-int daemon_run(const struct settings_source *source, struct settings *settings, int signal_fd,
+int daemon_run(const struct settings_source *source, struct am_settings *settings, int signal_fd,
                struct error *error)
 {
     struct daemon daemon = {.source = source, .settings = settings, .signal_fd = signal_fd};
@@ -360,7 +377,7 @@ static int writable_at_start(const char *path, bool is_directory)
     return path_writable(path, is_directory);
 }
 
-static int check_paths(const struct settings *settings, struct error *error)
+static int check_paths(const struct am_settings *settings, struct error *error)
 {
     int problem;
 
@@ -374,17 +391,16 @@ static int check_paths(const struct settings *settings, struct error *error)
     return 0;
 }
 
-int daemon_check(const struct settings *settings, struct error *error)
+int daemon_check(const struct am_settings *settings, struct error *error)
 {
     struct live *live = live_open(settings, error);
     struct etcd *etcd = live && settings->store == STORE_ETCD ? etcd_open(settings, error) : NULL;
     struct pkey_table pkeys = {0};
     bool valid = live && (etcd || settings->store != STORE_ETCD) &&
-                 allocator_check_settings(settings, error) == 0 &&
-                 driver_check(settings, error) == 0 &&
-                 tenancy_check_settings(settings, error) == 0 &&
-                 (pkey_source_of(settings) != PKEYS_FROM_FILE ||
-                  partitions_load(settings->partitions_file, &pkeys, error) == 0) &&
+                 allocator_check_settings(&settings->model, error) == 0 &&
+                 driver_check(settings, error) == 0 && check_tenancy(settings, error) == 0 &&
+                 (pkey_source_of(&settings->model) != PKEYS_FROM_FILE ||
+                  partitions_load(settings->model.partitions_file, &pkeys, error) == 0) &&
                  live_check(settings, error) == 0 && rest_check(settings, error) == 0 &&
                  check_paths(settings, error) == 0;
 

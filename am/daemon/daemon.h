@@ -14,9 +14,9 @@ enum {
  */
 int daemon_hold_signals(struct error *error);
 /* Serves until SIGTERM or SIGINT. Fails, with nothing changed, if it cannot start. */
-int daemon_run(const struct settings_source *source, struct settings *settings, int signal_fd,
+int daemon_run(const struct settings_source *source, struct am_settings *settings, int signal_fd,
                struct error *error);
 /* Checks what can be checked beside a running daemon, and prints what it found. */
-int daemon_check(const struct settings *settings, struct error *error);
+int daemon_check(const struct am_settings *settings, struct error *error);
 
 #endif

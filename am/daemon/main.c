@@ -85,20 +85,21 @@ static int parse_command(int argc, char **argv, struct command *command, struct 
     return 0;
 }
 
-static int write_settings(const struct settings *settings, const char *path, struct error *error)
+static int write_settings(const struct am_settings *settings, const char *path, struct error *error)
 {
     FILE *out = strcmp(path, "-") ? fopen(path, "we") : stdout;
 
     if (!out)
         return fail(error, "cannot write %s: %s", path, strerror(errno));
     fputs("# Settings of sharp_am, from " PACKAGE_STRING "\n\n", out);
-    int result = setting_table_write(&settings_table, settings, out) < 0 ? fail_memory(error) : 0;
+    int result =
+        setting_table_write(&am_settings_table, settings, out) < 0 ? fail_memory(error) : 0;
     if (fclose(out))
         return fail(error, "cannot write %s: %s", path, strerror(errno));
     return result;
 }
 
-static int move_state(const struct settings *settings, const char *target, struct error *error)
+static int move_state(const struct am_settings *settings, const char *target, struct error *error)
 {
     if (strcmp(target, "etcd") && strcmp(target, "sqlite")) {
         error_format(error, "--move-state takes etcd or sqlite, not \"%.60s\"", target);
@@ -111,7 +112,7 @@ static int move_state(const struct settings *settings, const char *target, struc
 }
 
 /* Root can read every file, so its own verdict would say nothing of whether the unit can start. */
-static int check(const struct command *command, struct settings *settings, struct error *error)
+static int check(const struct command *command, struct am_settings *settings, struct error *error)
 {
     int is_unit_user = unit_become_user(error);
 
@@ -124,7 +125,7 @@ static int check(const struct command *command, struct settings *settings, struc
     return EXIT_USAGE;
 }
 
-static int run(const struct command *command, struct settings *settings, struct error *error)
+static int run(const struct command *command, struct am_settings *settings, struct error *error)
 {
     if (command->check && !command->write_to)
         return check(command, settings, error);
@@ -141,7 +142,7 @@ static int run(const struct command *command, struct settings *settings, struct 
     while ((result = daemon_run(&command->source, settings, signals, error)) ==
            DAEMON_STEPPED_DOWN) {
         /* The stored overrides have changed them. */
-        settings_free(settings);
+        am_settings_free(settings);
         if ((result = settings_read(&command->source, settings, error)) < 0)
             break;
     }
@@ -152,7 +153,7 @@ static int run(const struct command *command, struct settings *settings, struct 
 int main(int argc, char **argv)
 {
     struct command command = {0};
-    struct settings settings = {0};
+    struct am_settings settings = {0};
     struct error error;
 
     for (int i = 1; i < argc; i++) {
@@ -165,7 +166,7 @@ int main(int argc, char **argv)
                                                                  : run(&command, &settings, &error);
     if (status)
         fprintf(stderr, "sharp_am: %s\n", text_make_printable(error.text));
-    settings_free(&settings);
+    am_settings_free(&settings);
     free(command.source.overrides);
     return status;
 }

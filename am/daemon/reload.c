@@ -6,39 +6,39 @@
 
 #include "common/log.h"
 
-int settings_read(const struct settings_source *source, struct settings *settings,
+int settings_read(const struct settings_source *source, struct am_settings *settings,
                   struct error *error)
 {
-    if (settings_init(settings, error) < 0 ||
-        (source->file && settings_load(settings, source->file, error) < 0))
+    if (am_settings_init(settings, error) < 0 ||
+        (source->file && am_settings_load(settings, source->file, error) < 0))
         return -1;
     for (int i = 0; i < source->override_count; i += 2) {
         const char *key = source->overrides[i];
         int status =
-            setting_override(&settings_table, settings, key, source->overrides[i + 1], error);
-        if (status == SETTING_UNKNOWN && settings_table.is_foreign(key))
+            setting_override(&am_settings_table, settings, key, source->overrides[i + 1], error);
+        if (status == SETTING_UNKNOWN && am_settings_table.is_foreign(key))
             log_warning("on the command line: ignoring the %s", error->text);
         else if (status)
             return fail(error, "on the command line: %s", error->text);
     }
-    if (settings_check_mode(settings->driver, settings->mode, error) < 0)
+    if (settings_check_mode(settings->model.driver, settings->model.mode, error) < 0)
         return -1;
-    return settings_check_tenants(settings, error);
+    return settings_check_tenants(&settings->model, error);
 }
 
-int settings_open_log(const struct settings *settings, struct error *error)
+int settings_open_log(const struct am_settings *settings, struct error *error)
 {
     return log_open(&(struct log_options){settings->log_file, (int)settings->log_verbosity,
                                           (int)settings->syslog_verbosity},
                     error);
 }
 
-static void take_changes(struct settings *running, struct settings *fresh)
+static void take_changes(struct am_settings *running, struct am_settings *fresh)
 {
     struct buffer changed = {0}, pending = {0};
 
-    for (size_t i = 0; i < settings_table.count; i++) {
-        const struct setting *setting = &settings_table.rows[i];
+    for (size_t i = 0; i < am_settings_table.count; i++) {
+        const struct setting *setting = &am_settings_table.rows[i];
         struct buffer *list = setting->reloadable ? &changed : &pending;
         if (!setting_differs(setting, running, fresh))
             continue;
@@ -53,24 +53,24 @@ static void take_changes(struct settings *running, struct settings *fresh)
     buffer_free(&pending);
 }
 
-void settings_reload(const struct settings_source *source, struct settings *running,
+void settings_reload(const struct settings_source *source, struct am_settings *running,
                      struct core *core)
 {
-    struct settings fresh;
+    struct am_settings fresh;
     struct error error;
 
     /* First, so that a log that was rotated away does not get the news. */
     settings_open_log(running, NULL);
     /* A new mode takes effect at once, and so under the driver that runs, not the file's. */
     if (settings_read(source, &fresh, &error) < 0 ||
-        settings_check_mode(running->driver, fresh.mode, &error) < 0 ||
+        settings_check_mode(running->model.driver, fresh.model.mode, &error) < 0 ||
         settings_open_log(&fresh, &error) < 0 ||
-        (core && core_override_fresh(core, &fresh, &error) < 0)) {
+        (core && core_override_fresh(core, &fresh.model, &error) < 0)) {
         log_error("the old settings stay in force: %s", error.text);
     } else {
         take_changes(running, &fresh);
     }
-    settings_free(&fresh);
+    am_settings_free(&fresh);
 }
 
 static void list_if_exposed(json_object *list, const char *path, mode_t too_open)
@@ -82,7 +82,7 @@ static void list_if_exposed(json_object *list, const char *path, mode_t too_open
 }
 
 json_object *settings_exposed_files(const struct settings_source *source,
-                                    const struct settings *settings)
+                                    const struct am_settings *settings)
 {
     json_object *list = json_object_new_array();
     char state[PATH_MAX];
@@ -92,8 +92,8 @@ json_object *settings_exposed_files(const struct settings_source *source,
     snprintf(state, sizeof state, "%s/state.db", settings->persistent_dir);
     list_if_exposed(list, state, S_IRGRP | S_IROTH);
     /* These may be shared with a group, such as ssl-cert. */
-    for (size_t i = 0; i < settings_table.count; i++) {
-        const struct setting *setting = &settings_table.rows[i];
+    for (size_t i = 0; i < am_settings_table.count; i++) {
+        const struct setting *setting = &am_settings_table.rows[i];
         if (strstr(setting->name, "_token") || strstr(setting->name, "_key_file"))
             list_if_exposed(list, *(char *const *)((const char *)settings + setting->offset),
                             S_IROTH);

@@ -172,7 +172,7 @@ static int restore_row(void *core, const char *kind, const char *name, const cha
     return core_restore(core, kind, name, value, error);
 }
 
-int runtime_open(struct runtime *runtime, struct event_base *base, struct settings *settings,
+int runtime_open(struct runtime *runtime, struct event_base *base, struct am_settings *settings,
                  const struct fabric *fabric, struct driver *driver, struct error *error)
 {
     *runtime = (struct runtime){

@@ -47,7 +47,7 @@ struct runtime {
 
 /* Makes the core, for the state that the caller has put in. Then restore its state, and start it.
  * Call runtime_close even after failure. */
-int runtime_open(struct runtime *runtime, struct event_base *base, struct settings *settings,
+int runtime_open(struct runtime *runtime, struct event_base *base, struct am_settings *settings,
                  const struct fabric *fabric, struct driver *driver, struct error *error);
 int runtime_restore(struct runtime *runtime, struct event_base *base, struct error *error);
 /* Completes when runtime->care.path names a fresh copy of the state. */

@@ -3,21 +3,21 @@
 /* An advisory grant reaches the job through its environment, so there is nothing to carry out. */
 static struct driver advisory = {.name = "advisory"};
 
-struct driver *driver_create(const struct settings *settings, struct event_base *base,
+struct driver *driver_create(const struct am_settings *settings, struct event_base *base,
                              struct error *error)
 {
-    if (settings->clean_and_exit && settings->driver != DRIVER_SOFT) {
+    if (settings->clean_and_exit && settings->model.driver != DRIVER_SOFT) {
         error_format(error, "clean_and_exit needs driver soft, which alone configures nodes");
         return NULL;
     }
-    if (settings->driver == DRIVER_UFM)
+    if (settings->model.driver == DRIVER_UFM)
         return ufm_driver_create(settings, base, error);
-    if (settings->driver == DRIVER_SOFT)
+    if (settings->model.driver == DRIVER_SOFT)
         return soft_driver_create(settings, base, error);
     return &advisory;
 }
 
-int driver_check(const struct settings *settings, struct error *error)
+int driver_check(const struct am_settings *settings, struct error *error)
 {
     struct event_base *base = event_base_new();
     struct driver *driver = base ? driver_create(settings, base, error) : NULL;

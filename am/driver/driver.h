@@ -5,17 +5,17 @@
 #include <event2/event.h>
 
 #include "am/core/seams.h"
-#include "common/settings/settings.h"
+#include "am/settings.h"
 
 /*
  * Borrows the settings and the loop, and contacts nobody before its `start`. End it with its
  * `destroy`, if it has one. NULL on failure.
  */
-typedef struct driver *driver_create_fn(const struct settings *settings, struct event_base *base,
+typedef struct driver *driver_create_fn(const struct am_settings *settings, struct event_base *base,
                                         struct error *error);
 driver_create_fn driver_create, ufm_driver_create, soft_driver_create;
 
 /* Whether the driver's settings would let it start. Contacts nobody. */
-int driver_check(const struct settings *settings, struct error *error);
+int driver_check(const struct am_settings *settings, struct error *error);
 
 #endif

@@ -3,7 +3,7 @@ am_live_liblive_la_SOURCES = \
 	am/live/change.c am/live/change.h \
 	am/live/source.c am/live/source.h \
 	am/live/tracker.c am/live/tracker.h
-LIVE_LIBS = am/live/liblive.la model/fabric/libdiscover.la $(POLICY_LIBS)
+LIVE_LIBS = am/live/liblive.la am/libsettings.la model/fabric/libdiscover.la $(POLICY_LIBS)
 
 bin_sharp_am_SOURCES += \
 	am/live/announce.c am/live/announce.h \

@@ -19,7 +19,7 @@ enum {
     GUID_TEXT_SIZE = 19,
 };
 
-static int own_address(const struct settings *settings, char *address, struct error *error)
+static int own_address(const struct am_settings *settings, char *address, struct error *error)
 {
     const char *host = settings->smx_sock_address;
     char name[256] = "", text[sizeof name + 16];
@@ -36,7 +36,7 @@ static int own_address(const struct settings *settings, char *address, struct er
     return 0;
 }
 
-int announcer_check(const struct settings *settings, struct error *error)
+int announcer_check(const struct am_settings *settings, struct error *error)
 {
     return settings->service_address ? own_address(settings, (char[SERVICE_ADDRESS_SIZE]){0}, error)
                                      : 0;
@@ -64,7 +64,7 @@ static void open_server(struct announcer *announcer)
 {
     static const int families[] = {
         [FAMILY_AUTO] = AF_UNSPEC, [FAMILY_IPV4] = AF_INET, [FAMILY_IPV6] = AF_INET6};
-    const struct settings *settings = core_settings(announcer->core);
+    const struct am_settings *settings = core_am_settings(announcer->core);
 
     announcer->round.server = cm_server_open(
         settings->smx_sock_address, families[settings->smx_sock_addr_family],
@@ -95,7 +95,7 @@ static void serve(struct announcer *announcer)
 static void talk(struct task *task)
 {
     struct announcer *announcer = CONTAINER_OF(task, struct announcer, task);
-    const struct settings *settings = core_settings(announcer->core);
+    const struct am_settings *settings = core_am_settings(announcer->core);
     char guid[GUID_TEXT_SIZE], lease[24];
     struct helper_call call = {
         {"register", guid, announcer->address, lease}, HELPER_TIMEOUT_MS, announcer->cancel_fd};
@@ -108,7 +108,7 @@ static void talk(struct task *task)
         open_server(announcer);
     if (settings->sa_sr_enable)
         announcer->round.result =
-            helper_run(settings, &call, &announcer->round.output, &announcer->round.error);
+            helper_run(&settings->model, &call, &announcer->round.output, &announcer->round.error);
 }
 
 /* With a file, this host may be on some other fabric, which is to be left alone. */
@@ -127,7 +127,7 @@ static void choose_port(struct announcer *announcer, char *ports)
     }
     note_failure(&announcer->sa_failure, "registered",
                  "no active port of this host is in the fabric",
-                 core_settings(announcer->core)->topology_file != NULL);
+                 core_am_settings(announcer->core)->model.topology_file != NULL);
 }
 
 static void registered(struct announcer *announcer, char *output)
@@ -151,24 +151,24 @@ static void registered(struct announcer *announcer, char *output)
 /* Registering again both renews the lease and tells a new master, which has no records. */
 static int64_t renewal_ms(const struct announcer *announcer)
 {
-    const struct settings *settings = core_settings(announcer->core);
+    const struct am_settings *settings = core_am_settings(announcer->core);
     int64_t lease_ms = 1000 * settings->service_lease,
             look_ms = 1000 * settings->fabric_update_interval;
 
-    if (!announcer->registered_guid && settings->topology_file) /* maybe there is no fabric */
+    if (!announcer->registered_guid && settings->model.topology_file) /* maybe there is no fabric */
         return lease_ms;
     return look_ms && look_ms < lease_ms / 3 ? look_ms : lease_ms / 3;
 }
 
 static void take_outcome(struct announcer *announcer)
 {
-    const struct settings *settings = core_settings(announcer->core);
+    const struct am_settings *settings = core_am_settings(announcer->core);
     uint64_t guid = announcer->round.port_guid;
 
     if (announcer->round.result < 0) {
         note_failure(&announcer->sa_failure, "registered", announcer->round.error.text,
-                     !guid && settings->topology_file);
-        helper_port_guid(settings, &announcer->port_guid, NULL);
+                     !guid && settings->model.topology_file);
+        helper_port_guid(&settings->model, &announcer->port_guid, NULL);
     } else if (guid) {
         registered(announcer, announcer->round.output.data);
     } else {
@@ -182,7 +182,7 @@ static void talked(struct task *task)
 
     if (announcer->round.wants_server)
         serve(announcer);
-    if (core_settings(announcer->core)->sa_sr_enable)
+    if (core_am_settings(announcer->core)->sa_sr_enable)
         take_outcome(announcer);
     buffer_free(&announcer->round.output);
     bool found_port = !announcer->round.port_guid && announcer->port_guid;
@@ -192,7 +192,7 @@ static void talked(struct task *task)
 
 static bool lacks_server(const struct announcer *announcer)
 {
-    return core_settings(announcer->core)->rdma_sr_enable && !announcer->server;
+    return core_am_settings(announcer->core)->rdma_sr_enable && !announcer->server;
 }
 
 static void begin_round(evutil_socket_t fd, short events, void *argument)
@@ -203,7 +203,7 @@ static void begin_round(evutil_socket_t fd, short events, void *argument)
     announcer->round.port_guid = announcer->port_guid;
     announcer->round.wants_server = lacks_server(announcer);
     /* From here on the SA may have it, whatever we hear. */
-    if (announcer->port_guid && core_settings(announcer->core)->sa_sr_enable)
+    if (announcer->port_guid && core_am_settings(announcer->core)->sa_sr_enable)
         announcer->registered_guid = announcer->port_guid;
     announcer->task = (struct task){.work = talk, .done = talked};
     worker_submit(announcer->worker, &announcer->task);
@@ -212,12 +212,12 @@ static void begin_round(evutil_socket_t fd, short events, void *argument)
 int announcer_start(struct announcer *announcer, struct event_base *base, struct core *core,
                     struct worker *worker, int cancel_fd, struct error *error)
 {
-    const struct settings *settings = core_settings(core);
+    const struct am_settings *settings = core_am_settings(core);
     struct error cause;
 
     *announcer = (struct announcer){base, core, worker, .cancel_fd = cancel_fd};
     if (announcer_check(settings, error) < 0 ||
-        helper_port_guid(settings, &announcer->port_guid, error) < 0)
+        helper_port_guid(&settings->model, &announcer->port_guid, error) < 0)
         return -1;
     if (!settings->smx_sock_port || (!settings->sa_sr_enable && !settings->rdma_sr_enable))
         return 0;
@@ -262,7 +262,7 @@ static void withdraw(const struct announcer *announcer)
     struct error error;
 
     snprintf(guid, sizeof guid, GUID_FORMAT, announcer->registered_guid);
-    if (helper_run(core_settings(announcer->core),
+    if (helper_run(&core_am_settings(announcer->core)->model,
                    &(struct helper_call){{"withdraw", guid}, WITHDRAW_TIMEOUT_MS, -1}, &output,
                    &error) < 0)
         log_warning("the service record stays until its lease ends: %s", error.text);

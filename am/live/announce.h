@@ -31,7 +31,7 @@ struct announcer {
 };
 
 /* Fails if a setting is wrong. */
-int announcer_check(const struct settings *settings, struct error *error);
+int announcer_check(const struct am_settings *settings, struct error *error);
 int announcer_start(struct announcer *announcer, struct event_base *base, struct core *core,
                     struct worker *worker, int cancel_fd, struct error *error);
 json_object *announcer_report(const struct announcer *announcer);

@@ -22,7 +22,7 @@ enum {
 };
 
 struct live {
-    const struct settings *settings;
+    const struct am_settings *settings;
     struct event_base *base;
     struct core *core;
     struct fabric *fabric;
@@ -140,7 +140,8 @@ static void look(struct task *task)
 static bool is_settled(const struct live *live)
 {
     const struct look *look = &live->look;
-    bool is_first_sight = look->fabric && !live->unsettled_looks && !live->settings->topology_file;
+    bool is_first_sight =
+        look->fabric && !live->unsettled_looks && !live->settings->model.topology_file;
 
     return live->result < 0 || live->unsettled_looks == MOST_UNSETTLED_LOOKS ||
            (!look->is_unsettled && !is_first_sight);
@@ -182,7 +183,7 @@ static void begin_look(evutil_socket_t fd, short events, void *argument)
     worker_submit(live->worker, &live->task);
 }
 
-struct live *live_open(const struct settings *settings, struct error *error)
+struct live *live_open(const struct am_settings *settings, struct error *error)
 {
     struct live *live = calloc(1, sizeof *live);
 
@@ -247,7 +248,7 @@ static json_object *source_json(const struct live *live)
 {
     json_object *report = json_object_new_object();
 
-    json_put_text(report, "source", live->settings->topology_file ? "file" : "discovery");
+    json_put_text(report, "source", live->settings->model.topology_file ? "file" : "discovery");
     json_put_int(report, "age", (clock_steady_ms() - live->confirmed_at) / 1000);
     json_put_int(report, "looks", live->looks);
     json_put_int(report, "changes", live->changes);
@@ -288,7 +289,7 @@ void live_close(struct live *live)
     free(live);
 }
 
-int live_check(const struct settings *settings, struct error *error)
+int live_check(const struct am_settings *settings, struct error *error)
 {
     return announcer_check(settings, error);
 }

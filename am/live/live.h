@@ -9,7 +9,7 @@
 struct live;
 
 /* Reads the first fabric, and blocks to do so. Borrows the settings. NULL on failure. */
-struct live *live_open(const struct settings *settings, struct error *error);
+struct live *live_open(const struct am_settings *settings, struct error *error);
 /* For core_create. It is freed when the core has moved to another, or by live_close. */
 const struct fabric *live_fabric(const struct live *live);
 /* Gives the core the first PKeys. Call it before the core starts. */
@@ -22,6 +22,6 @@ void live_add_status(const struct live *live, json_object *status);
 void live_stop(struct live *live);
 void live_close(struct live *live);
 /* Fails if a setting of the service record is wrong. */
-int live_check(const struct settings *settings, struct error *error);
+int live_check(const struct am_settings *settings, struct error *error);
 
 #endif

@@ -21,7 +21,7 @@ enum {
 };
 
 struct source {
-    const struct settings *settings;
+    const struct am_settings *settings;
     struct tracker tracker;
     struct tracker_news news;
     uint64_t stamp_seen, stamp_read; /* of the files */
@@ -31,20 +31,21 @@ struct source {
 
 static bool is_discovered(const struct source *source)
 {
-    return !source->settings->topology_file;
+    return !source->settings->model.topology_file;
 }
 
-static bool wants_pkeys(const struct settings *settings)
+static bool wants_pkeys(const struct am_settings *settings)
 {
-    return settings->tenant_source == TENANT_BY_PKEY &&
-           pkey_source_of(settings) == PKEYS_FROM_FABRIC;
+    return settings->model.tenant_source == TENANT_BY_PKEY &&
+           pkey_source_of(&settings->model) == PKEYS_FROM_FABRIC;
 }
 
 /* Changes when one of the fabric's files does. A pipe cannot be read twice, so it never changes. */
-static uint64_t stamp_files(const struct settings *settings)
+static uint64_t stamp_files(const struct am_settings *settings)
 {
-    const char *paths[] = {settings->topology_file, settings->host_map_file,
-                           settings->ignore_host_guids_file, settings->fabric_virt_file};
+    const char *paths[] = {settings->model.topology_file, settings->model.host_map_file,
+                           settings->model.ignore_host_guids_file,
+                           settings->model.fabric_virt_file};
     uint64_t stamp = 0;
 
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
@@ -102,7 +103,7 @@ static int look_at_fabric(struct source *source, int cancel_fd, struct look *loo
 {
     bool with_pkeys = wants_pkeys(source->settings);
     struct survey survey = {.builder.source = DISCOVERED};
-    int result = survey_discover(source->settings, with_pkeys, cancel_fd, &survey, error);
+    int result = survey_discover(&source->settings->model, with_pkeys, cancel_fd, &survey, error);
 
     if (result == 0 && with_pkeys)
         result = take_pkeys(source, &survey, look, error);
@@ -116,7 +117,7 @@ static int look_at_fabric(struct source *source, int cancel_fd, struct look *loo
 static int look_at_file(struct source *source, uint64_t stamp, struct look *look,
                         struct error *error)
 {
-    const char *path = source->settings->topology_file;
+    const char *path = source->settings->model.topology_file;
     struct survey survey = {.builder.source = path};
     bool is_first = !source->tracker.cable_count;
     struct textfile file;
@@ -139,7 +140,7 @@ static struct fabric *believed_fabric(struct source *source, struct error *error
 {
     struct builder *believed = tracker_believed(&source->tracker, error);
 
-    return believed ? builder_finish(believed, source->settings, error) : NULL;
+    return believed ? builder_finish(believed, &source->settings->model, error) : NULL;
 }
 
 int source_look(struct source *source, int cancel_fd, struct look *look, struct error *error)
@@ -172,7 +173,7 @@ void source_repeat(struct source *source)
     source->is_owed = true;
 }
 
-static char *saved_path(const struct settings *settings)
+static char *saved_path(const struct am_settings *settings)
 {
     char *path;
 
@@ -227,11 +228,12 @@ void source_compact(struct source *source)
     malloc_trim(0);
 }
 
-struct source *source_open(const struct settings *settings, struct look *first,
+struct source *source_open(const struct am_settings *settings, struct look *first,
                            struct fabric **previous, struct error *error)
 {
     struct source *source = calloc(1, sizeof *source);
-    int result = source ? helper_port_guid(settings, &(uint64_t){0}, error) : fail_memory(error);
+    int result =
+        source ? helper_port_guid(&settings->model, &(uint64_t){0}, error) : fail_memory(error);
 
     if (result == 0) {
         source->settings = source->tracker.settings = settings;

@@ -2,6 +2,7 @@
 #ifndef AM_LIVE_SOURCE_H
 #define AM_LIVE_SOURCE_H
 
+#include "am/settings.h"
 #include "model/fabric/fabric.h"
 #include "model/fabric/pkey_table.h"
 
@@ -24,7 +25,7 @@ struct source;
  * A discovery is judged against the one that the last daemon saved, if there is one; that fabric
  * is then put in *previous, for the caller to free. Borrows the settings. NULL on failure.
  */
-struct source *source_open(const struct settings *settings, struct look *first,
+struct source *source_open(const struct am_settings *settings, struct look *first,
                            struct fabric **previous, struct error *error);
 /* Looks again, as source_open did. Gives up when cancel_fd becomes readable. */
 int source_look(struct source *source, int cancel_fd, struct look *look, struct error *error);

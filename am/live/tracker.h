@@ -9,6 +9,7 @@
 #ifndef AM_LIVE_TRACKER_H
 #define AM_LIVE_TRACKER_H
 
+#include "am/settings.h"
 #include "model/fabric/survey.h"
 
 struct tracker_news {
@@ -21,7 +22,7 @@ struct tracker_news {
 
 /* Zero, with the settings, knows nothing. */
 struct tracker {
-    const struct settings *settings;
+    const struct am_settings *settings;
     struct builder believed; /* checked after a survey; only its nodes once it is compacted */
     struct tracked_cable *cables;
     size_t cable_count;

@@ -82,7 +82,7 @@ static int start_write(struct telemetry *telemetry, const char *path, struct err
     return 0;
 }
 
-static bool is_on(const struct settings *settings)
+static bool is_on(const struct am_settings *settings)
 {
     return settings->telemetry_interval && settings->telemetry_file_path;
 }
@@ -90,7 +90,7 @@ static bool is_on(const struct settings *settings)
 static void tick(evutil_socket_t fd, short events, void *argument)
 {
     struct telemetry *telemetry = argument;
-    const struct settings *settings = core_settings(telemetry->reporter->core);
+    const struct am_settings *settings = core_am_settings(telemetry->reporter->core);
     int64_t now = clock_steady_ms();
     struct error error;
 
@@ -114,7 +114,7 @@ static void tick(evutil_socket_t fd, short events, void *argument)
 
 void telemetry_add_status(const struct telemetry *telemetry, json_object *status)
 {
-    const struct settings *settings = core_settings(telemetry->reporter->core);
+    const struct am_settings *settings = core_am_settings(telemetry->reporter->core);
 
     if (!is_on(settings))
         return;

@@ -342,7 +342,7 @@ static void accept_failed(struct evconnlistener *listener, void *evhttp)
 
 static void configure(struct evhttp *http, struct http_server *server)
 {
-    const struct settings *settings = server->settings;
+    const struct am_settings *settings = server->settings;
 
     evhttp_set_allowed_methods(http, ALL_METHODS);
     evhttp_set_default_content_type(http, "application/json");
@@ -360,7 +360,7 @@ int http_open(struct http_server *server, const struct sockaddr *address, sockle
               struct error *error)
 {
     unsigned flags = LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE;
-    const struct settings *settings = server->settings;
+    const struct am_settings *settings = server->settings;
     struct event_base *base = server->base;
 
     if (!(server->http = evhttp_new(base)))

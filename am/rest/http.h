@@ -15,7 +15,7 @@ enum {
 struct http_server {
     struct event_base *base;
     const struct reporter *reporter;
-    const struct settings *settings;
+    const struct am_settings *settings;
     /* The owner's, who may replace them at any time. */
     struct tokens tokens;
     SSL_CTX *tls; /* NULL: plain HTTP */

@@ -29,7 +29,7 @@ static bool is_loopback(const struct sockaddr *address)
     return host >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
-static int check_settings(const struct settings *settings, struct endpoint *endpoint,
+static int check_settings(const struct am_settings *settings, struct endpoint *endpoint,
                           struct error *error)
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST}, *found;
@@ -54,13 +54,13 @@ static int check_settings(const struct settings *settings, struct endpoint *endp
 }
 
 /* Only at the start: later, emptying the file is the way to shut everyone out. */
-static int require_a_token(const struct settings *settings, const struct tokens *tokens,
+static int require_a_token(const struct am_settings *settings, const struct tokens *tokens,
                            struct error *error)
 {
     return tokens->count ? 0 : fail(error, "%s has no token", settings->rest_tokens_file);
 }
 
-int rest_check(const struct settings *settings, struct error *error)
+int rest_check(const struct am_settings *settings, struct error *error)
 {
     struct endpoint endpoint;
     struct tokens tokens = {0};
@@ -116,7 +116,7 @@ static int apply_tls(struct file_watch *watch, struct error *error)
 int rest_open(struct rest **opened, struct event_base *base, const struct reporter *reporter,
               struct error *error)
 {
-    const struct settings *settings = core_settings(reporter->core);
+    const struct am_settings *settings = core_am_settings(reporter->core);
     struct endpoint endpoint;
     struct rest *rest;
 

@@ -9,7 +9,7 @@
 struct rest;
 
 /* Checks the settings and the files that they name, and opens no socket. */
-int rest_check(const struct settings *settings, struct error *error);
+int rest_check(const struct am_settings *settings, struct error *error);
 /*
  * Listens, if rest_port is set; else *rest stays NULL. Nothing is served until the loop runs.
  * Borrows the loop and the reporter. Call rest_close even after failure.

@@ -189,7 +189,7 @@ static enum status reserve(struct exchange *exchange, const struct reservation_t
         struct reservation *other = reservation_of_port(tenancy, terms->guids[i]);
         if (!other || !strcmp(other->id, terms->id))
             continue;
-        if (!tenancy->settings->reservation_force_guid_assignment)
+        if (!core_am_settings(exchange->core)->reservation_force_guid_assignment)
             return reject_overlap(exchange, terms);
         if (end_reservation(exchange, other) < 0)
             return STATUS_UNAVAILABLE;

@@ -128,7 +128,8 @@ static int listen_unix(struct server *server, const char *path, struct error *er
     return 0;
 }
 
-static int listen_tcp(struct server *server, const struct settings *settings, struct error *error)
+static int listen_tcp(struct server *server, const struct am_settings *settings,
+                      struct error *error)
 {
     static const int families[] = {AF_UNSPEC, AF_INET, AF_INET6};
     struct addrinfo hints = {.ai_family = families[settings->smx_sock_addr_family],
@@ -189,7 +190,7 @@ static uid_t find_slurm_user(const char *name)
 
 int server_open(struct server *server, struct error *error)
 {
-    const struct settings *settings = server->settings;
+    const struct am_settings *settings = server->settings;
     struct event_base *base = server->base;
 
     server->opened_us = clock_wall_us();

@@ -28,7 +28,7 @@ struct server {
     struct event_base *base;
     const struct reporter *reporter;
     struct core *core;
-    const struct settings *settings;
+    const struct am_settings *settings;
     struct live *live;
     const struct backup *backup;
     const struct error *standby; /* if set, all requests get this answer, and there is no core */

@@ -20,7 +20,7 @@ enum {
 };
 
 struct election {
-    const struct settings *settings;
+    const struct am_settings *settings;
     char name[NAME_SIZE];
     pthread_t thread;
     sem_t stop;
@@ -189,7 +189,7 @@ static void *keep_taking_part(void *argument)
     return NULL;
 }
 
-struct election *election_start(const struct settings *settings, struct error *error)
+struct election *election_start(const struct am_settings *settings, struct error *error)
 {
     struct election *election = calloc(1, sizeof *election);
     char host[65] = "";

@@ -12,7 +12,7 @@
 struct election;
 
 /* Borrows the settings. NULL on failure. */
-struct election *election_start(const struct settings *settings, struct error *error);
+struct election *election_start(const struct am_settings *settings, struct error *error);
 /* Gives the lease up, so that a standby need not wait for it to run out. NULL is allowed. */
 void election_stop(struct election *election);
 

@@ -15,7 +15,7 @@ enum {
 };
 
 struct etcd {
-    const struct settings *settings;
+    const struct am_settings *settings;
     struct strlist members;
     size_t current;
     CURL *easy;
@@ -36,7 +36,7 @@ static bool is_on_loopback(const char *host)
 
 static int check_settings(const struct etcd *etcd, struct error *error)
 {
-    const struct settings *settings = etcd->settings;
+    const struct am_settings *settings = etcd->settings;
     const char *files[] = {settings->etcd_ca_file, settings->etcd_cert_file,
                            settings->etcd_key_file};
 
@@ -59,7 +59,7 @@ static int check_settings(const struct etcd *etcd, struct error *error)
     return 0;
 }
 
-struct etcd *etcd_open(const struct settings *settings, struct error *error)
+struct etcd *etcd_open(const struct am_settings *settings, struct error *error)
 {
     struct etcd *etcd =
         curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? calloc(1, sizeof *etcd) : NULL;
@@ -107,7 +107,7 @@ static size_t receive(char *bytes, size_t size, size_t count, void *argument)
 static CURLcode post(struct etcd *etcd, const char *url, const char *text, int64_t timeout_ms,
                      struct buffer *body)
 {
-    const struct settings *settings = etcd->settings;
+    const struct am_settings *settings = etcd->settings;
     struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
 
 #if LIBCURL_VERSION_NUM >= 0x075700

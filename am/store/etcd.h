@@ -2,14 +2,14 @@
 #ifndef AM_STORE_ETCD_H
 #define AM_STORE_ETCD_H
 
+#include "am/settings.h"
 #include "common/buffer.h"
 #include "common/json.h"
-#include "common/settings/settings.h"
 
 struct etcd;
 
 /* Checks the settings, which it borrows, and contacts nobody. NULL on failure. */
-struct etcd *etcd_open(const struct settings *settings, struct error *error);
+struct etcd *etcd_open(const struct am_settings *settings, struct error *error);
 void etcd_close(struct etcd *etcd);
 unsigned etcd_member_count(const struct etcd *etcd);
 

@@ -34,7 +34,7 @@ enum {
 };
 
 struct etcd_records {
-    const struct settings *settings;
+    const struct am_settings *settings;
     struct election *election;
     struct etcd *etcd;
     int64_t revision;      /* of our last write to SEQUENCE_KEY; 0 while that is in doubt */
@@ -383,8 +383,8 @@ int etcd_records_write(struct etcd_records *records, const struct store_row *row
     return 0;
 }
 
-struct etcd_records *etcd_records_open(const struct settings *settings, struct election *election,
-                                       struct error *error)
+struct etcd_records *etcd_records_open(const struct am_settings *settings,
+                                       struct election *election, struct error *error)
 {
     struct etcd *etcd = etcd_open(settings, error);
     struct etcd_records *records = etcd ? malloc(sizeof *records) : NULL;

@@ -8,8 +8,8 @@
 struct etcd_records;
 
 /* Borrows both. Every write is refused once the election is lost. NULL on failure. */
-struct etcd_records *etcd_records_open(const struct settings *settings, struct election *election,
-                                       struct error *error);
+struct etcd_records *etcd_records_open(const struct am_settings *settings,
+                                       struct election *election, struct error *error);
 void etcd_records_close(struct etcd_records *records);
 
 /* Completes a commit that was cut short, and adds all rows to the list, by kind and name. */

@@ -48,7 +48,7 @@ static int unpack_files(const struct row_list *list, const char *directory, stru
     return result;
 }
 
-struct state *state_open(const struct settings *settings, struct election *election,
+struct state *state_open(const struct am_settings *settings, struct election *election,
                          struct error *error)
 {
     struct state *state = settings->persistent_dir ? calloc(1, sizeof *state) : NULL;
@@ -251,7 +251,7 @@ static int64_t move_to_sqlite(struct state *state, struct error *error)
 }
 
 /* A daemon that has crashed keeps its lease for a while. */
-static int await_election(const struct settings *settings, struct election *election,
+static int await_election(const struct am_settings *settings, struct election *election,
                           struct error *error)
 {
     int64_t deadline = clock_steady_ms() + 1000 * (settings->etcd_lease + 2);
@@ -265,7 +265,7 @@ static int await_election(const struct settings *settings, struct election *elec
                : fail(error, "cannot move the state; stop every sharp_am first: %s", why.text);
 }
 
-int64_t state_move(const struct settings *settings, enum store_kind target, struct error *error)
+int64_t state_move(const struct am_settings *settings, enum store_kind target, struct error *error)
 {
     struct election *election = election_start(settings, error);
     struct state *state = election && await_election(settings, election, error) == 0

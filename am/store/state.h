@@ -13,7 +13,7 @@ struct state;
  * With an election, which it borrows, this reads the state from etcd, and puts the files that
  * belong to it into persistent_dir. Otherwise it touches nothing yet. NULL on failure.
  */
-struct state *state_open(const struct settings *settings, struct election *election,
+struct state *state_open(const struct am_settings *settings, struct election *election,
                          struct error *error);
 /* Passes every record to `each`, by kind and name. Call it once, before any write. */
 int state_restore(struct state *state, state_row_fn each, void *context, struct error *error);
@@ -31,6 +31,6 @@ void state_close(struct state *state);
 
 /* Moves the state to that store from the other. No daemon may be running. Returns the rows, or -1.
  */
-int64_t state_move(const struct settings *settings, enum store_kind target, struct error *error);
+int64_t state_move(const struct am_settings *settings, enum store_kind target, struct error *error);
 
 #endif

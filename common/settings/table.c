@@ -1,12 +1,15 @@
 #include "common/settings/table.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/json.h"
+#include "common/log.h"
 #include "common/number.h"
 #include "common/strlist.h"
 #include "common/tenant.h"
@@ -254,6 +257,13 @@ int setting_check_key(const char *value, struct error *error)
     return fail(error, "it must be 1 to 16 hexadecimal digits, with or without 0x");
 }
 
+int setting_check_guid(const char *value, struct error *error)
+{
+    if (guid_parse(value, &(uint64_t){0}))
+        return 0;
+    return fail(error, "it must be 0 or a GUID, as 0x0002c90300080e85, not \"%.60s\"", value);
+}
+
 static void append_choice(struct buffer *value, const char *choices, int position)
 {
     for (; position > 0; position--)
@@ -498,7 +508,8 @@ int setting_table_read(const struct setting_table *table, void *values, struct t
                                    MAX_UNKNOWN);
         } else if (status == SETTING_UNKNOWN && !strlist_contains(&unknown, key)) {
             error_format(&cause, "%s:%u: ignoring the %s", file->name, file->line, cause.text);
-            warn(cause.text);
+            if (table->warns_of_foreign || !is_foreign(table, key))
+                warn(cause.text);
             result = strlist_add(&unknown, key) < 0 ? fail_memory(error) : 0;
         }
     }
@@ -540,6 +551,19 @@ int setting_table_load(const struct setting_table *table, void *values, const ch
     int result = setting_table_read(table, values, &file, warn, error);
     textfile_close(&file);
     return result < 0 ? -1 : check_privacy(table, values, path, error);
+}
+
+static void warn_in_log(const char *message)
+{
+    log_warning("%s", message);
+}
+
+int setting_table_load_option(const struct setting_table *table, void *values, const char *path,
+                              struct error *error)
+{
+    if (*path == '-' && access(++path, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    return setting_table_load(table, values, path, warn_in_log, error);
 }
 
 static void write_comment(const char *text, FILE *out)

@@ -71,6 +71,7 @@ struct setting_table {
     const struct setting *rows;
     size_t count;
     bool warns_of_repeats; /* of a key that a file gives twice */
+    bool warns_of_foreign; /* once for each such key */
     /* Optional: whether a key that the table lacks is another program's, and so no mistake. */
     bool (*is_foreign)(const char *key);
 };
@@ -109,19 +110,24 @@ bool setting_is_near(const struct setting_table *table, const char *key);
 
 typedef void (*setting_warn_fn)(const char *message);
 /*
- * Reads `key value` and `key = value` lines. A foreign key is passed to warn, once; any other
- * unknown key fails, as does a bad value. With a NULL error those too are only passed to warn.
+ * Reads `key value` and `key = value` lines. A foreign key is skipped; any other unknown key
+ * fails, as does a bad value. With a NULL error those are only passed to warn.
  */
 int setting_table_read(const struct setting_table *table, void *values, struct textfile *file,
                        setting_warn_fn warn, struct error *error);
 int setting_table_load(const struct setting_table *table, void *values, const char *path,
                        setting_warn_fn warn, struct error *error);
+/* The same for the argument of -O: after a leading '-' the file may be absent. Warns in the log. */
+int setting_table_load_option(const struct setting_table *table, void *values, const char *path,
+                              struct error *error);
 /* Writes every setting with its help, in a form that setting_table_read reads back.
  * Fails only when out of memory. */
 int setting_table_write(const struct setting_table *table, const void *values, FILE *out);
 
 /* A `check` for a 64-bit key in hexadecimal. It does not repeat the value. */
 int setting_check_key(const char *value, struct error *error);
+/* A `check` for a GUID, or 0. */
+int setting_check_guid(const char *value, struct error *error);
 
 /* What the setting accepts, as "a number from 0 to 511". */
 void setting_describe(const struct setting *setting, char *text, size_t size);

@@ -19,7 +19,7 @@ model_fabric_libfabric_la_SOURCES = \
 	model/fabric/usual_rails.h model/fabric/virtual_ports.c model/fabric/virtual_ports.h \
 	model/fabric/wiring.c model/fabric/wiring.h model/fabric/without.c \
 	model/fabric/without.h model/fabric/write_ibnetdiscover.c model/fabric/write_ibsim.c
-FABRIC_LIBS = model/fabric/libfabric.la common/libcommon.la
+FABRIC_LIBS = model/fabric/libfabric.la model/libsettings.la common/libcommon.la
 
 # Apart, because it starts a program, which the scheduler plugin must never do.
 noinst_LTLIBRARIES += model/fabric/libdiscover.la

@@ -11,7 +11,7 @@
 
 #include "common/error.h"
 #include "common/json.h"
-#include "common/settings/settings.h"
+#include "model/settings.h"
 
 #define FABRIC_NONE UINT32_MAX
 

@@ -156,16 +156,11 @@ static void warn_of_idle_limits(const struct settings *settings, const struct te
 int tenancy_check_settings(const struct settings *settings, struct error *error)
 {
     enum pkey_source source = pkey_source_of(settings);
-    bool by_pkey = settings->tenant_source == TENANT_BY_PKEY;
 
     if (source == PKEYS_FROM_FILE && !settings->partitions_file)
         return fail(error, "pkey_source file needs partitions_file");
     if (source == PKEYS_FROM_UFM && settings->driver != DRIVER_UFM)
         return fail(error, "pkey_source ufm needs driver ufm");
-    if (by_pkey && source == PKEYS_FROM_REST && !settings->rest_port)
-        log_warning("tenants are PKeys, but nothing can set any: set partitions_file or rest_port");
-    if (reservations_apply(settings) && !settings->rest_port)
-        log_warning("reservation_mode is on, but nothing can make a reservation: set rest_port");
     if (settings->reservation_mode && !reservations_apply(settings))
         log_warning("reservation_mode has no effect under driver ufm: UFM holds the reservations");
     warn_of_idle_limits(settings, &settings->tenant_max_jobs, "tenant_max_jobs");

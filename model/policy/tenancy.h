@@ -5,8 +5,8 @@
 #ifndef MODEL_POLICY_TENANCY_H
 #define MODEL_POLICY_TENANCY_H
 
-#include "common/settings/settings.h"
 #include "model/fabric/pkey_table.h"
+#include "model/settings.h"
 
 /* The choices of the setting pkey_source, in its order. */
 enum pkey_source {

@@ -63,6 +63,21 @@ key_of() { ask "$(message verdict "$1" 1 'with_key: true')" | jq -r .key; }
     assert_equal "$(grep -c 'ignoring the unknown setting' <<<"$output")" $((${#keys[@]} + 1))
 }
 
+@test "sharp_cmd reads all of the daemon's file in silence, and fails on a misspelt key that it uses" {
+    local key
+    sharp_am -O am.cfg -c all.cfg
+    echo 'smx_not_yet_invented 1' >>all.cfg
+    run -0 --separate-stderr sharp_cmd topology -O all.cfg
+    assert_equal "$stderr" ''
+    for key in tenant_max_trees app_resources_default_limits.a mdoe topology; do
+        cat am.cfg - <<<"$key 0" >bad.cfg
+        run -2 sharp_cmd topology -O bad.cfg
+        assert_contains "$output" "bad.cfg:6: unknown setting \"$key\""
+    done
+    run -2 sharp_cmd topology -O am.cfg --set rest_port=1
+    assert_contains "$output" 'unknown setting "rest_port"'
+}
+
 @test "--check finds a log or a state directory that cannot be written, and makes neither" {
     run -0 sharp_am -O am.cfg --check --log_file new.log
     [[ ! -e new.log && ! -e state ]]

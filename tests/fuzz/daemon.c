@@ -30,7 +30,7 @@ static void report_and_release(struct rig *rig)
 /* Whatever the daemon has stored, it can start from. */
 static void restart(struct rig *rig)
 {
-    bool by_pkey = rig->settings.tenant_source == TENANT_BY_PKEY;
+    bool by_pkey = rig->settings.model.tenant_source == TENANT_BY_PKEY;
 
     rig_hang_up(rig);
     rig->disk_fails = false;

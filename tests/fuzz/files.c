@@ -98,17 +98,17 @@ static void require_settings_read_back(const struct setting_table *table, const 
 
 void fuzz_daemon_settings(const char *bytes, size_t count)
 {
-    struct settings settings = {0};
+    struct am_settings settings = {0};
     struct pkey_pool pool;
     struct error error;
     char url[UFM_MAX_URL + 1];
 
-    if (read_settings(&settings_table, &settings, bytes, count, &error) == 0) {
-        require_settings_read_back(&settings_table, &settings, &(struct settings){0});
+    if (read_settings(&am_settings_table, &settings, bytes, count, &error) == 0) {
+        require_settings_read_back(&am_settings_table, &settings, &(struct am_settings){0});
         pkey_pool_parse(settings.ufm_pkey_pool, &pool, &error);
         ufm_url_parse(settings.ufm_url, url, &error);
     }
-    settings_free(&settings);
+    am_settings_free(&settings);
 }
 
 void fuzz_site_settings(const char *bytes, size_t count)

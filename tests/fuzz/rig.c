@@ -147,9 +147,9 @@ bool rig_open(struct rig *rig, json_object *disk, bool by_pkey)
         .store = {commit},
         .disk = disk ? disk : json_object_new_object(),
     };
-    REQUIRE(settings_init(&rig->settings, NULL) == 0);
-    REQUIRE(settings_assign(&rig->settings, "persistent_dir=/nonexistent", NULL) == 0);
-    rig->settings.tenant_source = by_pkey ? TENANT_BY_PKEY : TENANT_BY_ACCOUNT;
+    REQUIRE(am_settings_init(&rig->settings, NULL) == 0);
+    REQUIRE(am_settings_assign(&rig->settings, "persistent_dir=/nonexistent", NULL) == 0);
+    rig->settings.model.tenant_source = by_pkey ? TENANT_BY_PKEY : TENANT_BY_ACCOUNT;
     rig->core = core_create(&rig->settings, fuzz_small_fabric(), &rig->time, &rig->store,
                             &rig->driver, NULL);
     REQUIRE(rig->core);
@@ -213,6 +213,6 @@ json_object *rig_close(struct rig *rig)
     rig_hang_up(rig);
     watchers_free(&rig->server);
     core_free(rig->core);
-    settings_free(&rig->settings);
+    am_settings_free(&rig->settings);
     return rig->disk;
 }

@@ -20,7 +20,7 @@ struct rig {
     struct core *core;
     struct reporter reporter;
     struct server server;
-    struct settings settings;
+    struct am_settings settings;
     struct driver driver;
     struct timekeeper time;
     int64_t now, wake_at;

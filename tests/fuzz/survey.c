@@ -32,7 +32,7 @@ static void follow(struct tracker *tracker, struct fabric **fabric, int64_t now_
     if (tracker_take(tracker, survey, false, now_ms, &news, &error) < 0 || !news.changed)
         return;
     require_read_back(&tracker->believed);
-    struct fabric *after = builder_finish(&tracker->believed, tracker->settings, &error);
+    struct fabric *after = builder_finish(&tracker->believed, &tracker->settings->model, &error);
     if (!after)
         return;
     if (*fabric)
@@ -46,13 +46,13 @@ static void follow(struct tracker *tracker, struct fabric **fabric, int64_t now_
  */
 void fuzz_survey(const char *bytes, size_t count)
 {
-    struct settings settings;
+    struct am_settings settings;
     struct tracker tracker = {.settings = &settings};
     struct fabric *fabric = NULL;
     struct error error;
     int64_t now_ms = 0;
 
-    REQUIRE(settings_init(&settings, NULL) == 0);
+    REQUIRE(am_settings_init(&settings, NULL) == 0);
     for (size_t at = 0, length; at < count; at += length + 1) {
         struct survey survey = {.builder.source = "input"};
         const char *end = memchr(bytes + at, '\f', count - at);
@@ -64,5 +64,5 @@ void fuzz_survey(const char *bytes, size_t count)
     }
     fabric_free(fabric);
     tracker_free(&tracker);
-    settings_free(&settings);
+    am_settings_free(&settings);
 }

@@ -47,7 +47,7 @@ static void use_tree(const struct sim *sim, struct use *use, const struct tree *
     }
     for (uint32_t i = 0; i < tree->member_count; i++) {
         uint32_t adapter = fabric_find_adapter(sim->fabric, tree->members[i].guid);
-        if (++use->adapter_jobs[adapter] > sim->settings.reservation_max_jobs_per_hca)
+        if (++use->adapter_jobs[adapter] > sim->settings.model.reservation_max_jobs_per_hca)
             sim_fail(sim, "an adapter serves more jobs than its limit");
         if (sat)
             use_cable(sim, use, tree->members[i].switch_guid,

@@ -57,7 +57,7 @@ struct sim {
     long probes[PROBE_COUNT];
     struct event *events;
 
-    struct settings settings;
+    struct am_settings settings;
     struct fabric *fabric;
     struct core *core; /* NULL while the daemon is down */
     struct timekeeper time;

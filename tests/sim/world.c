@@ -154,12 +154,12 @@ static void set_up(struct sim *sim)
                                   .device_id =
                                       sim_random(sim, 4) ? DEVICE_QUANTUM2 : DEVICE_QUANTUM};
 
-    if (settings_init(&sim->settings, &error) < 0 ||
-        !(sim->fabric = fabric_generate(&blueprint, &sim->settings, &error)))
+    if (am_settings_init(&sim->settings, &error) < 0 ||
+        !(sim->fabric = fabric_generate(&blueprint, &sim->settings.model, &error)))
         sim_fail(sim, "%s", error.text);
-    sim->settings.tenant_max_jobs.everyone = SIM_MAX_JOBS_PER_TENANT;
-    sim->settings.app_resources_default_limit.everyone = SIM_MAX_TREES_PER_TENANT;
-    sim->settings.reservation_max_jobs_per_hca = 1 + sim_random(sim, 2);
+    sim->settings.model.tenant_max_jobs.everyone = SIM_MAX_JOBS_PER_TENANT;
+    sim->settings.model.app_resources_default_limit.everyone = SIM_MAX_TREES_PER_TENANT;
+    sim->settings.model.reservation_max_jobs_per_hca = 1 + sim_random(sim, 2);
     sim->settings.history_size = 8;
     fakes_init(sim, sim_random(sim, 3) != 0);
     start_daemon(sim, NULL);
@@ -176,7 +176,7 @@ static void tear_down(struct sim *sim)
     slurm_free(sim);
     fakes_free(sim);
     fabric_free(sim->fabric);
-    settings_free(&sim->settings);
+    am_settings_free(&sim->settings);
 }
 
 void sim_run(uint64_t seed, long operations, long crash_at_write, struct sim *total)

@@ -71,8 +71,8 @@ static void put_quota(json_object *set, const struct soft *soft, uint64_t node, 
 
     json_put_bool(set, "streams", streams);
     json_put_int(set, "share",
-                 streams ? soft->settings->per_prio_default_sat_quota
-                         : soft->settings->per_prio_default_quota);
+                 streams ? soft->settings->model.per_prio_default_sat_quota
+                         : soft->settings->model.per_prio_default_quota);
     json_put_int(set, "node_ids", device.ids);
     json_put_int(set, "node_streams", device.streams);
 }

@@ -16,7 +16,7 @@ struct mapped_switch {
 
 struct soft {
     struct driver driver;
-    const struct settings *settings;
+    const struct am_settings *settings;
     struct event_base *base;
     struct event *tick;
     struct device_table devices;

@@ -234,7 +234,7 @@ static int open_channels(struct soft *soft, struct error *error)
     return soft->tick ? 0 : fail_memory(error);
 }
 
-struct driver *soft_driver_create(const struct settings *settings, struct event_base *base,
+struct driver *soft_driver_create(const struct am_settings *settings, struct event_base *base,
                                   struct error *error)
 {
     struct soft *soft = calloc(1, sizeof *soft);
@@ -253,7 +253,7 @@ struct driver *soft_driver_create(const struct settings *settings, struct event_
     grants_bind(&soft->driver);
     soft->settings = settings;
     soft->base = base;
-    if (device_table_init(&soft->devices, settings->switch_capacities, error) == 0 &&
+    if (device_table_init(&soft->devices, settings->model.switch_capacities, error) == 0 &&
         directory_read(soft, error) == 0 && open_channels(soft, error) == 0)
         return &soft->driver;
     destroy(&soft->driver);

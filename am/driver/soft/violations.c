@@ -51,7 +51,7 @@ void violations_count(struct violations *violations, struct core *core, const ch
                    am_key ? "AM" : "job", violator->source, violations->total);
     }
     if (!violator->guessing &&
-        violator->this_minute >= core_settings(core)->key_guessing_threshold) {
+        violator->this_minute >= core_am_settings(core)->key_guessing_threshold) {
         violator->guessing = true;
         core_event(core, "key_guessing",
                    "%s may be guessing keys: %" PRId64 " wrong ones within a minute",

@@ -127,7 +127,7 @@ int ufm_ca_check(const char *path, struct error *error)
     return result;
 }
 
-int ufm_certificate_check(const struct settings *settings, struct error *error)
+int ufm_certificate_check(const struct am_settings *settings, struct error *error)
 {
     const char *certificate = settings->ufm_client_cert_file;
     const char *key = settings->ufm_client_key_file ? settings->ufm_client_key_file : certificate;

@@ -2,7 +2,7 @@
 #ifndef AM_DRIVER_UFM_ACCESS_H
 #define AM_DRIVER_UFM_ACCESS_H
 
-#include "common/settings/settings.h"
+#include "am/settings.h"
 
 enum {
     UFM_MAX_URL = 300,
@@ -23,6 +23,6 @@ int ufm_login_load(const char *path, struct ufm_login *login, struct error *erro
 int ufm_ca_check(const char *path, struct error *error);
 
 /* Fails if a client certificate is set, and it or its key cannot be used. */
-int ufm_certificate_check(const struct settings *settings, struct error *error);
+int ufm_certificate_check(const struct am_settings *settings, struct error *error);
 
 #endif

@@ -4,10 +4,10 @@
 
 static bool tenants_come_from_ufm(const struct ufm *ufm)
 {
-    const struct settings *settings = ufm->settings;
+    const struct am_settings *settings = ufm->settings;
 
-    return pkey_source_of(settings) == PKEYS_FROM_UFM &&
-           (settings->tenant_source == TENANT_BY_PKEY || ufm_flow_in_use(ufm) == FLOW_PKEY);
+    return pkey_source_of(&settings->model) == PKEYS_FROM_UFM &&
+           (settings->model.tenant_source == TENANT_BY_PKEY || ufm_flow_in_use(ufm) == FLOW_PKEY);
 }
 
 bool is_tenant_pkey(const struct ufm *ufm, const struct listed *entry)

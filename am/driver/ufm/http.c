@@ -13,7 +13,7 @@ enum {
 };
 
 struct ufm_http {
-    const struct settings *settings;
+    const struct am_settings *settings;
     char url[UFM_MAX_URL + 1];
     struct ufm_login login;
     struct transport transport;
@@ -90,7 +90,7 @@ static bool set_login(struct http_call *call)
 {
     const struct ufm_login *login = &call->http->login;
     char line[sizeof login->secret + 32];
-    const struct settings *settings = call->http->settings;
+    const struct am_settings *settings = call->http->settings;
 
     if ((settings->ufm_client_cert_file && !SET(SSLCERT, settings->ufm_client_cert_file)) ||
         (settings->ufm_client_key_file && !SET(SSLKEY, settings->ufm_client_key_file)))
@@ -295,7 +295,7 @@ const char *ufm_http_url(const struct ufm_http *http)
     return http->url;
 }
 
-struct ufm_http *ufm_http_create(const struct settings *settings, struct event_base *base,
+struct ufm_http *ufm_http_create(const struct am_settings *settings, struct event_base *base,
                                  struct error *error)
 {
     struct ufm_http *http = calloc(1, sizeof *http);

@@ -34,7 +34,7 @@ typedef void (*ufm_reply_fn)(void *context, const struct ufm_reply *reply);
 struct ufm_http;
 
 /* Checks the settings, which it borrows, and contacts nobody. NULL on failure. */
-struct ufm_http *ufm_http_create(const struct settings *settings, struct event_base *base,
+struct ufm_http *ufm_http_create(const struct am_settings *settings, struct event_base *base,
                                  struct error *error);
 /* Drops the calls in flight without calling back. */
 void ufm_http_free(struct ufm_http *http);

@@ -88,7 +88,7 @@ static size_t find_tenant_pkey(const struct ufm_claim *claim, const struct listi
 int pkey_decide(struct ufm_claim *claim, const struct listing *listing, struct error *error)
 {
     const struct ufm *ufm = claim->ufm;
-    uint16_t tenant = tenant_pkey(ufm->settings, claim->grant->tenant);
+    uint16_t tenant = tenant_pkey(&ufm->settings->model, claim->grant->tenant);
     size_t best = find_tenant_pkey(claim, listing, tenant);
 
     if (best == listing->count && !tenant && ufm->pool.first)

@@ -12,7 +12,7 @@ void reservation_decide(struct ufm_claim *claim)
 
     claim->kind = CLAIM_RESERVATION;
     ufm_name_reservation(ufm->prefix, claim->grant->id, claim->name);
-    claim->pkey = tenant_pkey(ufm->settings, claim->grant->tenant);
+    claim->pkey = tenant_pkey(&ufm->settings->model, claim->grant->tenant);
     claim->tree_limit = claim->grant->placement->tree_count;
 }
 

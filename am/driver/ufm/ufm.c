@@ -153,7 +153,7 @@ static void destroy(struct driver *self)
 
 static int set_up(struct ufm *ufm, struct event_base *base, struct error *error)
 {
-    const struct settings *settings = ufm->settings;
+    const struct am_settings *settings = ufm->settings;
 
     ufm->timer = evtimer_new(base, ufm_run_due, ufm);
     ufm->wakeup = evtimer_new(base, ufm_run_due, ufm);
@@ -167,7 +167,7 @@ static int set_up(struct ufm *ufm, struct event_base *base, struct error *error)
     return ufm->http && (ufm->parser = worker_start(base, 1, error)) ? 0 : -1;
 }
 
-struct driver *ufm_driver_create(const struct settings *settings, struct event_base *base,
+struct driver *ufm_driver_create(const struct am_settings *settings, struct event_base *base,
                                  struct error *error)
 {
     struct ufm *ufm = calloc(1, sizeof *ufm);

@@ -53,7 +53,7 @@ struct reading {
 
 struct ufm {
     struct driver driver;
-    const struct settings *settings;
+    const struct am_settings *settings;
     struct ufm_http *http;
     struct event *timer, *wakeup;    /* both call ufm_run_due */
     char prefix[UFM_MAX_PREFIX + 1]; /* "" while it cannot be read or written */

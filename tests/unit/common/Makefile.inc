@@ -6,7 +6,8 @@ bin_test_common_text_LDADD = common/libwire.la common/libcommon.la $(CMOCKA_LIBS
 UNIT_TESTS += bin/test_common_settings
 bin_test_common_settings_SOURCES = tests/unit/common/test_settings.c
 bin_test_common_settings_CFLAGS = $(TEST_CFLAGS)
-bin_test_common_settings_LDADD = common/libcommon.la $(CMOCKA_LIBS)
+bin_test_common_settings_LDADD = am/libsettings.la model/libsettings.la common/libcommon.la \
+	$(CMOCKA_LIBS)
 
 UNIT_TESTS += bin/test_common_child
 bin_test_common_child_SOURCES = tests/unit/common/test_child.c

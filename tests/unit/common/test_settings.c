@@ -1,7 +1,7 @@
-#include "common/settings/settings.h"
+#include "am/settings.h"
 #include "tests/unit/unit.h"
 
-static struct settings settings;
+static struct am_settings settings;
 static struct error error;
 static unsigned warnings;
 
@@ -15,11 +15,11 @@ static int read_text(const char *text, struct error *failure)
 {
     struct textfile file;
 
-    settings_free(&settings);
+    am_settings_free(&settings);
     warnings = 0;
-    assert_int_equal(settings_init(&settings, NULL), 0);
+    assert_int_equal(am_settings_init(&settings, NULL), 0);
     assert_int_equal(textfile_from_bytes(&file, "f", text, strlen(text), NULL), 0);
-    int result = setting_table_read(&settings_table, &settings, &file, count_warning, failure);
+    int result = setting_table_read(&am_settings_table, &settings, &file, count_warning, failure);
     textfile_close(&file);
     return result;
 }
@@ -33,12 +33,12 @@ TEST(lines_take_every_usual_form)
                   &error),
         0);
     assert_int_equal(warnings, 0);
-    assert_int_equal(settings.mode, MODE_OBSERVE);
-    assert_string_equal(settings.topology_file, "/a #b");
-    assert_null(settings.host_map_file);
+    assert_int_equal(settings.model.mode, MODE_OBSERVE);
+    assert_string_equal(settings.model.topology_file, "/a #b");
+    assert_null(settings.model.host_map_file);
     assert_string_equal(settings.log_file, "/c#d");
-    assert_false(settings.dynamic_tree_allocation);
-    assert_int_equal(settings.per_prio_default_quota, 16);
+    assert_false(settings.model.dynamic_tree_allocation);
+    assert_int_equal(settings.model.per_prio_default_quota, 16);
     assert_int_equal(settings.smx_sock_port, 10);
 }
 
@@ -48,9 +48,9 @@ TEST(a_tenants_own_limit_wins_whatever_its_case)
         read_text("tenant_max_jobs.Big.Lab 9\ntenant_max_jobs 2\ntenant_max_jobs.free -1\n",
                   &error),
         0);
-    assert_int_equal(tenant_limit_for(&settings.tenant_max_jobs, "big.lab"), 9);
-    assert_int_equal(tenant_limit_for(&settings.tenant_max_jobs, "free"), 0);
-    assert_int_equal(tenant_limit_for(&settings.tenant_max_jobs, "other"), 2);
+    assert_int_equal(tenant_limit_for(&settings.model.tenant_max_jobs, "big.lab"), 9);
+    assert_int_equal(tenant_limit_for(&settings.model.tenant_max_jobs, "free"), 0);
+    assert_int_equal(tenant_limit_for(&settings.model.tenant_max_jobs, "other"), 2);
 }
 
 TEST(a_bad_value_names_file_line_and_range)
@@ -73,7 +73,7 @@ TEST(a_lenient_reader_warns_and_reads_on)
 {
     assert_int_equal(read_text("mode maybe\nmdoe off\nsmx_sock_port 7\n", NULL), 0);
     assert_int_equal(warnings, 2);
-    assert_int_equal(settings.mode, MODE_ENFORCE);
+    assert_int_equal(settings.model.mode, MODE_ENFORCE);
     assert_int_equal(settings.smx_sock_port, 7);
 }
 
@@ -83,8 +83,8 @@ TEST(a_colon_and_a_word_processors_quotes_are_understood)
                                "a b\xe2\x80\x9d # c\n",
                                &error),
                      0);
-    assert_int_equal(settings.mode, MODE_OBSERVE);
-    assert_string_equal(settings.enforce_accounts, "a b");
+    assert_int_equal(settings.model.mode, MODE_OBSERVE);
+    assert_string_equal(settings.model.enforce_accounts, "a b");
 }
 
 int main(void)

@@ -54,9 +54,9 @@ void victim_open(struct victim *victim, const char *shim)
     *victim = (struct victim){.shim = shim};
     victim->fuse = mmap(NULL, sizeof *victim->fuse, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (victim->fuse == MAP_FAILED || ftruncate(fd, sizeof *victim->fuse) < 0 ||
-        settings_init(&victim->settings, &error) < 0 ||
-        settings_load(&victim->settings, "am.cfg", &error) < 0 ||
-        !(victim->fabric = fabric_load(&victim->settings, &error)))
+        am_settings_init(&victim->settings, &error) < 0 ||
+        am_settings_load(&victim->settings, "am.cfg", &error) < 0 ||
+        !(victim->fabric = fabric_load(&victim->settings.model, &error)))
         victim_fail(victim, "%s", error.text);
     close(fd);
 }

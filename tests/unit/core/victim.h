@@ -10,7 +10,7 @@ struct victim {
     const char *shim;
     struct fuse *fuse;
     pid_t pid; /* 0 if it does not run */
-    struct settings settings;
+    struct am_settings settings;
     struct fabric *fabric;
 };
 

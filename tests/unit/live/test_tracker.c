@@ -12,7 +12,7 @@
 #define HOSTS_OF_B "b231 b341 b451 b561 b671 "
 #define WHOLE UPLINKS HOSTS_OF_A HOSTS_OF_B
 
-static struct settings settings;
+static struct am_settings settings;
 static struct tracker tracker;
 static struct tracker_news news;
 
@@ -20,14 +20,14 @@ static int set_up(void **state)
 {
     (void)state;
     tracker = (struct tracker){.settings = &settings};
-    return settings_init(&settings, NULL);
+    return am_settings_init(&settings, NULL);
 }
 
 static int tear_down(void **state)
 {
     (void)state;
     tracker_free(&tracker);
-    settings_free(&settings);
+    am_settings_free(&settings);
     return 0;
 }
 

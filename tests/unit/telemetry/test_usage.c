@@ -11,7 +11,7 @@
 #define HOUR_MS INT64_C(3600000)
 
 static struct {
-    struct settings settings;
+    struct am_settings settings;
     struct fabric *fabric;
     struct core *core;
     struct driver driver;
@@ -101,7 +101,7 @@ static int set_up(void **state)
     world.now_ms = 1000 * HOUR_MS;
     world.driver.name = "advisory";
     world.rows = json_parse_object(kinds, strlen(kinds), NULL);
-    assert_int_equal(settings_init(&world.settings, NULL), 0);
+    assert_int_equal(am_settings_init(&world.settings, NULL), 0);
     world.settings.history_size = 0;
     world.fabric = fabric_generate(&(struct blueprint){.hosts = 8, .rails = 2}, NULL, NULL);
     restart();
@@ -113,7 +113,7 @@ static int tear_down(void **state)
     (void)state;
     core_free(world.core);
     fabric_free(world.fabric);
-    settings_free(&world.settings);
+    am_settings_free(&world.settings);
     json_object_put(world.rows);
     return 0;
 }

@@ -14,7 +14,7 @@ static const char pkey_intent[] = INTENT("pool_pkey", "PKey 0x0070", "east_0070"
 static const char reservation_intent[] =
     INTENT("reservation", "reservation " RESERVATION, RESERVATION, "0");
 
-static struct settings settings;
+static struct am_settings settings;
 static struct ufm ufm = {.settings = &settings, .prefix = "east"};
 static struct driver_grant grant;
 

@@ -1,55 +1,39 @@
-#include "common/settings/settings.h"
+#include "model/settings.h"
 
-#include <errno.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
-#include "common/log.h"
 #include "common/number.h"
 #include "common/tenant.h"
 
-static int check_telemetry_interval(const char *value, struct error *error)
-{
-    int64_t seconds;
-
-    if (number_parse(value, 0, 3600, &seconds) && (seconds == 0 || seconds >= 10))
-        return 0;
-    return fail(error, "it must be 0, or a number from 10 to 3600, not \"%.60s\"", value);
-}
-
-static int check_guid(const char *value, struct error *error)
-{
-    if (guid_parse(value, &(uint64_t){0}))
-        return 0;
-    return fail(error, "it must be 0 or a GUID, as 0x0002c90300080e85, not \"%.60s\"", value);
-}
-
 static const struct setting rows[] = {
 #define SETTING(...) SETTING_ROW(struct settings, __VA_ARGS__)
-#include "common/settings/all.def"
+#include "model/settings.def"
 #undef SETTING
 };
 
 /*
- * A site may bring its sharp_am.cfg from NVIDIA's manager, whose releases keep adding keys. So no
- * list can hold them all, and a key counts as NVIDIA's unless it looks like one of ours.
+ * The file also has the daemon's own keys, and perhaps NVIDIA's, which are for sharp_am --check to
+ * judge. So an unknown key is a mistake only if it looks like one of the model's.
  */
-static bool may_be_nvidias(const char *key)
+static bool is_foreign(const char *key)
 {
-    static const char *const our_families[] = {"enforce_", "etcd_",    "rail_",   "rails_",
-                                               "rest_",    "soft_an_", "tenant_", "ufm_"};
+    static const char *const families[] = {"enforce_", "rail_", "rails_", "tenant_"};
 
-    if (strchr(key, '.')) /* Only we set a key for one tenant. */
+    if (strchr(key, '.')) /* Only the model's keys can be set for one tenant. */
         return false;
-    for (size_t i = 0; i < COUNT_OF(our_families); i++)
-        if (!strncasecmp(key, our_families[i], strlen(our_families[i])))
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        if (!strncasecmp(key, families[i], strlen(families[i])))
             return false;
     return !setting_is_near(&settings_table, key);
 }
 
 const struct setting_table settings_table = {
-    .rows = rows, .count = COUNT_OF(rows), .warns_of_repeats = true, .is_foreign = may_be_nvidias};
+    .rows = rows,
+    .count = COUNT_OF(rows),
+    .warns_of_repeats = true,
+    .is_foreign = is_foreign,
+};
 
 int settings_init(struct settings *settings, struct error *error)
 {
@@ -57,16 +41,9 @@ int settings_init(struct settings *settings, struct error *error)
     return setting_table_init(&settings_table, settings, error);
 }
 
-static void warn(const char *message)
-{
-    log_warning("%s", message);
-}
-
 int settings_load(struct settings *settings, const char *path, struct error *error)
 {
-    if (*path == '-' && access(++path, F_OK) < 0 && errno == ENOENT)
-        return 0;
-    return setting_table_load(&settings_table, settings, path, warn, error);
+    return setting_table_load_option(&settings_table, settings, path, error);
 }
 
 int settings_assign(struct settings *settings, const char *assignment, struct error *error)

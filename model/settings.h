@@ -1,9 +1,6 @@
-/*
- * sharp_am's settings. The .def files beside this one are the sections of its one table; each row
- * is SETTING(name, TYPE, default, help, further members of struct setting).
- */
-#ifndef COMMON_SETTINGS_SETTINGS_H
-#define COMMON_SETTINGS_SETTINGS_H
+/* The settings that the model decides with: the part of sharp_am.cfg that sharp_cmd reads too. */
+#ifndef MODEL_SETTINGS_H
+#define MODEL_SETTINGS_H
 
 #include "common/settings/table.h"
 
@@ -12,10 +9,6 @@ enum driver_kind {
     DRIVER_ADVISORY,
     DRIVER_UFM,
     DRIVER_SOFT,
-};
-enum store_kind {
-    STORE_SQLITE,
-    STORE_ETCD,
 };
 enum mode {
     MODE_ENFORCE,
@@ -27,15 +20,10 @@ enum tenant_source {
     TENANT_BY_USER,
     TENANT_BY_PKEY,
 };
-enum address_family {
-    FAMILY_AUTO,
-    FAMILY_IPV4,
-    FAMILY_IPV6,
-};
 
 struct settings {
 #define SETTING(name, type, ...) SETTING_FIELD_##type name;
-#include "common/settings/all.def"
+#include "model/settings.def"
 #undef SETTING
 };
 
@@ -43,7 +31,7 @@ extern const struct setting_table settings_table;
 
 /* Sets the defaults. Call settings_free even after failure. */
 int settings_init(struct settings *settings, struct error *error);
-/* Reads a file, with a warning for each of NVIDIA's keys. After a leading '-' it may be absent. */
+/* Reads sharp_am.cfg and skips the keys of others. After a leading '-' the file may be absent. */
 int settings_load(struct settings *settings, const char *path, struct error *error);
 /* Takes "KEY=VALUE"; an unknown key fails. */
 int settings_assign(struct settings *settings, const char *assignment, struct error *error);
