@@ -17,8 +17,12 @@ refused() {
     run -0 "$SOURCE_DIR/scripts/imports"
 }
 
-@test "a folder of am/ imports neither upwards nor sideways" {
+@test "a folder of am/, model/ or soft/ imports neither upwards nor sideways" {
     refused model/alloc/a.c model/policy/policy.h 'model/alloc/ may not import from model/policy/'
+    refused model/fabric/a.c model/policy/policy.h 'model/fabric/ may not import from model/policy/'
+    refused model/settings.c model/fabric/fabric.h 'model/settings/ may not import from model/fabric/'
+    refused am/settings.c am/core/core.h 'am/settings/ may not import from am/core/'
+    refused soft/protocol/a.c soft/an/settings.h 'soft/protocol/ may not import from soft/an/'
     refused am/rest/a.c am/server/server.h 'am/rest/ may not import from am/server/'
 }
 
@@ -28,9 +32,18 @@ refused() {
     refused am/server/a.c am/driver/ufm/ufm.h 'that is private to am/driver/ufm/'
 }
 
-@test "the daemon knows no Slurm, and its clients know none of its insides" {
+@test "nothing outside am/ imports from it, not even a new folder" {
+    refused cmd/a.c am/core/core.h 'cmd/ may not import from am/core/'
+    refused cmd/a.c am/settings.h 'cmd/ may not import from am/settings/'
+    refused steer/a.c am/core/core.h 'steer/ may not import from am/core/'
+    refused model/policy/a.c am/core/core.h 'model/policy/ may not import from am/core/'
+    refused model/settings.def am/settings.def 'model/settings/ may not import from am/settings/'
+    refused new/a.c am/core/core.h 'new/ may not import from am/core/'
+}
+
+@test "each other folder takes only what it is offered" {
     refused am/core/a.c spank/site.h 'am/core/ may not import from spank/'
     refused spank/a.c model/fabric/fabric.h 'spank/ may not import from model/fabric/'
-    refused cmd/a.c am/core/core.h 'cmd/ may not import from am/core/'
+    refused libsharp/a.c soft/an/settings.h 'libsharp/ may not import from soft/an/'
     refused common/a.c model/fabric/fabric.h 'common/ may not import from model/fabric/'
 }
