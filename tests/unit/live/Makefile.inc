@@ -6,7 +6,8 @@ bin_test_live_tracker_LDADD = $(LIVE_LIBS) $(CMOCKA_LIBS)
 UNIT_TESTS += bin/test_live_texts
 bin_test_live_texts_SOURCES = tests/unit/live/test_texts.c
 bin_test_live_texts_CFLAGS = $(TEST_CFLAGS)
-bin_test_live_texts_LDADD = $(RDMA_LIBS) common/libwire.la am/live/liblive.la $(FABRIC_TEST_LIBS)
+bin_test_live_texts_LDADD = $(RDMA_LIBS) common/libwire.la model/fabric/libdiscover.la \
+	$(FABRIC_TEST_LIBS)
 
 if HAVE_RDMA
 UNIT_TESTS += bin/test_live_ports
