@@ -16,6 +16,7 @@
 #include "common/clock.h"
 #include "common/whole_file.h"
 #include "model/fabric/fabric.h"
+#include "model/policy/snapshot.h"
 
 enum {
     HOSTS = 16384,
