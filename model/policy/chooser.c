@@ -2,116 +2,176 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
-    /* So many leaves, and so many pods, are offered one by one. */
+    /* Each offer costs a search for trees, so only this many leaves and pods are offered singly. */
     MAX_LEAVES = 3,
     MAX_PODS = 2,
+    MIN_TREE_MEMBERS = 2,
 };
 
+#define ANY_POD FABRIC_NONE
+
+/* The kinds of offer, in the order in which the chooser makes them. */
 enum stage {
-    STAGE_WIDEST_FIRST,
-    STAGE_LEAF,
-    STAGE_POD,
-    STAGE_ANY_PODS,
-    STAGE_GROUPS,
-    STAGE_ALL,
+    STAGE_WIDEST_FIRST, /* all wide hosts; made in place of STAGE_ALL if the selection says so */
+    STAGE_LEAF,         /* the open hosts of one leaf */
+    STAGE_POD,          /* the wide hosts of a few leaves in one pod */
+    STAGE_ANY_PODS,     /* the wide hosts of a few leaves anywhere */
+    STAGE_GROUPS,       /* hosts arranged so that no two of the job's groups share a leaf */
+    STAGE_ALL,          /* all wide hosts */
     STAGE_DONE,
 };
 
-/* The hosts whose first rail is on one switch. */
+/*
+ * A leaf is the set of hosts whose first rail is cabled to one switch. A candidate host is "open"
+ * if it has room for a new tree, and also "wide" if that tree could extend beyond the leaf.
+ */
 struct leaf {
     uint32_t pod;
-    uint32_t first;      /* its place in chooser.open */
-    uint32_t open, wide; /* candidates with room; and those of them that reach past the leaf */
-    bool is_tried, is_taken;
+    uint32_t host_count;
+    uint32_t first; /* where the leaf's hosts start in chooser.open_hosts */
+    uint32_t open_count;
+    uint32_t wide_count;
+    bool is_tried; /* STAGE_LEAF has offered it */
+    bool is_taken; /* it is part of the offer that offer_few_leaves() is building */
 };
 
+/* A pod is a set of leaves that are connected through the switches directly above them. */
 struct pod {
-    uint32_t wide;
-    bool is_tried;
+    uint32_t wide_count;
+    bool is_tried; /* STAGE_POD has offered it */
 };
 
 struct chooser {
+    /* The layout of the fabric, which chooser_create() works out once. */
     const struct fabric *fabric;
-    uint32_t *leaf_of;   /* by host */
+    uint32_t *leaf_of;   /* each host's index in `leaves` */
     struct leaf *leaves; /* in the order of their first hosts */
+    uint32_t leaf_count;
     struct pod *pods;
-    uint32_t leaf_count, pod_count;
-    /* Of the job at hand. */
+    uint32_t pod_count;
+
+    /* The current job, which chooser_begin() sets. */
     struct selection selection;
     struct shape shape;
     enum stage stage;
     unsigned offers_in_stage;
-    uint32_t *open; /* each leaf's open hosts, the wide ones first */
-    uint32_t *offer, offer_count, *picked;
-    char **names;
+    uint32_t *open_hosts; /* grouped by leaf; within a leaf the wide hosts come first */
+    uint32_t *offer;
+    uint32_t offer_count;
+    uint32_t *picked; /* receives the result of selection.pick */
+    char **names;     /* scratch space for chooser_try() */
 };
 
+/* The "find" of union-find. It shortens the path as it goes, to keep later calls fast. */
 static uint32_t find_root(uint32_t *parents, uint32_t at)
 {
-    while (parents[at] != at)
-        at = parents[at] = parents[parents[at]];
+    while (parents[at] != at) {
+        parents[at] = parents[parents[at]];
+        at = parents[at];
+    }
     return at;
 }
 
-/* A pod is the leaves that the switches just above them join. */
+/* Merges each leaf switch with its neighbours, so that the switches of a pod share one root. */
 static void join_pods(const struct fabric *fabric, uint32_t *parents)
 {
     for (uint32_t i = 0; i <= fabric->switch_count; i++)
         parents[i] = i;
-    for (uint32_t i = 0; i < fabric->switch_count; i++)
-        for (uint32_t e = 0; fabric->switches[i].level == 0 && e < fabric->switches[i].end_count;
-             e++)
-            parents[find_root(parents, fabric->switches[i].ends[e].peer)] = find_root(parents, i);
+
+    for (uint32_t i = 0; i < fabric->switch_count; i++) {
+        const struct fabric_switch *sw = &fabric->switches[i];
+
+        if (sw->level != 0)
+            continue;
+        for (uint32_t e = 0; e < sw->end_count; e++) {
+            uint32_t peer_root = find_root(parents, sw->ends[e].peer);
+
+            parents[peer_root] = find_root(parents, i);
+        }
+    }
 }
 
-/* Each of the three is by switch, with one more place for hosts that have no switch. */
-static void find_leaves(struct chooser *chooser, uint32_t *parents, uint32_t *leaf_numbers,
-                        uint32_t *pod_numbers)
+/* Returns the switch of the host's first rail. Hosts without one share the index switch_count. */
+static uint32_t switch_of_host(const struct fabric *fabric, const struct fabric_host *host)
+{
+    if (host->rail_count == 0)
+        return fabric->switch_count;
+
+    uint32_t index = fabric->adapters[host->rails[0]].switch_index;
+    if (index == FABRIC_NONE)
+        return fabric->switch_count;
+    return index;
+}
+
+/* Assigns each host to a leaf and each leaf to a pod. Returns -1 when out of memory. */
+static int find_leaves(struct chooser *chooser)
 {
     const struct fabric *fabric = chooser->fabric;
+    size_t slots = fabric->switch_count + 1;
+    uint32_t *work = calloc(3 * slots, sizeof *work);
+
+    if (!work)
+        return -1;
+
+    /* Three arrays indexed by switch. Numbers start at 1, so that 0 means "not seen yet". */
+    uint32_t *parents = work;
+    uint32_t *leaf_numbers = work + slots;
+    uint32_t *pod_numbers = work + 2 * slots;
 
     join_pods(fabric, parents);
-    for (uint32_t i = 0; i < fabric->host_count; i++) {
-        const struct fabric_host *host = &fabric->hosts[i];
-        uint32_t at =
-            host->rail_count ? fabric->adapters[host->rails[0]].switch_index : FABRIC_NONE;
-        at = at == FABRIC_NONE ? fabric->switch_count : at;
-        uint32_t *pod = &pod_numbers[find_root(parents, at)];
-        *pod = *pod ? *pod : ++chooser->pod_count;
-        leaf_numbers[at] = leaf_numbers[at] ? leaf_numbers[at] : ++chooser->leaf_count;
-        chooser->leaf_of[i] = leaf_numbers[at] - 1;
-        chooser->leaves[chooser->leaf_of[i]].pod = *pod - 1;
-        chooser->leaves[chooser->leaf_of[i]].open++;
+    for (uint32_t host = 0; host < fabric->host_count; host++) {
+        uint32_t sw = switch_of_host(fabric, &fabric->hosts[host]);
+        uint32_t root = find_root(parents, sw);
+
+        if (pod_numbers[root] == 0)
+            pod_numbers[root] = ++chooser->pod_count;
+        if (leaf_numbers[sw] == 0)
+            leaf_numbers[sw] = ++chooser->leaf_count;
+        chooser->leaf_of[host] = leaf_numbers[sw] - 1;
+
+        struct leaf *leaf = &chooser->leaves[chooser->leaf_of[host]];
+        leaf->pod = pod_numbers[root] - 1;
+        leaf->host_count++;
     }
-    for (uint32_t i = 1; i < chooser->leaf_count; i++)
-        chooser->leaves[i].first = chooser->leaves[i - 1].first + chooser->leaves[i - 1].open;
+    for (uint32_t i = 1; i < chooser->leaf_count; i++) {
+        const struct leaf *previous = &chooser->leaves[i - 1];
+
+        chooser->leaves[i].first = previous->first + previous->host_count;
+    }
+    free(work);
+    return 0;
 }
 
 struct chooser *chooser_create(const struct fabric *fabric)
 {
-    size_t hosts = fabric->host_count + 1, switches = fabric->switch_count + 1;
+    size_t hosts = fabric->host_count + 1; /* never 0, for which calloc may return NULL */
     struct chooser *chooser = malloc(sizeof *chooser);
-    uint32_t *work = calloc(3 * switches, sizeof *work);
 
-    if (chooser)
-        *chooser = (struct chooser){.fabric = fabric,
-                                    .leaf_of = calloc(hosts, sizeof(uint32_t)),
-                                    .leaves = calloc(hosts, sizeof(struct leaf)),
-                                    .pods = calloc(hosts, sizeof(struct pod)),
-                                    .open = calloc(hosts, sizeof(uint32_t)),
-                                    .offer = calloc(hosts, sizeof(uint32_t)),
-                                    .picked = calloc(hosts, sizeof(uint32_t)),
-                                    .names = calloc(hosts, sizeof(char *))};
-    bool is_whole = work && chooser && chooser->leaf_of && chooser->leaves && chooser->pods &&
-                    chooser->open && chooser->offer && chooser->picked && chooser->names;
-    if (is_whole)
-        find_leaves(chooser, work, work + switches, work + 2 * switches);
-    else
-        chooser_free(chooser);
-    free(work);
-    return is_whole ? chooser : NULL;
+    if (!chooser)
+        return NULL;
+    *chooser = (struct chooser){
+        .fabric = fabric,
+        .leaf_of = calloc(hosts, sizeof(uint32_t)),
+        .leaves = calloc(hosts, sizeof(struct leaf)),
+        .pods = calloc(hosts, sizeof(struct pod)),
+        .open_hosts = calloc(hosts, sizeof(uint32_t)),
+        .offer = calloc(hosts, sizeof(uint32_t)),
+        .picked = calloc(hosts, sizeof(uint32_t)),
+        .names = calloc(hosts, sizeof(char *)),
+    };
+    if (!chooser->leaf_of || !chooser->leaves || !chooser->pods || !chooser->open_hosts ||
+        !chooser->offer || !chooser->picked || !chooser->names)
+        goto failed;
+    if (find_leaves(chooser) < 0)
+        goto failed;
+    return chooser;
+
+failed:
+    chooser_free(chooser);
+    return NULL;
 }
 
 void chooser_free(struct chooser *chooser)
@@ -121,173 +181,279 @@ void chooser_free(struct chooser *chooser)
     free(chooser->leaf_of);
     free(chooser->leaves);
     free(chooser->pods);
-    free(chooser->open);
+    free(chooser->open_hosts);
     free(chooser->offer);
     free(chooser->picked);
     free(chooser->names);
     free(chooser);
 }
 
+static void forget_previous_job(struct chooser *chooser)
+{
+    memset(chooser->pods, 0, chooser->pod_count * sizeof *chooser->pods);
+    for (uint32_t i = 0; i < chooser->leaf_count; i++) {
+        struct leaf *leaf = &chooser->leaves[i];
+
+        leaf->open_count = 0;
+        leaf->wide_count = 0;
+        leaf->is_tried = false;
+    }
+}
+
+static void add_open_host(struct chooser *chooser, uint32_t host, bool is_wide)
+{
+    struct leaf *leaf = &chooser->leaves[chooser->leaf_of[host]];
+    uint32_t *hosts = chooser->open_hosts + leaf->first;
+
+    if (is_wide) {
+        /* Wide hosts stay in front, so the first host that is not wide moves to the end. */
+        hosts[leaf->open_count] = hosts[leaf->wide_count];
+        hosts[leaf->wide_count] = host;
+        leaf->wide_count++;
+        chooser->pods[leaf->pod].wide_count++;
+    } else {
+        hosts[leaf->open_count] = host;
+    }
+    leaf->open_count++;
+}
+
 void chooser_begin(struct chooser *chooser, const struct allocator *allocator,
                    const struct shape *shape, const struct selection *selection)
 {
     chooser->selection = *selection;
+    if (selection->wanted < MIN_TREE_MEMBERS)
+        chooser->selection.wanted = MIN_TREE_MEMBERS;
     chooser->shape = *shape;
     chooser->stage = selection->widest_first ? STAGE_WIDEST_FIRST : STAGE_LEAF;
     chooser->offers_in_stage = 0;
-    /* A tree needs two members. */
-    chooser->selection.wanted = selection->wanted < 2 ? 2 : selection->wanted;
-    memset(chooser->pods, 0, chooser->pod_count * sizeof *chooser->pods);
-    for (struct leaf *leaf = chooser->leaves; leaf < chooser->leaves + chooser->leaf_count; leaf++)
-        *leaf = (struct leaf){.pod = leaf->pod, .first = leaf->first};
+
+    forget_previous_job(chooser);
     for (uint32_t i = 0; i < selection->candidate_count; i++) {
         uint32_t host = selection->candidates[i];
         enum reach reach = allocator_host_reach(allocator, host, shape);
-        struct leaf *leaf = &chooser->leaves[chooser->leaf_of[host]];
-        uint32_t *open = chooser->open + leaf->first;
-        if (reach == REACH_NOWHERE)
-            continue;
-        open[leaf->open++] = reach == REACH_FABRIC ? open[leaf->wide] : host;
-        if (reach == REACH_FABRIC) {
-            open[leaf->wide++] = host;
-            chooser->pods[leaf->pod].wide++;
-        }
+
+        if (reach != REACH_NOWHERE)
+            add_open_host(chooser, host, reach == REACH_FABRIC);
     }
 }
 
-static void add_to_offer(struct chooser *chooser, const struct leaf *leaf, uint32_t from,
-                         uint32_t count)
+/* Appends the first `count` open hosts of the leaf to the offer. */
+static void add_to_offer(struct chooser *chooser, const struct leaf *leaf, uint32_t count)
 {
-    memcpy(chooser->offer + chooser->offer_count, chooser->open + leaf->first + from,
+    memcpy(chooser->offer + chooser->offer_count, chooser->open_hosts + leaf->first,
            count * sizeof(uint32_t));
     chooser->offer_count += count;
 }
 
-/* The fullest that has room, which leaves the emptier ones to larger jobs. */
+/* Offers the untried leaf that fits most tightly, to keep emptier leaves for larger jobs. */
 static bool offer_leaf(struct chooser *chooser)
 {
     struct leaf *best = NULL;
 
-    for (struct leaf *leaf = chooser->leaves; leaf < chooser->leaves + chooser->leaf_count; leaf++)
-        if (!leaf->is_tried && leaf->open >= chooser->selection.wanted &&
-            (!best || leaf->open < best->open))
+    for (uint32_t i = 0; i < chooser->leaf_count; i++) {
+        struct leaf *leaf = &chooser->leaves[i];
+
+        if (leaf->is_tried || leaf->open_count < chooser->selection.wanted)
+            continue;
+        if (!best || leaf->open_count < best->open_count)
             best = leaf;
+    }
     if (!best)
         return false;
     best->is_tried = true;
-    add_to_offer(chooser, best, 0, best->open);
+    add_to_offer(chooser, best, best->open_count);
     return true;
 }
 
-/* As few leaves of the pod as will do, or with FABRIC_NONE of any: a tree spends each one's uplink.
- */
+/* Prefers the smallest leaf that has all the missing hosts or, while none has, the largest leaf. */
+static bool is_better_leaf(const struct leaf *leaf, const struct leaf *best, uint32_t missing)
+{
+    if (best->wide_count < missing)
+        return leaf->wide_count > best->wide_count;
+    return leaf->wide_count >= missing && leaf->wide_count < best->wide_count;
+}
+
+/* Returns the leaf of the pod that the offer should take next, or NULL if none is left. */
+static struct leaf *find_next_leaf(struct chooser *chooser, uint32_t pod, uint32_t missing)
+{
+    struct leaf *best = NULL;
+
+    for (uint32_t i = 0; i < chooser->leaf_count; i++) {
+        struct leaf *leaf = &chooser->leaves[i];
+
+        if (leaf->is_taken || leaf->wide_count == 0)
+            continue;
+        if (pod != ANY_POD && leaf->pod != pod)
+            continue;
+        if (!best || is_better_leaf(leaf, best, missing))
+            best = leaf;
+    }
+    return best;
+}
+
+/* Offers as few leaves of the pod as hold the job, because a tree uses an uplink of every leaf. */
 static bool offer_few_leaves(struct chooser *chooser, uint32_t pod)
 {
-    struct leaf *end = chooser->leaves + chooser->leaf_count;
-    uint32_t left = chooser->selection.wanted;
+    uint32_t missing = chooser->selection.wanted;
 
-    for (struct leaf *leaf = chooser->leaves; leaf < end; leaf++)
-        leaf->is_taken = !leaf->wide || (pod != FABRIC_NONE && leaf->pod != pod);
-    while (left) {
-        struct leaf *best = NULL;
-        for (struct leaf *leaf = chooser->leaves; leaf < end; leaf++)
-            if (!leaf->is_taken &&
-                (!best || (best->wide < left ? leaf->wide > best->wide
-                                             : leaf->wide >= left && leaf->wide < best->wide)))
-                best = leaf;
-        if (!best)
+    for (uint32_t i = 0; i < chooser->leaf_count; i++)
+        chooser->leaves[i].is_taken = false;
+
+    while (missing > 0) {
+        struct leaf *leaf = find_next_leaf(chooser, pod, missing);
+
+        if (!leaf)
             return false;
-        best->is_taken = true;
-        add_to_offer(chooser, best, 0, best->wide);
-        left -= best->wide < left ? best->wide : left;
+        leaf->is_taken = true;
+        add_to_offer(chooser, leaf, leaf->wide_count);
+        missing -= MIN(leaf->wide_count, missing);
     }
     return true;
 }
 
+/* Offers a few leaves of the untried pod that fits the job most tightly. */
 static bool offer_pod(struct chooser *chooser)
 {
     struct pod *best = NULL;
 
-    for (struct pod *pod = chooser->pods; pod < chooser->pods + chooser->pod_count; pod++)
-        if (!pod->is_tried && pod->wide >= chooser->selection.wanted &&
-            (!best || pod->wide < best->wide))
+    for (uint32_t i = 0; i < chooser->pod_count; i++) {
+        struct pod *pod = &chooser->pods[i];
+
+        if (pod->is_tried || pod->wide_count < chooser->selection.wanted)
+            continue;
+        if (!best || pod->wide_count < best->wide_count)
             best = pod;
-    if (best)
-        best->is_tried = true;
-    return best && offer_few_leaves(chooser, (uint32_t)(best - chooser->pods));
+    }
+    if (!best)
+        return false;
+    best->is_tried = true;
+    return offer_few_leaves(chooser, (uint32_t)(best - chooser->pods));
 }
 
-/* Exactly the job's hosts, such that no two groups share a leaf, which a Quantum cannot serve. */
+/*
+ * Offers exactly as many hosts as the job wants: its groups in turn, and then its spares. Each
+ * group starts on a new leaf, because a Quantum switch cannot serve two groups on one leaf. With
+ * `one_leaf_each`, a group must also end on the leaf on which it starts.
+ */
 static bool offer_groups(struct chooser *chooser, bool one_leaf_each)
 {
-    uint32_t groups = chooser->shape.groups, spare = chooser->shape.spare,
-             wanted = chooser->selection.wanted;
-    uint32_t size = groups > 1 && wanted > spare ? (wanted - spare) / groups : 0, lacking = size;
+    uint32_t wanted = chooser->selection.wanted;
+    uint32_t groups_left = chooser->shape.groups;
+    uint32_t spares_left = chooser->shape.spare;
 
+    if (chooser->shape.cyclic || groups_left <= 1 || wanted <= spares_left)
+        return false;
+
+    uint32_t group_size = (wanted - spares_left) / groups_left;
+    if (group_size == 0)
+        return false;
+
+    uint32_t missing = group_size; /* hosts that the current group still needs */
     chooser->offer_count = 0;
-    for (const struct leaf *leaf = chooser->leaves;
-         size && leaf < chooser->leaves + chooser->leaf_count && (groups || spare); leaf++) {
-        uint32_t room = one_leaf_each ? leaf->open : leaf->wide, taken = 0;
-        if (groups && (!one_leaf_each || room >= size)) {
-            taken = room < lacking ? room : lacking;
-            lacking -= taken;
-            groups -= !lacking;
-            lacking = lacking ? lacking : size;
+    for (uint32_t i = 0; i < chooser->leaf_count; i++) {
+        const struct leaf *leaf = &chooser->leaves[i];
+        uint32_t room = one_leaf_each ? leaf->open_count : leaf->wide_count;
+        uint32_t members = 0;
+        uint32_t spares = 0;
+
+        if (groups_left > 0) {
+            if (one_leaf_each && room < group_size)
+                continue;
+            members = MIN(room, missing);
+            missing -= members;
+            if (missing == 0) {
+                groups_left--;
+                missing = group_size;
+            }
         }
-        uint32_t spares = groups ? 0 : room - taken < spare ? room - taken : spare;
-        add_to_offer(chooser, leaf, 0, taken + spares);
-        spare -= spares;
+        if (groups_left == 0) {
+            spares = MIN(room - members, spares_left);
+            spares_left -= spares;
+        }
+        add_to_offer(chooser, leaf, members + spares);
+        if (groups_left == 0 && spares_left == 0)
+            break;
     }
-    return size && !chooser->shape.cyclic && chooser->offer_count == wanted;
+    return chooser->offer_count == wanted;
 }
 
 static bool offer_all(struct chooser *chooser)
 {
     for (uint32_t i = 0; i < chooser->leaf_count; i++)
-        add_to_offer(chooser, &chooser->leaves[i], 0, chooser->leaves[i].wide);
-    return chooser->offer_count >= 2 && chooser->offer_count >= chooser->selection.fewest;
+        add_to_offer(chooser, &chooser->leaves[i], chooser->leaves[i].wide_count);
+    return chooser->offer_count >= MIN_TREE_MEMBERS &&
+           chooser->offer_count >= chooser->selection.fewest;
 }
 
-static bool make_offer(struct chooser *chooser, unsigned earlier_offers)
+static unsigned max_offers(enum stage stage)
+{
+    if (stage == STAGE_LEAF)
+        return MAX_LEAVES;
+    if (stage == STAGE_POD)
+        return MAX_PODS;
+    return 1;
+}
+
+/* Builds the next offer of the current stage. Returns false if the stage has no more. */
+static bool make_offer(struct chooser *chooser)
 {
     chooser->offer_count = 0;
+    if (chooser->offers_in_stage >= max_offers(chooser->stage))
+        return false;
+    chooser->offers_in_stage++;
+
     switch (chooser->stage) {
+    case STAGE_WIDEST_FIRST:
+        return offer_all(chooser);
     case STAGE_LEAF:
-        return earlier_offers < MAX_LEAVES && offer_leaf(chooser);
+        return offer_leaf(chooser);
     case STAGE_POD:
-        return earlier_offers < MAX_PODS && offer_pod(chooser);
+        return offer_pod(chooser);
     case STAGE_ANY_PODS:
-        return !earlier_offers && chooser->pod_count > 1 && offer_few_leaves(chooser, FABRIC_NONE);
+        if (chooser->pod_count <= 1)
+            return false; /* STAGE_POD has made the same offer */
+        return offer_few_leaves(chooser, ANY_POD);
     case STAGE_GROUPS:
-        return !earlier_offers && (offer_groups(chooser, true) || offer_groups(chooser, false));
+        if (offer_groups(chooser, true))
+            return true;
+        return offer_groups(chooser, false);
     case STAGE_ALL:
-        return !earlier_offers && !chooser->selection.widest_first && offer_all(chooser);
-    default:
-        return !earlier_offers && offer_all(chooser);
+        if (chooser->selection.widest_first)
+            return false; /* STAGE_WIDEST_FIRST has made the same offer */
+        return offer_all(chooser);
+    case STAGE_DONE:
+        break;
     }
+    return false;
 }
 
 static int by_index(const void *left, const void *right)
 {
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
 
     return (a > b) - (a < b);
 }
 
+/* Stands in for a scheduler: keeps the hosts that the job needs, in name order as Slurm would. */
+static void pick_first_hosts(struct chooser *chooser)
+{
+    if (chooser->offer_count > chooser->selection.wanted)
+        chooser->offer_count = chooser->selection.wanted;
+    qsort(chooser->offer, chooser->offer_count, sizeof *chooser->offer, by_index);
+}
+
 uint32_t chooser_next(struct chooser *chooser, const uint32_t **offer)
 {
-    for (; chooser->stage != STAGE_DONE; chooser->stage++, chooser->offers_in_stage = 0) {
-        if (!make_offer(chooser, chooser->offers_in_stage++))
-            continue;
-        /* Only a choice that is left to us needs an order: that of the hosts' names, as in Slurm.
-         */
-        if (!chooser->selection.pick) {
-            if (chooser->offer_count > chooser->selection.wanted)
-                chooser->offer_count = chooser->selection.wanted;
-            qsort(chooser->offer, chooser->offer_count, sizeof *chooser->offer, by_index);
+    while (chooser->stage != STAGE_DONE) {
+        if (make_offer(chooser)) {
+            if (!chooser->selection.pick)
+                pick_first_hosts(chooser);
+            *offer = chooser->offer;
+            return chooser->offer_count;
         }
-        *offer = chooser->offer;
-        return chooser->offer_count;
+        chooser->stage++;
+        chooser->offers_in_stage = 0;
     }
     return 0;
 }
@@ -305,27 +471,39 @@ struct holding *chooser_try(struct chooser *chooser, const struct policy *policy
     return policy_try(policy, &placed, refusal);
 }
 
+/* Tries the offers in turn for one type of tree. Returns the first trees found, or NULL. */
 static struct holding *steer_to_type(struct chooser *chooser, const struct policy *policy,
-                                     const struct alloc_request *request,
+                                     const struct alloc_request *request, enum tree_type type,
                                      struct selection *selection)
 {
+    struct alloc_request trial = *request;
     struct holding *holding = NULL;
     struct refusal refusal = {0};
-    const uint32_t *offer;
 
-    chooser_begin(chooser, policy->allocator, &request->shape, selection);
-    for (uint32_t count; !holding && (count = chooser_next(chooser, &offer));) {
+    trial.unexplained = true;
+    trial.shape.type = type;
+    chooser_begin(chooser, policy->allocator, &trial.shape, selection);
+    while (!holding) {
+        const uint32_t *hosts;
+        uint32_t count = chooser_next(chooser, &hosts);
+
+        if (count == 0)
+            break;
         if (selection->pick) {
-            count = selection->pick(selection, offer, count, chooser->picked);
-            offer = chooser->picked;
+            count = selection->pick(selection, hosts, count, chooser->picked);
+            hosts = chooser->picked;
         }
-        holding = count ? chooser_try(chooser, policy, request, offer, count, &refusal) : NULL;
+        if (count > 0)
+            holding = chooser_try(chooser, policy, &trial, hosts, count, &refusal);
     }
     refusal_free(&refusal);
     return holding;
 }
 
-/* Where tenants are PKeys or hosts are reserved, the limits depend on the hosts. */
+/*
+ * Returns true if the policy would refuse the job on any hosts, so that a search is pointless. The
+ * limits of PKeys and reservations depend on the hosts, and therefore cannot be checked here.
+ */
 static bool is_at_a_limit(const struct policy *policy, const struct alloc_request *request)
 {
     static const struct strlist no_hosts;
@@ -344,15 +522,13 @@ static bool is_at_a_limit(const struct policy *policy, const struct alloc_reques
 struct holding *chooser_steer(struct chooser *chooser, const struct policy *policy,
                               const struct alloc_request *request, struct selection *selection)
 {
-    struct alloc_request trial = *request;
-
     if (is_at_a_limit(policy, request))
         return NULL;
-    trial.unexplained = true;
-    trial.shape.type = request->shape.type == TREE_LLT ? TREE_LLT : TREE_SAT;
-    struct holding *holding = steer_to_type(chooser, policy, &trial, selection);
-    trial.shape.type = TREE_LLT;
-    return holding || request->shape.type != TREE_ANY
-               ? holding
-               : steer_to_type(chooser, policy, &trial, selection);
+    if (request->shape.type != TREE_ANY)
+        return steer_to_type(chooser, policy, request, request->shape.type, selection);
+
+    struct holding *holding = steer_to_type(chooser, policy, request, TREE_SAT, selection);
+    if (holding)
+        return holding;
+    return steer_to_type(chooser, policy, request, TREE_LLT, selection);
 }
