@@ -17,17 +17,25 @@ int facts_copy(struct job_facts *copy, const struct job_facts *facts, char **tex
     size_t size = 0;
 
     *copy = *facts;
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        if (!*members[i])
+            *members[i] = "";
+        size += strlen(*members[i]) + 1;
+    }
+
+    char *space = malloc(size);
+    *texts = space;
+    if (!space)
+        return -1;
     for (size_t i = 0; i < COUNT_OF(members); i++)
-        size += strlen(*members[i] = *members[i] ? *members[i] : "") + 1;
-    char *space = *texts = malloc(size);
-    for (size_t i = 0; space && i < COUNT_OF(members); i++)
         *members[i] = text_pack(&space, *members[i]);
-    return space ? 0 : -1;
+    return 0;
 }
 
 static void put_if_known(json_object *object, const char *key, const char *text)
 {
-    json_put_text(object, key, text && *text ? text : NULL);
+    if (text && *text)
+        json_put_text(object, key, text);
 }
 
 void facts_put_json(json_object *object, const struct job_facts *facts)
@@ -52,7 +60,7 @@ void facts_put_json(json_object *object, const struct job_facts *facts)
 int facts_read_json(json_object *object, struct job_facts *facts, struct error *error)
 {
     const char *words = "";
-    /* Bytes that are not UTF-8 are three times as long once they are stored. */
+    /* A stored name can be three times as long, as each invalid UTF-8 byte became U+FFFD. */
     size_t longest = 3 * (size_t)PROTOCOL_MAX_NAME;
 
     *facts = (struct job_facts){.user = "", .account = "", .partition = "", .hosts = ""};
@@ -77,8 +85,12 @@ bool job_goes_by(const char *id, const char *alias, const char *name)
 {
     size_t length = strlen(name);
 
-    return !strcmp(id, name) || (length && !strncmp(alias, name, length) &&
-                                 (!alias[length] || strchr("_+", alias[length])));
+    if (strcmp(id, name) == 0)
+        return true;
+    if (length == 0 || strncmp(alias, name, length) != 0)
+        return false;
+    /* The name is the whole alias, or the part before an array index or a component number. */
+    return alias[length] == '\0' || alias[length] == '_' || alias[length] == '+';
 }
 
 void words_settle_type(struct words *words, const struct settings *settings)
@@ -92,18 +104,18 @@ bool words_repeat(const struct words *known, const struct words *fresh)
 {
     struct shape shape = fresh->shape;
 
-    /* default_type may have changed since the run began. */
+    /* Do not compare with default_type, which may have changed since the run began. */
     if (!words_name_a_type(fresh))
         shape.type = known->shape.type;
     return shape_equal(&known->shape, &shape);
 }
 
-/* `site_rails` is the number that the site says a host has, or 0. */
+/* Returns the words' shape. `site_rails` is the configured number of rails per host, or 0. */
 static struct shape shape_with_rails(const struct words *words, unsigned site_rails)
 {
     struct shape shape = words->shape;
 
-    /* A job that insists is not to run on what happens to be left of its hosts' rails. */
+    /* A job that requires SHARP and names no rails needs them all, not only those that are up. */
     if (words_insist(words) && !shape.rails && !shape.hcas[0]) {
         shape.rails = site_rails;
         shape.needs_usual_rails = !site_rails;
@@ -120,83 +132,140 @@ struct shape shape_of_words(const struct words *words, const struct settings *se
     return shape_with_rails(&settled, fabric->configured_rails);
 }
 
-/* Reads "HOSTS=TEXT;HOSTS=TEXT" into an object that has each host's text. NULL on failure. */
-static json_object *read_by_host(const char *key, const char *list, struct error *error)
+static enum reason out_of_memory(struct error *error)
+{
+    error_format(error, "out of memory");
+    return REASON_DRIVER_ERROR;
+}
+
+/* Parses one "HOSTS=TEXT", which it modifies, and adds the text under the name of each host. */
+static enum reason read_host_item(const char *key, char *item, json_object *by_host,
+                                  struct error *error)
+{
+    struct strlist hosts = {0};
+    char *text = item;
+    const char *hostlist = strsep(&text, "=");
+
+    if (!text || !*text || strlen(text) >= WORDS_MAX_HCAS_TEXT) {
+        error_format(error, "\"%s\" needs HOSTS=NAMES, with ';' between", key);
+        return REASON_BAD_REQUEST;
+    }
+    if (hostlist_expand(hostlist, &hosts, error) < 0)
+        return REASON_BAD_REQUEST;
+    for (size_t i = 0; i < hosts.count; i++)
+        json_put_text(by_host, hosts.items[i], text);
+    strlist_free(&hosts);
+    return REASON_NONE;
+}
+
+/*
+ * Parses "HOSTS=TEXT;HOSTS=TEXT" into an object that maps each host to its text. On success the
+ * caller owns *result. `key` names the list in error messages.
+ */
+static enum reason read_by_host(const char *key, const char *list, json_object **result,
+                                struct error *error)
 {
     json_object *by_host = json_object_new_object();
     struct strlist items = {0};
-    int result = strlist_split(&items, list, ";") < 0 ? fail_memory(error) : 0;
+    enum reason reason = REASON_NONE;
 
-    for (size_t i = 0; result == 0 && i < items.count; i++) {
-        struct strlist hosts = {0};
-        char *text = items.items[i], *names = strsep(&text, "=");
-        if (!text || !*text || strlen(text) >= WORDS_MAX_HCAS_TEXT)
-            result = fail(error, "\"%s\" needs HOSTS=NAMES, with ';' between", key);
-        else
-            result = hostlist_expand(names, &hosts, error);
-        for (size_t j = 0; j < hosts.count; j++)
-            json_put_text(by_host, hosts.items[j], text);
-        strlist_free(&hosts);
+    if (strlist_split(&items, list, ";") < 0) {
+        reason = out_of_memory(error);
+        goto done;
     }
-    strlist_free(&items);
-    if (result == 0 && (json_is_whole(by_host) || fail_memory(error) == 0))
-        return by_host;
+    for (size_t i = 0; i < items.count; i++) {
+        reason = read_host_item(key, items.items[i], by_host, error);
+        if (reason != REASON_NONE)
+            goto done;
+    }
+    if (!json_is_whole(by_host)) {
+        reason = out_of_memory(error);
+        goto done;
+    }
+    *result = json_object_get(by_host);
+
+done:
     json_object_put(by_host);
-    return NULL;
+    strlist_free(&items);
+    return reason;
 }
 
-/* A node that the fabric does not know by its own name is looked up by its host's. */
-static int use_host_names(struct job_request *request, const struct fabric *fabric,
-                          struct error *error)
+/* Returns the node's host name if the fabric knows only that, and otherwise its Slurm name. */
+static const char *name_in_fabric(const struct fabric *fabric, json_object *host_names,
+                                  const char *node)
 {
-    json_object *names = read_by_host("host_names", request->facts.host_names, error);
-    int result = names ? 0 : -1;
+    if (fabric_find_host(fabric, node) != FABRIC_NONE)
+        return node;
+
+    const char *host = json_get_text(host_names, node, node);
+    if (fabric_find_host(fabric, host) != FABRIC_NONE)
+        return host;
+    return node;
+}
+
+/* Translates request->hosts to the fabric's names, and keeps Slurm's in request->spellings. */
+static enum reason use_host_names(struct job_request *request, const struct fabric *fabric,
+                                  struct error *error)
+{
+    json_object *host_names = NULL;
 
     request->spellings = request->hosts;
     request->hosts = (struct strlist){0};
-    for (size_t i = 0; result == 0 && i < request->spellings.count; i++) {
-        const char *node = request->spellings.items[i], *host = json_get_text(names, node, node);
-        bool is_needed = fabric_find_host(fabric, node) == FABRIC_NONE &&
-                         fabric_find_host(fabric, host) != FABRIC_NONE;
-        result = strlist_add(&request->hosts, is_needed ? host : node) < 0 ? fail_memory(error) : 0;
+
+    enum reason reason = read_by_host("host_names", request->facts.host_names, &host_names, error);
+    if (reason != REASON_NONE)
+        return reason;
+    for (size_t i = 0; i < request->spellings.count; i++) {
+        const char *name = name_in_fabric(fabric, host_names, request->spellings.items[i]);
+
+        if (strlist_add(&request->hosts, name) < 0) {
+            reason = out_of_memory(error);
+            break;
+        }
     }
-    json_object_put(names);
-    return result;
+    json_object_put(host_names);
+    return reason;
 }
 
-/* The host's rails that are not among the names, joined by '+'. */
+/* Writes the host's rails that are not in `excluded` to `others`. Both lists are joined by '+'. */
 static void list_other_rails(const struct fabric *fabric, const struct fabric_host *host,
-                             const char *names, char others[WORDS_MAX_HCAS_TEXT])
+                             const char *excluded, char others[WORDS_MAX_HCAS_TEXT])
 {
-    char list[WORDS_MAX_HCAS_TEXT], label[PLACEMENT_HCA_SIZE];
+    char list[WORDS_MAX_HCAS_TEXT];
+    char label[PLACEMENT_HCA_SIZE];
 
-    snprintf(list, sizeof list, "%s", names);
-    for (char *plus = list; (plus = strchr(plus, '+'));)
-        *plus = ',';
+    snprintf(list, sizeof list, "%s", excluded);
+    for (char *at = list; *at; at++) {
+        if (*at == '+')
+            *at = ',';
+    }
+
     *others = '\0';
     for (uint32_t i = 0; i < host->rail_count; i++) {
         const struct fabric_adapter *adapter = &fabric->adapters[host->rails[i]];
         size_t used = strlen(others);
+
         snprintf(label, sizeof label, "%.31s:%u", adapter->name, adapter->port);
-        if (!comma_list_contains(list, adapter->name) && !comma_list_contains(list, label) &&
-            used + sizeof label < WORDS_MAX_HCAS_TEXT)
-            snprintf(others + used, WORDS_MAX_HCAS_TEXT - used, "%s%s", used ? "+" : "", label);
+        if (comma_list_contains(list, adapter->name) || comma_list_contains(list, label))
+            continue;
+        if (used + sizeof label >= WORDS_MAX_HCAS_TEXT)
+            return;
+        if (used > 0)
+            others[used++] = '+';
+        snprintf(others + used, WORDS_MAX_HCAS_TEXT - used, "%s", label);
     }
 }
 
-static enum reason read_host_hcas(struct job_request *request, const struct fabric *fabric,
-                                  struct error *error)
+/* Replaces each "^NAMES" in request->hcas_by_host with the host's remaining rails. */
+static enum reason resolve_exclusions(struct job_request *request, const struct fabric *fabric,
+                                      const struct strlist *nodes, struct error *error)
 {
-    const struct strlist *nodes = request->spellings.count ? &request->spellings : &request->hosts;
-    json_object *by_host = request->hcas_by_host =
-        read_by_host("host_hcas", request->facts.host_hcas, error);
     char others[WORDS_MAX_HCAS_TEXT];
 
-    if (!by_host)
-        return REASON_BAD_REQUEST;
     for (size_t i = 0; i < nodes->count; i++) {
-        const char *names = json_get_text(by_host, nodes->items[i], "");
+        const char *names = json_get_text(request->hcas_by_host, nodes->items[i], "");
         uint32_t host = fabric_find_host(fabric, request->hosts.items[i]);
+
         if (*names != '^' || host == FABRIC_NONE)
             continue;
         list_other_rails(fabric, &fabric->hosts[host], names + 1, others);
@@ -207,15 +276,55 @@ static enum reason read_host_hcas(struct job_request *request, const struct fabr
                          nodes->items[i]);
             return REASON_TOO_FEW_HCAS;
         }
-        json_put_text(by_host, nodes->items[i], others);
+        json_put_text(request->hcas_by_host, nodes->items[i], others);
     }
-    if (!json_is_whole(by_host) ||
-        !(request->host_hcas = calloc(nodes->count + 1, sizeof(char *)))) {
-        error_format(error, "out of memory");
-        return REASON_DRIVER_ERROR;
-    }
+    if (!json_is_whole(request->hcas_by_host))
+        return out_of_memory(error);
+    return REASON_NONE;
+}
+
+/* Fills request->host_hcas with the adapters that the job may use on each of its hosts. */
+static enum reason read_host_hcas(struct job_request *request, const struct fabric *fabric,
+                                  struct error *error)
+{
+    /* facts.host_hcas uses Slurm's node names, not the fabric's. */
+    const struct strlist *nodes = &request->hosts;
+    if (request->spellings.count > 0)
+        nodes = &request->spellings;
+
+    enum reason reason =
+        read_by_host("host_hcas", request->facts.host_hcas, &request->hcas_by_host, error);
+    if (reason != REASON_NONE)
+        return reason;
+    reason = resolve_exclusions(request, fabric, nodes, error);
+    if (reason != REASON_NONE)
+        return reason;
+
+    request->host_hcas = calloc(nodes->count + 1, sizeof(char *));
+    if (!request->host_hcas)
+        return out_of_memory(error);
     for (size_t i = 0; i < nodes->count; i++)
-        request->host_hcas[i] = json_get_text(by_host, nodes->items[i], NULL);
+        request->host_hcas[i] = json_get_text(request->hcas_by_host, nodes->items[i], NULL);
+    return REASON_NONE;
+}
+
+/* Works out the job's hosts, and its adapters on each, from request->facts. */
+static enum reason read_hosts(struct job_request *request, const struct fabric *fabric,
+                              struct error *error)
+{
+    const struct job_facts *facts = &request->facts;
+
+    if (hostlist_expand(facts->hosts, &request->hosts, error) < 0)
+        return REASON_BAD_REQUEST;
+    if (*facts->host_names) {
+        enum reason reason = use_host_names(request, fabric, error);
+
+        if (reason != REASON_NONE)
+            return reason;
+    }
+    /* Rails that the user named with hcas= override the adapters that the scheduler reports. */
+    if (*facts->host_hcas && !facts->words.shape.hcas[0])
+        return read_host_hcas(request, fabric, error);
     return REASON_NONE;
 }
 
@@ -226,31 +335,35 @@ enum reason job_request_init(struct job_request *request, const struct fabric *f
     *request = (struct job_request){0};
     snprintf(request->cluster, sizeof request->cluster, "%s", name.cluster);
     snprintf(request->id, sizeof request->id, "%s", name.id);
-    if (facts_copy(&request->facts, facts, &request->texts) < 0) {
-        error_format(error, "out of memory");
-        return REASON_DRIVER_ERROR;
-    }
-    facts = &request->facts;
-    enum reason reason = REASON_NONE;
-    if (hostlist_expand(facts->hosts, &request->hosts, error) < 0 ||
-        (*facts->host_names && use_host_names(request, fabric, error) < 0))
-        reason = REASON_BAD_REQUEST;
-    else if (*facts->host_hcas && !facts->words.shape.hcas[0])
-        reason = read_host_hcas(request, fabric, error);
-    if (reason)
-        return strcmp(error->text, "out of memory") ? reason : REASON_DRIVER_ERROR;
+    if (facts_copy(&request->facts, facts, &request->texts) < 0)
+        return out_of_memory(error);
+
+    enum reason reason = read_hosts(request, fabric, error);
+    if (reason != REASON_NONE)
+        return reason;
+
+    /* A job that has only some adapters of each host cannot need the site's full set of rails. */
     unsigned site_rails = fabric->configured_rails;
-    if (request->host_hcas) /* The job has only a part of each host. */
+    if (request->host_hcas)
         site_rails = 0;
+
+    struct holder holder = {
+        .cluster = request->cluster,
+        .job = request->id,
+        .user = request->facts.user,
+        .account = request->facts.account,
+        .partition = request->facts.partition,
+        .qos = request->facts.qos,
+    };
     request->asked = (struct alloc_request){
-        .holder = {request->cluster, request->id, NULL, facts->user, facts->account,
-                   facts->partition, facts->qos},
-        .shape = shape_with_rails(&facts->words, site_rails),
+        .holder = holder,
+        .shape = shape_with_rails(&request->facts.words, site_rails),
         .hosts = &request->hosts,
         .host_hcas = request->host_hcas,
-        .spellings = request->spellings.count ? &request->spellings : NULL,
-        .is_exempt = facts->is_relearned,
+        .is_exempt = request->facts.is_relearned,
     };
+    if (request->spellings.count > 0)
+        request->asked.spellings = &request->spellings;
     return REASON_NONE;
 }
 
@@ -263,17 +376,33 @@ void job_request_free(struct job_request *request)
     free(request->host_hcas);
 }
 
-/* A host or port as the fabric knows it, or else by its spelling. */
+/* Identifies a host or port of a request, so that two spellings of one host compare as equal. */
 struct node_key {
-    uint64_t number;
-    const char *name;
-    size_t position;
+    uint64_t number;  /* the port's GUID, or the host's index in the fabric */
+    const char *name; /* the name of a host that the fabric does not know; otherwise "" */
+    size_t position;  /* its place in the request */
 };
+
+static struct node_key node_key_at(const struct fabric *fabric, const struct alloc_request *request,
+                                   size_t position)
+{
+    struct node_key key = {.name = "", .position = position};
+
+    if (request->guid_count > 0) {
+        key.number = request->guids[position];
+        return key;
+    }
+    key.number = fabric_find_host(fabric, request->hosts->items[position]);
+    if (key.number == FABRIC_NONE)
+        key.name = request->hosts->items[position];
+    return key;
+}
 
 static int compare_nodes(const struct node_key *a, const struct node_key *b)
 {
-    return a->number != b->number ? (a->number > b->number) - (a->number < b->number)
-                                  : strcasecmp(a->name, b->name);
+    if (a->number != b->number)
+        return (a->number > b->number) - (a->number < b->number);
+    return strcasecmp(a->name, b->name);
 }
 
 static int by_position(const void *left, const void *right)
@@ -287,46 +416,65 @@ static int by_node(const void *left, const void *right)
 {
     int order = compare_nodes(left, right);
 
-    return order ? order : by_position(left, right);
+    if (order != 0)
+        return order;
+    return by_position(left, right);
 }
 
-/* Each node once. Their order is kept only where it decides the groups or the spares. */
+/*
+ * Returns the request's nodes without duplicates, in an array that the caller frees, or NULL when
+ * out of memory. The array is sorted, unless the request's order decides its groups or spares.
+ */
 static struct node_key *list_nodes(const struct fabric *fabric, const struct alloc_request *request,
                                    size_t *count)
 {
     size_t listed = request->guid_count ? request->guid_count : request->hosts->count;
     struct node_key *keys = calloc(listed + 1, sizeof *keys);
+    size_t unique = 0;
 
     if (!keys)
         return NULL;
-    for (size_t i = 0; i < listed; i++) {
-        const char *name = request->guid_count ? NULL : request->hosts->items[i];
-        uint64_t number = name ? fabric_find_host(fabric, name) : request->guids[i];
-        keys[i] = (struct node_key){number, name && number == FABRIC_NONE ? name : "", i};
-    }
-    qsort(keys, listed, sizeof *keys, by_node);
-    *count = 0;
     for (size_t i = 0; i < listed; i++)
-        if (i == 0 || compare_nodes(&keys[i], &keys[*count - 1]))
-            keys[(*count)++] = keys[i];
+        keys[i] = node_key_at(fabric, request, i);
+    qsort(keys, listed, sizeof *keys, by_node);
+
+    for (size_t i = 0; i < listed; i++) {
+        if (unique == 0 || compare_nodes(&keys[i], &keys[unique - 1]) != 0)
+            keys[unique++] = keys[i];
+    }
     if (request->shape.groups > 1 || request->shape.spare)
-        qsort(keys, *count, sizeof *keys, by_position);
+        qsort(keys, unique, sizeof *keys, by_position);
+    *count = unique;
     return keys;
+}
+
+static bool same_nodes(const struct node_key *a, const struct node_key *b, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (compare_nodes(&a[i], &b[i]) != 0)
+            return false;
+    }
+    return true;
 }
 
 int requests_are_equal(const struct fabric *fabric, const struct alloc_request *a,
                        const struct alloc_request *b)
 {
-    if (!shape_equal(&a->shape, &b->shape) || !a->guid_count != !b->guid_count)
+    if (!shape_equal(&a->shape, &b->shape))
         return 0;
-    size_t count = 0, other_count = 0;
-    struct node_key *nodes = list_nodes(fabric, a, &count);
-    struct node_key *others = list_nodes(fabric, b, &other_count);
-    int equal = nodes && others ? count == other_count : -1;
+    /* A request by GUID never equals a request by host name. */
+    if ((a->guid_count > 0) != (b->guid_count > 0))
+        return 0;
 
-    for (size_t i = 0; equal == 1 && i < count; i++)
-        equal = compare_nodes(&nodes[i], &others[i]) == 0;
-    free(nodes);
-    free(others);
-    return equal;
+    size_t a_count = 0;
+    size_t b_count = 0;
+    struct node_key *a_nodes = list_nodes(fabric, a, &a_count);
+    struct node_key *b_nodes = list_nodes(fabric, b, &b_count);
+    int result = -1;
+
+    if (a_nodes && b_nodes)
+        result = a_count == b_count && same_nodes(a_nodes, b_nodes, a_count);
+    free(a_nodes);
+    free(b_nodes);
+    return result;
 }
