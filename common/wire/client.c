@@ -104,8 +104,7 @@ static json_object *open_reply(struct attempt *attempt, json_object *envelope)
 
 static void note_failure(struct error *tried, const char *address, const struct attempt *attempt)
 {
-    bool is_unset =
-        !strcmp(address, PROTOCOL_DEFAULT_SOCKET) && !strcmp(attempt->cause.text, strerror(ENOENT));
+    bool is_unset = !strcmp(address, PROTOCOL_DEFAULT_SOCKET) && attempt->link.is_missing;
 
     error_format(tried, "%s%s %s: %s%s%s", tried->text, *tried->text ? "; at" : "sharp_am at",
                  address, attempt->cannot_authenticate ? "cannot authenticate: " : "",

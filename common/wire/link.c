@@ -87,6 +87,7 @@ int link_open(struct link *link, const char *text, int silence_ms, struct error 
         return connect_tcp(link, &address, error);
     int problem = connect_to(link, (struct sockaddr *)&address.path, sizeof address.path,
                              clock_steady_ms() + silence_ms);
+    link->is_missing = problem == ENOENT;
     return problem ? fail(error, "%s", strerror(problem)) : 0;
 }
 

@@ -12,7 +12,8 @@
 struct link {
     int fd;
     bool is_unix;
-    bool timed_out; /* a wait for the daemon ran out, rather than its being found gone */
+    bool timed_out;  /* a wait for the daemon ran out, rather than its being found gone */
+    bool is_missing; /* link_open found no Unix socket at the path */
     /* How long the daemon may be silent. One that is at work sends heartbeats. */
     int silence_ms;
     struct buffer input;
