@@ -7,7 +7,10 @@
 
 #include "common/wire/protocol.h"
 
-/* The scheduler's database keeps its names in lower case, whatever a job was submitted with. */
+/*
+ * Returns accounts[table][name], or NULL. It converts `name` to lower case in place, because
+ * slurmdbd stores names that way however a job spelled them.
+ */
 static json_object *member_named(json_object *accounts, const char *table, char *name)
 {
     for (char *at = name; *at; at++)
@@ -22,28 +25,41 @@ const char *account_parent(json_object *accounts, const char *account)
     if (!accounts)
         return NULL;
     snprintf(name, sizeof name, "%s", account);
+
     const char *parent = json_as_text(member_named(accounts, "parents", name));
-    return parent && *parent ? parent : NULL;
+    if (!parent || !*parent)
+        return NULL;
+    return parent;
 }
 
 bool account_is_under(json_object *accounts, const char *account, const char *ancestor)
 {
-    while (account && strcasecmp(account, ancestor))
-        account = account_parent(accounts, account);
-    return account != NULL;
+    for (const char *name = account; name; name = account_parent(accounts, name)) {
+        if (strcasecmp(name, ancestor) == 0)
+            return true;
+    }
+    return false;
 }
 
 int64_t association_max_jobs(json_object *accounts, const char *account, const char *user,
                              const char *partition)
 {
-    char name[3 * (PROTOCOL_MAX_NAME + 1)];
+    char key[3 * (PROTOCOL_MAX_NAME + 1)];
 
-    snprintf(name, sizeof name, "%s%s%s%s%s", account, user ? "/" : "", user ? user : "",
-             partition ? "/" : "", partition ? partition : "");
-    json_object *limit = member_named(accounts, "limits", name);
-    return limit ? json_object_get_int64(limit) : -1;
+    if (!user)
+        snprintf(key, sizeof key, "%s", account);
+    else if (!partition)
+        snprintf(key, sizeof key, "%s/%s", account, user);
+    else
+        snprintf(key, sizeof key, "%s/%s/%s", account, user, partition);
+
+    json_object *limit = member_named(accounts, "limits", key);
+    if (!limit)
+        return -1;
+    return json_object_get_int64(limit);
 }
 
+/* Checks that accounts[key], if present, is an object of values of one type, none negative. */
 static int check_table(json_object *accounts, const char *key, json_type type, struct error *error)
 {
     json_object *table = json_object_object_get(accounts, key);
@@ -72,20 +88,30 @@ int accounts_check(json_object *accounts, struct error *error)
         return 0;
     json_object_object_foreach(parents, name, parent) {
         const char *account = json_as_text(parent);
-        for (unsigned depth = 1; account; account = account_parent(accounts, account))
-            if (++depth > ACCOUNTS_MAX_DEPTH)
+        unsigned depth = 1;
+
+        while (account) {
+            depth++;
+            if (depth > ACCOUNTS_MAX_DEPTH)
                 return fail(error, "the parents of %.100s form a loop, or are more than %d", name,
                             ACCOUNTS_MAX_DEPTH);
+            account = account_parent(accounts, account);
+        }
     }
     return 0;
 }
 
 json_object *accounts_of_cluster(json_object *clusters, const char *cluster)
 {
-    if (!clusters || (cluster && *cluster))
-        return clusters ? json_object_object_get(clusters, cluster) : NULL;
-    struct json_object_iterator first = json_object_iter_begin(clusters);
-    return json_object_object_length(clusters) == 1 ? json_object_iter_peek_value(&first) : NULL;
+    if (!clusters)
+        return NULL;
+    if (cluster && *cluster)
+        return json_object_object_get(clusters, cluster);
+    if (json_object_object_length(clusters) != 1)
+        return NULL;
+
+    struct json_object_iterator only = json_object_iter_begin(clusters);
+    return json_object_iter_peek_value(&only);
 }
 
 static bool array_has(json_object *names, const char *name)
@@ -98,22 +124,36 @@ static bool array_has(json_object *names, const char *name)
     return false;
 }
 
+/* The member of a cluster's accounts that lists each kind of name. */
+static const char *const list_keys[] = {
+    [NAME_OF_ACCOUNT] = "parents",
+    [NAME_OF_USER] = "users",
+    [NAME_OF_PARTITION] = "partitions",
+};
+
+static bool cluster_has_name(json_object *accounts, enum scheduler_name kind, const char *name)
+{
+    char account[PROTOCOL_MAX_NAME + 1];
+
+    /* Users and partitions are listed in arrays, but accounts are the keys of an object. */
+    if (kind != NAME_OF_ACCOUNT)
+        return array_has(json_object_object_get(accounts, list_keys[kind]), name);
+    snprintf(account, sizeof account, "%s", name);
+    return member_named(accounts, list_keys[kind], account) != NULL;
+}
+
 bool name_is_unknown(json_object *clusters, enum scheduler_name kind, const char *name)
 {
-    static const char *const keys[] = {"parents", "users", "partitions"};
-    char account[PROTOCOL_MAX_NAME + 1];
-    bool is_listed = false;
+    bool has_list = false;
 
     if (!clusters)
         return false;
-    snprintf(account, sizeof account, "%s", name);
     json_object_object_foreach(clusters, cluster, accounts) {
-        json_object *names = json_object_object_get(accounts, keys[kind]);
         (void)cluster;
-        if (kind == NAME_OF_ACCOUNT ? member_named(accounts, keys[kind], account) != NULL
-                                    : array_has(names, name))
+        if (cluster_has_name(accounts, kind, name))
             return false;
-        is_listed |= names != NULL;
+        if (json_object_object_get(accounts, list_keys[kind]))
+            has_list = true;
     }
-    return is_listed;
+    return has_list;
 }

@@ -1,7 +1,10 @@
 /*
- * What a cluster's scheduler says of its accounts: their tree, and its own limits on jobs that use
- * SHARP. It is kept as the JSON in which it came, which docs/protocol.md describes under
- * "set_accounts". Every function takes NULL for a cluster of which nothing is known.
+ * Queries on a cluster's accounts as reported by Slurm: the account tree, and Slurm's own limits on
+ * jobs that use SHARP. The data stays in the JSON form in which it arrived, which docs/protocol.md
+ * describes under "set_accounts".
+ *
+ * Every function accepts NULL for a cluster of which nothing is known. Returned pointers are
+ * borrowed from the JSON.
  */
 #ifndef MODEL_POLICY_ACCOUNTS_H
 #define MODEL_POLICY_ACCOUNTS_H
@@ -12,16 +15,22 @@ enum {
     ACCOUNTS_MAX_DEPTH = 64
 };
 
-/* Fails if a member has the wrong type, or the tree has a loop or is too deep. */
+/* Returns -1 and sets the error if a member has a wrong type, or the tree loops or is too deep. */
 int accounts_check(json_object *accounts, struct error *error);
-/* From an object with a member for each cluster. With no name, the only cluster if there is one. */
+/*
+ * Returns one cluster's accounts from an object that has a member per cluster, or NULL. An empty or
+ * NULL name selects the only cluster, if there is exactly one.
+ */
 json_object *accounts_of_cluster(json_object *clusters, const char *cluster);
 
-/* NULL at the top, and for an account that is not known. */
+/* Returns NULL for the root account and for an unknown account. */
 const char *account_parent(json_object *accounts, const char *account);
-/* Whether it is that account, or one below it. */
+/* Returns true if `account` is `ancestor` or one of its descendants. */
 bool account_is_under(json_object *accounts, const char *account, const char *ancestor);
-/* The most jobs of an account, or of one user in it, or of that user in one partition; else -1. */
+/*
+ * Returns Slurm's limit on the jobs of an association, or -1 if it has none. `partition` may be
+ * NULL for the user's limit in the account, and both it and `user` for the account's own.
+ */
 int64_t association_max_jobs(json_object *accounts, const char *account, const char *user,
                              const char *partition);
 
@@ -31,7 +40,7 @@ enum scheduler_name {
     NAME_OF_PARTITION,
 };
 
-/* True only if some cluster has listed such names, and none has this one. */
+/* Returns true if some cluster has reported names of this kind, and none has reported this one. */
 bool name_is_unknown(json_object *clusters, enum scheduler_name kind, const char *name);
 
 #endif

@@ -20,13 +20,16 @@ bool policy_enforces(const struct policy *policy, const struct holder *holder)
     return comma_list_contains(settings->enforce_partitions, holder->partition);
 }
 
-/* The tenant, or the account above it, whose value in tenant_entitled counts. */
+/*
+ * Returns the name under which to look the holder up in tenant_entitled: the nearest of its tenant
+ * and that account's ancestors that the setting names, or the tenant if it names none of them.
+ */
 static const char *entitling_name(const struct policy *policy, const struct holder *holder)
 {
-    json_object *accounts = policy->settings->tenant_source == TENANT_BY_ACCOUNT
-                                ? accounts_of_cluster(policy->accounts, holder->cluster)
-                                : NULL;
+    json_object *accounts = NULL;
 
+    if (policy->settings->tenant_source == TENANT_BY_ACCOUNT)
+        accounts = accounts_of_cluster(policy->accounts, holder->cluster);
     for (const char *name = holder->tenant; name; name = account_parent(accounts, name))
         if (tenant_limit_named(&policy->settings->tenant_entitled, name))
             return name;
@@ -35,8 +38,9 @@ static const char *entitling_name(const struct policy *policy, const struct hold
 
 bool policy_entitles(const struct policy *policy, const struct holder *holder)
 {
-    return tenant_limit_for(&policy->settings->tenant_entitled, entitling_name(policy, holder)) !=
-           0;
+    const char *name = entitling_name(policy, holder);
+
+    return tenant_limit_for(&policy->settings->tenant_entitled, name) != 0;
 }
 
 int64_t reserved_trees(const struct tenancy *tenancy, const struct reservation *reservation,
@@ -44,8 +48,10 @@ int64_t reserved_trees(const struct tenancy *tenancy, const struct reservation *
 {
     int64_t trees = 0;
 
-    for (uint32_t i = 0; i < placement->tree_count; i++)
-        trees += reservation_carries(tenancy, reservation, &placement->trees[i]);
+    for (uint32_t i = 0; i < placement->tree_count; i++) {
+        if (reservation_carries(tenancy, reservation, &placement->trees[i]))
+            trees++;
+    }
     return trees;
 }
 
@@ -57,37 +63,60 @@ void policy_name_tenant(const struct policy *policy, const struct holder *holder
     snprintf(tenant, PROTOCOL_MAX_NAME + 1, "%s", by_account ? holder->account : holder->user);
 }
 
-static void name_tenant(struct decision *decision)
+/* Replaces the holder's NULL names with "", so that the rest of the policy need not check them. */
+static void fill_missing_names(struct holder *holder)
 {
-    struct holder *holder = &decision->request.holder;
     const char **names[] = {&holder->cluster, &holder->job,       &holder->user,
                             &holder->account, &holder->partition, &holder->qos};
 
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        *names[i] = *names[i] ? *names[i] : "";
-    if (holder->tenant)
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (!*names[i])
+            *names[i] = "";
+    }
+}
+
+/* Sets the tenant: the adapters' PKey, else the tenant in the request, else the account or user. */
+static void name_tenant(struct decision *decision)
+{
+    struct holder *holder = &decision->request.holder;
+    uint16_t pkey = decision->entitlement.owner.pkey;
+
+    if (pkey != PKEY_NONE)
+        pkey_format(pkey, decision->tenant);
+    else if (holder->tenant)
         snprintf(decision->tenant, sizeof decision->tenant, "%s", holder->tenant);
     else
         policy_name_tenant(decision->policy, holder, decision->tenant);
-    if (decision->entitlement.owner.pkey)
-        pkey_format(decision->entitlement.owner.pkey, decision->tenant);
     holder->tenant = decision->tenant;
 }
 
+static bool is_switched_on(const struct decision *decision)
+{
+    uint16_t pkey = decision->entitlement.owner.pkey;
+
+    if (pkey != PKEY_NONE)
+        return tenancy_is_entitled(decision->policy->tenancy, pkey);
+    return policy_entitles(decision->policy, &decision->request.holder);
+}
+
+/* Records an objection if SHARP is switched off for the tenant. An earlier objection stands. */
 static void object_if_switched_off(struct decision *decision)
 {
-    const struct policy *policy = decision->policy;
     struct entitlement *entitlement = &decision->entitlement;
-    uint16_t pkey = entitlement->owner.pkey;
 
-    if (*entitlement->objection || (pkey ? tenancy_is_entitled(policy->tenancy, pkey)
-                                         : policy_entitles(policy, &decision->request.holder)))
+    if (*entitlement->objection || is_switched_on(decision))
         return;
-    const char *name = entitling_name(policy, &decision->request.holder);
+
+    const char *name = entitling_name(decision->policy, &decision->request.holder);
+    const char *kind = entitlement->owner.pkey ? "PKey " : "";
+    const char *scope = "";
+
+    if (name != decision->tenant) /* The setting names an ancestor of the job's account. */
+        scope = " and the accounts below it";
+    if (!*name)
+        name = "tenants that are not named";
     snprintf(entitlement->objection, sizeof entitlement->objection,
-             "SHARP is switched off for %s%.100s%s", pkey ? "PKey " : "",
-             *name ? name : "tenants that are not named",
-             name == decision->tenant ? "" : " and the accounts below it");
+             "SHARP is switched off for %s%.100s%s", kind, name, scope);
     memcpy(entitlement->objection_for_tenant, entitlement->objection,
            sizeof entitlement->objection);
 }
@@ -98,13 +127,21 @@ void decision_begin(struct decision *decision, const struct policy *policy,
     *decision = (struct decision){.policy = policy, .request = *request};
     if (policy->tenancy)
         entitlement_find(policy->tenancy, policy->fabric, request, &decision->entitlement);
+    fill_missing_names(&decision->request.holder);
     name_tenant(decision);
     object_if_switched_off(decision);
-    /* Even a job that is allowed nothing goes to the allocator, whose reasons come first. */
+
+    /*
+     * A job that is not entitled keeps an allowance of zero. It still goes to the allocator,
+     * because the allocator's own reasons to refuse a job take precedence.
+     */
     decision->request.allowance = &decision->allowance;
-    if (!*decision->entitlement.objection)
-        decision->allowance = request->is_exempt ? (struct allowance){INT64_MAX, INT64_MAX}
-                                                 : limits_allowance(decision, claims);
+    if (*decision->entitlement.objection)
+        return;
+    if (request->is_exempt)
+        decision->allowance = (struct allowance){.now = INT64_MAX, .when_idle = INT64_MAX};
+    else
+        decision->allowance = limits_allowance(decision, claims);
 }
 
 static void add_rail(struct shape *shape, const char *name)
@@ -114,6 +151,7 @@ static void add_rail(struct shape *shape, const char *name)
     snprintf(shape->hcas + used, sizeof shape->hcas - used, "%s%s", used ? "+" : "", name);
 }
 
+/* Returns true if the allocator could serve the rails chosen so far together with this one. */
 static bool fits_with_rail(const struct decision *decision, struct allocator *allocator,
                            const char *name)
 {
@@ -123,24 +161,33 @@ static bool fits_with_rail(const struct decision *decision, struct allocator *al
     trial.unexplained = true;
     add_rail(&trial.shape, name);
     allocator_propose(allocator, &trial, &proposal);
+
     bool fits = proposal.holding != NULL;
     proposal_free(&proposal);
     return fits;
 }
 
-/* Names the tenant's own rails in the shape. Of more than the job wants, busy ones are passed over.
+/*
+ * Rewrites the request to name the tenant's own rails, so that the allocator uses no others. If the
+ * tenant has more rails than the job wants, it skips busy ones and returns true.
  */
 static bool confine_to_own_rails(struct decision *decision, struct allocator *allocator)
 {
     struct shape *shape = &decision->request.shape;
-    unsigned wanted = shape->rails ? shape->rails : decision->entitlement.rails;
+    char *rest = decision->entitlement.hcas;
+    unsigned wanted = shape->rails;
+
+    if (wanted == 0)
+        wanted = decision->entitlement.rails;
+
     unsigned extra = decision->entitlement.rails - wanted;
     bool had_a_choice = extra > 0;
 
     shape->rails = 0;
-    for (char *rest = decision->entitlement.hcas; rest && wanted;) {
+    while (rest && wanted > 0) {
         const char *name = strsep(&rest, "+");
-        if (extra && !fits_with_rail(decision, allocator, name)) {
+
+        if (extra > 0 && !fits_with_rail(decision, allocator, name)) {
             extra--;
         } else {
             add_rail(shape, name);
@@ -152,11 +199,13 @@ static bool confine_to_own_rails(struct decision *decision, struct allocator *al
 
 void decision_search(struct decision *decision, struct allocator *allocator)
 {
-    bool had_a_choice = *decision->entitlement.hcas && !*decision->entitlement.objection &&
-                        confine_to_own_rails(decision, allocator);
+    bool had_a_choice = false;
 
+    if (*decision->entitlement.hcas && !*decision->entitlement.objection)
+        had_a_choice = confine_to_own_rails(decision, allocator);
     allocator_propose(allocator, &decision->request, &decision->proposal);
-    /* The holders of the rails that were passed over are not named. */
+
+    /* The refusal does not name the holders of the skipped rails, so its list is incomplete. */
     if (had_a_choice && decision->proposal.refusal.reason != REASON_TENANT_LIMIT)
         decision->proposal.holders_suffice = false;
 }
@@ -168,12 +217,15 @@ bool decision_finish(struct decision *decision, const struct queue_claim *claims
     struct proposal *proposal = &decision->proposal;
     struct refusal *refusal = &proposal->refusal;
 
-    if (booked)
+    if (booked) {
         *booked = allocator_book(decision->policy->allocator, proposal);
-    if (booked && proposal->holding)
-        return false;
+        if (proposal->holding)
+            return false; /* The trees that the search found could not be booked any more. */
+    }
     if (refusal->reason != REASON_TENANT_LIMIT)
         return true;
+
+    /* The allocator knows only that the allowance was too small. Tell the user why it was. */
     if (!*entitlement->objection)
         return limits_explain(decision, claims);
     refusal_set(refusal, REASON_NOT_ENTITLED, entitlement->objection);
@@ -188,30 +240,36 @@ void decision_free(struct decision *decision)
     proposal_free(&decision->proposal);
 }
 
+/*
+ * Runs all three steps and hands the refusal to the caller. `booked` is as for decision_finish().
+ * Returns the holding that was found but not booked, or NULL.
+ */
 static struct holding *decide_at_once(const struct policy *policy,
-                                      const struct alloc_request *request, bool books,
+                                      const struct alloc_request *request, struct holding **booked,
                                       struct refusal *refusal)
 {
     struct decision decision;
-    struct holding *holding = NULL;
 
     decision_begin(&decision, policy, request, NULL);
     decision_search(&decision, policy->allocator);
-    decision_finish(&decision, NULL, books ? &holding : NULL);
+    decision_finish(&decision, NULL, booked);
     holding_free(decision.proposal.claim);
     refusal_free(refusal);
     *refusal = decision.proposal.refusal;
-    return books ? holding : decision.proposal.holding;
+    return decision.proposal.holding;
 }
 
 struct holding *policy_reserve(const struct policy *policy, const struct alloc_request *request,
                                struct refusal *refusal)
 {
-    return decide_at_once(policy, request, true, refusal);
+    struct holding *booked = NULL;
+
+    decide_at_once(policy, request, &booked, refusal);
+    return booked;
 }
 
 struct holding *policy_try(const struct policy *policy, const struct alloc_request *request,
                            struct refusal *refusal)
 {
-    return decide_at_once(policy, request, false, refusal);
+    return decide_at_once(policy, request, NULL, refusal);
 }

@@ -1,6 +1,7 @@
 /*
- * Who may have what. The daemon, plan, replay, draw and the scheduler plugin all decide here, so
- * they give the same answer. No I/O, no clock.
+ * Decides whether a job gets trees, by applying entitlements and limits around the allocator. The
+ * daemon, plan, replay, draw and the scheduler plugin all use this code, so that they give the same
+ * answer. It does no I/O and reads no clock.
  */
 #ifndef MODEL_POLICY_POLICY_H
 #define MODEL_POLICY_POLICY_H
@@ -13,70 +14,82 @@ enum {
     LIMIT_LABEL_SIZE = 256
 };
 
-/* The rules and the ledger, all borrowed. */
+/* The rules and the ledger that a decision reads. The policy owns none of them. */
 struct policy {
     const struct settings *settings;
     const struct fabric *fabric;
     struct allocator *allocator;
-    /* NULL where PKeys and reservations are not known: a request then names its own tenant. */
+    /* NULL if PKeys and reservations are not known. The tenant then comes from the request. */
     const struct tenancy *tenancy;
     json_object *accounts; /* by cluster, as in accounts.h; may be NULL */
 };
 
-/* A job that waits ahead of the asker. What it needs counts as taken, so that it is not starved. */
+/* A job that waits ahead of the requester. Its needs count as in use, so that it cannot starve. */
 struct queue_claim {
     struct holder holder;
     int64_t trees;
-    /* The limit that it waits for. If "", it waits for the fabric, and counts under every limit. */
+    /* The label of the limit that the job waits for. If "", the job waits for room in the fabric,
+     * and counts under every limit that covers it. */
     char limit[LIMIT_LABEL_SIZE];
     const struct queue_claim *next;
 };
 
-/* One request on its way to an answer. It must not be moved. */
+/* The state of one request while it is being decided. It points into itself, so do not move it. */
 struct decision {
     const struct policy *policy;
     struct alloc_request request;
     struct allowance allowance;
     struct entitlement entitlement;
-    char tenant[PROTOCOL_MAX_NAME + 1]; /* where tenants are PKeys and the job has none, its user */
+    char tenant[PROTOCOL_MAX_NAME + 1]; /* the user, if tenants are PKeys and the job has none */
     struct proposal proposal;
-    char limit[LIMIT_LABEL_SIZE]; /* the one that refuses it, or "" */
+    char limit[LIMIT_LABEL_SIZE]; /* the label of the limit that refuses the job, or "" */
 };
 
 /*
- * A decision takes three steps, so that the slow one can run on a snapshot in another thread. The
- * request's texts must outlive it. If the rules change before its end, throw it away.
+ * A decision has three steps, so that the slow search can run on a snapshot in another thread.
+ *
+ * Step 1 works out the job's tenant, entitlement and allowance. The request's strings must outlive
+ * the decision. If the rules change before step 3, the caller must free it and begin again.
  */
 void decision_begin(struct decision *decision, const struct policy *policy,
                     const struct alloc_request *request, const struct queue_claim *claims);
-/* Reads only the decision and the allocator, which is the policy's or a snapshot of it. */
+/*
+ * Step 2 searches for trees. It reads only the decision and the allocator, which is the policy's
+ * own or a snapshot of it.
+ */
 void decision_search(struct decision *decision, struct allocator *allocator);
 /*
- * Completes decision->proposal. With `booked` it also books a holding, and sets *booked to it or to
- * NULL. Returns false if the ledger has changed so that the decision must be begun again.
+ * Step 3 completes decision->proposal. Unless `booked` is NULL, it also books the trees and sets
+ * *booked to the holding, or to NULL. Returns false if the ledger has changed in such a way that
+ * the caller must begin again.
  */
 bool decision_finish(struct decision *decision, const struct queue_claim *claims,
                      struct holding **booked);
+/* Frees what the proposal holds, but not the structure itself. */
 void decision_free(struct decision *decision);
 
 /*
- * All three steps. Returns the new holding, or NULL. Either way it replaces the refusal, which the
- * caller frees: beside a holding, that is empty or says why streaming trees were missed.
+ * Runs all three steps and books the result. Returns the new holding, which is in the ledger, or
+ * NULL. In both cases it replaces *refusal, which the caller frees. After a success, the refusal is
+ * empty or explains why the job got no streaming trees.
  */
 struct holding *policy_reserve(const struct policy *policy, const struct alloc_request *request,
                                struct refusal *refusal);
-/* The same, but books nothing. The caller frees the holding with holding_free. */
+/* Like policy_reserve(), but books nothing. The caller frees the holding with holding_free(). */
 struct holding *policy_try(const struct policy *policy, const struct alloc_request *request,
                            struct refusal *refusal);
 
-/* The job's tenant, unless its adapters' PKey turns out to be. */
+/* Writes the job's account or user. Where tenants are PKeys, a decision uses the PKey instead. */
 void policy_name_tenant(const struct policy *policy, const struct holder *holder,
                         char tenant[PROTOCOL_MAX_NAME + 1]);
-/* Whether the job is to notice its verdict, under the mode and the lists of what is enforced. */
+/* Returns true if mode, enforce_accounts or enforce_partitions enforce the verdict on this job. */
 bool policy_enforces(const struct policy *policy, const struct holder *holder);
-/* Whether the settings let the tenant use SHARP. For an account, the nearest one named decides. */
+/*
+ * Returns true if tenant_entitled lets the tenant use SHARP. An account that the setting does not
+ * name inherits from the nearest ancestor that it does.
+ */
 bool policy_entitles(const struct policy *policy, const struct holder *holder);
-/* How many of the placement's trees count against the reservation's limit. */
+/* Returns how many of the placement's trees count against the reservation's limit. */
 int64_t reserved_trees(const struct tenancy *tenancy, const struct reservation *reservation,
                        const struct placement *placement);
 

@@ -11,33 +11,41 @@
 
 #define UNLIMITED INT64_MAX
 
+/* One limit on jobs or trees, from the settings, from Slurm or from a reservation. */
 struct limit {
-    char label[LIMIT_LABEL_SIZE]; /* whose it is, as the subject of a sentence */
+    char label[LIMIT_LABEL_SIZE]; /* whose limit it is, worded as the subject of a refusal */
     int64_t max_jobs, max_trees;
-    /* It counts the jobs that match every one of these that is set. */
+    bool is_from_slurm; /* it was set with sacctmgr, and so applies to one cluster only */
+
+    /* A job counts against the limit if it matches each of these that is not NULL. */
     const char *tenant;
-    const char *subtree; /* an account, and those below it */
+    const char *subtree; /* an account and its descendants */
     const char *account, *user, *partition, *qos;
-    json_object *qos_partitions; /* whose jobs are under the QOS whichever they named */
+    json_object *qos_partitions; /* the partitions that have `qos` as their partition QOS */
     const struct reservation *reservation;
-    bool is_slurms; /* set with sacctmgr, and so for one cluster only */
 };
 
+/* How much of a limit is held by grants, and how much is claimed by jobs that wait ahead. */
 struct taken {
     int64_t jobs, trees;
     int64_t waiting_jobs, waiting_trees;
 };
 
-/* A walk over a job's limits. `visit` returns true to end it. */
+/*
+ * An iteration over all the limits that apply to a job. The callback returns true to stop it, and
+ * each visit function below returns true if it has been stopped.
+ */
 struct walk {
     const struct decision *decision;
     const struct queue_claim *claims;
-    bool (*visit)(struct walk *walk, const struct limit *limit, const struct taken *usage);
-    struct allowance allowance;
-    struct limit passed;
-    struct taken usage;
+    bool (*callback)(struct walk *walk, const struct limit *limit, const struct taken *usage);
+
+    struct allowance allowance; /* the result of narrow_allowance() */
+    struct limit exceeded;      /* the result of stop_if_exceeded() */
+    struct taken usage;         /* the usage of that limit */
 };
 
+/* A job is under a QOS if it asked for it, or runs in one of the QOS's partitions. */
 static bool has_qos(const struct holder *holder, const char *qos, json_object *partitions)
 {
     for (size_t i = 0; i < json_length(partitions); i++) {
@@ -48,40 +56,65 @@ static bool has_qos(const struct holder *holder, const char *qos, json_object *p
     return !strcasecmp(holder->qos, qos);
 }
 
-static bool differs(const char *wanted, const char *name)
+/* A NULL filter matches every name. */
+static bool matches(const char *filter, const char *name)
 {
-    return wanted && strcasecmp(wanted, name);
+    return !filter || strcasecmp(filter, name) == 0;
 }
 
+/* Returns true if the holder's job counts against the limit, which must not be a reservation's. */
 static bool covers(const struct decision *decision, const struct limit *limit,
                    const struct holder *holder)
 {
     const char *cluster = decision->request.holder.cluster;
 
-    if ((limit->tenant && !tenant_equal(limit->tenant, holder->tenant)) ||
-        differs(limit->account, holder->account) || differs(limit->user, holder->user) ||
-        differs(limit->partition, holder->partition) ||
-        (limit->qos && !has_qos(holder, limit->qos, limit->qos_partitions)) ||
-        (limit->is_slurms && *cluster && strcmp(cluster, holder->cluster)))
+    if (limit->tenant && !tenant_equal(limit->tenant, holder->tenant))
         return false;
-    return !limit->subtree ||
-           account_is_under(accounts_of_cluster(decision->policy->accounts, holder->cluster),
-                            limit->is_slurms ? holder->account : holder->tenant, limit->subtree);
+    if (!matches(limit->account, holder->account) || !matches(limit->user, holder->user) ||
+        !matches(limit->partition, holder->partition))
+        return false;
+    if (limit->qos && !has_qos(holder, limit->qos, limit->qos_partitions))
+        return false;
+    if (limit->is_from_slurm && *cluster && strcmp(cluster, holder->cluster) != 0)
+        return false;
+    if (!limit->subtree)
+        return true;
+
+    json_object *accounts = accounts_of_cluster(decision->policy->accounts, holder->cluster);
+    const char *account = limit->is_from_slurm ? holder->account : holder->tenant;
+    return account_is_under(accounts, account, limit->subtree);
 }
 
-/* Returns -1 if the holding is not under the limit. */
+/* Returns how many of the holding's trees count against the limit, or -1 if it does not apply. */
 static int64_t trees_under(const struct decision *decision, const struct limit *limit,
                            const struct holding *holding)
 {
     const struct placement *placement = holding_placement(holding);
 
-    if (!limit->reservation)
-        return covers(decision, limit, holding_holder(holding)) ? (int64_t)placement->tree_count
-                                                                : -1;
-    int64_t trees = reserved_trees(decision->policy->tenancy, limit->reservation, placement);
-    return trees ? trees : -1;
+    if (limit->reservation) {
+        int64_t trees = reserved_trees(decision->policy->tenancy, limit->reservation, placement);
+
+        if (trees == 0)
+            return -1;
+        return trees;
+    }
+    if (!covers(decision, limit, holding_holder(holding)))
+        return -1;
+    return placement->tree_count;
 }
 
+/* Returns true if a waiting job counts against the limit. */
+static bool claim_counts(const struct decision *decision, const struct limit *limit,
+                         const struct queue_claim *claim)
+{
+    if (*claim->limit)
+        return strcmp(claim->limit, limit->label) == 0;
+    if (limit->reservation)
+        return false; /* A claim names no ports, so its reservation is not known. */
+    return covers(decision, limit, &claim->holder);
+}
+
+/* Adds up the usage of one limit, and passes both to the callback. */
 static bool visit(struct walk *walk, const struct limit *limit)
 {
     const struct decision *decision = walk->decision;
@@ -89,53 +122,81 @@ static bool visit(struct walk *walk, const struct limit *limit)
 
     if (limit->max_jobs == UNLIMITED && limit->max_trees == UNLIMITED)
         return false;
-    for (const struct holding *holding = NULL;
-         (holding = allocator_next_holding(decision->policy->allocator, holding));) {
+    for (const struct holding *holding = allocator_next_holding(decision->policy->allocator, NULL);
+         holding; holding = allocator_next_holding(decision->policy->allocator, holding)) {
         int64_t trees = trees_under(decision, limit, holding);
-        usage.jobs += trees >= 0;
-        usage.trees += trees >= 0 ? trees : 0;
+
+        if (trees >= 0) {
+            usage.jobs++;
+            usage.trees += trees;
+        }
     }
     for (const struct queue_claim *claim = walk->claims; claim; claim = claim->next) {
-        if (*claim->limit ? !strcmp(claim->limit, limit->label)
-                          : !limit->reservation && covers(decision, limit, &claim->holder)) {
+        if (claim_counts(decision, limit, claim)) {
             usage.waiting_jobs++;
             usage.waiting_trees += claim->trees;
         }
     }
-    return walk->visit(walk, limit, &usage);
+    return walk->callback(walk, limit, &usage);
 }
 
-/* In the settings, 0 is no limit. */
-static int64_t setting_limit(const int64_t *value)
+/* Converts a configured value, in which 0 means no limit. */
+static int64_t limit_of(int64_t value)
 {
-    return value && *value > 0 ? *value : UNLIMITED;
+    return value > 0 ? value : UNLIMITED;
 }
 
-/* A value that names an account covers those below it. The one that names nobody is for each. */
+/* Returns the limit that the setting gives this account by name, or UNLIMITED. */
+static int64_t named_limit(const struct tenant_limit *setting, const char *account)
+{
+    const int64_t *value = tenant_limit_named(setting, account);
+
+    if (!value)
+        return UNLIMITED;
+    return limit_of(*value);
+}
+
+/* Returns the setting's default, or UNLIMITED for an account that has its own value instead. */
+static int64_t default_limit(const struct tenant_limit *setting, const char *account)
+{
+    if (tenant_limit_named(setting, account))
+        return UNLIMITED;
+    return limit_of(setting->everyone);
+}
+
+/*
+ * Visits the limits from the settings. Where tenants are accounts and their tree is known, a value
+ * that names an account is shared with its descendants, while the default applies to each account
+ * separately.
+ */
 static bool visit_settings(struct walk *walk, json_object *accounts)
 {
     const struct settings *settings = walk->decision->policy->settings;
     const struct tenant_limit *jobs = &settings->tenant_max_jobs;
     const struct tenant_limit *trees = &settings->app_resources_default_limit;
     const char *tenant = walk->decision->tenant;
-    struct limit own = {
-        .tenant = tenant,
-        .max_jobs = setting_limit(tenant_limit_named(jobs, tenant) ? NULL : &jobs->everyone),
-        .max_trees = setting_limit(tenant_limit_named(trees, tenant) ? NULL : &trees->everyone)};
+    struct limit own = {.tenant = tenant};
 
     if (settings->tenant_source != TENANT_BY_ACCOUNT)
         accounts = NULL;
     snprintf(own.label, sizeof own.label, "%.100s", tenant);
     if (!accounts) {
-        own.max_jobs = setting_limit(&(int64_t){tenant_limit_for(jobs, tenant)});
-        own.max_trees = setting_limit(&(int64_t){tenant_limit_for(trees, tenant)});
+        own.max_jobs = limit_of(tenant_limit_for(jobs, tenant));
+        own.max_trees = limit_of(tenant_limit_for(trees, tenant));
+        return visit(walk, &own);
     }
+
+    own.max_jobs = default_limit(jobs, tenant);
+    own.max_trees = default_limit(trees, tenant);
     if (visit(walk, &own))
         return true;
-    for (const char *name = accounts ? tenant : NULL; name; name = account_parent(accounts, name)) {
-        struct limit named = {.subtree = name,
-                              .max_jobs = setting_limit(tenant_limit_named(jobs, name)),
-                              .max_trees = setting_limit(tenant_limit_named(trees, name))};
+    for (const char *name = tenant; name; name = account_parent(accounts, name)) {
+        struct limit named = {
+            .subtree = name,
+            .max_jobs = named_limit(jobs, name),
+            .max_trees = named_limit(trees, name),
+        };
+
         snprintf(named.label, sizeof named.label, "%.100s", name);
         if (visit(walk, &named))
             return true;
@@ -143,45 +204,63 @@ static bool visit_settings(struct walk *walk, json_object *accounts)
     return false;
 }
 
-static bool visit_slurms(struct walk *walk, struct limit limit, int64_t max_jobs)
+/* Writes a label such as "user ann in account physics". The longest one fits the array. */
+static void label_slurm_limit(struct limit *limit)
 {
-    char *at = limit.label, *end = at + sizeof limit.label;
+    char *at = limit->label;
+    char *end = at + sizeof limit->label;
+    const char *account = limit->account;
 
+    if (!account)
+        account = limit->subtree;
+    if (limit->user)
+        at += snprintf(at, (size_t)(end - at), "user %.50s in ", limit->user);
+    if (limit->partition)
+        at += snprintf(at, (size_t)(end - at), "partition %.50s of ", limit->partition);
+    if (account)
+        at += snprintf(at, (size_t)(end - at), "account %.50s", account);
+    if (account && limit->qos)
+        at += snprintf(at, (size_t)(end - at), " in ");
+    if (limit->qos)
+        snprintf(at, (size_t)(end - at), "QOS %.50s", limit->qos);
+}
+
+/* Visits a limit from Slurm on the jobs that `limit` selects. A negative max_jobs means none. */
+static bool visit_slurm_limit(struct walk *walk, struct limit limit, int64_t max_jobs)
+{
     if (max_jobs < 0)
         return false;
-    limit.is_slurms = true;
+    limit.is_from_slurm = true;
     limit.max_jobs = max_jobs;
     limit.max_trees = UNLIMITED;
-    if (limit.user)
-        at += snprintf(at, (size_t)(end - at), "user %.50s in ", limit.user);
-    if (limit.partition)
-        at += snprintf(at, (size_t)(end - at), "partition %.50s of ", limit.partition);
-    if (limit.account || limit.subtree)
-        at += snprintf(at, (size_t)(end - at), "account %.50s%s",
-                       limit.account ? limit.account : limit.subtree, limit.qos ? " in " : "");
-    if (limit.qos)
-        snprintf(at, (size_t)(end - at), "QOS %.50s", limit.qos);
+    label_slurm_limit(&limit);
     return visit(walk, &limit);
 }
 
+/* Visits the user's association, that for the job's partition, and each account up to the root. */
 static bool visit_associations(struct walk *walk, json_object *accounts)
 {
     const struct holder *holder = &walk->decision->request.holder;
     struct limit limit = {.account = holder->account, .user = holder->user};
+    int64_t max_jobs = association_max_jobs(accounts, holder->account, holder->user, NULL);
 
-    if (visit_slurms(walk, limit, association_max_jobs(accounts, limit.account, limit.user, NULL)))
+    if (visit_slurm_limit(walk, limit, max_jobs))
         return true;
+
     limit.partition = holder->partition;
-    if (visit_slurms(walk, limit,
-                     association_max_jobs(accounts, limit.account, limit.user, limit.partition)))
+    max_jobs = association_max_jobs(accounts, holder->account, holder->user, holder->partition);
+    if (visit_slurm_limit(walk, limit, max_jobs))
         return true;
-    for (const char *name = holder->account; name; name = account_parent(accounts, name))
-        if (visit_slurms(walk, (struct limit){.subtree = name},
-                         association_max_jobs(accounts, name, NULL, NULL)))
+
+    for (const char *name = holder->account; name; name = account_parent(accounts, name)) {
+        max_jobs = association_max_jobs(accounts, name, NULL, NULL);
+        if (visit_slurm_limit(walk, (struct limit){.subtree = name}, max_jobs))
             return true;
+    }
     return false;
 }
 
+/* Visits the per-user, per-account and total limits of each QOS that the job is under. */
 static bool visit_qos(struct walk *walk, json_object *all)
 {
     const struct holder *holder = &walk->decision->request.holder;
@@ -193,15 +272,33 @@ static bool visit_qos(struct walk *walk, json_object *all)
                               .qos_partitions = json_get(qos, "partitions", json_type_array)};
         if (!has_qos(holder, name, whole.qos_partitions))
             continue;
-        struct limit of_user = whole, of_account = whole;
+
+        struct limit of_user = whole;
         of_user.user = holder->user;
+        if (visit_slurm_limit(walk, of_user, json_get_int(qos, "jobs_per_user", -1)))
+            return true;
+
+        struct limit of_account = whole;
         of_account.account = holder->account;
-        if (visit_slurms(walk, of_user, json_get_int(qos, "jobs_per_user", -1)) ||
-            visit_slurms(walk, of_account, json_get_int(qos, "jobs_per_account", -1)) ||
-            visit_slurms(walk, whole, json_get_int(qos, "jobs", -1)))
+        if (visit_slurm_limit(walk, of_account, json_get_int(qos, "jobs_per_account", -1)))
+            return true;
+
+        if (visit_slurm_limit(walk, whole, json_get_int(qos, "jobs", -1)))
             return true;
     }
     return false;
+}
+
+static bool visit_reservation(struct walk *walk, const struct reservation *reservation)
+{
+    struct limit limit = {
+        .reservation = reservation,
+        .max_jobs = UNLIMITED,
+        .max_trees = limit_of(reservation->max_trees),
+    };
+
+    snprintf(limit.label, sizeof limit.label, "reservation %s", reservation->id);
+    return visit(walk, &limit);
 }
 
 static bool visit_all(struct walk *walk)
@@ -211,30 +308,38 @@ static bool visit_all(struct walk *walk)
     json_object *accounts =
         accounts_of_cluster(decision->policy->accounts, decision->request.holder.cluster);
 
-    if (visit_settings(walk, accounts) ||
-        (accounts && (visit_associations(walk, accounts) ||
-                      visit_qos(walk, json_get(accounts, "qos", json_type_object)))))
+    if (visit_settings(walk, accounts))
         return true;
-    if (!reservation)
-        return false;
-    struct limit limit = {.reservation = reservation,
-                          .max_jobs = UNLIMITED,
-                          .max_trees = setting_limit(&reservation->max_trees)};
-    snprintf(limit.label, sizeof limit.label, "reservation %s", reservation->id);
-    return visit(walk, &limit);
+    if (accounts) {
+        if (visit_associations(walk, accounts))
+            return true;
+        if (visit_qos(walk, json_get(accounts, "qos", json_type_object)))
+            return true;
+    }
+    if (reservation)
+        return visit_reservation(walk, reservation);
+    return false;
 }
 
+static bool is_at_job_limit(const struct limit *limit, const struct taken *usage)
+{
+    return usage->jobs + usage->waiting_jobs >= limit->max_jobs;
+}
+
+/* Returns how many trees one more job may have under the limit. */
 static int64_t trees_left(const struct limit *limit, const struct taken *usage)
 {
-    return usage->jobs + usage->waiting_jobs >= limit->max_jobs
-               ? 0
-               : limit->max_trees - usage->trees - usage->waiting_trees;
+    if (is_at_job_limit(limit, usage))
+        return 0;
+    return limit->max_trees - usage->trees - usage->waiting_trees;
 }
 
 static bool narrow_allowance(struct walk *walk, const struct limit *limit,
                              const struct taken *usage)
 {
-    int64_t now = trees_left(limit, usage), when_idle = trees_left(limit, &(struct taken){0});
+    static const struct taken nothing;
+    int64_t now = trees_left(limit, usage);
+    int64_t when_idle = trees_left(limit, &nothing);
 
     if (now < walk->allowance.now)
         walk->allowance.now = now;
@@ -245,65 +350,102 @@ static bool narrow_allowance(struct walk *walk, const struct limit *limit,
 
 struct allowance limits_allowance(const struct decision *decision, const struct queue_claim *claims)
 {
-    struct walk walk = {.decision = decision,
-                        .claims = claims,
-                        .visit = narrow_allowance,
-                        .allowance = {UNLIMITED, UNLIMITED}};
+    struct walk walk = {
+        .decision = decision,
+        .claims = claims,
+        .callback = narrow_allowance,
+        .allowance = {.now = UNLIMITED, .when_idle = UNLIMITED},
+    };
 
     visit_all(&walk);
     return walk.allowance;
 }
 
-static bool stop_if_passed(struct walk *walk, const struct limit *limit, const struct taken *usage)
+static bool stop_if_exceeded(struct walk *walk, const struct limit *limit,
+                             const struct taken *usage)
 {
-    walk->passed = *limit;
+    if (trees_left(limit, usage) >= walk->decision->proposal.trees_needed)
+        return false;
+    walk->exceeded = *limit;
     walk->usage = *usage;
-    return trees_left(limit, usage) < walk->decision->proposal.trees_needed;
+    return true;
 }
 
+/* Appends, for example, " holds 2 jobs (limit 2)". */
+static void say_held(struct buffer *text, const struct limit *limit, const char *noun, int64_t held,
+                     int64_t max)
+{
+    buffer_printf(text, " holds %" PRId64 " %s%s (limit %" PRId64, held, noun, held == 1 ? "" : "s",
+                  max);
+    if (limit->is_from_slurm)
+        buffer_printf(text, ", set in Slurm on the licence sharp");
+    buffer_printf(text, ")");
+}
+
+/* Appends the part of the refusal's sentence that follows the label of the exceeded limit. */
 static void say_usage(const struct walk *walk, struct buffer *text)
 {
-    const struct limit *limit = &walk->passed;
+    const struct limit *limit = &walk->exceeded;
     const struct taken *usage = &walk->usage;
-    bool of_jobs = usage->jobs + usage->waiting_jobs >= limit->max_jobs;
-    int64_t held = of_jobs ? usage->jobs : usage->trees;
 
-    if (limit->subtree && !limit->is_slurms && strcasecmp(limit->subtree, walk->decision->tenant))
+    if (!limit->is_from_slurm && !matches(limit->subtree, walk->decision->tenant))
         buffer_printf(text, ", with the accounts below it,");
-    buffer_printf(text, " holds %" PRId64 " %s%s (limit %" PRId64 "%s)", held,
-                  of_jobs ? "job" : "tree", held == 1 ? "" : "s",
-                  of_jobs ? limit->max_jobs : limit->max_trees,
-                  limit->is_slurms ? ", set in Slurm on the licence sharp" : "");
-    if (!of_jobs)
+    if (is_at_job_limit(limit, usage)) {
+        say_held(text, limit, "job", usage->jobs, limit->max_jobs);
+    } else {
+        say_held(text, limit, "tree", usage->trees, limit->max_trees);
         buffer_printf(text, ", and this job needs %" PRId64, walk->decision->proposal.trees_needed);
+    }
     if (usage->waiting_jobs)
         buffer_printf(text, "; %" PRId64 " more wait%s ahead of this one", usage->waiting_jobs,
                       usage->waiting_jobs == 1 ? "s" : "");
 }
 
-bool limits_explain(struct decision *decision, const struct queue_claim *claims)
+/* Puts the exceeded limit in front of the allocator's message. Returns -1 when out of memory. */
+static int describe_limit(const struct walk *walk, struct refusal *refusal)
 {
-    struct walk walk = {.decision = decision, .claims = claims, .visit = stop_if_passed};
-    struct refusal *refusal = &decision->proposal.refusal;
     struct buffer rest = {0};
+    bool contended = refusal->contended;
 
-    if (!visit_all(&walk))
-        return false;
-    say_usage(&walk, &rest);
+    say_usage(walk, &rest);
     buffer_printf(&rest, "%s", refusal->message);
-    memcpy(decision->limit, walk.passed.label, sizeof decision->limit);
-    bool contended = refusal->contended, whole = !rest.failed;
-    refusal_set(refusal, REASON_TENANT_LIMIT, walk.passed.label);
+    if (rest.failed) {
+        buffer_free(&rest);
+        return -1;
+    }
+    refusal_set(refusal, REASON_TENANT_LIMIT, walk->exceeded.label);
     refusal->contended = contended;
-    if (walk.passed.reservation) /* its name may be another tenant's */
+    /* Hide the reservation's id from the tenant, because it may name another tenant. */
+    if (walk->exceeded.reservation)
         snprintf(refusal->tenant_message, sizeof refusal->tenant_message, "the hosts' reservation");
     refusal_append(refusal, buffer_text(&rest));
     buffer_free(&rest);
-    for (const struct holding *holding = NULL;
-         whole && (holding = allocator_next_holding(decision->policy->allocator, holding));)
-        if (trees_under(decision, &walk.passed, holding) >= 0)
-            whole = refusal_blame(refusal, &decision->request.holder, holding_holder(holding)) == 0;
-    if (!whole)
+    return 0;
+}
+
+/* Adds the jobs that hold trees under the limit to the refusal. Returns -1 when out of memory. */
+static int blame_holders(const struct decision *decision, const struct limit *limit,
+                         struct refusal *refusal)
+{
+    for (const struct holding *holding = allocator_next_holding(decision->policy->allocator, NULL);
+         holding; holding = allocator_next_holding(decision->policy->allocator, holding)) {
+        if (trees_under(decision, limit, holding) < 0)
+            continue;
+        if (refusal_blame(refusal, &decision->request.holder, holding_holder(holding)) != 0)
+            return -1;
+    }
+    return 0;
+}
+
+bool limits_explain(struct decision *decision, const struct queue_claim *claims)
+{
+    struct walk walk = {.decision = decision, .claims = claims, .callback = stop_if_exceeded};
+    struct refusal *refusal = &decision->proposal.refusal;
+
+    if (!visit_all(&walk))
+        return false;
+    memcpy(decision->limit, walk.exceeded.label, sizeof decision->limit);
+    if (describe_limit(&walk, refusal) < 0 || blame_holders(decision, &walk.exceeded, refusal) < 0)
         refusal_set(refusal, REASON_DRIVER_ERROR, "out of memory");
     return true;
 }

@@ -1,15 +1,16 @@
-/* The limits on jobs and trees that a job is under, and how much of each is taken. */
+/* Finds the limits on jobs and trees that apply to a job, and counts how much of each is in use. */
 #ifndef MODEL_POLICY_QUOTA_H
 #define MODEL_POLICY_QUOTA_H
 
 #include "model/policy/policy.h"
 
-/* What all of the job's limits together leave it. */
+/* Returns how many trees the tightest limit leaves the job, now and if no other job held any. */
 struct allowance limits_allowance(const struct decision *decision,
                                   const struct queue_claim *claims);
 /*
- * Puts the first limit that the job would pass, and its holders, at the start of the proposal's
- * refusal. Returns false if there is none any more.
+ * Rewrites the proposal's refusal to name the first limit that the job would exceed, and the jobs
+ * that hold trees under it. Returns false, changing nothing, if the job no longer exceeds a limit.
+ * When out of memory, it sets the refusal to REASON_DRIVER_ERROR.
  */
 bool limits_explain(struct decision *decision, const struct queue_claim *claims);
 
