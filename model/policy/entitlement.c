@@ -2,36 +2,49 @@
 
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 enum {
-    LABEL_SIZE = 36
+    LABEL_SIZE = 36,       /* for a rail's label, such as "mlx5_0:1" */
+    DESCRIPTION_SIZE = 96, /* for a host and adapter, such as "gpu01 mlx5_0" */
 };
 
+/* The inputs of entitlement_find(). */
 struct inquiry {
     const struct tenancy *tenancy;
     const struct fabric *fabric;
     const struct strlist *hosts;
-    bool by_pkey, by_reservation;
+    bool by_pkey;        /* the adapters must share a PKey */
+    bool by_reservation; /* the adapters must share a reservation */
 };
 
-/* Adapters that were looked at: the first, and the first that is not its owner's too. */
+/* The result of checking whether a set of adapters has one owner. It stops at the first outlier. */
 struct survey {
-    const struct fabric_adapter *first, *stranger;
-    struct owner owner;
-    bool incomplete; /* some host lacks a rail that was asked for */
+    const struct fabric_adapter *first;   /* the first adapter checked */
+    struct owner owner;                   /* the owner of that adapter */
+    const struct fabric_adapter *outlier; /* an adapter with no owner or a different one, or NULL */
+    bool incomplete;                      /* some host lacks a rail that was asked for */
 };
 
 static struct owner owner_of(const struct inquiry *inquiry, const struct fabric_adapter *adapter)
 {
-    return (struct owner){
-        inquiry->by_pkey ? tenancy_pkey_of(inquiry->tenancy, adapter->guid, NULL) : PKEY_NONE,
-        inquiry->by_reservation ? reservation_of_port(inquiry->tenancy, adapter->guid) : NULL,
-    };
+    struct owner owner = {.pkey = PKEY_NONE};
+
+    if (inquiry->by_pkey)
+        owner.pkey = tenancy_pkey_of(inquiry->tenancy, adapter->guid, NULL);
+    if (inquiry->by_reservation)
+        owner.reservation = reservation_of_port(inquiry->tenancy, adapter->guid);
+    return owner;
 }
 
-static bool is_somebody(const struct inquiry *inquiry, struct owner owner)
+/* Returns true if the owner has the PKey and the reservation that the settings require. */
+static bool is_valid_owner(const struct inquiry *inquiry, struct owner owner)
 {
-    return (!inquiry->by_pkey || owner.pkey) && (!inquiry->by_reservation || owner.reservation);
+    if (inquiry->by_pkey && owner.pkey == PKEY_NONE)
+        return false;
+    if (inquiry->by_reservation && !owner.reservation)
+        return false;
+    return true;
 }
 
 static bool same_owner(struct owner a, struct owner b)
@@ -39,20 +52,22 @@ static bool same_owner(struct owner a, struct owner b)
     return a.pkey == b.pkey && a.reservation == b.reservation;
 }
 
+/* Returns the job's host at that position, or NULL if the fabric does not have it. */
 static const struct fabric_host *host_at(const struct inquiry *inquiry, size_t position)
 {
     uint32_t index = fabric_find_host(inquiry->fabric, inquiry->hosts->items[position]);
 
-    return index == FABRIC_NONE ? NULL : &inquiry->fabric->hosts[index];
+    if (index == FABRIC_NONE)
+        return NULL;
+    return &inquiry->fabric->hosts[index];
 }
 
-static const char *label_of(const struct fabric_adapter *adapter, char label[LABEL_SIZE])
+static void format_label(const struct fabric_adapter *adapter, char label[LABEL_SIZE])
 {
     snprintf(label, LABEL_SIZE, "%.31s:%u", adapter->name ? adapter->name : "", adapter->port);
-    return label;
 }
 
-/* As the allocator reads hcas=: a name without a port means the lowest. */
+/* Returns the named rail, or NULL. As in hcas=, a name without a port means the lowest port. */
 static const struct fabric_adapter *find_rail(const struct fabric *fabric,
                                               const struct fabric_host *host, const char *name)
 {
@@ -61,82 +76,144 @@ static const struct fabric_adapter *find_rail(const struct fabric *fabric,
 
     for (uint32_t i = 0; i < host->rail_count; i++) {
         const struct fabric_adapter *adapter = &fabric->adapters[host->rails[i]];
-        if (!strncasecmp(label_of(adapter, label), name, length) &&
-            (!label[length] || label[length] == ':'))
+
+        format_label(adapter, label);
+        if (strncasecmp(label, name, length) != 0)
+            continue;
+        if (label[length] == '\0' || label[length] == ':')
             return adapter;
     }
     return NULL;
 }
 
-static void look_at(const struct inquiry *inquiry, const struct fabric_adapter *adapter,
-                    struct survey *survey)
+/* Adds one adapter to the survey. NULL stands for a rail that a host lacks. */
+static void survey_adapter(const struct inquiry *inquiry, const struct fabric_adapter *adapter,
+                           struct survey *survey)
 {
     if (!adapter) {
         survey->incomplete = true;
         return;
     }
+
     struct owner owner = owner_of(inquiry, adapter);
     if (!survey->first) {
         survey->first = adapter;
         survey->owner = owner;
     }
-    if (!is_somebody(inquiry, owner) || !same_owner(owner, survey->owner))
-        survey->stranger = adapter;
+    if (!is_valid_owner(inquiry, owner) || !same_owner(owner, survey->owner))
+        survey->outlier = adapter;
 }
 
-static void survey_rail(const struct inquiry *inquiry, const char *name, struct survey *survey)
+/* Surveys every rail of one host. */
+static void survey_host(const struct inquiry *inquiry, const struct fabric_host *host,
+                        struct survey *survey)
 {
-    for (size_t i = 0; i < inquiry->hosts->count && !survey->stranger; i++) {
-        const struct fabric_host *host = host_at(inquiry, i);
-        if (host)
-            look_at(inquiry, find_rail(inquiry->fabric, host, name), survey);
+    for (uint32_t i = 0; i < host->rail_count && !survey->outlier; i++)
+        survey_adapter(inquiry, &inquiry->fabric->adapters[host->rails[i]], survey);
+}
+
+/* Surveys the rails of one host that `hcas` names, as in "mlx5_0+mlx5_1". */
+static void survey_host_rails(const struct inquiry *inquiry, const struct fabric_host *host,
+                              const char *hcas, struct survey *survey)
+{
+    char names[WORDS_MAX_HCAS_TEXT];
+    char *rest = names;
+
+    snprintf(names, sizeof names, "%s", hcas);
+    while (rest && !survey->outlier) {
+        const char *name = strsep(&rest, "+");
+
+        survey_adapter(inquiry, find_rail(inquiry->fabric, host, name), survey);
     }
 }
 
-/* Both return the number of rails. */
+/* Surveys one rail on every host. */
+static void survey_rail(const struct inquiry *inquiry, const char *name, struct survey *survey)
+{
+    for (size_t i = 0; i < inquiry->hosts->count && !survey->outlier; i++) {
+        const struct fabric_host *host = host_at(inquiry, i);
+
+        if (host)
+            survey_adapter(inquiry, find_rail(inquiry->fabric, host, name), survey);
+    }
+}
+
+/* Surveys the rails that `hcas` names on every host. Returns the number of names. */
 static unsigned survey_named(const struct inquiry *inquiry, const char *hcas, struct survey *survey)
 {
     char names[WORDS_MAX_HCAS_TEXT];
+    char *rest = names;
     unsigned count = 0;
 
     snprintf(names, sizeof names, "%s", hcas);
-    for (char *rest = names; rest; count++)
+    while (rest) {
         survey_rail(inquiry, strsep(&rest, "+"), survey);
+        count++;
+    }
     return count;
 }
 
+/* Surveys every rail of every host. Returns the number of rails of the host that has fewest. */
 static unsigned survey_all(const struct inquiry *inquiry, struct survey *survey)
 {
     unsigned fewest = 0;
 
     for (size_t i = 0; i < inquiry->hosts->count; i++) {
         const struct fabric_host *host = host_at(inquiry, i);
-        for (uint32_t j = 0; host && j < host->rail_count && !survey->stranger; j++)
-            look_at(inquiry, &inquiry->fabric->adapters[host->rails[j]], survey);
-        if (host && (!fewest || host->rail_count < fewest))
+
+        if (!host)
+            continue;
+        survey_host(inquiry, host, survey);
+        if (fewest == 0 || host->rail_count < fewest)
             fewest = host->rail_count;
     }
     return fewest;
 }
 
+/* Surveys the adapters that a request lists itself, by GUID or for each host. */
+static void survey_listed(const struct inquiry *inquiry, const struct alloc_request *request,
+                          struct survey *survey)
+{
+    const struct fabric *fabric = inquiry->fabric;
+
+    for (size_t i = 0; i < request->guid_count && !survey->outlier; i++) {
+        uint32_t index = fabric_find_adapter(fabric, request->guids[i]);
+
+        if (index != FABRIC_NONE && fabric->adapters[index].host != FABRIC_NONE)
+            survey_adapter(inquiry, &fabric->adapters[index], survey);
+    }
+    for (size_t i = 0; i < inquiry->hosts->count && !survey->outlier; i++) {
+        const struct fabric_host *host = host_at(inquiry, i);
+
+        if (!host)
+            continue;
+        if (request->host_hcas[i])
+            survey_host_rails(inquiry, host, request->host_hcas[i], survey);
+        else
+            survey_host(inquiry, host, survey);
+    }
+}
+
+/* Appends the adapter's label to entitlement->hcas, if there is room for it. */
 static void add_rail(struct entitlement *entitlement, const struct fabric_adapter *adapter)
 {
     size_t used = strlen(entitlement->hcas);
 
     if (used + LABEL_SIZE >= sizeof entitlement->hcas)
         return;
-    if (entitlement->rails++)
+    if (entitlement->rails > 0)
         entitlement->hcas[used++] = '+';
-    label_of(adapter, entitlement->hcas + used);
+    format_label(adapter, entitlement->hcas + used);
+    entitlement->rails++;
 }
 
-/* Whether it is better to be this owner than the one so far. */
+/* Prefers an owner that may use SHARP, and then the one with more rails. */
 static bool is_preferred(const struct inquiry *inquiry, const struct entitlement *candidate,
                          const struct entitlement *best)
 {
     bool entitled = tenancy_is_entitled(inquiry->tenancy, candidate->owner.pkey);
 
-    if (!best->rails)
+    if (best->rails == 0)
         return true;
     if (entitled != tenancy_is_entitled(inquiry->tenancy, best->owner.pkey))
         return entitled;
@@ -144,132 +221,164 @@ static bool is_preferred(const struct inquiry *inquiry, const struct entitlement
 }
 
 /*
- * Rails that are not the job's own are as if they were down. Leaves entitlement->rails 0 if none is
- * left, and then *witness says what is wrong with the rail that comes nearest.
+ * Handles a job whose hosts have rails of several owners. It picks one owner and gives the job the
+ * rails that belong to that owner on every host, as if the others were down.
+ *
+ * If no rail qualifies, entitlement->rails is 0. *witness, which comes in as the survey of all
+ * rails, is then the survey that best explains the refusal.
  */
 static void keep_own_rails(const struct inquiry *inquiry, struct entitlement *entitlement,
                            struct survey *witness)
 {
     const struct fabric_host *host = &inquiry->fabric->hosts[witness->first->host];
-    unsigned count = host->rail_count < WORDS_MAX_RAILS ? host->rail_count : WORDS_MAX_RAILS;
+    unsigned count = MIN(host->rail_count, WORDS_MAX_RAILS);
     struct survey surveys[WORDS_MAX_RAILS] = {{0}};
     char label[LABEL_SIZE];
 
+    /* Go backwards, so that the witness ends as the first rail that is only partly owned. */
     for (unsigned i = count; i-- > 0;) {
-        survey_rail(inquiry, label_of(&inquiry->fabric->adapters[host->rails[i]], label),
-                    &surveys[i]);
-        if (surveys[i].stranger && is_somebody(inquiry, surveys[i].owner))
+        format_label(&inquiry->fabric->adapters[host->rails[i]], label);
+        survey_rail(inquiry, label, &surveys[i]);
+        if (surveys[i].outlier && is_valid_owner(inquiry, surveys[i].owner))
             *witness = surveys[i];
     }
+
     *entitlement = (struct entitlement){0};
     for (unsigned i = 0; i < count; i++) {
         struct entitlement candidate = {.owner = surveys[i].owner};
-        for (unsigned j = i; j < count; j++)
-            if (!surveys[j].stranger && !surveys[j].incomplete &&
-                same_owner(surveys[j].owner, candidate.owner))
+
+        for (unsigned j = i; j < count; j++) {
+            if (surveys[j].outlier || surveys[j].incomplete)
+                continue;
+            if (same_owner(surveys[j].owner, candidate.owner))
                 add_rail(&candidate, &inquiry->fabric->adapters[host->rails[j]]);
-        if (candidate.rails && is_preferred(inquiry, &candidate, entitlement))
+        }
+        if (candidate.rails > 0 && is_preferred(inquiry, &candidate, entitlement))
             *entitlement = candidate;
     }
 }
 
-#define OBJECT(field, ...) snprintf(entitlement->field, sizeof entitlement->field, __VA_ARGS__)
+#define FORMAT_INTO(array, ...) snprintf(array, sizeof(array), __VA_ARGS__)
 
-static void object_to_split(const struct inquiry *inquiry, const struct survey *survey,
-                            const char *stranger, struct entitlement *entitlement)
+static void describe_adapter(const struct inquiry *inquiry, const struct fabric_adapter *adapter,
+                             char text[DESCRIPTION_SIZE])
 {
-    struct owner own = survey->owner, other = owner_of(inquiry, survey->stranger);
-    char first[96], pkeys[2][PKEY_TEXT_SIZE];
-
-    snprintf(first, sizeof first, "%.60s %.31s", inquiry->fabric->hosts[survey->first->host].name,
-             survey->first->name);
-    if (own.pkey != other.pkey)
-        OBJECT(objection, "%s is in PKey %s and %s in %s, and no grant spans two tenants", first,
-               pkey_format(own.pkey, pkeys[0]), stranger, pkey_format(other.pkey, pkeys[1]));
-    else if (own.reservation && other.reservation)
-        OBJECT(objection, "%s is in reservation %.32s and %s in %.32s, and no grant spans two",
-               first, own.reservation->id, stranger, other.reservation->id);
-    OBJECT(objection_for_tenant, "%s and %s are in different %s, and no grant spans two", first,
-           stranger, own.pkey != other.pkey ? "PKeys" : "reservations");
+    snprintf(text, DESCRIPTION_SIZE, "%.60s %.31s", inquiry->fabric->hosts[adapter->host].name,
+             adapter->name);
 }
 
-static void object_to_stranger(const struct inquiry *inquiry, const struct survey *survey,
-                               struct entitlement *entitlement)
+/* Writes the objections for a job whose adapters have two different owners. */
+static void object_to_split(const struct inquiry *inquiry, const struct survey *survey,
+                            const char *outlier, struct entitlement *entitlement)
+{
+    struct owner own = survey->owner;
+    struct owner other = owner_of(inquiry, survey->outlier);
+    char first[DESCRIPTION_SIZE];
+    char pkeys[2][PKEY_TEXT_SIZE];
+    const char *kind = "reservations";
+
+    describe_adapter(inquiry, survey->first, first);
+    if (own.pkey != other.pkey) {
+        kind = "PKeys";
+        FORMAT_INTO(entitlement->objection,
+                    "%s is in PKey %s and %s in %s, and no grant spans two tenants", first,
+                    pkey_format(own.pkey, pkeys[0]), outlier, pkey_format(other.pkey, pkeys[1]));
+    } else if (own.reservation && other.reservation) {
+        FORMAT_INTO(entitlement->objection,
+                    "%s is in reservation %.32s and %s in %.32s, and no grant spans two", first,
+                    own.reservation->id, outlier, other.reservation->id);
+    }
+    FORMAT_INTO(entitlement->objection_for_tenant,
+                "%s and %s are in different %s, and no grant spans two", first, outlier, kind);
+}
+
+/* Returns the PKey that all rails of the job's hosts share, or PKEY_NONE. */
+static uint16_t shared_pkey(const struct inquiry *inquiry)
+{
+    struct inquiry pkeys_only = *inquiry;
+    struct survey survey = {0};
+
+    pkeys_only.by_reservation = false;
+    survey_all(&pkeys_only, &survey);
+    if (survey.outlier)
+        return PKEY_NONE;
+    return survey.owner.pkey;
+}
+
+/* Writes why the survey's outlier keeps the job from getting trees. */
+static void object_to_outlier(const struct inquiry *inquiry, const struct survey *survey,
+                              struct entitlement *entitlement)
 {
     enum pkey_source source = pkey_source_of(inquiry->tenancy->settings);
-    struct owner owner = owner_of(inquiry, survey->stranger);
-    char stranger[96];
+    struct owner owner = owner_of(inquiry, survey->outlier);
+    char outlier[DESCRIPTION_SIZE];
 
-    snprintf(stranger, sizeof stranger, "%.60s %.31s",
-             inquiry->fabric->hosts[survey->stranger->host].name, survey->stranger->name);
+    describe_adapter(inquiry, survey->outlier, outlier);
     if (inquiry->by_pkey && !inquiry->tenancy->heard[source])
-        OBJECT(objection, "no PKeys are known yet (pkey_source %s)", pkey_source_word(source));
-    else if (inquiry->by_pkey && !owner.pkey)
-        OBJECT(objection, "%s is a full member of no PKey, the default one aside", stranger);
-    else if (!is_somebody(inquiry, owner))
-        OBJECT(objection, "%s is in no reservation", stranger);
+        FORMAT_INTO(entitlement->objection, "no PKeys are known yet (pkey_source %s)",
+                    pkey_source_word(source));
+    else if (inquiry->by_pkey && owner.pkey == PKEY_NONE)
+        FORMAT_INTO(entitlement->objection, "%s is a full member of no PKey, the default one aside",
+                    outlier);
+    else if (!is_valid_owner(inquiry, owner))
+        FORMAT_INTO(entitlement->objection, "%s is in no reservation", outlier);
     else
-        object_to_split(inquiry, survey, stranger, entitlement);
-    /* A job whose fault is only the reservation still has its tenant. */
-    struct inquiry pkeys_only = *inquiry;
-    struct survey pkeys = {0};
-    pkeys_only.by_reservation = false;
-    survey_all(&pkeys_only, &pkeys);
-    entitlement->owner = (struct owner){pkeys.stranger ? PKEY_NONE : pkeys.owner.pkey, NULL};
+        object_to_split(inquiry, survey, outlier, entitlement);
+
+    /* A job that is refused only because of reservations is still attributed to its tenant. */
+    entitlement->owner = (struct owner){.pkey = shared_pkey(inquiry)};
 }
 
-/* A request that names its adapters itself, by host or by GUID, must own every one of them. */
-static unsigned survey_listed(const struct inquiry *inquiry, const struct alloc_request *request,
-                              struct survey *survey)
+static void object_to_rail_count(const struct inquiry *inquiry, unsigned wanted,
+                                 struct entitlement *entitlement)
 {
-    const struct fabric *fabric = inquiry->fabric;
+    const char *kind = inquiry->by_pkey ? "PKey" : "reservation";
 
-    for (size_t i = 0; i < request->guid_count && !survey->stranger; i++) {
-        uint32_t index = fabric_find_adapter(fabric, request->guids[i]);
-        if (index != FABRIC_NONE && fabric->adapters[index].host != FABRIC_NONE)
-            look_at(inquiry, &fabric->adapters[index], survey);
-    }
-    for (size_t i = 0; i < inquiry->hosts->count && !survey->stranger; i++) {
-        const struct fabric_host *host = host_at(inquiry, i);
-        const char *own = request->host_hcas[i];
-        char names[WORDS_MAX_HCAS_TEXT];
-        snprintf(names, sizeof names, "%s", own ? own : "");
-        for (uint32_t j = 0; host && !own && j < host->rail_count && !survey->stranger; j++)
-            look_at(inquiry, &fabric->adapters[host->rails[j]], survey);
-        for (char *rest = host && own ? names : NULL; rest && !survey->stranger;)
-            look_at(inquiry, find_rail(fabric, host, strsep(&rest, "+")), survey);
-    }
-    return WORDS_MAX_RAILS;
+    FORMAT_INTO(entitlement->objection, "the hosts have %u rail%s in one %s, not %u",
+                entitlement->rails, entitlement->rails == 1 ? "" : "s", kind, wanted);
 }
 
 void entitlement_find(const struct tenancy *tenancy, const struct fabric *fabric,
                       const struct alloc_request *request, struct entitlement *entitlement)
 {
     static const struct strlist no_hosts;
-    const struct strlist *hosts = request->hosts ? request->hosts : &no_hosts;
     const struct shape *shape = &request->shape;
-    bool is_listed = request->guid_count || request->host_hcas;
-    struct inquiry inquiry = {tenancy, fabric, hosts,
-                              tenancy->settings->tenant_source == TENANT_BY_PKEY,
-                              reservations_apply(tenancy->settings)};
+    struct inquiry inquiry = {
+        .tenancy = tenancy,
+        .fabric = fabric,
+        .hosts = request->hosts ? request->hosts : &no_hosts,
+        .by_pkey = tenancy->settings->tenant_source == TENANT_BY_PKEY,
+        .by_reservation = reservations_apply(tenancy->settings),
+    };
     struct survey survey = {0};
+    bool may_drop_rails = false; /* A job that names its adapters must own every one of them. */
+    unsigned rails;
 
     *entitlement = (struct entitlement){0};
     if (!inquiry.by_pkey && !inquiry.by_reservation)
         return;
-    unsigned rails = shape->hcas[0] ? survey_named(&inquiry, shape->hcas, &survey)
-                     : is_listed    ? survey_listed(&inquiry, request, &survey)
-                                    : survey_all(&inquiry, &survey);
-    if (!survey.stranger)
-        *entitlement = (struct entitlement){.owner = survey.owner, .rails = rails};
-    else if (!shape->hcas[0] && !is_listed)
+
+    if (shape->hcas[0]) {
+        rails = survey_named(&inquiry, shape->hcas, &survey);
+    } else if (request->guid_count || request->host_hcas) {
+        survey_listed(&inquiry, request, &survey);
+        rails = WORDS_MAX_RAILS;
+    } else {
+        rails = survey_all(&inquiry, &survey);
+        may_drop_rails = true;
+    }
+    if (!survey.outlier) {
+        entitlement->owner = survey.owner;
+        entitlement->rails = rails;
+        return;
+    }
+
+    if (may_drop_rails)
         keep_own_rails(&inquiry, entitlement, &survey);
-    if (survey.stranger && !entitlement->rails)
-        object_to_stranger(&inquiry, &survey, entitlement);
-    else if (survey.stranger && entitlement->rails < shape->rails)
-        OBJECT(objection, "the hosts have %u rail%s in one %s, not %u", entitlement->rails,
-               entitlement->rails == 1 ? "" : "s", inquiry.by_pkey ? "PKey" : "reservation",
-               shape->rails);
+    if (entitlement->rails == 0)
+        object_to_outlier(&inquiry, &survey, entitlement);
+    else if (entitlement->rails < shape->rails)
+        object_to_rail_count(&inquiry, shape->rails, entitlement);
     if (!*entitlement->objection_for_tenant)
         memcpy(entitlement->objection_for_tenant, entitlement->objection,
                sizeof entitlement->objection);

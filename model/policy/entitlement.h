@@ -1,4 +1,4 @@
-/* Whose a job's adapters are: the one PKey and the one reservation that they must share. */
+/* Finds the owner of a job's adapters: the PKey and the reservation that they must all share. */
 #ifndef MODEL_POLICY_ENTITLEMENT_H
 #define MODEL_POLICY_ENTITLEMENT_H
 
@@ -12,14 +12,19 @@ struct owner {
 
 struct entitlement {
     struct owner owner;
-    /* If only some of the rails are the owner's: those, as in a shape. Else "". */
+    /* The owner's rails, written as in shape.hcas, if it owns only some of them. Otherwise "". */
     char hcas[WORDS_MAX_HCAS_TEXT];
-    unsigned rails; /* how many the job could have at most */
-    /* Why the job is not entitled, or "". The second names no PKey and no reservation. */
-    char objection[320], objection_for_tenant[320];
+    unsigned rails; /* the largest number of rails that the job could have */
+    /* Why the job is not entitled, or "" if it is. */
+    char objection[320];
+    /* The tenant's version. It names no PKey or reservation, which may be another tenant's. */
+    char objection_for_tenant[320];
 };
 
-/* Hosts and rails that the fabric lacks are passed over: the allocator refuses them. */
+/*
+ * Fills *entitlement, whose reservation points into the tenancy. It cannot fail. It ignores hosts
+ * and rails that the fabric lacks, because the allocator refuses those.
+ */
 void entitlement_find(const struct tenancy *tenancy, const struct fabric *fabric,
                       const struct alloc_request *request, struct entitlement *entitlement);
 

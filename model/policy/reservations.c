@@ -22,7 +22,9 @@ struct reservation *reservation_of_port(const struct tenancy *tenancy, uint64_t 
     struct reserved_port *port;
 
     HASH_FIND(hh, tenancy->reserved_ports, &port_guid, sizeof port_guid, port);
-    return port ? port->reservation : NULL;
+    if (!port)
+        return NULL;
+    return port->reservation;
 }
 
 void reservation_remove(struct tenancy *tenancy, struct reservation *reservation)
@@ -40,6 +42,7 @@ static int compare_ports(const void *left, const void *right)
     return (a->guid > b->guid) - (a->guid < b->guid);
 }
 
+/* Copies the GUIDs, without duplicates, and indexes them. Returns -1 when out of memory. */
 static int add_ports(struct tenancy *tenancy, struct reservation *reservation,
                      const struct reservation_terms *terms)
 {
@@ -50,11 +53,13 @@ static int add_ports(struct tenancy *tenancy, struct reservation *reservation,
     qsort(ports, terms->guid_count, sizeof *ports, compare_ports);
     for (size_t i = 0; i < terms->guid_count; i++) {
         struct reserved_port *port = &ports[reservation->port_count];
-        if (port > ports && port[-1].guid == ports[i].guid)
+
+        /* The array is compacted in place: port[-1] is the last port that was kept. */
+        if (reservation->port_count > 0 && port[-1].guid == ports[i].guid)
             continue;
         *port = (struct reserved_port){.guid = ports[i].guid, .reservation = reservation};
         HASH_ADD(hh, tenancy->reserved_ports, guid, sizeof port->guid, port);
-        if (!port->hh.tbl)
+        if (!port->hh.tbl) /* This is how uthash reports that it is out of memory. */
             return -1;
         reservation->port_count++;
     }
@@ -64,7 +69,7 @@ static int add_ports(struct tenancy *tenancy, struct reservation *reservation,
 int reservation_put(struct tenancy *tenancy, const struct reservation_terms *terms,
                     struct error *error)
 {
-    struct reservation *old = reservation_find(tenancy, terms->id), *fresh;
+    struct reservation *old = reservation_find(tenancy, terms->id);
 
     if (!*terms->id || strlen(terms->id) > RESERVATION_MAX_ID)
         return fail(error, "a reservation's id has 1 to %d bytes", RESERVATION_MAX_ID);
@@ -74,12 +79,16 @@ int reservation_put(struct tenancy *tenancy, const struct reservation_terms *ter
             return fail(error, "port " GUID_FORMAT " is in reservation %s", terms->guids[i],
                         other->id);
     }
-    if (!(fresh = calloc(1, sizeof *fresh + terms->guid_count * sizeof *fresh->ports)))
+
+    struct reservation *fresh = calloc(1, sizeof *fresh + terms->guid_count * sizeof *fresh->ports);
+    if (!fresh)
         return fail_memory(error);
     snprintf(fresh->id, sizeof fresh->id, "%s", terms->id);
     fresh->pkey = terms->pkey;
-    fresh->max_trees = terms->max_trees > 0 ? terms->max_trees : 0;
-    /* For a moment both are in the tables, so that a failure leaves the old one whole. */
+    if (terms->max_trees > 0)
+        fresh->max_trees = terms->max_trees;
+
+    /* Add the new reservation before removing the old one, so that a failure changes nothing. */
     HASH_ADD_STR(tenancy->reservations, id, fresh);
     if (!fresh->hh.tbl) {
         free(fresh);
