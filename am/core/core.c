@@ -1,3 +1,4 @@
+/* Creates, restores, polls and frees the core, and gives other modules read access to it. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -5,7 +6,7 @@
 #include "common/log.h"
 
 enum {
-    CLOCK_SLACK_US = 5 * 1000 * 1000 /* by which the clocks of a cluster may differ */
+    CLOCK_SLACK_US = 5 * 1000 * 1000 /* how far the clocks of a cluster's nodes may differ */
 };
 
 void core_wake(struct core *core)
@@ -19,7 +20,8 @@ static void wake_for_journal(struct journal *journal)
 {
     struct core *core = CONTAINER_OF(journal, struct core, journal);
 
-    if (!core->is_polling) /* a poll looks at the journal last */
+    /* core_poll flushes the journal as its last step, so it needs no second round for this. */
+    if (!core->is_polling)
         core_wake(core);
 }
 
@@ -64,38 +66,62 @@ bool core_is_from_the_future(const struct core *core, int64_t stamp)
     return stamp > core->time->wall_us(core->time) + CLOCK_SLACK_US;
 }
 
-int core_restore(struct core *core, const char *kind, const char *name, const char *text,
-                 struct error *error)
+static const struct record_type *find_record_type(const char *kind)
 {
     static const struct record_type *const types[] = {
         &grant_record_type,    &job_record_type,  &history_record_type,     &usage_record_type,
         &override_record_type, &pkey_record_type, &reservation_record_type, &accounts_record_type};
-    struct error cause = {"this release does not know that kind of record"};
+
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (!strcmp(kind, types[i]->kind))
+            return types[i];
+    return NULL;
+}
+
+/*
+ * Parses a stored row, or returns NULL. A state file of format 1 may hold bytes that are not UTF-8.
+ * They are replaced first, so that one stray byte in a name does not make the state unreadable.
+ */
+static json_object *parse_row(const char *text, struct error *error)
+{
     struct buffer copy = {0};
-    /* Format 1 does not promise UTF-8, and a stray byte in a name must not cost the whole state. */
     const char *valid = text_as_utf8(text, &copy);
     json_object *value = NULL;
-    int result = -1;
 
     if (valid)
-        value = json_parse_object(valid, strlen(valid), &cause);
+        value = json_parse_object(valid, strlen(valid), error);
     else
-        error_format(&cause, "out of memory");
+        error_format(error, "out of memory");
     buffer_free(&copy);
-    for (size_t i = 0; value && i < COUNT_OF(types); i++)
-        if (!strcmp(kind, types[i]->kind))
-            result = types[i]->restore(core, name, value, &cause);
+    return value;
+}
+
+int core_restore(struct core *core, const char *kind, const char *name, const char *text,
+                 struct error *error)
+{
+    const struct record_type *type = find_record_type(kind);
+    struct error cause = {.text = "this release does not know that kind of record"};
+    json_object *value = parse_row(text, &cause);
+    int result = -1;
+
+    if (value && type)
+        result = type->restore(core, name, value, &cause);
     json_object_put(value);
-    return result < 0 ? fail(error, "%s %s: %s", kind, name, cause.text) : 0;
+    if (result < 0)
+        return fail(error, "%s %s: %s", kind, name, cause.text);
+    return 0;
 }
 
 int core_start(struct core *core, struct error *error)
 {
     struct driver *driver = core->driver;
     struct grant *grant, *next;
-    unsigned kept = 0, unfinished = 0;
+    unsigned kept = 0;
+    unsigned unfinished = 0;
 
-    if (overrides_start(core, error) < 0 || tenants_start(core, error) < 0)
+    if (overrides_start(core, error) < 0)
+        return -1;
+    if (tenants_start(core, error) < 0)
         return -1;
     HASH_ITER(hh, core->grants, grant, next) {
         if (driver->adopt && !grant->observed)
@@ -103,10 +129,14 @@ int core_start(struct core *core, struct error *error)
     }
     if (driver->start)
         driver->start(driver);
+    /* A restored grant without a job was being made or removed when the daemon stopped. */
     HASH_ITER(hh, core->grants, grant, next) {
-        *(grant->job ? &kept : &unfinished) += 1;
-        if (!grant->job)
+        if (grant->job) {
+            kept++;
+        } else {
+            unfinished++;
             grant_end(grant, NULL);
+        }
     }
     if (kept || unfinished)
         log_info("restored %u grants; releasing %u that were unfinished", kept, unfinished);
@@ -125,11 +155,14 @@ void core_poll(struct core *core)
     next = earlier(next, waiters_poll(core));
     next = earlier(next, jobs_forget_ended(core));
     next = earlier(next, journal_flush(&core->journal));
-    /* Any of those may have left work for one that ran before it. */
+    /* Come back for changes that are not being written yet, such as those of a failed commit. */
     if (!journal_is_idle(&core->journal) && !core->journal.writing)
         next = earlier(next, core->journal.retry_at);
     core->is_polling = false;
-    core->time->wake_at(core->time, core->was_woken ? 0 : next);
+    /* One step has left work for another that had already run, so poll again at once. */
+    if (core->was_woken)
+        next = 0;
+    core->time->wake_at(core->time, next);
 }
 
 void core_free(struct core *core)

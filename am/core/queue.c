@@ -13,21 +13,21 @@
 #include "common/tenant.h"
 
 enum {
-    /* So many waiting jobs have their switches and cables kept for them. */
+    /* The number of waiting jobs whose switches and cables are kept from the jobs behind them. */
     MAX_CLAIMED = 8,
-    /* A refusal is given after so many searches, though room keeps being made during each. */
+    /* After this many searches a refusal stands, even if other jobs freed trees during each one. */
     MAX_SEARCHES = 3,
     MAX_DRY_RUNS = 64,
 };
 
 struct search_task {
     struct core *core;
-    /* Whose it is. Neither is set once its result is to be thrown away. */
+    /* The job or dry run that the search is for. Both are NULL once it has been abandoned. */
     struct job *job;
     struct dry_run *dry_run;
     struct job_request request;
     struct decision decision;
-    struct strlist made_room; /* the jobs that have since the snapshot, as CLUSTER/ID */
+    struct strlist made_room; /* jobs that freed trees since the snapshot, as CLUSTER/ID */
 };
 
 static bool is_waiting(const struct job *job)
@@ -36,13 +36,23 @@ static bool is_waiting(const struct job *job)
     return job->run->claim.trees > 0;
 }
 
+static bool is_being_searched(const struct job *job)
+{
+    const struct search_task *search = job->core->search;
+
+    return search && search->job == job;
+}
+
 static bool goes_before(const struct job *job, const struct job *other)
 {
-    const struct run *run = job->run, *others = other->run;
+    const struct run *run = job->run;
+    const struct run *others = other->run;
+    bool regroups = run->regroup_hosts != NULL;
+    bool other_regroups = others->regroup_hosts != NULL;
 
-    /* A running job that forms its groups again gets its own trees back first. */
-    if (!run->regroup_hosts != !others->regroup_hosts)
-        return run->regroup_hosts != NULL;
+    /* A running job that replaces a lost node goes first, so that it gets its trees back. */
+    if (regroups != other_regroups)
+        return regroups;
     if (run->facts.priority != others->facts.priority)
         return run->facts.priority > others->facts.priority;
     return job->arrival < other->arrival;
@@ -56,8 +66,11 @@ void queue_join(struct job *job)
     job->run->search_need = SEARCH_NOT_NEEDED;
     job->run->searches = 0;
     job->run->holders_suffice = false;
-    job->arrival = job->arrival ? job->arrival : ++core->arrivals;
+    if (!job->arrival)
+        job->arrival = ++core->arrivals;
     job_join_list(job, &core->queue);
+
+    /* The job is now last. Move it ahead of every job that it outranks. */
     struct job *follower = job;
     while (follower != core->queue && goes_before(job, follower->prev))
         follower = follower->prev;
@@ -67,6 +80,9 @@ void queue_join(struct job *job)
     }
 }
 
+/*
+ * Interrupts the running search and discards its result. Its job or dry run is searched for again.
+ */
 static void abandon_search(struct core *core)
 {
     struct search_task *search = core->search;
@@ -96,7 +112,7 @@ void queue_make_room(struct core *core, struct job_name name)
         abandon_search(core);
     for (struct job *job = core->queue; job; job = job->next) {
         struct run *run = job->run;
-        if (core->search && core->search->job == job)
+        if (is_being_searched(job))
             continue;
         if (!is_waiting(job) || strlist_contains(&run->refusal.holders, holder))
             run->search_need = SEARCH_AND_EXPLAIN;
@@ -111,17 +127,18 @@ void queue_left(struct job *job)
     struct core *core = job->core;
     const char *limit = job->run->claim.limit;
 
-    if (core->search && core->search->job == job)
+    if (is_being_searched(job))
         abandon_search(core);
     if (!is_waiting(job))
         return;
+    /* Jobs that wait for a limit may have been held back by this job's claim. */
     for (struct job *other = core->queue; other; other = other->next) {
         const char *others = other->run->claim.limit;
         if (*others && (!*limit || !strcmp(limit, others)))
             other->run->search_need = SEARCH_AND_EXPLAIN;
     }
     if (job->run->claimed_trees)
-        queue_make_room(core, (struct job_name){job->cluster, job->id});
+        queue_make_room(core, (struct job_name){.cluster = job->cluster, .id = job->id});
     drop_claim(job->run);
     core_wake(core);
 }
@@ -137,27 +154,43 @@ void core_reconsider(struct core *core)
     core_wake(core);
 }
 
-/* A job that would fail for want of trees, and cannot wait, takes whatever is free. */
+/* Whether the job must respect the claims of the jobs ahead of it. A dry run (NULL) always must. */
 static bool yields_to_waiting(const struct job *job)
 {
-    return !job || (!job->run->facts.is_relearned && !job->run->regroup_hosts &&
-                    (!words_insist(&job->run->facts.words) || job->run->wait_until ||
-                     job->run->provisional));
+    if (!job)
+        return true;
+
+    /* A job that is already running does not give way to jobs that have yet to start. */
+    const struct run *run = job->run;
+    if (run->facts.is_relearned || run->regroup_hosts)
+        return false;
+    if (!words_insist(&run->facts.words))
+        return true;
+    /* A job that requires trees and cannot wait would fail, so it may take whatever is free. */
+    return run->wait_until || run->provisional;
 }
 
-/* The claims of those that wait ahead of the job; or with NULL, of all. */
+/*
+ * Links the claims that a search for the job must respect: those of the jobs that wait ahead of it,
+ * and those that the scheduler has planned. For a dry run (NULL), every waiting job is ahead. The
+ * list is valid until the next call.
+ */
 static const struct queue_claim *claims_ahead(struct core *core, const struct job *job)
 {
     const struct queue_claim *claims = NULL;
 
-    for (struct job *other = core->queue; other != job && yields_to_waiting(job);
-         other = other->next) {
-        if (is_waiting(other)) {
+    if (yields_to_waiting(job)) {
+        for (struct job *other = core->queue; other != job; other = other->next) {
+            if (!is_waiting(other))
+                continue;
             other->run->claim.next = claims;
             claims = &other->run->claim;
         }
     }
-    for (size_t i = 0; job && i < job->run->kept.count; i++) {
+    if (!job)
+        return claims;
+
+    for (size_t i = 0; i < job->run->kept.count; i++) {
         const struct holding_copy *kept = &job->run->kept.items[i];
         if (!kept->is_whole)
             continue;
@@ -168,41 +201,63 @@ static const struct queue_claim *claims_ahead(struct core *core, const struct jo
     return claims;
 }
 
-static int claim_what_is_kept(struct core *core, const struct holding_copies *kept)
+/* Marks trees that the scheduler has planned for another job as taken in the snapshot. */
+static int claim_planned_trees(struct core *core, const struct holding_copy *planned)
 {
-    int result = 0;
+    struct placement placement;
+    struct holding *trees = NULL;
+    int result = -1;
 
-    for (size_t i = 0; result == 0 && i < kept->count; i++) {
-        struct placement placement;
-        struct holding *trees =
-            placement_copy(&placement, &kept->items[i].placement) < 0
-                ? NULL
-                : allocator_outline(core->policy.allocator, &kept->items[i].holder, &placement);
-        result = trees ? snapshot_add_claim(core->snapshot, trees) : -1;
-        placement_free(&placement);
-        holding_free(trees);
-    }
+    if (placement_copy(&placement, &planned->placement) < 0)
+        goto out;
+    trees = allocator_outline(core->policy.allocator, &planned->holder, &placement);
+    if (!trees)
+        goto out;
+    result = snapshot_add_claim(core->snapshot, trees);
+out:
+    placement_free(&placement);
+    holding_free(trees);
     return result;
 }
 
-static int prepare_snapshot(struct core *core, const struct job *job)
+/* Marks the trees that the first few jobs ahead of this one wait for as taken in the snapshot. */
+static int claim_awaited_trees(struct core *core, const struct job *job)
 {
     unsigned claimed = 0;
 
-    if ((!core->snapshot && !(core->snapshot = allocator_snapshot(core->policy.allocator))) ||
-        snapshot_refresh(core->snapshot) < 0)
-        return -1;
-    for (struct job *other = core->queue;
-         other != job && yields_to_waiting(job) && claimed < MAX_CLAIMED; other = other->next) {
+    for (struct job *other = core->queue; other != job && claimed < MAX_CLAIMED;
+         other = other->next) {
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the job is in the queue */
         const struct holding *trees = other->run->claimed_trees;
-        claimed += trees != NULL;
-        if (trees && snapshot_add_claim(core->snapshot, trees) < 0)
+        if (!trees)
+            continue;
+        if (snapshot_add_claim(core->snapshot, trees) < 0)
             return -1;
+        claimed++;
     }
-    return job ? claim_what_is_kept(core, &job->run->kept) : 0;
+    return 0;
 }
 
+/* Brings the snapshot up to date for the job, or for a dry run (NULL). -1 when out of memory. */
+static int prepare_snapshot(struct core *core, const struct job *job)
+{
+    if (!core->snapshot)
+        core->snapshot = allocator_snapshot(core->policy.allocator);
+    if (!core->snapshot)
+        return -1;
+    if (snapshot_refresh(core->snapshot) < 0)
+        return -1;
+    if (yields_to_waiting(job) && claim_awaited_trees(core, job) < 0)
+        return -1;
+    if (!job)
+        return 0;
+    for (size_t i = 0; i < job->run->kept.count; i++)
+        if (claim_planned_trees(core, &job->run->kept.items[i]) < 0)
+            return -1;
+    return 0;
+}
+
+/* Whether other jobs freed trees during the search, so that a new search might succeed. */
 static bool was_outrun(const struct search_task *search)
 {
     const struct refusal *refusal = &search->decision.proposal.refusal;
@@ -211,11 +266,25 @@ static bool was_outrun(const struct search_task *search)
     for (size_t i = 0; i < search->made_room.count; i++)
         if (strlist_contains(&refusal->holders, search->made_room.items[i]))
             return true;
-    return search->made_room.count > 0 && run->searches < MAX_SEARCHES &&
-           !search->decision.proposal.holders_suffice;
+    /* None of the jobs that the refusal names has freed anything. */
+    if (search->decision.proposal.holders_suffice)
+        return false;
+    return search->made_room.count > 0 && run->searches < MAX_SEARCHES;
 }
 
-/* The jobs behind it that wait for the same limit cannot have their turn before it. */
+/* Whether the refusal is out of date. Applies any delayed shrink that may free what it lacks. */
+static bool refusal_is_stale(struct search_task *search)
+{
+    const struct proposal *proposal = &search->decision.proposal;
+
+    if (!proposal->refusal.contended)
+        return false;
+    if (was_outrun(search))
+        return true;
+    return shrinks_hasten(search->core, &proposal->refusal, proposal->holders_suffice);
+}
+
+/* Records what a refused job waits for, so that the jobs behind it do not take it. */
 static void keep_waiting(struct job *job, struct search_task *search)
 {
     struct proposal *proposal = &search->decision.proposal;
@@ -232,11 +301,40 @@ static void keep_waiting(struct job *job, struct search_task *search)
     memcpy(run->claim.limit, search->decision.limit, sizeof run->claim.limit);
     run->claimed_trees = proposal->claim;
     proposal->claim = NULL;
-    for (struct job *other = job->next; other && *run->claim.limit; other = other->next)
+    if (!*run->claim.limit)
+        return;
+
+    /* Later jobs that wait for the same limit cannot pass this one, so skip their searches. */
+    for (struct job *other = job->next; other; other = other->next)
         if (!strcmp(other->run->claim.limit, run->claim.limit) && other->run->wait_until > now)
             other->run->search_need = SEARCH_NOT_NEEDED;
 }
 
+/*
+ * A SEARCH_FOR_TREES does not work out why trees are lacking. Returns whether its result can be
+ * used without that reason. If not, releases the holding, which may be NULL.
+ */
+static bool accept_unexplained(struct search_task *search, struct holding *holding)
+{
+    struct run *run = search->job->run;
+
+    if (!holding) {
+        /* The job keeps its earlier refusal, unless trees were freed in the meantime. */
+        if (search->made_room.count)
+            run->search_need = SEARCH_AND_EXPLAIN;
+        return false;
+    }
+    /* A job that falls back to low-latency trees must be told why, so search again in full. */
+    if (holding_placement(holding)->type != TREE_SAT &&
+        search->decision.request.shape.type == TREE_ANY) {
+        allocator_release(search->core->policy.allocator, holding);
+        run->search_need = SEARCH_AND_EXPLAIN;
+        return false;
+    }
+    return true;
+}
+
+/* Books the trees that a job's search found, or passes on its refusal. May free the job. */
 static void take_result(struct search_task *search)
 {
     struct job *job = search->job;
@@ -247,27 +345,17 @@ static void take_result(struct search_task *search)
     struct holding *holding = NULL;
 
     run->searches++;
-    if (!decision_finish(decision, claims_ahead(core, job), &holding) ||
-        (!holding && refusal->contended &&
-         (was_outrun(search) ||
-          shrinks_hasten(core, refusal, decision->proposal.holders_suffice)))) {
+    bool is_stale = !decision_finish(decision, claims_ahead(core, job), &holding);
+    if (!is_stale && !holding)
+        is_stale = refusal_is_stale(search);
+    if (is_stale) {
         core->counters.stale_searches++;
         run->search_need = SEARCH_AND_EXPLAIN;
         return;
     }
-    if (decision->request.unexplained) {
-        /* A fall-back to low-latency trees needs its reason after all. */
-        if (holding && holding_placement(holding)->type != TREE_SAT &&
-            decision->request.shape.type == TREE_ANY) {
-            allocator_release(core->policy.allocator, holding);
-            holding = NULL;
-            run->search_need = SEARCH_AND_EXPLAIN;
-        } else if (!holding && search->made_room.count) {
-            run->search_need = SEARCH_AND_EXPLAIN;
-        }
-        if (!holding)
-            return;
-    }
+    if (decision->request.unexplained && !accept_unexplained(search, holding))
+        return;
+
     memcpy(run->tenant, decision->tenant, sizeof run->tenant);
     refusal_free(&run->refusal);
     run->refusal = *refusal;
@@ -278,7 +366,7 @@ static void take_result(struct search_task *search)
     job_tidy(job);
 }
 
-static void leave_line(struct dry_run *dry_run)
+static void dry_run_remove(struct dry_run *dry_run)
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list */
     DL_DELETE(dry_run->core->dry_runs, dry_run);
@@ -303,12 +391,13 @@ static void finish_search(struct search_task *search)
     if (search->job) {
         take_result(search);
     } else if (dry_run && decision_finish(&search->decision, claims_ahead(core, NULL), NULL)) {
-        leave_line(dry_run);
+        dry_run_remove(dry_run);
         dry_run->done(dry_run, &search->decision);
     }
     search_task_free(search);
 }
 
+/* Runs on the searcher's thread, so it may touch only the search and the snapshot. */
 static void search_work(void *context)
 {
     struct search_task *search = context;
@@ -318,59 +407,49 @@ static void search_work(void *context)
 
 static void search_done(void *context)
 {
-    struct core *core = ((struct search_task *)context)->core;
+    struct search_task *search = context;
+    struct core *core = search->core;
 
-    finish_search(context);
+    finish_search(search);
     queue_advance(core);
     core_wake(core);
 }
 
-static void fail_without_search(struct job *job, struct dry_run *dry_run, enum reason reason,
-                                const char *message)
+/*
+ * Allocates a search for the job, or for a dry run (NULL), and prepares the snapshot for it. On
+ * failure it returns NULL, and sets the reason and the message for a refusal.
+ */
+static struct search_task *search_task_new(struct core *core, struct job *job, struct job_name name,
+                                           const struct job_facts *facts, enum reason *reason,
+                                           struct error *error)
 {
-    struct decision decision = {0};
-
-    if (job) {
-        refusal_set(&job->run->refusal, reason, message);
-        run_decided(job, NULL);
-        return;
-    }
-    refusal_set(&decision.proposal.refusal, reason, message);
-    leave_line(dry_run);
-    dry_run->done(dry_run, &decision);
-}
-
-/* For the job, or if that is NULL for the first dry run. */
-static void start_search(struct core *core, struct job *job)
-{
-    struct dry_run *dry_run = job ? NULL : core->dry_runs;
-    struct job_facts facts = job ? job->run->facts : dry_run->facts;
-    struct job_name name = {job ? job->cluster : "", job ? job->id : ""};
     struct search_task *search = calloc(1, sizeof *search);
-    struct error error = {"out of memory"};
-    enum reason reason = REASON_DRIVER_ERROR;
 
-    if (job && job->run->regroup_hosts) {
-        facts.hosts = job->run->regroup_hosts;
-        facts.words.shape.spare = job->run->regroup_spare;
-    }
-    if (!search || prepare_snapshot(core, job) < 0 ||
-        (reason = job_request_init(&search->request, core->fabric, name, &facts, &error))) {
-        if (search)
-            search_task_free(search);
-        fail_without_search(job, dry_run, reason, error.text);
-        return;
-    }
+    *reason = REASON_DRIVER_ERROR;
+    *error = (struct error){.text = "out of memory"};
+    if (!search)
+        return NULL;
+    if (prepare_snapshot(core, job) < 0)
+        goto failed;
+    *reason = job_request_init(&search->request, core->fabric, name, facts, error);
+    if (*reason != REASON_NONE)
+        goto failed;
     search->core = core;
     search->job = job;
-    search->dry_run = dry_run;
-    if (job) {
-        search->request.asked.unexplained = job->run->search_need == SEARCH_FOR_TREES;
-        search->request.asked.wants_claim = job->run->wait_until > core_now(core);
-        job->run->search_need = SEARCH_NOT_NEEDED;
-    }
+    return search;
+
+failed:
+    search_task_free(search);
+    return NULL;
+}
+
+/* Hands the search to the searcher. A core without one runs the search to its end here. */
+static void launch_search(struct search_task *search)
+{
+    struct core *core = search->core;
+
     decision_begin(&search->decision, &core->policy, &search->request.asked,
-                   claims_ahead(core, job));
+                   claims_ahead(core, search->job));
     core->search = search;
     if (core->searcher) {
         core->searcher->start(core->searcher, search_work, search_done, search);
@@ -378,6 +457,49 @@ static void start_search(struct core *core, struct job *job)
         search_work(search);
         finish_search(search);
     }
+}
+
+static void search_for_job(struct core *core, struct job *job)
+{
+    struct run *run = job->run;
+    struct job_name name = {.cluster = job->cluster, .id = job->id};
+    struct job_facts facts = run->facts;
+    struct error error;
+    enum reason reason;
+
+    if (run->regroup_hosts) {
+        facts.hosts = run->regroup_hosts;
+        facts.words.shape.spare = run->regroup_spare;
+    }
+    struct search_task *search = search_task_new(core, job, name, &facts, &reason, &error);
+    if (!search) {
+        refusal_set(&run->refusal, reason, error.text);
+        run_decided(job, NULL);
+        return;
+    }
+    search->request.asked.unexplained = run->search_need == SEARCH_FOR_TREES;
+    search->request.asked.wants_claim = run->wait_until > core_now(core);
+    run->search_need = SEARCH_NOT_NEEDED;
+    launch_search(search);
+}
+
+static void search_for_dry_run(struct core *core, struct dry_run *dry_run)
+{
+    struct job_name no_name = {.cluster = "", .id = ""};
+    struct job_facts facts = dry_run->facts;
+    struct error error;
+    enum reason reason;
+
+    struct search_task *search = search_task_new(core, NULL, no_name, &facts, &reason, &error);
+    if (!search) {
+        struct decision decision = {0};
+        refusal_set(&decision.proposal.refusal, reason, error.text);
+        dry_run_remove(dry_run);
+        dry_run->done(dry_run, &decision);
+        return;
+    }
+    search->dry_run = dry_run;
+    launch_search(search);
 }
 
 static struct job *next_to_search(const struct core *core)
@@ -391,21 +513,29 @@ static struct job *next_to_search(const struct core *core)
 
 void queue_advance(struct core *core)
 {
-    for (struct job *job; !core->search && ((job = next_to_search(core)) || core->dry_runs);)
-        start_search(core, job);
-    /* A dry run yields to a job, and begins again afterwards. */
+    while (!core->search) {
+        struct job *job = next_to_search(core);
+        if (job)
+            search_for_job(core, job);
+        else if (core->dry_runs)
+            search_for_dry_run(core, core->dry_runs);
+        else
+            break;
+    }
+    /* A job must not wait for a dry run, so interrupt the dry run. It starts again later. */
     if (core->search && core->search->dry_run && next_to_search(core))
         abandon_search(core);
 }
 
 int64_t queue_poll(struct core *core)
 {
-    int64_t now = core_now(core), next_due = INT64_MAX;
+    int64_t now = core_now(core);
+    int64_t next_due = INT64_MAX;
 
     for (struct job *job = core->queue; job; job = job->next) {
         if (job->run->wait_until > now)
             next_due = earlier(next_due, job->run->wait_until);
-        else if (!(core->search && core->search->job == job) && !run_awaits_removals(job))
+        else if (!is_being_searched(job) && !run_awaits_removals(job))
             job->run->search_need = SEARCH_AND_EXPLAIN;
     }
     queue_advance(core);
@@ -438,25 +568,29 @@ void core_cancel_dry_run(struct dry_run *dry_run)
         return;
     if (core->search && core->search->dry_run == dry_run)
         abandon_search(core);
-    leave_line(dry_run);
+    dry_run_remove(dry_run);
 }
 
 const struct job *core_next_waiting(const struct core *core, const struct job *previous)
 {
-    const struct job *job = previous ? previous->next : core->queue;
+    const struct job *job = core->queue;
 
+    if (previous)
+        job = previous->next;
     while (job && !job->run->refusal.reason)
         job = job->next;
     return job;
 }
 
-/* Of those that wait for one limit, only the first has its refusal kept up to date. */
 const struct refusal *job_why_waiting(const struct job *job)
 {
     const struct run *run = job->run;
 
-    for (const struct job *other = job->core->queue; other != job && *run->claim.limit;
-         other = other->next)
+    if (!*run->claim.limit)
+        return &run->refusal;
+
+    /* Only the first job that waits for a limit is searched for, so only its refusal is current. */
+    for (const struct job *other = job->core->queue; other != job; other = other->next)
         if (!strcmp(other->run->claim.limit, run->claim.limit) &&
             other->run->claim.trees == run->claim.trees &&
             tenant_equal(other->run->tenant, run->tenant))
@@ -480,6 +614,6 @@ void queue_free(struct core *core)
     if (core->search)
         search_task_free(core->search);
     while (core->dry_runs)
-        leave_line(core->dry_runs);
+        dry_run_remove(core->dry_runs);
     allocator_free(core->snapshot);
 }

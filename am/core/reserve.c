@@ -1,4 +1,7 @@
-/* From a reserve to its verdict. */
+/*
+ * Takes a reserve request to its verdict. The request may be new, a repeat, late, or for a requeued
+ * job. A new run joins the queue, which reports the result of each search to run_decided.
+ */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,6 +9,7 @@
 
 #include "am/core/private.h"
 
+/* Gives the run a verdict without a grant. Its callers are answered after the next commit. */
 static void settle(struct job *job, enum run_state state)
 {
     job->run->state = state;
@@ -45,18 +49,27 @@ void run_granted(struct job *job)
     job_announce_verdict(job);
 }
 
-/* Whether trees of ended jobs are still on their way back, and may be what this run needs. */
+/*
+ * The run waits for removals that began before its first refusal, and for those of the jobs that
+ * its refusal names. It does not wait for one that the driver has failed at.
+ */
 bool run_awaits_removals(const struct job *job)
 {
-    for (const struct grant *grant = job->core->ending; grant; grant = grant->next)
-        if (grant->state != GRANT_STUCK &&
-            (grant->attempt <= job->run->awaited_attempt ||
-             refusal_blames(&job->run->refusal, grant->cluster, grant->job_id)))
+    for (const struct grant *grant = job->core->ending; grant; grant = grant->next) {
+        if (grant->state == GRANT_STUCK)
+            continue;
+        if (grant->attempt <= job->run->awaited_attempt)
             return true;
+        if (refusal_blames(&job->run->refusal, grant->cluster, grant->job_id))
+            return true;
+    }
     return false;
 }
 
-/* A job that has ended is no reason for a refusal; the driver that cannot let go of it is. */
+/*
+ * Makes the run's refusal final. If the refusal names a job that has ended, it blames the driver
+ * instead, which has not removed that job's trees yet.
+ */
 static void refuse(struct job *job)
 {
     const struct refusal *refusal = &job->run->refusal;
@@ -71,7 +84,7 @@ static void refuse(struct job *job)
     record_refusal(job);
 }
 
-/* The caller is to ask Slurm, and come back. */
+/* Reports the refusal without recording it, so that the caller can check with Slurm and retry. */
 static void refuse_provisionally(struct job *job)
 {
     job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_PROVISIONAL);
@@ -88,7 +101,10 @@ static bool are_components(const struct job *job, const struct job *other)
            !strncmp(alias, other->run->facts.alias, leader_length + 1);
 }
 
-/* Components end together, so one that waited for the others' trees would wait for ever. */
+/*
+ * Whether only the job's other components hold what it needs. Components end together, so the job
+ * would wait for ever.
+ */
 static bool is_blocked_by_own_components(const struct job *job)
 {
     const struct strlist *holders = &job->run->refusal.holders;
@@ -96,15 +112,40 @@ static bool is_blocked_by_own_components(const struct job *job)
     for (size_t i = 0; i < holders->count; i++) {
         struct job *holder;
         HASH_FIND_STR(job->core->jobs, holders->items[i], holder);
-        if (!holder || !holder->run || !holder->run->grant || !are_components(job, holder))
+        if (!holder || !holder->run || !holder->run->grant)
+            return false;
+        if (!are_components(job, holder))
             return false;
     }
     return holders->count > 0;
 }
 
-void run_decided(struct job *job, struct holding *holding)
+/* Other jobs hold what the run needs. Leaves it in the queue if it can wait, or else refuses it. */
+static void wait_or_refuse(struct job *job)
 {
     struct core *core = job->core;
+    struct run *run = job->run;
+
+    if (run->holder_is_suspended)
+        refusal_append(&run->refusal,
+                       "; a job in the way is suspended, and a suspended job keeps its trees");
+    /* A failed removal may be all that is in the way, so have the driver try each one again. */
+    if (!run->was_refused) {
+        grants_retry_stuck(core);
+        run->awaited_attempt = core->attempts;
+        run->was_refused = true;
+    }
+    job_announce_wait(job);
+    if (run_awaits_removals(job) || run->wait_until > core_now(core))
+        return;
+    if (run->provisional)
+        refuse_provisionally(job);
+    else
+        refuse(job);
+}
+
+void run_decided(struct job *job, struct holding *holding)
+{
     struct run *run = job->run;
 
     if (holding) {
@@ -122,25 +163,10 @@ void run_decided(struct job *job, struct holding *holding)
         run->refusal.contended = false;
         refusal_append(&run->refusal, "; the job's own components are in the way" REFUSAL_FINAL);
     }
-    if (!run->refusal.contended) {
-        record_refusal(job);
-        return;
-    }
-    if (run->holder_is_suspended)
-        refusal_append(&run->refusal,
-                       "; a job in the way is suspended, and a suspended job keeps its trees");
-    if (!run->was_refused) {
-        grants_retry_stuck(core);
-        run->awaited_attempt = core->attempts;
-        run->was_refused = true;
-    }
-    job_announce_wait(job);
-    if (run_awaits_removals(job) || run->wait_until > core_now(core))
-        return;
-    if (run->provisional)
-        refuse_provisionally(job);
+    if (run->refusal.contended)
+        wait_or_refuse(job);
     else
-        refuse(job);
+        record_refusal(job);
 }
 
 void run_try_again(struct job *job, const char *failure)
@@ -155,6 +181,14 @@ void run_try_again(struct job *job, const char *failure)
     journal_mark(&job->core->journal, &job->record);
 }
 
+/* Names what an unconfirmed grant is waiting for. */
+static const char *awaited_party(const struct grant *grant)
+{
+    if (grant->state == GRANT_PENDING || grant->state == GRANT_CONFIRMING)
+        return "disk";
+    return "driver";
+}
+
 void run_time_out(struct job *job)
 {
     struct run *run = job->run;
@@ -165,14 +199,22 @@ void run_time_out(struct job *job)
         refuse(job);
     else if (run->state == RUN_GRANTING)
         run_deny(job, REASON_DRIVER_ERROR, "the %s did not confirm the grant in time",
-                 run->grant->state == GRANT_PENDING || run->grant->state == GRANT_CONFIRMING
-                     ? "disk"
-                     : "driver");
+                 awaited_party(run->grant));
     job_announce_verdict(job);
 }
 
-static void start(struct job *job, const struct job_facts *facts, struct reserve_options options,
-                  struct waiter *waiter)
+/* Moves the scheduler's plan into the run. When out of memory, the run goes without the plan. */
+static void take_planned_trees(struct run *run, struct holding_copies *planned)
+{
+    run->kept_claims = calloc(planned->count + 1, sizeof *run->kept_claims);
+    if (!run->kept_claims)
+        return;
+    run->kept = *planned;
+    *planned = (struct holding_copies){0};
+}
+
+static void start_run(struct job *job, const struct job_facts *facts,
+                      struct reserve_options options, struct waiter *waiter)
 {
     struct core *core = job->core;
     struct run *run = job_start_run(job, facts, "");
@@ -188,11 +230,8 @@ static void start(struct job *job, const struct job_facts *facts, struct reserve
     run->provisional = options.provisional;
     run->knows_host_names = options.knows_host_names;
     run->holder_is_suspended = options.holder_is_suspended;
-    if (options.kept &&
-        (run->kept_claims = calloc(options.kept->count + 1, sizeof *run->kept_claims))) {
-        run->kept = *options.kept;
-        *options.kept = (struct holding_copies){0};
-    }
+    if (options.kept)
+        take_planned_trees(run, options.kept);
     run->arrived_ms = core_now(core);
     if (!run->observed && !options.provisional && options.wait_ms)
         run->wait_until = run->arrived_ms + options.wait_ms;
@@ -205,12 +244,12 @@ static void start(struct job *job, const struct job_facts *facts, struct reserve
     }
 }
 
-/* As requests_are_equal. */
+/* Returns 1 if the facts ask for what the run asked for, 0 if not, and -1 when out of memory. */
 static int asks_for_the_same(const struct job *job, const struct job_facts *facts)
 {
     const struct job_facts *known = &job->run->facts;
     const struct fabric *fabric = job->core->fabric;
-    struct job_name name = {job->cluster, job->id};
+    struct job_name name = {.cluster = job->cluster, .id = job->id};
     struct job_request first, second;
     struct error error;
 
@@ -218,23 +257,30 @@ static int asks_for_the_same(const struct job *job, const struct job_facts *fact
         return 0;
     if (!strcmp(known->hosts, facts->hosts))
         return 1;
+    /* Two host lists may spell the same hosts differently, so compare what they resolve to. */
     enum reason reason = job_request_init(&first, fabric, name, known, &error);
     enum reason other = job_request_init(&second, fabric, name, facts, &error);
     second.asked.shape = first.asked.shape;
-    int same = !reason && !other ? requests_are_equal(fabric, &first.asked, &second.asked)
-                                 : -(reason == REASON_DRIVER_ERROR || other == REASON_DRIVER_ERROR);
+    int same = 0;
+    if (reason == REASON_DRIVER_ERROR || other == REASON_DRIVER_ERROR)
+        same = -1;
+    else if (reason == REASON_NONE && other == REASON_NONE)
+        same = requests_are_equal(fabric, &first.asked, &second.asked);
     job_request_free(&first);
     job_request_free(&second);
     return same;
 }
 
-static void repeat(struct job *job, const struct job_facts *facts, struct waiter *waiter)
+/* Handles a further reserve for the current run, which shares the verdict of the first. */
+static void repeat_reserve(struct job *job, const struct job_facts *facts, struct waiter *waiter)
 {
     struct job_facts *known = &job->run->facts;
     int same = asks_for_the_same(job, facts);
 
-    if (same <= 0) {
-        waiter->done(waiter, same ? OUTCOME_NO_MEMORY : OUTCOME_CONFLICT, job);
+    if (same < 0) {
+        waiter->done(waiter, OUTCOME_NO_MEMORY, job);
+    } else if (same == 0) {
+        waiter->done(waiter, OUTCOME_CONFLICT, job);
     } else {
         if (facts->stamp > known->stamp) {
             known->stamp = facts->stamp;
@@ -258,36 +304,69 @@ static bool is_another_job(const struct job_facts *fresh, const struct job_facts
         return true;
     if (!fresh->submitted || !known->submitted || fresh->submitted == known->submitted)
         return false;
-    return fresh->restart == 0 ||
-           (fresh->submitted > known->submitted && fresh->restart <= known->restart);
+    if (fresh->restart == 0)
+        return true;
+    return fresh->submitted > known->submitted && fresh->restart <= known->restart;
 }
 
-/* A requeue raises the restart count. */
+/* Whether the reserve was sent after the current run's, even if the clock was put back between. */
+static bool was_sent_after_run(const struct job *job, const struct job_facts *fresh)
+{
+    if (core_is_from_the_future(job->core, fresh->stamp) &&
+        !core_is_from_the_future(job->core, job->run->facts.stamp))
+        return false;
+    return job_ran_before(job, fresh->stamp - 1);
+}
+
+/* Whether the reserve supersedes the current run, because Slurm requeued the job or reused its id.
+ */
 static bool replaces(const struct job *job, const struct job_facts *fresh)
 {
     const struct job_facts *known = &job->run->facts;
-    bool is_from_before_step = core_is_from_the_future(job->core, fresh->stamp) &&
-                               !core_is_from_the_future(job->core, known->stamp);
-    bool is_later = !is_from_before_step && job_ran_before(job, fresh->stamp - 1);
+    bool is_later = was_sent_after_run(job, fresh);
 
     if (is_another_job(fresh, known))
         return is_later;
-    return fresh->restart > known->restart &&
-           (is_later || !fresh->submitted || fresh->submitted >= known->submitted);
+    /* A requeue raises the restart count. */
+    if (fresh->restart <= known->restart)
+        return false;
+    return is_later || !fresh->submitted || fresh->submitted >= known->submitted;
 }
 
-/* Whether the run has been released already. Stamps decide, unless the clock was put back. */
+/*
+ * Whether the reserve is for a run that was already released. The stamps decide that, unless the
+ * clock was put back between the two requests: then the restart counts do.
+ */
 static bool is_late(const struct job *job, const struct job_facts *facts)
 {
     if (job->run && facts->submitted && facts->submitted == job->run->facts.submitted &&
         facts->restart == job->run->facts.restart)
-        return false; /* it is the one that holds the job now */
+        return false; /* the reserve is for the current run */
     if (job->released_restart >= 0 && facts->restart > job->released_restart)
         return false;
     bool is_ahead = core_is_from_the_future(job->core, facts->stamp);
     if (core_is_from_the_future(job->core, job->released_stamp) != is_ahead)
         return is_ahead && facts->restart < job->released_restart;
     return facts->stamp <= job->released_stamp;
+}
+
+/* Ends the current run as if it had been released just before the reserve that replaces it. */
+static void end_replaced_run(struct job *job, const struct job_facts *fresh)
+{
+    int64_t replaced = earlier(job->run->facts.stamp, fresh->stamp - 1);
+
+    if (replaced > job->released_stamp) {
+        job->released_stamp = replaced;
+        job->released_restart = -1;
+    }
+    job->arrival = 0;
+    job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_LATE);
+    job_drop_run(job, "the job was started again");
+}
+
+static bool is_same_run(const struct job_facts *fresh, const struct job_facts *known)
+{
+    return fresh->restart == known->restart && !is_another_job(fresh, known);
 }
 
 void core_reserve(struct core *core, struct job_name name, const struct job_facts *facts,
@@ -301,23 +380,15 @@ void core_reserve(struct core *core, struct job_name name, const struct job_fact
         return;
     }
     bool late = is_late(job, facts);
-    if (!late && job->run && replaces(job, facts)) {
-        int64_t replaced = earlier(job->run->facts.stamp, facts->stamp - 1);
-        if (replaced > job->released_stamp) {
-            job->released_stamp = replaced;
-            job->released_restart = -1;
-        }
-        job->arrival = 0;
-        job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_LATE);
-        job_drop_run(job, "the job was started again");
-    }
-    if (late || (job->run && (facts->restart != job->run->facts.restart ||
-                              is_another_job(facts, &job->run->facts))))
-        waiter->done(waiter, OUTCOME_LATE, job);
-    else if (job->run)
-        repeat(job, facts, waiter);
+    if (!late && job->run && replaces(job, facts))
+        end_replaced_run(job, facts);
+
+    if (!late && !job->run)
+        start_run(job, facts, options, waiter);
+    else if (!late && is_same_run(facts, &job->run->facts))
+        repeat_reserve(job, facts, waiter);
     else
-        start(job, facts, options, waiter);
+        waiter->done(waiter, OUTCOME_LATE, job);
     job_tidy(job);
     queue_advance(core);
 }

@@ -74,7 +74,10 @@ void job_announce_wait(struct job *job)
     }
 }
 
-/* Has someone reserve for the lookup's job. Returns false if it answered the lookup instead. */
+/*
+ * Asks the lookup's delegate to have a reserve sent for the job. If nobody can send one, it answers
+ * the lookup with OUTCOME_UNKNOWN and returns false.
+ */
 static bool delegate(struct waiter *waiter)
 {
     waiter->delegate_at = core_now(waiter->job->core) + DELEGATE_INTERVAL_MS;
@@ -89,11 +92,14 @@ void core_lookup(struct core *core, struct job_name name, unsigned restart, stru
     struct job *job = job_find_or_add(core, name);
 
     waiter->purpose = WAITS_FOR_LOOKUP;
-    if (job)
-        shrink_confirm(job); /* a step is starting */
     if (!job) {
         waiter->done(waiter, OUTCOME_NO_MEMORY, NULL);
-    } else if (job_has_verdict(job) && job->run->facts.restart >= restart) {
+        queue_advance(core);
+        return;
+    }
+    /* A lookup means that a step is starting, so the job has outlived any hosts that left it. */
+    shrink_confirm(job);
+    if (job_has_verdict(job) && job->run->facts.restart >= restart) {
         waiter->done(waiter, OUTCOME_VERDICT, job);
     } else {
         waiter_park(waiter, job);
@@ -107,18 +113,24 @@ void core_lookup(struct core *core, struct job_name name, unsigned restart, stru
     queue_advance(core);
 }
 
+/* Whether a run can be undone, now that the caller of one reserve has gone. */
+static bool run_is_unwanted(const struct job *job)
+{
+    for (const struct waiter *other = job->waiters; other; other = other->next)
+        if (other->purpose == WAITS_FOR_RESERVE)
+            return false;
+    /* A verdict that is being saved stands, and a job that regroups is already running. */
+    return !job->run->unsettled && !job->run->regroup_hosts;
+}
+
 void core_cancel(struct waiter *waiter)
 {
     struct job *job = waiter->job;
-    bool reserving = false;
 
     if (!job)
         return;
     unpark(waiter);
-    for (struct waiter *other = job->waiters; other; other = other->next)
-        reserving |= other->purpose == WAITS_FOR_RESERVE;
-    if (waiter->purpose == WAITS_FOR_RESERVE && !reserving && !job->run->unsettled &&
-        !job->run->regroup_hosts)
+    if (waiter->purpose == WAITS_FOR_RESERVE && run_is_unwanted(job))
         job_drop_run(job, NULL);
     job_tidy(job);
 }
@@ -127,9 +139,10 @@ static void time_out(struct waiter *waiter)
 {
     if (waiter->purpose == WAITS_FOR_RESERVE)
         run_time_out(waiter->job);
+    else if (waiter->purpose == WAITS_FOR_LOOKUP)
+        waiter_answer(waiter, OUTCOME_UNKNOWN);
     else
-        waiter_answer(waiter,
-                      waiter->purpose == WAITS_FOR_LOOKUP ? OUTCOME_UNKNOWN : OUTCOME_UNSAVED);
+        waiter_answer(waiter, OUTCOME_UNSAVED);
 }
 
 static int64_t due_at(const struct waiter *waiter)
@@ -141,9 +154,11 @@ static int64_t due_at(const struct waiter *waiter)
 
 int64_t waiters_poll(struct core *core)
 {
-    int64_t now = core_now(core), next = INT64_MAX;
+    int64_t now = core_now(core);
+    int64_t next = INT64_MAX;
+    struct waiter *waiter = core->waiters;
 
-    for (struct waiter *waiter = core->waiters; waiter;) {
+    while (waiter) {
         struct job *job = waiter->job;
         if (due_at(waiter) > now) {
             next = earlier(next, due_at(waiter));
@@ -155,7 +170,8 @@ int64_t waiters_poll(struct core *core)
         else if (delegate(waiter))
             continue;
         job_tidy(job);
-        waiter = core->waiters; /* that may have answered any of the others */
+        /* Other waiters may have been answered and unlinked too, so start again from the head. */
+        waiter = core->waiters;
     }
     return next;
 }

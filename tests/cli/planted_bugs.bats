@@ -39,7 +39,7 @@ plant() {
 }
 
 @test "grants that a crash left unfinished are kept" {
-    plant core.c 's/if \(!grant->job\)\s+grant_end\(grant, NULL\);//' 'still held'
+    plant core.c 's/grant_end\(grant, NULL\);//' 'still held'
 }
 
 @test "a job is refused for one whose trees are on their way back" {
@@ -56,5 +56,5 @@ plant() {
 }
 
 @test "a refusal is given although its holder ended during the search" {
-    plant queue.c 's/\(was_outrun\(search\) \|\|/((was_outrun(search) \&\& false) ||/' 'which holds nothing'
+    plant queue.c 's/if \(was_outrun\(search\)\)/if (was_outrun(search) \&\& false)/' 'which holds nothing'
 }
