@@ -1,11 +1,11 @@
-/* Moving the ledger to a changed fabric, and mending the grants that the change has hurt. */
+/* Moves the ledger to a changed fabric, and repairs the grants whose trees lost a part. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "am/core/private.h"
 #include "common/log.h"
 
-/* A view shares all but its switches with the fabric that was found. */
+/* A view is the found fabric with its own copy of the switches. This frees only that much. */
 static void free_view(const struct fabric *view, const struct fabric *found)
 {
     if (view && view != found) {
@@ -14,6 +14,7 @@ static void free_view(const struct fabric *view, const struct fabric *found)
     }
 }
 
+/* Returns a view in which the given switches have no aggregation node. NULL when out of memory. */
 static const struct fabric *view_without(const struct fabric *found, const uint64_t *aside,
                                          size_t count)
 {
@@ -27,7 +28,8 @@ static const struct fabric *view_without(const struct fabric *found, const uint6
         return NULL;
     }
     *view = *found;
-    view->switches = memcpy(switches, found->switches, found->switch_count * sizeof *switches);
+    memcpy(switches, found->switches, found->switch_count * sizeof *switches);
+    view->switches = switches;
     for (size_t i = 0; i < count; i++) {
         uint32_t index = fabric_find_switch(found, aside[i]);
         if (index != FABRIC_NONE)
@@ -41,6 +43,7 @@ struct rebooked {
     unsigned missing;
 };
 
+/* Books a copy of the placement for the grant's holder. Returns -1 when out of memory. */
 static int rebook(struct allocator *allocator, const struct grant *grant,
                   const struct placement *placement, struct rebooked *result)
 {
@@ -50,34 +53,58 @@ static int rebook(struct allocator *allocator, const struct grant *grant,
         result->holding =
             allocator_restore(allocator, holding_holder(grant->holding), &copy, &result->missing);
     placement_free(&copy);
-    return result->holding ? 0 : -1;
+    if (!result->holding)
+        return -1;
+    return 0;
 }
 
-/* Nothing changes until every grant is booked in the new ledger. */
+/* Books every grant's trees in a new allocator. Returns an array in the grants' order, or NULL. */
+static struct rebooked *rebook_all(struct core *core, struct allocator *allocator)
+{
+    struct rebooked *all = calloc(HASH_COUNT(core->grants) + 1, sizeof *all);
+    size_t count = 0;
+
+    if (!all)
+        return NULL;
+    for (struct grant *grant = core->grants; grant; grant = grant->hh.next) {
+        if (!grant->holding)
+            continue;
+        if (rebook(allocator, grant, grant->shared.placement, &all[count]) < 0) {
+            free(all);
+            return NULL;
+        }
+        count++;
+    }
+    return all;
+}
+
+/* Replaces the allocator with one for the view. Nothing changes until every grant is booked. */
 static int move_ledger(struct core *core, const struct fabric *view, struct error *error)
 {
     struct allocator *allocator = allocator_create(view, core->settings, error);
-    struct rebooked *all = calloc(HASH_COUNT(core->grants) + 1, sizeof *all), *at = all;
-    int result = !allocator ? -1 : !all ? fail_memory(error) : 0;
 
-    for (struct grant *grant = core->grants; grant && result == 0; grant = grant->hh.next)
-        if (grant->holding && rebook(allocator, grant, grant->shared.placement, at++) < 0)
-            result = fail_memory(error);
-    at = all;
-    for (struct grant *grant = core->grants; grant && result == 0; grant = grant->hh.next) {
+    if (!allocator)
+        return -1;
+    struct rebooked *all = rebook_all(core, allocator);
+    if (!all) {
+        allocator_free(allocator);
+        return fail_memory(error);
+    }
+
+    const struct rebooked *at = all;
+    for (struct grant *grant = core->grants; grant; grant = grant->hh.next) {
         if (!grant->holding)
             continue;
         grant->holding = at->holding;
-        grant->damaged = at++->missing > 0;
+        grant->damaged = at->missing > 0;
         grant->shared.placement = holding_placement(grant->holding);
+        at++;
     }
-    if (result == 0)
-        queue_forget_allocator(core);
-    allocator_free(result == 0 ? core->policy.allocator : allocator);
-    if (result == 0)
-        core->policy.allocator = allocator;
     free(all);
-    return result;
+    queue_forget_allocator(core);
+    allocator_free(core->policy.allocator);
+    core->policy.allocator = allocator;
+    return 0;
 }
 
 static int move_to(struct core *core, const struct fabric *found, const uint64_t *aside,
@@ -94,10 +121,12 @@ static int move_to(struct core *core, const struct fabric *found, const uint64_t
     free_view(core->fabric, core->found_fabric);
     core->fabric_revision++;
     core->found_fabric = found;
-    core->fabric = core->policy.fabric = view;
+    core->fabric = view;
+    core->policy.fabric = view;
     return 0;
 }
 
+/* Brings the driver, the grants and the waiting jobs up to date with the new fabric. */
 static void settle_in(struct core *core)
 {
     if (core->driver->fabric_changed)
@@ -134,14 +163,18 @@ int core_set_aside(struct core *core, const uint64_t *switch_guids, size_t count
     return 0;
 }
 
-/* Books the lost trees again as they were, to be tried at the fabric's next change. */
+/*
+ * If a repair has left the grant no tree, books its former trees again, so that the grant survives
+ * and is repaired at the fabric's next change. Returns whether it did.
+ */
 static bool keep_last_trees(struct grant *grant, const struct placement *before)
 {
     struct allocator *allocator = grant->core->policy.allocator;
     struct rebooked kept = {0};
 
-    if (holding_placement(grant->holding)->tree_count > 0 ||
-        rebook(allocator, grant, before, &kept) < 0)
+    if (holding_placement(grant->holding)->tree_count > 0)
+        return false;
+    if (rebook(allocator, grant, before, &kept) < 0)
         return false;
     allocator_release(allocator, grant->holding);
     grant->holding = kept.holding;
@@ -158,12 +191,15 @@ void grant_repair(struct grant *grant)
     if (!grant->damaged || !grant->job || grant->state != GRANT_LIVE)
         return;
     struct placement before = {0};
-    bool may_keep = grant->core->driver->outlives_trees &&
-                    placement_copy(&before, grant->shared.placement) == 0;
+    bool may_keep = false;
+    if (grant->core->driver->outlives_trees)
+        may_keep = placement_copy(&before, grant->shared.placement) == 0;
     grant->damaged = allocator_repair(grant->core->policy.allocator, grant->holding, &repair) < 0;
     if (grant->damaged)
         log_error("job %s: out of memory while rebuilding its trees", grant->job->name);
-    bool kept = may_keep && keep_last_trees(grant, &before);
+    bool kept = false;
+    if (may_keep)
+        kept = keep_last_trees(grant, &before);
     placement_free(&before);
     if (kept || (!repair.rebuilt && !repair.lost))
         return;

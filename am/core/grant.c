@@ -1,4 +1,8 @@
-/* A grant's way into the store and the driver and out again, and its stored record. */
+/*
+ * Moves a grant through the states of enum grant_state, and stores and restores it. The grant is
+ * saved before the driver installs it, so that a restart can remove whatever a crash left in the
+ * fabric.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +28,11 @@ const char *grant_status(const struct grant *grant)
 {
     if (grant->state == GRANT_GONE)
         return NULL;
-    return !grant->job ? "releasing" : grant->state == GRANT_LIVE ? "granted" : "pending";
+    if (!grant->job)
+        return "releasing";
+    if (grant->state == GRANT_LIVE)
+        return "granted";
+    return "pending";
 }
 
 static void grant_free(struct grant *grant)
@@ -48,14 +56,20 @@ struct grant *grant_new(struct core *core, const char *id, struct job_name name,
     snprintf(grant->shared.id, sizeof grant->shared.id, "%s", id);
     snprintf(grant->cluster, sizeof grant->cluster, "%s", name.cluster);
     snprintf(grant->job_id, sizeof grant->job_id, "%s", name.id);
-    if ((grant->shared.tenant = strdup(tenant)))
-        HASH_ADD_STR(core->grants, shared.id, grant);
-    if (grant->hh.tbl)
-        return grant;
+    grant->shared.tenant = strdup(tenant);
+    if (!grant->shared.tenant)
+        goto failed;
+    HASH_ADD_STR(core->grants, shared.id, grant);
+    if (!grant->hh.tbl)
+        goto failed;
+    return grant;
+
+failed:
     grant_free(grant);
     return NULL;
 }
 
+/* An observed grant must not reach the fabric, so it gets a driver that has no operations. */
 static struct driver *driver_of(const struct grant *grant)
 {
     static struct driver none;
@@ -69,7 +83,10 @@ static void save_as(struct grant *grant, enum grant_state state)
     journal_mark(&grant->core->journal, &grant->record);
 }
 
-/* The trees may be granted again at once: that grant and this deletion will share a commit. */
+/*
+ * Returns the grant's trees to the ledger, and has its record deleted. Another job may get the
+ * trees at once: its grant cannot reach the disk before this deletion does.
+ */
 static void give_back(struct grant *grant)
 {
     struct core *core = grant->core;
@@ -82,7 +99,7 @@ static void give_back(struct grant *grant)
     grant->shared.placement = NULL;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list */
     DL_DELETE(core->ending, grant);
-    queue_make_room(core, (struct job_name){grant->cluster, grant->job_id});
+    queue_make_room(core, (struct job_name){.cluster = grant->cluster, .id = grant->job_id});
     save_as(grant, GRANT_GONE);
 }
 
@@ -103,8 +120,10 @@ static void removed(void *context, const struct error *failure)
     free(grant->removal_error);
     grant->removal_error = strdup(failure->text);
     grant->state = GRANT_STUCK;
-    grant->retry_ms =
-        grant->retry_ms ? earlier(2 * grant->retry_ms, LAST_RETRY_MS) : FIRST_RETRY_MS;
+    if (grant->retry_ms)
+        grant->retry_ms = earlier(2 * grant->retry_ms, LAST_RETRY_MS);
+    else
+        grant->retry_ms = FIRST_RETRY_MS;
     grant->retry_at = core_now(core) + grant->retry_ms;
     core_wake(core);
 }
@@ -117,6 +136,7 @@ static void start_removal(struct grant *grant)
     driver->remove(driver, &grant->shared, removed, grant);
 }
 
+/* Starts to end a grant that the driver may have installed. The removal follows the commit. */
 static void wind_down(struct grant *grant)
 {
     if (driver_of(grant)->remove)
@@ -138,20 +158,26 @@ void grant_end(struct grant *grant, const char *cause)
     }
     grant->attempt = ++grant->core->attempts;
     DL_APPEND(grant->core->ending, grant);
+    /* The driver is busy with the grant. Its callback will find the job gone, and carry on. */
+    if (grant->state == GRANT_PREPARING || grant->state == GRANT_INSTALLING)
+        return;
     if (grant->state == GRANT_PENDING)
         give_back(grant);
-    else if (grant->state != GRANT_PREPARING && grant->state != GRANT_INSTALLING)
-        wind_down(grant); /* else once the driver is done */
+    else
+        wind_down(grant);
 }
 
 static void installed(void *context, const struct error *failure)
 {
     struct grant *grant = context;
 
-    if (grant->job && failure && grant->shared.try_elsewhere)
-        run_try_again(grant->job, failure->text);
-    else if (grant->job && failure)
-        run_deny(grant->job, REASON_DRIVER_ERROR, "%s", failure->text);
+    if (grant->job && failure) {
+        if (grant->shared.try_elsewhere)
+            run_try_again(grant->job, failure->text);
+        else
+            run_deny(grant->job, REASON_DRIVER_ERROR, "%s", failure->text);
+    }
+    /* The grant has no job if the install failed, or if the job ended in the meantime. */
     if (grant->job)
         save_as(grant, GRANT_CONFIRMING);
     else
@@ -168,10 +194,14 @@ static void prepared(void *context, const struct error *failure)
         give_back(grant);
         return;
     }
-    save_as(grant, driver_of(grant)->install ? GRANT_PENDING : GRANT_CONFIRMING);
+    if (driver_of(grant)->install)
+        save_as(grant, GRANT_PENDING);
+    else
+        save_as(grant, GRANT_CONFIRMING);
     journal_mark(&grant->core->journal, &grant->job->record);
 }
 
+/* Makes a grant with an unused id and a random key. NULL without memory or random numbers. */
 static struct grant *new_grant_for(struct job *job)
 {
     struct timekeeper *time = job->core->time;
@@ -187,7 +217,8 @@ static struct grant *new_grant_for(struct job *job)
     do
         snprintf(id, sizeof id, "%s-%s-%08x", job->cluster, job->id, random.suffix++);
     while (core_find_grant(job->core, id));
-    grant = grant_new(job->core, id, (struct job_name){job->cluster, job->id}, job->run->tenant);
+    grant = grant_new(job->core, id, (struct job_name){.cluster = job->cluster, .id = job->id},
+                      job->run->tenant);
     if (grant)
         hex_format(random.key, sizeof random.key, grant->shared.key);
     return grant;
@@ -220,7 +251,7 @@ void grant_changed(struct grant *grant, enum reason reason, const char *if_empty
 {
     struct driver *driver = driver_of(grant);
 
-    queue_make_room(grant->core, (struct job_name){grant->cluster, grant->job_id});
+    queue_make_room(grant->core, (struct job_name){.cluster = grant->cluster, .id = grant->job_id});
     grant->shared.placement = holding_placement(grant->holding);
     journal_mark(&grant->core->journal, &grant->record);
     if (grant->shared.placement->tree_count == 0)
@@ -229,6 +260,7 @@ void grant_changed(struct grant *grant, enum reason reason, const char *if_empty
         driver->update(driver, &grant->shared);
 }
 
+/* Takes the grant's next step, now that the commit of its current state has ended. */
 static void saved(struct record *record, const struct error *failure)
 {
     struct grant *grant = CONTAINER_OF(record, struct grant, record);
@@ -244,7 +276,7 @@ static void saved(struct record *record, const struct error *failure)
         run_granted(grant->job);
         grant_repair(grant);
     } else if (grant->state == GRANT_RELEASING) {
-        start_removal(grant); /* even on a full disk: the job has ended */
+        start_removal(grant); /* even if the commit failed, since the job has ended */
     } else if (grant->state == GRANT_GONE && !failure) {
         HASH_DEL(grant->core->grants, grant);
         grant_free(grant);
@@ -266,12 +298,15 @@ void grants_retry_stuck(struct core *core)
 
 int64_t grants_poll(struct core *core)
 {
-    int64_t now = core_now(core), next = INT64_MAX;
+    int64_t now = core_now(core);
+    int64_t next = INT64_MAX;
 
     for (struct grant *grant = core->ending; grant; grant = grant->next) {
-        if (grant->state == GRANT_STUCK && grant->retry_at <= now)
+        if (grant->state != GRANT_STUCK)
+            continue;
+        if (grant->retry_at <= now)
             retry(grant);
-        else if (grant->state == GRANT_STUCK)
+        else
             next = earlier(next, grant->retry_at);
     }
     return next;
@@ -282,9 +317,10 @@ void grants_free(struct core *core)
     struct grant *grant = core->grants;
 
     HASH_CLEAR(hh, core->grants);
-    for (struct grant *next; grant; grant = next) {
-        next = grant->hh.next;
+    while (grant) {
+        struct grant *next = grant->hh.next;
         grant_free(grant);
+        grant = next;
     }
 }
 
@@ -294,8 +330,11 @@ static bool describe(struct record *record, json_object *value)
 
     if (grant->state == GRANT_GONE)
         return false;
-    json_put_text(value, "state",
-                  grant->state == GRANT_CONFIRMING ? "granted" : grant_status(grant));
+    /* This very commit confirms the grant, so the record must already say "granted". */
+    if (grant->state == GRANT_CONFIRMING)
+        json_put_text(value, "state", "granted");
+    else
+        json_put_text(value, "state", grant_status(grant));
     json_put_text(value, "cluster", grant->cluster);
     json_put_text(value, "job", grant->job_id);
     json_put_text(value, "tenant", grant->shared.tenant);
@@ -317,13 +356,15 @@ static bool describe(struct record *record, json_object *value)
 static int book_placement(struct grant *grant, json_object *value, struct error *error)
 {
     json_object *stored = json_get(value, "placement", json_type_object);
-    struct holder holder = {grant->cluster,
-                            grant->job_id,
-                            grant->shared.tenant,
-                            json_get_text(value, "user", ""),
-                            json_get_text(value, "account", grant->shared.tenant),
-                            json_get_text(value, "partition", ""),
-                            json_get_text(value, "qos", "")};
+    struct holder holder = {
+        .cluster = grant->cluster,
+        .job = grant->job_id,
+        .tenant = grant->shared.tenant,
+        .user = json_get_text(value, "user", ""),
+        .account = json_get_text(value, "account", grant->shared.tenant),
+        .partition = json_get_text(value, "partition", ""),
+        .qos = json_get_text(value, "qos", ""),
+    };
     struct placement placement = {0};
     unsigned missing = 0;
 
@@ -340,21 +381,27 @@ static int book_placement(struct grant *grant, json_object *value, struct error 
     return 0;
 }
 
-/* A driver's intent may say in "made" what it has made. */
+/*
+ * Warns that the current driver cannot remove what another one installed for a stored grant. The
+ * intent's member "made", if there is one, tells the administrator what is left behind.
+ */
 static void warn_of_other_driver(const struct grant *grant, const char *maker)
 {
     const char *driver = grant->core->driver->name;
 
-    if (!grant->observed && strcmp(maker, driver) && strcmp(maker, "advisory"))
-        log_warning("grant %s was made by driver %s, and driver %s will not remove %s",
-                    grant->shared.id, maker, driver,
-                    json_get_text(grant->shared.intent, "made", "what that installed"));
+    if (grant->observed || !strcmp(maker, driver) || !strcmp(maker, "advisory"))
+        return;
+    log_warning("grant %s was made by driver %s, and driver %s will not remove %s",
+                grant->shared.id, maker, driver,
+                json_get_text(grant->shared.intent, "made", "what that installed"));
 }
 
 static int restore(struct core *core, const char *id, json_object *value, struct error *error)
 {
-    struct job_name name = {json_get_text(value, "cluster", NULL),
-                            json_get_text(value, "job", NULL)};
+    struct job_name name = {
+        .cluster = json_get_text(value, "cluster", NULL),
+        .id = json_get_text(value, "job", NULL),
+    };
     const char *tenant = json_get_text(value, "tenant", NULL);
     const char *key = json_get_text(value, "key", "");
 
@@ -368,9 +415,17 @@ static int restore(struct core *core, const char *id, json_object *value, struct
     grant->observed = json_get_bool(value, "observed");
     grant->since_us = json_get_int(value, "since", 0);
     warn_of_other_driver(grant, json_get_text(value, "driver", "advisory"));
-    /* A pending grant may be half installed, so it leaves through the driver. */
-    grant->state = json_has_text(value, "state", "granted") ? GRANT_LIVE : GRANT_RELEASING;
+    /* A pending grant may be half installed, so the driver must remove it like a releasing one. */
+    if (json_has_text(value, "state", "granted"))
+        grant->state = GRANT_LIVE;
+    else
+        grant->state = GRANT_RELEASING;
     return book_placement(grant, value, error);
 }
 
-const struct record_type grant_record_type = {"grant", describe, saved, restore};
+const struct record_type grant_record_type = {
+    .kind = "grant",
+    .describe = describe,
+    .saved = saved,
+    .restore = restore,
+};

@@ -5,7 +5,10 @@
 
 #include "am/core/private.h"
 
-/* An ended job is remembered for longer than a MUNGE credential, and so a late reserve, lives. */
+/*
+ * The core remembers an ended job so that it can reject a late reserve. It does so for longer than
+ * the MUNGE credential of such a reserve is valid.
+ */
 enum {
     REMEMBER_ENDED_MS = 10 * 60 * 1000,
     MAX_ENDED = 10000,
@@ -28,8 +31,13 @@ int64_t core_first_end(const struct core *core, const struct refusal *refusal)
     for (size_t i = 0; i < refusal->holders.count; i++) {
         struct job *job;
         HASH_FIND_STR(core->jobs, refusal->holders.items[i], job);
-        int64_t ends = job && job->run && job->run->grant ? job->run->facts.ends : 0;
-        first = ends && (!first || ends < first) ? ends : first;
+        if (!job || !job->run || !job->run->grant)
+            continue;
+        int64_t ends = job->run->facts.ends;
+        if (!ends)
+            continue;
+        if (!first || ends < first)
+            first = ends;
     }
     return first;
 }
@@ -38,8 +46,11 @@ struct job *job_find_or_add(struct core *core, struct job_name name)
 {
     struct job *job = core_find_job(core, name);
 
-    if (job || !(job = calloc(1, sizeof *job)))
+    if (job)
         return job;
+    job = calloc(1, sizeof *job);
+    if (!job)
+        return NULL;
     job->core = core;
     job->released_restart = -1;
     job->record = (struct record){.type = &job_record_type, .name = job->name};
@@ -47,10 +58,11 @@ struct job *job_find_or_add(struct core *core, struct job_name name)
     snprintf(job->id, sizeof job->id, "%s", name.id);
     snprintf(job->name, sizeof job->name, "%s/%s", name.cluster, name.id);
     HASH_ADD_STR(core->jobs, name, job);
-    if (job->hh.tbl)
-        return job;
-    free(job);
-    return NULL;
+    if (!job->hh.tbl) {
+        free(job);
+        return NULL;
+    }
+    return job;
 }
 
 void job_join_list(struct job *job, struct job **list)
@@ -61,13 +73,15 @@ void job_join_list(struct job *job, struct job **list)
         return;
     if (job->list) {
         DL_DELETE(*job->list, job);
-        core->ended_count -= job->list == &core->ended;
+        if (job->list == &core->ended)
+            core->ended_count--;
         if (job->list == &core->queue)
             queue_left(job);
     }
     if (list) {
         DL_APPEND(*list, job);
-        core->ended_count += list == &core->ended;
+        if (list == &core->ended)
+            core->ended_count++;
     }
     job->list = list;
 }
@@ -76,30 +90,43 @@ struct holder job_holder(const struct job *job)
 {
     const struct job_facts *facts = &job->run->facts;
 
-    return (struct holder){job->cluster,   job->id,          job->run->tenant, facts->user,
-                           facts->account, facts->partition, facts->qos};
+    return (struct holder){
+        .cluster = job->cluster,
+        .job = job->id,
+        .tenant = job->run->tenant,
+        .user = facts->user,
+        .account = facts->account,
+        .partition = facts->partition,
+        .qos = facts->qos,
+    };
 }
 
 bool job_ran_before(const struct job *job, int64_t stamp)
 {
     int64_t started = job->run->facts.stamp;
 
-    return started <= stamp || (core_is_from_the_future(job->core, started) &&
-                                !core_is_from_the_future(job->core, stamp));
+    if (started <= stamp)
+        return true;
+    /* A run from before the clock was put back is older than anything stamped since. */
+    return core_is_from_the_future(job->core, started) &&
+           !core_is_from_the_future(job->core, stamp);
 }
 
 struct run *job_start_run(struct job *job, const struct job_facts *facts, const char *tenant)
 {
     struct run *run = calloc(1, sizeof *run);
 
-    if (!run || facts_copy(&run->facts, facts, &run->texts) < 0) {
+    if (!run)
+        return NULL;
+    if (facts_copy(&run->facts, facts, &run->texts) < 0) {
         free(run);
         return NULL;
     }
     words_settle_type(&run->facts.words, job->core->settings);
     snprintf(run->tenant, sizeof run->tenant, "%s", tenant);
     job_join_list(job, NULL);
-    return job->run = run;
+    job->run = run;
+    return run;
 }
 
 static void run_free(struct run *run)
@@ -128,32 +155,37 @@ void job_drop_run(struct job *job, const char *cause)
     journal_mark(&job->core->journal, &job->record);
 }
 
+static void remember_for_a_while(struct job *job)
+{
+    job->forget_at = core_now(job->core) + REMEMBER_ENDED_MS;
+    job_join_list(job, &job->core->ended);
+}
+
 void job_tidy(struct job *job)
 {
-    struct core *core = job->core;
-
     if (job->run || job->list)
         return;
     if (job->released_stamp) {
-        job->forget_at = core_now(core) + REMEMBER_ENDED_MS;
-        job_join_list(job, &core->ended);
-    } else if (!job->waiters && !record_is_unsaved(&job->record)) {
-        /* A place in the queue lasts only while the job is known. */
-        if (job->arrival) {
-            job->forget_at = core_now(core) + REMEMBER_ENDED_MS;
-            job_join_list(job, &core->ended);
-            return;
-        }
-        HASH_DEL(core->jobs, job);
-        free(job);
+        remember_for_a_while(job);
+        return;
     }
+    if (job->waiters || record_is_unsaved(&job->record))
+        return;
+    /* Keep the job's place in the queue for a caller that will ask again. */
+    if (job->arrival) {
+        remember_for_a_while(job);
+        return;
+    }
+    HASH_DEL(job->core->jobs, job);
+    free(job);
 }
 
 int64_t jobs_forget_ended(struct core *core)
 {
     int64_t now = core_now(core);
 
-    for (struct job *job; (job = core->ended);) {
+    while (core->ended) {
+        struct job *job = core->ended;
         if (job->forget_at > now && core->ended_count <= MAX_ENDED)
             return job->forget_at;
         job_join_list(job, NULL);
@@ -171,7 +203,10 @@ void core_release(struct core *core, struct job_name name, int64_t stamp, const 
     core_release_run(core, name, stamp, -1, cause, waiter);
 }
 
-/* Keeps the latest release, though one from before the clock was put back has a later stamp. */
+/*
+ * Records the job's most recent release, by which later reserves are judged. That is the one with
+ * the highest stamp, except that a stamp from before the clock was put back counts as older.
+ */
 static void remember_release(struct job *job, int64_t stamp, int64_t restart)
 {
     bool is_ahead = core_is_from_the_future(job->core, stamp);
@@ -199,6 +234,7 @@ void core_release_run(struct core *core, struct job_name name, int64_t stamp, in
         return;
     }
     remember_release(job, stamp, restart);
+    /* A delayed release must not end the run that followed a requeue. */
     bool is_of_earlier_run = job->run && restart >= 0 && restart < job->run->facts.restart;
     if (job->run && !is_of_earlier_run && job_ran_before(job, stamp)) {
         job->arrival = 0;
@@ -206,7 +242,7 @@ void core_release_run(struct core *core, struct job_name name, int64_t stamp, in
         job_answer_all(job, WAITS_FOR_LOOKUP, OUTCOME_UNKNOWN);
         job_drop_run(job, cause);
     } else if (!job->run) {
-        job_join_list(job, NULL); /* to be remembered from now */
+        job_join_list(job, NULL); /* so that job_tidy restarts the time to remember it */
     }
     journal_mark(&core->journal, &job->record);
     if (waiter) {
@@ -222,8 +258,8 @@ void core_release_all(struct core *core, const char *cause)
 
     HASH_ITER(hh, core->jobs, job, next) {
         if (job->run && job->run->grant)
-            core_release(core, (struct job_name){job->cluster, job->id}, job->run->facts.stamp,
-                         cause, NULL);
+            core_release(core, (struct job_name){.cluster = job->cluster, .id = job->id},
+                         job->run->facts.stamp, cause, NULL);
     }
 }
 
@@ -232,14 +268,18 @@ void jobs_free(struct core *core)
     struct job *job = core->jobs;
 
     HASH_CLEAR(hh, core->jobs);
-    for (struct job *next; job; job = next) {
-        next = job->hh.next;
+    while (job) {
+        struct job *next = job->hh.next;
         run_free(job->run);
         free(job);
+        job = next;
     }
 }
 
-/* The first release stored holders under `key`, by id alone. They are of the job's own cluster. */
+/*
+ * Reads a refusal's holders as CLUSTER/ID from `key_of_names`. Older state files have only job ids,
+ * under `key`; those jobs belong to this job's cluster.
+ */
 static int read_holders(const struct job *job, json_object *value, const char *key,
                         const char *key_of_names, struct strlist *names, struct error *error)
 {
@@ -251,7 +291,8 @@ static int read_holders(const struct job *job, json_object *value, const char *k
     int result = json_read_texts(value, key, &ids, error);
     for (size_t i = 0; result == 0 && i < ids.count; i++) {
         snprintf(name, sizeof name, "%s/%s", job->cluster, ids.items[i]);
-        result = strlist_add(names, name) < 0 ? fail_memory(error) : 0;
+        if (strlist_add(names, name) < 0)
+            result = fail_memory(error);
     }
     strlist_free(&ids);
     return result;
@@ -282,12 +323,18 @@ static json_object *run_to_json(const struct run *run)
     return value;
 }
 
+/* A run is stored once it has a verdict, or a grant that is stored too. */
+static bool should_store_run(const struct run *run)
+{
+    if (!run || run->state == RUN_QUEUED)
+        return false;
+    return !run->grant || run->grant->state != GRANT_PREPARING;
+}
+
 static bool describe(struct record *record, json_object *value)
 {
     const struct job *job = CONTAINER_OF(record, struct job, record);
-    const struct run *run = job->run;
-    bool has_run =
-        run && run->state != RUN_QUEUED && !(run->grant && run->grant->state == GRANT_PREPARING);
+    bool has_run = should_store_run(job->run);
 
     json_put_text(value, "cluster", job->cluster);
     json_put_text(value, "job", job->id);
@@ -299,7 +346,10 @@ static bool describe(struct record *record, json_object *value)
     return has_run || job->released_stamp;
 }
 
-/* A refusal that cannot be saved is still given: it holds nothing. */
+/*
+ * Answers the callers that waited for this commit. A refusal is announced even if the commit
+ * failed, because it holds no trees that a restart could lose track of.
+ */
 static void saved(struct record *record, const struct error *failure)
 {
     struct job *job = CONTAINER_OF(record, struct job, record);
@@ -329,21 +379,25 @@ static int run_restore(struct job *job, json_object *value, struct error *error)
 {
     const char *grant_id = json_get_text(value, "grant", NULL);
     const char *tenant = json_get_text(value, "tenant", NULL);
-    struct grant *grant = grant_id ? core_find_grant(job->core, grant_id) : NULL;
+    struct grant *grant = NULL;
     struct job_facts facts;
 
     if (facts_read_json(value, &facts, error) < 0)
         return -1;
-    /* Earlier releases stored the type any as no word at all. */
+    /* Older state files omit the type when it is "any", so the default type must not apply. */
     facts.words.type_named = true;
     facts.uid = (uid_t)json_get_int(value, "uid", -1);
     facts.restart = (unsigned)json_get_int(value, "restart", 0);
     facts.stamp = json_get_int(value, "stamp", 0);
     if (!tenant || !*facts.hosts || !facts.stamp)
         return fail(error, "it has no tenant, hosts or stamp");
-    if (grant_id && (!grant || grant->job))
-        return fail(error, "its grant %s is missing", grant_id);
-    if (grant && grant->state != GRANT_LIVE) { /* never answered, so it is undone */
+    if (grant_id) {
+        grant = core_find_grant(job->core, grant_id);
+        if (!grant || grant->job)
+            return fail(error, "its grant %s is missing", grant_id);
+    }
+    /* No caller was told of an unconfirmed grant, so drop the run. core_start ends the grant. */
+    if (grant && grant->state != GRANT_LIVE) {
         journal_mark(&job->core->journal, &job->record);
         return 0;
     }
@@ -355,14 +409,21 @@ static int run_restore(struct job *job, json_object *value, struct error *error)
     if (grant)
         grant->job = job;
     int result = refusal_from_json(job, value, error);
-    run->state = grant ? RUN_GRANTED : run->refusal.reason ? RUN_DENIED : RUN_SKIPPED;
+    if (grant)
+        run->state = RUN_GRANTED;
+    else if (run->refusal.reason)
+        run->state = RUN_DENIED;
+    else
+        run->state = RUN_SKIPPED;
     return result;
 }
 
 static int restore(struct core *core, const char *key, json_object *value, struct error *error)
 {
-    struct job_name name = {json_get_text(value, "cluster", NULL),
-                            json_get_text(value, "job", NULL)};
+    struct job_name name = {
+        .cluster = json_get_text(value, "cluster", NULL),
+        .id = json_get_text(value, "job", NULL),
+    };
     json_object *run = json_get(value, "run", json_type_object);
 
     (void)key;
@@ -379,4 +440,9 @@ static int restore(struct core *core, const char *key, json_object *value, struc
     return 0;
 }
 
-const struct record_type job_record_type = {"job", describe, saved, restore};
+const struct record_type job_record_type = {
+    .kind = "job",
+    .describe = describe,
+    .saved = saved,
+    .restore = restore,
+};

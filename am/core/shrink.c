@@ -13,9 +13,9 @@
 #include "common/hostlist.h"
 
 enum {
-    QUIET_MS = 1000, /* with no host leaving, before the trees are cut back */
+    QUIET_MS = 1000, /* trees are cut back once no host has left for this long */
     LONGEST_DELAY_MS = 10000,
-    /* Up to this many hosts, cutting a job's trees back costs less than the request for it. */
+    /* A job of up to this many hosts is cut back at once, since that is cheap. */
     SMALL_JOB = 128,
 };
 
@@ -23,7 +23,7 @@ struct shrink {
     struct grant *grant;
     json_object *has_left;     /* by the fabric's name for each host of the placement */
     struct strlist leaving;    /* still in the placement */
-    struct strlist unreported; /* out of it, but in no event yet */
+    struct strlist unreported; /* removed from the placement, but not yet in an event */
     uint32_t trees_reported;
     int64_t unreported_ms;
     bool is_confirmed;
@@ -31,6 +31,7 @@ struct shrink {
     struct shrink *prev, *next; /* in core.shrinks, while due_ms is set */
 };
 
+/* Returns the fabric's name for a host, so that all names of one host share a key. */
 static const char *host_key(const struct fabric *fabric, const char *name)
 {
     uint32_t index = fabric_find_host(fabric, name);
@@ -45,7 +46,9 @@ static void index_hosts(struct shrink *shrink, const struct strlist *hosts)
                       false);
 }
 
-/* Returns how many of the hosts the job still had. Without memory, the watcher will say it again.
+/*
+ * Adds to `leaving` those of the hosts that the job still had, and returns how many. A host that is
+ * skipped for lack of memory is reported again by the watcher.
  */
 static size_t note_leaving(struct shrink *shrink, const struct strlist *hosts)
 {
@@ -68,58 +71,91 @@ static size_t note_leaving(struct shrink *shrink, const struct strlist *hosts)
     return shrink->leaving.count - before;
 }
 
-static void set_due(struct shrink *shrink, int64_t due_ms)
+/* Schedules apply for due_ms, but no later than LONGEST_DELAY_MS after it was first scheduled. */
+static void schedule(struct shrink *shrink, int64_t due_ms)
 {
     struct core *core = shrink->grant->core;
 
-    if (shrink->due_ms && !due_ms)
-        DL_DELETE(core->shrinks, shrink);
-    if (!shrink->due_ms && due_ms) {
+    if (!shrink->due_ms) {
         DL_APPEND(core->shrinks, shrink);
         shrink->first_ms = core_now(core);
         core_wake(core);
     }
-    shrink->due_ms = due_ms ? earlier(due_ms, shrink->first_ms + LONGEST_DELAY_MS) : 0;
+    shrink->due_ms = earlier(due_ms, shrink->first_ms + LONGEST_DELAY_MS);
+}
+
+static void unschedule(struct shrink *shrink)
+{
+    if (shrink->due_ms)
+        DL_DELETE(shrink->grant->core->shrinks, shrink);
+    shrink->due_ms = 0;
 }
 
 int grant_list_hosts(const struct grant *grant, struct strlist *hosts)
 {
-    if (strlist_add_all(hosts, &grant->shared.placement->hosts) < 0 ||
-        strlist_add_all(hosts, &grant->shared.placement->spares) < 0)
+    if (strlist_add_all(hosts, &grant->shared.placement->hosts) < 0)
         return -1;
-    return grant->shrink ? strlist_add_all(hosts, &grant->shrink->unreported) : 0;
+    if (strlist_add_all(hosts, &grant->shared.placement->spares) < 0)
+        return -1;
+    if (!grant->shrink)
+        return 0;
+    return strlist_add_all(hosts, &grant->shrink->unreported);
 }
 
-/* Returns whether the job has a spare for each lost host, and so has gone back into the queue. */
+/*
+ * If the job has a spare for each working host that it lost, returns its remaining hosts as a host
+ * list, which the caller frees, and sets how many of them stay spare. Otherwise, or when out of
+ * memory, returns NULL.
+ */
+static char *hosts_to_regroup(const struct run *run, unsigned *spares_left)
+{
+    const struct placement *placement = holding_placement(run->grant->holding);
+    size_t spare = run->facts.words.shape.spare;
+    struct strlist all = {0};
+    struct strlist left = {0};
+    char *hosts = NULL;
+
+    if (!placement->spares.count)
+        return NULL;
+    if (hostlist_expand(run->facts.hosts, &all, NULL) != 0)
+        goto out;
+    if (placement->hosts.count + spare >= all.count)
+        goto out; /* no working host was lost */
+    if (strlist_add_all(&left, &placement->hosts) != 0)
+        goto out;
+    if (strlist_add_all(&left, &placement->spares) != 0)
+        goto out;
+    if (left.count + spare < all.count)
+        goto out; /* more hosts were lost than the job had spares */
+    hosts = hostlist_compress((const char *const *)left.items, left.count);
+    *spares_left = (unsigned)(left.count + spare - all.count);
+out:
+    strlist_free(&all);
+    strlist_free(&left);
+    return hosts;
+}
+
+/* Ends the grant and queues the job for trees that include its spares. False if it cannot. */
 static bool regroup(struct job *job)
 {
     struct run *run = job->run;
-    const struct placement *placement = holding_placement(run->grant->holding);
-    struct strlist all = {0}, left = {0};
-    size_t spare = run->facts.words.shape.spare;
-    char *hosts = NULL;
+    unsigned spares_left = 0;
+    char *hosts = hosts_to_regroup(run, &spares_left);
 
-    if (placement->spares.count && hostlist_expand(run->facts.hosts, &all, NULL) == 0 &&
-        placement->hosts.count + spare < all.count &&
-        strlist_add_all(&left, &placement->hosts) == 0 &&
-        strlist_add_all(&left, &placement->spares) == 0 && left.count + spare >= all.count)
-        hosts = hostlist_compress((const char *const *)left.items, left.count);
-    if (hosts) {
-        free(run->regroup_hosts);
-        run->regroup_hosts = hosts;
-        run->regroup_spare = (unsigned)(left.count + spare - all.count);
-        grant_end(run->grant, "a spare takes the place of a lost node, with new trees");
-        refusal_set(&run->refusal, REASON_NONE, "");
-        run->wait_until = 0;
-        run->provisional = false;
-        run->arrived_ms = core_now(job->core);
-        queue_join(job);
-        run->search_need = SEARCH_AND_EXPLAIN;
-        journal_mark(&job->core->journal, &job->record);
-    }
-    strlist_free(&all);
-    strlist_free(&left);
-    return hosts != NULL;
+    if (!hosts)
+        return false;
+    free(run->regroup_hosts);
+    run->regroup_hosts = hosts;
+    run->regroup_spare = spares_left;
+    grant_end(run->grant, "a spare takes the place of a lost node, with new trees");
+    refusal_set(&run->refusal, REASON_NONE, "");
+    run->wait_until = 0;
+    run->provisional = false;
+    run->arrived_ms = core_now(job->core);
+    queue_join(job);
+    run->search_need = SEARCH_AND_EXPLAIN;
+    journal_mark(&job->core->journal, &job->record);
+    return true;
 }
 
 static void report(struct shrink *shrink)
@@ -134,41 +170,72 @@ static void report(struct shrink *shrink)
     shrink->is_confirmed = false;
 }
 
-/* Cuts the trees back. Afterwards the shrink may be gone. */
-static void apply(struct shrink *shrink)
+/* Takes the leaving hosts out of the ledger. Returns whether the placement has changed. */
+static bool drop_leaving_hosts(struct shrink *shrink)
 {
     struct grant *grant = shrink->grant;
-    struct job *job = grant->job;
     const struct placement *placement = grant->shared.placement;
-    uint32_t trees = placement->tree_count;
-    int64_t now = core_now(grant->core);
+    uint32_t trees_before = placement->tree_count;
+    ptrdiff_t dropped = 0;
 
-    set_due(shrink, 0);
-    ptrdiff_t dropped =
-        shrink->leaving.count
-            ? allocator_drop_hosts(grant->core->policy.allocator, grant->holding, &shrink->leaving)
-            : 0;
+    if (shrink->leaving.count)
+        dropped =
+            allocator_drop_hosts(grant->core->policy.allocator, grant->holding, &shrink->leaving);
     if (dropped > 0)
         strlist_add_all(&shrink->unreported, &shrink->leaving);
     strlist_free(&shrink->leaving);
     json_object_put(shrink->has_left);
     shrink->has_left = NULL;
-    shrink->unreported_ms += event_charge(job, trees - placement->tree_count, false);
-    /* With no tree left the grant would end, so this is the spares' last chance. */
-    bool is_loss =
-        shrink->unreported.count &&
-        (shrink->is_confirmed || (placement->tree_count == 0 && placement->spares.count));
-    /* Losses in quick succession share an event, so that one job cannot flush the history. */
-    if (is_loss && placement->tree_count == shrink->trees_reported && !placement->spares.count &&
-        shrink->reported_ms && now < shrink->reported_ms + QUIET_MS)
-        set_due(shrink, now + QUIET_MS);
-    else if (is_loss)
-        report(shrink);
-    if (!(is_loss && regroup(job)) && dropped > 0)
-        grant_changed(grant, REASON_TOO_FEW_HCAS,
-                      placement->hosts.count
-                          ? "the job has ended on its nodes, or has only one left"
-                          : "the job has ended on its nodes");
+    shrink->unreported_ms += event_charge(grant->job, trees_before - placement->tree_count, false);
+    return dropped > 0;
+}
+
+/* Whether the hosts that have left count as lost, and not as the start of the job's end. */
+static bool is_loss(const struct shrink *shrink)
+{
+    const struct placement *placement = shrink->grant->shared.placement;
+
+    if (!shrink->unreported.count)
+        return false;
+    if (shrink->is_confirmed)
+        return true;
+    /* A grant without trees is about to end, so the spares must step in now or never. */
+    return placement->tree_count == 0 && placement->spares.count > 0;
+}
+
+/* Minor losses in quick succession share an event, so that one job cannot flush the history. */
+static bool should_delay_report(const struct shrink *shrink, int64_t now)
+{
+    const struct placement *placement = shrink->grant->shared.placement;
+
+    if (placement->tree_count != shrink->trees_reported || placement->spares.count)
+        return false;
+    return shrink->reported_ms && now < shrink->reported_ms + QUIET_MS;
+}
+
+/* Cuts the trees back to the remaining hosts. This may end the grant, which frees the shrink. */
+static void apply(struct shrink *shrink)
+{
+    struct grant *grant = shrink->grant;
+    int64_t now = core_now(grant->core);
+
+    unschedule(shrink);
+    bool has_changed = drop_leaving_hosts(shrink);
+    if (is_loss(shrink)) {
+        if (should_delay_report(shrink, now))
+            schedule(shrink, now + QUIET_MS);
+        else
+            report(shrink);
+        if (regroup(grant->job))
+            return;
+    }
+    if (!has_changed)
+        return;
+
+    const char *if_empty = "the job has ended on its nodes";
+    if (grant->shared.placement->hosts.count)
+        if_empty = "the job has ended on its nodes, or has only one left";
+    grant_changed(grant, REASON_TOO_FEW_HCAS, if_empty);
 }
 
 /* Notes that the job has left these hosts. Returns whether it has left them all. */
@@ -182,12 +249,33 @@ static bool leave_hosts(struct run *run, const struct strlist *hosts)
             json_put_bool(run->busy_hosts, all.items[i], true);
         strlist_free(&all);
     }
-    /* Without memory, the release is left to the watcher. */
+    /* The set is incomplete for lack of memory. The watcher will release the job instead. */
     if (!json_is_whole(run->busy_hosts))
         return false;
     for (size_t i = 0; i < hosts->count; i++)
         json_object_object_del(run->busy_hosts, hosts->items[i]);
     return json_object_object_length(run->busy_hosts) == 0;
+}
+
+/* Returns the grant's shrink, which it creates if need be. NULL when out of memory. */
+static struct shrink *shrink_of(struct grant *grant)
+{
+    if (grant->shrink)
+        return grant->shrink;
+    grant->shrink = malloc(sizeof *grant->shrink);
+    if (!grant->shrink)
+        return NULL;
+    *grant->shrink =
+        (struct shrink){.grant = grant, .trees_reported = grant->shared.placement->tree_count};
+    return grant->shrink;
+}
+
+/* Rebuilding a large job's trees is costly, so a loss of only a few of its hosts waits for more. */
+static bool should_apply_at_once(const struct shrink *shrink, size_t newly_lost)
+{
+    size_t size = shrink->grant->shared.placement->hosts.count;
+
+    return size <= SMALL_JOB || newly_lost > size / SMALL_JOB || shrink->leaving.count >= size;
 }
 
 size_t core_drop_hosts(struct core *core, struct job_name name, int64_t stamp,
@@ -205,31 +293,30 @@ size_t core_drop_hosts(struct core *core, struct job_name name, int64_t stamp,
     }
     if (job->run->state != RUN_GRANTED)
         return 0;
-    struct grant *grant = job->run->grant;
-    size_t size = grant->shared.placement->hosts.count;
-    if (!grant->shrink && (grant->shrink = malloc(sizeof *grant->shrink)))
-        *grant->shrink =
-            (struct shrink){.grant = grant, .trees_reported = grant->shared.placement->tree_count};
-    if (!grant->shrink)
+    struct shrink *shrink = shrink_of(job->run->grant);
+    if (!shrink)
         return 0;
-    size_t dropped = note_leaving(grant->shrink, hosts);
-    if (!dropped && (loss != HOSTS_LOST || !grant->shrink->unreported.count) &&
-        !grant->shrink->leaving.count)
+
+    size_t dropped = note_leaving(shrink, hosts);
+    bool confirms_earlier_loss = loss == HOSTS_LOST && shrink->unreported.count > 0;
+    if (!shrink->leaving.count && !confirms_earlier_loss)
         return 0;
-    grant->shrink->is_confirmed |= loss == HOSTS_LOST;
-    size_t leaving = grant->shrink->leaving.count;
-    if (loss == HOSTS_LOST && (size <= SMALL_JOB || dropped > size / SMALL_JOB || leaving >= size))
-        apply(grant->shrink);
+    if (loss == HOSTS_LOST)
+        shrink->is_confirmed = true;
+    if (loss == HOSTS_LOST && should_apply_at_once(shrink, dropped))
+        apply(shrink);
     else
-        set_due(grant->shrink, core_now(core) + QUIET_MS);
+        schedule(shrink, core_now(core) + QUIET_MS);
     queue_advance(core);
     return dropped;
 }
 
 void shrink_confirm(struct job *job)
 {
-    struct shrink *shrink = job->run && job->run->grant ? job->run->grant->shrink : NULL;
+    if (!job->run || !job->run->grant)
+        return;
 
+    struct shrink *shrink = job->run->grant->shrink;
     if (shrink && (shrink->leaving.count || shrink->unreported.count)) {
         shrink->is_confirmed = true;
         apply(shrink);
@@ -242,19 +329,21 @@ bool shrinks_hasten(struct core *core, const struct refusal *refusal, bool only_
     bool any = false;
 
     DL_FOREACH_SAFE(core->shrinks, shrink, next) {
-        if (shrink->leaving.count &&
-            (!only_its_holders ||
-             refusal_blames(refusal, shrink->grant->cluster, shrink->grant->job_id))) {
-            apply(shrink);
-            any = true;
-        }
+        const struct grant *grant = shrink->grant;
+        if (!shrink->leaving.count)
+            continue;
+        if (only_its_holders && !refusal_blames(refusal, grant->cluster, grant->job_id))
+            continue;
+        apply(shrink);
+        any = true;
     }
     return any;
 }
 
 int64_t shrinks_poll(struct core *core)
 {
-    int64_t now = core_now(core), next_due = INT64_MAX;
+    int64_t now = core_now(core);
+    int64_t next_due = INT64_MAX;
     struct shrink *shrink, *next;
 
     DL_FOREACH_SAFE(core->shrinks, shrink, next) {
@@ -273,7 +362,7 @@ int64_t shrink_end(struct grant *grant)
     if (!shrink)
         return 0;
     int64_t unreported_ms = shrink->unreported_ms;
-    set_due(shrink, 0);
+    unschedule(shrink);
     json_object_put(shrink->has_left);
     strlist_free(&shrink->leaving);
     strlist_free(&shrink->unreported);
