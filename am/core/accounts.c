@@ -1,4 +1,7 @@
-/* What each cluster's scheduler last said of its accounts, kept through its outages and ours. */
+/*
+ * Stores the accounts that each cluster's scheduler last reported, so that their limits still apply
+ * while the scheduler is down and after sharp_am restarts.
+ */
 #include "model/policy/accounts.h"
 
 #include <stdio.h>
@@ -16,19 +19,23 @@ struct accounts_record {
 
 static struct accounts_record *find_or_add_record(struct core *core, const char *cluster)
 {
-    struct accounts_record *found = core->accounts_records;
+    struct accounts_record *record;
 
-    while (found && strcmp(found->cluster, cluster))
-        found = found->next;
-    if (found || !(found = calloc(1, sizeof *found)))
-        return found;
-    found->record = (struct record){.type = &accounts_record_type, .name = found->cluster};
-    found->core = core;
-    snprintf(found->cluster, sizeof found->cluster, "%s", cluster);
-    LL_PREPEND(core->accounts_records, found);
-    return found;
+    for (record = core->accounts_records; record; record = record->next)
+        if (!strcmp(record->cluster, cluster))
+            return record;
+
+    record = calloc(1, sizeof *record);
+    if (!record)
+        return NULL;
+    record->record = (struct record){.type = &accounts_record_type, .name = record->cluster};
+    record->core = core;
+    snprintf(record->cluster, sizeof record->cluster, "%s", cluster);
+    LL_PREPEND(core->accounts_records, record);
+    return record;
 }
 
+/* Puts the accounts in force, with a reference of its own. Returns their record, or NULL. */
 static struct accounts_record *keep(struct core *core, const char *cluster, json_object *accounts,
                                     struct error *error)
 {
@@ -37,13 +44,16 @@ static struct accounts_record *keep(struct core *core, const char *cluster, json
     struct accounts_record *record = find_or_add_record(core, cluster);
     if (!core->policy.accounts)
         core->policy.accounts = json_object_new_object();
-    if (!record || !core->policy.accounts ||
-        json_object_object_add(core->policy.accounts, record->cluster, accounts) < 0) {
-        error_format(error, "out of memory");
-        return NULL;
-    }
+    if (!record || !core->policy.accounts)
+        goto no_memory;
+    if (json_object_object_add(core->policy.accounts, record->cluster, accounts) < 0)
+        goto no_memory;
     json_object_get(accounts);
     return record;
+
+no_memory:
+    error_format(error, "out of memory");
+    return NULL;
 }
 
 int core_set_accounts(struct core *core, const char *cluster, json_object *accounts,
@@ -66,10 +76,11 @@ bool core_knows_cluster(const struct core *core, const char *cluster)
 
 void accounts_free(struct core *core)
 {
-    struct accounts_record *record, *next;
-
-    LL_FOREACH_SAFE(core->accounts_records, record, next)
-    free(record);
+    while (core->accounts_records) {
+        struct accounts_record *record = core->accounts_records;
+        core->accounts_records = record->next;
+        free(record);
+    }
     json_object_put(core->policy.accounts);
 }
 
@@ -88,7 +99,13 @@ static int restore(struct core *core, const char *cluster, json_object *value, s
 
     if (!accounts)
         return fail(error, "it has no accounts");
-    return keep(core, cluster, accounts, error) ? 0 : -1;
+    if (!keep(core, cluster, accounts, error))
+        return -1;
+    return 0;
 }
 
-const struct record_type accounts_record_type = {"accounts", describe, NULL, restore};
+const struct record_type accounts_record_type = {
+    .kind = "accounts",
+    .describe = describe,
+    .restore = restore,
+};

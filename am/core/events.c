@@ -1,3 +1,7 @@
+/*
+ * Reports what happens to jobs. Each event becomes a line in the log and an entry in the history,
+ * and updates the counters and the tenant's usage.
+ */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +25,9 @@ static int64_t wall_us(const struct job *job)
 
 static struct verdict_counts *counts_of(const struct job *job)
 {
-    return job->run->observed ? &job->core->counters.observed : &job->core->counters.enforced;
+    if (job->run->observed)
+        return &job->core->counters.observed;
+    return &job->core->counters.enforced;
 }
 
 /* A grant never gains a tree, so each one that it gives back was held from the grant's start. */
@@ -43,7 +49,8 @@ static void count_time_to_grant(const struct job *job)
 
     counters->grant_ms += taken;
     for (size_t i = 0; i < GRANT_TIME_BOUNDS; i++)
-        counters->granted_within[i] += taken <= grant_time_bounds[i];
+        if (taken <= grant_time_bounds[i])
+            counters->granted_within[i]++;
 }
 
 static json_object *event_new(const struct job *job, const char *what)
@@ -58,7 +65,8 @@ static json_object *event_new(const struct job *job, const char *what)
     json_put_int(event, "uid", run->facts.uid);
     json_put_text(event, "tenant", run->tenant);
     json_put_text(event, "user", run->facts.user);
-    json_put_text(event, "alias", *run->facts.alias ? run->facts.alias : NULL);
+    if (*run->facts.alias)
+        json_put_text(event, "alias", run->facts.alias);
     json_put_text(event, "partition", run->facts.partition);
     json_put_text(event, "hosts", run->facts.hosts);
     json_put_bool(event, "observed", run->observed);
@@ -92,7 +100,10 @@ void event_granted(const struct job *job)
              placement->tree_count == 1 ? "" : "s", observed_note(job));
 }
 
-/* The first few, with their users, who are soon forgotten elsewhere. Not for tenants' eyes. */
+/*
+ * Lists the first few jobs that the refusal names. Their users are included because the core soon
+ * forgets a job that has ended. This must not be shown to tenants.
+ */
 static json_object *holders_json(const struct job *job)
 {
     const struct strlist *names = &job->run->refusal.holders;
@@ -103,8 +114,10 @@ static json_object *holders_json(const struct job *job)
         struct job *holder;
         HASH_FIND_STR(job->core->jobs, names->items[i], holder);
         json_put_text(entry, "job", job_name_id(names->items[i]));
-        json_put_text(entry, "cluster", holder ? holder->cluster : NULL);
-        json_put_text(entry, "user", holder && holder->run ? holder->run->facts.user : NULL);
+        if (holder)
+            json_put_text(entry, "cluster", holder->cluster);
+        if (holder && holder->run)
+            json_put_text(entry, "user", holder->run->facts.user);
         json_push(holders, entry);
     }
     return holders;
@@ -131,9 +144,10 @@ void event_released(const struct job *job, const char *cause, int64_t unreported
 {
     json_object *event = event_new(job, "released");
     uint32_t trees = job->run->grant->shared.placement->tree_count;
+    int64_t tree_ms = event_charge(job, trees, true) + unreported_ms;
 
     json_put_text(event, "message", cause);
-    json_put_int(event, "tree_seconds", (event_charge(job, trees, true) + unreported_ms) / 1000);
+    json_put_int(event, "tree_seconds", tree_ms / 1000);
     history_add(&job->core->history, event);
     counts_of(job)->releases++;
     if (cause && !strcmp(cause, PROTOCOL_CAUSE_RECLAIMED))
@@ -171,7 +185,8 @@ void event_repaired(const struct job *job, const struct repair *repair)
     json_put_int(event, "rebuilt", repair->rebuilt);
     json_put_int(event, "lost", repair->lost);
     json_put_text(event, "message", message);
-    json_put_int(event, "tree_seconds", event_charge(job, repair->lost, false) / 1000);
+    int64_t tree_ms = event_charge(job, repair->lost, false);
+    json_put_int(event, "tree_seconds", tree_ms / 1000);
     history_add(&job->core->history, event);
     job->core->counters.trees_rebuilt += repair->rebuilt;
     job->core->counters.trees_lost += repair->lost;
@@ -194,53 +209,69 @@ void core_event(struct core *core, const char *kind, const char *format, ...)
     log_info("%s", message);
 }
 
-static bool is_of_job(const struct history_entry *entry, struct job_name job)
+/* Whether `name`, whose id may be an alias and whose cluster may be NULL, refers to this job. */
+static bool name_matches(struct job_name name, const char *cluster, const char *id,
+                         const char *alias)
 {
-    return (!strcmp(entry->job, job.id) || !strcmp(entry->alias, job.id)) &&
-           (!job.cluster || !strcmp(entry->cluster, job.cluster));
+    if (name.cluster && strcmp(cluster, name.cluster))
+        return false;
+    return !strcmp(id, name.id) || !strcmp(alias, name.id);
 }
 
 /*
- * An event about the job's latest grant, which may have ended, or NULL. *is_known says whether this
- * outcome is on record for it.
+ * Returns a "granted" event for the job's latest grant, which may have ended, or NULL. The caller
+ * puts it. Sets *is_known if the history already has the reported outcome for that grant.
  */
 static json_object *latest_grant(struct core *core, const struct use_report *report, bool *is_known)
 {
-    for (const struct history_entry *entry = NULL;
-         (entry = history_before(&core->history, entry));) {
-        if (!is_of_job(entry, report->job))
+    const struct history_entry *entry = history_before(&core->history, NULL);
+
+    for (; entry; entry = history_before(&core->history, entry)) {
+        if (!name_matches(report->job, entry->cluster, entry->job, entry->alias))
             continue;
         if (!strcmp(entry->event, "denied"))
             return NULL;
         json_object *event = json_parse_object(entry->json, strlen(entry->json), NULL);
         if (!strcmp(entry->event, "granted"))
             return event;
-        *is_known |= json_has_text(event, "outcome", use_outcome_name(report->outcome));
+        if (json_has_text(event, "outcome", use_outcome_name(report->outcome)))
+            *is_known = true;
         json_object_put(event);
     }
-    /* A long job outlives its place in the history. */
-    CORE_EACH_JOB(core, job)
-        if (job->run && job->run->state == RUN_GRANTED &&
-            (!strcmp(job->id, report->job.id) || !strcmp(job->run->facts.alias, report->job.id)) &&
-            (!report->job.cluster || !strcmp(job->cluster, report->job.cluster)))
+    /* The grant of a long job may have dropped out of the history, so look at running jobs too. */
+    CORE_EACH_JOB(core, job) {
+        if (!job->run || job->run->state != RUN_GRANTED)
+            continue;
+        if (name_matches(report->job, job->cluster, job->id, job->run->facts.alias))
             return event_new(job, "granted");
+    }
     return NULL;
+}
+
+/* A report counts only for a grant that was enforced, and that belongs to the report's user. */
+static bool may_report_on(json_object *granted, const struct use_report *report)
+{
+    if (!granted || json_get_bool(granted, "observed"))
+        return false;
+    return report->uid < 0 || report->uid == json_get_int(granted, "uid", -1);
 }
 
 int core_record_use(struct core *core, const struct use_report *report, struct error *error)
 {
     bool is_known = false;
     json_object *event = latest_grant(core, report, &is_known);
-    bool is_own = event && !json_get_bool(event, "observed") &&
-                  (report->uid < 0 || report->uid == json_get_int(event, "uid", -1));
 
-    if (!is_own || is_known) {
+    if (!may_report_on(event, report)) {
         json_object_put(event);
-        return is_own ? 0
-                      : fail(error,
-                             "job %s had no grant, is another user's, or is older than the history",
-                             report->job.id);
+        return fail(error, "job %s had no grant, is another user's, or is older than the history",
+                    report->job.id);
     }
+    if (is_known) {
+        json_object_put(event);
+        return 0;
+    }
+
+    /* Reuse the grant's event for the new one, since it already has the job's details. */
     json_object_object_del(event, "fallback");
     json_put_int(event, "time", core->time->wall_us(core->time) / 1000000);
     json_put_text(event, "event", "use");

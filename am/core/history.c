@@ -30,15 +30,18 @@ static void saved(struct record *record, const struct error *failure)
     }
 }
 
+/* Makes an entry in one allocation: the event's JSON, followed by the texts to search by. */
 static struct history_entry *entry_new(json_object *event)
 {
     static const char *const keys[] = {"tenant", "user", "cluster", "job", "alias", "event"};
     const char *json = json_text(event);
-    size_t size = json ? strlen(json) + 1 : 0;
 
+    if (!json)
+        return NULL;
+    size_t size = strlen(json) + 1;
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         size += strlen(json_get_text(event, keys[i], "")) + 1;
-    struct history_entry *entry = json ? calloc(1, sizeof *entry + size) : NULL;
+    struct history_entry *entry = calloc(1, sizeof *entry + size);
     if (!entry)
         return NULL;
     const char **members[] = {&entry->tenant, &entry->user,  &entry->cluster,
@@ -57,7 +60,22 @@ const struct history_entry *history_before(const struct history *history,
 {
     if (!history->entries || later == history->entries)
         return NULL;
-    return (later ? later : history->entries)->prev;
+    if (!later)
+        return history->entries->prev; /* utlist keeps the tail there */
+    return later->prev;
+}
+
+/* Expires the oldest entries beyond the limit. Each is freed once its row has been deleted. */
+static void expire_excess(struct history *history)
+{
+    while (history->count > *history->limit && history->entries) {
+        struct history_entry *oldest = history->entries;
+        DL_DELETE(history->entries, oldest);
+        DL_APPEND(history->expired, oldest);
+        oldest->expired = true;
+        journal_mark(history->journal, &oldest->record);
+        history->count--;
+    }
 }
 
 static struct history_entry *append(struct history *history, uint64_t number, json_object *event)
@@ -71,21 +89,17 @@ static struct history_entry *append(struct history *history, uint64_t number, js
     snprintf(entry->name, sizeof entry->name, "%016" PRIx64, number);
     DL_APPEND(history->entries, entry);
     history->last_number = number;
-    for (history->count++; history->count > *history->limit && history->entries; history->count--) {
-        struct history_entry *oldest = history->entries;
-        DL_DELETE(history->entries, oldest);
-        DL_APPEND(history->expired, oldest);
-        oldest->expired = true;
-        journal_mark(history->journal, &oldest->record);
-    }
+    history->count++;
+    expire_excess(history);
     return entry;
 }
 
 void history_add(struct history *history, json_object *event)
 {
-    struct history_entry *entry =
-        *history->limit ? append(history, history->last_number + 1, event) : NULL;
+    struct history_entry *entry = NULL;
 
+    if (*history->limit)
+        entry = append(history, history->last_number + 1, event);
     if (entry)
         journal_mark(history->journal, &entry->record);
     json_object_put(event);
@@ -98,10 +112,17 @@ static int restore(struct core *core, const char *name, json_object *value, stru
 
     if (!event || !guid_parse(name, &number))
         return fail(error, "it has no entry, or no number");
-    return append(&core->history, number, event) ? 0 : fail_memory(error);
+    if (!append(&core->history, number, event))
+        return fail_memory(error);
+    return 0;
 }
 
-const struct record_type history_record_type = {"history", describe, saved, restore};
+const struct record_type history_record_type = {
+    .kind = "history",
+    .describe = describe,
+    .saved = saved,
+    .restore = restore,
+};
 
 void history_free(struct history *history)
 {
@@ -110,5 +131,6 @@ void history_free(struct history *history)
     DL_CONCAT(history->entries, history->expired);
     DL_FOREACH_SAFE(history->entries, entry, next)
         free(entry);
-    history->entries = history->expired = NULL;
+    history->entries = NULL;
+    history->expired = NULL;
 }

@@ -15,7 +15,10 @@ static void enqueue(struct journal *journal, struct record *record)
         return;
     record->changed = true;
     record->next_changed = NULL;
-    *(journal->changed ? &journal->last_changed->next_changed : &journal->changed) = record;
+    if (journal->changed)
+        journal->last_changed->next_changed = record;
+    else
+        journal->changed = record;
     journal->last_changed = record;
     journal->changed_count++;
 }
@@ -29,8 +32,11 @@ void journal_mark(struct journal *journal, struct record *record)
 
 void journal_await(struct journal *journal, struct completion *completion)
 {
-    completion_join(completion, journal->writing && !journal->changed ? &journal->await_writing
-                                                                      : &journal->await_changed);
+    /* If nothing has changed since the running commit began, that commit has all changes. */
+    if (journal->writing && !journal->changed)
+        completion_join(completion, &journal->await_writing);
+    else
+        completion_join(completion, &journal->await_changed);
     journal->wake(journal);
 }
 
@@ -74,7 +80,9 @@ static void committed(void *context, const struct error *failure)
     journal->writing = NULL;
     if (failure && !journal->changed)
         journal->retry_at = journal->time->steady_ms(journal->time) + RETRY_MS;
-    for (struct record *record; (record = next);) {
+    while (next) {
+        struct record *record = next;
+        /* A record that changed during the commit is told after its next commit instead. */
         bool superseded = record->changed;
         next = record->next_writing;
         record->writing = false;
@@ -87,22 +95,37 @@ static void committed(void *context, const struct error *failure)
     journal->wake(journal);
 }
 
+/* Fills in the record's row, which journal_abandon frees. Returns -1 when out of memory. */
 static int describe(struct record *record, struct store_row *row)
 {
     json_object *value = json_object_new_object();
     bool kept = record->type->describe(record, value);
-    const char *text = kept ? json_text(value) : NULL;
+    const char *text = NULL;
 
-    *row = (struct store_row){record->type->kind, strdup(record->name), text ? strdup(text) : NULL};
+    if (kept)
+        text = json_text(value);
+    *row = (struct store_row){.kind = record->type->kind, .name = strdup(record->name)};
+    if (text)
+        row->value = strdup(text);
     json_object_put(value);
-    return row->name && (row->value || !kept) ? 0 : -1;
+    if (!row->name)
+        return -1;
+    if (kept && !row->value)
+        return -1;
+    return 0;
 }
 
+/*
+ * Moves all changed records into the next commit, and makes their rows. When out of memory it
+ * returns -1 but still moves them, so that the caller can fail the commit in the usual way.
+ */
 static int take_changed(struct journal *journal)
 {
-    journal->rows = calloc(journal->changed_count, sizeof *journal->rows);
-    int result = journal->rows ? 0 : -1;
+    int result = 0;
 
+    journal->rows = calloc(journal->changed_count, sizeof *journal->rows);
+    if (!journal->rows)
+        result = -1;
     journal->writing = journal->changed;
     for (struct record *record = journal->changed; record; record = record->next_changed) {
         record->changed = false;
@@ -126,7 +149,7 @@ int64_t journal_flush(struct journal *journal)
     if (journal->retry_at > journal->time->steady_ms(journal->time))
         return journal->retry_at;
     if (take_changed(journal) < 0)
-        committed(journal, &(struct error){"out of memory"});
+        committed(journal, &(struct error){.text = "out of memory"});
     else
         journal->store->commit(journal->store, journal->rows, journal->row_count, committed,
                                journal);

@@ -1,7 +1,7 @@
 /*
- * Settings changed while the daemon runs, tenants' limits among them. They outlast a restart. The
- * later change wins: an override is dropped once the settings file no longer has the value that it
- * replaced.
+ * Settings that were changed while the daemon runs, including tenants' limits. They are stored, and
+ * so survive a restart. The later change wins: an override is dropped once the settings file no
+ * longer has the value that the override replaced.
  */
 #include <ctype.h>
 #include <stdlib.h>
@@ -19,7 +19,7 @@
 struct override {
     struct record record;
     char *key, *replaced;
-    char *value;         /* NULL: dropped */
+    char *value;         /* NULL once the override has been dropped */
     json_object *stored; /* its row, from the restore until it is in force */
     struct override *next;
 };
@@ -38,8 +38,11 @@ static bool same_key(const char *a, const char *b)
 {
     size_t length = strcspn(a, ".");
 
-    return !strncasecmp(a, b, length + 1) &&
-           (!a[length] || tenant_equal(a + length + 1, b + length + 1));
+    if (strncasecmp(a, b, length + 1))
+        return false;
+    if (!a[length])
+        return true;
+    return tenant_equal(a + length + 1, b + length + 1);
 }
 
 static struct override *find(const struct core *core, const char *key)
@@ -51,31 +54,40 @@ static struct override *find(const struct core *core, const char *key)
     return override;
 }
 
-/* The caller frees it. NULL on failure. */
+/* Returns a setting's value as text, which the caller frees, or NULL on failure. */
 static char *value_in(const struct settings *settings, const char *key, struct error *error)
 {
     struct buffer value = {0};
 
     if (setting_get(&settings_table, settings, key, &value, error))
         return NULL;
+    /* This message is for the caller's later allocations too, and is ignored on success. */
     error_format(error, "out of memory");
     return buffer_take(&value);
 }
 
+/* Adds an override that has no value yet, and notes the value that it will replace. */
 static struct override *add(struct core *core, const char *key, struct error *error)
 {
-    char *replaced = value_in(core->settings, key, error), *name = replaced ? strdup(key) : NULL;
-    struct override *override = name ? calloc(1, sizeof *override) : NULL;
+    char *replaced = value_in(core->settings, key, error);
 
-    if (!override) {
-        free(replaced);
-        free(name);
+    if (!replaced)
         return NULL;
-    }
+    char *name = strdup(key);
+    if (!name)
+        goto failed;
+    struct override *override = calloc(1, sizeof *override);
+    if (!override)
+        goto failed;
     *override = (struct override){
         .record = {.type = &override_record_type, .name = name}, .key = name, .replaced = replaced};
     LL_APPEND(core->overrides, override);
     return override;
+
+failed:
+    free(name);
+    free(replaced);
+    return NULL;
 }
 
 static int apply(struct core *core, struct override *override, const char *value,
@@ -118,8 +130,11 @@ int core_set(struct core *core, const char *key, const char *value, struct error
                     name);
     if (check_mode(core, key, value, error) < 0)
         return -1;
-    if ((!override && !(override = add(core, key, error))) ||
-        apply(core, override, value, error) < 0)
+    if (!override)
+        override = add(core, key, error);
+    if (!override)
+        return -1;
+    if (apply(core, override, value, error) < 0)
         return -1;
     journal_mark(&core->journal, &override->record);
     core_reconsider(core);
@@ -133,18 +148,30 @@ static int restore(struct core *core, const char *key, json_object *stored, stru
     if (!override)
         return -1;
     override->stored = json_object_get(stored);
-    return json_get_text(stored, "value", NULL) ? 0 : fail(error, "it has no value");
+    if (!json_get_text(stored, "value", NULL))
+        return fail(error, "it has no value");
+    return 0;
 }
 
-const struct record_type override_record_type = {"setting", describe, NULL, restore};
+const struct record_type override_record_type = {
+    .kind = "setting",
+    .describe = describe,
+    .restore = restore,
+};
 
-/* Returns 1 if the row replaced the value that is in force, and so takes its place. */
+/*
+ * Puts a restored row in force if the value that it once replaced is the current one. Returns 1 if
+ * it did, 0 if the row does not apply, and -1 on failure.
+ */
 static int apply_stored(struct core *core, struct override *row, struct error *error)
 {
     const char *value = json_get_text(row->stored, "value", "");
     struct override *first = find(core, row->key);
+    const char *in_force = first->replaced;
 
-    if (!json_has_text(row->stored, "replaced", first->value ? first->value : first->replaced))
+    if (first->value)
+        in_force = first->value;
+    if (!json_has_text(row->stored, "replaced", in_force))
         return 0;
     log_info("%s is %s, as sharp_cmd set it; the settings say %s", row->key, value, row->replaced);
     if (apply(core, first, value, error) < 0)
@@ -165,7 +192,10 @@ static void drop_stored(struct core *core, struct override *row)
     row->stored = NULL;
 }
 
-/* A mode may have been stored under another driver. Only a running daemon could change it back. */
+/*
+ * Drops a stored mode that the current driver cannot work in. Otherwise the daemon could not start,
+ * and sharp_cmd needs a running daemon to change the mode back.
+ */
 static void drop_unusable_mode(struct core *core)
 {
     for (struct override *row = core->overrides; row; row = row->next) {
@@ -186,10 +216,16 @@ int overrides_start(struct core *core, struct error *error)
 {
     drop_unusable_mode(core);
     for (struct override *row = core->overrides; row;) {
-        int applied = row->stored ? apply_stored(core, row, error) : 0;
+        int applied = 0;
+        if (row->stored)
+            applied = apply_stored(core, row, error);
         if (applied < 0)
             return -1;
-        row = applied ? core->overrides : row->next;
+        /* A row that was skipped may follow from the one just applied, so start again. */
+        if (applied)
+            row = core->overrides;
+        else
+            row = row->next;
     }
     for (struct override *row = core->overrides; row; row = row->next) {
         if (!row->stored)
@@ -224,7 +260,8 @@ int core_override_fresh(struct core *core, struct settings *fresh, struct error 
 
 void overrides_free(struct core *core)
 {
-    for (struct override *override; (override = core->overrides);) {
+    while (core->overrides) {
+        struct override *override = core->overrides;
         core->overrides = override->next;
         json_object_put(override->stored);
         free(override->key);
@@ -234,14 +271,23 @@ void overrides_free(struct core *core)
     }
 }
 
+/* The members that core_set_tenant accepts, and the setting that each one overrides. */
 static const struct field {
     const char *member, *setting;
     json_type type;
 } fields[] = {
-    {"max_jobs", "tenant_max_jobs", json_type_int},
-    {"max_trees", "app_resources_default_limit", json_type_int},
-    {"entitled", "tenant_entitled", json_type_boolean},
+    {.member = "max_jobs", .setting = "tenant_max_jobs", .type = json_type_int},
+    {.member = "max_trees", .setting = "app_resources_default_limit", .type = json_type_int},
+    {.member = "entitled", .setting = "tenant_entitled", .type = json_type_boolean},
 };
+
+static const struct field *find_field(const char *member)
+{
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (!strcmp(fields[i].member, member))
+            return &fields[i];
+    return NULL;
+}
 
 static int check_name(const struct settings *settings, const char *tenant, struct error *error)
 {
@@ -272,10 +318,8 @@ static int check_changes(json_object *changes, struct settings *scratch, struct 
     if (!changes || json_object_object_length(changes) == 0)
         return fail(error, "say what to change: max_jobs, max_trees or entitled");
     json_object_object_foreach(changes, key, value) {
-        const struct field *field = fields;
-        while (field < fields + COUNT_OF(fields) && strcmp(field->member, key))
-            field++;
-        if (field == fields + COUNT_OF(fields))
+        const struct field *field = find_field(key);
+        if (!field)
             return fail(error, "\"%.60s\" is none of max_jobs, max_trees and entitled", key);
         if (!json_object_is_type(value, field->type))
             return fail(error, "\"%s\" must be %s", key,
@@ -295,7 +339,9 @@ int core_set_tenant(struct core *core, const char *tenant, json_object *changes,
     uint16_t pkey;
 
     settings_free(&scratch);
-    if (result < 0 || (tenant && check_name(core->settings, tenant, error) < 0))
+    if (result < 0)
+        return -1;
+    if (tenant && check_name(core->settings, tenant, error) < 0)
         return -1;
     if (tenant && pkey_parse(tenant, &pkey))
         tenant = pkey_format(pkey, name);
@@ -303,8 +349,10 @@ int core_set_tenant(struct core *core, const char *tenant, json_object *changes,
         json_object *value = json_get(changes, fields[i].member, fields[i].type);
         if (!value)
             continue;
-        snprintf(key, sizeof key, "%s%s%s", fields[i].setting, tenant ? "." : "",
-                 tenant ? tenant : "");
+        if (tenant)
+            snprintf(key, sizeof key, "%s.%s", fields[i].setting, tenant);
+        else
+            snprintf(key, sizeof key, "%s", fields[i].setting);
         if (core_set(core, key, value_text(value, text), error) < 0)
             return -1;
         log_info("%s is now %s", key, text);

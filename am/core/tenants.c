@@ -6,8 +6,9 @@
 #include "common/number.h"
 
 /*
- * Asks the journal to write one PKey or reservation as it is by then, or to delete it if it is
- * gone. So this is made before the change, and does no harm if the change fails.
+ * A request to store one PKey or reservation. The journal writes the state that it has at the time
+ * of the commit, or deletes its row if it is gone. So the request can be made before the change,
+ * and does no harm if the change then fails.
  */
 struct tenancy_change {
     struct record record;
@@ -69,14 +70,17 @@ static int restore_pkey(struct core *core, const char *name, json_object *value,
 
     if (!pkey_parse(name, &pkey) || !members)
         return fail(error, "it is no PKey with members");
-    if (!(partition = pkey_table_add(&tenancy->tables[PKEYS_FROM_REST], pkey)))
+    partition = pkey_table_add(&tenancy->tables[PKEYS_FROM_REST], pkey);
+    if (!partition)
         return fail_memory(error);
     snprintf(partition->name, sizeof partition->name, "%s", json_get_text(value, "name", ""));
     partition->ip_over_ib = json_get_bool(value, "ip_over_ib");
     for (size_t i = 0; i < json_length(members); i++) {
         json_object *stored = json_object_array_get_idx(members, i);
-        struct pkey_member member = {0, json_get_bool(stored, "full"),
-                                     json_get_bool(stored, "index0")};
+        struct pkey_member member = {
+            .full = json_get_bool(stored, "full"),
+            .index0 = json_get_bool(stored, "index0"),
+        };
         if (!guid_parse(json_get_text(stored, "guid", ""), &member.guid))
             return fail(error, "a member has no GUID");
         if (partition_join(partition, member) < 0)
@@ -97,30 +101,51 @@ static bool describe_reservation(struct record *record, json_object *value)
     return true;
 }
 
+static int read_guids(json_object *stored, uint64_t *guids, struct error *error)
+{
+    for (size_t i = 0; i < json_length(stored); i++) {
+        const char *text = json_as_text(json_object_array_get_idx(stored, i));
+        if (!text || !guid_parse(text, &guids[i]))
+            return fail(error, "a port has no GUID");
+    }
+    return 0;
+}
+
 static int restore_reservation(struct core *core, const char *name, json_object *value,
                                struct error *error)
 {
     json_object *stored = json_get(value, "guids", json_type_array);
     uint64_t *guids = calloc(json_length(stored) + 1, sizeof *guids);
-    struct reservation_terms terms = {name, (uint16_t)json_get_int(value, "pkey", PKEY_DEFAULT),
-                                      json_get_int(value, "max_trees", 0), guids,
-                                      json_length(stored)};
-    int result = guids ? 0 : fail_memory(error);
 
-    for (size_t i = 0; i < terms.guid_count && result == 0; i++) {
-        const char *text = json_as_text(json_object_array_get_idx(stored, i));
-        if (!text || !guid_parse(text, &guids[i]))
-            result = fail(error, "a port has no GUID");
-    }
+    if (!guids)
+        return fail_memory(error);
+    struct reservation_terms terms = {
+        .id = name,
+        .pkey = (uint16_t)json_get_int(value, "pkey", PKEY_DEFAULT),
+        .max_trees = json_get_int(value, "max_trees", 0),
+        .guids = guids,
+        .guid_count = json_length(stored),
+    };
+    int result = read_guids(stored, guids, error);
     if (result == 0)
         result = reservation_put(&core->tenancy, &terms, error);
     free(guids);
     return result;
 }
 
-const struct record_type pkey_record_type = {"pkey", describe_pkey, saved, restore_pkey};
-const struct record_type reservation_record_type = {"reservation", describe_reservation, saved,
-                                                    restore_reservation};
+const struct record_type pkey_record_type = {
+    .kind = "pkey",
+    .describe = describe_pkey,
+    .saved = saved,
+    .restore = restore_pkey,
+};
+
+const struct record_type reservation_record_type = {
+    .kind = "reservation",
+    .describe = describe_reservation,
+    .saved = saved,
+    .restore = restore_reservation,
+};
 
 static int save_later(struct core *core, const struct record_type *type, const char *name,
                       struct error *error)
@@ -138,7 +163,9 @@ static int save_later(struct core *core, const struct record_type *type, const c
     return 0;
 }
 
-/* Returns false if the port has been warned of before. Without memory, it may be warned of twice.
+/*
+ * Remembers that the log has warned of a port, and returns whether this is the first time. When out
+ * of memory the port is not remembered, and so may be warned of again.
  */
 static bool note_warning(struct core *core, uint64_t guid)
 {
@@ -147,38 +174,48 @@ static bool note_warning(struct core *core, uint64_t guid)
     HASH_FIND(hh, core->warned_ports, &guid, sizeof guid, port);
     if (port)
         return false;
-    if ((port = calloc(1, sizeof *port))) {
-        port->guid = guid;
-        HASH_ADD(hh, core->warned_ports, guid, sizeof guid, port);
-        if (!port->hh.tbl)
-            free(port);
-    }
+    port = calloc(1, sizeof *port);
+    if (!port)
+        return true;
+    port->guid = guid;
+    HASH_ADD(hh, core->warned_ports, guid, sizeof guid, port);
+    if (!port->hh.tbl)
+        free(port);
     return true;
 }
 
+/* Logs one warning for all ports that have become full members of more than one PKey. */
 static void warn_of_several_pkeys(struct core *core)
 {
     const struct fabric *fabric = core->fabric;
     const struct fabric_adapter *first = NULL;
-    char name[PKEY_TEXT_SIZE], others[64] = "";
+    char name[PKEY_TEXT_SIZE];
+    char others[64] = "";
     size_t count = 0;
 
     for (uint32_t i = 0; i < fabric->adapter_count; i++) {
         const struct fabric_adapter *adapter = &fabric->adapters[i];
         bool several;
         tenancy_pkey_of(&core->tenancy, adapter->guid, &several);
-        if (several && !adapter->ignored && note_warning(core, adapter->guid) && !count++)
+        if (!several || adapter->ignored)
+            continue;
+        if (!note_warning(core, adapter->guid))
+            continue;
+        if (!first)
             first = adapter;
+        count++;
     }
     if (!first)
         return;
     if (count > 1)
         snprintf(others, sizeof others, "; the same rule settles %zu more", count - 1);
-    log_warning(
-        "port " GUID_FORMAT " (%s %s) is a full member of several PKeys, and counts in %s%s",
-        first->guid, first->host == FABRIC_NONE ? "unnamed" : fabric->hosts[first->host].name,
-        first->name ? first->name : "",
-        pkey_format(tenancy_pkey_of(&core->tenancy, first->guid, NULL), name), others);
+    const char *host = "unnamed";
+    if (first->host != FABRIC_NONE)
+        host = fabric->hosts[first->host].name;
+    uint16_t pkey = tenancy_pkey_of(&core->tenancy, first->guid, NULL);
+    log_warning("port " GUID_FORMAT
+                " (%s %s) is a full member of several PKeys, and counts in %s%s",
+                first->guid, host, first->name ? first->name : "", pkey_format(pkey, name), others);
 }
 
 int core_set_pkeys(struct core *core, enum pkey_source source, struct pkey_table *table,
@@ -198,10 +235,11 @@ int core_store_pkey(struct core *core, uint16_t pkey, struct pkey_table *table, 
 {
     char name[PKEY_TEXT_SIZE];
 
-    if (save_later(core, &pkey_record_type, pkey_format(pkey, name), error) == 0)
-        return core_set_pkeys(core, PKEYS_FROM_REST, table, error);
-    pkey_table_free(table);
-    return -1;
+    if (save_later(core, &pkey_record_type, pkey_format(pkey, name), error) < 0) {
+        pkey_table_free(table);
+        return -1;
+    }
+    return core_set_pkeys(core, PKEYS_FROM_REST, table, error);
 }
 
 int core_put_reservation(struct core *core, const struct reservation_terms *terms,
@@ -225,7 +263,7 @@ void core_count_denied_reservation(struct core *core)
     core->counters.denied_reservations++;
 }
 
-/* The restored PKeys were only collected, and are indexed now that all are there. */
+/* restore_pkey only collects the stored PKeys. This indexes them, now that all have been read. */
 int tenants_start(struct core *core, struct error *error)
 {
     struct pkey_table restored = core->tenancy.tables[PKEYS_FROM_REST];
@@ -239,11 +277,13 @@ void tenants_free(struct core *core)
     struct warned_port *port = core->warned_ports;
 
     HASH_CLEAR(hh, core->warned_ports);
-    for (struct warned_port *next; port; port = next) {
-        next = port->hh.next;
+    while (port) {
+        struct warned_port *next = port->hh.next;
         free(port);
+        port = next;
     }
-    for (struct tenancy_change *change; (change = core->tenancy_changes);) {
+    while (core->tenancy_changes) {
+        struct tenancy_change *change = core->tenancy_changes;
         core->tenancy_changes = change->next;
         free(change);
     }

@@ -33,10 +33,11 @@ static struct usage_account *account_new(struct usage *usage, const char *name, 
     snprintf(account->name, sizeof account->name, "%s", name);
     snprintf(account->tenant, sizeof account->tenant, "%s", tenant);
     HASH_ADD_STR(usage->accounts, name, account);
-    if (account->hh.tbl)
-        return account;
-    free(account);
-    return NULL;
+    if (!account->hh.tbl) {
+        free(account);
+        return NULL;
+    }
+    return account;
 }
 
 static struct usage_account *find_or_add(struct usage *usage, const char *tenant, bool observed,
@@ -49,7 +50,9 @@ static struct usage_account *find_or_add(struct usage *usage, const char *tenant
     for (char *at = name; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     HASH_FIND_STR(usage->accounts, name, account);
-    return account || !may_add ? account : account_new(usage, name, tenant, observed, since_us);
+    if (!account && may_add)
+        account = account_new(usage, name, tenant, observed, since_us);
+    return account;
 }
 
 void usage_add(struct usage *usage, const char *tenant, bool observed, int64_t since_us,
@@ -58,7 +61,9 @@ void usage_add(struct usage *usage, const char *tenant, bool observed, int64_t s
     bool has_room = HASH_COUNT(usage->accounts) < USAGE_MAX_ACCOUNTS;
     struct usage_account *account = find_or_add(usage, tenant, observed, since_us, has_room);
 
-    if (!account && !(account = find_or_add(usage, USAGE_OTHERS, observed, since_us, true))) {
+    if (!account)
+        account = find_or_add(usage, USAGE_OTHERS, observed, since_us, true);
+    if (!account) {
         log_error("out of memory: some use by tenant %s is not counted", tenant);
         return;
     }
@@ -73,8 +78,11 @@ void usage_add(struct usage *usage, const char *tenant, bool observed, int64_t s
 static int restore(struct core *core, const char *name, json_object *value, struct error *error)
 {
     const char *tenant = json_get_text(value, "tenant", NULL);
-    struct usage_sums sums = {json_get_int(value, "tree_ms", -1), json_get_int(value, "jobs", -1),
-                              json_get_int(value, "refusals", -1)};
+    struct usage_sums sums = {
+        .tree_ms = json_get_int(value, "tree_ms", -1),
+        .jobs = json_get_int(value, "jobs", -1),
+        .refusals = json_get_int(value, "refusals", -1),
+    };
 
     if (!tenant || sums.tree_ms < 0 || sums.jobs < 0 || sums.refusals < 0)
         return fail(error, "it has no tenant, or no sums");
@@ -87,15 +95,20 @@ static int restore(struct core *core, const char *name, json_object *value, stru
     return 0;
 }
 
-const struct record_type usage_record_type = {"usage", describe, NULL, restore};
+const struct record_type usage_record_type = {
+    .kind = "usage",
+    .describe = describe,
+    .restore = restore,
+};
 
 void usage_free(struct usage *usage)
 {
     struct usage_account *account = usage->accounts;
 
     HASH_CLEAR(hh, usage->accounts);
-    for (struct usage_account *next; account; account = next) {
-        next = account->hh.next;
+    while (account) {
+        struct usage_account *next = account->hh.next;
         free(account);
+        account = next;
     }
 }
