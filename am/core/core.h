@@ -43,7 +43,7 @@ struct grant {
     bool damaged;          /* the fabric has lost a part of its trees */
     struct shrink *shrink; /* from the first host that leaves */
     int64_t since_us;
-    uint64_t attempt; /* orders its removal among all others */
+    uint64_t attempt; /* the sequence number of the latest attempt to remove it */
     int64_t retry_at, retry_ms;
     char *removal_error;
     struct grant *prev, *next; /* in core.ending */
@@ -60,10 +60,10 @@ enum run_state {
 
 struct run {
     struct job_facts facts;
-    char *texts; /* of the facts */
+    char *texts; /* owns the strings that `facts` points to */
     char tenant[PROTOCOL_MAX_NAME + 1];
     enum run_state state;
-    bool observed;    /* the job must notice nothing */
+    bool observed;    /* the verdict is recorded, but not enforced */
     bool provisional; /* a refusal that other jobs cause is reported, but not recorded */
     bool knows_host_names, holder_is_suspended;
     bool unsettled;   /* its refusal is not on disk yet */
@@ -73,7 +73,7 @@ struct run {
     struct grant *grant;
     struct refusal refusal; /* beside a grant: why it is not streaming, if it fell back */
     int64_t arrived_ms, wait_until;
-    /* The rest counts while it is in the queue. */
+    /* The remaining members matter only while the job is in the queue. */
     enum search_need {
         SEARCH_NOT_NEEDED,
         SEARCH_FOR_TREES, /* if there are none, its refusal stands as it is */
@@ -86,8 +86,8 @@ struct run {
     struct holding *claimed_trees;
     struct holding_copies kept; /* what the scheduler has planned for jobs ahead of this one */
     struct queue_claim *kept_claims;
-    char *regroup_hosts; /* after a loss: the hosts that are left, of which so many are spare */
-    unsigned regroup_spare;
+    char *regroup_hosts;      /* the hosts that remain after a loss, to get new trees */
+    unsigned regroup_spare;   /* how many of those stay spare */
     uint64_t awaited_attempt; /* removals up to this one may yet make room */
 };
 
@@ -117,7 +117,10 @@ enum outcome {
     OUTCOME_NO_MEMORY,
 };
 
-/* A caller. `done` is called once, perhaps at once, and must not call into the core. */
+/*
+ * A request that waits for its outcome. The caller owns it, and must keep it until `done` is called
+ * or it calls core_cancel. `done` is called once, perhaps at once, and must not call into the core.
+ */
 struct waiter {
     void (*done)(struct waiter *waiter, enum outcome outcome, const struct job *job);
     int64_t timeout_ms;
@@ -138,13 +141,19 @@ struct waiter {
     struct waiter *prev, *next, *prev_in_core, *next_in_core;
 };
 
-/* Borrows all its arguments. Then call core_restore for each stored row, and core_start. */
+/*
+ * Borrows all its arguments, and returns NULL on failure. Next, call core_restore for each stored
+ * row, and then core_start.
+ */
 struct core *core_create(struct settings *settings, const struct fabric *fabric,
                          struct timekeeper *time, struct store *store, struct driver *driver,
                          struct error *error);
-/* Without one, searches run within the core's own calls. Stop it before core_free. */
+/* Borrows the searcher; stop it before core_free. Without one, searches run in the core's calls. */
 void core_set_searcher(struct core *core, struct searcher *searcher);
-/* Rows must come in the order of their kinds' names, then of their own. */
+/*
+ * Reads one stored row. Rows must come sorted by kind, then by name. Returns -1 for a row that is
+ * malformed or of an unknown kind, or when out of memory.
+ */
 int core_restore(struct core *core, const char *kind, const char *name, const char *value,
                  struct error *error);
 /* Fails only when out of memory, before it has touched the driver. */
@@ -156,21 +165,27 @@ void core_free(struct core *core);
 
 struct reserve_options {
     bool provisional;
-    bool knows_host_names;       /* so that unknown_host is provisional too */
-    bool holder_is_suspended;    /* as Slurm has said since the provisional refusal */
+    bool knows_host_names;       /* the caller does, so unknown_host is provisional too */
+    bool holder_is_suspended;    /* as reported by slurmctld after a provisional refusal */
     int64_t wait_ms;             /* how long to wait for other jobs to make room */
     struct holding_copies *kept; /* may be NULL; emptied if a run starts */
 };
 
-/* Decides, or repeats the verdict. By the waiter's timeout it is answered or undone. */
+/*
+ * Gets a verdict for the run, or repeats the one that it has. Copies the facts. The waiter is
+ * answered by its timeout at the latest, and a grant that is unfinished by then is undone.
+ */
 void core_reserve(struct core *core, struct job_name name, const struct job_facts *facts,
                   struct reserve_options options, struct waiter *waiter);
 /* Gives the verdict of a run with at least this restart count, once there is one. */
 void core_lookup(struct core *core, struct job_name name, unsigned restart, struct waiter *waiter);
-/* Ends a run stamped no later than `stamp`, and bars such reserves. The waiter may be NULL. */
+/*
+ * Ends the job's run if its stamp is no later than `stamp`, and rejects such reserves from now on.
+ * The waiter, which may be NULL, is told whether the release has reached the disk.
+ */
 void core_release(struct core *core, struct job_name name, int64_t stamp, const char *cause,
                   struct waiter *waiter);
-/* The same for a caller that knows the run's restart count, which outlasts a step of the clock. */
+/* As core_release, with the run's restart count, which stays valid if the clock is put back. */
 void core_release_run(struct core *core, struct job_name name, int64_t stamp, int64_t restart,
                       const char *cause, struct waiter *waiter);
 
@@ -190,7 +205,9 @@ int grant_list_hosts(const struct grant *grant, struct strlist *hosts);
 /* The caller has gone; `done` will not be called. A reserve that nobody waits for is undone. */
 void core_cancel(struct waiter *waiter);
 
-/* A question that books nothing: what would this job get now? Jobs that reserve are served first.
+/*
+ * Asks what a job would get now, and books nothing. Jobs that reserve are served first. The caller
+ * owns it, and must keep it until `done` is called or it calls core_cancel_dry_run.
  */
 struct dry_run {
     /* Called once, perhaps at once. The decision lives only for the call. */
@@ -216,10 +233,10 @@ int core_set_fabric(struct core *core, const struct fabric *fabric, struct error
 /* Keeps these switches' aggregation nodes, and no others, out of trees. As core_set_fabric. */
 int core_set_aside(struct core *core, const uint64_t *switch_guids, size_t count,
                    struct error *error);
-/* What became of a job's trees, by the word of its logs or of the aggregation nodes. */
+/* Whether a job used its trees, as reported by its logs or by the aggregation nodes. */
 struct use_report {
     struct job_name job; /* the id may be an alias, and the cluster NULL for any */
-    int64_t uid;         /* that the job must have, or -1 */
+    int64_t uid;         /* the job's owner, or -1 for any */
     enum use_outcome outcome;
     const char *source, *message;
 };
@@ -239,34 +256,38 @@ void core_event(struct core *core, const char *kind, const char *format, ...) PR
 /* Overrides a setting, until the settings file changes it too. */
 int core_set(struct core *core, const char *key, const char *value, struct error *error);
 /*
- * Applies those of "max_jobs", "max_trees" and "entitled" that the object has to the tenant, or if
- * that is NULL to all without a value of their own.
+ * Sets a tenant's limits from the members "max_jobs", "max_trees" and "entitled" of `changes`,
+ * which it borrows. With a NULL tenant it sets the defaults for all tenants.
  */
 int core_set_tenant(struct core *core, const char *tenant, json_object *changes,
                     struct error *error);
 /* Applies the overrides to settings that were read afresh, and are about to be put in force. */
 int core_override_fresh(struct core *core, struct settings *fresh, struct error *error);
-/* Replaces all that a source has said of PKeys. Empties the table, also on failure. */
+/* Replaces all PKeys that came from this source. Empties the table, even on failure. */
 int core_set_pkeys(struct core *core, enum pkey_source source, struct pkey_table *table,
                    struct error *error);
-/* The same for the REST API's table, which differs from the old in this PKey alone. */
+/* As core_set_pkeys for the REST API's table. Also stores `pkey`, the only one that changed. */
 int core_store_pkey(struct core *core, uint16_t pkey, struct pkey_table *table,
                     struct error *error);
 int core_put_reservation(struct core *core, const struct reservation_terms *terms,
                          struct error *error);
 int core_remove_reservation(struct core *core, struct reservation *reservation,
                             struct error *error);
-/* Replaces what the cluster's scheduler has said of its accounts; see model/policy/accounts.h. */
+/* Replaces the cluster's accounts (see model/policy/accounts.h). Takes its own reference. */
 int core_set_accounts(struct core *core, const char *cluster, json_object *accounts,
                       struct error *error);
-/* Whether the cluster has been heard of since the state was new. If not, it may have lost grants.
+/*
+ * Whether the cluster has reported its accounts since the state file was created. If not, it may
+ * have running jobs whose grants were lost with an earlier state file.
  */
 bool core_knows_cluster(const struct core *core, const char *cluster);
-/* Takes over the array of the jobs that the cluster's scheduler keeps pending for want of trees. */
+/* Takes ownership of the array of jobs that the cluster's scheduler keeps pending for trees. */
 void core_set_pending(struct core *core, const char *cluster, json_object *jobs);
-/* Those arrays by cluster, or NULL. */
+/* Returns a borrowed object that has those arrays by cluster, or NULL. */
 json_object *core_pending(const struct core *core);
-/* Each rises when that changes. With the fabric, the ledger's revisions and serials start afresh.
+/*
+ * These rise with each change to the fabric and to the rules. A change to the fabric also restarts
+ * the ledger's own revisions and serials.
  */
 int64_t core_fabric_revision(const struct core *core);
 int64_t core_rules_revision(const struct core *core);
@@ -274,7 +295,7 @@ void core_count_denied_reservation(struct core *core);
 /* Tells the caller, later, when all changes so far are on disk, or why they are not. */
 void core_await_saved(struct core *core, struct completion *completion);
 
-/* What others may read. All of it is borrowed until the next call that changes the core. */
+/* Read access for other modules. Each result is borrowed until the core next changes. */
 const struct settings *core_settings(const struct core *core);
 struct timekeeper *core_time(const struct core *core);
 struct driver *core_driver(const struct core *core);
@@ -304,6 +325,7 @@ bool core_is_saving(const struct core *core);
 bool core_is_saved(const struct core *core);
 bool core_ledger_is_empty(const struct core *core);
 
+/* These return a borrowed pointer, or NULL if there is no such job or grant. */
 struct job *core_find_job(const struct core *core, struct job_name name);
 struct grant *core_find_grant(const struct core *core, const char *id);
 /* "pending", "granted" or "releasing"; NULL for a grant that holds nothing any more. */

@@ -22,8 +22,8 @@ struct counters {
     struct verdict_counts enforced, observed;
     int64_t reclaimed, trees_rebuilt, trees_lost;
     int64_t uses[USE_OUTCOME_COUNT]; /* granted jobs by what became of their trees */
-    int64_t stale_searches; /* whose result the ledger had outrun, so that they were made again */
-    int64_t denied_reservations; /* counted by whoever takes requests for reservations */
+    int64_t stale_searches;          /* repeated because the ledger changed while they ran */
+    int64_t denied_reservations;     /* counted by whoever takes requests for reservations */
     /* Of enforced grants: how many took at most each bound, and how long all took together. */
     int64_t granted_within[GRANT_TIME_BOUNDS], grant_ms;
 };

@@ -8,7 +8,7 @@ struct history_entry {
     struct record record;
     struct history *history;
     bool expired;
-    /* From the JSON, to choose entries by without parsing it. */
+    /* Copied from the JSON, so that a query can filter entries without parsing them. */
     int64_t uid, time;
     const char *tenant, *user, *cluster, *job, *alias, *event;
     struct history_entry *prev, *next;
@@ -24,7 +24,7 @@ struct history {
     uint64_t last_number;
 };
 
-/* Takes over the event. Out of memory, it is left out. */
+/* Takes ownership of the event. When out of memory, the event is left out of the history. */
 void history_add(struct history *history, json_object *event);
 /* The entry before `later`, the latest after NULL, and NULL at the end. */
 const struct history_entry *history_before(const struct history *history,

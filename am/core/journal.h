@@ -16,15 +16,15 @@ struct record_type {
     /* Fills in the empty object. False means that the record is to be deleted. */
     bool (*describe)(struct record *record, json_object *value);
     /*
-     * The record's latest state is on disk, and the record may now be freed; or the commit failed,
-     * and it will be tried again. May be NULL.
+     * Called after a commit, unless the record has changed again; may be NULL. On success the
+     * record may be freed. After a failure the journal will write it again.
      */
     void (*saved)(struct record *record, const struct error *failure);
     /* Takes a stored row back at start. Borrows the value. */
     int (*restore)(struct core *core, const char *name, json_object *value, struct error *error);
 };
 
-/* Embedded in whatever is kept. It must not be freed while record_is_unsaved. */
+/* Embedded in each object that is stored. The object must not be freed while record_is_unsaved. */
 struct record {
     const struct record_type *type;
     const char *name;
@@ -46,8 +46,9 @@ struct journal {
     bool failing;
 };
 
+/* Has the record written by the next commit. Cannot fail. */
 void journal_mark(struct journal *journal, struct record *record);
-/* Completes, later, with the commit that takes all changes so far. */
+/* Finishes the completion, never within this call, when all changes so far are committed. */
 void journal_await(struct journal *journal, struct completion *completion);
 bool record_is_unsaved(const struct record *record);
 /* Starts a commit if one is due. Returns when to call again, or INT64_MAX. */

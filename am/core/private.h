@@ -9,7 +9,7 @@
 struct core {
     struct settings *settings;
     const struct fabric *found_fabric;
-    const struct fabric *fabric; /* that, without the aggregation nodes that are set aside */
+    const struct fabric *fabric; /* found_fabric without the nodes that are set aside */
     uint64_t *set_aside;
     size_t set_aside_count;
     struct tenancy tenancy;
@@ -51,9 +51,10 @@ static inline int64_t earlier(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-/* Whether a stamp must be from before the clocks were put back. */
+/* Whether a stamp lies ahead of the clock, which means that the clock has been put back since. */
 bool core_is_from_the_future(const struct core *core, int64_t stamp);
 
+/* Has core_poll called as soon as possible. */
 void core_wake(struct core *core);
 /* Has the jobs that wait try again, since a limit or an entitlement has changed. */
 void core_reconsider(struct core *core);
@@ -79,17 +80,22 @@ struct job *job_find_or_add(struct core *core, struct job_name name);
 struct run *job_start_run(struct job *job, const struct job_facts *facts, const char *tenant);
 /* Frees the run, and ends its grant. */
 void job_drop_run(struct job *job, const char *cause);
-/* Whether the job's run had begun by then, also if the clock was put back in between. */
+/* Whether the job's run began no later than the stamp, allowing for a clock that was put back. */
 bool job_ran_before(const struct job *job, int64_t stamp);
+/* The result borrows its texts from the job and its run. */
 struct holder job_holder(const struct job *job);
+/* Moves the job to the end of core.queue or core.ended, or with NULL out of both. */
 void job_join_list(struct job *job, struct job **list);
-/* Call last, after any change: a job with nothing left to remember is freed. */
+/* Frees the job if nothing about it needs remembering. Call it last, after any change to a job. */
 void job_tidy(struct job *job);
+/* Like each *_poll below, returns the steady time at which to call it again, or INT64_MAX. */
 int64_t jobs_forget_ended(struct core *core);
 void jobs_free(struct core *core);
 
 /* waiter.c */
+/* Attaches the waiter to the job until it is answered, is cancelled or times out. */
 void waiter_park(struct waiter *waiter, struct job *job);
+/* Detaches the waiter and calls its `done`, which may free it. */
 void waiter_answer(struct waiter *waiter, enum outcome outcome);
 void job_answer_all(struct job *job, unsigned purpose, enum outcome outcome);
 void job_announce_verdict(struct job *job);
@@ -109,13 +115,15 @@ void run_decided(struct job *job, struct holding *holding);
 bool run_awaits_removals(const struct job *job);
 
 /* queue.c */
-/* Puts the job in its place, with no search due. */
+/* Inserts the job into the queue by its rank. The caller sets search_need if it wants a search. */
 void queue_join(struct job *job);
-/* For job_join_list, after the job has left. */
+/* Drops the search and the claim of a job that job_join_list has taken out of the queue. */
 void queue_left(struct job *job);
 /* Starts the next search, if one is due. Any job may have been freed afterwards. */
 void queue_advance(struct core *core);
-/* That job has given something up. */
+/*
+ * Reports that the named job has freed trees, so that the jobs it may help are searched for again.
+ */
 void queue_make_room(struct core *core, struct job_name name);
 /* Ends the search under way, and frees all that points into the allocator or the fabric. */
 void queue_forget_allocator(struct core *core);
@@ -123,9 +131,12 @@ int64_t queue_poll(struct core *core);
 void queue_free(struct core *core);
 
 /* shrink.c */
-/* The job goes on, so the hosts that have left it are lost. Afterwards it may be in the queue. */
+/*
+ * Treats the hosts that have left the job as lost, because the job is known to go on. This may end
+ * its grant, and put it back into the queue.
+ */
 void shrink_confirm(struct job *job);
-/* Gives up at once what the refusal may be about. Returns whether there was anything. */
+/* Applies at once the delayed shrinks that may free what the refusal lacks. False if none. */
 bool shrinks_hasten(struct core *core, const struct refusal *refusal, bool only_its_holders);
 /* Frees the grant's shrink. Returns the use of trees that no event has reported yet. */
 int64_t shrink_end(struct grant *grant);
@@ -136,8 +147,9 @@ struct grant *grant_new(struct core *core, const char *id, struct job_name name,
                         const char *tenant);
 /* Takes over the holding, also on failure, and reports through run_granted or run_deny. */
 void grant_begin(struct job *job, struct holding *holding);
+/* Detaches the grant from its job, and starts to remove it. The core frees it when that is done. */
 void grant_end(struct grant *grant, const char *cause);
-/* If no tree is left, the job is denied with this reason and sentence. */
+/* Saves a changed placement and tells the driver. If no tree is left, denies the job instead. */
 void grant_changed(struct grant *grant, enum reason reason, const char *if_empty);
 void grants_retry_stuck(struct core *core);
 int64_t grants_poll(struct core *core);

@@ -1,6 +1,7 @@
 /*
- * What the core needs from outside: time and chance, a store, and a driver. The daemon passes real
- * ones, the simulation fake ones. No `done` may be called from within the call that it answers.
+ * What the core needs from outside: clocks and random numbers, a store, a searcher and a driver.
+ * The daemon passes real ones, and the simulation fake ones. No `done` callback may be called from
+ * within the call that it answers.
  */
 #ifndef AM_CORE_SEAMS_H
 #define AM_CORE_SEAMS_H
@@ -33,7 +34,7 @@ struct store {
 
 /* Runs the search for trees, on a thread of its own. One search at a time. */
 struct searcher {
-    /* Calls `work` anywhere, and afterwards `done` where the core lives. */
+    /* Calls `work` on any thread, and afterwards `done` on the core's thread. */
     void (*start)(struct searcher *self, void (*work)(void *context), void (*done)(void *context),
                   void *context);
     /* Returns once `work` has returned. Its `done` is still to come. */
@@ -63,27 +64,27 @@ struct driver_grant {
 struct driver {
     const char *name;
     struct core *core; /* set by core_create */
-    /* A driver that breaks the daemon's loop because it has failed says why here. */
+    /* A driver that fails and stops the daemon's event loop leaves the reason here. */
     struct error stopped_by;
     /* Another manager lays out the real trees, so losing all of ours does not end a grant. */
     bool outlives_trees;
-    /* Decides how, and changes nothing outside. */
+    /* Decides how to install the grant and notes that in its intent, but changes no device. */
     void (*prepare)(struct driver *self, struct driver_grant *grant, done_fn done, void *context);
     /* Called once the intent is on disk. After a failure, `remove` is called. */
     void (*install)(struct driver *self, struct driver_grant *grant, done_fn done, void *context);
     /* Must be safe to repeat, and for a grant never or half installed. Retried until it works. */
     void (*remove)(struct driver *self, struct driver_grant *grant, done_fn done, void *context);
     /*
-     * At start, for each stored grant; those that are not `live` will be removed. One that is must
-     * be put back if the fabric lacks it.
+     * Called at start for each stored grant. The core will remove those that are not `live`. The
+     * driver must install a live one again if the fabric lacks it.
      */
     void (*adopt)(struct driver *self, struct driver_grant *grant, bool live);
-    /* After the last `adopt`: whatever else of ours the fabric holds is an orphan. */
+    /* Called after the last `adopt`. Anything else that we once installed is now an orphan. */
     void (*start)(struct driver *self);
     /* A live grant's placement changed. What it gave up may be in the very next `install`. */
     void (*update)(struct driver *self, struct driver_grant *grant);
     void (*forget)(struct driver *self, struct driver_grant *grant);
-    /* core_fabric is another; this comes before any `update` that it causes. */
+    /* Tells the driver that core_fabric has changed, before any `update` that this causes. */
     void (*fabric_changed)(struct driver *self);
     /* Where applications reach that switch's aggregation node, or NULL. The driver owns it. */
     const char *(*node_address)(struct driver *self, uint64_t switch_guid);

@@ -35,15 +35,20 @@ struct usage {
     struct usage_account *accounts;
 };
 
-/* Marks the account, so that it joins the commit of whatever caused this. */
+/*
+ * Adds to the tenant's sums, which are saved in the same commit as the change that caused them.
+ * When out of memory it logs an error and counts nothing.
+ */
 void usage_add(struct usage *usage, const char *tenant, bool observed, int64_t since_us,
                struct usage_sums more);
 void usage_free(struct usage *usage);
 
-/* A clock that was set back counts nothing. */
+/* Returns the use of trees since a time, in milliseconds; 0 if the clock was put back past it. */
 static inline int64_t usage_tree_ms(uint32_t trees, int64_t since_us, int64_t now_us)
 {
-    return now_us > since_us ? trees * ((now_us - since_us) / 1000) : 0;
+    if (now_us <= since_us)
+        return 0;
+    return trees * ((now_us - since_us) / 1000);
 }
 
 #endif
