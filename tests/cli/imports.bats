@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The linter holds the source to its layers. Each test plants an import that breaks them.
+# The linter holds the source to its layers. Most tests plant an import that breaks them.
 # shellcheck disable=SC2154
 load ../helpers/common
 
@@ -15,6 +15,23 @@ refused() {
 
 @test "the source imports one way" {
     run -0 "$SOURCE_DIR/scripts/imports"
+}
+
+# Prints "CALLER CALLEE" for each symbol that one of the objects takes from another.
+calls_between() {
+    nm -A -P -g "$@" | awk '$3 == "U" { users[$2] = users[$2] " " $1; next }
+        { home[$2] = $1 }
+        END { for (name in home)
+                  for (i = split(users[name], user, " "); i > 0; i--) print user[i], home[name] }'
+}
+
+@test "the files of the UFM driver call each other one way" {
+    cd "$SOURCE_DIR/am/driver/ufm"
+    local sources=(*.c)
+    cd "$BUILD_DIR/am/driver/ufm/.libs"
+    run -0 calls_between "${sources[@]/%.c/.o}"
+    assert_contains "$output" 'ufm.o: schedule.o:'
+    tsort <<<"$output"
 }
 
 @test "a folder of am/ imports neither upwards nor sideways" {

@@ -8,7 +8,7 @@ am_driver_ufm_libufm_la_SOURCES = \
 	am/driver/ufm/listing.c am/driver/ufm/listing.h \
 	am/driver/ufm/names.c am/driver/ufm/names.h \
 	am/driver/ufm/pkey.c am/driver/ufm/reading.c am/driver/ufm/reservation.c \
-	am/driver/ufm/schedule.c \
+	am/driver/ufm/schedule.c am/driver/ufm/shared.c \
 	am/driver/ufm/transport.c am/driver/ufm/transport.h \
 	am/driver/ufm/ufm.c am/driver/ufm/ufm.h
 UFM_LIBS = am/driver/ufm/libufm.la am/loop/libloop.la $(CORE_LIBS) $(CURL_LIBS) $(EVENT_LIBS) $(HTTP_LIBS) $(CRYPTO_LIBS)

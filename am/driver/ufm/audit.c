@@ -10,12 +10,6 @@ static bool tenants_come_from_ufm(const struct ufm *ufm)
            (settings->tenant_source == TENANT_BY_PKEY || ufm_flow_in_use(ufm) == FLOW_PKEY);
 }
 
-bool is_tenant_pkey(const struct ufm *ufm, const struct listed *entry)
-{
-    return entry->pkey != PKEY_DEFAULT && !pkey_pool_has(&ufm->pool, entry->pkey) &&
-           !ufm_name_is_ours(ufm->prefix, entry) && !ufm_claim_of(ufm, entry);
-}
-
 static int add_partition(struct pkey_table *table, const struct listed *entry)
 {
     struct partition *partition = pkey_table_add(table, entry->pkey);
@@ -145,13 +139,4 @@ void audit_start(struct ufm *ufm)
     ufm->audit.failed = false;
     ufm->audit.reader.done = listed;
     read_from(ufm, LISTING_RESERVATIONS);
-}
-
-void audit_within(struct ufm *ufm, int64_t ms)
-{
-    int64_t latest = clock_steady_ms() + ms;
-
-    if (ufm->audit.due_at > latest)
-        ufm->audit.due_at = latest;
-    ufm_wake(ufm);
 }

@@ -1,44 +1,7 @@
 /* Starts the operations that are due, and keeps two claims from having one host. */
-#include <stdlib.h>
-
 #include "am/driver/ufm/transport.h"
 #include "am/driver/ufm/ufm.h"
 #include "common/clock.h"
-
-void ufm_wake(struct ufm *ufm)
-{
-    timer_set_ms(ufm->wakeup, 0);
-}
-
-struct ufm_claim *ufm_add_claim(struct ufm *ufm, struct driver_grant *grant)
-{
-    struct ufm_claim *claim = calloc(1, sizeof *claim);
-
-    if (!claim)
-        return NULL;
-    claim->ufm = ufm;
-    claim->grant = grant;
-    claim->serial = ++ufm->serial;
-    if (grant)
-        grant->driver_data = claim;
-    DL_APPEND(ufm->claims, claim);
-    return claim;
-}
-
-static const struct grant *grant_of(const struct ufm_claim *claim)
-{
-    return CONTAINER_OF(claim->grant, struct grant, shared);
-}
-
-bool claim_has_job(const struct ufm_claim *claim)
-{
-    return claim->grant && grant_of(claim)->job;
-}
-
-bool claim_is_live(const struct ufm_claim *claim)
-{
-    return claim_has_job(claim) && grant_of(claim)->state == GRANT_LIVE;
-}
 
 /* Finds a host that the other claim's job uses or, without `in_use`, that UFM holds for it. */
 static const char *shared_host(const struct ufm_claim *claim, const struct ufm_claim *other,
@@ -61,7 +24,7 @@ static void hurry(struct ufm_claim *other)
         return;
     if (claim_is_live(other))
         operation_start(other, OPERATION_MEND);
-    else if (!other->grant || grant_of(other)->state == GRANT_STUCK)
+    else if (!other->grant || claim_grant(other)->state == GRANT_STUCK)
         operation_start(other, OPERATION_REMOVE);
 }
 

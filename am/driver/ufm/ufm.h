@@ -3,6 +3,9 @@
  *
  * Every change in UFM is an operation. It reads what UFM holds, lets the flow plan one step, takes
  * it, and reads again, until UFM shows what is wanted. A claim has one operation at a time.
+ *
+ * Calls go one way: ufm.c, schedule.c, audit.c, operation.c, the flows and reading.c, health.c,
+ * shared.c. A file that needs an earlier one to act sets a time and calls ufm_wake.
  */
 #ifndef AM_DRIVER_UFM_UFM_H
 #define AM_DRIVER_UFM_UFM_H
@@ -105,13 +108,21 @@ struct step {
     struct error why;             /* for ACTION_FAIL and ACTION_WAIT; users see it */
 };
 
-/* operation.c */
+/* shared.c */
+void ufm_wake(struct ufm *ufm);
+void audit_within(struct ufm *ufm, int64_t ms);
+/* NULL when out of memory. */
+struct ufm_claim *ufm_add_claim(struct ufm *ufm, struct driver_grant *grant);
+/* The core's grant. The claim must have one. */
+const struct grant *claim_grant(const struct ufm_claim *claim);
+/* Whether a job has, or still waits for, the claim's grant. */
+bool claim_has_job(const struct ufm_claim *claim);
+bool claim_is_live(const struct ufm_claim *claim);
+/* False for the default PKey, and for those that are made for jobs. */
+bool is_tenant_pkey(const struct ufm *ufm, const struct listed *entry);
 void step_call(struct step *step, enum action action, const char *method, const char *what);
 void step_stop(struct step *step, enum action action, const char *format, ...) PRINTF_LIKE(3, 4);
 void step_free(struct step *step);
-/* The next step of the operation. This changes nothing. */
-void step_plan(const struct ufm_claim *claim, enum operation operation,
-               const struct listing *listing, struct step *step);
 /* Whether we made the entry and no grant has it. */
 bool ufm_is_orphan(const struct ufm *ufm, const struct listed *entry);
 struct ufm_claim *ufm_claim_of(const struct ufm *ufm, const struct listed *entry);
@@ -131,25 +142,20 @@ void pkey_plan_presence(const struct ufm_claim *claim, enum operation operation,
 void pkey_plan_absence(const struct ufm_claim *claim, const struct listing *listing,
                        struct step *step);
 
-/* operation.c. Call these from the loop only, never from within a call of the core's. */
+/* operation.c */
+/* The next step of the operation. This changes nothing. */
+void step_plan(const struct ufm_claim *claim, enum operation operation,
+               const struct listing *listing, struct step *step);
+/* Call these three from the loop only, never from within a call of the core's. */
 void operation_start(struct ufm_claim *claim, enum operation operation);
 void operation_look(struct ufm_claim *claim);
 void operation_finish(struct ufm_claim *claim, const struct error *failure);
 
 /* schedule.c */
-void ufm_wake(struct ufm *ufm);
 void ufm_run_due(evutil_socket_t fd, short events, void *argument);
-/* NULL when out of memory. */
-struct ufm_claim *ufm_add_claim(struct ufm *ufm, struct driver_grant *grant);
-/* Whether a job has, or still waits for, the claim's grant. */
-bool claim_has_job(const struct ufm_claim *claim);
-bool claim_is_live(const struct ufm_claim *claim);
 
 /* audit.c */
 void audit_start(struct ufm *ufm);
-void audit_within(struct ufm *ufm, int64_t ms);
-/* False for the default PKey, and for those that are made for jobs. */
-bool is_tenant_pkey(const struct ufm *ufm, const struct listed *entry);
 
 /* reading.c. The reader must live until it is called. */
 void ufm_read(struct ufm *ufm, enum listing_kind kind, struct reader *reader);
