@@ -27,6 +27,7 @@ char *base64_decode(const char *text, size_t *count)
         return NULL;
     int decoded = b64_pton(text, bytes, size);
     if (decoded < 0) {
+        explicit_bzero(bytes, size); /* It may hold the beginning of a secret. */
         free(bytes);
         return NULL;
     }

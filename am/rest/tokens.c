@@ -8,6 +8,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "common/base64.h"
 #include "common/textfile.h"
 
 int secret_file_check(const char *path, struct error *error)
@@ -111,15 +112,14 @@ int tokens_from_text(const char *name, const char *bytes, size_t count, struct t
 
 static const struct token *find_encoded(const struct tokens *tokens, const char *base64)
 {
-    unsigned char plain[TOKEN_MAX_LENGTH + 4];
-    size_t length = strlen(base64);
+    size_t count;
+    char *plain = base64_decode(base64, &count);
 
-    if (length < 4 || length % 4 || length / 4 * 3 > sizeof plain)
+    if (!plain)
         return NULL;
-    int count = EVP_DecodeBlock(plain, (const unsigned char *)base64, (int)length);
-    count -= (base64[length - 1] == '=') + (base64[length - 2] == '=');
-    const struct token *token = count > 0 ? find_secret(tokens, plain, (size_t)count) : NULL;
-    OPENSSL_cleanse(plain, sizeof plain);
+    const struct token *token = find_secret(tokens, plain, count);
+    OPENSSL_cleanse(plain, count);
+    free(plain);
     return token;
 }
 
