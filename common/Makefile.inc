@@ -5,6 +5,7 @@ common_libcommon_la_SOURCES = \
 	common/clock.c common/clock.h \
 	common/directory.c common/directory.h \
 	common/error.c common/error.h \
+	common/fields.c common/fields.h \
 	common/finding.c common/finding.h \
 	common/health.c common/health.h \
 	common/hostlist.c common/hostlist.h \

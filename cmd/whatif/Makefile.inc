@@ -1,5 +1,5 @@
 bin_sharp_cmd_SOURCES += cmd/whatif/align.c cmd/whatif/align.h cmd/whatif/swf.c \
-	cmd/whatif/fields.c cmd/whatif/fields.h cmd/whatif/lines.c \
+	cmd/whatif/lines.c \
 	cmd/whatif/lines.h cmd/whatif/offline.c cmd/whatif/offline.h \
 	cmd/whatif/plan.c cmd/whatif/planner.c cmd/whatif/planner.h \
 	cmd/whatif/pool.c cmd/whatif/pool.h cmd/whatif/progress.c cmd/whatif/progress.h \

@@ -6,7 +6,7 @@
 #ifndef CMD_WHATIF_ALIGN_H
 #define CMD_WHATIF_ALIGN_H
 
-#include "cmd/whatif/fields.h"
+#include "common/fields.h"
 
 enum form {
     FORM_WORD, /* anything but the delimiter */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/fields.h"
 #include "common/number.h"
 #include "model/fabric/array.h"
 #include "model/fabric/scan.h"
@@ -208,20 +209,12 @@ static int read_items(struct reading *reading, char *at, struct row *row, struct
 /* Cuts the next cell off a row, without its quotes. NULL after the last. */
 static char *next_cell(char **cursor, char delimiter)
 {
-    char *cell = *cursor, *end;
-    bool quoted = false;
+    char *cell = field_cut(cursor, (char[]){delimiter, '\0'}, true);
 
     if (!cell)
         return NULL;
-    cell += strspn(cell, delimiter == ' ' ? " \t" : " ");
-    for (end = cell; *end && (quoted || (*end != delimiter && !(delimiter == ' ' && *end == '\t')));
-         end++)
-        if (*end == '"') {
-            quoted = !quoted;
-            *end = ' ';
-        }
-    *cursor = *end ? end + 1 : NULL;
-    *end = '\0';
+    for (char *quote = cell; (quote = strchr(quote, '"'));)
+        *quote = ' ';
     return text_trim(cell);
 }
 

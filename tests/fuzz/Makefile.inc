@@ -13,7 +13,7 @@ tests_fuzz_libnode_la_CPPFLAGS = $(AM_CPPFLAGS) -Dlink_close=an_link_close -Dlin
 # The programs' own objects, without those that rig.c stands in for.
 FUZZ_OBJECTS = \
 	$(filter-out $(addprefix am/,daemon/% server/listener.o server/connection.o live/%), $(bin_sharp_am_OBJECTS)) \
-	cmd/moment.o $(addprefix cmd/whatif/,align.o swf.o fields.o lines.o offline.o planner.o trace.o) \
+	cmd/moment.o $(addprefix cmd/whatif/,align.o swf.o lines.o offline.o planner.o trace.o) \
 	$(addprefix cmd/used/,evidence.o outcome.o reader.o wording.o) steer/model.lo \
 	$(filter libsharp/%,$(libsharp_libslurm_sharp_la_OBJECTS))
 FUZZ_LIBS = tests/fuzz/libtargets.la $(FUZZ_OBJECTS) spank/libsite.la tests/fuzz/libnode.la \

@@ -1,6 +1,6 @@
 /* The fields of a delimited line, and the numbers in them. */
-#ifndef CMD_WHATIF_FIELDS_H
-#define CMD_WHATIF_FIELDS_H
+#ifndef COMMON_FIELDS_H
+#define COMMON_FIELDS_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,6 +15,12 @@ struct fields {
     size_t count; /* those beyond FIELDS_MAX are counted, and not kept */
 };
 
+/*
+ * Cuts the next field off a line, in place, and returns it with its quotation marks; NULL after the
+ * last. The delimiter " " stands for any run of spaces and tabs. With heeds_quotes, a delimiter
+ * between quotation marks is part of the field.
+ */
+char *field_cut(char **cursor, const char *delimiter, bool heeds_quotes);
 /* Cuts the line up in place and trims the fields. False if a quotation does not end properly. */
 bool fields_split(struct fields *fields, char *line, const char *delimiter);
 bool fields_are_empty(const struct fields *fields);

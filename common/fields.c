@@ -1,4 +1,4 @@
-#include "cmd/whatif/fields.h"
+#include "common/fields.h"
 
 #include <string.h>
 
@@ -8,36 +8,72 @@ enum {
     MAX_DIGITS = 12
 };
 
-/* Removes the quotation marks in place. Returns what follows the closing one, or NULL. */
-static char *unquote(char *field)
+/* The length of the delimiter if the text begins with it, and otherwise 0. */
+static size_t match_delimiter(const char *text, const char *delimiter)
+{
+    if (*text == '\t' && !strcmp(delimiter, " "))
+        return 1;
+    if (*text != *delimiter || strncmp(text, delimiter, strlen(delimiter)))
+        return 0;
+    return strlen(delimiter);
+}
+
+char *field_cut(char **cursor, const char *delimiter, bool heeds_quotes)
+{
+    char *field = *cursor;
+    bool is_quoted = false;
+
+    if (!field)
+        return NULL;
+    field += strspn(field, " ");
+    if (!strcmp(delimiter, " "))
+        field += strspn(field, " \t");
+    *cursor = NULL;
+    for (char *at = field; *at; at++) {
+        if (heeds_quotes && *at == '"')
+            is_quoted = !is_quoted;
+        size_t length = match_delimiter(at, delimiter);
+        if (length && !is_quoted) {
+            *at = '\0';
+            *cursor = at + length;
+            break;
+        }
+    }
+    return field;
+}
+
+/* Removes the quotation marks in place. False unless a closing one ends the field. */
+static bool unquote(char *field)
 {
     char *out = field;
 
     for (char *in = field + 1; *in; in++) {
-        if (*in == '"' && *++in != '"') {
-            *out = '\0';
-            return in + strspn(in, " ");
+        if (*in == '"') {
+            in++;
+            if (*in != '"') {
+                *out = '\0';
+                return in[strspn(in, " ")] == '\0';
+            }
         }
         *out++ = *in;
     }
-    return NULL;
+    return false;
 }
 
 bool fields_split(struct fields *fields, char *line, const char *delimiter)
 {
+    /* sacct quotes nothing, and a job's name may begin with any character. */
+    bool is_csv = !delimiter[1] && strchr(",;\t", *delimiter);
+
     fields->count = 0;
     while (line) {
-        char *field = line + strspn(line, " "), *rest = field;
-        /* sacct quotes nothing, and a job's name may begin with any character. */
-        if (*field == '"' && !delimiter[1] && strchr(",;\t", *delimiter) &&
-            (!(rest = unquote(field)) || (*rest && *rest != *delimiter)))
+        bool is_quoted = is_csv && line[strspn(line, " ")] == '"';
+        char *field = field_cut(&line, delimiter, is_quoted);
+        if (is_quoted && !unquote(field))
             return false;
-        if ((line = strstr(rest, delimiter))) {
-            *line = '\0';
-            line += strlen(delimiter);
-        }
-        if (fields->count++ < FIELDS_MAX)
-            fields->items[fields->count - 1] = text_trim(field);
+        if (fields->count < FIELDS_MAX)
+            fields->items[fields->count] = text_trim(field);
+        fields->count++;
     }
     return true;
 }
