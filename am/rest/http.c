@@ -1,6 +1,8 @@
 /*
  * libevent 2.1 does not count connections, does not say when one opens, and times only silence. So
- * each one is met where evhttp asks for its buffer, and followed from there.
+ * each one is followed by its stream, which evhttp asks for. evhttp shows the connection itself
+ * only with its first request. Until then it is closed through its socket, and its end is polled
+ * for.
  */
 #include "am/rest/http.h"
 
@@ -22,11 +24,14 @@ enum {
     ALL_METHODS = 0xffff, /* the router answers for those that it lacks */
 };
 
+static const struct timeval sweep_interval = {.tv_usec = 100000};
+
 struct http_client {
     struct http_server *server;
-    struct bufferevent *stream;
-    struct evhttp_connection *connection; /* NULL until it is adopted */
+    struct bufferevent *stream;           /* one reference is ours, and one evhttp's */
+    struct evhttp_connection *connection; /* NULL until its first request */
     struct event *timer;
+    bool is_adopted;
     bool has_shown_token;
     /* A reply that waits for the disk, or for a search. */
     struct evhttp_request *request;
@@ -166,18 +171,25 @@ static const struct token *identify(struct http_server *server, struct exchange 
     return token;
 }
 
+static void connection_closed(struct evhttp_connection *connection, void *argument);
+
 static void serve(struct evhttp_request *request, void *argument)
 {
     struct http_server *server = argument;
     struct exchange exchange = {
         .reporter = server->reporter, .core = server->reporter->core, .request = request};
+    struct evhttp_connection *connection = evhttp_request_get_connection(request);
+    struct bufferevent *stream = evhttp_connection_get_bufferevent(connection);
     struct http_client *client;
 
-    DL_SEARCH_SCALAR(server->clients, client, connection, evhttp_request_get_connection(request));
-    if (!client) { /* new_stream failed, and evhttp fell back on a stream without TLS */
+    DL_SEARCH_SCALAR(server->clients, client, stream, stream);
+    /* Either we have closed it, or new_stream failed and evhttp made a stream without TLS. */
+    if (!client) {
         evhttp_send_error(request, STATUS_UNAVAILABLE, NULL);
         return;
     }
+    client->connection = connection;
+    evhttp_connection_set_closecb(connection, connection_closed, client);
     const struct token *token = identify(server, &exchange);
     enum status status = route_request(&exchange, token);
     client->has_shown_token = token != NULL;
@@ -208,7 +220,7 @@ static void input_grew(struct evbuffer *input, const struct evbuffer_cb_info *ch
         event_active(client->timer, EV_TIMEOUT, 0);
 }
 
-static void client_free(struct http_client *client)
+static void client_free(struct http_server *server, struct http_client *client)
 {
     /* A request that evhttp has cut loose from its connection is ours to free. */
     if (client->request && !evhttp_request_get_connection(client->request))
@@ -216,18 +228,60 @@ static void client_free(struct http_client *client)
     completion_cancel(&client->waiter);
     why_cancel(&client->why);
     json_object_put(client->reply);
-    evbuffer_remove_cb(bufferevent_get_input(client->stream), input_grew, client);
-    bufferevent_decref(client->stream);
+    if (client->stream) {
+        evbuffer_remove_cb(bufferevent_get_input(client->stream), input_grew, client);
+        bufferevent_decref(client->stream);
+    }
     event_free(client->timer);
-    DL_DELETE(client->server->clients, client);
-    client->server->client_count--;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the client is in the list */
+    DL_DELETE(server->clients, client);
+    server->client_count--;
     free(client);
 }
 
-static void connection_closed(struct evhttp_connection *connection, void *client)
+static void connection_closed(struct evhttp_connection *connection, void *argument)
 {
+    struct http_client *client = argument;
+
     (void)connection;
-    client_free(client);
+    client_free(client->server, client);
+}
+
+static void client_close(struct http_client *client)
+{
+    if (client->connection) {
+        evhttp_connection_free(client->connection);
+        return;
+    }
+    /* evhttp then reads the end of the input, and frees the connection. */
+    shutdown(bufferevent_getfd(client->stream), SHUT_RDWR);
+    client_free(client->server, client);
+}
+
+/* Frees the clients that evhttp has dropped before their first request. */
+static void sweep(struct http_server *server)
+{
+    struct http_client *client, *next;
+
+    DL_FOREACH_SAFE(server->clients, client, next) {
+        if (!client->is_adopted || client->connection)
+            continue;
+        bool was_last_reference = bufferevent_decref(client->stream);
+        if (was_last_reference) {
+            client->stream = NULL;
+            client_free(server, client);
+        } else {
+            bufferevent_incref(client->stream);
+            evtimer_add(server->sweeper, &sweep_interval);
+        }
+    }
+}
+
+static void sweep_due(evutil_socket_t fd, short events, void *server)
+{
+    (void)fd;
+    (void)events;
+    sweep(server);
 }
 
 /* Closes the longest idle of those without a token, else of all; the newcomer only as a last
@@ -237,33 +291,28 @@ static void make_room(struct http_client *newcomer)
     struct http_client *victim = newcomer, *client;
 
     DL_FOREACH(newcomer->server->clients, client) {
-        if (client == newcomer || !client->connection || client->request)
+        if (client == newcomer || !client->is_adopted || client->request)
             continue;
         if (victim == newcomer || (victim->has_shown_token && !client->has_shown_token))
             victim = client;
     }
-    evhttp_connection_free(victim->connection);
+    client_close(victim);
 }
 
-/* By now evhttp has made its connection the argument of the stream's callbacks, or given up. */
+/* Runs from the loop after new_stream, when evhttp has given the stream its socket. */
 static void adopt(struct http_client *client)
 {
     struct http_server *server = client->server;
-    void *connection = NULL;
     int on = 1;
 
     evconnlistener_enable(server->listener);
-    bufferevent_getcb(client->stream, NULL, NULL, NULL, &connection);
-    if (!connection) {
-        client_free(client);
-        return;
-    }
-    client->connection = connection;
-    evhttp_connection_set_closecb(connection, connection_closed, client);
-    setsockopt(bufferevent_getfd(client->stream), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     restart_clock(client);
+    sweep(server); /* Connections that have ended must not count against the limit. */
+    client->is_adopted = true;
+    evtimer_add(server->sweeper, &sweep_interval);
+    setsockopt(bufferevent_getfd(client->stream), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     if (!evbuffer_add_cb(bufferevent_get_input(client->stream), input_grew, client))
-        evhttp_connection_free(connection);
+        client_close(client);
     else if (server->client_count > server->settings->rest_max_connections)
         make_room(client);
 }
@@ -274,7 +323,7 @@ static void timer_fired(evutil_socket_t fd, short events, void *argument)
 
     (void)fd;
     (void)events;
-    if (!client->connection) {
+    if (!client->is_adopted) {
         adopt(client);
     } else if (client->why.dry_run.core) {
         why_cancel(&client->why);
@@ -284,7 +333,7 @@ static void timer_fired(evutil_socket_t fd, short events, void *argument)
         completion_cancel(&client->waiter);
         saved(&client->waiter, &(struct error){"the disk is slow"});
     } else {
-        evhttp_connection_free(client->connection);
+        client_close(client);
     }
 }
 
@@ -365,6 +414,8 @@ int http_open(struct http_server *server, const struct sockaddr *address, sockle
 
     if (!(server->http = evhttp_new(base)))
         return fail_memory(error);
+    if (!(server->sweeper = evtimer_new(base, sweep_due, server)))
+        return fail_memory(error);
     configure(server->http, server);
     server->listener =
         evconnlistener_new_bind(base, NULL, NULL, flags, BACKLOG, address, (int)size);
@@ -387,11 +438,14 @@ void http_close(struct http_server *server)
 
     if (server->http)
         evhttp_free(server->http);
-    DL_FOREACH_SAFE(server->clients, client, next) { /* those not yet adopted */
-        client_free(client);
+    DL_FOREACH_SAFE(server->clients, client, next) { /* those that have sent no request */
+        client_free(server, client);
     }
     if (resume_timer)
         event_free(resume_timer);
+    if (server->sweeper)
+        event_free(server->sweeper);
     server->http = NULL;
+    server->sweeper = NULL;
     resume_timer = NULL;
 }

@@ -22,6 +22,7 @@ struct http_server {
     /* The rest is the server's own. */
     struct evhttp *http;
     struct evconnlistener *listener;
+    struct event *sweeper;
     struct http_client *clients; /* the longest idle first */
     int64_t client_count;
     struct guesses guesses;

@@ -108,6 +108,19 @@ refuses_to_start() {
     assert_equal "$(field .rest.connections)" 3
 }
 
+@test "a connection that ends before its first request stops counting, whichever side ends it" {
+    rest_up
+    exec {link}<>"/dev/tcp/127.0.0.1/$PORT"
+    wait_for 10 connections_are 1
+    exec {link}>&-
+    wait_for 10 connections_are 0
+    exec {link}<>"/dev/tcp/127.0.0.1/$PORT"
+    printf 'nonsense\r\n\r\n' >&"$link"
+    run -0 timeout 10 cat <&"$link"
+    assert_contains "$output" '400 Bad Request'
+    wait_for 10 connections_are 0
+}
+
 @test "a request that keeps dribbling is cut off at rest_timeout, and an endless line at once" {
     rest_up --rest_timeout 1
     exec {link}<>"/dev/tcp/127.0.0.1/$PORT"
