@@ -71,6 +71,6 @@ offers() {
 }
 
 @test "a number or an unknown verb gets nothing, and no message" {
-    assert_equal "$(offers sharp_cmd history --last '')" ''
-    assert_equal "$(offers sharp_cmd nonsense --)" ''
+    assert_prints_nothing offers sharp_cmd history --last ''
+    assert_prints_nothing offers sharp_cmd nonsense --
 }

@@ -142,7 +142,8 @@ key_of() { ask "$(message verdict "$1" 1 'with_key: true')" | jq -r .key; }
     local old
     old=$(key_of 1)
     assert_equal "$(status_of reserve 1 30 'restart: 1')" granted
-    [[ $(key_of 1) != "$old" ]]
+    [[ $(key_of 1) =~ ^[0-9a-f]{32}$ ]]
+    assert_never_prints "$old" key_of 1
     assert_equal "$(status_of release 1 20)" released
     assert_equal "$(status_of reserve 1 10)" ended
     assert_equal "$(ask "$(message drop_hosts 1 20 'hosts: "n1"')" | jq .dropped)" 0
@@ -209,5 +210,6 @@ key_of() { ask "$(message verdict "$1" 1 'with_key: true')" | jq -r .key; }
     assert_equal "$(sharp_cmd history --json | jq -c '[.events[].job], .events[0].tenant' | paste -sd' ')" \
         '["4","3","2"] "x\n\u001b[31m\"y"'
     assert_equal "$(sharp_cmd history | wc -l)" 4
-    assert_lacks "$(sharp_cmd history; cat am.log)" $'\e'
+    assert_never_prints $'\e' sharp_cmd history
+    assert_never_prints $'\e' cat am.log
 }

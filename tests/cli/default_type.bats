@@ -60,5 +60,5 @@ without_streaming() { sed -i 's/^devid=0xd2f2/devid=0xcf08/' fabric; }
     daemon_start --default_type any
     assert_equal "$(outcome reserve 1) $(outcome verdict 1) $(outcome verdict 2)" 'sat sat llt'
     assert_equal "$(outcome verdict 1 'words: "llt"')" bad_request
-    assert_lacks "$(outcome reserve 1 'words: "llt"')" sat
+    assert_never_prints sat outcome reserve 1 'words: "llt"'
 }

@@ -61,6 +61,19 @@ with() {
     run -0 all_of true last
 }
 
+@test "a program that fails has not shown that its output is empty, or lacks a text" {
+    fails_early() { false | cat; }
+    run -0 assert_prints_nothing true
+    run -1 assert_prints_nothing echo text
+    run -1 assert_prints_nothing fails_early
+    run -0 assert_never_prints secret echo text
+    run -1 assert_never_prints secret echo a secret
+    run -1 assert_never_prints secret fails_early
+    run -0 assert_no_match secret /dev/null
+    run -1 assert_no_match secret <<<'a secret'
+    run -1 assert_no_match secret "$BATS_TEST_TMPDIR/absent"
+}
+
 @test "a daemon that is down confirms nothing" {
     daemon_prepare
     run ! am_is true
@@ -71,24 +84,26 @@ with() {
 }
 
 # Prints the lines in which a failure would go unheeded: in a teardown of several commands, after a
-# lone !, and before &&.
+# lone !, before &&, and in a substitution whose output may be empty.
 unheeded() {
     awk 'FNR == 1 { inside = 0 }
         inside && /^}/ { inside = 0 }
         inside && !/^ *(#|$)/ && commands++ ||
         /^teardown(_file)?\(\) *\{.*;.*;/ ||
+        /^ +assert_lacks "\$\(/ || /^ +assert_equal "\$\(.*\)" (""|\047\047)$/ ||
         /^ +! / && !/\|\||\\$/ ||
         /^ +(assert_[a-z]+|run|wait_for) [^"\047]*(("[^"]*"|\047[^\047]*\047)[^"\047]*)* && (assert_|run |wait_for )/ &&
             !/\|\|/ { print FILENAME ":" FNR ":" $0 }
         /^teardown(_file)?\(\) *\{$/ { inside = 1; commands = 0 }' "$@"
 }
 
+# shellcheck disable=SC2016
 @test "no test has a form in which bats would miss a failure" {
     cd "$BATS_TEST_TMPDIR"
     printf '%s\n' 'teardown() {' '    one' '    two' '}' 'teardown_file() { one; two; }' \
         'f() {' '    ! grep x y' '    assert_equal "a b" c &''& assert_equal d e' '}' \
-        'teardown() { all_of one two; }' >bad.bats
-    assert_equal "$(unheeded bad.bats | cut -d: -f2 | xargs)" '3 5 7 8'
+        'teardown() { all_of one two; }' '    assert_lacks "$(a)" b' '    assert_equal "$(a)" ""' >bad.bats
+    assert_equal "$(unheeded bad.bats | cut -d: -f2 | xargs)" '3 5 7 8 11 12'
     run -0 unheeded "$SOURCE_DIR"/tests/*/*.bats
     assert_equal "$output" ''
 }

@@ -69,7 +69,9 @@ has_used() { (($(used "$1" .tree_ms) >= $2)); }
     assert_contains "${lines[2]}" "\"' @SUM(1)\""
     run -0 sharp_cmd history --tree-hours --csv
     assert_contains "${lines[2]}" "$cell,false,0.0"
-    assert_lacks "$(sharp_cmd history && sharp_cmd history --tree-hours && cat log)" $'\e'
+    assert_never_prints $'\e' sharp_cmd history
+    assert_never_prints $'\e' sharp_cmd history --tree-hours
+    assert_never_prints $'\e' cat log
     assert_equal "$(grep -vc '^20[0-9-]*T' log)" 0
 }
 

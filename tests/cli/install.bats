@@ -14,12 +14,14 @@ exports() { nm -D --defined-only "$1" | awk '{ print $3 }'; }
     local plugin=("$PREFIX"/lib/slurm-sharp/slurm-*/spank_sharp.so)
     assert_equal "$(exports "${plugin[0]}" | grep -v '^slurm_spank_' | sort | xargs)" \
         'plugin_name plugin_type plugin_version spank_plugin_version'
-    assert_lacks "$(readelf -d "${plugin[0]}")" 'libslurm.so'
+    assert_never_prints 'libslurm.so' readelf -d "${plugin[0]}"
 }
 
 @test "libsharp exports only versioned symbols of its own, and needs no MUNGE" {
-    assert_equal "$(exports "$PREFIX/lib/libslurm-sharp.so" | grep -vE '^(sharp_[a-z_]+@@)?SLURM_SHARP_')" ''
-    assert_lacks "$(readelf -d "$PREFIX/lib/libslurm-sharp.so")" libmunge
+    run -0 exports "$PREFIX/lib/libslurm-sharp.so"
+    assert_contains "$output" @@SLURM_SHARP_
+    assert_no_match -vE '^(sharp_[a-z_]+@@)?SLURM_SHARP_' <<<"$output"
+    assert_never_prints libmunge readelf -d "$PREFIX/lib/libslurm-sharp.so"
 }
 
 @test "a program builds against libsharp through pkg-config" {

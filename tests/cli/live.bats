@@ -32,7 +32,7 @@ start_discovering() {
     wait_for 10 fabric_has '.adapters == 15'
     assert_equal "$(trees_of 2)" "$other"
     assert_equal "$(trees_of 1 | jq length)" 1
-    assert_lacks "$(trees_of 1)" "$spine"
+    assert_never_prints "$spine" trees_of 1
     assert_equal "$(grep -c 'the fabric changed: lost 1 switch (spine.), .* 1 adapter (n3 mlx5_1)$' am.log)" 1
     grep -q 'job c/1: the fabric changed: trees rebuilt 1, lost 1' am.log
 }

@@ -49,7 +49,7 @@ reload() {
 @test "the log is appended to, reopened on SIGHUP, and says truly when it starts and stops" {
     echo 'an earlier line' >daemon.log
     daemon_start --log_file daemon.log
-    assert_lacks "$(cat daemon.log)" stopping
+    assert_never_prints stopping cat daemon.log
     mv daemon.log rotated.log
     kill -HUP "$DAEMON"
     wait_for 10 grep -qs reloaded daemon.log
@@ -69,7 +69,7 @@ reload() {
     # shellcheck disable=SC2034
     DAEMON=$!
     wait_for 20 grep -qs 'is serving' syslog
-    assert_equal "$(cat am.log)" ''
+    assert_prints_nothing cat am.log
 }
 
 @test "systemd hears READY only once it serves, and then the watchdog's beat" {

@@ -88,7 +88,7 @@ assert_settings() {
 @test "pages are sound roff, and what they name is installed" {
     local path
     mandoc -T lint -W error "$PREFIX"/share/man/man?/*
-    assert_equal "$(grep -E '@[A-Za-z_ ]+@' ./*.[0-9])" ''
+    assert_no_match -E '@[A-Za-z_ ]+@' ./*.[0-9]
     assert_contains "$(<sharp_am.8)" "$PREFIX/etc/slurm-sharp/sharp_am.cfg"
     while read -r path; do
         [[ -e $path ]] || fail "a page names $path, which is not installed"

@@ -96,7 +96,7 @@ at() { ask "$(message "$2" "$3" $((${EPOCHREALTIME/[.,]/} + $1 * 1000000)) "${4-
     echo -10m >clock
     assert_equal "$(at -600 release 1 'restart: 1')" released
     assert_equal "$(at -5 release 1 'restart: 0')" released
-    [[ $(at -603 reserve 1 'restart: 1') != granted ]]
+    assert_never_prints granted at -603 reserve 1 'restart: 1'
     am_is .ledger_empty
 }
 
@@ -111,6 +111,10 @@ at() { ask "$(message "$2" "$3" $((${EPOCHREALTIME/[.,]/} + $1 * 1000000)) "${4-
     daemon_start
     assert_equal "$(at 0 reserve 1 "account: \"$(printf 'a%.0s' {1..300})\"")" bad_request
     assert_equal "$(at 0 reserve 2 'account: "a\u001b[31m\u202eb"')" granted
-    assert_lacks "$(sharp_cmd jobs; sharp_cmd history; am_log)" $'\e'
-    assert_lacks "$(sharp_cmd jobs; sharp_cmd history; am_log)" $'\xe2\x80\xae'
+    assert_never_prints $'\e' sharp_cmd jobs
+    assert_never_prints $'\e' sharp_cmd history
+    assert_never_prints $'\e' am_log
+    assert_never_prints $'\xe2\x80\xae' sharp_cmd jobs
+    assert_never_prints $'\xe2\x80\xae' sharp_cmd history
+    assert_never_prints $'\xe2\x80\xae' am_log
 }

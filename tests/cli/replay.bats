@@ -140,7 +140,7 @@ END
 }
 
 @test "people get tables, and a progress bar only on a terminal" {
-    run --separate-stderr replay trace.csv --nodes packed --set tenant_max_jobs=1
+    run -0 --separate-stderr replay trace.csv --nodes packed --set tenant_max_jobs=1
     # shellcheck disable=SC2154  # bats sets $stderr
     assert_equal "$stderr" ""
     assert_contains "$(tr -s ' ' <<<"$output")" "1 tenant_max_jobs=1 sat packed 4 75.0% 75.0% 75.0% 14 85.7% 85.7% 85.7%"
@@ -148,7 +148,7 @@ END
     command -v script >/dev/null || skip "script, which gives a command a terminal, is not installed"
     run script -qec 'sharp_cmd replay --topology fabric trace.csv >report' /dev/null </dev/null
     assert_contains "$output" "#] 100%"
-    assert_lacks "$(<report)" "#"
+    assert_never_prints "#" cat report
 }
 
 @test "every public trace replays on Selene" {

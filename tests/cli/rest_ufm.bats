@@ -10,7 +10,7 @@ setup() { am_prepare; }
 teardown() { am_down; }
 
 members() {
-    expect 200 GET "$PKEYS/$1?guids_data=True"
+    expect 200 GET "$PKEYS/$1?guids_data=True" || return
     field '[.guids[].guid | select(test("^[0-9a-f]{16}$")) | "0x" + .] | join(",")'
 }
 
@@ -24,7 +24,7 @@ members() {
     assert_equal "$(field '.["7"] | [.pkey] + .guids | join(",")')" "0x5a,$(guids 1 2 4)"
     assert_equal "$(verdict 2 'n[1,4]')" granted
     expect 200 DELETE $PKEYS/0x5a/hosts/n%5B1-2,4%5D
-    assert_equal "$(members 0x805a)" ''
+    assert_prints_nothing members 0x805a
     expect 204 DELETE $SHARP/7
     assert_equal "$body" ''
     expect 404 DELETE $SHARP/7

@@ -54,7 +54,7 @@ in_project() {
 @test "with nothing changed it does not configure again, and an upgrade rebuilds whatever its files' times" {
     in_project scripts/test unit
     in_project scripts/build
-    assert_lacks "$(<build/build.log)" 'checking for'
+    assert_never_prints 'checking for' cat build/build.log
     echo '#define STATUS 1' >include/library.h
     touch -d 2001-01-01 include/library.h
     echo 2 >version

@@ -74,7 +74,8 @@ check() { sharp_am -O /dev/null --check --topology_file fabric --driver soft "$@
     local prefix=$BUILD_DIR/prefix ours=$BUILD_DIR/prefix/lib/slurm-sharp/sharp
     [[ ! -e $prefix/include/sharp && ! -e $prefix/lib/libsharp_coll.so && ! -e $prefix/lib/libsharp.so ]]
     assert_contains "$(readelf -d "$ours/lib/libsharp_coll.so")" 'soname: [libsharp_coll-slurm.so.1]'
-    assert_equal "$(nm -D --defined-only "$ours/lib/libsharp_coll.so" | grep -v SLURM_SHARP_COLL_)" ''
+    symbols=$(nm -D --defined-only "$ours/lib/libsharp_coll.so")
+    assert_no_match -v SLURM_SHARP_COLL_ <<<"$symbols"
     cc -std=c99 -pedantic -Wall -Werror -fsyntax-only -I"$ours/include" -I"$prefix/include" -xc - \
         <<<$'#include <sharp/api/sharp.h>\n#include <slurm-sharp/collectives.h>'
 }

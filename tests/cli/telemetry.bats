@@ -43,7 +43,7 @@ status_says() { [[ $(sharp_cmd status --json | jq -r "$1") == *"$2"* ]]; }
     assert_equal "$(jq -r .metadata_host telemetry.json)" "$(uname -n)"
     local key
     key=$(ask "$(job_request verdict 1 ',"with_key":true')" | jq -enr input.key)
-    assert_lacks "$(<telemetry.json)" "$key"
+    assert_never_prints "$key" cat telemetry.json
 }
 
 @test "SIGHUP moves the file, and turns it off" {

@@ -46,7 +46,7 @@ header_of() { curl -sS --noproxy '*' -o /dev/null -D - -H "Authorization: Bearer
     has_sample 'tenant_refusals_total{tenant="a",mode="enforced"} 1'
     assert_equal "$(grep ^sharp_am_tenant_max <<<"$body")" 'sharp_am_tenant_max_jobs{tenant="a"} 1'
     assert_contains "$body" 'sharp_am_tenant_jobs{tenant="=1+1\",\\n\\\"} 9\n'
-    assert_equal "$(grep -aEv '^(# (HELP|TYPE) |sharp_am_[a-z_]+(\{.*\})? [0-9.]+$)' <<<"$body")" ''
+    assert_no_match -aEv '^(# (HELP|TYPE) |sharp_am_[a-z_]+(\{.*\})? [0-9.]+$)' <<<"$body"
 }
 
 @test "the installed alert rules and the manual name only metrics that exist" {
@@ -56,7 +56,8 @@ header_of() { curl -sS --noproxy '*' -o /dev/null -D - -H "Authorization: Bearer
     rules=$(dirname "$(command -v sharp_cmd)")/../share/slurm-sharp/alerts.yml
     known=$(sed -n 's/^# TYPE \([a-z_]*\) .*/\1/p' <<<"$body")
     grep -q sharp_am_saving "$rules"
-    assert_equal "$(grep -oh 'sharp_am_[a-z_]\+' "$rules" "$SOURCE_DIR/docs/monitoring.md" | grep -vxF "$known")" ''
+    named=$(grep -oh 'sharp_am_[a-z_]\+' "$rules" "$SOURCE_DIR/docs/monitoring.md")
+    assert_no_match -vxF "$known" <<<"$named"
 }
 
 @test "each switch has its level and rail, and is as full as its scarcest resource" {

@@ -80,7 +80,7 @@ check() {
     assert_equal "$(sed '/job c.2 /q' am.log | grep -c 'GET .*: 503$')" $((1 + 3))
     echo 'status 307' >ufm/GET
     assert_contains "$(reserve 3 'n[3-4]')" 'a redirect, which is not followed'
-    assert_lacks "$(<ufm/requests)" elsewhere
+    assert_never_prints elsewhere cat ufm/requests
     echo garbage >ufm/GET
     assert_contains "$(reserve 4 'n[3-4]')" "UFM's list of reservations is not understood"
     ufm_changes_are POST
@@ -90,7 +90,7 @@ check() {
     ufm_start
     http_proxy=$UFM_URL all_proxy=$UFM_URL no_proxy='' NO_PROXY='' am_start
     assert_granted 1 'n[1-2]'
-    assert_lacks "$(<ufm/requests)" http:
+    assert_never_prints http: cat ufm/requests
     am_stop
     no_proxy='*' am_start --ufm_proxy "$UFM_URL"
     wait_for 10 grep -qF "$UFM_URL/ufmRestV3" ufm/requests

@@ -170,7 +170,7 @@ has_asked() { [[ $(am_call held 0) == *"\"job\":\"$1\""* ]]; }
     am_start --ufm_check_interval 1
     wait_for 10 ufm_holds reservations 'n1+n2+n3 n4+n5'
     await_audit
-    assert_lacks "$(ufm_changes)" POST
+    assert_never_prints POST ufm_changes
     assert_equal "$(grep DELETE ufm/requests | grep -vc _c-3-)" 0
 }
 

@@ -33,7 +33,8 @@ teardown_file() { halt; }
         else
             [[ ! $output =~ libslurm[0-9]|python ]]
         fi
-        assert_equal "$(dpkg-deb --contents "$package" | grep -v /slurm-sharp/ | grep -E '/(lib)?sharp(/|(_coll)?\.(so|pc))')" ''
+        contents=$(dpkg-deb --contents "$package")
+        assert_no_match -E '/(lib)?sharp(/|(_coll)?\.(so|pc))' <<<"$(grep -v /slurm-sharp/ <<<"$contents")"
     done
 }
 

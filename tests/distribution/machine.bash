@@ -78,7 +78,8 @@ check_nothing_started() {
     for unit in "${UNITS[@]}"; do
         assert_equal "$(property "$unit" UnitFileState) $(property "$unit" ActiveState)" 'disabled inactive'
     done
-    assert_equal "$(inside grep -rl sharp /etc/slurm)" ''
+    run -1 inside grep -rl sharp /etc/slurm
+    assert_equal "$output" ''
     run ! inside systemctl start slurm-sharp-am
     assert_equal "$(property slurm-sharp-am ExecMainStatus) $(property slurm-sharp-am SubState)" '2 failed'
 }
@@ -145,7 +146,8 @@ check_upgrade() {
     for unit in "${UNITS[@]}"; do
         wait_for 20 has_property "$unit" ActiveState active
         assert_equal "$(property "$unit" UnitFileState)" enabled
-        [[ $(property "$unit" MainPID) != "${pids[$unit]}" ]] || fail "$unit was not restarted"
+        pid=$(property "$unit" MainPID)
+        [[ $pid != "${pids[$unit]}" ]] || fail "$unit was not restarted"
     done
     assert_equal "$(kept)" "$before"
     assert_equal "$(property slurm-sharp-am Nice)" 3

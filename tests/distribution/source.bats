@@ -35,7 +35,7 @@ read_only_but() {
 # libtool links programs again as it installs them, in the build tree, which this deletes.
 install_only_under_prefix() {
     make -s install DESTDIR="$PWD/staged" >/dev/null 2>&1
-    assert_equal "$(find staged ! -type d ! -path "staged$PREFIX/*")" ''
+    assert_prints_nothing find staged ! -type d ! -path "staged$PREFIX/*"
     mkdir "$PREFIX/build"
     # shellcheck disable=SC2016
     logged "$LOG" read_only_but "$PREFIX" bash -ec '
@@ -65,7 +65,7 @@ assert_checks_passed() {
     logged "$LOG" make
     logged "$LOG" make check
     assert_checks_passed
-    assert_equal "$(grep 'warning:' "$WORK/$LOG.log")" ''
+    assert_no_match 'warning:' "$WORK/$LOG.log"
     install_only_under_prefix
     grep -q tenant_max_jobs "$PREFIX/share/man/man5/sharp_am.cfg.5"
     job_without_source "$PREFIX/bin/sharp_lab"
@@ -79,10 +79,11 @@ assert_checks_passed() {
     logged "$LOG" make
     logged "$LOG" make check
     assert_checks_passed
-    assert_equal "$(git -C ../source status --porcelain)" ''
+    assert_prints_nothing git -C ../source status --porcelain
     install_only_under_prefix
-    assert_equal "$(find "$PREFIX"/{bin,sbin,share/man,share/bash-completion} ! -type d ! -name 'our-*')" ''
-    assert_equal "$(grep -h ^Exec "$PREFIX"/lib/systemd/system/*.service | grep /sbin/sharp_)" ''
+    assert_prints_nothing find "$PREFIX"/{bin,sbin,share/man,share/bash-completion} ! -type d ! -name 'our-*'
+    commands=$(grep -h ^Exec "$PREFIX"/lib/systemd/system/*.service)
+    assert_no_match /sbin/sharp_ <<<"$commands"
     job_without_source "$PREFIX/bin/our-sharp_lab"
 }
 
@@ -99,8 +100,9 @@ assert_checks_passed() {
     logged "$LOG" ./configure --without-slurm
     logged "$LOG" make distcheck DISTCHECK_CONFIGURE_FLAGS='--without-slurm CFLAGS=-O0'
     assert_checks_passed
-    assert_equal "$(git status --porcelain)" ''
-    diff <(tar -tf slurm-sharp-*.tar.gz | sort) <(tar -tf "$TARBALL" | sort)
+    assert_prints_nothing git status --porcelain
+    made=$(tar -tf slurm-sharp-*.tar.gz)
+    diff <(sort <<<"$made") <(tar -tf "$TARBALL" | sort)
 }
 
 @test "clone with no Slurm headers and no scdoc: --without-slurm builds the rest" {
@@ -114,7 +116,7 @@ assert_checks_passed() {
         ac_cv_prog_SCDOC=
     grep 'scdoc not found' "$WORK/$LOG.log"
     logged "$LOG" "${hidden[@]}" make install
-    assert_equal "$(find "$PREFIX" -name 'spank_sharp*' -o -name sharp_slurm -o -name sharp_lab)" ''
+    assert_prints_nothing find "$PREFIX" -name 'spank_sharp*' -o -name sharp_slurm -o -name sharp_lab
     "$PREFIX/bin/sharp_cmd" generate fat-tree >fabric
     "$PREFIX/sbin/sharp_am" --topology_file fabric --check
 }

@@ -31,7 +31,8 @@ is_steering() { [[ $(inside sharp_cmd status --json) == *'"current":true'* ]]; }
     local before
     before=$(inside sharp_cmd --version)
     check_upgrade install_from 2
-    [[ $(inside sharp_cmd --version) != "$before" ]]
+    after=$(inside sharp_cmd --version)
+    [[ $after != "$before" ]]
     check_job
     run -1 inside sharp_cmd doctor
     assert_contains "$output" hold_in_outage

@@ -17,7 +17,12 @@ await() {
 
 is_steered() { grep -q "^PluginDir=.*/steer:" etc/slurm.conf; }
 has_standby() { [[ -e etc/standby ]]; }
-is_gone() { [[ -z $(squeue -h -j "$1" -o %i 2>/dev/null) ]]; }
+# It lists all jobs, since squeue -j fails alike for a forgotten job and for a controller that is down.
+is_gone() {
+    local queue
+    queue=$(squeue -h -o %i 2>/dev/null) || return
+    ! grep -qx "$1" <<<"$queue"
+}
 has_started_or_gone() { [[ -s chaos/$1.grant ]] || is_gone "$1"; }
 RECORD='[ "$SLURM_PROCID" != 0 ] || echo "$SLURM_JOB_ID ${SLURM_RESTART_COUNT:-0} $SHARP_GRANT $SHARP_GRANT_ID" >chaos/$SLURM_JOB_ID.grant'
 

@@ -15,6 +15,30 @@ assert_status() { [[ $status == "$1" ]] || fail "expected status $1, got $status
 assert_contains() { [[ $1 == *"$2"* ]] || fail "expected to find: $2" "in: $1"; }
 assert_lacks() { [[ $1 != *"$2"* ]] || fail "expected not to find: $2" "in: $1"; }
 
+# A command that fails inside "$(...)" in an argument fails no test, and its empty output lacks every
+# text. So the next three run the command themselves, and heed its status.
+
+# assert_prints_nothing COMMAND...
+assert_prints_nothing() {
+    local printed
+    printed=$(set -o pipefail && "$@") || fail "failed: $*" "$printed" || return
+    assert_equal "$printed" ''
+}
+
+# assert_never_prints TEXT COMMAND...
+assert_never_prints() {
+    local printed
+    printed=$(set -o pipefail && "${@:2}") || fail "failed: ${*:2}" "$printed" || return
+    assert_lacks "$printed" "$1"
+}
+
+# assert_no_match GREP_ARGUMENT...: a file that cannot be read is a failure too.
+assert_no_match() {
+    local found result=0
+    found=$(grep "$@") || result=$?
+    ((result == 1)) || fail "expected no match, but grep $* gave status $result:" "$found"
+}
+
 # json_is FILTER [JQ_OPTION]...: of the JSON on standard input. With no input, as from a daemon that
 # is down, jq 1.6's -e alone would succeed.
 json_is() { jq -en "${@:2}" "input | ($1)" >/dev/null; }

@@ -123,10 +123,11 @@ assert_books_have() {
         --argjson history "$(sharp_cmd history --json)" \
         --argjson granted "$(ask "$(message verdict 1 1 'with_key: true')")" \
         --argjson denied "$(ask "$(message verdict 2 1)")" '{$jobs, $tenants, $history, $granted, $denied}')
-    assert_equal "$(jq -nc --argjson old "$1" --argjson new "$books" '
+    # shellcheck disable=SC2016 # jq expands them
+    assert_prints_nothing jq -nc --argjson old "$1" --argjson new "$books" '
         $old | paths(type != "object" and type != "array") as $path
         | getpath($path) as $was | ($new | try getpath($path) catch null) as $is
-        | select($was != $is) | {$path, $was, $is}')" ''
+        | select($was != $is) | {$path, $was, $is}'
 }
 
 # without NAME...: fabric.whole, less the nodes so described and whatever is left with no cable.

@@ -106,7 +106,7 @@ check_enforced_rows() {
     check_rows "$1" || return
     wait_for 10 holders_are "$HOLDER"
     end_all_jobs
-    assert_lacks "$(in_lab sharp_cmd history --last 1000)" 'Slurm no longer runs it'
+    assert_never_prints 'Slurm no longer runs it' in_lab sharp_cmd history --last 1000
 }
 
 check_observed_rows() {

@@ -29,7 +29,7 @@ hold_as() {
     in_lab sharp_cmd tenants science --max-jobs 0 --entitled no
     in_lab sharp_cmd mode observe --accounts science
     assert_contains "$(verdict_of user2 -A chem)" 'SHARP is switched off for science and the accounts below it'
-    assert_equal "$(verdict_of user3 -A lab)" ''
+    assert_prints_nothing verdict_of user3 -A lab
 
     sharp_lab kill watch
     sharp_lab kill sharp_am

@@ -106,7 +106,7 @@ batch() {
     batch --sharp -w 'n[1-2]' --wrap "$show; sbatch -Q -W -w 'n[3-4]' -o child --wrap '$show'
         sbatch -Q -W -w 'n[3-4]' -o off --sharp=off --wrap 'env | grep -E \"^(SHARP|NCCL)\"; true'"
     [[ $output =~ ^granted\ [0-9a-f]{32}$ && $(tail -n 1 child) =~ ^granted\ [0-9a-f]{32}$ ]]
-    assert_lacks "$(cat child)" "${output#granted }"
+    assert_never_prints "${output#granted }" cat child
     assert_equal "$(cat off)" NCCL_COLLNET_ENABLE=0
 }
 
@@ -198,12 +198,12 @@ END
     assert_lacks "$output" 'a task ran'
     run ! in_lab sbatch -Q -W -o out --sharp=required -w 'n[1-2]' : -w n3 --wrap 'echo the script ran'
     assert_contains "$(cat out)" $'sharp: component 1 stops the whole job:\nsharp: denied: too_few_hcas'
-    assert_lacks "$(cat out)" 'the script ran'
+    assert_never_prints 'the script ran' cat out
 }
 
 @test "wrong words that get past the plugin stop the job, with the reason" {
     id=$(submit --export=ALL,SLURM_SHARP=requird -N2 --wrap 'echo the script ran')
     wait_for 30 job_is "$id" FAILED
     assert_contains "$(job_output "$id")" 'sharp: bad_request: SLURM_SHARP: unknown word "requird"'
-    assert_lacks "$(job_output "$id")" 'the script ran'
+    assert_never_prints 'the script ran' job_output "$id"
 }

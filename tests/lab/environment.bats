@@ -45,7 +45,7 @@ quantum_lab() {
     assert_equal "$(NCCL_NET_PLUGIN=none each_task '[$NCCL_NET_PLUGIN]' --sharp=required -w 'n[1-2]')" 'n1 [],n2 []'
     assert_equal "$(said | grep -c 'overrules your NCCL_NET_PLUGIN=none')" 1
     NCCL_COLLNET_ENABLE=1 NCCL_IB_HCA=mlx5_0 each_task '' --sharp=hcas=mlx5_0 -w 'n[1-2]'
-    assert_lacks "$(said)" your
+    assert_never_prints your said
 }
 
 @test "a program may choose its own communicator, but only under a streaming grant" {
@@ -102,7 +102,7 @@ quantum_lab() {
     run ! submit job.sh
     assert_contains "$output" '4 nodes cannot form 3 equal groups'
     run ! in_lab salloc --sharp=required,spare=1 -N2 true
-    assert_equal "$(in_lab squeue --noheader --states=all)" ''
+    assert_prints_nothing in_lab squeue --noheader --states=all
     in_lab srun --sharp -N1 true
     in_lab sbatch --test-only -N3-4 --sharp=required,groups=2 --wrap true
     in_lab sharp_cmd mode observe
@@ -118,5 +118,5 @@ quantum_lab() {
     id=$(submit --sharp=required -N2 --wrap 'srun --sharp=llt echo kept running; echo status $?; srun --sharp=preferred,llt echo chose to')
     wait_for 30 job_said "$id" 'chose to'
     job_said "$id" 'status 1'
-    assert_lacks "$(job_output "$id")" 'kept running'
+    assert_never_prints 'kept running' job_output "$id"
 }

@@ -96,7 +96,7 @@ teardown_file() { lab_down; }
     id=$(submit --sharp=required,rails=3 -N2 --wrap 'echo the script ran')
     wait_for 20 job_is "$id" FAILED
     assert_contains "$(job_output "$id")" 'sharp: denied: too_few_hcas'
-    assert_lacks "$(job_output "$id")" 'the script ran'
+    assert_never_prints 'the script ran' job_output "$id"
     assert_contains "$(job_field "$id" admin_comment)" 'sharp={denied: too_few_hcas'
     assert_contains "$(in_lab sharp_cmd why --job "$id")" too_few_hcas
 }
@@ -139,8 +139,11 @@ teardown_file() { lab_down; }
     id=$(start_job -A a --sharp -w 'n[1-2]')
     key=$(job_output "$id" | awk '/^started/ { print $3 }')
     assert_equal "${#key}" 32
-    assert_lacks "$(cat "$SHARP_LAB_DIR"/log/* && in_lab sharp_cmd jobs --json &&
-        in_lab sharp_cmd history --json && in_lab scontrol show job "$id" && in_lab ps -eo args)" "$key"
+    assert_never_prints "$key" cat "$SHARP_LAB_DIR"/log/*
+    assert_never_prints "$key" in_lab sharp_cmd jobs --json
+    assert_never_prints "$key" in_lab sharp_cmd history --json
+    assert_never_prints "$key" in_lab scontrol show job "$id"
+    assert_never_prints "$key" in_lab ps -eo args
 }
 
 @test "sharp_hello says why a job has no grant" {

@@ -21,7 +21,7 @@ hook() {
 }
 
 @test "the hook links no libslurm" {
-    assert_lacks "$(ldd "$(command -v sharp_hook)")" libslurm
+    assert_never_prints libslurm ldd "$(command -v sharp_hook)"
     assert_contains "$(ldd "$(command -v sharp_slurm)")" libslurm
 }
 
@@ -33,7 +33,7 @@ hook() {
 @test "the site's status is handed on, and a job that it fails reserves nothing" {
     script site 'exit 7'
     run -7 hook prolog
-    assert_lacks "$(cat "$SCRIPTS/log")" nobody.sock
+    assert_never_prints nobody.sock cat "$SCRIPTS/log"
     run -7 hook epilog
     assert_contains "$(cat "$SCRIPTS/log")" nobody.sock
     script site 'kill -USR1 $$'

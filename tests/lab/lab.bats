@@ -29,7 +29,9 @@ teardown() { all_of lab_down other_down; }
     assert_equal "$(in_lab sinfo -h -o %D)" 2
     namespace=$(sharp_lab run --dir "$OTHER" -- readlink /proc/self/ns/pid)
     sharp_lab down --dir "$OTHER"
-    assert_lacks "$(readlink /proc/[0-9]*/ns/pid 2>/dev/null)" "$namespace"
+    run readlink /proc/[0-9]*/ns/pid # It fails for each process that has ended meanwhile.
+    assert_contains "$output" "$(readlink /proc/self/ns/pid)"
+    assert_lacks "$output" "$namespace"
     run -1 sharp_lab run --dir "$OTHER" -- true
     assert_contains "$output" 'no lab of yours is up'
 }
@@ -77,7 +79,7 @@ teardown() { all_of lab_down other_down; }
 
 @test "on IPv6 alone" {
     lab_up --set smx_sock_addr_family=ipv6
-    assert_equal "$(in_lab ss -Hltn4 'sport = 6136')" ''
+    assert_prints_nothing in_lab ss -Hltn4 'sport = 6136'
     run -0 in_lab srun --sharp=required -N2 sh -c 'echo $SHARP_AM_ADDRESS; sharp_hello'
     assert_contains "$output" '[::1]:6136'
 }

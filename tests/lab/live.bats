@@ -21,7 +21,7 @@ teardown() { lab_down; }
     fabric_is '.ignored == 1 and .adapters == 8'
     assert_equal "$(reserve 1 'n[3-4]') $(trees_of 1 | jq length)" 'granted 1'
     assert_equal "$(in_lab sharp_cmd topology | grep -c Nodes=)" 2
-    assert_lacks "$(<log/sharp_am.out)" warning
+    assert_never_prints warning cat log/sharp_am.out
 }
 
 @test "a failed link touches only the trees on it, later jobs avoid it, and a flapping one is held out" {
@@ -36,7 +36,7 @@ teardown() { lab_down; }
     assert_equal "$(trees_of 1 | jq length)" 2
     assert_equal "$(trees_of 1 | jq -c '.[1]')" "$(jq -c '.[1]' <<<"$before")"
     assert_equal "$(reserve 3 'n[1-4]' llt)" granted
-    assert_lacks "$(cables_in_use)" "$cable"
+    assert_never_prints "$cable" cables_in_use
     assert_equal "$(changes | wc -l)" 1
 
     sharp_lab restore "$cable"
@@ -70,7 +70,7 @@ teardown() { lab_down; }
     sharp_lab pull "$root"
     await_fabric '.switches == 5'
     assert_equal "$(trees_of "$id" | jq length)" 2
-    assert_lacks "$(trees_of "$id")" "$root"
+    assert_never_prints "$root" trees_of "$id"
     run -0 in_lab srun --jobid="$id" --overlap --sharp=required -N2 sharp_hello
     assert_contains "$output" 'Test Passed.'
 }
@@ -84,7 +84,7 @@ teardown() { lab_down; }
     sharp_lab console "Error \"$node\" 100"
     await_fabric '.aggregation_nodes == 5'
     assert_equal "$(trees_of 1 | jq length)" 2
-    assert_lacks "$(trees_of 1)" "$root"
+    assert_never_prints "$root" trees_of 1
     sharp_lab console "Error \"$node\" 0"
     await_fabric '.aggregation_nodes == 6'
     assert_equal "$(changes | sed 's/ (.*//')" $'lost 1 aggregation node\ngained 1 aggregation node'
@@ -119,7 +119,7 @@ teardown() { lab_down; }
     sharp_lab start sharp_am
     fabric_is '.switches == 5 and .adapters == 7'
     assert_equal "$(trees_of 1 | jq length)" 2
-    assert_lacks "$(trees_of 1)" "$root"
+    assert_never_prints "$root" trees_of 1
     grep -q 'changed while sharp_am was down: lost 1 switch (spine.), 4 cables .* 1 adapter (n4 mlx5_0)' \
         log/sharp_am.out
     assert_equal "$(reserve 2 'n[2,4]' llt)" granted

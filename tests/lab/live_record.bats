@@ -7,7 +7,7 @@ load live
 teardown() { lab_down; }
 
 record_is_there() { [[ $(in_lab saquery -S 2>/dev/null) == *slurm-sharp.am* ]]; }
-record_is_gone() { [[ $(in_lab saquery -S) != *ServiceName* ]]; }
+record_is_gone() { assert_never_prints ServiceName in_lab saquery -S 2>/dev/null; }
 
 take_grant() {
     assert_equal "$(reserve 1 'n[1-2]')" granted
@@ -27,7 +27,7 @@ hello() {
     sharp_lab start opensm2
     wait_for 20 status_is '.fabric_source.looks >= 5' # a second each
     wait_for 10 record_is_there
-    assert_equal "$(grep -h ERR log/opensm*.log || true)" ''
+    assert_no_match -h ERR log/opensm*.log
     sharp_lab kill opensm
     wait_for 30 grep -q 'the subnet manager is now at LID' log/sharp_am.out
     wait_for 10 record_is_there

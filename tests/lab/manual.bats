@@ -91,5 +91,5 @@ job_sees() {
     fi
     for step in 7 6 5 4 3 2 1; do undo_step $step; done
     job_sees '[] 1' -N2 -p gpu
-    assert_equal "$(grep -hv '^#' etc/{slurm,plugstack}.conf | sed 's,/run/sharp-lab,,' | grep sharp)" ''
+    assert_never_prints sharp sed -e '/^#/d' -e 's,/run/sharp-lab,,' etc/{slurm,plugstack}.conf
 }

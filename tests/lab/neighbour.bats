@@ -139,7 +139,7 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
     has_key() { key=$(variables user1 | jq -er .SHARP_GRANT_KEY); }
     wait_for 10 has_key
     assert_contains "$(cat wire.log)" '"cms"'
-    assert_lacks "$(cat wire.log)" "$key"
+    assert_never_prints "$key" cat wire.log
     assert_contains "$(variables user2 2>&1)" 'belongs to another user'
     run -0 in_lab socat -t 5 - TCP:127.0.0.1:6136 <<<"$(grep -o '{"v":1,"sack":"[^"]*"}' wire.log | tail -n 1)"
     assert_contains "$output" "must repeat its connection's challenge"

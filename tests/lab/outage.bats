@@ -73,7 +73,7 @@ teardown() { lab_down; }
     assert_equal "$(sort <<<"$output")" "n1 $all $key"$'\n'"n2 $all $key"$'\n'"n3 $all"$'\n'"n4 $all"
     in_lab scancel "$id"
     wait_for 20 queue_is_empty
-    assert_equal "$(ls state/nodes)" ''
+    assert_prints_nothing ls state/nodes
     sharp_lab start sharp_am
     wait_for 10 pool_is_full
 }
@@ -94,7 +94,7 @@ teardown() { lab_down; }
     assert_equal "$(job_output "$id" | grep ^ran)" 'ran granted'
     job_is "$once" FAILED
     assert_contains "$(job_output "$once")" 'cannot be requeued: it has --no-requeue'
-    assert_lacks "$(job_output "$once")" 'the script ran'
+    assert_never_prints 'the script ran' job_output "$once"
 }
 
 @test "an administrator's hold on a deferred job stays" {

@@ -38,7 +38,7 @@ teardown_file() { lab_down; }
     assert_equal "$(as_nobody sharp_cmd tenants --json | jq -c '[.tenants[].tenant]')" '["0x5a"]'
     assert_equal "$(as_nobody sharp_cmd jobs --json | jq -c '[.jobs[] | select(.tenant != "0x5a")]')" '[]'
     assert_equal "$(as_nobody sharp_cmd history --json | jq -c '[.events[].uid] | unique')" '[65534]'
-    assert_lacks "$(as_nobody sharp_cmd history)" 0x5b
+    assert_never_prints 0x5b as_nobody sharp_cmd history
     run as_nobody sharp_cmd why 'n[3-4]'
     assert_contains "$output" "no job of yours is known under these hosts' PKey"
     run as_nobody sharp_cmd tenants 0x5b --entitled no

@@ -36,7 +36,7 @@ verdict_of() { in_lab srun "$@" sh -c 'echo "[$SHARP_GRANT]"' 2>/dev/null | sort
 @test "with admin_comment no, a grant leaves no comment, and a refused salloc still ends" {
     lab_up --site admin_comment=no
     assert_equal "$(verdict_of --sharp=required -N2)" '[granted]'
-    assert_lacks "$(job_field 1 admin_comment)" sharp
+    assert_never_prints sharp job_field 1 admin_comment
     run ! in_lab salloc --sharp=required -N1 echo the command ran
     assert_lacks "$output" 'the command ran'
 }

@@ -49,7 +49,7 @@ has_used_the_licence() {
 
 @test "--configless nodes see none of the lab's settings, and a --dynamic one has its host's name" {
     lab_up --nodes 3 --configless --dynamic late
-    assert_lacks "$(grep -i ^NodeName etc/slurm.conf)" late
+    assert_no_match -i '^NodeName.*late' etc/slurm.conf
     assert_contains "$(in_lab scontrol show node late)" NodeHostName=n3
     run -0 in_lab srun -w late hostname
     assert_equal "$output" n3

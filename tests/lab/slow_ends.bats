@@ -19,7 +19,7 @@ setup_file() {
 }
 teardown_file() { lab_down; }
 
-has_ended() { ! job_is "$1" RUNNING; }
+has_ended() { assert_never_prints RUNNING job_field "$1" State 2>/dev/null; }
 holds_nothing() { in_lab sharp_cmd jobs --json | json_is "all(.jobs[]; .job != \"$1\")"; }
 
 ends_and_gives_back() {

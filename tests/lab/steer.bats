@@ -58,7 +58,7 @@ plugin_is() { in_lab sharp_cmd status --json | json_is ".steering[0].plugin | $1
     wait_for 20 says_it_waits "$id" switch_full
     wait_for 20 planned_start_is "$id" "$(job_field "${holders[3]}" EndTime)"
     job_is "$id" PENDING
-    assert_equal "$(nodes_of "$id")" ''
+    assert_prints_nothing nodes_of "$id"
     wait_for 10 is_waiting "$id"
     assert_contains "$(in_lab sharp_cmd why --job "$id")" 'is waiting'
     LAB_TIMEOUT=20 in_lab srun --exclusive -N2 -t 1 true

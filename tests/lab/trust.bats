@@ -66,7 +66,8 @@ sealed() { jq -cn --arg credential "$(as_nobody munge <<<"$1")" '{v: 1, munge: $
 @test "a user sees only their own tenants' jobs" {
     run -0 as_nobody sharp_cmd jobs --json
     assert_equal "$output" '{"jobs":[],"other_tenants_jobs":1}'
-    assert_lacks "$(as_nobody sharp_cmd tenants; as_nobody sharp_cmd history)" rich
+    assert_never_prints rich as_nobody sharp_cmd tenants
+    assert_never_prints rich as_nobody sharp_cmd history
     run -1 as_nobody sharp_cmd why 'n[1-2]' --json
     assert_equal "$(jq -c '[.reason, .holder_jobs]' <<<"$output")" '["hca_limit",[]]'
     run -2 as_nobody sharp_cmd why 'n[1-2]' --tenant rich

@@ -15,7 +15,7 @@ daemon_knows() { wire '{"v":1,"op":"held"}' | json_is 'any(.jobs[]; .job == $id)
     first=$(start_job -A a --sharp=wait --exclusive -N2)
     second=$(submit -A a --sharp=wait --exclusive -N2 -L matlab --wrap 'echo ran $SHARP_GRANT')
     wait_for 20 pends_on_licences "$second"
-    assert_equal "$(job_field "$second" NodeList)" ''
+    assert_prints_nothing job_field "$second" NodeList
     assert_equal "$(job_field "$second" Licenses | sed 's/:1//g')" matlab,sharp,sharp_a
     start_job -A b --sharp=wait --exclusive -N2
     third=$(submit -A c --sharp=wait --exclusive -N2 --wrap 'echo ran $SHARP_GRANT')

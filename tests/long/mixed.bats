@@ -46,7 +46,7 @@ most_at_once() {
     cat out/* | grep '^ran ' >ran
     awk '{ count[$6 " " $5]++ } END { for (kind in count) print "# " kind ": " count[kind] }' ran | sort >&3
     assert_equal "$(wc -l <ran)" 200
-    assert_equal "$(awk '$6 ~ /required|wait/ && $5 != "granted"' ran)" ''
+    assert_prints_nothing awk '$6 ~ /required|wait/ && $5 != "granted"' ran
     assert_equal "$(most_at_once 'user[12]')" 2
     assert_equal "$(most_at_once user3)" 1
     assert_contains "$(cat ran)" 'denied preferred'
