@@ -30,16 +30,19 @@ bin_fetch_storm_LDADD = common/libclient.la common/libcommon.la -lpthread
 EXTRA_LTLIBRARIES = bench/empty_plugin.la
 bench_empty_plugin_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -rpath /nowhere
 CLEANFILES += $(EXTRA_LTLIBRARIES)
-EXTRA_DIST += bench/collectives bench/collectives.c bench/launch.sh bench/steering.sh
+EXTRA_DIST += bench/collectives bench/collectives.c bench/launch.sh bench/run bench/steering.sh
+
+# What bench/run is to run. For a part: make bench BENCH_COMMANDS=bin/bench_read
+BENCH_COMMANDS = $(BENCHMARKS)
+if HAVE_SLURM
+BENCH_COMMANDS += $(srcdir)/bench/launch.sh $(srcdir)/bench/steering.sh \
+	'$(srcdir)/bench/collectives $(prefix)'
+endif
 
 .PHONY: bench
-bench: $(BENCHMARKS)
-	@for program in $(BENCHMARKS); do ./$$program || exit; echo; done
+bench: $(filter $(BENCHMARKS),$(BENCH_COMMANDS))
 if HAVE_SLURM
-	@test -x "$(bindir)/sharp_lab" || { echo "The rest needs make install."; exit 1; }
+	@test -x "$(bindir)/sharp_lab" || { echo "The benchmarks need make install."; exit 1; }
 	@$(MAKE) -s bin/fetch_storm bench/empty_plugin.la
-	@PATH="$(bindir):$(sbindir):$$PATH" $(srcdir)/bench/launch.sh
-	@echo; PATH="$(bindir):$(sbindir):$$PATH" $(srcdir)/bench/steering.sh
-	@echo; if command -v mpicc >/dev/null; then $(srcdir)/bench/collectives "$(prefix)"; \
-	else echo "Collectives: skipped, their baseline needs Open MPI"; fi
 endif
+	@PATH="$(bindir):$(sbindir):$$PATH" $(srcdir)/bench/run $(BENCH_COMMANDS)

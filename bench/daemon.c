@@ -13,6 +13,7 @@ enum {
     CLIENTS = 64,
     HOSTS = 2048,
     ROUNDS = 9,
+    TARGET_MIB = 64,
 };
 
 struct client {
@@ -94,8 +95,7 @@ static void measure_rate(void)
         ours[round] = run_clients(&daemon, 6400);
     }
     double rate = bench_quantile(ours, ROUNDS, 0.5), baseline = bench_quantile(bare, ROUNDS, 0.5);
-    printf("Durable reserve and release, %d clients: %.0f a second; bare SQLite %.0f; %.2f times "
-           "(target 2)\n",
+    printf("Durable reserve and release, %d clients: %.0f a second; bare SQLite %.0f; %.2f times\n",
            CLIENTS, rate, baseline, rate / baseline);
     daemon_remove(&daemon);
 }
@@ -151,9 +151,13 @@ static void measure_full(unsigned hosts)
     fill(&daemon, 0, hosts / 2);
     double peak = daemon_memory(&daemon, "VmHWM:");
     double restart = restart_ms(&daemon), reading = read_fabric_ms(&daemon);
-    printf("%5u adapters, %4u trees: restart %.0f ms; reading the fabric %.0f ms; %.2f times "
-           "(target 3); with no state %.0f ms; %.1f MiB at most (target 64)\n",
-           8 * hosts, 4 * hosts, restart, reading, restart / reading, empty, peak);
+    printf("%5u adapters, %4u trees: restart %.0f ms; reading the fabric %.0f ms; %.2f times; "
+           "with no state %.0f ms\n",
+           8 * hosts, 4 * hosts, restart, reading, restart / reading, empty);
+    printf("      memory with %u trees: %.1f MiB at most (target %d", 4 * hosts, peak, TARGET_MIB);
+    if (peak > TARGET_MIB)
+        printf(", MISSED");
+    printf(")\n");
 
     daemon_connect(&daemon, &link);
     for (long job = 1; job <= CLIENTS; job++)
