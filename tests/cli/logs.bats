@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# threads: yes
 # sharp_am as a service: reloading, its log, and what it tells systemd.
 # sanitizers: yes
 # shellcheck disable=SC2016,SC2154

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# threads: yes
 # A changing fabric alters nothing in UFM.
 # shellcheck disable=SC2119
 load ../helpers/ufm
