@@ -27,11 +27,12 @@ static int create_reply_key(struct attempt *attempt)
 {
     void *module = dlopen(SLURM_EXEC_DIR "/sharp_cms.so", RTLD_NOW | RTLD_NODELETE);
 
-    if (module)
-        attempt->cms = dlsym(module, "sharp_cms_calls");
-    if (!attempt->cms)
+    if (!module)
         return fail(&attempt->cause, "%s", dlerror());
+    attempt->cms = dlsym(module, "sharp_cms_calls");
     dlclose(module);
+    if (!attempt->cms)
+        return fail(&attempt->cause, "sharp_cms.so is not of this release");
     attempt->reply_key = attempt->cms->create_key(attempt->request, &attempt->cause);
     return attempt->reply_key ? 0 : -1;
 }

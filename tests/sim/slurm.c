@@ -294,7 +294,8 @@ void slurm_act(struct sim *sim)
         sim->probes[PROBE_REQUEUED]++;
         end_run(sim, run);
         start_run(sim, run, run->id, run->restart + 1);
-    } else if (choice < 8) {
+    } else if (choice < 8 && __builtin_popcount(run->hosts_now) > 1) {
+        /* A job that loses its last node has ended, so a running one keeps at least one. */
         run->hosts_now &= run->hosts_now - 1;
         send_message(sim, (struct message){DROP_HOSTS, *run, .stamp = next_stamp(sim)});
     } else { /* a step; or slurmctld was restarted, and runs the prolog again */
