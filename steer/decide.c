@@ -1,380 +1,451 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Where a job would get trees, now or later. */
-#include <stdlib.h>
+/* Whether a job starts now, and on which nodes. */
+#include "steer/decide.h"
+
+#include <stdio.h>
 #include <string.h>
 
+#include "common/clock.h"
+#include "steer/deadline.h"
+#include "steer/deferral.h"
+#include "steer/ledger.h"
 #include "steer/private.h"
 
 enum {
-    /* How often one search may ask Slurm's own plugin to choose. */
-    MAX_SELECTS_IF_IDLE = 8,
-    MAX_SELECTS = 4,
-    MAX_SELECTS_AT_LATER_TIMES = 2,
-    /* How many start times one plan may try. */
-    MAX_PLANNED_TIMES = 3,
+    /* So many weights of nodes are tried in turn, before all nodes at once. */
+    MAX_WEIGHTS = 3,
+    /* After so many searches in a row that ran out of time, the daemon decides. */
+    MAX_TIMEOUTS = 20,
 };
 
-/* A search for nodes that Slurm accepts and that have trees. It must not be moved. */
-struct search {
-    struct question question;
-    struct selection selection;
-    struct selector *selector;
-    unsigned selects_left;
-    struct node_list chosen; /* the selector's last choice, which the selector owns */
-    time_t start;            /* when Slurm could start the job there */
-};
-
-/* The chooser calls this with each offer of hosts, and Slurm's own plugin chooses among them. */
-static uint32_t pick(struct selection *selection, const uint32_t *offer, uint32_t count,
-                     uint32_t *picked)
+/* Makes Slurm's own choice the last one again, since a later question has replaced it. */
+static bool take_own_choice(struct search *search)
 {
-    struct search *search = CONTAINER_OF(selection, struct search, selection);
-    struct node_list nodes = {.nodes = steering.map.offered, .count = count};
-
-    if (!search->selects_left)
-        return 0;
-    search->selects_left--;
-    for (uint32_t i = 0; i < count; i++)
-        nodes.nodes[i] = steering.map.node_of_host[offer[i]];
-    if (!search->selector->select(search->selector, nodes, &search->chosen, &search->start))
-        return 0;
-    return nodes_find_hosts(search->chosen, picked);
-}
-
-/* Returns false if the job is not steered. Otherwise the ledger is as the job would find it now. */
-static bool search_begin(struct search *search, const struct job_view *job, time_t now)
-{
-    *search = (struct search){0};
-    question_init(&search->question, job);
-    if (!search->question.is_steered)
-        return false;
-    ledger_refresh(now);
-    ledger_set_time(job, now);
+    if (!search->last_is_own)
+        search_ask_own(search, SELECT_NOW);
     return true;
 }
 
-/* Returns false when out of memory. */
-static bool set_candidates(struct search *search, struct node_list candidates,
-                           struct selector *selector)
+/* Slurm's candidates include nodes that are in use, so the idle ones are tried first. */
+static bool find_free_nodes(struct search *search, struct terms terms)
 {
-    const struct job_view *job = search->question.job;
+    struct holding *(*find)(struct search *, struct terms *) = search_trees_in_range;
 
-    if (!nodes_prepare(candidates))
+    if (terms.only_equal)
+        find = search_trees;
+    terms.only_idle = true;
+    if (is_found(find(search, &terms)))
+        return true;
+    /* Slurm would suspend the jobs on busy nodes, although it has idle ones for this job. */
+    if (search->selector->may_suspend && search->own.is_idle)
         return false;
-    uint32_t count = nodes_find_hosts(candidates, steering.map.candidates);
-    search->selector = selector;
-    search->selects_left = MAX_SELECTS;
-    search->selection = (struct selection){.candidates = steering.map.candidates,
-                                           .candidate_count = count,
-                                           .wanted = job->wanted,
-                                           .fewest = job->fewest,
-                                           .widest_first = true,
-                                           .pick = pick};
-    if (search->selection.wanted > count)
-        search->selection.wanted = count;
+    terms.only_idle = false;
+    return is_found(find(search, &terms));
+}
+
+static struct terms terms_for_now(const struct search *search)
+{
+    return (struct terms){.mode = SELECT_NOW,
+                          .candidates = search->selector->candidates,
+                          .count = search->own.choice.nodes.count,
+                          .heaviest = search->own.heaviest};
+}
+
+/* Looks for nodes that are as good as Slurm's own choice, and have trees on few switches. */
+static bool find_equal_nodes(struct search *search)
+{
+    struct terms terms = terms_for_now(search);
+
+    /* If Slurm preempts, it has no free nodes, and other victims would not be its choice. */
+    if (search->own.choice.victims.count)
+        return false;
+    terms.only_equal = true;
+    return find_free_nodes(search, terms);
+}
+
+/* The job never waits, so time is set aside to ask for Slurm's own choice again. */
+static bool start_preferring_trees(struct search *search)
+{
+    struct shape *shape = &search->question.request.shape;
+
+    deadline_extend(-search->own_cost_us);
+    /* Hosts with a rail down would get trees too, but fewer. */
+    shape->needs_usual_rails = !shape->rails && !shape->hcas[0];
+    if (find_equal_nodes(search))
+        return true;
+    if (shape->needs_usual_rails && steering.model->has_rails_down) {
+        shape->needs_usual_rails = false;
+        if (find_equal_nodes(search))
+            return true;
+    }
+    return take_own_choice(search);
+}
+
+/* The lowest weight of a candidate that is above this one, or 0. */
+static uint64_t next_weight(struct node_list candidates, uint64_t weight)
+{
+    uint64_t next = 0;
+
+    for (uint32_t i = 0; i < candidates.count; i++) {
+        uint64_t other = steering.slurm.node_state(candidates.nodes[i]).weight;
+        if (other > weight && (!next || other < next))
+            next = other;
+    }
+    return next;
+}
+
+/* A job that insists takes worse nodes for its trees: fewer of its range, and then heavier ones. */
+static bool find_any_free_nodes(struct search *search)
+{
+    struct terms terms = terms_for_now(search);
+
+    for (unsigned tries = 1; !find_free_nodes(search, terms); tries++) {
+        if (!terms.heaviest || deadline_has_passed())
+            return false;
+        terms.heaviest = next_weight(terms.candidates, terms.heaviest);
+        if (!terms.heaviest)
+            return false;
+        if (tries == MAX_WEIGHTS)
+            terms.heaviest = 0;
+    }
     return true;
 }
 
-/* Returns the trees of search->chosen, which the caller frees, or NULL if no choice has any. */
-static struct holding *find_trees(struct search *search)
+/* Whether some of the nodes that the job may use have trees in the ledger, busy or not. */
+static bool has_trees_anywhere(struct search *search)
 {
-    return chooser_steer(steering.model->chooser, &steering.model->policy,
-                         &search->question.request, &search->selection);
+    struct terms terms = {.mode = SELECT_IF_IDLE,
+                          .candidates = search->selector->list_usable(search->selector)};
+    const struct offer all = {.nodes = terms.candidates};
+
+    if (deadline_has_passed() || !search_ask(search, SELECT_IF_IDLE, &all))
+        return false;
+    if (question_fits(&search->question, search->last.nodes))
+        return true;
+    terms.count = search->last.nodes.count;
+    return is_found(search_trees_in_range(search, &terms));
 }
 
-static bool has_trees(struct search *search)
+static bool has_trees_once_repaired(struct search *search)
 {
-    struct holding *trees = find_trees(search);
-    bool is_found = trees != NULL;
+    struct question *question = &search->question;
+    struct model *earlier = steering.before_damage;
+    bool has_trees = false;
 
-    holding_free(trees);
-    return is_found;
+    if (question->request.shape.needs_usual_rails && steering.model->has_rails_down) {
+        question->request.shape.needs_usual_rails = false;
+        has_trees = has_trees_anywhere(search);
+        question->request.shape.needs_usual_rails = true;
+    }
+    /* The earlier model has earlier rules too, so ask the present ones first. */
+    if (has_trees || !earlier || question_allowance(question, NULL) <= 0)
+        return has_trees;
+    for (size_t i = 0; i < earlier->held_count && !deadline_has_passed(); i++)
+        model_count(earlier, &earlier->held[i], false);
+    question->model = earlier;
+    has_trees = has_trees_anywhere(search);
+    question->model = steering.model;
+    return has_trees;
 }
 
-static enum treatment treatment_of(const struct question *question)
+enum prospect find_prospect(struct search *search)
 {
-    const struct words *words = &question->ask.words;
-
-    if (!question->is_steered)
-        return TREAT_AS_STOCK;
-    if (words->need != NEED_WAIT || question->shares_gpus)
-        return TREAT_STEERED;
-    if (words->wait_seconds && question_seconds_left(question) <= 0)
-        return TREAT_STEERED;
-    return TREAT_WAITING;
+    ledger_set_time(search->question.job, NEVER);
+    if (has_trees_anywhere(search))
+        return PROSPECT_AFTER_OTHER_JOBS;
+    if (search->question.waits && has_trees_once_repaired(search))
+        return PROSPECT_AFTER_REPAIR;
+    if (deadline_has_passed())
+        return PROSPECT_UNKNOWN;
+    return PROSPECT_NONE;
 }
 
-enum treatment steering_treatment(const struct job_view *job)
+/* Shows the refusal of Slurm's own choice, with an ending that says what the job waits for. */
+static void show_with_ending(const struct question *question, const struct refusal *refusal,
+                             const char *ending)
+{
+    struct refusal shown = {.reason = refusal->reason};
+    char *const messages[] = {shown.message, shown.tenant_message};
+
+    memcpy(shown.message, refusal->message, sizeof shown.message);
+    memcpy(shown.tenant_message, refusal->tenant_message, sizeof shown.tenant_message);
+    /* That waiting will not help is true only of those nodes. */
+    for (size_t i = 0; i < COUNT_OF(messages); i++) {
+        char *final = strstr(messages[i], REFUSAL_FINAL);
+        if (final)
+            *final = '\0';
+    }
+    refusal_append(&shown, ending);
+    waiting_show(question, &shown);
+}
+
+void wait_for_repair(const struct question *question, const struct refusal *refusal)
+{
+    show_with_ending(question, refusal, "; it can have trees once the fabric is repaired");
+    deferral_begin(question->job->id);
+}
+
+/* Whether a start on Slurm's own choice would end or suspend other jobs, or boot nodes. */
+static bool own_choice_does_harm(const struct search *search)
+{
+    const struct kept_choice *own = &search->own;
+
+    if (own->choice.victims.count || own->is_asleep)
+        return true;
+    return search->selector->may_suspend && !own->is_idle;
+}
+
+static void cancel(const struct question *question, const struct refusal *refusal)
+{
+    const struct job_view *job = question->job;
+    char why[sizeof refusal->tenant_message + 32], name[sizeof job->alias];
+
+    snprintf(why, sizeof why, "%s: %s", reason_word(refusal->reason), refusal->tenant_message);
+    steering.slurm.show_refusal(job->id, why);
+    /* A heterogeneous job ends whole, and of an array only this task. */
+    if (job->leader)
+        snprintf(name, sizeof name, "%" PRIu32, job->leader);
+    else
+        snprintf(name, sizeof name, "%s", *job->alias ? job->alias : question->id);
+    steering_post_cancel(name);
+    /* It must not start while the cancellation is on its way. */
+    deferral_begin(job->id);
+}
+
+/*
+ * On free nodes the job starts, and the daemon refuses it at once, with the reason in its output.
+ * Where that would harm others, it is cancelled while it is pending.
+ */
+static bool refuse(struct search *search, const struct refusal *refusal)
+{
+    if (!own_choice_does_harm(search))
+        return take_own_choice(search);
+    cancel(&search->question, refusal);
+    return false;
+}
+
+/* The search was cut short, so nothing is known. Try again, but not for ever. */
+static bool decide_out_of_time(struct search *search, const struct refusal *refusal)
+{
+    struct waiting *waiting = waiting_note(search->question.job->id);
+
+    if (!waiting || ++waiting->timeouts > MAX_TIMEOUTS)
+        return take_own_choice(search);
+    show_with_ending(&search->question, refusal, "; the search for other nodes goes on");
+    steering.slurm.ask_for_pass();
+    return false;
+}
+
+/* Other jobs hold the trees of Slurm's own choice, and the job may not wait for them. */
+static bool refuse_or_wait_for_nodes(struct search *search, const struct refusal *refusal)
+{
+    if (!own_choice_does_harm(search))
+        return take_own_choice(search);
+    /* Its victims may be on their way out, and their trees already free. */
+    ledger_set_time(search->question.job, time(NULL));
+    if (has_trees_anywhere(search)) {
+        show_with_ending(&search->question, refusal, "; other nodes have trees, and are busy");
+        return false;
+    }
+    if (deadline_has_passed())
+        return decide_out_of_time(search, refusal);
+    return refuse(search, refusal);
+}
+
+/* The job insists, and no nodes that it could have now have trees. */
+static bool decide_without_trees(struct search *search, const struct refusal *refusal)
+{
+    const struct question *question = &search->question;
+    enum prospect prospect = PROSPECT_AFTER_OTHER_JOBS;
+
+    if (refusal->contended && !question->waits)
+        return refuse_or_wait_for_nodes(search, refusal);
+    /* What is in a component's way may be its own job's trees, which no wait would free. */
+    if (!refusal->contended || question->job->leader)
+        prospect = find_prospect(search);
+    if (prospect == PROSPECT_NONE)
+        return refuse(search, refusal);
+    if (prospect == PROSPECT_UNKNOWN)
+        return decide_out_of_time(search, refusal);
+    if (prospect == PROSPECT_AFTER_REPAIR)
+        wait_for_repair(question, refusal);
+    else if (!refusal->contended)
+        show_with_ending(question, refusal, "; other nodes can have trees");
+    else
+        waiting_show(question, refusal);
+    return false;
+}
+
+/* A quick look, for a job so large that no search for its trees ends in time. */
+static bool every_host_has_room(const struct search *search)
+{
+    struct model *model = steering.model;
+    struct node_list nodes = search->own.choice.nodes;
+    struct shape shape = search->question.request.shape;
+
+    if (shape.type == TREE_ANY)
+        shape.type = TREE_LLT;
+    for (uint32_t i = 0; i < nodes.count; i++) {
+        uint32_t host = node_map_host(&model->map, nodes.nodes[i]);
+        if (host == FABRIC_NONE)
+            return false;
+        if (allocator_host_reach(model->policy.allocator, host, &shape) == REACH_NOWHERE)
+            return false;
+    }
+    return true;
+}
+
+/* If its hosts have room, the daemon finishes the search, where that holds nobody up. */
+static bool decide_too_large(struct search *search)
+{
+    struct refusal refusal = {0};
+
+    if (every_host_has_room(search) || (!search->question.waits && !own_choice_does_harm(search)))
+        return true;
+    refusal_set(&refusal, REASON_SWITCH_FULL, "some of the nodes that are free have no room");
+    bool starts = decide_out_of_time(search, &refusal);
+    refusal_free(&refusal);
+    return starts;
+}
+
+bool may_preempt(const struct search *search, const struct refusal *refusal)
+{
+    /* As with Slurm's own limits, nobody is preempted to get under one. */
+    if (refusal->reason == REASON_TENANT_LIMIT && !search->own.choice.victims.count)
+        return false;
+    if (search->own.choice.victims.count || steering.site.preempt_for_trees)
+        return true;
+    /* Slurm has free nodes for the job. They count only if they could ever have trees. */
+    return !refusal->contended;
+}
+
+static bool start_insisting(struct search *search)
+{
+    const struct question *question = &search->question;
+    const struct choice *own = &search->own.choice;
+    struct refusal refusal = {0};
+    bool starts = true;
+
+    ledger_lift(own->victims);
+    if (is_found(question_try(question, own->nodes, &refusal))) {
+        refusal_free(&refusal);
+        deadline_extend(-search->own_cost_us);
+        return find_equal_nodes(search) || take_own_choice(search);
+    }
+    if (deadline_has_passed()) {
+        refusal_free(&refusal);
+        return decide_too_large(search);
+    }
+    ledger_set_time(question->job, time(NULL));
+    bool has_trees = find_any_free_nodes(search);
+    if (!has_trees && may_preempt(search, &refusal))
+        has_trees = is_found(preempt_for_nodes_and_trees(search, SELECT_NOW));
+    if (!has_trees)
+        starts = decide_without_trees(search, &refusal);
+    refusal_free(&refusal);
+    return starts;
+}
+
+/* Before Slurm is asked: has the job no trees to hope for on any nodes, until a limit comes free?
+ */
+static bool is_deferred_at_spent_limit(const struct question *question)
+{
+    struct refusal refusal = {0};
+
+    /* A component may be at a limit because of its own job, which takes a closer look. */
+    if (!question->job->leader)
+        question_allowance(question, &refusal);
+    bool is_at_limit = refusal.reason && !deadline_has_passed();
+    if (is_at_limit) {
+        waiting_show(question, &refusal);
+        deferral_begin_at_limit(question);
+    }
+    refusal_free(&refusal);
+    return is_at_limit;
+}
+
+/* After Slurm has chosen: does the job need more trees on those nodes than a limit has left? */
+static bool is_deferred_at_short_limit(struct search *search)
+{
+    const struct question *question = &search->question;
+    int64_t most_needed = (int64_t)WORDS_MAX_RAILS * (question->request.shape.groups + 1);
+    struct refusal refusal = {0};
+
+    /* Where hosts belong to tenants, only a try on the hosts shows the limits. */
+    bool depends_on_hosts = steering.model->policy.settings->tenant_source == TENANT_BY_PKEY ||
+                            steering.model->policy.settings->reservation_mode;
+    if (!depends_on_hosts && question_allowance(question, NULL) >= most_needed)
+        return false;
+    bool is_at_limit = !is_found(question_try(question, search->own.choice.nodes, &refusal)) &&
+                       refusal.reason == REASON_TENANT_LIMIT && refusal.contended;
+    if (is_at_limit && question->job->leader) {
+        is_at_limit = find_prospect(search) == PROSPECT_AFTER_OTHER_JOBS;
+        ledger_set_time(question->job, time(NULL));
+    }
+    if (is_at_limit) {
+        waiting_show(question, &refusal);
+        deferral_begin_at_limit(question);
+    }
+    refusal_free(&refusal);
+    return is_at_limit;
+}
+
+static bool decide(struct search *search, enum select_mode mode)
+{
+    const struct question *question = &search->question;
+
+    ledger_set_time(question->job, time(NULL));
+    if (question->waits && is_deferred_at_spent_limit(question))
+        return false;
+    if (!search_ask_own(search, mode))
+        return true;
+    if (question->waits && is_deferred_at_short_limit(search))
+        return false;
+    if (mode == SELECT_PLANNED)
+        return plan_start(search);
+    if (question->insists)
+        return start_insisting(search);
+    return start_preferring_trees(search);
+}
+
+/* Just after slurmctld has started, jobs that were pending for trees must not all be let go. */
+static bool awaits_first_snapshot(const struct question *question)
+{
+    if (!question->waits || steering.model)
+        return false;
+    return clock_steady_ms() < steering.started_ms + 1000 * steering.site.steer_stale_after;
+}
+
+bool steering_concerns(const struct job_view *job, enum select_mode mode)
 {
     struct question question;
 
     pthread_mutex_lock(&steering.lock);
     question_init(&question, job);
-    enum treatment treatment = treatment_of(&question);
+    deferral_resume(job->id);
+    bool concerns = question.is_steered || awaits_first_snapshot(&question);
     pthread_mutex_unlock(&steering.lock);
-    return treatment;
+    /* A job that does not insist starts when it has nodes, so Slurm's own plan for it is right. */
+    return concerns && (mode == SELECT_NOW || question.insists);
 }
 
-bool steering_place(const struct job_view *job, struct node_list candidates, bool are_idle,
-                    struct selector *selector)
+bool steering_decide(const struct job_view *job, enum select_mode mode, struct selector *selector)
 {
-    struct search search;
-    bool is_placed = false;
+    struct search search = {.selector = selector};
+    bool stands = true;
 
     pthread_mutex_lock(&steering.lock);
-    if (search_begin(&search, job, time(NULL)) && set_candidates(&search, candidates, selector)) {
-        /* Slurm accepts most offers of idle nodes, so it pays to begin with the narrow ones. */
-        if (are_idle) {
-            search.selection.widest_first = false;
-            search.selects_left = MAX_SELECTS_IF_IDLE;
-        }
-        is_placed = has_trees(&search);
-    }
-    pthread_mutex_unlock(&steering.lock);
-    return is_placed;
-}
-
-/* Takes these jobs' trees out of the ledger, until its time is set again. */
-static void lift_trees_of(struct node_list jobs)
-{
-    struct model *model = steering.model;
-
-    for (size_t i = 0; i < model->held_count; i++)
-        for (uint32_t j = 0; j < jobs.count; j++)
-            if (model->held[i].job == jobs.nodes[j])
-                model_count(model, &model->held[i], false);
-}
-
-/* Whether the job would get no trees on the chosen nodes, and waiting could mend that. */
-static bool is_worth_waiting(struct search *search, struct node_list chosen,
-                             struct node_list usable, struct selector *selector,
-                             struct refusal *refusal)
-{
-    struct holding *trees = question_try(&search->question, chosen, refusal);
-
-    if (trees) {
-        holding_free(trees);
-        return false;
-    }
-    if (refusal->contended)
-        return true;
-    /* These nodes can never have trees. See whether others could, once all jobs have ended. */
-    enum reason reason = refusal->reason;
-    if (!reason)
-        reason = REASON_UNKNOWN_HOST;
-    refusal_set(refusal, reason, "the nodes that are free can have no trees; others can");
-    ledger_set_time(search->question.job, NEVER);
-    return set_candidates(search, usable, selector) && has_trees(search);
-}
-
-bool steering_holds_back(const struct job_view *job, struct node_list chosen,
-                         struct node_list preempted_jobs, struct node_list usable,
-                         struct selector *selector, char *why, size_t size)
-{
-    struct refusal refusal = {0};
-    struct search search;
-    bool holds_back = false;
-
-    pthread_mutex_lock(&steering.lock);
-    if (search_begin(&search, job, time(NULL))) {
-        lift_trees_of(preempted_jobs);
-        holds_back = is_worth_waiting(&search, chosen, usable, selector, &refusal);
-    }
-    if (holds_back)
-        waiting_set_refusal(waiting_note(&search.question), &refusal, why, size);
+    deadline_start();
+    if (steering.model)
+        ledger_refresh();
+    question_init(&search.question, job);
+    if (search.question.is_steered)
+        stands = decide(&search, mode);
+    else if (awaits_first_snapshot(&search.question))
+        stands = false;
     else
-        refusal_free(&refusal);
+        search_ask_own(&search, mode);
+    kept_choice_free(&search.own);
     pthread_mutex_unlock(&steering.lock);
-    return holds_back;
-}
-
-/* Now, and each later time at which trees come free, in rising order. */
-struct times {
-    time_t *items;
-    size_t count;
-};
-
-static int by_time(const void *left, const void *right)
-{
-    time_t a = *(const time_t *)left, b = *(const time_t *)right;
-
-    return (a > b) - (a < b);
-}
-
-static void add_if_later(struct times *times, time_t when)
-{
-    if (when > times->items[0] && when != NEVER)
-        times->items[times->count++] = when;
-}
-
-/* The caller frees the items. Returns false when out of memory. */
-static bool list_times(time_t now, struct times *times)
-{
-    const struct model *model = steering.model;
-    size_t distinct = 1;
-
-    times->items = calloc(model->held_count + steering.waiting_count + 1, sizeof *times->items);
-    if (!times->items)
-        return false;
-    times->items[0] = now;
-    times->count = 1;
-    for (size_t i = 0; i < model->held_count; i++)
-        add_if_later(times, model->held[i].ends);
-    for (size_t i = 0; i < steering.waiting_count; i++)
-        if (steering.waiting[i].promise)
-            add_if_later(times, steering.waiting[i].ends);
-    qsort(times->items, times->count, sizeof *times->items, by_time);
-    for (size_t i = 1; i < times->count; i++)
-        if (times->items[i] != times->items[distinct - 1])
-            times->items[distinct++] = times->items[i];
-    times->count = distinct;
-    return true;
-}
-
-/* Whether any of the candidates would have trees then, be they free or not. Slurm is not asked. */
-static bool has_room_at(struct search *search, time_t when)
-{
-    struct selection asking_slurm = search->selection;
-
-    ledger_set_time(search->question.job, when);
-    search->selection.pick = NULL;
-    search->selection.widest_first = false;
-    bool has_room = has_trees(search);
-    search->selection = asking_slurm;
-    return has_room;
-}
-
-/* Returns an index, or the count if no time has room. Room mostly grows, so this bisects. */
-static size_t first_time_with_room(struct search *search, const struct times *times)
-{
-    size_t low = 1, high = times->count;
-
-    if (has_room_at(search, times->items[0]))
-        return 0;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (has_room_at(search, times->items[middle]))
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
-/* The earliest start that has been found. */
-struct plan {
-    struct holding *trees; /* NULL until one is found */
-    struct node_list *nodes;
-    time_t start;
-};
-
-/* Searches with the trees that are free at that time, and keeps the result if it starts sooner. */
-static void try_time(struct search *search, time_t when, struct plan *plan)
-{
-    ledger_set_time(search->question.job, when);
-    struct holding *trees = find_trees(search);
-    if (!trees)
-        return;
-    time_t start = search->start;
-    if (start < when)
-        start = when;
-    if (plan->trees && start >= plan->start) {
-        holding_free(trees);
-        return;
-    }
-    holding_free(plan->trees);
-    plan->trees = trees;
-    plan->start = start;
-    plan->nodes->count = search->chosen.count;
-    memcpy(plan->nodes->nodes, search->chosen.nodes, search->chosen.count * sizeof(uint32_t));
-}
-
-/*
- * The nodes that have trees first may stay busy for long, while others that get trees later are
- * free sooner. So this also tries times between the first with room and the start that it found.
- */
-static void find_earliest_start(struct search *search, const struct times *times, size_t first,
-                                struct plan *plan)
-{
-    size_t at = first, end = times->count;
-
-    for (unsigned tries = 1; tries <= MAX_PLANNED_TIMES && at < end; tries++) {
-        search->selects_left = tries == 1 ? MAX_SELECTS : MAX_SELECTS_AT_LATER_TIMES;
-        try_time(search, times->items[at], plan);
-        /* Later times cannot give an earlier start than the one found, so skip them. */
-        while (plan->trees && end > at + 1 && times->items[end - 1] >= plan->start)
-            end--;
-        bool next_is_last = tries + 1 == MAX_PLANNED_TIMES;
-        /* With nothing found yet, spend the last try on the time that has the most room. */
-        if (!plan->trees && next_is_last && at + 1 < end)
-            at = end - 1;
-        else
-            at = (at + end + 1) / 2;
-    }
-}
-
-/* Notes why the planned nodes have no trees now. There may be no reason, if they are only busy. */
-static void explain_wait(const struct question *question, struct waiting *waiting,
-                         struct node_list planned, char *why, size_t size)
-{
-    struct refusal refusal = {0};
-
-    ledger_set_time(question->job, time(NULL));
-    struct holding *trees = question_try(question, planned, &refusal);
-    if (trees) {
-        refusal_free(&refusal);
-        refusal = (struct refusal){0};
-    }
-    holding_free(trees);
-    waiting_set_refusal(waiting, &refusal, why, size);
-}
-
-/* Keeps the plan's trees from the jobs behind this one, and takes them out of the plan. */
-static void promise(const struct question *question, struct plan *plan, bool has_room_now,
-                    char *why, size_t size)
-{
-    struct waiting *waiting = waiting_note(question);
-
-    if (!waiting)
-        return;
-    waiting_set_promise(waiting, plan->trees);
-    plan->trees = NULL;
-    /* An explanation is costly, so it is made again only when the situation has changed. */
-    bool had_room = !waiting->refusal.reason;
-    if (waiting->starts != plan->start || had_room != has_room_now)
-        explain_wait(question, waiting, *plan->nodes, why, size);
-    waiting->starts = plan->start;
-    waiting->ends = plan->start + question->job->length;
-}
-
-enum plan_result steering_plan(const struct job_view *job, struct node_list candidates,
-                               bool promises, struct selector *selector, struct node_list *planned,
-                               time_t *start, char *why, size_t size)
-{
-    enum plan_result result = PLAN_NEVER;
-    struct plan plan = {.nodes = planned};
-    struct times times = {0};
-    struct search search;
-    time_t now = time(NULL);
-
-    pthread_mutex_lock(&steering.lock);
-    if (!search_begin(&search, job, now) || !set_candidates(&search, candidates, selector))
-        goto done;
-    if (!list_times(now, &times))
-        goto done;
-    size_t first = first_time_with_room(&search, &times);
-    find_earliest_start(&search, &times, first, &plan);
-    if (plan.trees) {
-        result = PLAN_FOUND;
-        *start = plan.start;
-        if (promises && plan.start > now)
-            promise(&search.question, &plan, first == 0, why, size);
-    } else if (has_room_at(&search, NEVER)) {
-        result = PLAN_NOT_NOW;
-    }
-done:
-    holding_free(plan.trees);
-    free(times.items);
-    pthread_mutex_unlock(&steering.lock);
-    return result;
+    return stands;
 }

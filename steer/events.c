@@ -7,12 +7,10 @@
 #include "common/clock.h"
 #include "common/hostlist.h"
 #include "spank/job.h"
+#include "steer/deadline.h"
+#include "steer/deferral.h"
+#include "steer/ledger.h"
 #include "steer/private.h"
-
-enum {
-    /* The promises that go to the daemon with a job must fit into one request. */
-    MAX_KEPT_BYTES = 400000,
-};
 
 /*
  * Returns the nodes as a host list, which the caller frees; NULL when out of memory. For each node
@@ -25,31 +23,16 @@ static char *list_hosts(struct node_list nodes, struct buffer *host_names)
     if (!names)
         return NULL;
     for (uint32_t i = 0; i < nodes.count; i++) {
-        const char *host_name = NULL;
-        names[i] = steering.slurm.node_name(nodes.nodes[i], &host_name);
-        if (!names[i])
-            names[i] = "";
-        if (host_name && fabric_find_host(steering.model->fabric, names[i]) == FABRIC_NONE)
-            buffer_printf(host_names, "%s=%s;", names[i], host_name);
+        struct node_state node = steering.slurm.node_state(nodes.nodes[i]);
+        names[i] = node.name ? node.name : "";
+        if (!node.host_name || !strcmp(node.host_name, names[i]))
+            continue;
+        if (fabric_find_host(steering.model->fabric, names[i]) == FABRIC_NONE)
+            buffer_printf(host_names, "%s=%s;", names[i], node.host_name);
     }
     char *list = hostlist_compress(names, nodes.count);
     free(names);
     return list;
-}
-
-/* The daemon must search with the same trees in the way, or it could grant promised ones. */
-static void put_promises(json_object *request)
-{
-    struct buffer kept = {0};
-
-    for (size_t i = 0; i < steering.waiting_count; i++) {
-        size_t length_before = kept.length;
-        if (steering.waiting[i].is_entered)
-            snapshot_add_holding(&kept, steering.waiting[i].promise, true);
-        if (kept.length > MAX_KEPT_BYTES)
-            kept.length = length_before;
-    }
-    json_put(request, "kept", snapshot_write_holdings(&kept));
 }
 
 /* The time that the job was pending for trees counts against its wait=SECONDS. */
@@ -100,8 +83,9 @@ static void post_reserve(const struct question *question, struct node_list nodes
     json_put_bool(request, "detached", true);
     json_put_bool(request, "look_up", needs_watcher(question));
     json_put_text(request, "host_names", host_names.data);
-    if (question->is_steered)
-        put_promises(request);
+    /* The daemon must search with the same trees in the way, or it could grant promised ones. */
+    if (question->is_steered && !steering_mail_is_piling_up())
+        json_put(request, "kept", ledger_promises_json());
     steering_post(request);
     buffer_free(&host_names);
     free(hosts);
@@ -111,15 +95,14 @@ static void post_reserve(const struct question *question, struct node_list nodes
  */
 static void claim_trees(struct question *question, struct node_list nodes)
 {
-    struct refusal refusal = {0};
+    struct held *held = model_hold(steering.model, question_try(question, nodes, NULL));
 
-    question->request.unexplained = true;
-    struct held *held = model_hold(steering.model, question_try(question, nodes, &refusal));
-    if (held) {
-        held->job = question->job->id;
-        held->claimed_ms = clock_steady_ms();
-    }
-    refusal_free(&refusal);
+    if (!held)
+        return;
+    held->job = question->job->id;
+    held->claimed_ms = clock_steady_ms();
+    held->uid = question->job->uid;
+    held->has_uid = true;
 }
 
 static void stop_waiting(const struct job_view *job)
@@ -141,13 +124,14 @@ void steering_job_started(const struct job_view *job, struct node_list nodes, ti
     pthread_mutex_lock(&steering.lock);
     question_init(&question, job);
     if (question.is_steered) {
-        time_t now = time(NULL);
-        ledger_refresh(now);
-        ledger_set_time(job, now);
+        deadline_start();
+        ledger_refresh();
     }
     question.ask.words = words_at_start(&question);
     /* This comes first, or the daemon would keep the job's own promise from it. */
     stop_waiting(job);
+    if (question.is_steered)
+        ledger_set_time(job, time(NULL));
     /* A job that is only observed is reserved for as well. */
     if (question.asks && steering.model)
         post_reserve(&question, nodes, ends);
@@ -194,6 +178,7 @@ void steering_job_ended(const struct job_view *job, bool was_preempted)
         post_release(job, was_preempted);
         steering.recent_ends[job->id % MAX_RECENT_ENDS] =
             (struct recent_end){.job = job->id, .at_ms = clock_steady_ms()};
+        deferral_resume_all();
     }
     pthread_mutex_unlock(&steering.lock);
 }

@@ -13,6 +13,7 @@
 
 #include "common/clock.h"
 #include "spank/job.h"
+#include "steer/ledger.h"
 #include "steer/private.h"
 
 enum {
@@ -20,7 +21,8 @@ enum {
     RETRY_MS = 250,
     /* A snapshot of the largest fabric takes a few seconds to cross a slow network. */
     CALL_TIMEOUT_MS = 30000,
-    MAX_MAIL = 4096,
+    MAX_MAIL = 16384,
+    MAX_LARGE_MAIL = 64,
 };
 
 struct steering steering = {.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -63,14 +65,34 @@ static void find_route(struct route_to_daemon *route)
     }
 }
 
+/* Logging is I/O, so the sending thread reports the loss. */
+static void drop_mail(json_object *request)
+{
+    json_object_put(request);
+    steering.dropped_mail++;
+}
+
 void steering_post(json_object *request)
 {
     if (!steering.outbox)
         steering.outbox = json_object_new_array();
     bool has_room = steering.outbox && json_length(steering.outbox) < MAX_MAIL;
     if (!has_room || !json_is_whole(request) || json_object_array_add(steering.outbox, request) < 0)
-        json_object_put(request);
+        drop_mail(request);
     pthread_cond_signal(&steering.has_mail);
+}
+
+void steering_post_cancel(const char *job)
+{
+    json_object *note = json_object_new_object();
+
+    json_put_text(note, "cancel", job);
+    steering_post(note);
+}
+
+bool steering_mail_is_piling_up(void)
+{
+    return json_length(steering.outbox) >= MAX_LARGE_MAIL;
 }
 
 /* Remembers the name, for decisions under Slurm's locks, where it cannot be looked up. */
@@ -93,6 +115,26 @@ static void name_user(json_object *request)
  * Nothing is sent twice. If a reserve is lost, the job's first process asks for it. If a release is
  * lost, the watcher sends it.
  */
+static void send_request(const struct client *client, json_object *request)
+{
+    struct error error;
+
+    name_user(request);
+    json_object *reply = client_call(client, json_object_get(request), CALL_TIMEOUT_MS, &error);
+    if (!reply)
+        say("cannot send the %s of job %s: %s", json_get_text(request, "op", ""),
+            json_get_text(request, "job", ""), error.text);
+    json_object_put(reply);
+}
+
+static void cancel_job(const char *job)
+{
+    if (steering.slurm.cancel(job))
+        say("cancelled job %s, which can have no trees; its SystemComment says why", job);
+    else
+        say("cannot cancel job %s, which can have no trees", job);
+}
+
 static void *send_mail(void *unused)
 {
     struct route_to_daemon route;
@@ -101,19 +143,19 @@ static void *send_mail(void *unused)
         pthread_mutex_lock(&steering.lock);
         while (!json_length(steering.outbox))
             pthread_cond_wait(&steering.has_mail, &steering.lock);
-        json_object *mail = steering.outbox;
-        steering.outbox = NULL;
+        json_object *mail = json_object_get(json_object_array_get_idx(steering.outbox, 0));
+        json_object_array_del_idx(steering.outbox, 0, 1);
+        size_t dropped = steering.dropped_mail;
+        steering.dropped_mail = 0;
         find_route(&route);
         pthread_mutex_unlock(&steering.lock);
-        for (size_t i = 0; i < json_length(mail); i++) {
-            json_object *request = json_object_array_get_idx(mail, i);
-            name_user(request);
-            json_object *reply =
-                client_exchange(&route.client, json_object_get(request), CALL_TIMEOUT_MS, NULL);
-            if (!reply)
-                break;
-            json_object_put(reply);
-        }
+        if (dropped)
+            say("had no room for %zu requests to sharp_am, and dropped them", dropped);
+        const char *job_to_cancel = json_get_text(mail, "cancel", NULL);
+        if (job_to_cancel)
+            cancel_job(job_to_cancel);
+        else
+            send_request(&route.client, mail);
         json_object_put(mail);
     }
     return unused;
@@ -136,24 +178,26 @@ static void swap_settings(struct site *site)
     if (is_first || old.steer != site->steer)
         say("steering is switched %s", site->steer ? "on" : "off");
     *site = old;
-    steering.slurm.ask_for_pass();
+    if (!is_first)
+        steering.slurm.ask_for_pass();
 }
 
 /* Reads sharp_slurm.conf if it differs from the file that was read last. */
-static void follow_settings(struct stat *last_read)
+static void follow_settings(void)
 {
+    static struct stat last_read;
     char buffer[PATH_MAX];
     const char *path = site_locate(NULL, buffer);
     struct stat status = {.st_ino = 1}; /* stands for a file that is absent */
     struct site site;
 
     stat(path ? path : SITE_FILE_INSTALLED, &status);
-    if (is_same_file(&status, last_read))
+    if (is_same_file(&status, &last_read))
         return;
     if (site_load(&site, path, 0, NULL) == 0) {
         for (size_t i = 0; i < site.faults.count; i++)
             say("%s", site.faults.items[i]);
-        *last_read = status;
+        last_read = status;
         swap_settings(&site);
     }
     site_free(&site);
@@ -162,16 +206,16 @@ static void follow_settings(struct stat *last_read)
 /* What `sharp_cmd doctor` and the benchmarks learn of the plugin. Under the lock. */
 static json_object *report_json(const struct error *trouble)
 {
-    static const char *const kinds[CALL_KINDS] = {"plain", "steered", "planned"};
+    static const char *const kinds[CALL_KINDS] = {"plain", "steered", "planned", "begun"};
     json_object *report = json_object_new_object();
 
     json_put_text(report, "version", PACKAGE_VERSION);
     json_put_text(report, "slurm", steering.slurm_version);
     json_put_bool(report, "on", steering.site.steer);
-    json_put_bool(report, "current",
-                  steering.heard_ms && steering.knows_cluster && !*trouble->text);
+    json_put_bool(report, "current", steering.heard_ms && !*trouble->text);
     if (*trouble->text)
         json_put_text(report, "trouble", trouble->text);
+    json_put_int(report, "most_added_us", steering.most_added_ns / 1000);
     for (size_t i = 0; i < CALL_KINDS; i++) {
         json_object *calls = json_object_new_object();
         json_put_int(calls, "calls", steering.calls[i]);
@@ -207,43 +251,88 @@ static json_object *ask_for_snapshot(json_object *version, const struct error *t
     return client_call(&route.client, request, CALL_TIMEOUT_MS, error);
 }
 
-/* Call it with the lock held. A model that is replaced is left in the update, to be freed later. */
-static int enter_update(struct update *update, struct error *error)
+static bool has_lost_parts(const struct fabric *now, const struct fabric *before)
 {
-    struct model *old = steering.model;
+    uint32_t nodes_now = 0, nodes_before = 0;
 
-    if (!update->model && !old)
+    for (uint32_t i = 0; i < now->switch_count; i++)
+        nodes_now += now->switches[i].has_aggregation_node;
+    for (uint32_t i = 0; i < before->switch_count; i++)
+        nodes_before += before->switches[i].has_aggregation_node;
+    return nodes_now < nodes_before || now->cable_count < before->cable_count ||
+           now->adapter_count < before->adapter_count;
+}
+
+/* Puts a new model in force. The one or two that are no longer needed are left in `unused`. */
+static void replace_model(struct model *model, struct model *unused[2])
+{
+    struct model *fullest = steering.model;
+
+    ledger_forget_promises();
+    if (steering.before_damage) {
+        fullest = steering.before_damage;
+        unused[0] = steering.model;
+    }
+    steering.model = model;
+    steering.before_damage = NULL;
+    if (fullest && has_lost_parts(model->fabric, fullest->fabric))
+        steering.before_damage = fullest;
+    else
+        unused[1] = fullest;
+}
+
+/* Call it with the lock held. */
+static int enter_update(struct update *update, struct model *unused[2], struct error *error)
+{
+    if (!update->model && !steering.model)
         return fail(error, "the first snapshot has no fabric");
     if (!update->model)
-        return model_apply(old, update, steering.cluster, error);
-    waiting_forget_promises();
-    nodes_forget();
-    steering.model = update->model;
-    update->model = old;
+        return model_apply(steering.model, update, steering.cluster, error);
+    replace_model(update->model, unused);
+    update->model = NULL;
     return 0;
 }
 
 static int take_snapshot(json_object *reply, struct error *error)
 {
     struct update update = {0};
-    int result = update_read(&update, reply, error);
+    struct model *unused[2] = {0};
 
+    /* A daemon that has lost its state shows trees as free that are not. Our last copy is better.
+     */
+    if (!json_get_bool(reply, "knows_cluster"))
+        return fail(error, "sharp_am has yet to hear from this cluster's watcher");
+    int result = update_read(&update, reply, error);
     /* Nobody can see a new model yet, so it is filled without the lock. */
     if (result == 0 && update.model)
         result = model_apply(update.model, &update, steering.cluster, error);
     pthread_mutex_lock(&steering.lock);
+    bool was_blind = !steering.heard_ms;
     if (result == 0)
-        result = enter_update(&update, error);
+        result = enter_update(&update, unused, error);
     steering.heard_ms = 0;
     if (result == 0)
         steering.heard_ms = clock_steady_ms();
-    steering.knows_cluster = json_get_bool(reply, "knows_cluster");
-    bool has_waiting = steering.waiting_count > 0;
+    bool has_waiting = steering.waiting != NULL;
     pthread_mutex_unlock(&steering.lock);
     update_free(&update);
-    if (has_waiting)
+    model_free(unused[0]);
+    model_free(unused[1]);
+    if (has_waiting || was_blind)
         steering.slurm.ask_for_pass();
     return result;
+}
+
+/* Slurm does not schedule by itself at the moment when a job's begin time comes. */
+static void end_deferrals(void)
+{
+    pthread_mutex_lock(&steering.lock);
+    bool is_due = steering.next_pass && time(NULL) >= steering.next_pass;
+    if (is_due)
+        steering.next_pass = waiting_next_deferral();
+    pthread_mutex_unlock(&steering.lock);
+    if (is_due)
+        steering.slurm.ask_for_pass();
 }
 
 /* Takes in a reply, and sets *version to that of the model. It is NULL after a bad snapshot. */
@@ -282,19 +371,17 @@ static void *follow_daemon(void *unused)
 {
     struct error trouble = {"no snapshot has come yet"};
     json_object *version = NULL;
-    struct stat settings = {0};
 
     for (;;) {
         struct error error = {""};
-        follow_settings(&settings);
+        follow_settings();
+        end_deferrals();
         json_object *reply = ask_for_snapshot(version, &trouble, &error);
         if (reply)
             take_reply(reply, &version, &error);
         note_trouble(&trouble, &error);
-        if (!reply)
+        if (!reply || !version)
             clock_sleep_ms(RETRY_MS);
-        else if (!version)
-            clock_sleep_ms(POLL_MS);
         json_object_put(reply);
     }
     return unused;
@@ -318,8 +405,12 @@ void steering_start(const struct slurm_calls *calls, const char *cluster, const 
 {
     pthread_mutex_lock(&steering.lock);
     bool is_first = !steering.slurm.log;
-    nodes_forget();
+    if (steering.model)
+        node_map_forget(&steering.model->map);
+    if (steering.before_damage)
+        node_map_forget(&steering.before_damage->map);
     if (is_first) {
+        steering.started_ms = clock_steady_ms();
         steering.slurm = *calls;
         steering.ranks_follow_topology = ranks_follow_topology;
         if (cluster)
@@ -327,12 +418,18 @@ void steering_start(const struct slurm_calls *calls, const char *cluster, const 
         snprintf(steering.slurm_version, sizeof steering.slurm_version, "%s", slurm_version);
     }
     pthread_mutex_unlock(&steering.lock);
-    if (is_first && !(start_thread(send_mail) && start_thread(follow_daemon)))
+    if (!is_first)
+        return;
+    /* Slurm's first pass must already know which jobs insist. */
+    follow_settings();
+    if (!start_thread(send_mail) || !start_thread(follow_daemon))
         say("cannot start its threads, and leaves all choices to Slurm");
 }
 
-void steering_count_call(enum call_kind kind, int64_t nanoseconds)
+void steering_count_call(enum call_kind kind, int64_t nanoseconds, int64_t added_nanoseconds)
 {
+    if (added_nanoseconds > steering.most_added_ns)
+        steering.most_added_ns = added_nanoseconds;
     steering.calls[kind]++;
     steering.call_ns[kind] += nanoseconds;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/number.h"
+#include "steer/deadline.h"
 
 enum {
     /* Slurm's locks are held during a search, so it gets fewer steps than the daemon's. */
@@ -36,8 +37,13 @@ static int build(struct model *model, json_object *reply, struct error *error)
     };
     if (!model->policy.allocator)
         return -1;
+    for (uint32_t i = 0; i < model->fabric->host_count; i++) {
+        const struct fabric_host *host = &model->fabric->hosts[i];
+        model->has_rails_down |= host->rail_count < host->usual_rails;
+    }
+    allocator_stop_when(model->policy.allocator, deadline_has_passed);
     model->chooser = chooser_create(model->fabric);
-    if (!model->chooser)
+    if (!model->chooser || node_map_init(&model->map, model->fabric) < 0)
         return fail_memory(error);
     return 0;
 }
@@ -92,6 +98,7 @@ void model_free(struct model *model)
     while (model->held_count)
         model_drop(model, model->held);
     free(model->held);
+    node_map_free(&model->map);
     chooser_free(model->chooser);
     allocator_free(model->policy.allocator);
     rules_copy_free(&model->rules);

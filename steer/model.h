@@ -5,6 +5,7 @@
 
 #include "model/policy/chooser.h"
 #include "model/policy/snapshot.h"
+#include "steer/nodes.h"
 
 /* A job's trees. They are in the allocator's ledger only while `is_entered`. */
 struct held {
@@ -13,7 +14,10 @@ struct held {
     uint32_t job;    /* 0 if it is another cluster's */
     bool is_entered;
     int64_t claimed_ms;
-    time_t ends; /* as ledger_refresh last found it */
+    /* These are as Slurm had them at the last ledger_refresh. */
+    time_t ends;
+    uint32_t uid, leader;
+    bool has_uid;
 };
 
 /* It points into itself, so it must not be moved. */
@@ -22,6 +26,8 @@ struct model {
     struct rules_copy rules;
     struct policy policy;
     struct chooser *chooser;
+    struct node_map map;
+    bool has_rails_down; /* on any host */
     struct held *held;
     size_t held_count;
 };

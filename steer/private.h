@@ -8,7 +8,6 @@
 
 #include "spank/site.h"
 #include "steer/model.h"
-#include "steer/nodes.h"
 #include "steer/steering.h"
 #include "steer/waiting.h"
 
@@ -31,22 +30,31 @@ struct steering {
 
     struct site site;
     struct model *model;
-    int64_t heard_ms;   /* when the model was last known to be the daemon's; 0 if it is not */
-    bool knows_cluster; /* the daemon has heard from this cluster's watcher */
-    struct waiting waiting[MAX_WAITING];
-    size_t waiting_count;
+    /* An earlier model whose fabric had more parts, to tell what a repair would bring. Or NULL. */
+    struct model *before_damage;
+    int64_t started_ms;
+    int64_t heard_ms;        /* when the model was last known to be the daemon's; 0 if it is not */
+    struct waiting *waiting; /* a table by job id */
+    struct waiting *promised[MAX_PROMISES];
+    size_t promised_count, listed_count;
+    time_t next_pass; /* when deferred jobs are to be looked at again; 0 if there are none */
     struct recent_end recent_ends[MAX_RECENT_ENDS]; /* by job id, modulo their number */
     json_object *user_names; /* by uid; looked up by the sending thread, since that may block */
-    struct node_map map;
 
     json_object *outbox; /* requests for the daemon, oldest first */
+    size_t dropped_mail;
     pthread_cond_t has_mail;
-    _Atomic int64_t calls[CALL_KINDS], call_ns[CALL_KINDS]; /* not guarded */
+    /* These are not guarded. */
+    _Atomic int64_t calls[CALL_KINDS], call_ns[CALL_KINDS], most_added_ns;
 };
 
 extern struct steering steering;
 
 /* Queues a request for the daemon, and takes it over. Call it with the lock held. */
 void steering_post(json_object *request);
+/* Has the sending thread cancel a job. Call it with the lock held. */
+void steering_post_cancel(const char *job);
+/* Whether the daemon is so far behind that requests must be kept small. Needs the lock. */
+bool steering_mail_is_piling_up(void);
 
 #endif

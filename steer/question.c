@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "steer/deadline.h"
 #include "steer/private.h"
 
 static const char *or_empty(const char *text)
@@ -53,37 +54,59 @@ static bool shares_gpus(const struct job_view *job, const struct words *words)
     return job->gpus_per_node < count_gpus(gpu_hcas);
 }
 
-/* Without accounting, Slurm has only the uid. The sending thread remembers the names it met. */
-static const char *user_of(const struct question *question)
+/*
+ * Without accounting, Slurm has only the uid, and looking it up could block. A grant of the same
+ * user has the name, and the sending thread remembers those that it has looked up.
+ */
+static const char *find_user(const struct question *question)
 {
+    const struct model *model = steering.model;
+
     if (question->job->user)
         return question->job->user;
+    for (size_t i = 0; model && i < model->held_count; i++) {
+        const struct held *held = &model->held[i];
+        if (held->has_uid && held->uid == question->job->uid)
+            return holding_holder(held->holding)->user;
+    }
     return json_get_text(steering.user_names, question->uid, question->uid);
 }
 
 static bool has_usable_model(void)
 {
-    if (!steering.model || !steering.heard_ms || !steering.knows_cluster)
+    if (!steering.model || !steering.heard_ms)
         return false;
     return clock_steady_ms() < steering.heard_ms + 1000 * steering.site.steer_stale_after;
 }
 
-void question_init(struct question *question, const struct job_view *job)
+static bool may_wait(const struct question *question)
 {
-    const struct model *model = steering.model;
     const struct words *words = &question->ask.words;
 
-    *question = (struct question){.job = job};
+    if (words->need != NEED_WAIT)
+        return false;
+    return !words->wait_seconds || question_seconds_left(question) > 0;
+}
+
+void question_init(struct question *question, const struct job_view *job)
+{
+    struct model *model = steering.model;
+    const struct words *words = &question->ask.words;
+
+    *question = (struct question){.job = job, .model = model};
     read_ask(job, &question->ask);
     question->asks = steering.site.steer && ask_wants_trees(&question->ask);
     if (!question->asks)
         return;
     question->shares_gpus = shares_gpus(job, words);
+    question->insists = words_insist(words) && !question->shares_gpus;
+    question->waits = question->insists && may_wait(question);
     snprintf(question->id, sizeof question->id, "%" PRIu32, job->id);
     snprintf(question->uid, sizeof question->uid, "%" PRIu32, job->uid);
+    snprintf(question->user, sizeof question->user, "%s", find_user(question));
     question->request.holder = (struct holder){.cluster = steering.cluster,
                                                .job = question->id,
-                                               .user = user_of(question),
+                                               .user = question->user,
                                                .account = or_empty(job->account),
                                                .partition = or_empty(job->partition),
                                                .qos = or_empty(job->qos)};
@@ -93,15 +116,55 @@ void question_init(struct question *question, const struct job_view *job)
     question->is_steered = policy_enforces(&model->policy, &question->request.holder);
 }
 
+static void refuse_unknown_node(struct model *model, struct node_list nodes,
+                                struct refusal *refusal)
+{
+    char sentence[256];
+    uint32_t at = 0;
+
+    while (at + 1 < nodes.count && node_map_host(&model->map, nodes.nodes[at]) != FABRIC_NONE)
+        at++;
+    snprintf(sentence, sizeof sentence, "%.100s is not in the fabric",
+             or_empty(steering.slurm.node_state(nodes.nodes[at]).name));
+    refusal_set(refusal, REASON_UNKNOWN_HOST, sentence);
+}
+
 struct holding *question_try(const struct question *question, struct node_list nodes,
                              struct refusal *refusal)
 {
-    if (!nodes_prepare(nodes))
+    struct model *model = question->model;
+    struct alloc_request request = question->request;
+    struct refusal unwanted = {0};
+
+    if (deadline_has_passed())
         return NULL;
-    if (nodes_find_hosts(nodes, steering.map.picked) != nodes.count)
+    if (node_map_hosts(&model->map, nodes, model->map.picked) != nodes.count) {
+        if (refusal)
+            refuse_unknown_node(model, nodes, refusal);
         return NULL;
-    return chooser_try(steering.model->chooser, &steering.model->policy, &question->request,
-                       steering.map.picked, nodes.count, refusal);
+    }
+    if (!refusal) {
+        request.unexplained = true;
+        refusal = &unwanted;
+    }
+    struct holding *trees = chooser_try(model->chooser, &model->policy, &request, model->map.picked,
+                                        nodes.count, refusal);
+    refusal_free(&unwanted);
+    return trees;
+}
+
+bool question_fits(const struct question *question, struct node_list nodes)
+{
+    struct holding *trees = question_try(question, nodes, NULL);
+    bool fits = trees != NULL;
+
+    holding_free(trees);
+    return fits;
+}
+
+int64_t question_allowance(const struct question *question, struct refusal *refusal)
+{
+    return policy_allowance(&question->model->policy, &question->request, refusal);
 }
 
 int64_t question_seconds_left(const struct question *question)
@@ -109,6 +172,8 @@ int64_t question_seconds_left(const struct question *question)
     const struct waiting *waiting = waiting_find(question->job->id);
     int64_t seconds = question->ask.words.wait_seconds;
 
+    if (!waiting && question->job->array_id)
+        waiting = waiting_find(question->job->array_id);
     if (waiting && waiting->refused_since)
         return seconds - (time(NULL) - waiting->refused_since);
     return seconds;

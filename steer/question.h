@@ -14,17 +14,27 @@ struct question {
     bool asks;        /* for trees; if not, the members below are empty */
     bool is_steered;  /* it asks, it is enforced, and the model is fit to decide with */
     bool shares_gpus; /* its rails depend on GPUs that Slurm has yet to choose */
-    char id[16], uid[16];
+    bool insists;     /* it must not run without trees, and we can tell whether it would */
+    bool waits;       /* it insists, and may stay pending until other jobs give trees back */
+    char id[16], uid[16], user[PROTOCOL_MAX_NAME + 1];
+    struct model *model;
     struct alloc_request request;
 };
 
 void question_init(struct question *question, const struct job_view *job);
 /*
- * Returns the trees that the job would get on these nodes, which the caller frees. Otherwise it
- * returns NULL and sets the refusal, which stays empty if the fabric lacks one of the nodes.
+ * Returns the trees that the job would get on these nodes, which the caller frees, or NULL. If
+ * there is a refusal to set, it also finds out why not, which takes longer. Past the deadline, a
+ * NULL and its refusal mean nothing.
  */
 struct holding *question_try(const struct question *question, struct node_list nodes,
                              struct refusal *refusal);
+bool question_fits(const struct question *question, struct node_list nodes);
+/*
+ * How many more trees the job's limits allow it, on any hosts. If other jobs have used up one of
+ * them, it sets the refusal.
+ */
+int64_t question_allowance(const struct question *question, struct refusal *refusal);
 /* How much is left of the job's wait=SECONDS, which counts from when it first lacked trees. */
 int64_t question_seconds_left(const struct question *question);
 

@@ -126,6 +126,11 @@ int snapshot_add_claim(struct allocator *snapshot, const struct holding *claim)
     return 0;
 }
 
+void allocator_stop_when(struct allocator *allocator, bool (*must_stop)(void))
+{
+    allocator->search.must_stop = must_stop;
+}
+
 void snapshot_interrupt(struct allocator *snapshot)
 {
     snapshot->search.interrupted = true;

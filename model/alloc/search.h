@@ -51,6 +51,7 @@ struct search {
 
     /* Once another thread sets this, no route is found any more, and the results mean nothing. */
     atomic_bool interrupted;
+    bool (*must_stop)(void); /* optional; a yes has the same effect */
 
     /* Working space. */
     uint64_t *allowed, *allowed_with_id, *roots, *in_tree, *orphans, *parents, *rings;
@@ -60,6 +61,8 @@ struct search {
 
 static inline bool search_is_interrupted(const struct search *search)
 {
+    if (search->must_stop && search->must_stop())
+        return true;
     return atomic_load_explicit(&search->interrupted, memory_order_relaxed);
 }
 

@@ -500,29 +500,10 @@ static struct holding *steer_to_type(struct chooser *chooser, const struct polic
     return holding;
 }
 
-/*
- * Returns true if the policy would refuse the job on any hosts, so that a search is pointless. The
- * limits of PKeys and reservations depend on the hosts, and therefore cannot be checked here.
- */
-static bool is_at_a_limit(const struct policy *policy, const struct alloc_request *request)
-{
-    static const struct strlist no_hosts;
-    struct alloc_request unplaced = *request;
-    struct policy without_tenancy = *policy;
-    struct decision decision;
-
-    if (policy->settings->tenant_source == TENANT_BY_PKEY)
-        return false;
-    unplaced.hosts = &no_hosts;
-    without_tenancy.tenancy = NULL;
-    decision_begin(&decision, &without_tenancy, &unplaced, NULL);
-    return decision.allowance.now <= 0;
-}
-
 struct holding *chooser_steer(struct chooser *chooser, const struct policy *policy,
                               const struct alloc_request *request, struct selection *selection)
 {
-    if (is_at_a_limit(policy, request))
+    if (policy_allowance(policy, request, NULL) <= 0)
         return NULL;
     if (request->shape.type != TREE_ANY)
         return steer_to_type(chooser, policy, request, request->shape.type, selection);

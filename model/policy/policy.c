@@ -273,3 +273,27 @@ struct holding *policy_try(const struct policy *policy, const struct alloc_reque
 {
     return decide_at_once(policy, request, NULL, refusal);
 }
+
+int64_t policy_allowance(const struct policy *policy, const struct alloc_request *request,
+                         struct refusal *refusal)
+{
+    static const struct strlist no_hosts;
+    struct alloc_request unplaced = *request;
+    struct policy without_tenancy = *policy;
+    struct decision decision;
+
+    /* Where tenants are PKeys, the limits depend on the hosts. So do those of reserved hosts. */
+    if (policy->settings->tenant_source == TENANT_BY_PKEY)
+        return INT64_MAX;
+    unplaced.hosts = &no_hosts;
+    without_tenancy.tenancy = NULL;
+    decision_begin(&decision, &without_tenancy, &unplaced, NULL);
+    if (refusal && decision.allowance.now <= 0 && decision.allowance.when_idle > 0) {
+        decision.proposal.trees_needed = 1;
+        decision.proposal.refusal.contended = true;
+        limits_explain(&decision, NULL);
+        refusal_free(refusal);
+        *refusal = decision.proposal.refusal;
+    }
+    return decision.allowance.now;
+}

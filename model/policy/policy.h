@@ -79,6 +79,13 @@ struct holding *policy_reserve(const struct policy *policy, const struct alloc_r
 struct holding *policy_try(const struct policy *policy, const struct alloc_request *request,
                            struct refusal *refusal);
 
+/*
+ * How many more trees the limits allow the job, whatever its hosts. If other jobs have used up a
+ * limit, this also sets the refusal, which may be NULL.
+ */
+int64_t policy_allowance(const struct policy *policy, const struct alloc_request *request,
+                         struct refusal *refusal);
+
 /* Writes the job's account or user. Where tenants are PKeys, a decision uses the PKey instead. */
 void policy_name_tenant(const struct policy *policy, const struct holder *holder,
                         char tenant[PROTOCOL_MAX_NAME + 1]);

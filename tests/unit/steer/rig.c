@@ -12,6 +12,7 @@
 #include "common/whole_file.h"
 #include "common/wire/client.h"
 #include "model/fabric/generate.h"
+#include "steer/deadline.h"
 
 enum {
     MAX_JOBS = 1024
@@ -25,10 +26,42 @@ static uint32_t job_count;
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer log_text;
 
-static const char *node_name(uint32_t node, const char **host_name)
+struct cluster cluster;
+
+static struct node_list list_of(uint32_t mask, uint32_t room[NODE_COUNT])
 {
-    *host_name = NULL;
-    return node < NODE_COUNT ? names[node] : NULL;
+    struct node_list list = {.nodes = room};
+
+    for (uint32_t node = 0; node < NODE_COUNT; node++)
+        if (mask & 1u << node)
+            room[list.count++] = node;
+    return list;
+}
+
+static uint32_t mask_of(struct node_list list)
+{
+    uint32_t mask = 0;
+
+    for (uint32_t i = 0; i < list.count; i++)
+        mask |= 1u << list.nodes[i];
+    return mask;
+}
+
+/* NULL if the node is idle. */
+static const struct job *job_on(uint32_t node)
+{
+    for (uint32_t id = 1; id <= job_count; id++)
+        if (!jobs[id].is_over && jobs[id].nodes & 1u << node)
+            return &jobs[id];
+    return NULL;
+}
+
+static struct node_state node_state(uint32_t node)
+{
+    if (node >= NODE_COUNT)
+        return (struct node_state){0};
+    return (struct node_state){
+        .name = names[node], .weight = 1 + cluster.weights[node], .is_idle = !job_on(node)};
 }
 
 static struct job_state job_state(uint32_t id)
@@ -37,8 +70,54 @@ static struct job_state job_state(uint32_t id)
 
     if (job->view.id != id || job->is_over)
         return (struct job_state){0};
-    return (struct job_state){
-        .is_pending = !job->nodes, .priority = job->view.priority, .ends = job->ends};
+    return (struct job_state){.is_pending = !job->nodes,
+                              .uid = job->view.uid,
+                              .priority = job->view.priority,
+                              .leader = job->view.leader,
+                              .begins = job->begins,
+                              .ends = job->ends};
+}
+
+static void visit_pending_jobs(bool (*visit)(const struct job_view *job, void *context),
+                               void *context)
+{
+    for (uint32_t id = 1; id <= job_count; id++)
+        if (job_state(id).is_pending && !visit(&jobs[id].view, context))
+            return;
+}
+
+static void visit_reservations(void (*visit)(const struct reservation_view *reservation))
+{
+    uint32_t room[NODE_COUNT];
+
+    visit(&(struct reservation_view){.id = RESERVATION_ID,
+                                     .starts = cluster.reserved_from,
+                                     .ends = cluster.reserved_until,
+                                     .has_license = cluster.reservation_has_license,
+                                     .nodes = list_of(cluster.reserved_nodes, room)});
+}
+
+static uint64_t reservations_stamp(void)
+{
+    static uint64_t stamp;
+
+    return cluster.reserved_nodes ? ++stamp : 0;
+}
+
+static void set_begin_time(uint32_t id, time_t begins)
+{
+    jobs[id].begins = begins;
+}
+
+static void show(uint32_t id, const char *why)
+{
+    snprintf(jobs[id].why, sizeof jobs[id].why, "%s", why);
+}
+
+static bool cancel(const char *job)
+{
+    jobs[strtoul(job, NULL, 10)].is_cancelled = true;
+    return true;
 }
 
 static void ask_for_pass(void)
@@ -90,6 +169,16 @@ bool is_granted(const struct job *job)
     return granted;
 }
 
+void set_limit(const char *name, int64_t value)
+{
+    json_object *request = request_new("set_tenant");
+
+    json_put_int(request, name, value);
+    json_object *reply = call(request);
+    assert_non_null(reply);
+    json_object_put(reply);
+}
+
 static void start_daemon(void)
 {
     char program[PATH_MAX];
@@ -112,10 +201,23 @@ void signal_daemon(int signal)
     assert_int_equal(kill(daemon_pid, signal), 0);
 }
 
-void restart_daemon(void)
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
+    (void)status;
+    (void)type;
+    (void)walk;
+    return remove(path);
+}
+
+void restart_daemon(bool keeps_state)
+{
+    char state[64];
+
     signal_daemon(SIGKILL);
     waitpid(daemon_pid, NULL, 0);
+    snprintf(state, sizeof state, "%s/state", directory);
+    if (!keeps_state)
+        assert_int_equal(nftw(state, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
     start_daemon();
 }
 
@@ -132,8 +234,7 @@ void write_site_file(const char *more_lines)
     write_file(site_path, text);
 }
 
-/* The daemon counts a cluster as known once its watcher has sent the accounts. */
-static void introduce_cluster(void)
+void introduce_cluster(void)
 {
     json_object *request = request_new("set_accounts");
 
@@ -146,10 +247,17 @@ static void introduce_cluster(void)
 
 int rig_up(void **state)
 {
-    const struct slurm_calls calls = {.node_name = node_name,
+    const struct slurm_calls calls = {.node_state = node_state,
                                       .job_state = job_state,
+                                      .visit_pending_jobs = visit_pending_jobs,
+                                      .visit_reservations = visit_reservations,
+                                      .reservations_stamp = reservations_stamp,
+                                      .set_begin_time = set_begin_time,
+                                      .show_waiting = show,
+                                      .show_refusal = show,
                                       .ask_for_pass = ask_for_pass,
-                                      .log = log_line};
+                                      .log = log_line,
+                                      .cancel = cancel};
     const struct blueprint blueprint = {
         .shape = SHAPE_FAT_TREE, .device_id = DEVICE_QUANTUM, .hosts = 16, .spines = 1};
     char *fabric = fabric_generate_text(&blueprint, NULL);
@@ -173,14 +281,6 @@ int rig_up(void **state)
     return end_all_jobs(state);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status;
-    (void)type;
-    (void)walk;
-    return remove(path);
-}
-
 int rig_down(void **state)
 {
     (void)state;
@@ -196,8 +296,10 @@ int end_all_jobs(void **state)
         if (!jobs[id].is_over)
             end(&jobs[id]);
     WAIT_FOR(!daemon_says("jobs", "\"granted\""));
-    struct job *whole_fabric = submit("preferred", 16, 1);
-    WAIT_FOR(place(whole_fabric, ALL_NODES));
+    cluster = (struct cluster){0};
+    set_limit("max_jobs", 0);
+    struct job *whole_fabric = submit("wait", 16, 1);
+    WAIT_FOR(try_now(whole_fabric, ALL_NODES));
     whole_fabric->is_over = true;
     return 0;
 }
@@ -217,6 +319,7 @@ struct job *submit(const char *words, uint32_t node_count, time_t minutes)
                                   .length = 60 * minutes,
                                   .fewest = node_count,
                                   .wanted = node_count};
+    job->begins = job->view.submitted;
     if (words) {
         snprintf(job->words, sizeof job->words, "SHARP=%s", words);
         job->control[job->view.control_count++] = job->words;
@@ -224,98 +327,136 @@ struct job *submit(const char *words, uint32_t node_count, time_t minutes)
     return job;
 }
 
-static struct node_list list_of(uint32_t mask, uint32_t room[NODE_COUNT])
-{
-    struct node_list list = {.nodes = room};
-
-    for (uint32_t node = 0; node < NODE_COUNT; node++)
-        if (mask & 1u << node)
-            room[list.count++] = node;
-    return list;
-}
-
-static uint32_t mask_of(struct node_list list)
-{
-    uint32_t mask = 0;
-
-    for (uint32_t i = 0; i < list.count; i++)
-        mask |= 1u << list.nodes[i];
-    return mask;
-}
-
-/* 0 if the node is idle. */
-static time_t busy_until(uint32_t node)
-{
-    for (uint32_t id = 1; id <= job_count; id++)
-        if (!jobs[id].is_over && jobs[id].nodes & 1u << node)
-            return jobs[id].ends;
-    return 0;
-}
-
-/* Slurm's own plugin in miniature: whole nodes, and the lowest of those that are free first. */
+/*
+ * Slurm's own plugin in miniature. It gives whole nodes: idle ones by weight, then those of victims
+ * in their order, and for a plan those that come free first.
+ */
 struct stock {
     struct selector selector;
-    const struct job *job;
-    bool may_be_later;
-    uint32_t chosen, room[NODE_COUNT];
+    struct job *job;
+    bool has_choice;
+    uint32_t chosen;
+    uint32_t candidates[NODE_COUNT], usable[NODE_COUNT], room[NODE_COUNT], preemptable[NODE_COUNT];
 };
 
-static bool select_nodes(struct selector *self, struct node_list offer, struct node_list *chosen,
-                         time_t *start)
-{
-    struct stock *stock = (struct stock *)self;
-    uint32_t left = mask_of(offer);
+#define NOT_TO_BE_HAD INT64_MAX
+#define FIRST_VICTIM 1000
 
-    stock->chosen = 0;
-    *start = time(NULL);
-    for (uint32_t count = 0; count < stock->job->view.wanted; count++) {
-        uint32_t best = NODE_COUNT;
-        for (uint32_t node = 0; node < NODE_COUNT; node++)
-            if (left & 1u << node && (best == NODE_COUNT || busy_until(node) < busy_until(best)))
-                best = node;
-        if (best == NODE_COUNT || (busy_until(best) && !stock->may_be_later))
-            return false;
-        if (busy_until(best))
-            *start = busy_until(best);
-        left &= ~(1u << best);
-        stock->chosen |= 1u << best;
+static int64_t cost_of(uint32_t node, enum select_mode mode, struct job_list victims)
+{
+    const struct job *user = job_on(node);
+
+    if (!user || mode == SELECT_IF_IDLE)
+        return (int64_t)cluster.weights[node];
+    for (uint32_t i = 0; i < victims.count; i++)
+        if (victims.ids[i] == user->view.id)
+            return FIRST_VICTIM + i;
+    return mode == SELECT_PLANNED ? user->ends : NOT_TO_BE_HAD;
+}
+
+static void preempt_too(struct selector *self, uint32_t id)
+{
+    struct job *job = ((struct stock *)self)->job;
+
+    for (uint32_t i = 0; i < job->victim_count; i++)
+        if (job->victims[i] == id)
+            return;
+    job->victims[job->victim_count++] = id;
+}
+
+static bool take_cheapest(struct stock *stock, enum select_mode mode, const struct offer *offer)
+{
+    int64_t least = NOT_TO_BE_HAD;
+    uint32_t best = 0;
+
+    for (uint32_t node = 0; node < NODE_COUNT; node++) {
+        int64_t cost = cost_of(node, mode, offer->victims);
+        if (mask_of(offer->nodes) & ~stock->chosen & 1u << node && cost < least) {
+            least = cost;
+            best = node;
+        }
     }
-    *chosen = list_of(stock->chosen, stock->room);
+    if (least == NOT_TO_BE_HAD)
+        return false;
+    stock->chosen |= 1u << best;
+    if (least > FIRST_VICTIM + NODE_COUNT)
+        stock->job->planned_start = least;
+    else if (least >= FIRST_VICTIM)
+        preempt_too(&stock->selector, job_on(best)->view.id);
     return true;
 }
 
-uint32_t place(struct job *job, uint32_t candidates)
+static bool select_nodes(struct selector *self, enum select_mode mode, const struct offer *offer,
+                         struct choice *choice)
 {
-    struct stock stock = {.selector.select = select_nodes, .job = job};
-    uint32_t room[NODE_COUNT];
+    struct stock *stock = (struct stock *)self;
+    struct job *job = stock->job;
+    const struct offer own = {.nodes = self->candidates, .victims = self->preemptable};
+    int64_t busy_until = thread_time_us() + cluster.select_cost_us;
+    uint32_t count = 0;
 
-    if (!steering_place(&job->view, list_of(candidates, room), true, &stock.selector))
-        return 0;
-    return stock.chosen;
+    while (thread_time_us() < busy_until)
+        continue;
+    offer = offer ? offer : &own;
+    stock->chosen = job->victim_count = 0;
+    job->planned_start = time(NULL);
+    while (count < (offer->count ? offer->count : job->view.wanted) &&
+           take_cheapest(stock, mode, offer))
+        count++;
+    stock->has_choice = count >= (offer->count ? offer->count : job->view.fewest);
+    *choice = (struct choice){.nodes = list_of(stock->chosen, stock->room),
+                              .victims = {.ids = job->victims, .count = job->victim_count},
+                              .start = job->planned_start};
+    return stock->has_choice;
 }
 
-bool is_held_back(struct job *job, uint32_t chosen, const struct job *victim)
+static struct node_list list_usable(struct selector *self)
 {
-    struct stock stock = {.selector.select = select_nodes, .job = job, .may_be_later = true};
-    uint32_t room[NODE_COUNT], usable[NODE_COUNT], victim_id = victim ? victim->view.id : 0;
-    struct node_list victims = {.nodes = &victim_id, .count = victim != NULL};
-
-    return steering_holds_back(&job->view, list_of(chosen, room), victims,
-                               list_of(ALL_NODES, usable), &stock.selector, job->why,
-                               sizeof job->why);
+    return list_of(ALL_NODES, ((struct stock *)self)->usable);
 }
 
-enum plan_result plan(struct job *job, uint32_t candidates, uint32_t *planned, time_t *start)
+static void set_plan(struct selector *self, struct node_list nodes, time_t start)
 {
-    struct stock stock = {.selector.select = select_nodes, .job = job, .may_be_later = true};
-    uint32_t room[NODE_COUNT], planned_room[NODE_COUNT];
-    struct node_list nodes = {.nodes = planned_room};
-    enum plan_result result =
-        steering_plan(&job->view, list_of(candidates, room), true, &stock.selector, &nodes, start,
-                      job->why, sizeof job->why);
+    struct stock *stock = (struct stock *)self;
 
-    *planned = mask_of(nodes);
-    return result;
+    stock->has_choice = true;
+    stock->chosen = mask_of(nodes);
+    stock->job->planned_start = start;
+}
+
+static uint32_t decide(struct job *job, enum select_mode mode, uint32_t candidates)
+{
+    struct stock stock = {.selector = {.is_backfill = true,
+                                       .select = select_nodes,
+                                       .list_usable = list_usable,
+                                       .preempt_too = preempt_too,
+                                       .set_plan = set_plan},
+                          .job = job};
+    struct job_list *preemptable = &stock.selector.preemptable;
+    int64_t started_us = thread_time_us();
+    bool stands = true;
+
+    stock.selector.candidates = list_of(candidates, stock.candidates);
+    preemptable->ids = stock.preemptable;
+    for (uint32_t id = 1; id <= job_count; id++)
+        if (jobs[id].is_preemptable && !jobs[id].is_over)
+            preemptable->ids[preemptable->count++] = id;
+    if (steering_concerns(&job->view, mode))
+        stands = steering_decide(&job->view, mode, &stock.selector);
+    else
+        select_nodes(&stock.selector, mode, NULL, &(struct choice){0});
+    cluster.last_call_us = thread_time_us() - started_us - cluster.select_cost_us;
+    return stands && stock.has_choice ? stock.chosen : 0;
+}
+
+uint32_t try_now(struct job *job, uint32_t candidates)
+{
+    return decide(job, SELECT_NOW, candidates);
+}
+
+uint32_t plan(struct job *job, uint32_t candidates)
+{
+    return decide(job, SELECT_PLANNED, candidates);
 }
 
 void start(struct job *job, uint32_t nodes)

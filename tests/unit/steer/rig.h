@@ -23,9 +23,27 @@ struct job {
     struct job_view view;
     char words[96], *control[1];
     uint32_t nodes; /* 0 while it is pending */
-    time_t ends;
-    bool is_over;
+    time_t begins, ends;
+    bool is_over, is_preemptable;
+    _Atomic bool is_cancelled;
     char why[640];
+    /* What the last try_now or plan came to. */
+    uint32_t victims[NODE_COUNT], victim_count;
+    time_t planned_start;
+};
+
+/* What the stand-in's nodes and reservation are like. end_all_jobs resets it. */
+extern struct cluster {
+    uint64_t weights[NODE_COUNT];
+    uint32_t reserved_nodes;
+    time_t reserved_from, reserved_until;
+    bool reservation_has_license;
+    int64_t select_cost_us; /* how long Slurm's own plugin takes */
+    int64_t last_call_us;   /* how long the last call took, beyond one such */
+} cluster;
+
+enum {
+    RESERVATION_ID = 7
 };
 
 #define WAIT_FOR(condition)                                                                        \
@@ -40,24 +58,25 @@ int end_all_jobs(void **state);
 
 /* The rig owns the job. NULL words do not ask. */
 struct job *submit(const char *words, uint32_t node_count, time_t minutes);
-/* The free candidates that the plugin finds trees on, or 0. */
-uint32_t place(struct job *job, uint32_t candidates);
-/* Whether the plugin keeps the job from these nodes, on which it would preempt the victim. */
-bool is_held_back(struct job *job, uint32_t chosen, const struct job *victim);
-/* As backfill does. */
-enum plan_result plan(struct job *job, uint32_t candidates, uint32_t *planned, time_t *start);
+/* The nodes that the job would start on, or 0 if it stays pending. */
+uint32_t try_now(struct job *job, uint32_t candidates);
+/* As backfill does. Returns the planned nodes, or 0. */
+uint32_t plan(struct job *job, uint32_t candidates);
 void start(struct job *job, uint32_t nodes);
 void end(struct job *job);
 /* Starts a job, and waits until the daemon has granted it trees. */
 struct job *hold(uint32_t nodes, time_t minutes);
 
+/* Sets a limit in the daemon. A job's limit is "max_jobs". */
+void set_limit(const char *name, int64_t value);
 bool is_granted(const struct job *job);
 /* Whether the daemon's reply to this operation contains the text. */
 bool daemon_says(const char *operation, const char *text);
 bool log_has(const char *text);
 void write_site_file(const char *more_lines);
 void signal_daemon(int signal);
-/* Kills the daemon, and starts one with the same state. */
-void restart_daemon(void);
+void restart_daemon(bool keeps_state);
+/* As the watcher does, by sending the cluster's accounts. */
+void introduce_cluster(void);
 
 #endif

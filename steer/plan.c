@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* When and where a job that insists can start, for backfill and for --test-only. */
+#include <stdlib.h>
+
+#include "steer/deadline.h"
+#include "steer/decide.h"
+#include "steer/ledger.h"
+#include "steer/private.h"
+
+enum {
+    /* How many start times one plan may try. */
+    MAX_PLANNED_TIMES = 3
+};
+
+/* The earliest start that has been found. */
+struct plan {
+    struct holding *trees; /* NULL until one is found */
+    struct kept_choice kept;
+    bool has_room_now;
+};
+
+static struct terms terms_for_plan(const struct search *search)
+{
+    return (struct terms){.mode = SELECT_PLANNED,
+                          .candidates = search->selector->candidates,
+                          .count = search->own.choice.nodes.count};
+}
+
+/* Takes over the trees, and keeps them if the job would start sooner there. */
+static void keep_if_sooner(struct plan *plan, struct holding *trees, struct choice choice,
+                           time_t trees_are_free)
+{
+    if (choice.start < trees_are_free)
+        choice.start = trees_are_free;
+    bool is_sooner = !plan->trees || choice.start < plan->kept.choice.start;
+    if (!trees || !is_sooner || !kept_choice_set(&plan->kept, &choice)) {
+        holding_free(trees);
+        return;
+    }
+    holding_free(plan->trees);
+    plan->trees = trees;
+}
+
+/* Returns whether Slurm's own nodes have trees by then. No other nodes are free sooner. */
+static bool try_own_choice(struct search *search, time_t when, struct plan *plan)
+{
+    const struct choice *own = &search->own.choice;
+
+    ledger_set_time(search->question.job, when < own->start ? own->start : when);
+    ledger_lift(own->victims);
+    struct holding *trees = question_try(&search->question, own->nodes, NULL);
+    bool has_trees = trees != NULL;
+    keep_if_sooner(plan, trees, *own, when);
+    return has_trees;
+}
+
+static void try_time(struct search *search, time_t when, struct plan *plan)
+{
+    struct terms terms = terms_for_plan(search);
+
+    if (try_own_choice(search, when, plan))
+        return;
+    ledger_set_time(search->question.job, when);
+    /* Among busy nodes, the first choice that has trees may be free much later than idle ones. */
+    terms.only_idle = true;
+    struct holding *trees = search_trees_in_range(search, &terms);
+    terms.only_idle = false;
+    if (!trees)
+        trees = search_trees_in_range(search, &terms);
+    keep_if_sooner(plan, trees, search->last, when);
+}
+
+/* Whether any of the candidates would have trees then, be they free or not. Slurm is not asked. */
+static bool has_room_at(struct search *search, time_t when)
+{
+    struct terms terms = terms_for_plan(search);
+
+    terms.without_slurm = true;
+    ledger_set_time(search->question.job, when);
+    return is_found(search_trees_in_range(search, &terms)) ||
+           question_fits(&search->question, search->own.choice.nodes);
+}
+
+/* Returns an index, or the count if no time has room. Room mostly grows, so this bisects. */
+static size_t first_time_with_room(struct search *search, const struct times *times)
+{
+    size_t low = 1, high = times->count;
+
+    if (has_room_at(search, times->items[0]))
+        return 0;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (has_room_at(search, times->items[middle]))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/*
+ * The nodes that have trees first may stay busy for long, while others that get trees later are
+ * free sooner. So this also tries times between the first with room and the start that it found.
+ */
+static void try_times(struct search *search, const struct times *times, struct plan *plan)
+{
+    size_t at = first_time_with_room(search, times), end = times->count;
+
+    plan->has_room_now = at == 0;
+    for (unsigned tries = 1; tries <= MAX_PLANNED_TIMES && at < end; tries++) {
+        try_time(search, times->items[at], plan);
+        /* Later times cannot give an earlier start than the one found, so skip them. */
+        while (plan->trees && end > at + 1 && times->items[end - 1] >= plan->kept.choice.start)
+            end--;
+        bool next_is_last = tries + 1 == MAX_PLANNED_TIMES;
+        /* With nothing found yet, spend the last try on the time that has the most room. */
+        if (!plan->trees && next_is_last && at + 1 < end)
+            at = end - 1;
+        else
+            at = (at + end + 1) / 2;
+    }
+}
+
+static void try_preempting(struct search *search, time_t now, struct plan *plan)
+{
+    struct refusal refusal = {0};
+
+    holding_free(question_try(&search->question, search->own.choice.nodes, &refusal));
+    if (may_preempt(search, &refusal)) {
+        struct holding *trees = preempt_for_nodes_and_trees(search, SELECT_PLANNED);
+        keep_if_sooner(plan, trees, search->last, now);
+    }
+    refusal_free(&refusal);
+}
+
+static void plan_waiting_job(struct search *search, time_t now, struct plan *plan)
+{
+    struct times times = {0};
+
+    plan->has_room_now = true;
+    if (try_own_choice(search, now, plan))
+        return;
+    if (search->selector->preemptable.count)
+        try_preempting(search, now, plan);
+    if (!plan->trees && ledger_list_times(now, &times))
+        try_times(search, &times, plan);
+    free(times.items);
+}
+
+/* The job does not wait for other jobs' trees, so any nodes that can have trees will do. */
+static void plan_required_job(struct search *search, time_t now, struct plan *plan)
+{
+    const struct choice *own = &search->own.choice;
+    struct terms terms = terms_for_plan(search);
+
+    if (try_own_choice(search, now, plan))
+        return;
+    ledger_set_time(search->question.job, NEVER);
+    keep_if_sooner(plan, question_try(&search->question, own->nodes, NULL), *own, now);
+    if (plan->trees)
+        return;
+    struct holding *trees = search_trees_in_range(search, &terms);
+    keep_if_sooner(plan, trees, search->last, now);
+}
+
+/* Shows why the planned nodes have no trees now. There may be no reason, if they are only busy. */
+static void explain_wait(const struct question *question, struct node_list planned)
+{
+    struct refusal refusal = {0};
+    const struct refusal none = {0};
+
+    ledger_set_time(question->job, time(NULL));
+    if (is_found(question_try(question, planned, &refusal)))
+        waiting_show(question, &none);
+    else if (!deadline_has_passed())
+        waiting_show(question, &refusal);
+    refusal_free(&refusal);
+}
+
+/* Keeps the plan's trees from the jobs behind this one, and takes them out of the plan. */
+static void promise(const struct question *question, struct plan *plan)
+{
+    struct waiting *waiting = waiting_note(question->job->id);
+    time_t start = plan->kept.choice.start;
+
+    if (!waiting)
+        return;
+    /* An explanation is costly, so it is made again only when the situation has changed. */
+    if (waiting->promise.starts != start || waiting->lacks_trees == plan->has_room_now)
+        explain_wait(question, plan->kept.choice.nodes);
+    waiting_set_promise(waiting, plan->trees, start, start + question->job->length);
+    plan->trees = NULL;
+}
+
+static bool take_own_plan(struct search *search)
+{
+    const struct choice *own = &search->own.choice;
+
+    search->selector->set_plan(search->selector, own->nodes, own->start);
+    return true;
+}
+
+/* The candidates are only the nodes that backfill has not promised to others, so look wider. */
+static bool plan_without_trees(struct search *search)
+{
+    struct refusal refusal = {0};
+    enum prospect prospect = find_prospect(search);
+
+    /* The job will be refused, or is too large to plan for. Either way it needs its turn. */
+    if (prospect == PROSPECT_NONE || prospect == PROSPECT_UNKNOWN)
+        return take_own_plan(search);
+    if (prospect == PROSPECT_AFTER_REPAIR && search->selector->is_backfill) {
+        holding_free(question_try(&search->question, search->own.choice.nodes, &refusal));
+        wait_for_repair(&search->question, &refusal);
+    }
+    refusal_free(&refusal);
+    return false;
+}
+
+bool plan_start(struct search *search)
+{
+    const struct question *question = &search->question;
+    struct plan plan = {0};
+    time_t now = time(NULL);
+    bool stands = true;
+
+    if (question->waits)
+        plan_waiting_job(search, now, &plan);
+    else
+        plan_required_job(search, now, &plan);
+    if (!plan.trees) {
+        stands = plan_without_trees(search);
+    } else {
+        const struct choice *planned = &plan.kept.choice;
+        search->selector->set_plan(search->selector, planned->nodes, planned->start);
+        /* The later components of a heterogeneous job must plan around this one even now. */
+        bool is_needed = planned->start > now || question->job->leader;
+        if (search->selector->is_backfill && question->waits && is_needed)
+            promise(question, &plan);
+    }
+    holding_free(plan.trees);
+    kept_choice_free(&plan.kept);
+    return stands;
+}
