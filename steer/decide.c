@@ -326,7 +326,7 @@ static bool start_insisting(struct search *search)
     struct refusal refusal = {0};
     bool starts = true;
 
-    ledger_lift(own->victims);
+    ledger_leave_out(own->victims);
     if (is_found(question_try(question, own->nodes, &refusal))) {
         refusal_free(&refusal);
         deadline_extend(-search->own_cost_us);

@@ -76,6 +76,9 @@ static bool promise_is_in_the_way(const struct waiting *other, const struct job_
         return other->id < job->id;
     if (!overlaps(&other->promise, job, when))
         return false;
+    /* Slurm puts the jobs of reservations first. */
+    if (state.has_reservation != (job->reservation != 0))
+        return state.has_reservation;
     if (state.priority != job->priority)
         return state.priority > job->priority;
     /* Priorities are often equal: from Slurm 23.11, every job has 1 by default. */
@@ -118,7 +121,7 @@ static int by_id(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-void ledger_lift(struct job_list jobs)
+void ledger_leave_out(struct job_list jobs)
 {
     struct model *model = steering.model;
 

@@ -17,7 +17,7 @@ void ledger_refresh(void);
 /* The trees of the job's other components count at all times, since they run together. */
 void ledger_set_time(const struct job_view *job, time_t when);
 /* Takes these jobs' trees out of the ledger, until its time is set again. */
-void ledger_lift(struct job_list jobs);
+void ledger_leave_out(struct job_list jobs);
 
 /* Now, and each later time at which trees come free, in rising order. */
 struct times {

@@ -47,7 +47,7 @@ static bool try_own_choice(struct search *search, time_t when, struct plan *plan
     const struct choice *own = &search->own.choice;
 
     ledger_set_time(search->question.job, when < own->start ? own->start : when);
-    ledger_lift(own->victims);
+    ledger_leave_out(own->victims);
     struct holding *trees = question_try(&search->question, own->nodes, NULL);
     bool has_trees = trees != NULL;
     keep_if_sooner(plan, trees, *own, when);

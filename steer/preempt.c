@@ -52,7 +52,7 @@ static uint32_t preemptable_holder(const struct preemption *preemption, const ch
 static void set_ledger_without(const struct preemption *preemption, struct job_list jobs)
 {
     ledger_set_time(preemption->search->question.job, time(NULL));
-    ledger_lift(jobs);
+    ledger_leave_out(jobs);
 }
 
 /* Whether the nodes have trees once the victims are gone. The refusal may be NULL. */

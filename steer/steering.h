@@ -47,6 +47,7 @@ struct job_view {
 /* What Slurm knows of a job. All is zero for one that it has forgotten. */
 struct job_state {
     bool is_pending; /* and not held */
+    bool has_reservation;
     uint32_t uid, priority, leader;
     time_t begins; /* when it is or was eligible; 0 while it waits for a dependency */
     time_t ends;   /* 0 unless it holds nodes */

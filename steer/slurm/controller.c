@@ -223,6 +223,7 @@ static struct job_state job_state(uint32_t id)
     if (!job)
         return (struct job_state){0};
     struct job_state state = {.is_pending = is_pending(job),
+                              .has_reservation = job->resv_ptr != NULL,
                               .uid = job->user_id,
                               .priority = job->priority,
                               .leader = job->het_job_id};

@@ -71,6 +71,7 @@ static struct job_state job_state(uint32_t id)
     if (job->view.id != id || job->is_over)
         return (struct job_state){0};
     return (struct job_state){.is_pending = !job->nodes,
+                              .has_reservation = job->view.reservation,
                               .uid = job->view.uid,
                               .priority = job->view.priority,
                               .leader = job->view.leader,
@@ -172,8 +173,10 @@ bool is_granted(const struct job *job)
 void set_limit(const char *name, int64_t value)
 {
     json_object *request = request_new("set_tenant");
+    json_object *changes = json_object_new_object();
 
-    json_put_int(request, name, value);
+    json_put_int(changes, name, value);
+    json_put(request, "changes", changes);
     json_object *reply = call(request);
     assert_non_null(reply);
     json_object_put(reply);
@@ -298,9 +301,14 @@ int end_all_jobs(void **state)
     WAIT_FOR(!daemon_says("jobs", "\"granted\""));
     cluster = (struct cluster){0};
     set_limit("max_jobs", 0);
-    struct job *whole_fabric = submit("wait", 16, 1);
-    WAIT_FOR(try_now(whole_fabric, ALL_NODES));
-    whole_fabric->is_over = true;
+    /* The plugin is up to date when it sees all switches free, and no limit of one job. */
+    struct job *first = submit("wait", 16, 1), *second = submit("wait", 2, 1);
+    WAIT_FOR(is_steered(first) && try_now(first, ALL_NODES));
+    start(first, 0x0003);
+    WAIT_FOR(try_now(second, ALL_NODES));
+    end(first);
+    end(second);
+    WAIT_FOR(!daemon_says("jobs", "\"granted\""));
     return 0;
 }
 
@@ -447,6 +455,11 @@ static uint32_t decide(struct job *job, enum select_mode mode, uint32_t candidat
         select_nodes(&stock.selector, mode, NULL, &(struct choice){0});
     cluster.last_call_us = thread_time_us() - started_us - cluster.select_cost_us;
     return stands && stock.has_choice ? stock.chosen : 0;
+}
+
+bool is_steered(const struct job *job)
+{
+    return steering_concerns(&job->view, SELECT_NOW);
 }
 
 uint32_t try_now(struct job *job, uint32_t candidates)

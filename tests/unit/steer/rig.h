@@ -58,6 +58,7 @@ int end_all_jobs(void **state);
 
 /* The rig owns the job. NULL words do not ask. */
 struct job *submit(const char *words, uint32_t node_count, time_t minutes);
+bool is_steered(const struct job *job);
 /* The nodes that the job would start on, or 0 if it stays pending. */
 uint32_t try_now(struct job *job, uint32_t candidates);
 /* As backfill does. Returns the planned nodes, or 0. */

@@ -2,11 +2,6 @@
 
 #include "tests/unit/steer/rig.h"
 
-static bool is_steered(const struct job *job)
-{
-    return steering_concerns(&job->view, SELECT_NOW);
-}
-
 static struct job *run_plain(uint32_t nodes)
 {
     struct job *job = submit(NULL, (uint32_t)__builtin_popcount(nodes), 60);
