@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# bench/steering.sh [shares|locks]...: what the scheduler plugin gains and costs, beside
+# bench/steering.sh [shares|locks|deadline]...: what the scheduler plugin gains and costs, beside
 # Slurm's stock plugin. `make bench` runs it, with the programs on PATH. The shares need the public
 # fabrics and traces in $SHARP_TEST_DATA.
 # shellcheck disable=SC2016
@@ -53,18 +53,47 @@ backfill_us() {
     in_lab large scancel --name wide
 }
 
-# All but two of the nodes have no slurmd, so jobs only hold them.
-locks() {
-    local job plain
-    sharp_cmd generate superpod --hosts 2048 >"$work/fabric"
+# large_lab HOSTS SHAPE...: all but two of the nodes have no slurmd, so jobs only hold them.
+large_lab() {
+    [[ ! -d $work/large ]] || { sharp_lab down --dir "$work/large" && rm -r "$work/large"; }
+    sharp_cmd generate "${@:2}" --hosts "$1" >"$work/fabric"
     sharp_lab up --dir "$work/large" --topology "$work/fabric" --hosts 'n[1-2]' --steer --set driver=advisory \
         --slurm SlurmdTimeout=0 --slurm InactiveLimit=0 \
         --slurm SchedulerParameters=bf_interval=1,bf_max_time=60,bf_continue,bf_yield_interval=10000000,max_rpc_cnt=0
     sharp_lab kill --dir "$work/large" --signal TERM slurmctld
-    echo 'NodeName=n[3-2048] NodeAddr=127.0.0.1 NodeHostname=localhost Port=[20003-22048] CPUs=2 State=IDLE' >>"$work/large/etc/slurm.conf"
+    echo "NodeName=n[3-$1] NodeAddr=127.0.0.1 NodeHostname=localhost Port=[20003-$((20000 + $1))] CPUs=2 State=IDLE" \
+        >>"$work/large/etc/slurm.conf"
     sed -i -n '/^PartitionName/{h;d};p;${x;p}' "$work/large/etc/slurm.conf"
     sharp_lab start --dir "$work/large" slurmctld
-    until in_lab large sharp_cmd doctor --json | grep -q 'loaded in Slurm'; do sleep 0.2; done
+    until in_lab large sharp_cmd status --json | jq -e '.steering[0].plugin.current' >/dev/null; do sleep 0.2; done
+}
+
+# longest_call SALLOC_OPTION...: the plugin reports the longest time that it has added to any call.
+longest_call() {
+    local result=starts
+    in_lab large salloc --quiet --no-shell --exclusive --immediate=3 -t 30 "$@" 2>/dev/null || result=pends
+    sleep 2 # the plugin reports once a second
+    in_lab large sharp_cmd status --json | jq -r --arg title "$* ($result)" '.steering[0].plugin.most_added_us / 1000 |
+        "Longest time added to a call at 16,384 nodes, up to \($title): \(.) ms; target 20\(if . > 20 then " MISSED" else "" end)"'
+}
+
+# No job is cancelled, since slurmctld would keep calling all its nodes.
+deadline() {
+    local job
+    large_lab 16384 fat-tree --rails 8
+    longest_call -N31 --sharp
+    for ((job = 0; job < 16; job++)); do hold -N250 -t $((100 + job)) --sharp=required; done
+    longest_call -N64 --sharp=wait
+    longest_call -N2-4000 --sharp=wait,groups=2
+    longest_call -N2046 --sharp=wait,groups=1023:cyclic
+    longest_call -N6000 --sharp
+    large_lab 16384 fat-tree --rails 8
+    longest_call -N16000 --sharp=wait,groups=8000:cyclic
+}
+
+locks() {
+    local job plain
+    large_lab 2048 superpod
     for ((job = 0; job < 32; job++)); do
         hold -N31 -t $((60 + job))
         hold -N31 -t $((100 + job)) --sharp=required
@@ -75,7 +104,7 @@ locks() {
     compare 'A backfill cycle with 50 waiting jobs of 128 nodes, against jobs that do not ask' "$(backfill_us --sharp=wait)" "$plain"
 }
 
-(($#)) || set -- shares locks
+(($#)) || set -- shares locks deadline
 for part; do
     [[ $part == shares || -e $(dirname "$(command -v sharp_lab)")/../lib/slurm-sharp/steer/select_cons_tres.so ]] ||
         { echo "$part: skipped, the scheduler plugin is not built" && continue; }

@@ -5,7 +5,7 @@
 
 enum {
     /* The promise is 20 ms. The rest is for the step that is under way when the time is up. */
-    ALLOWANCE_US = 10000
+    ALLOWANCE_US = 13000
 };
 
 static _Thread_local int64_t deadline_us;
@@ -46,4 +46,15 @@ bool deadline_has_passed(void)
     int64_t left_us = deadline_us - thread_time_us();
     next_look_us = now_us + left_us;
     return left_us <= 0;
+}
+
+bool deadline_admits(int64_t expected_microseconds)
+{
+    int64_t left_us = deadline_us - thread_time_us();
+
+    if (left_us > expected_microseconds)
+        return true;
+    if (left_us > 0)
+        deadline_extend(-left_us);
+    return false;
 }

@@ -14,6 +14,8 @@ void deadline_start(void);
 /* Moves the deadline later, or with a negative time sooner. */
 void deadline_extend(int64_t microseconds);
 bool deadline_has_passed(void);
+/* For a step that cannot be interrupted. If it would not end in time, the deadline passes now. */
+bool deadline_admits(int64_t expected_microseconds);
 int64_t thread_time_us(void);
 
 #endif

@@ -16,6 +16,8 @@ enum {
     MAX_WEIGHTS = 3,
     /* After so many searches in a row that ran out of time, the daemon decides. */
     MAX_TIMEOUTS = 20,
+    /* A step as short as this may still be taken after the deadline. */
+    NEGLIGIBLE_US = 3000,
 };
 
 /* Makes Slurm's own choice the last one again, since a later question has replaced it. */
@@ -24,6 +26,19 @@ static bool take_own_choice(struct search *search)
     if (!search->last_is_own)
         search_ask_own(search, SELECT_NOW);
     return true;
+}
+
+/* As take_own_choice, for a job that can stay pending until the next call if time is short. */
+static bool take_own_choice_in_time(struct search *search)
+{
+    if (search->last_is_own || search->own_cost_us <= NEGLIGIBLE_US)
+        return take_own_choice(search);
+    struct waiting *waiting = waiting_note(search->question.job->id);
+    if (!waiting)
+        return take_own_choice(search);
+    waiting->takes_own_choice = true;
+    steering.slurm.ask_for_pass();
+    return false;
 }
 
 /* Slurm's candidates include nodes that are in use, so the idle ones are tried first. */
@@ -219,7 +234,7 @@ static void cancel(const struct question *question, const struct refusal *refusa
 static bool refuse(struct search *search, const struct refusal *refusal)
 {
     if (!own_choice_does_harm(search))
-        return take_own_choice(search);
+        return take_own_choice_in_time(search);
     cancel(&search->question, refusal);
     return false;
 }
@@ -230,7 +245,7 @@ static bool decide_out_of_time(struct search *search, const struct refusal *refu
     struct waiting *waiting = waiting_note(search->question.job->id);
 
     if (!waiting || ++waiting->timeouts > MAX_TIMEOUTS)
-        return take_own_choice(search);
+        return take_own_choice_in_time(search);
     show_with_ending(&search->question, refusal, "; the search for other nodes goes on");
     steering.slurm.ask_for_pass();
     return false;
@@ -240,7 +255,7 @@ static bool decide_out_of_time(struct search *search, const struct refusal *refu
 static bool refuse_or_wait_for_nodes(struct search *search, const struct refusal *refusal)
 {
     if (!own_choice_does_harm(search))
-        return take_own_choice(search);
+        return take_own_choice_in_time(search);
     /* Its victims may be on their way out, and their trees already free. */
     ledger_set_time(search->question.job, time(NULL));
     if (has_trees_anywhere(search)) {
@@ -319,6 +334,17 @@ bool may_preempt(const struct search *search, const struct refusal *refusal)
     return !refusal->contended;
 }
 
+/* Whether the last call decided for Slurm's own choice, and had no time left to ask for it. */
+static bool was_left_to_slurm(const struct search *search)
+{
+    struct waiting *waiting = waiting_find(search->question.job->id);
+
+    if (!waiting || !waiting->takes_own_choice)
+        return false;
+    waiting->takes_own_choice = false;
+    return waiting->timeouts > MAX_TIMEOUTS || !own_choice_does_harm(search);
+}
+
 static bool start_insisting(struct search *search)
 {
     const struct question *question = &search->question;
@@ -326,6 +352,8 @@ static bool start_insisting(struct search *search)
     struct refusal refusal = {0};
     bool starts = true;
 
+    if (was_left_to_slurm(search))
+        return true;
     ledger_leave_out(own->victims);
     if (is_found(question_try(question, own->nodes, &refusal))) {
         refusal_free(&refusal);

@@ -41,6 +41,9 @@ static int build(struct model *model, json_object *reply, struct error *error)
         const struct fabric_host *host = &model->fabric->hosts[i];
         model->has_rails_down |= host->rail_count < host->usual_rails;
     }
+    /* This takes most of a second on the largest fabrics, which no call under Slurm's locks has. */
+    if (allocator_prepare(model->policy.allocator) < 0)
+        return fail_memory(error);
     allocator_stop_when(model->policy.allocator, deadline_has_passed);
     model->chooser = chooser_create(model->fabric);
     if (!model->chooser || node_map_init(&model->map, model->fabric) < 0)

@@ -211,7 +211,8 @@ static bool plan_without_trees(struct search *search)
         return take_own_plan(search);
     if (prospect == PROSPECT_AFTER_REPAIR && search->selector->is_backfill) {
         holding_free(question_try(&search->question, search->own.choice.nodes, &refusal));
-        wait_for_repair(&search->question, &refusal);
+        if (!deadline_has_passed())
+            wait_for_repair(&search->question, &refusal);
     }
     refusal_free(&refusal);
     return false;

@@ -8,6 +8,10 @@
 #include "steer/deadline.h"
 #include "steer/private.h"
 
+enum {
+    MICROSECONDS_PER_HOST = 2
+};
+
 static const char *or_empty(const char *text)
 {
     return text ? text : "";
@@ -129,6 +133,12 @@ static void refuse_unknown_node(struct model *model, struct node_list nodes,
     refusal_set(refusal, REASON_UNKNOWN_HOST, sentence);
 }
 
+/* A search lists every adapter before it can be interrupted, and its trees after. */
+bool question_has_time_for(uint32_t nodes)
+{
+    return deadline_admits((int64_t)nodes * MICROSECONDS_PER_HOST);
+}
+
 struct holding *question_try(const struct question *question, struct node_list nodes,
                              struct refusal *refusal)
 {
@@ -136,7 +146,7 @@ struct holding *question_try(const struct question *question, struct node_list n
     struct alloc_request request = question->request;
     struct refusal unwanted = {0};
 
-    if (deadline_has_passed())
+    if (!question_has_time_for(nodes.count))
         return NULL;
     if (node_map_hosts(&model->map, nodes, model->map.picked) != nodes.count) {
         if (refusal)

@@ -29,6 +29,8 @@ void question_init(struct question *question, const struct job_view *job);
  */
 struct holding *question_try(const struct question *question, struct node_list nodes,
                              struct refusal *refusal);
+/* Whether a try on so many nodes can end in time. If not, the deadline passes. */
+bool question_has_time_for(uint32_t nodes);
 bool question_fits(const struct question *question, struct node_list nodes);
 /*
  * How many more trees the job's limits allow it, on any hosts. If other jobs have used up one of

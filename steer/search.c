@@ -74,8 +74,20 @@ bool search_ask_own(struct search *search, enum select_mode mode)
 
 bool search_ask(struct search *search, enum select_mode mode, const struct offer *offer)
 {
+    /* Slurm's plugin cannot be interrupted. Its time goes with the offer, on top of a fixed part.
+     */
+    int64_t share =
+        search->own_cost_us * offer->nodes.count / (search->selector->candidates.count + 1);
+
+    if (!deadline_admits(share + search->least_cost_us))
+        return false;
+    int64_t started_us = thread_time_us();
     search->last_is_own = false;
-    return search->selector->select(search->selector, mode, offer, &search->last);
+    bool has_choice = search->selector->select(search->selector, mode, offer, &search->last);
+    search->least_cost_us = thread_time_us() - started_us - share;
+    if (search->least_cost_us < 0)
+        search->least_cost_us = 0;
+    return has_choice;
 }
 
 /* One search_trees, as the chooser's callback needs it. */
@@ -155,6 +167,8 @@ static uint32_t pick(struct selection *selection, const uint32_t *hosts, uint32_
     if (!let_slurm_choose(attempt, nodes))
         return 0;
     struct node_list chosen = attempt->search->last.nodes;
+    if (!question_has_time_for(chosen.count))
+        return 0;
     /* A node that the job names is among them even if the fabric lacks it. */
     if (node_map_hosts(map, chosen, picked) != chosen.count)
         return 0;
@@ -244,7 +258,7 @@ struct holding *search_trees(struct search *search, struct terms *terms)
     struct model *model = search->question.model;
     struct attempt attempt = {.search = search, .terms = terms};
 
-    if (deadline_has_passed())
+    if (!question_has_time_for(terms->count))
         return NULL;
     if (shape_check_nodes(&search->question.request.shape, terms->count, "node", NULL))
         return NULL;

@@ -24,8 +24,9 @@ struct search {
     struct question question;
     struct selector *selector;
     struct kept_choice own; /* what Slurm chooses without us */
-    int64_t own_cost_us;
-    struct choice last; /* the selector's last choice */
+    int64_t own_cost_us;    /* of that choice */
+    int64_t least_cost_us;  /* of any question to Slurm, as far as is known */
+    struct choice last;     /* the selector's last choice */
     bool last_is_own;
 };
 

@@ -26,8 +26,9 @@ struct waiting {
     time_t since;
     time_t refused_since; /* when it first lacked trees; 0 if it has lacked only nodes */
     bool lacks_trees;
-    int64_t seen_ms;   /* when it was last looked at */
-    unsigned timeouts; /* searches in a row that the deadline has ended */
+    int64_t seen_ms;       /* when it was last looked at */
+    unsigned timeouts;     /* searches in a row that the deadline has ended */
+    bool takes_own_choice; /* at the next call, since the last one ran out of time for that */
     struct promise promise;
     struct deferral {
         time_t until;      /* 0 if the job is not deferred */

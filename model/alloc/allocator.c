@@ -126,6 +126,22 @@ int snapshot_add_claim(struct allocator *snapshot, const struct holding *claim)
     return 0;
 }
 
+int allocator_prepare(struct allocator *allocator)
+{
+    const struct fabric *fabric = allocator->fabric;
+    struct graph *graph = &allocator->graph;
+
+    for (enum tree_type type = TREE_SAT; type <= TREE_LLT; type++) {
+        for (uint32_t i = 0; i < fabric->switch_count; i++) {
+            if (!fabric->switches[i].adapter_count || !bitset_has(graph->capable[type], i))
+                continue;
+            if (graph_prepare_balls(graph, type, i) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
 void allocator_stop_when(struct allocator *allocator, bool (*must_stop)(void))
 {
     allocator->search.must_stop = must_stop;

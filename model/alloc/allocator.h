@@ -76,6 +76,8 @@ struct allocator *allocator_create(const struct fabric *fabric, const struct set
                                    struct error *error);
 /* What allocator_create would find wrong with the settings, without a fabric. */
 int allocator_check_settings(const struct settings *settings, struct error *error);
+/* Works out now the distances that the first searches would otherwise. -1 when out of memory. */
+int allocator_prepare(struct allocator *allocator);
 /* Has searches ask this often. After a yes they find no more trees, and a refusal means nothing. */
 void allocator_stop_when(struct allocator *allocator, bool (*must_stop)(void));
 /* Frees all holdings too. */

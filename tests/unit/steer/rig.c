@@ -400,7 +400,8 @@ static bool select_nodes(struct selector *self, enum select_mode mode, const str
     struct stock *stock = (struct stock *)self;
     struct job *job = stock->job;
     const struct offer own = {.nodes = self->candidates, .victims = self->preemptable};
-    int64_t busy_until = thread_time_us() + cluster.select_cost_us;
+    /* As with Slurm, a narrow offer takes less time. */
+    int64_t busy_until = thread_time_us() + cluster.select_cost_us / (offer ? 4 : 1);
     uint32_t count = 0;
 
     while (thread_time_us() < busy_until)

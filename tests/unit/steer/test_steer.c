@@ -221,7 +221,7 @@ TEST(a_reservation_keeps_its_trees_for_its_period)
 TEST(past_the_deadline_a_preferred_job_gets_slurms_choice)
 {
     hold(0x0003, 10);
-    cluster.select_cost_us = 12000;
+    cluster.select_cost_us = 14000;
     assert_int_equal(try_now(submit("preferred", 2, 10), ALL_NODES), 0x000c);
     assert_in_range(cluster.last_call_us, 0, 20000);
     assert_int_equal(try_now(submit("wait", 2, 10), ALL_NODES), 0x0030);
