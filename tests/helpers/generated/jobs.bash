@@ -53,6 +53,8 @@ choose_words() {
     WORDS=${1#none}
     [[ -n $WORDS ]] || return 0
     pick '' '' '' '' '' '' '' '' '' '' llt any groups=2 groups=2 rails=2
+    # Such words are an error, which is found before Slurm sees the job.
+    if [[ $PICK$IS_EXACT == groups=2yes ]] && ((SIZE % 2 || SIZE < 4)); then PICK=''; fi
     WORDS+=${PICK:+,$PICK}
     [[ $PICK != *=* ]] || IS_DOUBTFUL=yes
 }
