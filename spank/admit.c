@@ -1,6 +1,7 @@
 #include "spank/admit.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "common/hostlist.h"
@@ -8,7 +9,8 @@
 #include "spank/record.h"
 
 enum {
-    REGROUP_POLL_MS = 200
+    REGROUP_POLL_MS = 200,
+    OUTAGE_POLL_MS = 1000,
 };
 
 /* What the defaults and the verdict depend on. */
@@ -17,7 +19,10 @@ struct job_summary {
     int64_t node_count, restart;
 };
 
-/* Whether the variables are this job's. In a heterogeneous job, they mix all components. */
+/*
+ * Whether the variables are this job's. In a heterogeneous job, they mix all components. Slurm sets
+ * a restart count only after a requeue, so one that is set may be the submitting job's.
+ */
 static bool summarise_environment(const struct admission *admission,
                                   const struct environment *environment,
                                   struct job_summary *summary)
@@ -27,10 +32,10 @@ static bool summarise_environment(const struct admission *admission,
     environment_copy(environment, "SLURM_JOB_PARTITION", summary->partition,
                      sizeof summary->partition);
     summary->node_count = environment_number(environment, "SLURM_JOB_NUM_NODES", 0);
-    summary->restart = environment_number(environment, "SLURM_RESTART_COUNT", 0);
     return environment_number(environment, "SLURM_JOB_ID", 0) == admission->job &&
-           admission->component_count <= 1 && !environment_get(environment, "SLURM_HET_SIZE") &&
-           *summary->cluster && summary->node_count;
+           admission->component_count <= 1 && !environment_count_components(environment) &&
+           !environment_get(environment, "SLURM_RESTART_COUNT") && *summary->cluster &&
+           summary->node_count;
 }
 
 /* A later component's words are in its network: the environment has only those of the leader. */
@@ -59,6 +64,8 @@ static bool fetch_once(struct admission *admission, const struct site *site,
 {
     const struct verdict_request request = {.cluster = summary->cluster,
                                             .host = admission->host,
+                                            .account = summary->account,
+                                            .partition = summary->partition,
                                             .job = admission->job,
                                             .restart = summary->restart,
                                             .uid = -1,
@@ -74,7 +81,9 @@ static bool fetch_once(struct admission *admission, const struct site *site,
     bool is_outage = verdict->status == VERDICT_UNAVAILABLE;
     if ((is_outage || verdict->node_count) &&
         controller_find_job(admission->job, &list, &job, NULL) == 0) {
-        if (is_outage && record_read_grant(job.comment, job.restart, &record))
+        if (is_outage && !job.holds_nodes && !job.is_pending)
+            *verdict = (struct verdict){.status = VERDICT_ENDED};
+        else if (is_outage && record_read_grant(job.comment, job.restart, &record))
             verdict_use_record(verdict, &record, &admission->ask.words);
         hostlist_expand(job.nodes, &nodes, NULL);
     }
@@ -94,16 +103,34 @@ static void fetch(struct admission *admission, const struct site *site,
         clock_sleep_ms(REGROUP_POLL_MS);
 }
 
+/* wait=SECONDS covers an outage too, unless the job's record has stood in for sharp_am. */
+static void sit_out_outage(struct admission *admission, const struct site *site,
+                           const struct job_summary *summary, int64_t deadline)
+{
+    struct verdict reason = admission->verdict;
+
+    if (reason.status != VERDICT_UNAVAILABLE || !admission->on_wait ||
+        !strcmp(reason.reason, REASON_UNAUTHENTICATED) || clock_steady_ms() >= deadline)
+        return;
+    reason.status = VERDICT_WAITING;
+    admission->on_wait(&reason, &admission->ask.words);
+    while (admission->verdict.status == VERDICT_UNAVAILABLE && clock_steady_ms() < deadline) {
+        clock_sleep_ms(OUTAGE_POLL_MS);
+        fetch(admission, site, summary);
+    }
+}
+
 static void admit_component(struct admission *admission, const struct site *site,
                             const struct environment *environment)
 {
     struct ask *ask = &admission->ask;
-    struct job_summary summary;
+    struct job_summary summary = {0};
+    int64_t started = clock_steady_ms();
 
     admission->verdict = (struct verdict){.status = VERDICT_NONE};
     bool is_described = summarise_environment(admission, environment, &summary);
     bool is_heterogeneous =
-        admission->component_count > 1 || environment_get(environment, "SLURM_HET_SIZE");
+        admission->component_count > 1 || environment_count_components(environment);
     if (ask->source == ASK_NONE && !is_heterogeneous && !ask_may_have_defaults(site, environment))
         return;
     if (!is_described)
@@ -120,6 +147,10 @@ static void admit_component(struct admission *admission, const struct site *site
         fetch(admission, site, &summary);
     else if (verdict_is_enforced(site, summary.cluster, summary.account, summary.partition))
         admission->verdict.status = VERDICT_OFF;
+    sit_out_outage(admission, site, &summary, started + 1000 * (int64_t)ask->words.wait_seconds);
+    /* A hook or the scheduler plugin may have asked before the job's first process. */
+    if (!admission->is_step)
+        admission->verdict.is_repeated = false;
     /* A user who did not ask need not hear of an outage. */
     if (admission->verdict.status == VERDICT_UNAVAILABLE && ask->source == ASK_SITE_DEFAULT &&
         !words_insist(&ask->words))
@@ -141,4 +172,24 @@ void admit_job(struct admission *admission, const struct site *site,
         if (verdict_stops(&later.verdict, &later.ask.words))
             *admission = later;
     }
+}
+
+bool admit_find_job_words(const struct site *site, uint32_t id, char words[WORDS_MAX_TEXT])
+{
+    const struct words any = {.need = NEED_PREFERRED};
+    struct job_list list = {0};
+    struct verdict verdict = {0}, record;
+    struct slurm_job job;
+
+    if (controller_find_job(id, &list, &job, NULL) == 0) {
+        const struct verdict_request request = {
+            .cluster = job.cluster, .job = id, .restart = job.restart, .uid = -1};
+        verdict_fetch(site, &any, &request, &verdict);
+        /* The record does not say how much the job needs its trees. */
+        if (!*verdict.job_words && record_read_grant(job.comment, job.restart, &record))
+            words_format(&any, verdict.job_words);
+    }
+    job_list_free(&list);
+    memcpy(words, verdict.job_words, WORDS_MAX_TEXT);
+    return *words != '\0';
 }

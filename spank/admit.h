@@ -13,6 +13,7 @@ struct admission {
     /* Of a heterogeneous job that starts now, and whose leader `job` is. Else 0. */
     uint32_t component_count;
     const char *host; /* whose adapters the verdict is to name; may be NULL */
+    bool is_step;     /* in a job that has started earlier */
     bool with_key;
     void (*on_wait)(const struct verdict *reason, const struct words *words); /* may be NULL */
     struct ask ask; /* what the user has stated; the defaults are added here */
@@ -26,5 +27,10 @@ struct admission {
  */
 void admit_job(struct admission *admission, const struct site *site,
                const struct environment *environment);
+/*
+ * For a step that is started from outside its job: writes the words that the job was reserved with.
+ * Returns false if neither sharp_am nor the job's record knows any.
+ */
+bool admit_find_job_words(const struct site *site, uint32_t id, char words[WORDS_MAX_TEXT]);
 
 #endif

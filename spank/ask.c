@@ -52,16 +52,32 @@ int64_t environment_number(const struct environment *environment, const char *na
     return fallback;
 }
 
+/* A plain job inherits these from a heterogeneous job that submits it, with that job's id. */
+uint32_t environment_count_components(const struct environment *environment)
+{
+    if (environment_number(environment, "SLURM_JOB_ID_HET_GROUP_0", -1) !=
+        environment_number(environment, "SLURM_JOB_ID", 0))
+        return 0;
+    return (uint32_t)environment_number(environment, "SLURM_HET_SIZE", 0);
+}
+
 bool switch_is_off(const char *value)
 {
     return !*value || comma_list_contains("0,n,no,off,false", value);
+}
+
+bool switch_is_on(const char *name, const char *value)
+{
+    if (!strcmp(name, NCCL_SWITCH))
+        return !strcmp(value, "1"); /* to NCCL, "true" and "2" mean off */
+    return !switch_is_off(value);
 }
 
 static bool is_switched_on(const struct environment *environment, const char *name)
 {
     const char *value = environment_get(environment, name);
 
-    return value && !switch_is_off(value);
+    return value && switch_is_on(name, value);
 }
 
 bool ask_wants_trees(const struct ask *ask)

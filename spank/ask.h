@@ -32,8 +32,11 @@ void environment_copy(const struct environment *environment, const char *name, c
 /* The variable as a number of 0 or more, or else the fallback. */
 int64_t environment_number(const struct environment *environment, const char *name,
                            int64_t fallback);
-/* Whether a library takes this value of one of its switches for "off". */
+/* How many components the job has whose variables these are; 0 if it is not heterogeneous. */
+uint32_t environment_count_components(const struct environment *environment);
+/* Whether a library takes this value of a switch for "off", or for "on". Some are neither. */
 bool switch_is_off(const char *value);
+bool switch_is_on(const char *name, const char *value);
 
 struct ask {
     enum {

@@ -134,9 +134,9 @@ static void put_switch(struct change *change, const char *name, const char *valu
         if (value)
             put(change, name, value);
     } else if (!value) {
-        if (switch_is_off(users) && change->insists)
+        if (!switch_is_on(name, users) && change->insists)
             overrule(change, name, "");
-    } else if (switch_is_off(users) == switch_is_off(value)) {
+    } else if (switch_is_off(value) ? switch_is_off(users) : switch_is_on(name, users)) {
         return;
     } else if (change->streams || !switch_is_off(value)) {
         settle_conflict(change, name, value);
@@ -165,6 +165,33 @@ static void put_switches(struct change *change, const char *built_in, const char
     strlist_free(&names);
 }
 
+/*
+ * Whether a value of NCCL_ALGO leaves an all-reduce an algorithm that uses SHARP. It has entries
+ * "[COLLECTIVE:][^]NAME,NAME" with ';' between, and the last one that applies counts.
+ */
+static bool algorithms_allow_sharp(const char *value)
+{
+    struct strlist entries = {0};
+    bool is_allowed = true;
+
+    strlist_split(&entries, value, ";");
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *list = entries.items[i];
+        if (!strncasecmp(list, "allreduce:", strlen("allreduce:")))
+            list += strlen("allreduce:");
+        if (strchr(list, ':'))
+            continue;
+        if (*list == '^')
+            is_allowed = !comma_list_contains(list + 1, "collnetdirect") ||
+                         !comma_list_contains(list + 1, "collnetchain") ||
+                         !comma_list_contains(list + 1, "nvls");
+        else
+            is_allowed = strcasestr(list, "collnet") || comma_list_contains(list, "nvls");
+    }
+    strlist_free(&entries);
+    return is_allowed;
+}
+
 /* NCCL's other ways to do without its SHARP plugin, or to never choose it. */
 static void check_nccl_settings(struct change *change)
 {
@@ -181,8 +208,7 @@ static void check_nccl_settings(struct change *change)
             settle_conflict(change, defeating[i].name, "");
     }
     const char *algorithms = environment_get(change->environment, "NCCL_ALGO");
-    if (algorithms && *algorithms && !strpbrk(algorithms, "^:") &&
-        !strcasestr(algorithms, "collnet") && !comma_list_contains(algorithms, "nvls"))
+    if (algorithms && !algorithms_allow_sharp(algorithms))
         settle_conflict(change, "NCCL_ALGO", "");
 }
 

@@ -3,6 +3,11 @@
 #include <inttypes.h>
 #include <pwd.h>
 
+enum {
+    /* Slurm gives a job with no time limit an end that is a year after its start. */
+    NO_LIMIT_SECONDS = 300 * 24 * 3600
+};
+
 json_object *job_reserve_request(const struct site *site, const struct slurm_job *job,
                                  const struct words *words, int64_t stamp)
 {
@@ -23,7 +28,8 @@ json_object *job_reserve_request(const struct site *site, const struct slurm_job
     json_put_text(request, "qos", job->qos);
     json_put_int(request, "priority", job->priority);
     json_put_int(request, "submitted", job->submitted);
-    json_put_int(request, "ends", job->ends);
+    if (job->ends < stamp / 1000000 + NO_LIMIT_SECONDS)
+        json_put_int(request, "ends", job->ends);
     json_put_text(request, "hosts", job->nodes);
     json_put_text(request, "words", words_format(words, text));
     json_put_int(request, "wait_ms", site_wait_ms(site, words));

@@ -44,6 +44,7 @@ static const struct field {
     NUMBER(trees), NUMBER(groups), NUMBER(node_count), NUMBER(asked_spare), NUMBER(holder_ends),
     FLAG("contended", contended), FLAG("provisional", provisional), FLAG("offline", offline),
     FLAG("cyclic", cyclic), FLAG("spare", is_spare), FLAG("any", is_for_any_type),
+    FLAG("repeated", is_repeated), TEXT(job_words),
     /* clang-format on */
 };
 
@@ -189,7 +190,9 @@ void verdict_fetch(const struct site *site, const struct words *words,
     json_put_text(request, "cluster", wanted->cluster);
     json_put_text(request, "job", id);
     json_put_text(request, "host", wanted->host);
-    json_put_int(request, "restart", wanted->restart > UINT16_MAX ? 0 : wanted->restart);
+    json_put_text(request, "account", wanted->account);
+    json_put_text(request, "partition", wanted->partition);
+    json_put_int(request, "restart", wanted->restart);
     if (wanted->uid >= 0)
         json_put_int(request, "uid", wanted->uid);
     json_put_text(request, "words", words_format(words, text));
@@ -247,6 +250,8 @@ void verdict_use_record(struct verdict *verdict, const struct verdict *record,
 
 bool verdict_stops(const struct verdict *verdict, const struct words *words)
 {
+    if (verdict->status == VERDICT_ENDED)
+        return true;
     return words_insist(words) &&
            (verdict->status == VERDICT_DENIED || verdict->status == VERDICT_UNAVAILABLE);
 }
@@ -301,12 +306,18 @@ void verdict_describe(const struct verdict *verdict, const struct words *words, 
         describe_grant(verdict, line);
         return;
     }
+    if (verdict->status == VERDICT_ENDED) {
+        buffer_printf(line, "the job has ended");
+        return;
+    }
     if (verdict->status == VERDICT_NONE && words_insist(words))
         buffer_printf(line, "nothing was reserved: the site does not enforce SHARP for this job");
     if (verdict->status == VERDICT_NONE || verdict->status == VERDICT_OFF)
         return;
     buffer_printf(line, "%s: %s: %s", status_words[verdict->status], verdict->reason,
                   verdict->message);
+    if (verdict->is_repeated)
+        buffer_printf(line, " (when this job first asked; only a new job can ask again)");
     if (verdict->status != VERDICT_WAITING && words_insist(words))
         buffer_printf(line, "; not running, since SHARP is required");
     else if (verdict->status != VERDICT_WAITING)

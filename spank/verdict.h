@@ -23,7 +23,8 @@ enum verdict_status {
 struct verdict {
     enum verdict_status status;
     bool contended, provisional;
-    bool offline; /* taken from a record, since sharp_am did not answer */
+    bool offline;     /* taken from a record, since sharp_am did not answer */
+    bool is_repeated; /* a refusal that the job had before this request */
     bool cyclic, is_spare;
     bool is_for_any_type; /* the job asked for either type */
     bool has_group;       /* it is one node's, and `group` is that node's */
@@ -36,6 +37,7 @@ struct verdict {
     char grant[160], type[8], driver[16], key[65];
     char hcas[2400];                      /* the granted adapters, as mlx5_0:1,mlx5_1:1 */
     char asked_hcas[WORDS_MAX_HCAS_TEXT]; /* the hcas= that the grant was made for */
+    char job_words[WORDS_MAX_TEXT];       /* what the job was reserved with; may be empty */
 };
 
 const char *verdict_status_word(enum verdict_status status);
@@ -53,7 +55,8 @@ void verdict_call(const struct client *client, json_object *request, int64_t pat
                   struct verdict *verdict, struct strlist *holders);
 
 struct verdict_request {
-    const char *cluster, *host; /* host may be NULL */
+    const char *cluster, *host;      /* host may be NULL */
+    const char *account, *partition; /* may be NULL; tell if a job with no verdict is enforced */
     uint32_t job;
     int64_t restart;
     int64_t uid; /* for root: whose job it must be. Else -1 */

@@ -201,6 +201,10 @@ void core_release_run(struct core *core, struct job_name name, int64_t stamp, in
     remember_release(job, stamp, restart);
     bool is_of_earlier_run = job->run && restart >= 0 && restart < job->run->facts.restart;
     if (job->run && !is_of_earlier_run && job_ran_before(job, stamp)) {
+        if (job->run->state == RUN_QUEUED && job->run->wait_until && job->run->refusal.contended) {
+            refusal_append(&job->run->refusal, "; the job ended while it waited");
+            event_denied(job);
+        }
         job->arrival = 0;
         job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_LATE);
         job_answer_all(job, WAITS_FOR_LOOKUP, OUTCOME_UNKNOWN);

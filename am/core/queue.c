@@ -133,6 +133,13 @@ void core_reconsider(struct core *core)
     for (struct job *job = core->queue; job; job = job->next) {
         job->run->search_need = SEARCH_AND_EXPLAIN;
         drop_claim(job->run);
+        /* A job that is no longer enforced must not go on waiting. */
+        struct holder holder = job_holder(job);
+        if (job->run->wait_until && !job->run->regroup_hosts &&
+            !policy_enforces(&core->policy, &holder)) {
+            job->run->observed = true;
+            job->run->wait_until = 0;
+        }
     }
     core_wake(core);
 }

@@ -30,6 +30,8 @@ void call_reply_when_saved(struct call *call);
 
 /* Asks the cluster's watcher to look the job up for this caller. False if none is listening. */
 bool watcher_delegate(struct call *call);
+/* For a "verdict" call that gets none: "unknown", or "none" if its job is not enforced. */
+json_object *reply_without_verdict(const struct call *call);
 /* Hands the job's verdict, or its wait, to the watcher that keeps the job's record. */
 void watcher_record(struct server *server, const struct job *job);
 /* Sends the reply, which it takes over, once the job's record is written, or a second has passed.

@@ -61,6 +61,18 @@ static json_object *status_only(const char *status)
     return reply;
 }
 
+json_object *reply_without_verdict(const struct call *call)
+{
+    const struct holder holder = {.cluster = json_get_text(call->request, "cluster", ""),
+                                  .account = json_get_text(call->request, "account", ""),
+                                  .partition = json_get_text(call->request, "partition", NULL)};
+
+    /* The caller may lie about these, but "none" grants nothing. */
+    if (holder.partition && !policy_enforces(core_policy(call->server->core), &holder))
+        return status_only("none");
+    return status_only("unknown");
+}
+
 static void answer_lookup(struct call *call, const struct job *job)
 {
     json_object *request = call->request;
@@ -76,7 +88,12 @@ static void answer_lookup(struct call *call, const struct job *job)
         return;
     }
     watcher_record(call->server, job);
-    call_reply_when_recorded(call, job, verdict_json(job, &query));
+    json_object *reply = verdict_json(job, &query);
+    char words[WORDS_MAX_TEXT];
+    json_put_text(reply, "job_words", words_format(&job->run->facts.words, words));
+    if (call->found_refusal && job->run->state == RUN_DENIED && !job->run->observed)
+        json_put_bool(reply, "repeated", true);
+    call_reply_when_recorded(call, job, reply);
 }
 
 static void answer(struct waiter *waiter, enum outcome outcome, const struct job *job)
@@ -109,7 +126,7 @@ static void answer(struct waiter *waiter, enum outcome outcome, const struct job
         reply = status_only("ended");
         break;
     case OUTCOME_UNKNOWN:
-        reply = status_only("unknown");
+        reply = reply_without_verdict(call);
         break;
     case OUTCOME_SAVED:
     case OUTCOME_UNSAVED:
@@ -265,6 +282,9 @@ int op_verdict(struct call *call, struct error *error)
     if (json_get_bool(call->request, "look_up") && words.need != NEED_OFF)
         call->waiter.delegate = delegate;
     call->waiter.returns_if_waiting = json_get_bool(call->request, "report_wait");
+    const struct job *job = core_find_job(call->server->core, name);
+    call->found_refusal = job && job->run && job->run->state == RUN_DENIED &&
+                          job->run->refusal.contended && job->run->facts.restart >= restart;
     core_lookup(call->server->core, name, (unsigned)restart, &call->waiter);
     return 0;
 }

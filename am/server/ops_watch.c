@@ -227,8 +227,7 @@ int op_lookup_failed(struct call *call, struct error *error)
         request_require_text(call->request, "message", MAX_FAILURE_MESSAGE, &message, error) < 0)
         return -1;
     for (struct call *lookup; (lookup = find_lookup(call->server->core, name, owner));) {
-        json_object *reply = json_object_new_object();
-        json_put_text(reply, "status", "unknown");
+        json_object *reply = reply_without_verdict(lookup);
         json_put_text(reply, "message", message);
         core_cancel(&lookup->waiter);
         call_reply(lookup, reply);

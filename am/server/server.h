@@ -70,6 +70,7 @@ struct call {
     uid_t uid;
     /* Set by an operation that waits: called if the caller goes before the reply. */
     void (*cancel)(struct call *call);
+    bool found_refusal;  /* other jobs had kept its job out before this call came */
     bool needs_listener; /* then even a half-close cancels it */
     struct waiter waiter;
     struct call *prev_deferred, *next_deferred; /* while its reply waits for the job's record */

@@ -108,9 +108,15 @@ void plugin_tell(const struct verdict *verdict, const struct words *words)
 void plugin_export(const struct site *settings, const struct environment *environment,
                    const struct admission *admission, bool tells)
 {
+    const struct words *words = &admission->ask.words;
     struct buffer notice = {0};
+    char text[WORDS_MAX_TEXT];
 
-    environment_apply(environment, settings, &admission->ask.words, &admission->verdict, &notice);
+    /* An srun that is started here inherits these, even if they are only the site's default. */
+    if (words->need == NEED_OFF ||
+        (words_insist(words) && admission->verdict.status == VERDICT_GRANTED))
+        environment->set(environment->context, ASK_INHERITED_WORDS, words_format(words, text));
+    environment_apply(environment, settings, words, &admission->verdict, &notice);
     if (tells && notice.length)
         slurm_spank_log("sharp: %s", text_make_printable(notice.data));
     buffer_free(&notice);

@@ -90,22 +90,46 @@ static void send_with_step(const struct admission *admission)
     json_object *verdict = verdict_to_json(&admission->verdict);
     snprintf(id, sizeof id, "%u", admission->job);
     json_put_text(verdict, "words", words_format(&admission->ask.words, words));
-    /* The parts of one step in one job cannot differ, so the first decides. */
-    if (json_get(verdicts, id, json_type_object))
-        json_object_put(verdict);
-    else
-        json_put(verdicts, id, verdict);
+    json_put(verdicts, id, verdict);
     if (json_text(verdicts))
         setenv(STEP_VERDICTS_VARIABLE, json_text(verdicts), 1);
     json_object_put(verdicts);
 }
 
+/* The words of the part of the step that srun has just parsed, to compare it with the others. */
+static void describe_part(const struct site *site, struct ask ask, char words[WORDS_MAX_TEXT])
+{
+    ask_apply_defaults(&ask, site, &exported_environment, getenv("SLURM_JOB_PARTITION"),
+                       environment_number(&process_environment, "SLURM_JOB_NUM_NODES", 2));
+    if (ask.source == ASK_NONE)
+        snprintf(words, WORDS_MAX_TEXT, "nothing");
+    else
+        words_format(&ask.words, words);
+}
+
 /* A step that is made and never launched keeps its CPUs until its job ends, so this comes first. */
 bool launch_step(const struct site *site, uint32_t job, const struct ask *ask)
 {
-    struct admission admission = {.job = job, .ask = *ask};
-    bool may_run = admit(&admission, site, &exported_environment);
+    static uint32_t earlier_job;
+    static char earlier_words[WORDS_MAX_TEXT];
+    struct admission admission = {.job = job, .is_step = true, .ask = *ask};
+    char words[WORDS_MAX_TEXT];
 
+    describe_part(site, *ask, words);
+    if (job == earlier_job && !strcmp(words, earlier_words))
+        return true;
+    /* A node cannot tell which part of a step it runs, so all parts in one job get one verdict. */
+    if (job == earlier_job &&
+        verdict_is_enforced(site, getenv("SLURM_CLUSTER_NAME"), getenv("SLURM_JOB_ACCOUNT"),
+                            getenv("SLURM_JOB_PARTITION")) != 0) {
+        slurm_error("sharp: one part of this step asks for %s, and another for %s; give all parts "
+                    "the same --sharp, or run them as separate steps",
+                    earlier_words, words);
+        return false;
+    }
+    earlier_job = job;
+    memcpy(earlier_words, words, sizeof words);
+    bool may_run = admit(&admission, site, &exported_environment);
     send_with_step(&admission);
     return may_run;
 }
@@ -186,7 +210,7 @@ bool launch_batch_script(const struct site *site, const struct environment *envi
 {
     struct admission admission = {
         .job = job,
-        .component_count = (uint32_t)environment_number(environment, "SLURM_HET_SIZE", 0),
+        .component_count = environment_count_components(environment),
         .host = getenv("SLURMD_NODENAME"),
         .with_key = true,
     };

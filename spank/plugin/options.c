@@ -32,6 +32,32 @@ int option_set(const char *name, const char *value)
     return options && set && set(options, name, value, false) == 0 ? 0 : -1;
 }
 
+void option_take_export(const char *name)
+{
+    static char list[32768];
+    struct buffer kept = {0};
+    size_t length = strlen(name);
+    bool is_named = false;
+
+    if (!option_get("export", list, sizeof list))
+        return;
+    for (char *rest = list, *item; (item = strsep(&rest, ","));) {
+        if (!strncmp(item, name, length) && item[length] == '=') {
+            setenv(name, item + length + 1, 1);
+            item[length] = '\0'; /* the name alone exports whatever this process has then */
+            is_named = true;
+        }
+        buffer_printf(&kept, ",%s", item);
+    }
+    if (is_named && !kept.failed) {
+        option_set("export", kept.data + 1);
+        /* sbatch has copied the option to here, for the job's steps. */
+        if (getenv("SLURM_EXPORT_ENV"))
+            setenv("SLURM_EXPORT_ENV", kept.data + 1, 1);
+    }
+    buffer_free(&kept);
+}
+
 /* --export is a list of ALL, NONE, NAME and NAME=VALUE. Slurm's own variables always go. */
 static const char *get_exported(void *context, const char *name)
 {

@@ -44,6 +44,8 @@ int submit_request(const struct plugin_call *call);
 const char *option_get(const char *name, char *value, size_t size);
 /* Returns -1 if this Slurm does not let us. */
 int option_set(const char *name, const char *value);
+/* Moves a value that --export gives the variable into this process's environment. */
+void option_take_export(const char *name);
 /* The variables that the job's tasks will start with, under --export. */
 extern const struct environment exported_environment;
 

@@ -77,7 +77,7 @@ static void find_ask(const struct site *site, const struct environment *job)
     if (*text)
         ask_from_text(ask, "", text, NULL);
     /* In a heterogeneous job, the environment has the leader's words and the whole job's size. */
-    else if (!entry && environment_get(job, "SLURM_HET_SIZE"))
+    else if (!entry && environment_count_components(job))
         return;
     else if (!entry)
         ask_from_environment(ask, job, NULL);
@@ -110,12 +110,14 @@ static void complete_verdict(const struct site *site, const struct verdict_reque
 
 static void decide_on_node(const struct site *site, const struct environment *job, uid_t uid)
 {
-    char cluster[72];
+    char cluster[72], account[256], partition[256];
     const struct verdict_request request = {
         .cluster = cluster,
         .host = getenv("SLURMD_NODENAME"), /* slurmstepd's own, not the job's */
+        .account = account,
+        .partition = partition,
         .job = step.admission.job,
-        .restart = environment_number(job, "SLURM_RESTART_COUNT", 0),
+        .restart = step.admission.verdict.restart, /* SLURM_RESTART_COUNT may be inherited */
         .uid = uid,
         .with_key = true,
         .look_up = !step.srun_has_told,
@@ -123,9 +125,11 @@ static void decide_on_node(const struct site *site, const struct environment *jo
 
     /* The user can falsify this, but only a job of that user's would then be found. */
     environment_copy(job, "SLURM_CLUSTER_NAME", cluster, sizeof cluster);
+    environment_copy(job, "SLURM_JOB_ACCOUNT", account, sizeof account);
+    environment_copy(job, "SLURM_JOB_PARTITION", partition, sizeof partition);
     if (ask_wants_trees(&step.admission.ask) && request.host)
         complete_verdict(site, &request);
-    else if (!step.srun_has_told && verdict_is_enforced(site, cluster, NULL, NULL))
+    else if (!step.srun_has_told && verdict_is_enforced(site, cluster, account, partition))
         step.admission.verdict.status = VERDICT_OFF;
 }
 
@@ -167,8 +171,6 @@ void step_export(const struct plugin_call *call)
     if (step.is_first_node && !step.srun_has_told)
         plugin_tell(&admission->verdict, &admission->ask.words);
     plugin_export(site, &job, admission, step.is_first_node);
-    if (admission->ask.words.need == NEED_OFF)
-        set_in_job(call->spank, ASK_INHERITED_WORDS, "off"); /* for an srun within this step */
 }
 
 bool step_admits_task(const struct plugin_call *call)

@@ -50,6 +50,7 @@ static int find_ask(struct ask *ask, struct error *error)
 {
     char network[1024];
 
+    option_take_export("SLURM_SHARP");
     *ask = from_option;
     if (ask->source != ASK_NONE) {
         /* Overruled here, it must not win again at the job's own steps. */
@@ -97,15 +98,33 @@ static uint32_t next_het_group(void)
     return (uint32_t)lowest;
 }
 
-static int submit_step(const struct site *site, struct ask *ask, uint32_t job)
+/* A step from outside its job has no variables of that job's, and may have another job's. */
+static void adopt_job_words(const struct site *site, uint32_t job)
+{
+    char words[WORDS_MAX_TEXT];
+
+    unsetenv(ASK_INHERITED_WORDS);
+    if (!from_option.words.need_named && admit_find_job_words(site, job, words))
+        setenv(ASK_INHERITED_WORDS, words, 1);
+}
+
+static int submit_step(const struct site *site, uint32_t job)
 {
     bool is_own_job = job == environment_number(&process_environment, "SLURM_JOB_ID", 0);
+    struct error error;
+    struct ask ask;
 
-    if (is_own_job && getenv("SLURM_HET_SIZE"))
+    if (!is_own_job)
+        adopt_job_words(site, job);
+    if (find_ask(&ask, &error) < 0) {
+        slurm_error("%s", error.text);
+        return -1;
+    }
+    if (is_own_job && environment_count_components(&process_environment))
         job += next_het_group();
-    else if (is_own_job)
-        inherit_need(ask);
-    return launch_step(site, job, ask) ? 0 : -1;
+    else
+        inherit_need(&ask);
+    return launch_step(site, job, &ask) ? 0 : -1;
 }
 
 /* Fails if the job has a fixed number of nodes that no fabric could give these trees. */
@@ -126,8 +145,11 @@ static int check_node_count(const struct site *site, const struct ask *ask, stru
     if (verdict_is_enforced(site, NULL, option_get("account", account, sizeof account),
                             option_get("partition", partition, sizeof partition)) <= 0)
         return 0;
-    return fail(error, "sharp: %s: %s; this can never be granted, so the job is not submitted",
-                reason_word(reason), error->text);
+    const char *advice = "";
+    if (ask->source == ASK_INHERITED)
+        advice = ". It has inherited --sharp from the job that submits it; give it --sharp=off";
+    return fail(error, "sharp: %s: %s; this can never be granted, so the job is not submitted%s",
+                reason_word(reason), error->text, advice);
 }
 
 /* A NULL value unsets, since the variables of one component are passed on to the next. */
@@ -211,13 +233,12 @@ int submit_request(const struct plugin_call *call)
         unsetenv(STEP_VERDICTS_VARIABLE);
     }
     spank_job_control_unsetenv(call->spank, SLURMS_COPY); /* or the next component replays it */
-    int result = find_ask(&ask, &error);
-    if (result == 0 && spank_context() == S_CTX_LOCAL && option_get("jobid", text, sizeof text) &&
+    if (spank_context() == S_CTX_LOCAL && option_get("jobid", text, sizeof text) &&
         number_parse(text, 1, UINT32_MAX, &job))
-        return submit_step(site, &ask, (uint32_t)job);
-    if (result == 0)
-        result = submit_job(call, site, &ask, &error);
-    if (result < 0)
+        return submit_step(site, (uint32_t)job);
+    if (find_ask(&ask, &error) < 0 || submit_job(call, site, &ask, &error) < 0) {
         slurm_error("%s", error.text);
-    return result;
+        return -1;
+    }
+    return 0;
 }

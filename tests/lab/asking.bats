@@ -202,8 +202,48 @@ END
 }
 
 @test "wrong words that get past the plugin stop the job, with the reason" {
-    id=$(submit --export=ALL,SLURM_SHARP=requird -N2 --wrap 'echo the script ran')
+    sed 's|^PlugStackConfig=.*|PlugStackConfig=/dev/null|' "$SHARP_LAB_DIR/etc/slurm.conf" >slurm.conf
+    id=$(in_lab env SLURM_CONF="$PWD/slurm.conf" sbatch --parsable -o "$SHARP_LAB_DIR/job-%j.out" \
+        --export=ALL,SLURM_SHARP=requird -N2 --wrap 'echo the script ran')
     wait_for 30 job_is "$id" FAILED
     assert_contains "$(job_output "$id")" 'sharp: bad_request: SLURM_SHARP: unknown word "requird"'
     assert_lacks "$(job_output "$id")" 'the script ran'
+}
+
+@test "a restart count that is inherited from a requeued job changes nothing" {
+    local show='echo ${#SHARP_GRANT_KEY} $SHARP_GRANT_GROUP'
+    run -0 --separate-stderr in_lab env SLURM_RESTART_COUNT=1 srun --sharp=groups=2 -N4 sh -c "$show"
+    assert_equal "$(sort -u <<<"$output" | paste -sd,)" '32 0,32 1'
+    SLURM_RESTART_COUNT=1 batch --sharp -N2 --wrap "srun sh -c '$show'"
+    assert_equal "$output" $'32 0\n32 0'
+}
+
+@test "a plain job that a heterogeneous job submits has no components" {
+    in_lab sbatch -Q -W -o out -w n1 : -w n2 \
+        --wrap "sbatch -Q -W -N2 -w 'n[3-4]' -o child --sharp=required --wrap 'echo \$SHARP_GRANT'"
+    assert_equal "$(tail -n 1 child)" granted
+    assert_lacks "$(cat child)" component
+}
+
+@test "the parts of one step in one job must agree" {
+    run ! in_lab salloc -N4 srun -N2 --sharp=off echo a task ran : -N2 --sharp=required echo a task ran
+    assert_contains "$output" 'one part of this step asks for off, and another for required'
+    assert_lacks "$output" 'a task ran'
+    run ! in_lab salloc -N4 --sharp=required srun -N2 echo a task ran : -N2 --sharp=off echo a task ran
+    assert_lacks "$output" 'a task ran'
+    run -0 --separate-stderr in_lab salloc -N4 --sharp=required srun -N2 sh -c "$SHOW" : -N2 sh -c "$SHOW"
+    assert_equal "$(uniq -c <<<"$output" | xargs)" '4 granted sat'
+}
+
+@test "a step from outside inherits its job's words" {
+    id=$(start_job --sharp=required,llt -N2)
+    run -0 --separate-stderr in_lab srun --jobid="$id" --overlap -N1 sh -c "$SHOW"
+    assert_equal "$output" 'granted llt'
+    run -1 in_lab srun --jobid="$id" --overlap --sharp=sat -N1 true
+    assert_contains "$output" 'not running, since SHARP is required'
+}
+
+@test "a job that cannot have the words that it inherits is told the way out" {
+    batch --sharp=required -N2 --wrap 'sbatch -N1 --wrap true; true'
+    assert_contains "$output" 'inherited --sharp from the job that submits it; give it --sharp=off'
 }

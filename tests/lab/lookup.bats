@@ -24,6 +24,8 @@ job_queries() {
     run -1 in_lab srun -A a --sharp=required -N6 echo the task ran
     assert_equal "${#lines[@]}" 1
     assert_contains "$output" 'tenant_limit: a holds 1 job'
+    run -1 in_lab salloc -A a -N2 sh -c 'srun --sharp true; srun --sharp=wait true'
+    assert_equal "$(grep -c 'when this job first asked' <<<"$output")" 1
 }
 
 @test "with no watcher a job is told so, and a batch job that insists runs once there is one" {

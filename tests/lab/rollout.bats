@@ -21,6 +21,10 @@ verdict_of() { in_lab srun "$@" sh -c 'echo "[$SHARP_GRANT]"' 2>/dev/null | sort
     assert_lacks "$output" AdminComment=
     assert_equal "$(job_json "$holder" | jq .observed)" true
     assert_contains "$(in_lab sharp_cmd history --refused)" 'denied (observed)  tenant_limit'
+    sharp_lab kill watch
+    run -0 in_lab env NCCL_COLLNET_ENABLE=1 srun -w 'n[3-4]' sh -c "$VARIABLES"
+    assert_equal "$(sort -u <<<"$output")" NCCL_COLLNET_ENABLE=1
+    in_lab srun --sharp=required -w 'n[3-4]' true
 }
 
 @test "then it is enforced by partition or account, at once and across a restart" {
@@ -31,6 +35,9 @@ verdict_of() { in_lab srun "$@" sh -c 'echo "[$SHARP_GRANT]"' 2>/dev/null | sort
     assert_equal "$(verdict_of --sharp -N2)" '[]'
     assert_equal "$(verdict_of --sharp -N2 -p gpu)" '[granted]'
     assert_equal "$(verdict_of --sharp -N2 -A pilot)" '[granted]'
+    sharp_lab kill watch
+    assert_equal "$(verdict_of --sharp -N2)" '[]'
+    assert_equal "$(verdict_of --sharp -N2 -p gpu)" '[unavailable]'
 }
 
 @test "with admin_comment no, a grant leaves no comment, and a refused salloc still ends" {
@@ -65,6 +72,12 @@ verdict_of() { in_lab srun "$@" sh -c 'echo "[$SHARP_GRANT]"' 2>/dev/null | sort
     id=$(submit -p gpu -N3 --wrap 'echo script $SHARP_GRANT; srun -N2 -n2 sh -c "echo step \$SHARP_GRANT"')
     wait_for 20 job_is "$id" COMPLETED
     assert_equal "$(job_output "$id" | grep -v ^sharp: | paste -sd,)" 'script granted,step granted,step granted'
+    echo 'default_words required' >>"$SHARP_LAB_DIR/etc/sharp_slurm.conf"
+    run ! in_lab salloc -p gpu -N3 srun --sharp=llt true
+    assert_contains "$output" 'not running, since SHARP is required'
+    run -0 --separate-stderr in_lab salloc -p gpu -N3 env NCCL_COLLNET_ENABLE=0 srun printenv NCCL_COLLNET_ENABLE
+    assert_equal "$(sort -u <<<"$output")" 1
+    sed -i '$d' "$SHARP_LAB_DIR/etc/sharp_slurm.conf"
     sharp_lab kill sharp_am
     run -0 in_lab srun -p gpu -N3 sh -c 'echo "[$SHARP_GRANT] $NCCL_COLLNET_ENABLE"'
     assert_equal "$(sort -u <<<"$output")" '[] 0'

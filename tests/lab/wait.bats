@@ -65,6 +65,17 @@ daemon_knows() { wire '{"v":1,"op":"held"}' | json_is 'any(.jobs[]; .job == $id)
         in_lab scancel "$id"
         wait_for 10 job_is "$id" CANCELLED
     done
+    id=$(submit --sharp=wait -w 'n[3-4]' --wrap true)
+    wait_for 20 comment_has "$id" 'sharp={waiting'
+    assert_lacks "$(job_output "$id")" 'expected to end'
+    in_lab scancel "$id"
+    wait_for 20 events_are "$id" denied
+    assert_contains "$(in_lab sharp_cmd why --job "$id")" 'the job ended while it waited'
+    in_lab srun --sharp=wait -w 'n[3-4]' true >said 2>&1 3>&- &
+    wait_for 20 grep -q 'sharp: waiting' said
+    in_lab scancel $((id + 1))
+    wait $! || true
+    assert_lacks "$(<said)" unavailable
     # With no watcher to end its wait, only Slurm's signal can.
     id=$(submit --sharp=wait -w 'n[3-4]' --wrap true)
     wait_for 20 daemon_knows "$id"
@@ -112,6 +123,20 @@ daemon_knows() { wire '{"v":1,"op":"held"}' | json_is 'any(.jobs[]; .job == $id)
     id=$(submit --sharp=wait,rails=3 -N2 --wrap true)
     wait_for 20 job_is "$id" FAILED
     has_restarts "$id" 0
+}
+
+@test "wait=SECONDS outlasts an outage, and mode observe ends a wait" {
+    lab_up --set tenant_max_jobs=1 --site silence_ms=400
+    start_job --sharp -w 'n[1-2]'
+    sharp_lab kill sharp_am
+    in_lab srun --sharp=wait=50 -w 'n[3-4]' echo the task ran >said 2>&1 3>&- &
+    local launcher=$!
+    wait_for 20 grep -q 'sharp: waiting: no_answer' said
+    sharp_lab start sharp_am
+    wait_for 20 grep -q 'sharp: waiting: tenant_limit' said
+    in_lab sharp_cmd mode observe
+    wait_for 10 grep -q 'the task ran' said
+    wait "$launcher"
 }
 
 @test "a waiting job sits out a restart of the daemon" {
