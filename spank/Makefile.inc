@@ -8,6 +8,7 @@ spank_libsite_la_SOURCES = \
 	spank/job.c spank/job.h \
 	spank/record.c spank/record.h \
 	spank/site.c spank/site.def spank/site.h \
+	spank/text.h \
 	spank/verdict.c spank/verdict.h
 SITE_LIBS = spank/libsite.la common/libclient.la common/libcommon.la
 

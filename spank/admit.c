@@ -19,6 +19,12 @@ struct job_summary {
     int64_t node_count, restart;
 };
 
+static bool is_heterogeneous(const struct admission *admission,
+                             const struct environment *environment)
+{
+    return admission->component_count > 1 || environment_count_components(environment) > 0;
+}
+
 /*
  * Whether the variables are this job's. In a heterogeneous job, they mix all components. Slurm sets
  * a restart count only after a requeue, so one that is set may be the submitting job's.
@@ -32,10 +38,13 @@ static bool summarise_environment(const struct admission *admission,
     environment_copy(environment, "SLURM_JOB_PARTITION", summary->partition,
                      sizeof summary->partition);
     summary->node_count = environment_number(environment, "SLURM_JOB_NUM_NODES", 0);
-    return environment_number(environment, "SLURM_JOB_ID", 0) == admission->job &&
-           admission->component_count <= 1 && !environment_count_components(environment) &&
-           !environment_get(environment, "SLURM_RESTART_COUNT") && *summary->cluster &&
-           summary->node_count;
+    if (environment_number(environment, "SLURM_JOB_ID", 0) != admission->job)
+        return false;
+    if (is_heterogeneous(admission, environment))
+        return false;
+    if (environment_get(environment, "SLURM_RESTART_COUNT"))
+        return false;
+    return *summary->cluster && summary->node_count > 0;
 }
 
 /* A later component's words are in its network: the environment has only those of the leader. */
@@ -58,6 +67,17 @@ static void summarise_job(struct admission *admission, struct job_summary *summa
     job_list_free(&list);
 }
 
+/* slurmctld may know why there is no verdict, or have the job's grant on record. */
+static void explain_outage(struct admission *admission, const struct slurm_job *job)
+{
+    struct verdict record;
+
+    if (!job->holds_nodes && !job->is_pending)
+        admission->verdict = (struct verdict){.status = VERDICT_ENDED};
+    else if (record_read_grant(job->comment, job->restart, &record))
+        verdict_use_record(&admission->verdict, &record, &admission->ask.words);
+}
+
 /* Returns whether the job has lost a node that its grant still counts on. */
 static bool fetch_once(struct admission *admission, const struct site *site,
                        const struct job_summary *summary)
@@ -72,19 +92,19 @@ static bool fetch_once(struct admission *admission, const struct site *site,
                                             .with_key = admission->with_key,
                                             .look_up = true,
                                             .on_wait = admission->on_wait};
-    struct verdict *verdict = &admission->verdict, record;
+    struct verdict *verdict = &admission->verdict;
     struct job_list list = {0};
     struct strlist nodes = {0};
     struct slurm_job job;
 
     verdict_fetch(site, &admission->ask.words, &request, verdict);
     bool is_outage = verdict->status == VERDICT_UNAVAILABLE;
-    if ((is_outage || verdict->node_count) &&
-        controller_find_job(admission->job, &list, &job, NULL) == 0) {
-        if (is_outage && !job.holds_nodes && !job.is_pending)
-            *verdict = (struct verdict){.status = VERDICT_ENDED};
-        else if (is_outage && record_read_grant(job.comment, job.restart, &record))
-            verdict_use_record(verdict, &record, &admission->ask.words);
+    bool has_spares = verdict->node_count > 0;
+    if (!is_outage && !has_spares)
+        return false;
+    if (controller_find_job(admission->job, &list, &job, NULL) == 0) {
+        if (is_outage)
+            explain_outage(admission, &job);
         hostlist_expand(job.nodes, &nodes, NULL);
     }
     bool has_lost_node = nodes.count && (int64_t)nodes.count < verdict->node_count;
@@ -109,8 +129,10 @@ static void sit_out_outage(struct admission *admission, const struct site *site,
 {
     struct verdict reason = admission->verdict;
 
-    if (reason.status != VERDICT_UNAVAILABLE || !admission->on_wait ||
-        !strcmp(reason.reason, REASON_UNAUTHENTICATED) || clock_steady_ms() >= deadline)
+    if (reason.status != VERDICT_UNAVAILABLE || clock_steady_ms() >= deadline)
+        return;
+    /* Only a job's or a step's first process waits, and waiting cannot mend a wrong key. */
+    if (!admission->on_wait || !strcmp(reason.reason, REASON_UNAUTHENTICATED))
         return;
     reason.status = VERDICT_WAITING;
     admission->on_wait(&reason, &admission->ask.words);
@@ -129,9 +151,9 @@ static void admit_component(struct admission *admission, const struct site *site
 
     admission->verdict = (struct verdict){.status = VERDICT_NONE};
     bool is_described = summarise_environment(admission, environment, &summary);
-    bool is_heterogeneous =
-        admission->component_count > 1 || environment_count_components(environment);
-    if (ask->source == ASK_NONE && !is_heterogeneous && !ask_may_have_defaults(site, environment))
+    /* The usual job, which does not ask, must cost no call to slurmctld or sharp_am. */
+    if (ask->source == ASK_NONE && !is_heterogeneous(admission, environment) &&
+        !ask_may_have_defaults(site, environment))
         return;
     if (!is_described)
         summarise_job(admission, &summary);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/number.h"
+#include "spank/text.h"
 
 #define NCCL_SWITCH "NCCL_COLLNET_ENABLE"
 #define HCOLL_SWITCH "HCOLL_ENABLE_SHARP"
@@ -39,7 +40,7 @@ void environment_copy(const struct environment *environment, const char *name, c
 {
     const char *text = environment_get(environment, name);
 
-    snprintf(value, size, "%s", text ? text : "");
+    snprintf(value, size, "%s", or_empty(text));
 }
 
 int64_t environment_number(const struct environment *environment, const char *name,
@@ -97,17 +98,16 @@ int ask_from_text(struct ask *ask, const char *origin, const char *text, struct 
 
 int ask_from_network(struct ask *ask, const char *network, struct error *error)
 {
-    const char *item = network ? strstr(network, "sharp=") : NULL;
+    const char *item = strstr(or_empty(network), "sharp=");
     char words[WORDS_MAX_TEXT] = "";
 
-    if (!item && !comma_list_contains(network, "sharp"))
-        return 0;
     if (item) {
         item += strlen("sharp=");
         snprintf(words, sizeof words, "%.*s", (int)strcspn(item, ","), item);
+        replace_all(words, ';', ',');
+    } else if (!comma_list_contains(network, "sharp")) {
+        return 0;
     }
-    for (char *separator = words; (separator = strchr(separator, ';'));)
-        *separator = ',';
     return ask_from_text(ask, "--network", words, error);
 }
 
@@ -175,8 +175,10 @@ static void ask_by_default(struct ask *ask, const struct site *site,
         ask->words.type_named = true;
         return;
     }
-    /* No switch is on, so one that is set is off: the job would not use the site's trees. */
-    const char *name = ask->words.shape.type == TREE_LLT ? HCOLL_SWITCH : NCCL_SWITCH;
+    /* A job that has switched its library off would not use the site's trees, so it takes none. */
+    const char *name = NCCL_SWITCH;
+    if (ask->words.shape.type == TREE_LLT)
+        name = HCOLL_SWITCH;
     if (environment_get(environment, name))
         *ask = (struct ask){.source = ASK_NONE};
 }
@@ -186,7 +188,7 @@ void ask_apply_defaults(struct ask *ask, const struct site *site,
 {
     /* A single node can have no tree, and should not be told so when it did not ask. */
     if (ask->source == ASK_NONE && nodes >= 2)
-        ask_by_default(ask, site, environment, partition ? partition : "", nodes);
+        ask_by_default(ask, site, environment, or_empty(partition), nodes);
     if (ask->words.need == NEED_REQUIRED && site->required_waits)
         ask->words.need = NEED_WAIT;
 }

@@ -33,15 +33,20 @@ char *controller_nodes(struct error *error)
 {
     node_info_msg_t *nodes = NULL;
     struct strlist names = {0};
-    int status = 0;
+    bool is_complete = true;
+    char *list = NULL;
 
     if (slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS || !nodes) {
         slurm_failure(error);
         return NULL;
     }
-    for (uint32_t i = 0; i < nodes->record_count; i++)
-        status |= nodes->node_array[i].name ? strlist_add(&names, nodes->node_array[i].name) : 0;
-    char *list = status ? NULL : hostlist_compress((const char *const *)names.items, names.count);
+    for (uint32_t i = 0; i < nodes->record_count; i++) {
+        const char *name = nodes->node_array[i].name;
+        if (name && strlist_add(&names, name) < 0)
+            is_complete = false;
+    }
+    if (is_complete)
+        list = hostlist_compress((const char *const *)names.items, names.count);
     strlist_free(&names);
     slurm_free_node_info_msg(nodes);
     error_format(error, "out of memory");
@@ -60,31 +65,36 @@ int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct err
     return 0;
 }
 
+static void write_host_name(struct buffer *names, const char *node, const char *host)
+{
+    add_separator(names, ";");
+    buffer_printf(names, "%s=%s", node, host);
+}
+
 int controller_host_names(const struct strlist *wanted, struct buffer *names, struct error *error)
 {
-    json_object *host_of = json_object_new_object();
     node_info_msg_t *nodes = NULL;
 
-    int result =
-        slurm_load_node(0, &nodes, SHOW_ALL) == SLURM_SUCCESS && nodes ? 0 : slurm_failure(error);
-    for (uint32_t i = 0; result == 0 && i < nodes->record_count; i++) {
+    if (slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS || !nodes)
+        return slurm_failure(error);
+    json_object *host_of = json_object_new_object();
+    for (uint32_t i = 0; i < nodes->record_count; i++) {
         const node_info_t *node = &nodes->node_array[i];
         if (!node->name || !node->node_hostname || !strcmp(node->name, node->node_hostname))
             continue;
         if (wanted)
             json_put_text(host_of, node->name, node->node_hostname);
         else
-            buffer_printf(names, "%s%s=%s", names->length ? ";" : "", node->name,
-                          node->node_hostname);
+            write_host_name(names, node->name, node->node_hostname);
     }
-    for (size_t i = 0; wanted && i < wanted->count; i++)
-        if (json_get_text(host_of, wanted->items[i], NULL))
-            buffer_printf(names, "%s%s=%s", names->length ? ";" : "", wanted->items[i],
-                          json_get_text(host_of, wanted->items[i], ""));
-    if (nodes)
-        slurm_free_node_info_msg(nodes);
+    for (size_t i = 0; wanted && i < wanted->count; i++) {
+        const char *host = json_get_text(host_of, wanted->items[i], NULL);
+        if (host)
+            write_host_name(names, wanted->items[i], host);
+    }
+    slurm_free_node_info_msg(nodes);
     json_object_put(host_of);
-    return result;
+    return 0;
 }
 
 void controller_list_licenses(struct buffer *names)
@@ -95,8 +105,10 @@ void controller_list_licenses(struct buffer *names)
         return;
     for (uint32_t i = 0; i < licenses->num_lic; i++) {
         const char *name = or_empty(licenses->lic_array[i].name);
-        if (!strncmp(name, "sharp", strlen("sharp")))
-            buffer_printf(names, "%s%s", names->length ? "," : "", name);
+        if (!has_prefix(name, "sharp"))
+            continue;
+        add_separator(names, ",");
+        buffer_printf(names, "%s", name);
     }
     slurm_free_license_info_msg(licenses);
 }
@@ -122,21 +134,26 @@ static char *print_topology(const char *partition, struct error *error)
     char *name = NULL, *text = NULL;
     size_t length;
 
-    bool loaded = slurm_load_ctl_conf(0, &conf) == SLURM_SUCCESS &&
-                  slurm_load_partitions(0, &partitions, SHOW_ALL) == SLURM_SUCCESS;
-    for (uint32_t i = 0; loaded && i < partitions->record_count; i++)
+    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS ||
+        slurm_load_partitions(0, &partitions, SHOW_ALL) != SLURM_SUCCESS) {
+        slurm_failure(error);
+        goto done;
+    }
+    for (uint32_t i = 0; i < partitions->record_count; i++)
         if (!strcmp(or_empty(partitions->partition_array[i].name), partition))
             name = partitions->partition_array[i].topology_name;
-    FILE *out = loaded ? open_memstream(&text, &length) : NULL;
-    if (!out)
+    FILE *out = open_memstream(&text, &length);
+    if (!out) {
         slurm_failure(error);
-    if (out && !(conf->select_type_param & SELECT_NO_DIST_TOPO_BLOCK) &&
+        goto done;
+    }
+    if (!(conf->select_type_param & SELECT_NO_DIST_TOPO_BLOCK) &&
         slurm_load_topo(&topology, name) == SLURM_SUCCESS) {
         slurm_print_topo_info_msg(out, topology, NULL, NULL, 1);
         slurm_free_topo_info_msg(topology);
     }
-    if (out)
-        fclose(out);
+    fclose(out);
+done:
     if (partitions)
         slurm_free_partition_info_msg(partitions);
     if (conf)
@@ -157,8 +174,9 @@ static int by_rank(const void *left, const void *right)
 {
     const struct ranked *a = left, *b = right;
 
-    return a->unit != b->unit ? (a->unit > b->unit) - (a->unit < b->unit)
-                              : (a->position > b->position) - (a->position < b->position);
+    if (a->unit != b->unit)
+        return (a->unit > b->unit) - (a->unit < b->unit);
+    return (a->position > b->position) - (a->position < b->position);
 }
 
 /* A node's rank is the place of its first leaf switch, or of its block, in the topology. */
@@ -166,10 +184,11 @@ static void note_units(char *topology, json_object *unit_of)
 {
     int64_t unit = 0;
 
-    for (char *line, *list; (line = strsep(&topology, "\n"));) {
+    for (char *line; (line = strsep(&topology, "\n"));) {
+        bool is_unit = strstr(line, " Level=0 ") || has_prefix(line, "BlockName=");
+        char *list = strstr(line, " Nodes=");
         struct strlist nodes = {0};
-        if ((!strstr(line, " Level=0 ") && strncmp(line, "BlockName=", 10)) ||
-            !(list = strstr(line, " Nodes=")))
+        if (!is_unit || !list)
             continue;
         list += strlen(" Nodes=");
         unit++;
@@ -181,21 +200,36 @@ static void note_units(char *topology, json_object *unit_of)
     }
 }
 
+static int sort_by_unit(struct strlist *nodes, json_object *unit_of, struct error *error)
+{
+    struct ranked *ranked = calloc(nodes->count + 1, sizeof *ranked);
+
+    if (!ranked)
+        return fail_memory(error);
+    for (size_t i = 0; i < nodes->count; i++)
+        ranked[i] = (struct ranked){.unit = json_get_int(unit_of, nodes->items[i], 0),
+                                    .position = i,
+                                    .name = nodes->items[i]};
+    qsort(ranked, nodes->count, sizeof *ranked, by_rank);
+    for (size_t i = 0; i < nodes->count; i++)
+        nodes->items[i] = ranked[i].name;
+    free(ranked);
+    return 0;
+}
+
 int controller_sort_by_rank(const char *partition, struct strlist *nodes, struct error *error)
 {
     char *topology = print_topology(partition, error);
-    json_object *unit_of = json_object_new_object();
-    struct ranked *ranked = calloc(nodes->count + 1, sizeof *ranked);
+    int result;
 
+    if (!topology)
+        return -1;
+    json_object *unit_of = json_object_new_object();
     note_units(topology, unit_of);
-    int result = !topology ? -1 : ranked && json_is_whole(unit_of) ? 0 : fail_memory(error);
-    for (size_t i = 0; result == 0 && i < nodes->count; i++)
-        ranked[i] = (struct ranked){json_get_int(unit_of, nodes->items[i], 0), i, nodes->items[i]};
-    if (result == 0)
-        qsort(ranked, nodes->count, sizeof *ranked, by_rank);
-    for (size_t i = 0; result == 0 && i < nodes->count; i++)
-        nodes->items[i] = ranked[i].name;
-    free(ranked);
+    if (json_is_whole(unit_of))
+        result = sort_by_unit(nodes, unit_of, error);
+    else
+        result = fail_memory(error);
     json_object_put(unit_of);
     free(topology);
     return result;
@@ -224,11 +258,28 @@ static void put_limit(const struct accounting *accounting, json_object *object, 
                       const uint64_t *limits, const uint64_t *limits_per_job)
 {
     for (uint32_t i = 0; limits && i < accounting->info->tres_cnt; i++) {
-        uint64_t limit = limits_per_job && limits_per_job[i] == 0 ? 0 : limits[i];
+        uint64_t limit = limits[i];
+        if (limits_per_job && limits_per_job[i] == 0)
+            limit = 0;
         if (is_our_licence(accounting->info->tres_names[i]) &&
             limit < (uint64_t)json_get_int(object, key, INT32_MAX))
             json_put_int(object, key, (int64_t)limit);
     }
+}
+
+/* Writes ACCOUNT, followed by /USER and /PARTITION if it has them, in lower case. */
+static void name_association(const slurmdb_assoc_rec_t *association, char *key, size_t size)
+{
+    const char *user = or_empty(association->user);
+    const char *partition = or_empty(association->partition);
+
+    snprintf(key, size, "%s", or_empty(association->acct));
+    if (*user)
+        snprintf(key + strlen(key), size - strlen(key), "/%s", user);
+    if (*partition)
+        snprintf(key + strlen(key), size - strlen(key), "/%s", partition);
+    for (char *at = key; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
 }
 
 static void put_associations(const struct accounting *accounting)
@@ -238,17 +289,14 @@ static void put_associations(const struct accounting *accounting)
     char key[1024];
 
     for (const slurmdb_assoc_rec_t *association; (association = slurm_list_next(each));) {
-        const char *user = or_empty(association->user),
-                   *partition = or_empty(association->partition);
-        snprintf(key, sizeof key, "%s%s%s%s%s", or_empty(association->acct), *user ? "/" : "", user,
-                 *partition ? "/" : "", partition);
-        for (char *at = key; *at; at++)
-            *at = (char)tolower((unsigned char)*at);
-        if (!*user)
-            json_put_text(parents, key, or_empty(association->parent_acct));
+        const uint64_t *limits_per_job = NULL;
+        name_association(association, key, sizeof key);
         /* A limit for each job is inherited, and only a user's own counts. */
-        put_limit(accounting, limits, key, association->grp_tres_ctld,
-                  *user ? association->max_tres_ctld : NULL);
+        if (*or_empty(association->user))
+            limits_per_job = association->max_tres_ctld;
+        else
+            json_put_text(parents, key, or_empty(association->parent_acct));
+        put_limit(accounting, limits, key, association->grp_tres_ctld, limits_per_job);
     }
     slurm_list_iterator_destroy(each);
     json_put(accounting->report, "parents", parents);
@@ -292,12 +340,29 @@ static void put_users(const struct accounting *accounting)
     json_put(accounting->report, "users", names);
 }
 
+static void write_report(const struct accounting *accounting)
+{
+    const assoc_mgr_info_msg_t *info = accounting->info;
+    json_object *names = json_object_new_array();
+
+    for (uint32_t i = 0; i < accounting->partitions->record_count; i++)
+        json_push(names, json_new_text(or_empty(accounting->partitions->partition_array[i].name)));
+    json_put(accounting->report, "partitions", names);
+    /* Without slurmdbd there are no associations, and any account will do. */
+    if (!info->assoc_list || slurm_list_count(info->assoc_list) == 0)
+        return;
+    put_associations(accounting);
+    if (info->qos_list)
+        put_qos(accounting);
+    if (info->user_list)
+        put_users(accounting);
+}
+
 json_object *controller_accounts(struct error *error)
 {
     assoc_mgr_info_request_msg_t request = {
         .flags = ASSOC_MGR_INFO_FLAG_ASSOC | ASSOC_MGR_INFO_FLAG_QOS | ASSOC_MGR_INFO_FLAG_USERS};
     struct accounting accounting = {0};
-    json_object *names = NULL;
 
     if (slurm_load_partitions(0, &accounting.partitions, SHOW_ALL) != SLURM_SUCCESS ||
         slurm_load_assoc_mgr_info(&request, &accounting.info) != SLURM_SUCCESS ||
@@ -305,21 +370,9 @@ json_object *controller_accounts(struct error *error)
         slurm_failure(error);
     } else {
         accounting.report = json_object_new_object();
-        names = json_object_new_array();
-        for (uint32_t i = 0; i < accounting.partitions->record_count; i++)
-            json_push(names,
-                      json_new_text(or_empty(accounting.partitions->partition_array[i].name)));
-        json_put(accounting.report, "partitions", names);
         error_format(error, "out of memory");
-    }
-    /* Without slurmdbd there are no associations, and any account will do. */
-    if (accounting.report && accounting.info && accounting.info->assoc_list &&
-        slurm_list_count(accounting.info->assoc_list)) {
-        put_associations(&accounting);
-        if (accounting.info->qos_list)
-            put_qos(&accounting);
-        if (accounting.info->user_list)
-            put_users(&accounting);
+        if (accounting.report)
+            write_report(&accounting);
     }
     if (accounting.info)
         slurm_free_assoc_mgr_info_msg(accounting.info);

@@ -49,16 +49,19 @@ int controller_load_job(uint32_t id, struct job_list *list, struct error *error)
     job_list_free(list);
     if (slurm_load_job(&message, id, SHOW_ALL | SHOW_LOCAL | SHOW_DETAIL) == SLURM_SUCCESS)
         return keep(message, list);
-    return errno == ESLURM_INVALID_JOB_ID ? 0 : slurm_failure(error);
+    if (errno == ESLURM_INVALID_JOB_ID)
+        return 0;
+    return slurm_failure(error);
 }
 
 int controller_load_all(bool with_gres, struct job_list *list, struct error *error)
 {
     job_info_msg_t *message = NULL;
+    uint16_t flags = SHOW_ALL | SHOW_LOCAL;
 
-    if (slurm_load_jobs(0, &message, SHOW_ALL | SHOW_LOCAL | (with_gres ? SHOW_DETAIL : 0)) !=
-            SLURM_SUCCESS ||
-        !message)
+    if (with_gres)
+        flags |= SHOW_DETAIL;
+    if (slurm_load_jobs(0, &message, flags) != SLURM_SUCCESS || !message)
         return slurm_failure(error);
     return keep(message, list);
 }
@@ -127,7 +130,9 @@ int controller_find_job(uint32_t id, struct job_list *list, struct slurm_job *jo
 {
     if (controller_load_job(id, list, error) < 0)
         return -1;
-    return job_list_find(list, id, job) ? 0 : fail(error, "slurmctld knows no job %u", id);
+    if (!job_list_find(list, id, job))
+        return fail(error, "slurmctld knows no job %u", id);
+    return 0;
 }
 
 int controller_set_comment(uint32_t id, char *comment, struct error *error)
@@ -137,7 +142,9 @@ int controller_set_comment(uint32_t id, char *comment, struct error *error)
     slurm_init_job_desc_msg(&update);
     ID_OF_UPDATE(update) = id;
     update.admin_comment = comment;
-    return slurm_update_job(&update) == SLURM_SUCCESS ? 0 : slurm_failure(error);
+    if (slurm_update_job(&update) != SLURM_SUCCESS)
+        return slurm_failure(error);
+    return 0;
 }
 
 static bool means_controller_is_away(int code)

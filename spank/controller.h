@@ -16,7 +16,9 @@ void controller_connect(const char *slurm_conf);
 int controller_load_job(uint32_t id, struct job_list *list, struct error *error);
 int controller_load_all(bool with_gres, struct job_list *list, struct error *error);
 bool job_list_find(const struct job_list *list, uint32_t id, struct slurm_job *job);
-/* Each in turn, until it returns false. A heterogeneous job's leader is loaded with all its parts.
+/*
+ * Gives the jobs by index, and returns false past the last. A heterogeneous job's leader is loaded
+ * with all its components. The job's strings last until the list is freed or replaced.
  */
 bool job_list_get(const struct job_list *list, size_t index, struct slurm_job *job);
 void job_list_free(struct job_list *list);
@@ -25,23 +27,29 @@ int controller_find_job(uint32_t id, struct job_list *list, struct slurm_job *jo
                         struct error *error);
 
 int controller_set_comment(uint32_t id, char *comment, struct error *error);
-/* If the job still runs. Slurm gives it a later begin time. This waits for as long as slurmctld is
- * away. */
+/*
+ * Requeues the job if it still runs; Slurm gives it a later begin time. This blocks for as long as
+ * slurmctld is away.
+ */
 int controller_requeue(uint32_t id, struct error *error);
 /* As `scontrol show config` prints it. The caller frees it; NULL on failure. */
 char *controller_configuration(struct error *error);
 /* The caller frees the host list; NULL on failure. */
 char *controller_nodes(struct error *error);
-/* Writes "NODE=HOST;..." for those of the nodes, or with NULL of all, that have another
- * NodeHostName. */
+/*
+ * Writes "NODE=HOST;..." for those of the nodes whose NodeHostName differs from their name. NULL
+ * means all nodes.
+ */
 int controller_host_names(const struct strlist *nodes, struct buffer *names, struct error *error);
 /* Writes those of Slurm's licences whose names start with sharp, with commas between. */
 void controller_list_licenses(struct buffer *names);
+/* Also true if slurmctld does not answer. */
 bool controller_node_has_gpus(const char *node);
 /* Sorts a job's nodes as Slurm lays ranks out on them. Before 26.05 they are so already. */
 int controller_sort_by_rank(const char *partition, struct strlist *nodes, struct error *error);
 /* The account tree and the limits on the licence sharp, for "set_accounts". NULL on failure. */
 json_object *controller_accounts(struct error *error);
+/* Gives the cluster's name and SlurmUser's uid. Fails if slurmctld does not answer. */
 int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct error *error);
 
 #endif

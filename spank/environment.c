@@ -6,6 +6,7 @@
 
 #include "common/rdma/node.h"
 #include "common/rdma/service_record.h"
+#include "spank/text.h"
 
 /*
  * These start with SLURM_ so that --export passes them on. The first lists what we set, as
@@ -40,17 +41,11 @@ static void set(const struct environment *environment, const char *name, const c
         environment->set(environment->context, name, NULL);
 }
 
-static void replace_all(char *text, char from, char to)
-{
-    for (char *at = text; at && (at = strchr(at, from)); at++)
-        *at = to;
-}
-
 /* Puts back what the user had, unless the user has set the variable again since. */
 static void take_back(const struct environment *environment, const char *name, const char *ours)
 {
     const char *current = environment_get(environment, name);
-    bool is_ours = !strcmp(current ? current : "", ours);
+    bool is_ours = !strcmp(or_empty(current), ours);
     char replaced[128];
 
     snprintf(replaced, sizeof replaced, REPLACED "%s", name);
@@ -67,7 +62,7 @@ void environment_clear(const struct environment *environment)
     const char *marks = environment_get(environment, MARKS);
     struct strlist items = {0};
 
-    strlist_split(&items, marks ? marks : "", ",");
+    strlist_split(&items, or_empty(marks), ",");
     for (size_t i = 0; i < items.count; i++) {
         char *value = items.items[i];
         const char *name = strsep(&value, ":");
@@ -89,7 +84,8 @@ static void put(struct change *change, const char *name, const char *value)
     snprintf(replaced, sizeof replaced, REPLACED "%s", name);
     set(environment, replaced, environment_get(environment, name));
     set(environment, name, value);
-    buffer_printf(&change->marks, "%s%s:", change->marks.length ? "," : "", name);
+    add_separator(&change->marks, ",");
+    buffer_printf(&change->marks, "%s:", name);
     size_t start = change->marks.length;
     buffer_printf(&change->marks, "%s", value);
     if (!change->marks.failed)
@@ -104,8 +100,8 @@ static void put_if_unset(struct change *change, const char *name, const char *va
 
 static void note(const struct change *change, struct buffer *list, const char *name)
 {
-    buffer_printf(list, "%s%s=%.100s", list->length ? ", " : "", name,
-                  environment_get(change->environment, name));
+    add_separator(list, ", ");
+    buffer_printf(list, "%s=%.100s", name, environment_get(change->environment, name));
 }
 
 static void overrule(struct change *change, const char *name, const char *value)
@@ -123,28 +119,44 @@ static void settle_conflict(struct change *change, const char *name, const char 
         note(change, &change->standing, name);
 }
 
+/* The program sets this switch itself. A job that insists must not start with it off. */
+static void leave_to_program(struct change *change, const char *name)
+{
+    const char *users = environment_get(change->environment, name);
+
+    if (users && !switch_is_on(name, users) && change->insists)
+        overrule(change, name, "");
+}
+
+static bool switches_agree(const char *name, const char *users, const char *ours)
+{
+    if (switch_is_off(ours))
+        return switch_is_off(users);
+    return switch_is_on(name, users);
+}
+
 static void put_switch(struct change *change, const char *name, const char *value)
 {
     const struct environment *environment = change->environment;
 
-    if (change->streams && comma_list_contains(environment_get(environment, LEFT_TO_PROGRAM), name))
-        value = NULL;
+    if (change->streams &&
+        comma_list_contains(environment_get(environment, LEFT_TO_PROGRAM), name)) {
+        leave_to_program(change, name);
+        return;
+    }
     const char *users = environment_get(environment, name);
     if (!users) {
-        if (value)
-            put(change, name, value);
-    } else if (!value) {
-        if (!switch_is_on(name, users) && change->insists)
-            overrule(change, name, "");
-    } else if (switch_is_off(value) ? switch_is_off(users) : switch_is_on(name, users)) {
+        put(change, name, value);
         return;
-    } else if (change->streams || !switch_is_off(value)) {
-        settle_conflict(change, name, value);
-    } else if (change->has_trees) {
-        overrule(change, name, value); /* it would take a type of tree that was not granted */
-    } else {
-        put(change, name, value); /* the verdict's own line says that SHARP is off */
     }
+    if (switches_agree(name, users, value))
+        return;
+    if (change->streams || !switch_is_off(value))
+        settle_conflict(change, name, value);
+    else if (change->has_trees)
+        overrule(change, name, value); /* it would take a type of tree that was not granted */
+    else
+        put(change, name, value); /* the verdict's own line says that SHARP is off */
 }
 
 /* Both lists are NAME=VALUE,NAME=VALUE. The site's replaces or adds to the built-in one. */
@@ -152,7 +164,7 @@ static void put_switches(struct change *change, const char *built_in, const char
 {
     struct strlist items = {0}, names = {0};
 
-    strlist_split(&items, sites ? sites : "", ", \t");
+    strlist_split(&items, or_empty(sites), ", \t");
     strlist_split(&items, built_in, ",");
     for (size_t i = 0; i < items.count; i++) {
         char *value = items.items[i];
@@ -215,12 +227,17 @@ static void check_nccl_settings(struct change *change)
 /* Whether a value of NCCL_IB_HCA selects the port, which is written NAME:NUMBER. */
 static bool nccl_selects(const char *list, const char *port)
 {
-    bool is_inverted = *list == '^';
-    bool is_exact = list[is_inverted] == '=';
     size_t name_length = strcspn(port, ":");
     struct strlist items = {0};
 
-    strlist_split(&items, list + is_inverted + is_exact, ", ");
+    bool is_inverted = *list == '^';
+    if (is_inverted)
+        list++;
+    /* Without '=', an item selects every adapter whose name starts with it. */
+    bool is_exact = *list == '=';
+    if (is_exact)
+        list++;
+    strlist_split(&items, list, ", ");
     bool is_listed = items.count == 0;
     for (size_t i = 0; i < items.count; i++) {
         const char *item = items.items[i];
@@ -240,15 +257,37 @@ static bool names_only_granted(const char *list, const char *granted)
     struct strlist names = {0};
     char port[64];
 
-    strlist_split(&names, list + (*list == '='), ", ");
+    if (*list == '=')
+        list++;
+    strlist_split(&names, list, ", ");
     bool is_within = names.count > 0;
     for (size_t i = 0; i < names.count; i++) {
-        snprintf(port, sizeof port, "%s%s", names.items[i],
-                 strchr(names.items[i], ':') ? "" : ":1");
-        is_within &= comma_list_contains(granted, port);
+        if (strchr(names.items[i], ':'))
+            snprintf(port, sizeof port, "%s", names.items[i]);
+        else
+            snprintf(port, sizeof port, "%s:1", names.items[i]);
+        if (!comma_list_contains(granted, port))
+            is_within = false;
     }
     strlist_free(&names);
     return is_within;
+}
+
+/* Writes, as an exact NCCL_IB_HCA, the granted ports that the user's list selects. NULL selects
+ * all. */
+static void choose_ports(const char *granted, const char *users, struct buffer *chosen)
+{
+    struct strlist ports = {0};
+    char separator = '=';
+
+    strlist_split(&ports, granted, ",");
+    for (size_t i = 0; i < ports.count; i++) {
+        if (users && !nccl_selects(users, ports.items[i]))
+            continue;
+        buffer_printf(chosen, "%c%s", separator, ports.items[i]);
+        separator = ',';
+    }
+    strlist_free(&ports);
 }
 
 /*
@@ -260,16 +299,12 @@ static bool confine_nccl(struct change *change)
     const struct verdict *verdict = change->verdict;
     const char *users = environment_get(change->environment, "NCCL_IB_HCA");
     bool has_all_rails = verdict->rails >= verdict->host_rails;
-    struct strlist ports = {0};
     struct buffer chosen = {0};
 
     if (!*verdict->hcas || (!users && has_all_rails))
         return true;
     bool is_within = users && names_only_granted(users, verdict->hcas);
-    strlist_split(&ports, verdict->hcas, ",");
-    for (size_t i = 0; i < ports.count; i++)
-        if (!users || nccl_selects(users, ports.items[i]))
-            buffer_printf(&chosen, "%c%s", chosen.length ? ',' : '=', ports.items[i]);
+    choose_ports(verdict->hcas, users, &chosen);
     bool has_choice = chosen.length > 0;
     if (!has_choice) {
         buffer_printf(&chosen, "=%s", verdict->hcas);
@@ -280,7 +315,6 @@ static bool confine_nccl(struct change *change)
         /* Even a granted name is made exact, since to NCCL mlx5_1 also means mlx5_10. */
         put(change, "NCCL_IB_HCA", buffer_text(&chosen));
     }
-    strlist_free(&ports);
     buffer_free(&chosen);
     return has_choice || change->insists;
 }
@@ -339,6 +373,7 @@ static void put_manager_access(struct change *change, const struct site *site)
     bool is_restricted = rdma_node_has_device() && !rdma_node_allows_privileged_qkey();
     bool uses_user_qkey = is_restricted;
     int source = RECORD_FROM_EITHER;
+    char text[16];
 
     if (site->user_qkey != USER_QKEY_AUTO)
         uses_user_qkey = site->user_qkey == USER_QKEY_YES;
@@ -349,7 +384,8 @@ static void put_manager_access(struct change *change, const struct site *site)
         source = RECORD_FROM_DAEMON;
     put_if_unset(change, "SHARP_AM_ADDRESS", site_client(site, NULL).address);
     put_if_unset(change, "SHARP_USE_USER_QKEY", uses_user_qkey ? "TRUE" : "FALSE");
-    put_if_unset(change, "SHARP_SR_QUERY_SOURCE", (char[]){(char)('0' + source), '\0'});
+    snprintf(text, sizeof text, "%d", source);
+    put_if_unset(change, "SHARP_SR_QUERY_SOURCE", text);
 }
 
 static void put_verdict(const struct environment *environment, const struct verdict *verdict)
@@ -388,9 +424,11 @@ void environment_apply(const struct environment *environment, const struct site 
     set(environment, MARKS, buffer_text(&change.marks));
     if (change.overruled.length)
         buffer_printf(notice, "the grant overrules your %s", buffer_text(&change.overruled));
-    if (change.standing.length)
-        buffer_printf(notice, "%syour own %s stands, and may keep the job off its trees",
-                      notice->length ? "; " : "", buffer_text(&change.standing));
+    if (change.standing.length) {
+        add_separator(notice, "; ");
+        buffer_printf(notice, "your own %s stands, and may keep the job off its trees",
+                      buffer_text(&change.standing));
+    }
     buffer_free(&change.overruled);
     buffer_free(&change.standing);
     buffer_free(&change.marks);

@@ -5,8 +5,7 @@
 #include "spank/ask.h"
 #include "spank/verdict.h"
 
-/* Takes back what an earlier step or job was given, but no value that the user has changed since.
- */
+/* Takes back what an earlier step or job was given, except values that the user has changed. */
 void environment_clear(const struct environment *environment);
 /*
  * Sets the verdict's variables in an environment that has been cleared. Where the user's own values

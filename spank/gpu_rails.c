@@ -6,33 +6,48 @@
 #include <string.h>
 
 #include "common/hostlist.h"
+#include "spank/text.h"
 
 enum {
     MAX_GPUS = 64
 };
 
+/* Reads a list such as "0-3,6" into a mask. */
 static uint64_t read_indexes(const char *at)
 {
     uint64_t gpus = 0;
 
-    for (char *end; *at >= '0' && *at <= '9'; at = end + (*end == ',')) {
+    while (*at >= '0' && *at <= '9') {
+        char *end;
         unsigned long first = strtoul(at, &end, 10);
-        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
-        for (; first <= last && first < MAX_GPUS; first++)
-            gpus |= UINT64_C(1) << first;
+        unsigned long last = first;
+        if (*end == '-')
+            last = strtoul(end + 1, &end, 10);
+        for (unsigned long gpu = first; gpu <= last && gpu < MAX_GPUS; gpu++)
+            gpus |= UINT64_C(1) << gpu;
+        at = end;
+        if (*at == ',')
+            at++;
     }
     return gpus;
 }
 
-static uint64_t gpus_of_node(const char *detail)
+/* A host's detail lists all its GRES, as "gpu:a100:4(IDX:0-3),nic:1". */
+static uint64_t gpus_of_host(char *const *details, size_t detail_count, size_t host)
 {
     uint64_t gpus = 0;
 
-    for (const char *at = detail; at && *at; at += strspn(at, "),")) {
-        const char *open = at + strcspn(at, "(,");
-        if (!strncmp(at, "gpu", 3) && (at[3] == ':' || at[3] == '(') && !strncmp(open, "(IDX:", 5))
-            gpus |= read_indexes(open + 5);
-        at = *open == '(' ? strchrnul(open, ')') : open;
+    if (host >= detail_count)
+        return 0;
+    const char *at = or_empty(details[host]);
+    while (*at) {
+        bool is_gpu = has_prefix(at, "gpu:") || has_prefix(at, "gpu(");
+        at += strcspn(at, "(,");
+        if (is_gpu && has_prefix(at, "(IDX:"))
+            gpus |= read_indexes(at + strlen("(IDX:"));
+        if (*at == '(')
+            at = strchrnul(at, ')');
+        at += strspn(at, "),");
     }
     return gpus;
 }
@@ -51,6 +66,15 @@ static void list_beside(const struct strlist *map, uint64_t gpus, struct strlist
     }
 }
 
+static void write_names(const struct strlist *hcas, struct buffer *list)
+{
+    for (size_t i = 0; i < hcas->count; i++) {
+        if (i > 0)
+            buffer_printf(list, "+");
+        buffer_printf(list, "%s", hcas->items[i]);
+    }
+}
+
 /* Returns whether these hosts have fewer than all of the GPUs' adapters. */
 static bool write_entry(const struct strlist *map, uint64_t gpus, const char *const *hosts,
                         size_t count, struct buffer *list)
@@ -60,11 +84,14 @@ static bool write_entry(const struct strlist *map, uint64_t gpus, const char *co
 
     list_beside(map, UINT64_MAX, &all);
     list_beside(map, gpus, &own);
-    const struct strlist *named = own.count ? &own : &all;
-    buffer_printf(list, "%s%s=%s", list->length ? ";" : "", names ? names : "",
-                  own.count ? "" : "^");
-    for (size_t i = 0; i < named->count; i++)
-        buffer_printf(list, "%s%s", i ? "+" : "", named->items[i]);
+    add_separator(list, ";");
+    buffer_printf(list, "%s=", or_empty(names));
+    if (own.count > 0) {
+        write_names(&own, list);
+    } else {
+        buffer_printf(list, "^");
+        write_names(&all, list);
+    }
     bool has_fewer = own.count < all.count;
     list->failed |= !names;
     free(names);
@@ -80,13 +107,16 @@ void gpu_rails_list(const char *text, const struct strlist *hosts, char *const *
     bool has_fewer = false;
 
     strlist_split(&map, text, ", \t");
-    for (size_t first = 0, end; first < hosts->count; first = end) {
-        uint64_t gpus = gpus_of_node(first < detail_count ? details[first] : NULL);
-        for (end = first + 1;
-             end < hosts->count && gpus_of_node(end < detail_count ? details[end] : NULL) == gpus;)
+    /* Consecutive hosts on which the job has the same GPUs share one entry. */
+    size_t first = 0;
+    while (first < hosts->count) {
+        uint64_t gpus = gpus_of_host(details, detail_count, first);
+        size_t end = first + 1;
+        while (end < hosts->count && gpus_of_host(details, detail_count, end) == gpus)
             end++;
-        has_fewer |=
-            write_entry(&map, gpus, (const char *const *)hosts->items + first, end - first, list);
+        if (write_entry(&map, gpus, (const char *const *)hosts->items + first, end - first, list))
+            has_fewer = true;
+        first = end;
     }
     if (!has_fewer)
         buffer_free(list);

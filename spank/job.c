@@ -46,7 +46,10 @@ void job_name_user(json_object *request)
     if (json_get_text(request, "user", NULL))
         return;
     getpwuid_r(uid, &entry, space, sizeof space, &found);
-    if (!found)
-        snprintf(space, sizeof space, "%u", uid);
-    json_put_text(request, "user", found ? found->pw_name : space);
+    if (found) {
+        json_put_text(request, "user", found->pw_name);
+        return;
+    }
+    snprintf(space, sizeof space, "%u", uid);
+    json_put_text(request, "user", space);
 }

@@ -12,6 +12,7 @@
 #include <slurm/slurmdb.h>
 
 #include "common/error.h"
+#include "spank/text.h"
 
 #define SLURM_IS_AT_LEAST(year, month) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(year, month, 0))
 
@@ -22,11 +23,6 @@
 static inline int slurm_failure(struct error *error)
 {
     return fail(error, "slurmctld: %s", slurm_strerror(errno));
-}
-
-static inline const char *or_empty(const char *text)
-{
-    return text ? text : "";
 }
 
 #endif

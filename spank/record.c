@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/number.h"
+#include "spank/text.h"
 
 #define OPENING "sharp={"
 
@@ -18,7 +19,7 @@ static struct part find_part(const char *comment)
         /* Ours has no brace inside, so an opening that the site has cut short is not ours. */
         const char *close = strpbrk(at + strlen(OPENING), "{}");
         if (close && *close == '}' && (at == comment || at[-1] == ' ' || at[-1] == '"'))
-            return (struct part){at, (size_t)(close + 1 - at)};
+            return (struct part){.start = at, .length = (size_t)(close + 1 - at)};
     }
     return (struct part){0};
 }
@@ -27,10 +28,11 @@ static void write_grant(struct buffer *out, const struct verdict *verdict)
 {
     buffer_printf(out,
                   "granted type=%s rails=%" PRId64 " host_rails=%" PRId64 " groups=%" PRId64
-                  " run=%" PRId64 " driver=%s id=%s%s%s",
+                  " run=%" PRId64 " driver=%s id=%s",
                   verdict->type, verdict->rails, verdict->host_rails, verdict->groups,
-                  verdict->restart, verdict->driver, verdict->grant, *verdict->hcas ? " hcas=" : "",
-                  verdict->hcas);
+                  verdict->restart, verdict->driver, verdict->grant);
+    if (*verdict->hcas)
+        buffer_printf(out, " hcas=%s", verdict->hcas);
     if (verdict->trees && verdict->trees != verdict->rails * verdict->groups)
         buffer_printf(out, " trees=%" PRId64, verdict->trees);
     if (verdict->is_for_any_type)
@@ -48,39 +50,46 @@ static bool starts_with(struct part part, const char *word)
     return part.start && !strncmp(part.start + strlen(OPENING), word, strlen(word));
 }
 
-/* Where a member can be added to a comment that is a JSON object, or NULL. */
-static const char *end_of_object(const char *comment, bool *is_empty)
+/* The text may quote an account's name, which must not end our part or break a JSON string. */
+static void make_harmless(char *text)
+{
+    replace_all(text, '{', '?');
+    replace_all(text, '}', '?');
+    replace_all(text, '\\', '?');
+    replace_all(text, '"', '\'');
+}
+
+/* Adds our part to a comment that has none. A JSON object gets it as its last member. */
+static void add_part(const char *comment, const char *text, struct buffer *out)
 {
     json_object *object = json_parse_object(comment, strlen(comment), NULL);
 
-    *is_empty = object && json_object_object_length(object) == 0;
+    if (!object) {
+        buffer_printf(out, "%s", comment);
+        add_separator(out, " ");
+        buffer_printf(out, OPENING "%s}", text);
+        return;
+    }
+    const char *end = strrchr(comment, '}');
+    buffer_append(out, comment, (size_t)(end - comment));
+    if (json_object_object_length(object) > 0)
+        buffer_printf(out, ",");
+    buffer_printf(out, "\"sharp\":\"" OPENING "%s}\"%s", text, end);
     json_object_put(object);
-    return object ? strrchr(comment, '}') : NULL;
 }
 
-/*
- * Frees the text. It may quote an account's name, so it loses all that could end our part, start
- * another, or need an escape inside a JSON string.
- */
+/* Frees the text. The caller frees the new comment, which is NULL when out of memory. */
 static char *replace_part(const char *comment, struct buffer *text)
 {
     struct part old = find_part(comment);
     struct buffer out = {.failed = text->failed};
-    const char *end;
-    bool is_empty;
 
-    for (size_t i = 0; i < text->length; i++)
-        if (strchr("{}\\\"", text->data[i]))
-            text->data[i] = text->data[i] == '"' ? '\'' : '?';
+    make_harmless(text->data);
     if (old.start) {
         buffer_append(&out, comment, (size_t)(old.start - comment));
         buffer_printf(&out, OPENING "%s}%s", buffer_text(text), old.start + old.length);
-    } else if ((end = end_of_object(comment, &is_empty))) {
-        buffer_append(&out, comment, (size_t)(end - comment));
-        buffer_printf(&out, "%s\"sharp\":\"" OPENING "%s}\"%s", is_empty ? "" : ",",
-                      buffer_text(text), end);
     } else {
-        buffer_printf(&out, "%s%s" OPENING "%s}", comment, *comment ? " " : "", buffer_text(text));
+        add_part(comment, buffer_text(text), &out);
     }
     buffer_free(text);
     return buffer_take(&out);
@@ -125,7 +134,11 @@ static void read_word(struct part part, const char *label, char *word, size_t si
 {
     const char *at = memmem(part.start, part.length, label, strlen(label));
 
-    at = at ? at + strlen(label) : "";
+    if (!at) {
+        *word = '\0';
+        return;
+    }
+    at += strlen(label);
     snprintf(word, size, "%.*s", (int)strcspn(at, " }"), at);
 }
 

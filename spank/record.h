@@ -9,7 +9,9 @@
 
 #include "spank/verdict.h"
 
-/* These return the comment with its record replaced or added. The caller frees it; it may be NULL.
+/*
+ * These return the comment with its record replaced or added. The caller frees it. It is NULL when
+ * out of memory.
  */
 char *record_verdict(const char *comment, const struct verdict *verdict);
 /* For a job whose recorded run is over, and which will run again. */

@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/number.h"
 #include "common/reason.h"
+#include "spank/text.h"
 
 enum {
     /* Beyond the daemon's own deadline, for its answer to travel. */
@@ -150,13 +151,15 @@ static bool call_daemon(const struct client *client, json_object *request, struc
     if (verdict->status != VERDICT_UNKNOWN || !json_get_bool(request, "look_up"))
         return false;
     /* A message is the watcher's own, and says why it could not reserve. */
-    bool watcher_is_away = !*verdict->message;
-    error_format(&error, "%s", verdict->message);
-    if (watcher_is_away)
-        error_format(&error, "the watcher of cluster %s (slurm-sharp-watch) does not answer",
-                     json_get_text(request, "cluster", ""));
-    verdict_set_unavailable(verdict, "%s", error.text);
-    return watcher_is_away;
+    if (*verdict->message) {
+        error_format(&error, "%s", verdict->message);
+        verdict_set_unavailable(verdict, "%s", error.text);
+        return false;
+    }
+    verdict_set_unavailable(verdict,
+                            "the watcher of cluster %s (slurm-sharp-watch) does not answer",
+                            json_get_text(request, "cluster", ""));
+    return true;
 }
 
 void verdict_call(const struct client *client, json_object *request, int64_t patience_ms,
@@ -184,8 +187,10 @@ void verdict_fetch(const struct site *site, const struct words *words,
     int64_t patience_ms = 0;
 
     /* A job that insists sits out a restart or a takeover. Others are never delayed. */
-    if (words_insist(words))
-        patience_ms = client.has_standby ? TAKEOVER_MS : client.silence_ms;
+    if (words_insist(words) && client.has_standby)
+        patience_ms = TAKEOVER_MS;
+    else if (words_insist(words))
+        patience_ms = client.silence_ms;
     snprintf(id, sizeof id, "%" PRIu32, wanted->job);
     json_put_text(request, "cluster", wanted->cluster);
     json_put_text(request, "job", id);
@@ -265,20 +270,18 @@ bool verdict_defers(const struct verdict *verdict, const struct words *words)
     return verdict->contended && words->need == NEED_WAIT && !words->wait_seconds;
 }
 
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void describe_grant(const struct verdict *verdict, struct buffer *line)
 {
-    int64_t trees = verdict->trees ? verdict->trees : verdict->rails * verdict->groups;
     bool streams = !strcmp(verdict->type, "sat");
     bool lacks_rails = verdict->rails < verdict->host_rails;
+    const char *kind = streams ? "streaming" : "low-latency";
+    int64_t trees = verdict->trees;
 
-    buffer_printf(line, "granted: %" PRId64 " %s tree%s (%s) on %" PRId64, trees,
-                  streams ? "streaming" : "low-latency", plural(trees), verdict->type,
-                  verdict->rails);
+    /* A job's record leaves the count out if every group has a tree on every rail. */
+    if (trees == 0)
+        trees = verdict->rails * verdict->groups;
+    buffer_printf(line, "granted: %" PRId64 " %s tree%s (%s) on %" PRId64, trees, kind,
+                  plural(trees), verdict->type, verdict->rails);
     if (lacks_rails)
         buffer_printf(line, " of %" PRId64 " rails", verdict->host_rails);
     else
@@ -297,31 +300,51 @@ static void describe_grant(const struct verdict *verdict, struct buffer *line)
         buffer_printf(line, "; as recorded earlier, since sharp_am does not answer");
 }
 
-void verdict_describe(const struct verdict *verdict, const struct words *words, struct buffer *line)
+static void describe_reason(const struct verdict *verdict, struct buffer *line)
 {
-    time_t ends = (time_t)verdict->holder_ends;
-    char when[32];
-
-    if (verdict->status == VERDICT_GRANTED) {
-        describe_grant(verdict, line);
-        return;
-    }
-    if (verdict->status == VERDICT_ENDED) {
-        buffer_printf(line, "the job has ended");
-        return;
-    }
-    if (verdict->status == VERDICT_NONE && words_insist(words))
-        buffer_printf(line, "nothing was reserved: the site does not enforce SHARP for this job");
-    if (verdict->status == VERDICT_NONE || verdict->status == VERDICT_OFF)
-        return;
     buffer_printf(line, "%s: %s: %s", status_words[verdict->status], verdict->reason,
                   verdict->message);
     if (verdict->is_repeated)
         buffer_printf(line, " (when this job first asked; only a new job can ask again)");
-    if (verdict->status != VERDICT_WAITING && words_insist(words))
-        buffer_printf(line, "; not running, since SHARP is required");
-    else if (verdict->status != VERDICT_WAITING)
-        buffer_printf(line, "; running without SHARP");
-    else if (ends && strftime(when, sizeof when, "%FT%T", localtime_r(&ends, &(struct tm){0})))
+}
+
+static void describe_wait(const struct verdict *verdict, struct buffer *line)
+{
+    time_t ends = (time_t)verdict->holder_ends;
+    struct tm local = {0};
+    char when[32];
+
+    describe_reason(verdict, line);
+    if (ends == 0 || !localtime_r(&ends, &local))
+        return;
+    if (strftime(when, sizeof when, "%FT%T", &local) > 0)
         buffer_printf(line, "; its holder is expected to end by %s", when);
+}
+
+void verdict_describe(const struct verdict *verdict, const struct words *words, struct buffer *line)
+{
+    switch (verdict->status) {
+    case VERDICT_GRANTED:
+        describe_grant(verdict, line);
+        break;
+    case VERDICT_WAITING:
+        describe_wait(verdict, line);
+        break;
+    case VERDICT_ENDED:
+        buffer_printf(line, "the job has ended");
+        break;
+    case VERDICT_OFF:
+        break;
+    case VERDICT_NONE:
+        if (words_insist(words))
+            buffer_printf(line,
+                          "nothing was reserved: the site does not enforce SHARP for this job");
+        break;
+    default:
+        describe_reason(verdict, line);
+        if (words_insist(words))
+            buffer_printf(line, "; not running, since SHARP is required");
+        else
+            buffer_printf(line, "; running without SHARP");
+    }
 }

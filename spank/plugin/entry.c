@@ -44,7 +44,8 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
 
 int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 {
-    struct plugin_call call = {spank, count, arguments};
+    const struct plugin_call call = {
+        .spank = spank, .argument_count = count, .arguments = arguments};
 
     if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR)
         return end_command_if(submit_request(&call) < 0);
@@ -55,25 +56,37 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 
 int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 {
-    return end_command_if(!launch_own_job(&(struct plugin_call){spank, count, arguments}));
+    const struct plugin_call call = {
+        .spank = spank, .argument_count = count, .arguments = arguments};
+
+    return end_command_if(!launch_own_job(&call));
 }
 
 int slurm_spank_user_init(spank_t spank, int count, char **arguments)
 {
-    step_export(&(struct plugin_call){spank, count, arguments});
+    const struct plugin_call call = {
+        .spank = spank, .argument_count = count, .arguments = arguments};
+
+    step_export(&call);
     return ESPANK_SUCCESS;
 }
 
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
-    if (!step_admits_task(&(struct plugin_call){spank, count, arguments}))
+    const struct plugin_call call = {
+        .spank = spank, .argument_count = count, .arguments = arguments};
+
+    if (!step_admits_task(&call))
         _exit(EXIT_FAILURE); /* the task's own process, between fork and exec */
     return ESPANK_SUCCESS;
 }
 
 int slurm_spank_job_epilog(spank_t spank, int count, char **arguments)
 {
-    node_end_job(&(struct plugin_call){spank, count, arguments});
+    const struct plugin_call call = {
+        .spank = spank, .argument_count = count, .arguments = arguments};
+
+    node_end_job(&call);
     return ESPANK_SUCCESS;
 }
 
@@ -88,7 +101,9 @@ const struct site *plugin_site(const struct plugin_call *call)
 {
     if (!site_is_loaded)
         site_is_loaded = site_load(&site, NULL, call->argument_count, call->arguments) == 0;
-    return site_is_loaded ? &site : NULL;
+    if (!site_is_loaded)
+        return NULL;
+    return &site;
 }
 
 void plugin_tell(const struct verdict *verdict, const struct words *words)

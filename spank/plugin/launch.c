@@ -96,6 +96,13 @@ static void send_with_step(const struct admission *admission)
     json_object_put(verdicts);
 }
 
+/* In an outage, a job counts as enforced. */
+static bool may_be_enforced(const struct site *site)
+{
+    return verdict_is_enforced(site, getenv("SLURM_CLUSTER_NAME"), getenv("SLURM_JOB_ACCOUNT"),
+                               getenv("SLURM_JOB_PARTITION")) != 0;
+}
+
 /* The words of the part of the step that srun has just parsed, to compare it with the others. */
 static void describe_part(const struct site *site, struct ask ask, char words[WORDS_MAX_TEXT])
 {
@@ -119,9 +126,7 @@ bool launch_step(const struct site *site, uint32_t job, const struct ask *ask)
     if (job == earlier_job && !strcmp(words, earlier_words))
         return true;
     /* A node cannot tell which part of a step it runs, so all parts in one job get one verdict. */
-    if (job == earlier_job &&
-        verdict_is_enforced(site, getenv("SLURM_CLUSTER_NAME"), getenv("SLURM_JOB_ACCOUNT"),
-                            getenv("SLURM_JOB_PARTITION")) != 0) {
+    if (job == earlier_job && may_be_enforced(site)) {
         slurm_error("sharp: one part of this step asks for %s, and another for %s; give all parts "
                     "the same --sharp, or run them as separate steps",
                     earlier_words, words);

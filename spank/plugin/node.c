@@ -16,28 +16,37 @@ enum {
 static bool locate(const struct site *site, const struct verdict_request *request,
                    char path[PATH_MAX])
 {
-    return site->node_state_dir && snprintf(path, PATH_MAX, "%s/%s.%u.json", site->node_state_dir,
-                                            request->host, request->job) < PATH_MAX;
+    if (!site->node_state_dir)
+        return false;
+    int length = snprintf(path, PATH_MAX, "%s/%s.%u.json", site->node_state_dir, request->host,
+                          request->job);
+    return length < PATH_MAX;
 }
 
 static bool is_private(const char *directory)
 {
     struct stat status;
 
-    return stat(directory, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & 022);
+    if (stat(directory, &status) < 0)
+        return false;
+    return status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
 void node_write_record(const struct site *site, const struct verdict_request *request,
                        const struct verdict *grant)
 {
-    json_object *json = verdict_to_json(grant);
     char path[PATH_MAX];
 
+    if (!locate(site, request, path))
+        return;
+    if (directory_create(site->node_state_dir, 0700, NULL) != 0 ||
+        !is_private(site->node_state_dir))
+        return;
+    json_object *json = verdict_to_json(grant);
     json_put_int(json, "uid", request->uid);
     const char *text = json_text(json);
     /* Steps of one job may start together, so the file is replaced whole. */
-    if (text && locate(site, request, path) &&
-        directory_create(site->node_state_dir, 0700, NULL) == 0 && is_private(site->node_state_dir))
+    if (text)
         whole_file_write_unsynced(path, text, strlen(text), 0600, NULL);
     json_object_put(json);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "spank/plugin/plugin.h"
+#include "spank/text.h"
 
 const char *option_get(const char *name, char *value, size_t size)
 {
@@ -29,7 +30,11 @@ int option_set(const char *name, const char *value)
     void *options = dlsym(RTLD_DEFAULT, "opt");
 
     *(void **)&set = dlsym(RTLD_DEFAULT, "slurm_option_set");
-    return options && set && set(options, name, value, false) == 0 ? 0 : -1;
+    if (!options || !set)
+        return -1;
+    if (set(options, name, value, false) != 0)
+        return -1;
+    return 0;
 }
 
 void option_take_export(const char *name)
@@ -66,16 +71,18 @@ static const char *get_exported(void *context, const char *name)
     bool is_exported = false;
 
     (void)context;
-    if (!strncmp(name, "SLURM_", strlen("SLURM_")) || !option_get("export", list, sizeof list))
+    if (has_prefix(name, "SLURM_") || !option_get("export", list, sizeof list))
         return getenv(name);
     for (char *rest = list, *item; (item = strsep(&rest, ","));) {
         if (!strncmp(item, name, length) && item[length] == '=')
             return item + length + 1;
-        /* The last is what salloc answers, which has no such option. */
+        /* salloc has no --export, and answers "invalid-context". */
         if (!strcasecmp(item, "ALL") || !strcmp(item, name) || !strcmp(item, "invalid-context"))
             is_exported = true;
     }
-    return is_exported ? getenv(name) : NULL;
+    if (!is_exported)
+        return NULL;
+    return getenv(name);
 }
 
 const struct environment exported_environment = {.get = get_exported,

@@ -38,8 +38,8 @@ int submit_option(int value, const char *argument, int remote);
 /* Runs once for each component. Returns -1, after saying why, if the command must end here. */
 int submit_request(const struct plugin_call *call);
 
-/* options.c: the options of srun, sbatch or salloc, from the command line, script and environment.
- */
+/* options.c: the options of srun, sbatch or salloc, wherever the user gave them. */
+
 /* Returns `value`, or NULL if the option has none or this Slurm does not tell. */
 const char *option_get(const char *name, char *value, size_t size);
 /* Returns -1 if this Slurm does not let us. */
@@ -49,8 +49,9 @@ void option_take_export(const char *name);
 /* The variables that the job's tasks will start with, under --export. */
 extern const struct environment exported_environment;
 
-/* launch.c: the first process of a job or step. Each returns false, after saying why, to stop it.
+/* launch.c: a job's or step's first process. False means that it must stop, and has been told why.
  */
+
 /* In srun, before it makes a step in this job, which exists. */
 bool launch_step(const struct site *site, uint32_t job, const struct ask *ask);
 /* In srun or salloc: notes a component of the job that is about to be submitted. */

@@ -1,5 +1,4 @@
-/* On a node: finds the step's verdict, exports it, and keeps a refused step's tasks from running.
- */
+/* On a node: finds the step's verdict, exports it, and stops a refused step's tasks. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +24,9 @@ static const char *get_from_job(void *spank, const char *name)
 
     if (status == ESPANK_NOSPACE)
         return "";
-    return status == ESPANK_SUCCESS ? value : NULL;
+    if (status != ESPANK_SUCCESS)
+        return NULL;
+    return value;
 }
 
 static void set_in_job(void *spank, const char *name, const char *value)
@@ -61,28 +62,38 @@ static bool take_verdict_from_srun(const struct environment *job)
     return is_taken;
 }
 
-/* For a step that came with no verdict. Tasks see the leader's id as SLURM_JOB_ID. */
+/* Copies one component's entry of STEP_WORDS_VARIABLE. It is empty if that gave no words. */
+static void copy_entry(const char *list, int64_t offset, char words[WORDS_MAX_TEXT])
+{
+    for (int64_t i = 0; i < offset && *list; i++) {
+        list += strcspn(list, ";");
+        if (*list == ';')
+            list++;
+    }
+    snprintf(words, WORDS_MAX_TEXT, "%.*s", (int)strcspn(list, ";"), list);
+}
+
+/* Finds what a step asks for that came with no verdict. */
 static void find_ask(const struct site *site, const struct environment *job)
 {
     struct ask *ask = &step.admission.ask;
+    /* Tasks of every component see the leader's id as SLURM_JOB_ID. */
     int64_t offset = step.admission.job - environment_number(job, "SLURM_JOB_ID", 0);
     int64_t nodes = environment_number(job, "SLURM_JOB_NUM_NODES", 0);
-    const char *entry = environment_get(job, STEP_WORDS_VARIABLE);
-    char text[WORDS_MAX_TEXT] = "";
+    const char *list = environment_get(job, STEP_WORDS_VARIABLE);
+    char words[WORDS_MAX_TEXT], partition[WORDS_MAX_TEXT];
 
-    for (; entry && *entry && offset > 0; offset--)
-        entry += strcspn(entry, ";") + (strchr(entry, ';') != NULL);
-    if (entry)
-        snprintf(text, sizeof text, "%.*s", (int)strcspn(entry, ";"), entry);
-    if (*text)
-        ask_from_text(ask, "", text, NULL);
-    /* In a heterogeneous job, the environment has the leader's words and the whole job's size. */
-    else if (!entry && environment_count_components(job))
-        return;
-    else if (!entry)
+    if (list) {
+        copy_entry(list, offset, words);
+        if (*words)
+            ask_from_text(ask, "", words, NULL);
+    } else if (environment_count_components(job)) {
+        return; /* the environment has only the leader's words, and the whole job's size */
+    } else {
         ask_from_environment(ask, job, NULL);
-    environment_copy(job, "SLURM_JOB_PARTITION", text, sizeof text);
-    ask_apply_defaults(ask, site, job, text, nodes);
+    }
+    environment_copy(job, "SLURM_JOB_PARTITION", partition, sizeof partition);
+    ask_apply_defaults(ask, site, job, partition, nodes);
 }
 
 /*

@@ -7,6 +7,7 @@
 #include "spank/controller.h"
 #include "spank/environment.h"
 #include "spank/plugin/plugin.h"
+#include "spank/text.h"
 
 /* Slurm's own copy of the option, in the job-control variables. */
 #define SLURMS_COPY "_SLURM_SPANK_OPTION_sharp_sharp"
@@ -87,7 +88,10 @@ static uint32_t next_het_group(void)
 
     if (!option_get("het-group", option, sizeof option))
         return 0;
-    snprintf(list, sizeof list, *option == '[' ? "%s" : "[%s]", option);
+    if (*option == '[')
+        snprintf(list, sizeof list, "%s", option);
+    else
+        snprintf(list, sizeof list, "[%s]", option);
     hostlist_expand(list, &groups, NULL);
     int64_t lowest = MAX_COMPONENTS - 1;
     for (size_t i = 0; i < groups.count; i++)
@@ -124,7 +128,9 @@ static int submit_step(const struct site *site, uint32_t job)
         job += next_het_group();
     else
         inherit_need(&ask);
-    return launch_step(site, job, &ask) ? 0 : -1;
+    if (!launch_step(site, job, &ask))
+        return -1;
+    return 0;
 }
 
 /* Fails if the job has a fixed number of nodes that no fabric could give these trees. */
@@ -137,8 +143,7 @@ static int check_node_count(const struct site *site, const struct ask *ask, stru
         !number_parse(text, 1, INT32_MAX, &nodes))
         return 0;
     enum reason reason = shape_check_nodes(&ask->words.shape, (size_t)nodes, "node", error);
-    /* Groups that do not divide are a mistake in the words. A lone node is one only if it insists.
-     */
+    /* Groups that do not divide are always a mistake. Too few nodes matter if the job insists. */
     bool is_mistake = reason == REASON_BAD_REQUEST && ask->source == ASK_STATED;
     if (!reason || (!is_mistake && !words_insist(&ask->words)))
         return 0;
@@ -187,9 +192,10 @@ static int put_into_network(const char *words, struct error *error)
 
     option_get("network", network, sizeof network);
     size_t start = strlen(network);
-    snprintf(network + start, sizeof network - start, "%ssharp=%s", start ? "," : "", words);
-    for (char *comma = network + start + 1; (comma = strchr(comma, ','));)
-        *comma = ';';
+    if (start > 0 && start + 1 < sizeof network)
+        network[start++] = ',';
+    snprintf(network + start, sizeof network - start, "sharp=%s", words);
+    replace_all(network + start, ',', ';');
     if (option_set("network", network) < 0)
         return fail(error, "sharp: this Slurm cannot carry a later component's --sharp");
     return 0;

@@ -134,7 +134,9 @@ static int read_release(const char *path, char *release, size_t size, struct err
         snprintf(release, size, "%s", mark + strlen(PLUGIN_MARK));
     free(text);
     fclose(file);
-    return mark ? 0 : fail(error, "it is not slurm-sharp's plugin");
+    if (!mark)
+        return fail(error, "it is not slurm-sharp's plugin");
+    return 0;
 }
 
 static void check_file(const char *path, const char *slurm_version)
@@ -192,17 +194,20 @@ static void check_as_plugin(const char *configuration, const struct site *own)
     struct strlist arguments = {0};
     struct site site = {0};
 
+    /* By default, plugstack.conf lies beside slurm.conf. */
     if (!*value_of(configuration, "PlugStackConfig", "", plugstack)) {
-        slurm_conf = slurm_conf ? slurm_conf : value_of(configuration, "SLURM_CONF", "", beside);
+        if (!slurm_conf)
+            slurm_conf = value_of(configuration, "SLURM_CONF", "", beside);
         snprintf(plugstack, sizeof plugstack, "%.*splugstack.conf",
                  (int)(basename(slurm_conf) - slurm_conf), slurm_conf);
     }
     check_plugin(plugstack, value_of(configuration, "SLURM_VERSION", "", version), &arguments);
-    bool differs =
-        arguments.count && site_load(&site, NULL, (int)arguments.count, arguments.items) == 0;
+    const struct site *in_force = own;
+    if (arguments.count && site_load(&site, NULL, (int)arguments.count, arguments.items) == 0)
+        in_force = &site;
     report_faults(&site);
-    check_munge(differs ? &site : own);
-    check_address(differs ? &site : own);
+    check_munge(in_force);
+    check_address(in_force);
     site_free(&site);
     strlist_free(&arguments);
 }
@@ -250,33 +255,57 @@ static json_object *stages_json(const char *configuration)
     return stages;
 }
 
+/* `node` is the one that this runs on in a step, and otherwise NULL. */
+static void describe_cluster(json_object *report, const char *configuration, const char *nodes,
+                             const char *node)
+{
+    struct buffer host_names = {0};
+    char value[PATH_MAX];
+
+    json_put_text(report, "cluster", value_of(configuration, "ClusterName", "", value));
+    value_of(configuration, "AccountingStorageEnforce", "", value);
+    json_put_bool(report, "any_account", !strstr(value, "associations"));
+    json_put_text(report, "nodes", nodes);
+    json_put_text(report, "node", node);
+    json_put_bool(report, "names_steering", names_steering(configuration));
+    json_put(report, "stages", stages_json(configuration));
+    controller_host_names(NULL, &host_names, NULL);
+    json_put_text(report, "host_names", buffer_text(&host_names));
+    buffer_free(&host_names);
+}
+
+/* In a step this checks the step's own node, and otherwise the whole cluster. */
+static int check_cluster(json_object *report, const char *configuration, const struct site *site,
+                         struct error *error)
+{
+    const char *node = getenv("SLURMD_NODENAME");
+
+    if (node && getenv("SLURM_STEP_ID")) {
+        describe_cluster(report, configuration, node, node);
+        check_as_plugin(configuration, site);
+        check_step();
+        return 0;
+    }
+    char *nodes = controller_nodes(error);
+    if (!nodes)
+        return -1;
+    describe_cluster(report, configuration, nodes, NULL);
+    free(nodes);
+    check_as_plugin(configuration, site);
+    check_slurm_settings(configuration, site);
+    return 0;
+}
+
 static void check_with_slurmctld(json_object *report, const struct site *site)
 {
-    const char *node = getenv("SLURM_STEP_ID") ? getenv("SLURMD_NODENAME") : NULL;
     struct error error;
-    char *configuration = controller_configuration(&error), value[PATH_MAX];
-    char *nodes = !configuration || node ? NULL : controller_nodes(&error);
+    char *configuration = controller_configuration(&error);
 
-    if (!configuration || (!node && !nodes)) {
+    if (!configuration || check_cluster(report, configuration, site, &error) < 0) {
         finding_fault(findings, "slurm", "start slurmctld and munged, or set slurm_conf", "%s",
                       error.text);
         check_munge(site);
-    } else {
-        json_put_text(report, "cluster", value_of(configuration, "ClusterName", "", value));
-        value_of(configuration, "AccountingStorageEnforce", "", value);
-        json_put_bool(report, "any_account", !strstr(value, "associations"));
-        json_put_text(report, "nodes", node ? node : nodes);
-        json_put_text(report, "node", node);
-        json_put_bool(report, "names_steering", names_steering(configuration));
-        json_put(report, "stages", stages_json(configuration));
-        struct buffer host_names = {0};
-        controller_host_names(NULL, &host_names, NULL);
-        json_put_text(report, "host_names", buffer_text(&host_names));
-        buffer_free(&host_names);
-        check_as_plugin(configuration, site);
-        node ? check_step() : check_slurm_settings(configuration, site);
     }
-    free(nodes);
     free(configuration);
 }
 
@@ -286,7 +315,8 @@ static void check_readable(void)
     const char *path = site_locate(NULL, buffer);
     struct stat status;
 
-    path = path ? path : SITE_FILE_INSTALLED;
+    if (!path)
+        path = SITE_FILE_INSTALLED;
     if (stat(path, &status) == 0 && !(status.st_mode & S_IROTH))
         finding_fault(
             findings, "settings", "chmod 644 it; it holds no secret",
@@ -304,7 +334,10 @@ int run_doctor(const struct site *site)
     controller_connect(site->slurm_conf);
     check_with_slurmctld(report, site);
     json_put(report, "findings", findings);
-    int status = json_text(report) && puts(json_text(report)) >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    const char *text = json_text(report);
+    int status = EXIT_SUCCESS;
+    if (!text || puts(text) < 0)
+        status = EXIT_FAILURE;
     json_object_put(report);
     return status;
 }

@@ -17,6 +17,18 @@ static void record_change(void *changes, const char *name, const char *value)
         json_object_object_add(changes, name, NULL);
 }
 
+static void print_export(const char *name, const char *value)
+{
+    printf("export %s='", name);
+    for (const char *at = value; *at; at++) {
+        if (*at == '\'')
+            fputs("'\\''", stdout);
+        else
+            putchar(*at);
+    }
+    puts("'");
+}
+
 static void print_for_shell(json_object *changes)
 {
     json_object_object_foreach(changes, name, value) {
@@ -24,10 +36,10 @@ static void print_for_shell(json_object *changes)
         /* Names come from a variable that anyone can set, and the output is for eval. */
         if (name[strspn(name, VARIABLE_NAME_CHARACTERS)])
             continue;
-        printf(text ? "export %s='" : "unset %s", name);
-        for (const char *at = text; at && *at; at++)
-            *at == '\'' ? fputs("'\\''", stdout) : putchar(*at);
-        puts(text ? "'" : "");
+        if (text)
+            print_export(name, text);
+        else
+            printf("unset %s\n", name);
     }
 }
 
@@ -47,7 +59,8 @@ int run_env(const struct site *site, const char *host, bool as_json)
         return 2;
     }
     json_object *changes = json_object_new_object();
-    struct environment shell = {process_environment.get, record_change, changes};
+    struct environment shell = {
+        .get = process_environment.get, .set = record_change, .context = changes};
     environment_clear(&shell);
     controller_connect(getenv("SLURM_CONF"));
     admit_job(&admission, site, &shell);

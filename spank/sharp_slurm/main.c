@@ -60,6 +60,15 @@ static int parse_command(int argc, char **argv, struct command *command)
     return 0;
 }
 
+static int print_settings(const struct site *site)
+{
+    if (site->faults.count)
+        return EXIT_USAGE;
+    if (setting_table_write(&site_table, site, stdout) < 0)
+        return EXIT_FAILURE;
+    return EXIT_SUCCESS;
+}
+
 static int run(const struct command *command, struct site *site)
 {
     const char *verb = command->verb;
@@ -78,7 +87,7 @@ static int run(const struct command *command, struct site *site)
     if (!strcmp(verb, "env"))
         return run_env(site, command->host, command->json);
     if (!strcmp(verb, "settings"))
-        return site->faults.count ? EXIT_USAGE : setting_table_write(&site_table, site, stdout) < 0;
+        return print_settings(site);
     if (!strcmp(verb, "prolog")) {
         hook_prolog(site);
     } else if (!strcmp(verb, "epilog")) {
@@ -106,7 +115,9 @@ int main(int argc, char **argv)
         fputs(help, stderr);
         return EXIT_USAGE;
     }
-    const char *conf = command.conf ? command.conf : site_locate(argv[0], path);
+    const char *conf = command.conf;
+    if (!conf)
+        conf = site_locate(argv[0], path);
     /* A job's variables must be the plugin's, and a configless node has no other settings. */
     if ((!command.conf && !strcmp(command.verb, "env")) ||
         (!conf && access(SITE_FILE_INSTALLED, F_OK) < 0))

@@ -92,7 +92,8 @@ static void rewrite(uint32_t id, json_object *held)
         int64_t rest_ms = 0;
         if (comment && controller_set_comment(id, comment, &error) < 0) {
             log_warning("job %u: its record is out of date: %s", id, error.text);
-            rest_ms = job.holds_nodes ? REST_MS : 0;
+            if (job.holds_nodes)
+                rest_ms = REST_MS;
         }
         struct recorded_job *recorded = remember(id, job.restart);
         if (recorded)
@@ -110,19 +111,29 @@ void recorder_write(json_object *held)
     pthread_mutex_unlock(&lock);
 }
 
+static bool may_forget(const struct recorded_job *recorded, const struct slurm_job *job,
+                       bool is_resting)
+{
+    if (job->holds_nodes || job->is_completing)
+        return false;
+    /* A record that was written after the listing needs one more pass. A failed one does not. */
+    return !is_resting || recorded->settled_ms > clock_steady_ms();
+}
+
 void recorder_check(uint32_t id, const struct slurm_job *job, json_object *held, int64_t listed_ms)
 {
     pthread_mutex_lock(&lock);
     struct recorded_job *recorded = find(id);
     bool is_resting = recorded && recorded->settled_ms >= listed_ms && !job->is_pending;
-    char *comment = job->id && !is_resting ? revise(job, held) : NULL;
+    char *comment = NULL;
 
+    if (job->id && !is_resting)
+        comment = revise(job, held);
     if (comment)
         rewrite(id, held);
     else if (!recorded && job->holds_nodes && record_has_verdict(job->comment))
         remember(id, job->restart);
-    else if (recorded && !job->is_completing && !job->holds_nodes &&
-             (!is_resting || recorded->settled_ms > clock_steady_ms()))
+    else if (recorded && may_forget(recorded, job, is_resting))
         forget(recorded);
     free(comment);
     pthread_mutex_unlock(&lock);

@@ -9,6 +9,7 @@
 #include "common/wire/protocol.h"
 #include "spank/gpu_rails.h"
 #include "spank/record.h"
+#include "spank/text.h"
 
 enum {
     CALL_TIMEOUT_MS = 15000,
@@ -103,8 +104,10 @@ int held_reconcile(const struct site *site, json_object *held, const struct slur
         json_put_int(request, "restart", json_get_int(held, "restart", 0));
     }
     json_object *reply = client_call(&client, request, CALL_TIMEOUT_MS, error);
+    if (!reply)
+        return -1;
     json_object_put(reply);
-    return reply ? 1 : -1;
+    return 1;
 }
 
 /*
@@ -137,6 +140,45 @@ static bool reconcile_holders(const struct site *site, const char *cluster,
     return any_is_suspended;
 }
 
+/* Adds a text that was built in memory. NULL marks the request as incomplete, so it is not sent. */
+static void put_built_text(json_object *request, const char *key, const char *text)
+{
+    json_object *value = NULL;
+
+    if (text)
+        value = json_new_text(text);
+    json_put(request, key, value);
+}
+
+static void put_gpu_rails(json_object *request, const struct site *site,
+                          const struct slurm_job *job, const struct shape *shape,
+                          const struct strlist *hosts)
+{
+    struct buffer rails = {0};
+
+    /* A job with no GPU is kept off the GPUs' rails, unless it names a number of rails. */
+    if (job->gres_count == 0 && (shape->rails || !controller_node_has_gpus(hosts->items[0])))
+        return;
+    gpu_rails_list(site->gpu_hcas, hosts, job->gres, job->gres_count, &rails);
+    if (rails.length) {
+        char *text = buffer_take(&rails);
+        put_built_text(request, "host_hcas", text);
+        free(text);
+    }
+    buffer_free(&rails);
+}
+
+static int put_hosts_by_rank(json_object *request, const struct slurm_job *job,
+                             struct strlist *hosts, struct error *error)
+{
+    if (controller_sort_by_rank(job->partition, hosts, error) < 0)
+        return -1;
+    char *list = hostlist_compress((const char *const *)hosts->items, hosts->count);
+    put_built_text(request, "hosts", list);
+    free(list);
+    return 0;
+}
+
 /* Adds what takes further questions to slurmctld: the GPUs' rails, and the order of the ranks. */
 static int put_layout(json_object *request, const struct site *site, const struct slurm_job *job,
                       const struct shape *shape, struct error *error)
@@ -144,25 +186,17 @@ static int put_layout(json_object *request, const struct site *site, const struc
     bool needs_rails = site->gpu_hcas && !shape->hcas[0];
     bool needs_order = shape->groups > 1 || shape->spare;
     struct strlist hosts = {0};
-    struct buffer rails = {0};
     int result = 0;
 
-    /* sharp_am says what is wrong with a bad list. */
-    if ((!needs_rails && !needs_order) || hostlist_expand(job->nodes, &hosts, NULL) < 0 ||
-        !hosts.count)
+    if (!needs_rails && !needs_order)
         return 0;
-    if (needs_rails &&
-        (job->gres_count || (!shape->rails && controller_node_has_gpus(hosts.items[0]))))
-        gpu_rails_list(site->gpu_hcas, &hosts, job->gres, job->gres_count, &rails);
-    if (rails.length)
-        json_put(request, "host_hcas", rails.failed ? NULL : json_new_text(buffer_text(&rails)));
-    if (needs_order) {
-        result = controller_sort_by_rank(job->partition, &hosts, error);
-        char *list = hostlist_compress((const char *const *)hosts.items, hosts.count);
-        json_put(request, "hosts", list ? json_new_text(list) : NULL);
-        free(list);
-    }
-    buffer_free(&rails);
+    /* sharp_am says what is wrong with a bad list. */
+    if (hostlist_expand(job->nodes, &hosts, NULL) < 0 || hosts.count == 0)
+        return 0;
+    if (needs_rails)
+        put_gpu_rails(request, site, job, shape, &hosts);
+    if (needs_order)
+        result = put_hosts_by_rank(request, job, &hosts, error);
     strlist_free(&hosts);
     return result;
 }
@@ -216,24 +250,30 @@ static int reserve(const struct site *site, const struct slurm_job *job, const s
     return 0;
 }
 
+static int reserve_found_job(const struct site *site, const struct slurm_job *job, int64_t owner,
+                             const struct words *words, int64_t stamp, struct error *error)
+{
+    if (owner >= 0 && job->uid != owner)
+        return fail(error, "job %u belongs to another user", job->id);
+    if (!job->holds_nodes)
+        return fail(error, "Slurm is not running job %u", job->id);
+    json_object *request = job_reserve_request(site, job, words, stamp);
+    json_put_bool(request, "can_relearn", true);
+    int result = reserve(site, job, words, request, error);
+    json_object_put(request);
+    return result;
+}
+
 int reserve_job(const struct site *site, uint32_t id, int64_t owner, const struct words *words,
                 struct error *error)
 {
     int64_t stamp = clock_wall_us(); /* before Slurm is asked, so that a later release wins */
     struct job_list list = {0};
     struct slurm_job job;
-    int result = controller_find_job(id, &list, &job, error);
 
-    if (result == 0 && owner >= 0 && job.uid != owner)
-        result = fail(error, "job %u belongs to another user", id);
-    if (result == 0 && !job.holds_nodes)
-        result = fail(error, "Slurm is not running job %u", id);
-    if (result == 0) {
-        json_object *request = job_reserve_request(site, &job, words, stamp);
-        json_put_bool(request, "can_relearn", true);
-        result = reserve(site, &job, words, request, error);
-        json_object_put(request);
-    }
+    int result = controller_find_job(id, &list, &job, error);
+    if (result == 0)
+        result = reserve_found_job(site, &job, owner, words, stamp, error);
     job_list_free(&list);
     return result;
 }
@@ -253,8 +293,7 @@ static struct words words_of_record(const struct verdict *grant)
         memcpy(hcas, grant->asked_hcas, sizeof words.shape.hcas);
     else if (grant->rails < grant->host_rails && strlen(grant->hcas) < sizeof words.shape.hcas)
         memcpy(hcas, grant->hcas, sizeof words.shape.hcas);
-    for (char *comma = hcas; (comma = strchr(comma, ','));)
-        *comma = '+';
+    replace_all(hcas, ',', '+');
     if (!*hcas)
         words.shape.rails = (unsigned)grant->rails;
     return words;

@@ -16,6 +16,7 @@
 #include "spank/sharp_slurm/recorder.h"
 #include "spank/sharp_slurm/reserve.h"
 #include "spank/sharp_slurm/verbs.h"
+#include "spank/text.h"
 
 enum {
     /* sharp_am hands a lookup over again if it is dropped for want of a thread. */
@@ -47,8 +48,10 @@ static int tell_daemon(json_object *request, struct error *error)
 
     json_put_text(request, "cluster", watcher.cluster);
     json_object *reply = client_call(&client, request, 1000 * watcher.site->reserve_timeout, error);
+    if (!reply)
+        return -1;
     json_object_put(reply);
-    return reply ? 0 : -1;
+    return 0;
 }
 
 static int send_accounts(json_object *accounts, struct error *error)
@@ -60,22 +63,32 @@ static int send_accounts(json_object *accounts, struct error *error)
 }
 
 /* The accounts come last, which is how a sharp_am with a new state knows that it has heard all. */
+static int relearn_if_needed(struct error *error)
+{
+    bool must_relearn;
+    json_object *runs = held_list(watcher.site, watcher.cluster, NULL, &must_relearn, error);
+
+    if (!runs)
+        return -1;
+    json_object_put(runs);
+    if (!must_relearn)
+        return 0;
+    if (reserve_running_jobs(watcher.site, error) != 0)
+        return -1;
+    json_object *accounts = controller_accounts(error);
+    if (!accounts)
+        return -1;
+    int result = send_accounts(accounts, error);
+    json_object_put(accounts);
+    return result;
+}
+
+/* Many lookups may find a new sharp_am at once. The first relearns, and the others wait for it. */
 static int relearn(struct error *error)
 {
-    json_object *accounts = NULL;
-    bool must_relearn;
-
     pthread_mutex_lock(&watcher.relearning);
-    json_object *runs = held_list(watcher.site, watcher.cluster, NULL, &must_relearn, error);
-    int result = runs ? 0 : -1;
-    if (runs && must_relearn) {
-        if (reserve_running_jobs(watcher.site, error) == 0)
-            accounts = controller_accounts(error);
-        result = accounts ? send_accounts(accounts, error) : -1;
-    }
+    int result = relearn_if_needed(error);
     pthread_mutex_unlock(&watcher.relearning);
-    json_object_put(accounts);
-    json_object_put(runs);
     return result;
 }
 
@@ -132,11 +145,13 @@ static void start_lookup(json_object *item)
 }
 
 /* A long call that brings work: each item of the reply's member `key` goes to `serve`. */
-static struct feed {
+struct feed {
     const char *op, *key;
     void (*serve)(json_object *item);
-} lookups = {"await_lookups", "lookups", start_lookup},
-  verdicts = {"await_records", "records", recorder_write};
+};
+
+static struct feed lookups = {.op = "await_lookups", .key = "lookups", .serve = start_lookup};
+static struct feed verdicts = {.op = "await_records", .key = "records", .serve = recorder_write};
 
 static void *follow(void *argument)
 {
@@ -199,8 +214,11 @@ static bool check_job(uint32_t id, const struct job_list *list, json_object *hel
         changed = held_reconcile(watcher.site, held, &job, &error);
     if (changed < 0)
         log_warning("cannot release or shrink job %u: %s", id, error.text);
+    /* The verdict that was listed is out of date for a run that has just shrunk. */
+    if (changed && job.holds_nodes)
+        held = NULL;
     if (watcher.site->admin_comment)
-        recorder_check(id, &job, changed && job.holds_nodes ? NULL : held, listed_ms);
+        recorder_check(id, &job, held, listed_ms);
     return changed > 0;
 }
 
@@ -217,9 +235,13 @@ static int check_jobs(json_object *jobs, int64_t listed_ms, struct error *error)
         return -1;
     json_object_object_foreach(jobs, key, run) {
         uint32_t id = (uint32_t)strtoul(key, NULL, 10);
-        if (!loads_all && (result = controller_load_job(id, &list, error)) < 0)
+        json_object *held = NULL;
+        if (!loads_all)
+            result = controller_load_job(id, &list, error);
+        if (result < 0)
             break;
-        json_object *held = json_object_is_type(run, json_type_object) ? run : NULL;
+        if (json_object_is_type(run, json_type_object))
+            held = run;
         changed += check_job(id, &list, held, listed_ms);
     }
     /* Jobs may have been requeued while no watcher ran. */
@@ -229,7 +251,7 @@ static int check_jobs(json_object *jobs, int64_t listed_ms, struct error *error)
     job_list_free(&list);
     if (changed)
         log_info("released or shrank %d job%s that Slurm had ended or shrunk", changed,
-                 changed == 1 ? "" : "s");
+                 plural(changed));
     return result;
 }
 
@@ -248,7 +270,11 @@ static int pass(void)
             json_put(jobs, json_get_text(held, "job", ""), json_object_get(held));
     }
     /* Records are kept true while sharp_am is away, too. */
-    int result = jobs ? check_jobs(jobs, listed_ms, &trouble) : fail_memory(&trouble);
+    int result;
+    if (jobs)
+        result = check_jobs(jobs, listed_ms, &trouble);
+    else
+        result = fail_memory(&trouble);
     if (!runs)
         result = -1;
     if (result == 0 && must_relearn)
