@@ -228,6 +228,7 @@ static void check_nccl_settings(struct change *change)
 static bool nccl_selects(const char *list, const char *port)
 {
     size_t name_length = strcspn(port, ":");
+    long number = strtol(port + name_length + 1, NULL, 10);
     struct strlist items = {0};
 
     bool is_inverted = *list == '^';
@@ -244,7 +245,7 @@ static bool nccl_selects(const char *list, const char *port)
         size_t length = strcspn(item, ":");
         if (strncmp(item, port, length) || (is_exact && length != name_length))
             continue;
-        if (!item[length] || atoi(item + length + 1) == atoi(port + name_length + 1))
+        if (!item[length] || strtol(item + length + 1, NULL, 10) == number)
             is_listed = true;
     }
     strlist_free(&items);

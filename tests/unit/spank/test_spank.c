@@ -5,6 +5,7 @@
 #include "spank/environment.h"
 #include "spank/gpu_rails.h"
 #include "spank/record.h"
+#include "spank/text.h"
 #include "tests/unit/unit.h"
 
 static const struct verdict granted = {.status = VERDICT_GRANTED,
@@ -124,7 +125,8 @@ static void assert_variables(const char *row, const char *list)
     strlist_split(&items, list, " ");
     for (size_t i = 0; i < items.count; i++) {
         char *expected = items.items[i];
-        const char *name = strsep(&expected, "="), *value = getenv(name) ? getenv(name) : "";
+        const char *name = strsep(&expected, "=");
+        const char *value = or_empty(getenv(name));
         if (strcmp(value, expected))
             fail_msg("with %s, %s is \"%s\" and not \"%s\"", row, name, value, expected);
     }
