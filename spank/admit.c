@@ -90,6 +90,7 @@ static bool fetch_once(struct admission *admission, const struct site *site,
                                             .restart = summary->restart,
                                             .uid = -1,
                                             .with_key = admission->with_key,
+                                            .for_step = admission->is_step,
                                             .look_up = true,
                                             .on_wait = admission->on_wait};
     struct verdict *verdict = &admission->verdict;
@@ -170,9 +171,6 @@ static void admit_component(struct admission *admission, const struct site *site
     else if (verdict_is_enforced(site, summary.cluster, summary.account, summary.partition))
         admission->verdict.status = VERDICT_OFF;
     sit_out_outage(admission, site, &summary, started + 1000 * (int64_t)ask->words.wait_seconds);
-    /* A hook or the scheduler plugin may have asked before the job's first process. */
-    if (!admission->is_step)
-        admission->verdict.is_repeated = false;
     /* A user who did not ask need not hear of an outage. */
     if (admission->verdict.status == VERDICT_UNAVAILABLE && ask->source == ASK_SITE_DEFAULT &&
         !words_insist(&ask->words))
@@ -205,7 +203,7 @@ bool admit_find_job_words(const struct site *site, uint32_t id, char words[WORDS
 
     if (controller_find_job(id, &list, &job, NULL) == 0) {
         const struct verdict_request request = {
-            .cluster = job.cluster, .job = id, .restart = job.restart, .uid = -1};
+            .cluster = job.cluster, .job = id, .restart = job.restart, .uid = -1, .for_step = true};
         verdict_fetch(site, &any, &request, &verdict);
         /* The record does not say how much the job needs its trees. */
         if (!*verdict.job_words && record_read_grant(job.comment, job.restart, &record))

@@ -203,6 +203,7 @@ void verdict_fetch(const struct site *site, const struct words *words,
     json_put_text(request, "words", words_format(words, text));
     json_put_int(request, "timeout_ms", site_reserve_ms(site, words) + GRACE_MS);
     json_put_bool(request, "with_key", wanted->with_key);
+    json_put_bool(request, "for_step", wanted->for_step);
     json_put_bool(request, "look_up", wanted->look_up);
     json_put_bool(request, "report_wait", true);
     verdict_call(&client, json_object_get(request), patience_ms, verdict, NULL);

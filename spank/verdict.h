@@ -61,7 +61,8 @@ struct verdict_request {
     int64_t restart;
     int64_t uid; /* for root: whose job it must be. Else -1 */
     bool with_key;
-    bool look_up; /* have the watcher reserve if there is no verdict yet */
+    bool for_step; /* fills in the verdict's job_words and is_repeated */
+    bool look_up;  /* have the watcher reserve if there is no verdict yet */
     /* May be NULL. Called once if the job has to wait for trees, with the reason. */
     void (*on_wait)(const struct verdict *reason, const struct words *words);
 };

@@ -73,6 +73,16 @@ json_object *reply_without_verdict(const struct call *call)
     return status_only("unknown");
 }
 
+/* What a step cannot know of the job that it joins. */
+static void put_step_details(json_object *reply, const struct call *call, const struct run *run)
+{
+    char words[WORDS_MAX_TEXT];
+
+    json_put_text(reply, "job_words", words_format(&run->facts.words, words));
+    if (call->found_refusal && run->state == RUN_DENIED && !run->observed)
+        json_put_bool(reply, "repeated", true);
+}
+
 static void answer_lookup(struct call *call, const struct job *job)
 {
     json_object *request = call->request;
@@ -89,10 +99,8 @@ static void answer_lookup(struct call *call, const struct job *job)
     }
     watcher_record(call->server, job);
     json_object *reply = verdict_json(job, &query);
-    char words[WORDS_MAX_TEXT];
-    json_put_text(reply, "job_words", words_format(&job->run->facts.words, words));
-    if (call->found_refusal && job->run->state == RUN_DENIED && !job->run->observed)
-        json_put_bool(reply, "repeated", true);
+    if (json_get_bool(request, "for_step"))
+        put_step_details(reply, call, job->run);
     call_reply_when_recorded(call, job, reply);
 }
 
