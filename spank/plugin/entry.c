@@ -44,7 +44,8 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
 
 int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 {
-    struct plugin_call call = {spank, count, arguments};
+    const struct plugin_call call = {
+        .spank = spank, .argument_count = count, .arguments = arguments};
 
     if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR)
         return end_command_if(submit_request(&call) < 0);
@@ -55,25 +56,37 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 
 int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 {
-    return end_command_if(!launch_own_job(&(struct plugin_call){spank, count, arguments}));
+    const struct plugin_call call = {
+        .spank = spank, .argument_count = count, .arguments = arguments};
+
+    return end_command_if(!launch_own_job(&call));
 }
 
 int slurm_spank_user_init(spank_t spank, int count, char **arguments)
 {
-    step_export(&(struct plugin_call){spank, count, arguments});
+    const struct plugin_call call = {
+        .spank = spank, .argument_count = count, .arguments = arguments};
+
+    step_export(&call);
     return ESPANK_SUCCESS;
 }
 
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
-    if (!step_admits_task(&(struct plugin_call){spank, count, arguments}))
+    const struct plugin_call call = {
+        .spank = spank, .argument_count = count, .arguments = arguments};
+
+    if (!step_admits_task(&call))
         _exit(EXIT_FAILURE); /* the task's own process, between fork and exec */
     return ESPANK_SUCCESS;
 }
 
 int slurm_spank_job_epilog(spank_t spank, int count, char **arguments)
 {
-    node_end_job(&(struct plugin_call){spank, count, arguments});
+    const struct plugin_call call = {
+        .spank = spank, .argument_count = count, .arguments = arguments};
+
+    node_end_job(&call);
     return ESPANK_SUCCESS;
 }
 
@@ -88,7 +101,9 @@ const struct site *plugin_site(const struct plugin_call *call)
 {
     if (!site_is_loaded)
         site_is_loaded = site_load(&site, NULL, call->argument_count, call->arguments) == 0;
-    return site_is_loaded ? &site : NULL;
+    if (!site_is_loaded)
+        return NULL;
+    return &site;
 }
 
 void plugin_tell(const struct verdict *verdict, const struct words *words)
@@ -108,9 +123,15 @@ void plugin_tell(const struct verdict *verdict, const struct words *words)
 void plugin_export(const struct site *settings, const struct environment *environment,
                    const struct admission *admission, bool tells)
 {
+    const struct words *words = &admission->ask.words;
     struct buffer notice = {0};
+    char text[WORDS_MAX_TEXT];
 
-    environment_apply(environment, settings, &admission->ask.words, &admission->verdict, &notice);
+    /* An srun that is started here inherits these, even if they are only the site's default. */
+    if (words->need == NEED_OFF ||
+        (words_insist(words) && admission->verdict.status == VERDICT_GRANTED))
+        environment->set(environment->context, ASK_INHERITED_WORDS, words_format(words, text));
+    environment_apply(environment, settings, words, &admission->verdict, &notice);
     if (tells && notice.length)
         slurm_spank_log("sharp: %s", text_make_printable(notice.data));
     buffer_free(&notice);
