@@ -3,6 +3,11 @@
 #include <inttypes.h>
 #include <pwd.h>
 
+enum {
+    /* Slurm gives a job with no time limit an end that is a year after its start. */
+    NO_LIMIT_SECONDS = 300 * 24 * 3600
+};
+
 json_object *job_reserve_request(const struct site *site, const struct slurm_job *job,
                                  const struct words *words, int64_t stamp)
 {
@@ -23,7 +28,8 @@ json_object *job_reserve_request(const struct site *site, const struct slurm_job
     json_put_text(request, "qos", job->qos);
     json_put_int(request, "priority", job->priority);
     json_put_int(request, "submitted", job->submitted);
-    json_put_int(request, "ends", job->ends);
+    if (job->ends < stamp / 1000000 + NO_LIMIT_SECONDS)
+        json_put_int(request, "ends", job->ends);
     json_put_text(request, "hosts", job->nodes);
     json_put_text(request, "words", words_format(words, text));
     json_put_int(request, "wait_ms", site_wait_ms(site, words));
@@ -40,7 +46,10 @@ void job_name_user(json_object *request)
     if (json_get_text(request, "user", NULL))
         return;
     getpwuid_r(uid, &entry, space, sizeof space, &found);
-    if (!found)
-        snprintf(space, sizeof space, "%u", uid);
-    json_put_text(request, "user", found ? found->pw_name : space);
+    if (found) {
+        json_put_text(request, "user", found->pw_name);
+        return;
+    }
+    snprintf(space, sizeof space, "%u", uid);
+    json_put_text(request, "user", space);
 }

@@ -1,5 +1,4 @@
-/* On a node: finds the step's verdict, exports it, and keeps a refused step's tasks from running.
- */
+/* On a node: finds the step's verdict, exports it, and stops a refused step's tasks. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +24,9 @@ static const char *get_from_job(void *spank, const char *name)
 
     if (status == ESPANK_NOSPACE)
         return "";
-    return status == ESPANK_SUCCESS ? value : NULL;
+    if (status != ESPANK_SUCCESS)
+        return NULL;
+    return value;
 }
 
 static void set_in_job(void *spank, const char *name, const char *value)
@@ -61,28 +62,38 @@ static bool take_verdict_from_srun(const struct environment *job)
     return is_taken;
 }
 
-/* For a step that came with no verdict. Tasks see the leader's id as SLURM_JOB_ID. */
+/* Copies one component's entry of STEP_WORDS_VARIABLE. It is empty if that gave no words. */
+static void copy_entry(const char *list, int64_t offset, char words[WORDS_MAX_TEXT])
+{
+    for (int64_t i = 0; i < offset && *list; i++) {
+        list += strcspn(list, ";");
+        if (*list == ';')
+            list++;
+    }
+    snprintf(words, WORDS_MAX_TEXT, "%.*s", (int)strcspn(list, ";"), list);
+}
+
+/* Finds what a step asks for that came with no verdict. */
 static void find_ask(const struct site *site, const struct environment *job)
 {
     struct ask *ask = &step.admission.ask;
+    /* Tasks of every component see the leader's id as SLURM_JOB_ID. */
     int64_t offset = step.admission.job - environment_number(job, "SLURM_JOB_ID", 0);
     int64_t nodes = environment_number(job, "SLURM_JOB_NUM_NODES", 0);
-    const char *entry = environment_get(job, STEP_WORDS_VARIABLE);
-    char text[WORDS_MAX_TEXT] = "";
+    const char *list = environment_get(job, STEP_WORDS_VARIABLE);
+    char words[WORDS_MAX_TEXT], partition[WORDS_MAX_TEXT];
 
-    for (; entry && *entry && offset > 0; offset--)
-        entry += strcspn(entry, ";") + (strchr(entry, ';') != NULL);
-    if (entry)
-        snprintf(text, sizeof text, "%.*s", (int)strcspn(entry, ";"), entry);
-    if (*text)
-        ask_from_text(ask, "", text, NULL);
-    /* In a heterogeneous job, the environment has the leader's words and the whole job's size. */
-    else if (!entry && environment_get(job, "SLURM_HET_SIZE"))
-        return;
-    else if (!entry)
+    if (list) {
+        copy_entry(list, offset, words);
+        if (*words)
+            ask_from_text(ask, "", words, NULL);
+    } else if (environment_count_components(job)) {
+        return; /* the environment has only the leader's words, and the whole job's size */
+    } else {
         ask_from_environment(ask, job, NULL);
-    environment_copy(job, "SLURM_JOB_PARTITION", text, sizeof text);
-    ask_apply_defaults(ask, site, job, text, nodes);
+    }
+    environment_copy(job, "SLURM_JOB_PARTITION", partition, sizeof partition);
+    ask_apply_defaults(ask, site, job, partition, nodes);
 }
 
 /*
@@ -110,12 +121,14 @@ static void complete_verdict(const struct site *site, const struct verdict_reque
 
 static void decide_on_node(const struct site *site, const struct environment *job, uid_t uid)
 {
-    char cluster[72];
+    char cluster[72], account[256], partition[256];
     const struct verdict_request request = {
         .cluster = cluster,
         .host = getenv("SLURMD_NODENAME"), /* slurmstepd's own, not the job's */
+        .account = account,
+        .partition = partition,
         .job = step.admission.job,
-        .restart = environment_number(job, "SLURM_RESTART_COUNT", 0),
+        .restart = step.admission.verdict.restart, /* SLURM_RESTART_COUNT may be inherited */
         .uid = uid,
         .with_key = true,
         .look_up = !step.srun_has_told,
@@ -123,9 +136,11 @@ static void decide_on_node(const struct site *site, const struct environment *jo
 
     /* The user can falsify this, but only a job of that user's would then be found. */
     environment_copy(job, "SLURM_CLUSTER_NAME", cluster, sizeof cluster);
+    environment_copy(job, "SLURM_JOB_ACCOUNT", account, sizeof account);
+    environment_copy(job, "SLURM_JOB_PARTITION", partition, sizeof partition);
     if (ask_wants_trees(&step.admission.ask) && request.host)
         complete_verdict(site, &request);
-    else if (!step.srun_has_told && verdict_is_enforced(site, cluster, NULL, NULL))
+    else if (!step.srun_has_told && verdict_is_enforced(site, cluster, account, partition))
         step.admission.verdict.status = VERDICT_OFF;
 }
 
@@ -167,8 +182,6 @@ void step_export(const struct plugin_call *call)
     if (step.is_first_node && !step.srun_has_told)
         plugin_tell(&admission->verdict, &admission->ask.words);
     plugin_export(site, &job, admission, step.is_first_node);
-    if (admission->ask.words.need == NEED_OFF)
-        set_in_job(call->spank, ASK_INHERITED_WORDS, "off"); /* for an srun within this step */
 }
 
 bool step_admits_task(const struct plugin_call *call)
