@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/number.h"
 #include "common/reason.h"
+#include "spank/text.h"
 
 enum {
     /* Beyond the daemon's own deadline, for its answer to travel. */
@@ -44,6 +45,7 @@ static const struct field {
     NUMBER(trees), NUMBER(groups), NUMBER(node_count), NUMBER(asked_spare), NUMBER(holder_ends),
     FLAG("contended", contended), FLAG("provisional", provisional), FLAG("offline", offline),
     FLAG("cyclic", cyclic), FLAG("spare", is_spare), FLAG("any", is_for_any_type),
+    FLAG("repeated", is_repeated), TEXT(job_words),
     /* clang-format on */
 };
 
@@ -149,13 +151,15 @@ static bool call_daemon(const struct client *client, json_object *request, struc
     if (verdict->status != VERDICT_UNKNOWN || !json_get_bool(request, "look_up"))
         return false;
     /* A message is the watcher's own, and says why it could not reserve. */
-    bool watcher_is_away = !*verdict->message;
-    error_format(&error, "%s", verdict->message);
-    if (watcher_is_away)
-        error_format(&error, "the watcher of cluster %s (slurm-sharp-watch) does not answer",
-                     json_get_text(request, "cluster", ""));
-    verdict_set_unavailable(verdict, "%s", error.text);
-    return watcher_is_away;
+    if (*verdict->message) {
+        error_format(&error, "%s", verdict->message);
+        verdict_set_unavailable(verdict, "%s", error.text);
+        return false;
+    }
+    verdict_set_unavailable(verdict,
+                            "the watcher of cluster %s (slurm-sharp-watch) does not answer",
+                            json_get_text(request, "cluster", ""));
+    return true;
 }
 
 void verdict_call(const struct client *client, json_object *request, int64_t patience_ms,
@@ -183,18 +187,23 @@ void verdict_fetch(const struct site *site, const struct words *words,
     int64_t patience_ms = 0;
 
     /* A job that insists sits out a restart or a takeover. Others are never delayed. */
-    if (words_insist(words))
-        patience_ms = client.has_standby ? TAKEOVER_MS : client.silence_ms;
+    if (words_insist(words) && client.has_standby)
+        patience_ms = TAKEOVER_MS;
+    else if (words_insist(words))
+        patience_ms = client.silence_ms;
     snprintf(id, sizeof id, "%" PRIu32, wanted->job);
     json_put_text(request, "cluster", wanted->cluster);
     json_put_text(request, "job", id);
     json_put_text(request, "host", wanted->host);
-    json_put_int(request, "restart", wanted->restart > UINT16_MAX ? 0 : wanted->restart);
+    json_put_text(request, "account", wanted->account);
+    json_put_text(request, "partition", wanted->partition);
+    json_put_int(request, "restart", wanted->restart);
     if (wanted->uid >= 0)
         json_put_int(request, "uid", wanted->uid);
     json_put_text(request, "words", words_format(words, text));
     json_put_int(request, "timeout_ms", site_reserve_ms(site, words) + GRACE_MS);
     json_put_bool(request, "with_key", wanted->with_key);
+    json_put_bool(request, "for_step", wanted->for_step);
     json_put_bool(request, "look_up", wanted->look_up);
     json_put_bool(request, "report_wait", true);
     verdict_call(&client, json_object_get(request), patience_ms, verdict, NULL);
@@ -247,6 +256,8 @@ void verdict_use_record(struct verdict *verdict, const struct verdict *record,
 
 bool verdict_stops(const struct verdict *verdict, const struct words *words)
 {
+    if (verdict->status == VERDICT_ENDED)
+        return true;
     return words_insist(words) &&
            (verdict->status == VERDICT_DENIED || verdict->status == VERDICT_UNAVAILABLE);
 }
@@ -260,20 +271,18 @@ bool verdict_defers(const struct verdict *verdict, const struct words *words)
     return verdict->contended && words->need == NEED_WAIT && !words->wait_seconds;
 }
 
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void describe_grant(const struct verdict *verdict, struct buffer *line)
 {
-    int64_t trees = verdict->trees ? verdict->trees : verdict->rails * verdict->groups;
     bool streams = !strcmp(verdict->type, "sat");
     bool lacks_rails = verdict->rails < verdict->host_rails;
+    const char *kind = streams ? "streaming" : "low-latency";
+    int64_t trees = verdict->trees;
 
-    buffer_printf(line, "granted: %" PRId64 " %s tree%s (%s) on %" PRId64, trees,
-                  streams ? "streaming" : "low-latency", plural(trees), verdict->type,
-                  verdict->rails);
+    /* A job's record leaves the count out if every group has a tree on every rail. */
+    if (trees == 0)
+        trees = verdict->rails * verdict->groups;
+    buffer_printf(line, "granted: %" PRId64 " %s tree%s (%s) on %" PRId64, trees, kind,
+                  plural(trees), verdict->type, verdict->rails);
     if (lacks_rails)
         buffer_printf(line, " of %" PRId64 " rails", verdict->host_rails);
     else
@@ -292,25 +301,51 @@ static void describe_grant(const struct verdict *verdict, struct buffer *line)
         buffer_printf(line, "; as recorded earlier, since sharp_am does not answer");
 }
 
-void verdict_describe(const struct verdict *verdict, const struct words *words, struct buffer *line)
+static void describe_reason(const struct verdict *verdict, struct buffer *line)
 {
-    time_t ends = (time_t)verdict->holder_ends;
-    char when[32];
-
-    if (verdict->status == VERDICT_GRANTED) {
-        describe_grant(verdict, line);
-        return;
-    }
-    if (verdict->status == VERDICT_NONE && words_insist(words))
-        buffer_printf(line, "nothing was reserved: the site does not enforce SHARP for this job");
-    if (verdict->status == VERDICT_NONE || verdict->status == VERDICT_OFF)
-        return;
     buffer_printf(line, "%s: %s: %s", status_words[verdict->status], verdict->reason,
                   verdict->message);
-    if (verdict->status != VERDICT_WAITING && words_insist(words))
-        buffer_printf(line, "; not running, since SHARP is required");
-    else if (verdict->status != VERDICT_WAITING)
-        buffer_printf(line, "; running without SHARP");
-    else if (ends && strftime(when, sizeof when, "%FT%T", localtime_r(&ends, &(struct tm){0})))
+    if (verdict->is_repeated)
+        buffer_printf(line, " (when this job first asked; only a new job can ask again)");
+}
+
+static void describe_wait(const struct verdict *verdict, struct buffer *line)
+{
+    time_t ends = (time_t)verdict->holder_ends;
+    struct tm local = {0};
+    char when[32];
+
+    describe_reason(verdict, line);
+    if (ends == 0 || !localtime_r(&ends, &local))
+        return;
+    if (strftime(when, sizeof when, "%FT%T", &local) > 0)
         buffer_printf(line, "; its holder is expected to end by %s", when);
+}
+
+void verdict_describe(const struct verdict *verdict, const struct words *words, struct buffer *line)
+{
+    switch (verdict->status) {
+    case VERDICT_GRANTED:
+        describe_grant(verdict, line);
+        break;
+    case VERDICT_WAITING:
+        describe_wait(verdict, line);
+        break;
+    case VERDICT_ENDED:
+        buffer_printf(line, "the job has ended");
+        break;
+    case VERDICT_OFF:
+        break;
+    case VERDICT_NONE:
+        if (words_insist(words))
+            buffer_printf(line,
+                          "nothing was reserved: the site does not enforce SHARP for this job");
+        break;
+    default:
+        describe_reason(verdict, line);
+        if (words_insist(words))
+            buffer_printf(line, "; not running, since SHARP is required");
+        else
+            buffer_printf(line, "; running without SHARP");
+    }
 }

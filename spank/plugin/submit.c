@@ -7,6 +7,7 @@
 #include "spank/controller.h"
 #include "spank/environment.h"
 #include "spank/plugin/plugin.h"
+#include "spank/text.h"
 
 /* Slurm's own copy of the option, in the job-control variables. */
 #define SLURMS_COPY "_SLURM_SPANK_OPTION_sharp_sharp"
@@ -50,6 +51,7 @@ static int find_ask(struct ask *ask, struct error *error)
 {
     char network[1024];
 
+    option_take_export("SLURM_SHARP");
     *ask = from_option;
     if (ask->source != ASK_NONE) {
         /* Overruled here, it must not win again at the job's own steps. */
@@ -86,7 +88,10 @@ static uint32_t next_het_group(void)
 
     if (!option_get("het-group", option, sizeof option))
         return 0;
-    snprintf(list, sizeof list, *option == '[' ? "%s" : "[%s]", option);
+    if (*option == '[')
+        snprintf(list, sizeof list, "%s", option);
+    else
+        snprintf(list, sizeof list, "[%s]", option);
     hostlist_expand(list, &groups, NULL);
     int64_t lowest = MAX_COMPONENTS - 1;
     for (size_t i = 0; i < groups.count; i++)
@@ -97,15 +102,35 @@ static uint32_t next_het_group(void)
     return (uint32_t)lowest;
 }
 
-static int submit_step(const struct site *site, struct ask *ask, uint32_t job)
+/* A step from outside its job has no variables of that job's, and may have another job's. */
+static void adopt_job_words(const struct site *site, uint32_t job)
+{
+    char words[WORDS_MAX_TEXT];
+
+    unsetenv(ASK_INHERITED_WORDS);
+    if (!from_option.words.need_named && admit_find_job_words(site, job, words))
+        setenv(ASK_INHERITED_WORDS, words, 1);
+}
+
+static int submit_step(const struct site *site, uint32_t job)
 {
     bool is_own_job = job == environment_number(&process_environment, "SLURM_JOB_ID", 0);
+    struct error error;
+    struct ask ask;
 
-    if (is_own_job && getenv("SLURM_HET_SIZE"))
+    if (!is_own_job)
+        adopt_job_words(site, job);
+    if (find_ask(&ask, &error) < 0) {
+        slurm_error("%s", error.text);
+        return -1;
+    }
+    if (is_own_job && environment_count_components(&process_environment))
         job += next_het_group();
-    else if (is_own_job)
-        inherit_need(ask);
-    return launch_step(site, job, ask) ? 0 : -1;
+    else
+        inherit_need(&ask);
+    if (!launch_step(site, job, &ask))
+        return -1;
+    return 0;
 }
 
 /* Fails if the job has a fixed number of nodes that no fabric could give these trees. */
@@ -118,16 +143,18 @@ static int check_node_count(const struct site *site, const struct ask *ask, stru
         !number_parse(text, 1, INT32_MAX, &nodes))
         return 0;
     enum reason reason = shape_check_nodes(&ask->words.shape, (size_t)nodes, "node", error);
-    /* Groups that do not divide are a mistake in the words. A lone node is one only if it insists.
-     */
+    /* Groups that do not divide are always a mistake. Too few nodes matter if the job insists. */
     bool is_mistake = reason == REASON_BAD_REQUEST && ask->source == ASK_STATED;
     if (!reason || (!is_mistake && !words_insist(&ask->words)))
         return 0;
     if (verdict_is_enforced(site, NULL, option_get("account", account, sizeof account),
                             option_get("partition", partition, sizeof partition)) <= 0)
         return 0;
-    return fail(error, "sharp: %s: %s; this can never be granted, so the job is not submitted",
-                reason_word(reason), error->text);
+    const char *advice = "";
+    if (ask->source == ASK_INHERITED)
+        advice = ". It has inherited --sharp from the job that submits it; give it --sharp=off";
+    return fail(error, "sharp: %s: %s; this can never be granted, so the job is not submitted%s",
+                reason_word(reason), error->text, advice);
 }
 
 /* A NULL value unsets, since the variables of one component are passed on to the next. */
@@ -165,9 +192,10 @@ static int put_into_network(const char *words, struct error *error)
 
     option_get("network", network, sizeof network);
     size_t start = strlen(network);
-    snprintf(network + start, sizeof network - start, "%ssharp=%s", start ? "," : "", words);
-    for (char *comma = network + start + 1; (comma = strchr(comma, ','));)
-        *comma = ';';
+    if (start > 0 && start + 1 < sizeof network)
+        network[start++] = ',';
+    snprintf(network + start, sizeof network - start, "sharp=%s", words);
+    replace_all(network + start, ',', ';');
     if (option_set("network", network) < 0)
         return fail(error, "sharp: this Slurm cannot carry a later component's --sharp");
     return 0;
@@ -211,13 +239,12 @@ int submit_request(const struct plugin_call *call)
         unsetenv(STEP_VERDICTS_VARIABLE);
     }
     spank_job_control_unsetenv(call->spank, SLURMS_COPY); /* or the next component replays it */
-    int result = find_ask(&ask, &error);
-    if (result == 0 && spank_context() == S_CTX_LOCAL && option_get("jobid", text, sizeof text) &&
+    if (spank_context() == S_CTX_LOCAL && option_get("jobid", text, sizeof text) &&
         number_parse(text, 1, UINT32_MAX, &job))
-        return submit_step(site, &ask, (uint32_t)job);
-    if (result == 0)
-        result = submit_job(call, site, &ask, &error);
-    if (result < 0)
+        return submit_step(site, (uint32_t)job);
+    if (find_ask(&ask, &error) < 0 || submit_job(call, site, &ask, &error) < 0) {
         slurm_error("%s", error.text);
-    return result;
+        return -1;
+    }
+    return 0;
 }

@@ -5,6 +5,7 @@
 #include "spank/environment.h"
 #include "spank/gpu_rails.h"
 #include "spank/record.h"
+#include "spank/text.h"
 #include "tests/unit/unit.h"
 
 static const struct verdict granted = {.status = VERDICT_GRANTED,
@@ -124,7 +125,8 @@ static void assert_variables(const char *row, const char *list)
     strlist_split(&items, list, " ");
     for (size_t i = 0; i < items.count; i++) {
         char *expected = items.items[i];
-        const char *name = strsep(&expected, "="), *value = getenv(name) ? getenv(name) : "";
+        const char *name = strsep(&expected, "=");
+        const char *value = or_empty(getenv(name));
         if (strcmp(value, expected))
             fail_msg("with %s, %s is \"%s\" and not \"%s\"", row, name, value, expected);
     }
@@ -151,6 +153,13 @@ TEST(a_grant_and_the_users_variables_are_reconciled_and_can_be_taken_back)
         {"required", "sat", 2, "NCCL_NET_PLUGIN=none NCCL_ALGO=Ring",
          "NCCL_NET_PLUGIN= NCCL_ALGO=", "overrules your NCCL_NET_PLUGIN=none, NCCL_ALGO=Ring"},
         {"required", "sat", 2, "NCCL_ALGO=Ring,CollnetDirect", "NCCL_ALGO=Ring,CollnetDirect", ""},
+        {"required", "sat", 2, "NCCL_ALGO=^CollNetDirect,CollNetChain,NVLS",
+         "NCCL_ALGO=", "overrules"},
+        {"required", "sat", 2, "NCCL_ALGO=^Ring", "NCCL_ALGO=^Ring", ""},
+        {"required", "sat", 2, "NCCL_ALGO=broadcast:ring", "NCCL_ALGO=broadcast:ring", ""},
+        {"required", "sat", 2, "NCCL_ALGO=ring;allreduce:nvls", "NCCL_ALGO=ring;allreduce:nvls",
+         ""},
+        {"required", "sat", 2, "NCCL_COLLNET_ENABLE='1'", "NCCL_COLLNET_ENABLE=1", "overrules"},
         {"", "sat", 2, "NCCL_NET_PLUGIN=none", "NCCL_NET_PLUGIN=none",
          "NCCL_NET_PLUGIN=none stands"},
         {"wait", "sat", 2, "SLURM_SHARP_UNSET=NCCL_COLLNET_ENABLE NCCL_COLLNET_ENABLE=0",
