@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/number.h"
 #include "spank/job.h"
 #include "steer/ledger.h"
 #include "steer/private.h"
@@ -111,6 +112,20 @@ static void name_user(json_object *request)
     pthread_mutex_unlock(&steering.lock);
 }
 
+/* The daemon still counts the job's trees, so a job that started for them would not get them. */
+static void forget_end(const char *job)
+{
+    int64_t id;
+
+    if (!number_parse(job, 1, UINT32_MAX, &id))
+        return;
+    pthread_mutex_lock(&steering.lock);
+    struct recent_end *end = &steering.recent_ends[id % MAX_RECENT_ENDS];
+    if (end->job == id)
+        end->job = 0;
+    pthread_mutex_unlock(&steering.lock);
+}
+
 /*
  * Nothing is sent twice. If a reserve is lost, the job's first process asks for it. If a release is
  * lost, the watcher sends it.
@@ -121,6 +136,8 @@ static void send_request(const struct client *client, json_object *request)
 
     name_user(request);
     json_object *reply = client_call(client, json_object_get(request), CALL_TIMEOUT_MS, &error);
+    if (!reply && json_has_text(request, "op", "release"))
+        forget_end(json_get_text(request, "job", ""));
     if (!reply)
         say("cannot send the %s of job %s: %s", json_get_text(request, "op", ""),
             json_get_text(request, "job", ""), error.text);

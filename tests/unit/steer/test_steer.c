@@ -265,6 +265,24 @@ TEST(a_restarted_daemon_is_followed)
     assert_true(log_has("has no current snapshot"));
 }
 
+TEST(an_end_that_the_daemon_missed_frees_no_trees)
+{
+    struct job *first = hold(0x0003, 10), *job = submit("wait", 2, 10);
+    char line[64];
+
+    signal_daemon(SIGKILL);
+    end(first);
+    snprintf(line, sizeof line, "cannot send the release of job %" PRIu32 ":", first->view.id);
+    WAIT_FOR(log_has(line));
+    uint32_t nodes = try_now(job, 0x000c);
+    restart_daemon(true);
+    /* As the watcher does, this sends the release again. */
+    end(first);
+    assert_int_equal(nodes, 0);
+    WAIT_FOR(!is_granted(first) && daemon_says("status", "\"current\":true"));
+    WAIT_FOR(try_now(job, 0x000c));
+}
+
 TEST(a_daemon_that_has_lost_its_state_lets_no_job_go)
 {
     hold(0x0003, 10);
