@@ -418,6 +418,18 @@ static bool is_deferred_at_short_limit(struct search *search)
     return is_at_limit;
 }
 
+/* The daemon judges a job with a share of the GPUs, but no GPU has a tree outside the fabric. */
+static bool is_sharing_outside_fabric(const struct search *search)
+{
+    const struct question *question = &search->question;
+    struct node_map *map = &question->model->map;
+    struct node_list nodes = search->own.choice.nodes;
+
+    if (!question->shares_gpus || !words_insist(&question->ask.words))
+        return false;
+    return node_map_hosts(map, nodes, map->picked) != nodes.count;
+}
+
 static bool decide(struct search *search, enum select_mode mode)
 {
     const struct question *question = &search->question;
@@ -431,7 +443,7 @@ static bool decide(struct search *search, enum select_mode mode)
         return false;
     if (mode == SELECT_PLANNED)
         return plan_start(search);
-    if (question->insists)
+    if (question->insists || is_sharing_outside_fabric(search))
         return start_insisting(search);
     return start_preferring_trees(search);
 }

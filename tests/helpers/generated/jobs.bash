@@ -7,6 +7,7 @@
 #     servable  it insists, and would have trees on the idle cluster
 #     doubtful  it insists, and may be one that nothing can serve
 #     exempt    it insists, but may wait on its nodes: it has wait=SECONDS, or a share of the GPUs
+#     unbound   it is both exempt and doubtful
 
 # choose_size MOST: sets SIZE to the fewest nodes, and IS_EXACT.
 choose_size() {
@@ -80,6 +81,7 @@ choose_job() {
         PROMISE=plain
     elif [[ $1 == wait=* || $MAPS_GPUS$HAS_ALL_GPUS == yesno ]]; then
         PROMISE=exempt
+        [[ $IS_DOUBTFUL == no ]] || PROMISE=unbound
     elif [[ $IS_DOUBTFUL == yes ]]; then
         PROMISE=doubtful
     else

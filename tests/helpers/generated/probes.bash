@@ -140,7 +140,7 @@ probe_insisting() {
     if chance 50; then OPTIONS+=(-p urgent); fi
     probe 0 --sharp="$WORDS"
     note_job "$PROBE_NAME"
-    [[ $PROMISE != exempt ]] || return 0
+    [[ $PROMISE == servable || $PROMISE == doubtful ]] || return 0
     [[ -n $VICTIMS ]] || ((BOOTS > 0)) || return 0
     sharp_cmd history --json --job "$ID" | json_is 'any(.events[]; .event == "granted")' ||
         probe_violation 3 "a job preempted or booted nodes, and got no trees" 1

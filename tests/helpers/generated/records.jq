@@ -35,6 +35,9 @@ def is_contended: .reason | IN("switch_full", "no_links", "hca_limit", "tenant_l
     (select($promise == "servable") | first($refusals[] | select($waits or (is_contended | not)))
      | [3, "could have had trees, but took nodes and was refused: \(.message)"]),
 
+    (select($promise == "exempt") | first($refusals[] | select(.reason == "unknown_host"))
+     | [3, "took nodes outside the fabric: \(.message)"]),
+
     (select($promise == "servable" and $waits and ($is_probe | not))
      | select($refusals == [] and ($state | IN("COMPLETED", "PREEMPTED") | not))
      | [3, "could have had trees, but ended as \($state)"]),

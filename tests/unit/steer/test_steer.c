@@ -239,6 +239,21 @@ TEST(the_plugin_follows_its_settings)
     WAIT_FOR(is_steered(job));
 }
 
+TEST(a_job_with_a_share_of_the_gpus_takes_no_nodes_outside_the_fabric)
+{
+    struct job *job = submit("wait", 2, 10);
+
+    job->view.takes_whole_nodes = false;
+    job->view.gpus_per_node = 1;
+    hold(0x0003, 10);
+    write_site_file("gpu_hcas mlx5_0,mlx5_0\n");
+    WAIT_FOR(try_now(job, 0x000c));
+    uint32_t nodes = try_now(job, ETHERNET_NODE | 0x0010);
+    write_site_file("");
+    WAIT_FOR(!try_now(job, 0x000c));
+    assert_int_equal(nodes, 0);
+}
+
 TEST(a_stale_snapshot_is_not_used)
 {
     const struct job *job = submit("wait", 2, 10);
