@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <stdio.h>
 
 #include "tests/unit/steer/rig.h"
 
@@ -331,8 +332,10 @@ int main(void)
         STEER_TEST(a_reservation_keeps_its_trees_for_its_period),
         STEER_TEST(past_the_deadline_a_preferred_job_gets_slurms_choice),
         STEER_TEST(the_plugin_follows_its_settings),
+        STEER_TEST(a_job_with_a_share_of_the_gpus_takes_no_nodes_outside_the_fabric),
         STEER_TEST(a_stale_snapshot_is_not_used),
         STEER_TEST(a_restarted_daemon_is_followed),
+        STEER_TEST(an_end_that_the_daemon_missed_frees_no_trees),
         STEER_TEST(a_daemon_that_has_lost_its_state_lets_no_job_go),
     };
 
