@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2153
 # A frozen state of running jobs, and probes that are submitted into it. A probe without --sharp
 # goes straight to Slurm's own plugin, so its outcome is the reference.
 
@@ -170,6 +170,8 @@ run_probes() {
     freeze
     for ((i = 0; i < PROBES_OF_A_KIND; i++)); do
         probe_preferred
+        # A small job has the most choice.
+        MOST_NODES=3 probe_preferred
         probe_insisting
     done
     probe_behind_pile

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2153
 # A burst of batch jobs that end by themselves, and the checks of what became of them.
 
 # submit_job SECONDS [OPTION]...: the chosen job. Slurm may reject it, as it may any job.
