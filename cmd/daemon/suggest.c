@@ -10,24 +10,42 @@ enum {
     SINFO_TIMEOUT_MS = 30000
 };
 
+/*
+ * sinfo's own filter for idle nodes also passes those that are reserved, drained, asleep and so on.
+ * It prints each of those with another word, or with a mark after "idle", so only this is taken.
+ */
+static const char usable_prefix[] = "up idle ";
+
+static void add_usable_nodes(char *lines, struct buffer *list)
+{
+    size_t length = strlen(usable_prefix);
+
+    for (char *line; (line = strsep(&lines, "\n"));) {
+        if (strncmp(line, usable_prefix, length))
+            continue;
+        if (list->length)
+            buffer_append(list, ",", 1);
+        buffer_printf(list, "%s", line + length);
+    }
+}
+
 /* Leaves the list empty, and returns false, if Slurm cannot be asked. */
 static bool list_idle_nodes(struct buffer *list)
 {
-    const char *argv[] = {"/usr/bin/env",  "sinfo",       "--noheader", "--responding",
-                          "--states=idle", "--format=%N", NULL};
-    struct buffer errors = {0};
+    /* Each line has the state of a partition, the state of some of its nodes, and those nodes. */
+    const char *argv[] = {"/usr/bin/env", "sinfo", "--noheader", "--format=%a %T %N", NULL};
+    struct buffer lines = {0}, errors = {0};
     const struct child child = {.argv = argv,
                                 .timeout_ms = SINFO_TIMEOUT_MS,
                                 .cancel_fd = -1,
-                                .output = list,
+                                .output = &lines,
                                 .errors = &errors};
     int status;
     bool has_answered = child_run(&child, &status) == 0 && status == 0;
 
-    if (!has_answered)
-        buffer_free(list);
-    else if (list->length)
-        list->data[strcspn(list->data, "\n")] = '\0';
+    if (has_answered && lines.length)
+        add_usable_nodes(lines.data, list);
+    buffer_free(&lines);
     buffer_free(&errors);
     return has_answered;
 }
@@ -146,7 +164,8 @@ const struct verb suggest_verb = {
     .options =
         (const struct cli_option[]){
             {"nodes", "N", "how many (also -N)"},
-            {"from", "HOSTLIST", "the nodes to choose from (default: those that sinfo calls idle)"},
+            {"from", "HOSTLIST",
+             "the nodes to choose from (default: those that are idle and in service)"},
             {"sharp", "WORDS", "as srun's --sharp, such as sat,rails=2 or groups=4"},
             {"tenant", "NAME", "count against this tenant's limits"},
             {0},
