@@ -1,4 +1,5 @@
-EXTRA_DIST += packaging/build-deb packaging/build-rpm packaging/completion.bash packaging/debian \
+EXTRA_DIST += packaging/build-deb packaging/build-rpm packaging/build-steer \
+	packaging/completion.bash packaging/debian \
 	packaging/localstatedir.conf.in packaging/slurm-sharp-an.service.in packaging/slurm-sharp.spec \
 	tests/distribution
 
