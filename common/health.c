@@ -8,6 +8,10 @@ const char watcher_mend[] =
     "on the controller: systemctl enable --now slurm-sharp-watch; it must run as SlurmUser, "
     "who must be sharp_am's slurm_user";
 
+const char skipped_plugin_mend[] =
+    "after an upgrade of Slurm, run packaging/build-steer in slurm-sharp's source, install its "
+    "package, and restart slurmctld; otherwise see slurmctld's log";
+
 bool watcher_is_well(json_object *watcher)
 {
     return json_get_int(watcher, "silent_s", 0) < WATCHER_SILENT_SECONDS &&
@@ -76,6 +80,21 @@ static void check_standby(json_object *findings, json_object *status)
                         "%s is active, and no daemon stands by", json_get_text(etcd, "active", ""));
 }
 
+static void check_schedulers(json_object *findings, json_object *status)
+{
+    json_object *schedulers = json_get(status, "schedulers", json_type_array);
+
+    for (size_t i = 0; i < json_length(schedulers); i++) {
+        json_object *scheduler = json_object_array_get_idx(schedulers, i);
+        if (!json_get_bool(scheduler, "plugin_skipped"))
+            continue;
+        finding_fault(findings, "steering", skipped_plugin_mend,
+                      "slurmctld of cluster %s has skipped the scheduler plugin, or the plugin "
+                      "cannot reach sharp_am, so nodes are chosen with no regard to trees",
+                      json_get_text(scheduler, "cluster", ""));
+    }
+}
+
 void health_check(json_object *findings, json_object *status)
 {
     const char *source =
@@ -100,4 +119,5 @@ void health_check(json_object *findings, json_object *status)
                         json_get_int(status, "log_lines_dropped", 0));
     check_driver(findings, status);
     check_standby(findings, status);
+    check_schedulers(findings, status);
 }

@@ -10,6 +10,7 @@ enum {
 };
 
 extern const char watcher_mend[];
+extern const char skipped_plugin_mend[];
 
 /* Of an item of the status's "watchers". */
 bool watcher_is_well(json_object *watcher);

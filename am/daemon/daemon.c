@@ -165,6 +165,7 @@ static void add_status(const struct reporter *reporter, json_object *status, boo
     const struct daemon *daemon = CONTAINER_OF(reporter, struct daemon, reporter);
 
     json_put(status, "watchers", watchers_json(&daemon->server));
+    json_put(status, "schedulers", expectations_json(&daemon->server));
     if (daemon->election) {
         json_object *election = json_object_new_object();
         election_put_json(daemon->election, election);

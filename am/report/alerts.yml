@@ -29,6 +29,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A cluster's sharp_slurm watch is silent, so leaked grants are not taken back.
+      - alert: SharpSchedulerPluginSkipped
+        # No "for": the daemon has already waited out a restart of slurmctld.
+        expr: sharp_am_scheduler_plugin_skipped == 1
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            slurmctld runs without the scheduler plugin, as after an upgrade of Slurm. Run
+            packaging/build-steer in slurm-sharp's source, install its package, and restart slurmctld.
       - alert: SharpGrantsStuck
         expr: sharp_am_stuck_grants > 0
         for: 10m

@@ -112,8 +112,10 @@ static void by_reason(const struct metric *metric, json_object *snapshot, struct
 static void by_row(const struct metric *metric, json_object *snapshot, struct buffer *out)
 {
     json_object *rows = json_get(snapshot, metric->key, json_type_array);
-    const char *label = strcmp(metric->key, "watchers") ? "tenant" : "cluster";
+    const char *label = "tenant";
 
+    if (!strcmp(metric->key, "watchers") || !strcmp(metric->key, "schedulers"))
+        label = "cluster";
     for (size_t i = 0; i < json_length(rows); i++) {
         json_object *row = json_object_array_get_idx(rows, i);
         if (!strncmp(metric->detail, "max_", 4) && json_get_int(row, metric->detail, 0) == 0)
@@ -154,6 +156,8 @@ static const struct metric metrics[] = {
     {"driver_answers", plain, "driver_answers", NULL, "0 while UFM or a sharp_an does not answer."},
     {"watcher_silent_seconds", by_row, "watchers", "silent_s",
      "Since a cluster's watcher was last heard."},
+    {"scheduler_plugin_skipped", by_row, "schedulers", "plugin_skipped",
+     "1 while slurmctld runs without the scheduler plugin that its PluginDir names."},
     {"active_jobs", plain, "active_jobs", NULL, "Jobs that hold a grant."},
     {"active_sat_jobs", plain, "active_sat_jobs", NULL, "Jobs that hold streaming trees."},
     {"active_trees", plain, "active_trees", NULL, "Trees that those jobs hold."},

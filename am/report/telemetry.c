@@ -182,7 +182,8 @@ static void copy_member(json_object *to, json_object *from, const char *key)
 
 static void put_status(json_object *snapshot, const struct reporter *reporter)
 {
-    static const char *const copied[] = {"version", "driver", "mode", "saving", "watchers"};
+    static const char *const copied[] = {"version", "driver",   "mode",
+                                         "saving",  "watchers", "schedulers"};
     const struct viewer viewer = {.core = reporter->core, .sees_all = true};
     json_object *status = report_status(reporter, false),
                 *tenants = view_tenants(&viewer, NULL, NULL);

@@ -219,6 +219,7 @@ void server_close(struct server *server)
     connections_free(server);
     watchers_free(server);
     steerings_free(server);
+    expectations_free(server);
     detached_waiters_free(server);
     for (size_t i = 0; i < server->listener_count; i++)
         evconnlistener_free(server->listeners[i]);

@@ -202,6 +202,7 @@ static const struct operation operations[] = {
     {"lookup_failed", ACCESS_TRUSTED, op_lookup_failed, NULL},
     {"await_records", ACCESS_TRUSTED, op_await_records, NULL},
     {"snapshot", ACCESS_TRUSTED, op_snapshot, NULL},
+    {"expect_plugin", ACCESS_TRUSTED, op_expect_plugin, NULL},
     {"set", ACCESS_TRUSTED, op_set, NULL},
     {"set_tenant", ACCESS_TRUSTED, op_set_tenant, NULL},
     {"set_accounts", ACCESS_TRUSTED, op_set_accounts, NULL},

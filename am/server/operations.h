@@ -23,6 +23,7 @@ operation_fn op_reserve, op_verdict, op_release, op_drop_hosts, op_used,
     op_enforces;                                                            /* ops_job.c */
 operation_fn op_held, op_await_lookups, op_lookup_failed, op_await_records; /* ops_watch.c */
 operation_fn op_snapshot;                                                   /* ops_steer.c */
+operation_fn op_expect_plugin;                                              /* ops_expect.c */
 operation_fn op_challenge, op_attach;                                       /* ops_application.c */
 
 /* Replies once all changes so far are on disk, or fails as "unsaved". */
@@ -40,6 +41,10 @@ void watchers_free(struct server *server);
 
 json_object *steerings_json(const struct server *server);
 void steerings_free(struct server *server);
+/* Whether a scheduler plugin of this cluster has just called, from that version of Slurm. */
+bool steering_is_heard(const struct server *server, const char *cluster, const char *slurm);
+json_object *expectations_json(const struct server *server);
+void expectations_free(struct server *server);
 void detached_waiters_free(struct server *server);
 
 #endif

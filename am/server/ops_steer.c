@@ -169,6 +169,28 @@ int op_snapshot(struct call *call, struct error *error)
     return 0;
 }
 
+/* Only slurmctld's version has a suffix, as in 24.11.0-0rc1. */
+static bool is_same_version(const char *left, const char *right)
+{
+    size_t length = strcspn(left, "-");
+
+    return length == strcspn(right, "-") && !strncmp(left, right, length);
+}
+
+bool steering_is_heard(const struct server *server, const char *cluster, const char *slurm)
+{
+    for (const struct steering *steering = server->steerings; steering; steering = steering->next) {
+        if (strcmp(steering->cluster, cluster))
+            continue;
+        /* A backup controller that still runs the old Slurm must not hide the primary's fault. */
+        if (!is_same_version(json_get_text(steering->report, "slurm", slurm), slurm))
+            continue;
+        if (steering->call || clock_steady_ms() - steering->seen_ms < GONE_MS)
+            return true;
+    }
+    return false;
+}
+
 json_object *steerings_json(const struct server *server)
 {
     json_object *list = json_object_new_array();

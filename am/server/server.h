@@ -45,6 +45,7 @@ struct server {
     size_t connection_count, max_connections, large_count;
     struct watcher *watchers;
     struct steering *steerings;       /* by cluster, the scheduler plugins */
+    struct expectation *expectations; /* by cluster, whether there should be one */
     struct detached_waiter *detached; /* reserves whose callers do not wait */
     struct throttle throttle;
 };

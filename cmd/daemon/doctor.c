@@ -95,16 +95,29 @@ static json_object *find_steering(json_object *status, const char *cluster)
     return found;
 }
 
+static bool is_plugin_skipped(json_object *status, const char *cluster)
+{
+    json_object *schedulers = json_get(status, "schedulers", json_type_array);
+
+    for (size_t i = 0; i < json_length(schedulers); i++) {
+        json_object *scheduler = json_object_array_get_idx(schedulers, i);
+        if (json_has_text(scheduler, "cluster", cluster))
+            return json_get_bool(scheduler, "plugin_skipped");
+    }
+    return false;
+}
+
 static void check_steering(json_object *findings, json_object *status, json_object *slurm)
 {
     json_object *plugin = json_get(find_steering(status, json_get_text(slurm, "cluster", "")),
                                    "plugin", json_type_object);
 
+    /* health_check has reported it already. */
+    if (is_plugin_skipped(status, json_get_text(slurm, "cluster", "")))
+        return;
     if (!plugin && json_get_bool(slurm, "names_steering"))
         finding_fault(
-            findings, "steering",
-            "build it for exactly this Slurm, and restart slurmctld; its log says why it was "
-            "passed over",
+            findings, "steering", skipped_plugin_mend,
             "PluginDir names the scheduler plugin, but it is not loaded or cannot reach sharp_am");
     else if (plugin && !json_get_bool(plugin, "on"))
         finding_warning(findings, "steering", "set steer yes in sharp_slurm.conf",

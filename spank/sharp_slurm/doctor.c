@@ -267,7 +267,7 @@ static void check_with_slurmctld(json_object *report, const struct site *site)
         json_put_bool(report, "any_account", !strstr(value, "associations"));
         json_put_text(report, "nodes", node ? node : nodes);
         json_put_text(report, "node", node);
-        json_put_bool(report, "names_steering", names_steering(configuration));
+        json_put_bool(report, "names_steering", site->steer && names_steering(configuration));
         json_put(report, "stages", stages_json(configuration));
         struct buffer host_names = {0};
         controller_host_names(NULL, &host_names, NULL);

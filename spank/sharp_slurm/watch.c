@@ -13,6 +13,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/notify.h"
+#include "spank/sharp_slurm/expect.h"
 #include "spank/sharp_slurm/recorder.h"
 #include "spank/sharp_slurm/reserve.h"
 #include "spank/sharp_slurm/verbs.h"
@@ -318,7 +319,7 @@ int run_watch(const struct site *site, bool once)
         send_accounts_if_changed();
         return EXIT_SUCCESS;
     }
-    if (!start_thread(follow, &lookups) ||
+    if (!start_thread(follow, &lookups) || !start_thread(expect_plugin_loop, (void *)site) ||
         (site->admin_comment && !start_thread(follow, &verdicts))) {
         log_error("cannot start its threads");
         _exit(EXIT_FAILURE);

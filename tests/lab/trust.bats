@@ -22,7 +22,7 @@ sealed() { jq -cn --arg credential "$(as_nobody munge <<<"$1")" '{v: 1, munge: $
 
 @test "a user cannot reserve, release, shrink or change settings, whatever uid the message claims" {
     local op request
-    for op in reserve release drop_hosts held await_lookups lookup_failed await_records set; do
+    for op in reserve release drop_hosts held await_lookups lookup_failed await_records expect_plugin set; do
         request="{\"v\":1,\"op\":\"$op\",\"cluster\":\"lab\",\"job\":\"$HOLDER\",\"uid\":0,\"user\":\"root\",
             \"stamp\":$(date +%s)000000,\"hosts\":\"n1\",\"setting\":\"mode\",\"value\":\"off\"}"
         request=$(jq -c . <<<"$request")
