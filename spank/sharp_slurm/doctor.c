@@ -267,7 +267,7 @@ static void describe_cluster(json_object *report, const char *configuration, con
     json_put_bool(report, "any_account", !strstr(value, "associations"));
     json_put_text(report, "nodes", nodes);
     json_put_text(report, "node", node);
-    json_put_bool(report, "names_steering", names_steering(configuration));
+    json_put_bool(report, "names_steering", site->steer && names_steering(configuration));
     json_put(report, "stages", stages_json(configuration));
     controller_host_names(NULL, &host_names, NULL);
     json_put_text(report, "host_names", buffer_text(&host_names));
