@@ -1,4 +1,5 @@
 bin_sharp_cmd_SOURCES += cmd/whatif/align.c cmd/whatif/align.h cmd/whatif/swf.c \
+	cmd/whatif/backfill.c cmd/whatif/calendar.c cmd/whatif/calendar.h cmd/whatif/cluster.h \
 	cmd/whatif/lines.c \
 	cmd/whatif/lines.h cmd/whatif/offline.c cmd/whatif/offline.h \
 	cmd/whatif/plan.c cmd/whatif/planner.c cmd/whatif/planner.h \

@@ -136,11 +136,18 @@ void pool_take_hosts(struct pool *pool, uint32_t count, uint32_t *hosts)
         hosts[i] = take(pool, pool->position_of_host[hosts[i]]);
 }
 
-void pool_give(struct pool *pool, uint32_t count, const uint32_t *taken)
+void pool_set_busy(struct pool *pool, const uint64_t *busy)
 {
-    for (uint32_t i = 0; i < count; i++) {
-        pool->hosts[taken[i]].busy = false;
-        pool->leaves[pool->hosts[taken[i]].leaf].free++;
+    pool->free = 0;
+    for (uint32_t i = 0; i < pool->leaf_count; i++)
+        pool->leaves[i].free = 0;
+    for (uint32_t i = 0; i < pool->count; i++) {
+        struct pool_host *host = &pool->hosts[i];
+
+        host->busy = busy && (busy[i / 64] >> i % 64 & 1);
+        if (host->busy)
+            continue;
+        pool->leaves[host->leaf].free++;
+        pool->free++;
     }
-    pool->free += count;
 }

@@ -33,6 +33,8 @@ void pool_take_packed(struct pool *pool, uint32_t count, uint32_t *taken);
 void pool_take_scattered(struct pool *pool, uint32_t count, uint32_t *taken);
 /* Takes these hosts of the fabric, and turns each into its position. */
 void pool_take_hosts(struct pool *pool, uint32_t count, uint32_t *hosts);
-void pool_give(struct pool *pool, uint32_t count, const uint32_t *taken);
+/* Makes the hosts busy whose positions are set in the bitmap, and all others free. NULL frees all.
+ */
+void pool_set_busy(struct pool *pool, const uint64_t *busy);
 
 #endif

@@ -183,8 +183,8 @@ static int run_scenario(struct replay *replay, const struct scenario *scenario, 
                         struct error *error)
 {
     struct words words = {.shape = scenario->words.shape};
-    uint32_t hosts;
-    struct fate *fates = simulate(&replay->trace, scenario, &hosts, error);
+    struct host_usage usage;
+    struct fate *fates = simulate(&replay->trace, scenario, &usage, error);
     char text[WORDS_MAX_TEXT], label[WORDS_MAX_TEXT + 8];
 
     if (!fates)
@@ -197,7 +197,7 @@ static int run_scenario(struct replay *replay, const struct scenario *scenario, 
              comma ? comma + 1 : "any");
     json_put_text(run, "sharp", label);
     json_put_text(run, "nodes", choice_words[scenario->nodes]);
-    summary_put(run, &replay->trace, fates, hosts);
+    summary_put(run, &replay->trace, fates, &usage);
     if (cli_option(replay->cli, "report"))
         json_put(run, "timeline", timeline_json(&replay->trace, fates));
     json_push(replay->runs, run);

@@ -1,327 +1,408 @@
-/*
- * Jobs start in the trace's order, and none overtakes one that waits for nodes. A job that waits
- * for trees lets later ones pass. It keeps its nodes meanwhile unless it is steered, as in Slurm.
+/* The clock of a replay: jobs arrive, get their trees and end. backfill.c decides when they start.
  */
 #include "cmd/whatif/simulate.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
-#include "cmd/whatif/offline.h"
-#include "cmd/whatif/pool.h"
+#include "cmd/whatif/cluster.h"
 #include "common/hostlist.h"
-#include "model/policy/chooser.h"
 
 enum {
-    /* Of the jobs that wait for trees, so many are looked at after each end, as backfill would. */
-    MAX_TRIED = 100
+    /* Of the jobs that wait for trees on their nodes, so many are tried after each end. */
+    MAX_TRIED = 100,
+    /* Bounds the time and memory for a trace in which one job dwarfs all others. */
+    MAX_WARM_UP_JOBS = 200000,
 };
 
-/* A job that runs, or waits for trees. */
-struct active {
-    size_t index; /* in the trace */
-    int64_t end;
-    struct holding *holding;
-    uint32_t *taken; /* from the pool; NULL while it has no nodes */
+/* Under --load the trace is played several times in a row, and only the last round is reported. */
+struct rounds {
+    size_t count;
+    int64_t seconds; /* of each; 0 if the trace keeps its own times */
 };
 
-struct simulation {
-    const struct scenario *scenario;
-    const struct trace *trace;
-    struct fate *fates;
-    struct offline offline, idle; /* the second never holds anything */
-    struct pool pool;
-    struct chooser *chooser;
-    struct selection selection;
-    uint32_t *candidates, *chosen;
-    struct active *running; /* the next to end comes last */
-    struct active *waiting; /* oldest first */
-    size_t running_count, waiting_count;
-    int64_t now;
-    struct error *error;
-};
-
-static uint32_t nodes_from_pool(const struct simulation *simulation, size_t index)
+struct alloc_request cluster_request(const struct cluster *cluster, const struct replay_job *job)
 {
-    return simulation->scenario->nodes == NODES_RECORDED ? 0 : simulation->trace->jobs[index].nodes;
-}
-
-static struct alloc_request request_of(const struct simulation *simulation, size_t index)
-{
-    const struct trace_job *job = &simulation->trace->jobs[index];
-    const struct scenario *scenario = simulation->scenario;
+    const struct scenario *scenario = cluster->scenario;
 
     return (struct alloc_request){
-        .holder = {.job = job->name, .tenant = job->tenant},
+        .holder = {.job = job->traced->name, .tenant = job->traced->tenant},
         .shape = shape_of_words(&scenario->words, scenario->settings, scenario->fabric)};
 }
 
-static int by_index(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-
-    return (a > b) - (a < b);
-}
-
-/* An offer lists its leaves in the order in which they are to be filled. */
-static uint32_t pick(struct selection *selection, const uint32_t *offer, uint32_t count,
-                     uint32_t *picked)
-{
-    struct simulation *simulation = CONTAINER_OF(selection, struct simulation, selection);
-    size_t size = selection->wanted * sizeof *picked;
-
-    if (count < selection->wanted)
-        return 0;
-    qsort(memcpy(picked, offer, size), selection->wanted, sizeof *picked, by_index);
-    memcpy(simulation->chosen, picked, size);
-    return selection->wanted;
-}
-
-/* Whether simulation->chosen would get trees: of the free hosts now, or of all when idle. */
-static bool steer(struct simulation *simulation, size_t index, bool when_idle)
-{
-    const struct pool *pool = &simulation->pool;
-    struct alloc_request request = request_of(simulation, index);
-    uint32_t count = 0, nodes = nodes_from_pool(simulation, index);
-
-    for (uint32_t i = 0; i < pool->count; i++)
-        if (when_idle || !pool->hosts[i].busy)
-            simulation->candidates[count++] = pool->hosts[i].host;
-    simulation->selection =
-        (struct selection){simulation->candidates, count, nodes, nodes, false, pick};
-    struct holding *trees = chooser_steer(
-        simulation->chooser, when_idle ? &simulation->idle.policy : &simulation->offline.policy,
-        &request, &simulation->selection);
-    bool has_trees = trees != NULL;
-    holding_free(trees);
-    return has_trees;
-}
-
-/* Returns 0, with no nodes taken, for a steered job that is to wait for others. */
-static int take_nodes(struct simulation *simulation, struct active *job)
-{
-    const struct scenario *scenario = simulation->scenario;
-    uint32_t nodes = nodes_from_pool(simulation, job->index);
-    bool is_steered = scenario->nodes == NODES_STEERED && simulation->fates[job->index].asked;
-
-    if (simulation->pool.free < nodes)
-        return 0;
-    bool has_trees = is_steered && steer(simulation, job->index, false);
-    if (is_steered && !has_trees && scenario->words.need == NEED_WAIT &&
-        steer(simulation, job->index, true))
-        return 0;
-    if (!(job->taken = calloc(nodes + 1, sizeof *job->taken)))
-        return fail_memory(simulation->error);
-    if (has_trees)
-        pool_take_hosts(&simulation->pool, nodes,
-                        memcpy(job->taken, simulation->chosen, nodes * sizeof *job->taken));
-    else if (scenario->nodes == NODES_SCATTERED)
-        pool_take_scattered(&simulation->pool, nodes, job->taken);
-    else if (nodes)
-        pool_take_packed(&simulation->pool, nodes, job->taken);
-    return 1;
-}
-
-static int list_hosts(const struct simulation *simulation, const struct active *job,
+static int list_hosts(const struct cluster *cluster, const struct replay_job *job,
                       struct strlist *hosts)
 {
-    const struct fabric *fabric = simulation->scenario->fabric;
+    const struct fabric *fabric = cluster->scenario->fabric;
 
-    if (simulation->scenario->nodes == NODES_RECORDED)
-        return hostlist_expand(simulation->trace->jobs[job->index].hosts, hosts, simulation->error);
-    for (uint32_t i = 0; i < nodes_from_pool(simulation, job->index); i++)
-        if (strlist_add(hosts, fabric->hosts[simulation->pool.hosts[job->taken[i]].host].name) < 0)
-            return fail_memory(simulation->error);
+    if (cluster->scenario->nodes == NODES_RECORDED)
+        return hostlist_expand(job->traced->hosts, hosts, cluster->error);
+    for (uint32_t i = 0; i < job->traced->nodes; i++)
+        if (strlist_add(hosts, fabric->hosts[cluster->pool.hosts[job->hosts[i]].host].name) < 0)
+            return fail_memory(cluster->error);
     return 0;
 }
 
-/* Returns 0 if the job is to wait. */
-static int reserve(struct simulation *simulation, struct active *job)
+/* Books the job's trees, if it can have any. The caller frees the refusal. */
+static int ask(struct cluster *cluster, struct replay_job *job, struct refusal *refusal)
 {
-    struct alloc_request request = request_of(simulation, job->index);
-    struct fate *fate = &simulation->fates[job->index];
-    struct refusal refusal = {0};
+    const struct policy *policy = &cluster->offline.policy;
+    struct alloc_request request = cluster_request(cluster, job);
     struct strlist hosts = {0};
-    int result = list_hosts(simulation, job, &hosts);
 
+    if (list_hosts(cluster, job, &hosts) < 0) {
+        strlist_free(&hosts);
+        return -1;
+    }
     request.hosts = &hosts;
-    job->holding =
-        result < 0 ? NULL : policy_reserve(&simulation->offline.policy, &request, &refusal);
+    if (job->trees) {
+        /* A promise does not say why it has no streaming trees, so ask for the reason. */
+        if (holding_placement(job->trees)->type != TREE_SAT)
+            holding_free(policy_try(policy, &request, refusal));
+        allocator_enter(policy->allocator, job->trees, false);
+    } else {
+        /* Explanations are costly, and a stalled job's first refusal has given one. */
+        request.unexplained = job->fate.reason != REASON_NONE && request.shape.type != TREE_ANY;
+        job->trees = policy_reserve(policy, &request, refusal);
+    }
+    job->is_in_ledger = job->trees != NULL;
     strlist_free(&hosts);
+    if (refusal->reason == REASON_DRIVER_ERROR)
+        return fail_memory(cluster->error);
+    return 0;
+}
+
+/* Returns 1 if the job can run, with or without trees, 0 if it is to wait, and -1 on failure. */
+static int reserve(struct cluster *cluster, struct replay_job *job)
+{
+    struct fate *fate = &job->fate;
+    struct refusal refusal = {0};
+    int result = ask(cluster, job, &refusal);
+    enum reason reason = refusal.reason;
+    bool is_contended = refusal.contended;
+
     refusal_free(&refusal);
-    fate->reason = job->holding ? REASON_NONE : refusal.reason;
-    if (job->holding) {
-        const struct placement *placement = holding_placement(job->holding);
+    if (result < 0)
+        return -1;
+    if (job->trees) {
+        const struct placement *placement = holding_placement(job->trees);
+
+        fate->reason = REASON_NONE;
         fate->type = placement->type;
         fate->trees = placement->tree_count;
         fate->is_on_all_rails = placement->rails == placement->host_rails;
-        fate->fallback = refusal.reason;
+        fate->fallback = reason;
+        return 1;
     }
-    if (result < 0 || fate->reason == REASON_DRIVER_ERROR)
-        return result < 0 ? -1 : fail_memory(simulation->error);
-    return job->holding || simulation->scenario->words.need != NEED_WAIT || !refusal.contended;
+    if (fate->reason != REASON_NONE)
+        return 0; /* it was stalled already */
+    fate->reason = reason;
+    return cluster->scenario->words.need != NEED_WAIT || !is_contended;
 }
 
-/* Returns 1 if the job runs now, and 0 if it is to wait. */
-static int try_to_start(struct simulation *simulation, struct active *job)
+static int64_t end_of(const struct replay_job *job)
 {
-    int result = job->taken ? 1 : take_nodes(simulation, job);
-
-    if (result > 0 && simulation->fates[job->index].asked)
-        result = reserve(simulation, job);
-    if (result <= 0)
-        return result;
-    size_t at = simulation->running_count++;
-    simulation->fates[job->index].start = simulation->now;
-    job->end = simulation->now + simulation->trace->jobs[job->index].duration;
-    for (; at > 0 && simulation->running[at - 1].end < job->end; at--)
-        simulation->running[at] = simulation->running[at - 1];
-    simulation->running[at] = *job;
-    return 1;
+    return job->fate.start + job->traced->duration;
 }
 
-static int end_next_job(struct simulation *simulation)
+static void start(struct cluster *cluster, struct replay_job *job)
 {
-    struct active *job = &simulation->running[--simulation->running_count];
-    size_t kept = 0, tried = 0;
-    int result = 0;
+    struct job_list *running = &cluster->running;
+    size_t at = running->count++;
 
-    simulation->now = job->end > simulation->now ? job->end : simulation->now;
-    allocator_release(simulation->offline.policy.allocator, job->holding);
-    pool_give(&simulation->pool, nodes_from_pool(simulation, job->index), job->taken);
-    free(job->taken);
-    for (size_t i = 0; i < simulation->waiting_count; i++) {
-        int outcome = result < 0 || tried >= MAX_TRIED
-                          ? 0
-                          : try_to_start(simulation, &simulation->waiting[i]);
-        result = outcome < 0 ? -1 : result;
-        tried += outcome <= 0;
-        if (outcome <= 0)
-            simulation->waiting[kept++] = simulation->waiting[i];
+    job->fate.start = cluster->now;
+    job->until = cluster->now + job->limit;
+    for (; at > 0 && end_of(running->items[at - 1]) < end_of(job); at--)
+        running->items[at] = running->items[at - 1];
+    running->items[at] = job;
+}
+
+int cluster_launch(struct cluster *cluster, struct replay_job *job)
+{
+    int result = 1;
+
+    if (job->fate.asked)
+        result = reserve(cluster, job);
+    if (result < 0)
+        return -1;
+    if (result > 0)
+        start(cluster, job);
+    else
+        cluster->stalled.items[cluster->stalled.count++] = job;
+    return 0;
+}
+
+static int retry_stalled(struct cluster *cluster)
+{
+    struct job_list *stalled = &cluster->stalled;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < stalled->count; i++) {
+        struct replay_job *job = stalled->items[i];
+        int result = 0;
+
+        if (kept < MAX_TRIED)
+            result = reserve(cluster, job);
+        if (result < 0)
+            return -1;
+        if (result == 0) {
+            stalled->items[kept++] = job;
+            continue;
+        }
+        start(cluster, job);
+        cluster->is_calendar_stale = true;
     }
-    simulation->waiting_count = kept;
-    return result;
+    stalled->count = kept;
+    return 0;
 }
 
-static int run_job(struct simulation *simulation, size_t index)
+/* Returns INT64_MAX if no job runs. */
+static int64_t next_end(const struct cluster *cluster)
 {
-    struct fate *fate = &simulation->fates[index];
-    uint32_t nodes = nodes_from_pool(simulation, index);
+    if (cluster->running.count == 0)
+        return INT64_MAX;
+    return end_of(cluster->running.items[cluster->running.count - 1]);
+}
 
-    if (fate->too_large)
+static int end_jobs(struct cluster *cluster)
+{
+    bool frees_trees = false;
+
+    while (next_end(cluster) <= cluster->now) {
+        struct replay_job *job = cluster->running.items[--cluster->running.count];
+
+        if (job->until != cluster->now)
+            cluster->is_calendar_stale = true;
+        if (job->trees)
+            frees_trees = true;
+        allocator_release(cluster->offline.policy.allocator, job->trees);
+        job->trees = NULL;
+        free(job->hosts);
+        job->hosts = NULL;
+    }
+    if (!frees_trees)
         return 0;
-    while (simulation->running_count > 0) {
-        int64_t end = simulation->running[simulation->running_count - 1].end;
-        if (end > fate->arrival && end > simulation->now && simulation->pool.free >= nodes)
-            break;
-        if (end_next_job(simulation) < 0)
+    backfill_check_limits(cluster);
+    return retry_stalled(cluster);
+}
+
+static int arrive(struct cluster *cluster, struct replay_job *job)
+{
+    if (cluster->scenario->nodes == NODES_RECORDED)
+        return cluster_launch(cluster, job);
+    if (!job->fate.too_large)
+        backfill_submit(cluster, job);
+    return 0;
+}
+
+static int run_jobs(struct cluster *cluster, const struct rounds *rounds)
+{
+    const struct scenario *scenario = cluster->scenario;
+    size_t arrived = 0;
+
+    while (arrived < cluster->job_count || cluster->running.count > 0) {
+        int64_t next_arrival = INT64_MAX;
+
+        if (arrived < cluster->job_count)
+            next_arrival = cluster->jobs[arrived].fate.arrival;
+        cluster->now = MIN(next_arrival, next_end(cluster));
+        if (end_jobs(cluster) < 0)
+            return -1;
+        if (next_arrival == cluster->now) {
+            if (arrive(cluster, &cluster->jobs[arrived++]) < 0)
+                return -1;
+            if (scenario->progress && arrived % rounds->count == 0)
+                scenario->progress(scenario->context);
+        }
+        if (scenario->nodes != NODES_RECORDED && backfill_run(cluster) < 0)
             return -1;
     }
-    simulation->now = fate->arrival > simulation->now ? fate->arrival : simulation->now;
-    struct active *job = &simulation->waiting[simulation->waiting_count];
-    *job = (struct active){.index = index};
-    int result = try_to_start(simulation, job);
-    simulation->waiting_count += result <= 0;
-    return result < 0 ? -1 : 0;
+    return 0;
+}
+
+static bool is_too_large(const struct cluster *cluster, const struct trace_job *job)
+{
+    return cluster->scenario->nodes != NODES_RECORDED && job->nodes > cluster->pool.count;
+}
+
+/*
+ * A trace that is squeezed to a load may be over sooner than its longest job, and then never fills
+ * the cluster. So earlier rounds run for as long as that job does, and leave the last a busy
+ * cluster.
+ */
+static struct rounds count_rounds(const struct cluster *cluster, const struct trace *trace)
+{
+    double node_seconds = 0;
+    int64_t longest = 0;
+
+    if (!cluster->scenario->load_percent)
+        return (struct rounds){.count = 1};
+    for (const struct trace_job *job = trace->jobs; job < trace->jobs + trace->count; job++) {
+        if (is_too_large(cluster, job))
+            continue;
+        node_seconds += (double)job->duration * job->nodes;
+        longest = MAX(longest, job->duration);
+    }
+
+    double exact = 100 * node_seconds / cluster->scenario->load_percent / cluster->pool.count;
+    int64_t seconds = MAX((int64_t)(exact + 0.5), 1);
+    size_t warm_up = (size_t)((longest + seconds - 1) / seconds);
+    size_t most = MAX_WARM_UP_JOBS / (trace->count + 1) + 1;
+    return (struct rounds){.count = MIN(warm_up, most) + 1, .seconds = seconds};
 }
 
 /* Which jobs ask depends on the seed alone, so that runs can be compared. */
-static void set_arrivals(struct simulation *simulation)
+static bool asks(const struct scenario *scenario, size_t index)
 {
-    const struct scenario *scenario = simulation->scenario;
-    const struct trace *trace = simulation->trace;
-    double node_seconds = 0, stretch = 1;
+    uint64_t mixed = (index + 1 + (scenario->seed << 32)) * UINT64_C(0x9e3779b97f4a7c15);
 
-    for (size_t i = 0; i < trace->count; i++) {
-        uint64_t mixed = (i + 1 + (scenario->seed << 32)) * UINT64_C(0x9e3779b97f4a7c15);
-        mixed = (mixed ^ mixed >> 31) * UINT64_C(0xbf58476d1ce4e5b9);
-        simulation->fates[i].asked = (mixed >> 33) % 100 < scenario->asking_percent;
-        simulation->fates[i].too_large = nodes_from_pool(simulation, i) > simulation->pool.count;
-        if (!simulation->fates[i].too_large)
-            node_seconds += (double)trace->jobs[i].duration * trace->jobs[i].nodes;
-    }
-    int64_t first = trace->count ? trace->jobs[0].start : 0,
-            span = trace->count ? trace->jobs[trace->count - 1].start - first : 0;
-    if (scenario->load_percent && span > 0)
-        stretch =
-            100 * node_seconds / scenario->load_percent / simulation->pool.count / (double)span;
-    for (size_t i = 0; i < trace->count; i++)
-        simulation->fates[i].arrival =
-            first + (int64_t)(stretch * (double)(trace->jobs[i].start - first));
+    mixed = (mixed ^ mixed >> 31) * UINT64_C(0xbf58476d1ce4e5b9);
+    return (mixed >> 33) % 100 < scenario->asking_percent;
 }
 
-static int prepare(struct simulation *simulation, struct error *error)
+static int64_t arrival_of(const struct trace *trace, const struct rounds *rounds, size_t round,
+                          size_t index)
 {
-    const struct scenario *scenario = simulation->scenario;
+    int64_t first = trace->jobs[0].start;
+    int64_t span = trace->jobs[trace->count - 1].start - first;
+    int64_t offset = trace->jobs[index].start - first;
+
+    if (rounds->seconds && span > 0)
+        offset = (int64_t)((double)offset / (double)span * (double)rounds->seconds);
+    return first + (int64_t)round * rounds->seconds + offset;
+}
+
+static int create_jobs(struct cluster *cluster, const struct trace *trace,
+                       const struct rounds *rounds)
+{
+    size_t count = trace->count * rounds->count;
+
+    cluster->jobs = calloc(count + 1, sizeof *cluster->jobs);
+    cluster->pending.items = calloc(count + 1, sizeof(struct replay_job *));
+    cluster->stalled.items = calloc(count + 1, sizeof(struct replay_job *));
+    cluster->running.items = calloc(count + 1, sizeof(struct replay_job *));
+    if (!cluster->jobs || !cluster->pending.items || !cluster->stalled.items ||
+        !cluster->running.items)
+        return fail_memory(cluster->error);
+    cluster->job_count = count;
+    for (size_t i = 0; i < count; i++) {
+        size_t index = i % trace->count;
+        const struct trace_job *traced = &trace->jobs[index];
+        struct replay_job *job = &cluster->jobs[i];
+
+        job->traced = traced;
+        job->limit = MAX(traced->limit, traced->duration);
+        if (job->limit == 0)
+            job->limit = 1; /* the calendar cannot book an empty interval */
+        job->fate.asked = asks(cluster->scenario, index);
+        job->fate.too_large = is_too_large(cluster, traced);
+        job->fate.arrival = arrival_of(trace, rounds, i / trace->count, index);
+    }
+    return 0;
+}
+
+/* The share of the hosts' time that was used in the last round or, with no rounds, in the whole
+ * run. */
+static double measure_load(const struct cluster *cluster, const struct rounds *rounds)
+{
+    const struct replay_job *end = cluster->jobs + cluster->job_count;
+    int64_t from = INT64_MAX, until = INT64_MIN;
+    double used = 0;
+
+    if (rounds->seconds) {
+        until = cluster->jobs[0].fate.arrival + (int64_t)rounds->count * rounds->seconds;
+        from = until - rounds->seconds;
+    } else {
+        for (const struct replay_job *job = cluster->jobs; job < end; job++) {
+            if (job->fate.too_large)
+                continue;
+            from = MIN(from, job->fate.arrival);
+            until = MAX(until, end_of(job));
+        }
+    }
+    if (from >= until || cluster->pool.count == 0)
+        return 0;
+    for (const struct replay_job *job = cluster->jobs; job < end; job++) {
+        int64_t seconds = MIN(end_of(job), until) - MAX(job->fate.start, from);
+
+        if (!job->fate.too_large && seconds > 0)
+            used += (double)seconds * job->traced->nodes;
+    }
+    return used / cluster->pool.count / (double)(until - from);
+}
+
+static int cluster_open(struct cluster *cluster, const struct trace *trace)
+{
+    const struct scenario *scenario = cluster->scenario;
     const struct fabric *fabric = scenario->fabric;
+    struct error *error = cluster->error;
     bool is_recorded = scenario->nodes == NODES_RECORDED;
 
-    if (is_recorded && !simulation->trace->has_hosts)
-        return fail(error, "%s records no node lists", simulation->trace->file.name);
+    if (is_recorded && !trace->has_hosts)
+        return fail(error, "%s records no node lists", trace->file.name);
     if (is_recorded && scenario->load_percent)
         return fail(
             error,
             "recorded nodes are free only at their recorded times, so the load cannot be changed");
-    if ((pool_init(&simulation->pool, fabric, scenario->hosts, scenario->seed, error) < 0 &&
-         !is_recorded) ||
-        offline_open(&simulation->offline, fabric, scenario->settings, error) < 0)
+    if (pool_init(&cluster->pool, fabric, scenario->hosts, scenario->seed, error) < 0 &&
+        !is_recorded)
         return -1;
+    if (offline_open(&cluster->offline, fabric, scenario->settings, error) < 0)
+        return -1;
+    if (calendar_init(&cluster->calendar, cluster->pool.count) < 0)
+        return fail_memory(error);
     if (scenario->nodes != NODES_STEERED)
         return 0;
-    simulation->chooser = chooser_create(fabric);
-    simulation->candidates = calloc(fabric->host_count + 1, sizeof(uint32_t));
-    simulation->chosen = calloc(fabric->host_count + 1, sizeof(uint32_t));
-    if (!simulation->chooser || !simulation->candidates || !simulation->chosen)
+    cluster->chooser = chooser_create(fabric);
+    cluster->candidates = calloc(fabric->host_count + 1, sizeof(uint32_t));
+    cluster->chosen = calloc(fabric->host_count + 1, sizeof(uint32_t));
+    if (!cluster->chooser || !cluster->candidates || !cluster->chosen)
         return fail_memory(error);
-    return offline_open(&simulation->idle, fabric, scenario->settings, error);
+    return offline_open(&cluster->idle, fabric, scenario->settings, error);
 }
 
-static int run_trace(struct simulation *simulation)
+static void cluster_close(struct cluster *cluster)
 {
-    const struct scenario *scenario = simulation->scenario;
-    int result = prepare(simulation, simulation->error);
-
-    if (result == 0)
-        set_arrivals(simulation);
-    for (size_t i = 0; result == 0 && i < simulation->trace->count; i++) {
-        result = run_job(simulation, i);
-        if (scenario->progress)
-            scenario->progress(scenario->context);
+    for (size_t i = 0; i < cluster->job_count; i++) {
+        free(cluster->jobs[i].hosts);
+        if (!cluster->jobs[i].is_in_ledger)
+            holding_free(cluster->jobs[i].trees);
     }
-    while (result == 0 && simulation->running_count > 0)
-        result = end_next_job(simulation);
-    return result;
+    free(cluster->jobs);
+    free(cluster->pending.items);
+    free(cluster->stalled.items);
+    free(cluster->running.items);
+    free(cluster->candidates);
+    free(cluster->chosen);
+    chooser_free(cluster->chooser);
+    calendar_free(&cluster->calendar);
+    pool_free(&cluster->pool);
+    offline_close(&cluster->offline);
+    offline_close(&cluster->idle);
 }
 
 struct fate *simulate(const struct trace *trace, const struct scenario *scenario,
-                      uint32_t *host_count, struct error *error)
+                      struct host_usage *usage, struct error *error)
 {
-    struct simulation simulation = {.scenario = scenario,
-                                    .trace = trace,
-                                    .fates = calloc(trace->count + 1, sizeof(struct fate)),
-                                    .running = calloc(trace->count + 1, sizeof(struct active)),
-                                    .waiting = calloc(trace->count + 1, sizeof(struct active)),
-                                    .now = INT64_MIN,
-                                    .error = error};
-    int result = simulation.fates && simulation.running && simulation.waiting
-                     ? run_trace(&simulation)
-                     : fail_memory(error);
+    struct cluster cluster = {.scenario = scenario, .error = error};
+    struct fate *fates = NULL;
+    struct rounds rounds;
 
-    *host_count = simulation.pool.count;
-    for (size_t i = 0; i < simulation.running_count; i++)
-        free(simulation.running[i].taken);
-    for (size_t i = 0; i < simulation.waiting_count; i++)
-        free(simulation.waiting[i].taken);
-    free(simulation.running);
-    free(simulation.waiting);
-    free(simulation.candidates);
-    free(simulation.chosen);
-    chooser_free(simulation.chooser);
-    pool_free(&simulation.pool);
-    offline_close(&simulation.offline);
-    offline_close(&simulation.idle);
-    if (result == 0)
-        return simulation.fates;
-    free(simulation.fates);
-    return NULL;
+    if (cluster_open(&cluster, trace) < 0)
+        goto done;
+    rounds = count_rounds(&cluster, trace);
+    if (create_jobs(&cluster, trace, &rounds) < 0 || run_jobs(&cluster, &rounds) < 0)
+        goto done;
+    fates = calloc(trace->count + 1, sizeof *fates);
+    if (!fates) {
+        (void)fail_memory(error);
+        goto done;
+    }
+    for (size_t i = 0; i < trace->count; i++)
+        fates[i] = cluster.jobs[cluster.job_count - trace->count + i].fate;
+    usage->hosts = cluster.pool.count;
+    usage->load = measure_load(&cluster, &rounds);
+done:
+    cluster_close(&cluster);
+    return fates;
 }

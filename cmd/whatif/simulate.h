@@ -40,9 +40,14 @@ struct fate {
     uint32_t trees;
 };
 
-/* Returns a fate for each of the trace's jobs, which the caller frees; NULL on failure. Sets the
- * number of hosts that jobs could run on. */
+struct host_usage {
+    uint32_t hosts; /* that jobs could run on */
+    double load;    /* the share of their time in which jobs ran */
+};
+
+/* Returns a fate for each of the trace's jobs, which the caller frees, and sets *usage. Returns
+ * NULL on failure. */
 struct fate *simulate(const struct trace *trace, const struct scenario *scenario,
-                      uint32_t *host_count, struct error *error);
+                      struct host_usage *usage, struct error *error);
 
 #endif

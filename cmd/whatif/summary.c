@@ -127,33 +127,28 @@ static json_object *tenants_json(struct entry *entries, size_t count)
 
 /* What the shares are shares of: the hosts, how busy they were, and what is left out. */
 static void put_extent(json_object *run, const struct trace *trace, const struct fate *fates,
-                       uint32_t hosts)
+                       const struct host_usage *usage)
 {
     struct sum ran = {0}, too_large = {0};
-    int64_t first = INT64_MAX, last = INT64_MIN;
     double waited = 0;
 
     for (size_t i = 0; i < trace->count; i++) {
-        int64_t end = fates[i].start + trace->jobs[i].duration;
         add(fates[i].too_large ? &too_large : &ran, &trace->jobs[i]);
         if (fates[i].too_large)
             continue;
-        first = fates[i].arrival < first ? fates[i].arrival : first;
-        last = end > last ? end : last;
         waited += (double)(fates[i].start - fates[i].arrival);
     }
     double left_out = too_large.node_hours + (double)trace->one_node_seconds / 3600;
     json_put_int(run, "too_large", too_large.jobs);
-    json_put_int(run, "hosts", hosts);
-    put_decimal(run, "load",
-                first < last && hosts ? 3600 * ran.node_hours / hosts / (double)(last - first) : 0);
+    json_put_int(run, "hosts", usage->hosts);
+    put_decimal(run, "load", usage->load);
     put_decimal(run, "mean_wait_s", ran.jobs ? waited / (double)ran.jobs : 0);
     put_decimal(run, "node_hours_left_out", left_out);
     put_decimal(run, "share_left_out", left_out > 0 ? left_out / (left_out + ran.node_hours) : 0);
 }
 
 void summary_put(json_object *run, const struct trace *trace, const struct fate *fates,
-                 uint32_t hosts)
+                 const struct host_usage *usage)
 {
     struct entry *entries = calloc(trace->count + 1, sizeof *entries);
     size_t count = 0;
@@ -170,7 +165,7 @@ void summary_put(json_object *run, const struct trace *trace, const struct fate 
             entries[count++] = (struct entry){&trace->jobs[i], &fates[i]};
         delayed += fates[i].start > fates[i].arrival;
     }
-    put_extent(run, trace, fates, hosts);
+    put_extent(run, trace, fates, usage);
     json_put_int(run, "delayed", delayed);
     put_tally(run, entries, count);
     json_put(run, "tenants", tenants_json(entries, count));

@@ -6,7 +6,7 @@
 
 /* Adds the sums, in all, by reason and by tenant, to the object, as json_put does. */
 void summary_put(json_object *run, const struct trace *trace, const struct fate *fates,
-                 uint32_t hosts);
+                 const struct host_usage *usage);
 /* Prints replay's whole report as tables. */
 void summary_print(json_object *report);
 

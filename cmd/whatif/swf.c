@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "cmd/whatif/trace.h"
 #include "common/number.h"
@@ -13,6 +14,7 @@ enum swf_field {
     SWF_RUN_TIME,
     SWF_PROCESSORS,
     SWF_ASKED_PROCESSORS = 7,
+    SWF_ASKED_TIME,
     SWF_USER = 11,
     SWF_GROUP,
     SWF_FIELDS = 18,
@@ -88,6 +90,7 @@ static int read_job(struct trace *trace, char *line, const struct machine *machi
                             .start =
                                 values[SWF_SUBMIT] + (values[SWF_WAIT] > 0 ? values[SWF_WAIT] : 0),
                             .duration = values[SWF_RUN_TIME],
+                            .limit = MAX(values[SWF_ASKED_TIME], 0),
                             .nodes = (uint32_t)nodes,
                             .line = trace->file.line};
     return trace_add_job(trace, &job, error);

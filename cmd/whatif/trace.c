@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "cmd/moment.h"
 #include "cmd/whatif/align.h"
@@ -18,6 +19,7 @@ enum {
     MAX_HEADER = 8192,
     MAX_DELIMITER = 8,
     MAX_LINES_IN_ROW = 1000,
+    UNLIMITED_SECONDS = 365 * 24 * 3600, /* what Slurm's backfill assumes */
 };
 
 enum column {
@@ -28,6 +30,8 @@ enum column {
     COLUMN_START,
     COLUMN_END,
     COLUMN_DURATION,
+    COLUMN_LIMIT,
+    COLUMN_LIMIT_MINUTES,
     COLUMN_NODES,
     COLUMN_HOSTS,
     COLUMNS
@@ -42,6 +46,8 @@ static const char *const column_names[COLUMNS] = {
     [COLUMN_START] = "starts,start",
     [COLUMN_END] = "ends,end",
     [COLUMN_DURATION] = "durations,duration,elapsed,elapsedraw",
+    [COLUMN_LIMIT] = "limits,timelimit",
+    [COLUMN_LIMIT_MINUTES] = "timelimitraw",
     [COLUMN_NODES] = "nodes,nnodes,allocnodes",
     [COLUMN_HOSTS] = "nodelist",
 };
@@ -192,6 +198,24 @@ static int read_duration(const struct reader *reader, struct trace_job *job, str
     return fail(error, "\"%.40s\" is no duration: give whole seconds, or [DAYS-]HH:MM:SS", text);
 }
 
+static int read_limit(const struct reader *reader, struct trace_job *job, struct error *error)
+{
+    bool is_in_minutes = !has(reader, COLUMN_LIMIT);
+    const char *text = cell(reader, is_in_minutes ? COLUMN_LIMIT_MINUTES : COLUMN_LIMIT);
+
+    if (!*text || is_unknown(text) || comma_list_contains("Partition_Limit,INVALID", text))
+        return 0;
+    if (!strcasecmp(text, "UNLIMITED")) {
+        job->limit = UNLIMITED_SECONDS;
+        return 0;
+    }
+    if (!field_duration(text, &job->limit))
+        return fail(error, "\"%.40s\" is no time limit", text);
+    if (is_in_minutes)
+        job->limit = 60 * MIN(job->limit, UNLIMITED_SECONDS / 60);
+    return 0;
+}
+
 static int read_nodes(const struct reader *reader, struct trace_job *job, struct error *error)
 {
     struct strlist hosts = {0};
@@ -249,7 +273,7 @@ static int read_job(struct reader *reader, struct error *error)
         return 0;
     }
     if (read_time(reader, start, &job.start, error) < 0 || read_duration(reader, &job, error) < 0 ||
-        read_nodes(reader, &job, error) < 0)
+        read_limit(reader, &job, error) < 0 || read_nodes(reader, &job, error) < 0)
         return -1;
     int64_t end = job.start + (job.duration > 0 ? job.duration : 0);
     reader->latest = end > reader->latest ? end : reader->latest;

@@ -15,7 +15,8 @@ struct trace_job {
     const char *name, *tenant;
     const char *hosts; /* a host list, if the trace has them */
     int64_t start,
-        duration; /* seconds; the submission stands in for a start that is not recorded */
+        duration;  /* seconds; the submission stands in for a start that is not recorded */
+    int64_t limit; /* its time limit in seconds, or 0 if the trace has none */
     uint32_t nodes;
     unsigned line;
 };

@@ -179,3 +179,48 @@ END
     sharp_cmd replay jobs.csv --topology sixteen --nodes packed --scale 200 --load 50 --asking 30 --json |
         json_is '.runs[0] | (.load - 0.5 | fabs) < 0.01 and (.jobs - 300 | fabs) < 50 and (.node_hours / .jobs * 15 - 1 | fabs) < 0.01'
 }
+
+# waits TRACE [OPTION]...: prints how many jobs were delayed, and the sum of their waits.
+waits() { replay "$@" --json | jq -r '.runs[] | "\(.delayed) \(.mean_wait_s * .jobs | round)"'; }
+
+@test "backfill starts a later job only if that delays no job ahead" {
+    printf '%s\n' job,submit_s,duration_s,nodes 1,0,100,6 2,1,100,8 short,2,50,2 long,60,500,2 >jobs.csv
+    assert_equal "$(waits jobs.csv --nodes packed --sharp llt)" "2 $((99 + 140))"
+}
+
+@test "backfill goes by time limits, and plans again when a job ends early" {
+    printf '%s\n' job,submit_s,duration_s,nodes,Timelimit 1,0,100,6,Partition_Limit 2,1,100,8,UNLIMITED 3,2,50,2,10:00 >clock
+    printf '%s\n' job,submit_s,duration_s,nodes,TimelimitRaw 1,0,100,6, 2,1,100,8,60 3,2,50,2,10 >minutes
+    printf '%s -1 -1 -1 -1 -1 -1 -1 -1 -1\n' '1 0 0 100 6 -1 -1 6 -1' '2 1 0 100 8 -1 -1 8 900' '3 2 0 50 2 -1 -1 2 600' >swf
+    for file in clock minutes swf; do
+        assert_equal "$(waits "$file" --nodes packed --sharp llt)" "2 $((99 + 198))"
+    done
+    echo 4,3,50,2,soon >>clock
+    run -2 replay clock
+    assert_contains "$output" 'clock:5: "soon" is no time limit'
+}
+
+@test "a steered job that waits is promised its trees, though nodes are to spare" {
+    sharp_cmd generate fat-tree --leaves 2 --spines 1 --switch=quantum >fabric
+    printf '%s\n' job,submit_s,duration_s,nodes 1,0,100,2 wide,1,100,5 short,2,50,2 long,60,500,2 >jobs.csv
+    assert_equal "$(waits jobs.csv --nodes steered --sharp wait,sat)" "2 $((99 + 140))"
+}
+
+@test "a steered job that waits at its tenant's limit keeps nothing from others" {
+    printf '%s\n' job,submit_s,duration_s,nodes,tenant 1,0,100,2,a 2,1,100,8,a 3,2,500,2,b >jobs.csv
+    assert_equal "$(waits jobs.csv --nodes steered --sharp wait,llt --set tenant_max_jobs=1)" "1 501"
+}
+
+@test "a delayed job that prefers trees is steered when it starts" {
+    sharp_cmd generate fat-tree --leaves 2 --spines 1 --switch=quantum >fabric
+    printf '%s\n' job,submit_s,duration_s,nodes 1,0,100,8 2,1,500,2 3,2,500,2 4,3,10,2 >jobs.csv
+    replay jobs.csv --nodes packed --nodes steered --sharp sat --json |
+        json_is '[.runs[].streaming.node_hours * 3600 | round] | .[0] < 1900 and .[1] == 2800'
+}
+
+@test "the load is reached although the longest job outlasts the arrivals" {
+    sharp_cmd generate fat-tree --hosts 64 >fabric
+    { echo job,submit_s,duration_s,nodes && echo 0,0,10000,2 && seq 100 | sed 's/.*/&,&,100,2/'; } >jobs.csv
+    replay jobs.csv --nodes packed --sharp llt --load 80 --json |
+        json_is '.runs[0] | (.load - 0.8 | fabs) < 0.01 and .jobs == 101'
+}
