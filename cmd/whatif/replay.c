@@ -322,7 +322,7 @@ const struct verb replay_verb = {
     .summary = "Run a job trace against a fabric, and report what was granted",
     .details = "TRACE is a CSV file with the columns job, start_s or submit_s, duration_s, nodes\n"
                "and tenant, or the output of\n"
-               "  sacct -a -X -P -S 2024-01-01 -o JobID,Account,Start,End,NodeList",
+               "  sacct -a -X -P -S 2024-01-01 -o JobID,Account,Start,End,Timelimit,NodeList",
     .options = options,
     .takes_settings = true,
     .run = run,

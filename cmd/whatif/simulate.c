@@ -168,7 +168,7 @@ static int end_jobs(struct cluster *cluster)
 {
     bool frees_trees = false;
 
-    while (next_end(cluster) <= cluster->now) {
+    while (cluster->running.count > 0 && next_end(cluster) <= cluster->now) {
         struct replay_job *job = cluster->running.items[--cluster->running.count];
 
         if (job->until != cluster->now)

@@ -213,9 +213,9 @@ waits() { replay "$@" --json | jq -r '.runs[] | "\(.delayed) \(.mean_wait_s * .j
 
 @test "a delayed job that prefers trees is steered when it starts" {
     sharp_cmd generate fat-tree --leaves 2 --spines 1 --switch=quantum >fabric
-    printf '%s\n' job,submit_s,duration_s,nodes 1,0,100,8 2,1,500,2 3,2,500,2 4,3,10,2 >jobs.csv
+    printf '%s\n' job,submit_s,duration_s,nodes 1,0,100,6 2,1,100,8 3,2,500,2 4,3,500,2 5,4,10,2 >jobs.csv
     replay jobs.csv --nodes packed --nodes steered --sharp sat --json |
-        json_is '[.runs[].streaming.node_hours * 3600 | round] | .[0] < 1900 and .[1] == 2800'
+        json_is '[.runs[].streaming.node_hours * 3600 | round] | . == [2400, 3400]'
 }
 
 @test "the load is reached although the longest job outlasts the arrivals" {
