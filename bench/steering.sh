@@ -7,20 +7,38 @@ set -euo pipefail
 work=$(mktemp -d "$PWD/bench-XXXXXX")
 trap 'for lab in "$work"/*/; do sharp_lab down --dir "$lab"; done; rm -rf "$work"' EXIT
 
-# replay TITLE TRACE FABRIC [OPTION]...
+# replay TITLE TRACE FABRIC [OPTION]...: leaves the report in $work/replay.json.
 replay() {
-    sharp_cmd replay "$SHARP_TEST_DATA/traces/$2" --topology "$3" --nodes packed --nodes steered --json "${@:4}" |
-        jq -r --arg title "$1" 'def percent: . * 1000 | round / 10;
-            .runs[] | "\($title), \(.sharp), \(.nodes): \(.streaming.job_share | percent)% of \(.jobs) jobs stream; load \(.load | percent)%"'
+    sharp_cmd replay "$SHARP_TEST_DATA/traces/$2" --topology "$3" --nodes packed --nodes steered --json "${@:4}" >"$work/replay.json"
+    jq -r --arg title "$1" 'def percent: . * 1000 | round / 10;
+        .runs[] | "\($title), \(.sharp), \(.nodes): \(.streaming.job_share | percent)% of \(.jobs) jobs stream; load \(.load | percent)%; mean wait \(.mean_wait_s / 360 | round / 10) h"' \
+        "$work/replay.json"
+}
+
+# load_of WORDS NODES: the load of that run in the last replay.
+load_of() { jq --arg sharp "$1" --arg nodes "$2" '.runs[] | select(.sharp == $sharp and .nodes == $nodes) | .load' "$work/replay.json"; }
+
+# shortfall TITLE LOAD BASELINE TARGET_POINTS
+shortfall() {
+    awk -v title="$1" -v ours="$2" -v base="$3" -v target="$4" 'BEGIN {
+        lost = 100 * (base - ours)
+        printf "%s: load %.2f%%; baseline %.2f%%; %.2f points less (target %s%s)\n",
+            title, 100 * ours, 100 * base, lost, target, (lost > target ? ", MISSED" : "") }'
 }
 
 shares() {
-    local selene=${SHARP_TEST_DATA-}/fabrics/selene-compute.ibnetdiscover trace
+    local selene=${SHARP_TEST_DATA-}/fabrics/selene-compute.ibnetdiscover trace plain
     [[ -r $selene ]] || { echo "Shares: skipped, they need SHARP_TEST_DATA" && return; }
     for trace in "$SHARP_TEST_DATA"/traces/*{philly,thetagpu}*; do
         trace=${trace##*/}
         replay "$trace on Selene" "$trace" "$selene" --sharp sat
         replay "$trace on Selene, 85% offered, 30% asking" "$trace" "$selene" --sharp sat --sharp wait,sat --load 85 --asking 30
+        # Packed jobs that only prefer trees are scheduled exactly as if nobody asked.
+        plain=$(load_of sat packed)
+        shortfall "$trace, nobody waiting, against the load offered" "$plain" 0.85 1
+        if [[ $trace == *thetagpu* ]]; then
+            shortfall "$trace, 30% on wait and steered, against nobody asking" "$(load_of wait,sat steered)" "$plain" 2
+        fi
         replay "$trace on Selene as Quantum-2, the same" "$trace" "$selene" --sharp sat --load 85 --asking 30 \
             --set switch_capacities=0xd2f0:511:cable
     done
