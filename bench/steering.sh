@@ -5,6 +5,7 @@
 # shellcheck disable=SC2016
 set -euo pipefail
 work=$(mktemp -d "$PWD/bench-XXXXXX")
+# shellcheck disable=SC2154  # the trap's own loop sets $lab
 trap 'for lab in "$work"/*/; do sharp_lab down --dir "$lab"; done; rm -rf "$work"' EXIT
 
 # replay TITLE TRACE FABRIC [OPTION]...: leaves the report in $work/replay.json.
