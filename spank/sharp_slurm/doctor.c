@@ -256,8 +256,8 @@ static json_object *stages_json(const char *configuration)
 }
 
 /* `node` is the one that this runs on in a step, and otherwise NULL. */
-static void describe_cluster(json_object *report, const char *configuration, const char *nodes,
-                             const char *node)
+static void describe_cluster(json_object *report, const struct site *site,
+                             const char *configuration, const char *nodes, const char *node)
 {
     struct buffer host_names = {0};
     char value[PATH_MAX];
@@ -281,7 +281,7 @@ static int check_cluster(json_object *report, const char *configuration, const s
     const char *node = getenv("SLURMD_NODENAME");
 
     if (node && getenv("SLURM_STEP_ID")) {
-        describe_cluster(report, configuration, node, node);
+        describe_cluster(report, site, configuration, node, node);
         check_as_plugin(configuration, site);
         check_step();
         return 0;
@@ -289,7 +289,7 @@ static int check_cluster(json_object *report, const char *configuration, const s
     char *nodes = controller_nodes(error);
     if (!nodes)
         return -1;
-    describe_cluster(report, configuration, nodes, NULL);
+    describe_cluster(report, site, configuration, nodes, NULL);
     free(nodes);
     check_as_plugin(configuration, site);
     check_slurm_settings(configuration, site);
