@@ -13,6 +13,7 @@
 
 #include "common/clock.h"
 #include "spank/job.h"
+#include "steer/deadline.h"
 #include "steer/ledger.h"
 #include "steer/private.h"
 
@@ -268,6 +269,8 @@ static void replace_model(struct model *model, struct model *unused[2])
 {
     struct model *fullest = steering.model;
 
+    model->map.node_state = steering.slurm.node_state;
+    allocator_stop_when(model->policy.allocator, deadline_has_passed);
     ledger_forget_promises();
     if (steering.before_damage) {
         fullest = steering.before_damage;

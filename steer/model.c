@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/number.h"
-#include "steer/deadline.h"
 
 enum {
     /* Slurm's locks are held during a search, so it gets fewer steps than the daemon's. */
@@ -44,7 +43,6 @@ static int build(struct model *model, json_object *reply, struct error *error)
     /* This takes most of a second on the largest fabrics, which no call under Slurm's locks has. */
     if (allocator_prepare(model->policy.allocator) < 0)
         return fail_memory(error);
-    allocator_stop_when(model->policy.allocator, deadline_has_passed);
     model->chooser = chooser_create(model->fabric);
     if (!model->chooser || node_map_init(&model->map, model->fabric) < 0)
         return fail_memory(error);

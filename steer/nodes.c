@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "steer/private.h"
-
 /* The four arrays that are indexed by host share one allocation. */
 int node_map_init(struct node_map *map, const struct fabric *fabric)
 {
@@ -61,7 +59,7 @@ static void map_node(struct node_map *map, uint32_t node, const struct node_stat
 
 uint32_t node_map_host(struct node_map *map, uint32_t node)
 {
-    struct node_state state = steering.slurm.node_state(node);
+    struct node_state state = map->node_state(node);
 
     if (!state.name)
         return FABRIC_NONE;

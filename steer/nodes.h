@@ -9,6 +9,7 @@
 /* Filled in as nodes are met, since only Slurm's threads may read its table of nodes. */
 struct node_map {
     const struct fabric *fabric;
+    struct node_state (*node_state)(uint32_t node); /* the owner sets it before the first use */
     struct mapped_node {
         const char *name; /* Slurm's pointer, to notice another node in this place */
         uint32_t host;
