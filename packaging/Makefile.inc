@@ -27,8 +27,10 @@ dist_udevexample_DATA = packaging/70-slurm-sharp-umad.rules
 completiondir = $(datadir)/bash-completion/completions
 completion_DATA = $(addprefix packaging/completions/$(PROGRAM_PREFIX), \
 	$(filter-out sharp_hook,$(notdir $(USER_COMMANDS) $(SYSTEM_COMMANDS))))
-packaging/completions/%: packaging/completion.bash
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && { cat $<; echo; echo 'complete -F _slurm_sharp $*'; } >$@
+packaging/completions/%: packaging/completion.bash model/settings.def
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	    keys=$$(sed -n 's/^SETTING(\([a-z0-9_]*\),.*/\1=/p' $(srcdir)/model/settings.def | tr '\n' ' ') && \
+	    { sed "s/[@]MODEL_KEYS[@]/$$keys/" $<; echo; echo 'complete -F _slurm_sharp $*'; } >$@
 CLEANFILES += $(completion_DATA)
 
 # Both build from the tarball, into packages/.

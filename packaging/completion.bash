@@ -56,6 +56,16 @@ _slurm_sharp_owner() {
     esac
 }
 
+# _slurm_sharp_assignments OPTION: offers KEY= for each setting that the option takes.
+_slurm_sharp_assignments() {
+    if [[ $program == *sharp_cmd ]]; then
+        # It takes only the model's settings. The build writes their names in here.
+        _slurm_sharp_offer '@MODEL_KEYS@'
+    else
+        _slurm_sharp_offer "$(_slurm_sharp_keys "$(_slurm_sharp_owner "$1")" '\1=')"
+    fi
+}
+
 # Completes the value of an option. Fails if the option takes none.
 _slurm_sharp_value() {
     local pattern=$'\n'"  (-., )?$1 ([A-Z][^ ]*)"
@@ -70,7 +80,7 @@ _slurm_sharp_value() {
         WORDS) _slurm_sharp_offer 'preferred required wait wait= off sat llt any rails= hcas= groups= spare=' ;;
         STORE) _slurm_sharp_offer 'etcd sqlite' ;;
         STAGE) _slurm_sharp_choices STAGE ;;
-        KEY=VALUE) _slurm_sharp_offer "$(_slurm_sharp_keys "$(_slurm_sharp_owner "$1")" '\1=')" ;;
+        KEY=VALUE) _slurm_sharp_assignments "$1" ;;
         esac
     else
         return 1

@@ -49,6 +49,11 @@ offers() {
     assert_equal "$(offers sharp_lab up --site user_qkey = y)" yes
 }
 
+@test "sharp_cmd --set offers no key that only the daemon takes" {
+    assert_prints_nothing offers sharp_cmd plan --set rest_
+    assert_equal "$(offers sharp_lab up --set rest_po)" rest_port=
+}
+
 @test "files, directories and operands" {
     assert_equal "$(offers sharp_cmd fabric --topology my)" 'my fabric.txt,my-lab'
     assert_equal "$(offers sharp_am -O 'my ')" 'my fabric.txt'
