@@ -26,8 +26,9 @@ static bool is_heterogeneous(const struct admission *admission,
 }
 
 /*
- * Whether the variables are this job's. In a heterogeneous job, they mix all components. Slurm sets
- * a restart count only after a requeue, so one that is set may be the submitting job's.
+ * Fills the summary from Slurm's variables, and returns whether they can be trusted to describe
+ * this job. In a heterogeneous job, they mix all components. Slurm sets a restart count only after
+ * a requeue, so one that is set may have been inherited from the job that submitted this one.
  */
 static bool summarise_environment(const struct admission *admission,
                                   const struct environment *environment,
@@ -47,7 +48,10 @@ static bool summarise_environment(const struct admission *admission,
     return *summary->cluster && summary->node_count > 0;
 }
 
-/* A later component's words are in its network: the environment has only those of the leader. */
+/*
+ * Fills the summary by asking slurmctld. For a later component of a heterogeneous job it also takes
+ * the words from the Network field, since the environment has only those of the leader.
+ */
 static void summarise_job(struct admission *admission, struct job_summary *summary)
 {
     struct job_list list = {0};
@@ -67,7 +71,10 @@ static void summarise_job(struct admission *admission, struct job_summary *summa
     job_list_free(&list);
 }
 
-/* slurmctld may know why there is no verdict, or have the job's grant on record. */
+/*
+ * Replaces the verdict "unavailable" if slurmctld knows better: the job may have ended, or its
+ * AdminComment may record a grant.
+ */
 static void explain_outage(struct admission *admission, const struct slurm_job *job)
 {
     struct verdict record;
@@ -78,7 +85,7 @@ static void explain_outage(struct admission *admission, const struct slurm_job *
         verdict_use_record(&admission->verdict, &record, &admission->ask.words);
 }
 
-/* Returns whether the job has lost a node that its grant still counts on. */
+/* Fetches the verdict. Returns whether the job has lost a node that its grant still counts on. */
 static bool fetch_once(struct admission *admission, const struct site *site,
                        const struct job_summary *summary)
 {
@@ -205,7 +212,7 @@ bool admit_find_job_words(const struct site *site, uint32_t id, char words[WORDS
         const struct verdict_request request = {
             .cluster = job.cluster, .job = id, .restart = job.restart, .uid = -1, .for_step = true};
         verdict_fetch(site, &any, &request, &verdict);
-        /* The record does not say how much the job needs its trees. */
+        /* The job's record does not say whether it insists, so take it as preferred. */
         if (!*verdict.job_words && record_read_grant(job.comment, job.restart, &record))
             words_format(&any, verdict.job_words);
     }

@@ -7,7 +7,7 @@
 #include "common/wire/protocol.h"
 #include "spank/ask.h"
 
-/* Takes over the request. */
+/* Sends the request for the hook's job, and waits for no answer. Takes over the request. */
 static void post_for_job(const struct site *site, json_object *request)
 {
     struct client client = site_client(site, NULL);
@@ -34,7 +34,7 @@ void hook_prolog(const struct site *site)
     post_for_job(site, request);
 }
 
-/* For every job, since an option given to an inner srun never shows here. */
+/* Sends a release for every job: one of its steps may have asked, which this hook cannot see. */
 void hook_epilog(const struct site *site)
 {
     post_for_job(site, release_request(NULL, NULL, clock_wall_us(), PROTOCOL_CAUSE_ENDED));

@@ -21,12 +21,12 @@ enum {
 
 struct shrink {
     struct grant *grant;
-    json_object *has_left;     /* by the fabric's name for each host of the placement */
+    json_object *has_left;     /* host -> bool, keyed by the fabric's name for the host */
     struct strlist leaving;    /* still in the placement */
     struct strlist unreported; /* removed from the placement, but not yet in an event */
-    uint32_t trees_reported;
-    int64_t unreported_ms;
-    bool is_confirmed;
+    uint32_t trees_reported;   /* the grant's number of trees at the last event */
+    int64_t unreported_ms;     /* tree time of the trees given back since then */
+    bool is_confirmed;         /* the job is known to go on without these hosts */
     int64_t first_ms, due_ms, reported_ms;
     struct shrink *prev, *next; /* in core.shrinks, while due_ms is set */
 };

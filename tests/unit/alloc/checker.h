@@ -1,6 +1,6 @@
 /*
- * The resource model, written a second time in the plainest way. It calls nothing in am/alloc, and
- * takes only its data types from there. A broken rule fails the test.
+ * The resource model, written a second time in the plainest way. It calls nothing in model/alloc,
+ * and takes only its data types from there. A broken rule fails the test.
  */
 #ifndef TESTS_UNIT_ALLOC_CHECKER_H
 #define TESTS_UNIT_ALLOC_CHECKER_H
