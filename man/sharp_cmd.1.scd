@@ -15,6 +15,10 @@ limits. With a fabric's file it also answers what-if questions, with no daemon.
 Each verb prints for people, or JSON with *--json*. *sharp_cmd --version* prints the
 release.
 
+The offline verbs take the settings of *sharp_am.cfg*(5) that describe the fabric,
+the placing of trees and the limits. *-O* skips the keys that only the daemon uses,
+such as *rest_port*, and *--set* refuses them.
+
 Root and SlurmUser see every job, and other users those of their own tenants.
 
 @OPTIONS sharp_cmd@

@@ -14,7 +14,7 @@ sharp_discover - talk to the InfiniBand fabric for sharp_am
 fabric's libraries cannot stop the daemon. People use *sharp_cmd fabric --discover*.
 
 It needs to read and write _/dev/infiniband/umad\*_, which as a rule only root may
-do. _@docdir@/install.md_ says how to let the daemon's user.
+do. _@docdir@/install.md_ says how to give the daemon's user that access.
 
 # VERBS
 

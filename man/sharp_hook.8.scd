@@ -17,9 +17,13 @@ EpilogSlurmctld=@sbindir@/@PROGRAM_PREFIX@sharp_hook
 
 # DESCRIPTION
 
-sharp_hook is optional. It has a job's trees reserved when Slurm allocates its
-nodes, a moment before the job's first process would, and releases them at its end.
-It waits for no answer, and links no libslurm, so it outlasts an upgrade of Slurm.
+sharp_hook is optional. Without it, a job's trees are reserved when the job starts
+to run. With it, they are reserved a moment earlier, when Slurm allocates the nodes,
+and released as soon as the job ends. The price is that Slurm launches every job
+more slowly if there is any PrologSlurmctld.
+
+It waits for no answer, and links no libslurm, so it keeps working after an upgrade
+of Slurm.
 
 It also runs the site's own scripts: *site_prolog* and *site_epilog* in
 *sharp_slurm.conf*(5). Only those can fail a job.

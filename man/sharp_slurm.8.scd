@@ -2,7 +2,7 @@ sharp_slurm(8) "slurm-sharp @VERSION@" "slurm-sharp"
 
 # NAME
 
-sharp_slurm - speak for Slurm to sharp_am
+sharp_slurm - connect slurmctld to sharp_am
 
 # SYNOPSIS
 
@@ -12,7 +12,8 @@ sharp_slurm - speak for Slurm to sharp_am
 
 The unit *slurm-sharp-watch.service* runs the verb *watch* on the controller, as
 SlurmUser. This watcher reserves trees for the jobs that ask, writes each verdict
-to the job's AdminComment, releases what lost epilogs leave behind, and tells
+to the job's AdminComment, releases the trees of ended jobs whose epilogs never ran,
+and tells
 *sharp_am*(8) of Slurm's accounts. Without it, jobs get no trees.
 
 It links libslurm, and works only with the Slurm release that *--version* names.

@@ -16,7 +16,7 @@ fails *sharp_slurm settings* and *sharp_cmd doctor*, and is shown to each job th
 asks. It is skipped, so that it stops no job.
 
 *sharp_slurm settings* checks the file. There is one to start from in
-_@pkgdatadir@/slurm-conf/_. The plugin and the hooks read it for each job, and the
+_@pkgdatadir@/slurm-conf/_. The plugin and the optional hooks read it for each job, and the
 watcher when it starts.
 
 # SETTINGS

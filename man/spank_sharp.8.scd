@@ -41,7 +41,7 @@ defaults in *sharp_slurm.conf*(5). Any other job gets nothing and sees no messag
 
 *rails=N*, *hcas=NAME+NAME*
 	Any N rails, or these; the job gets all of them or none. The default is
-	every rail: all of its hosts' usual ones if the job insists, and otherwise
+	every rail: all of its hosts' usual ones for *required* and *wait*, and otherwise
 	those that are up. Fewer rails confine all of NCCL's traffic to them.
 
 *groups=N*
@@ -57,7 +57,7 @@ defaults in *sharp_slurm.conf*(5). Any other job gets nothing and sees no messag
 
 *SLURM_SHARP*=WORD,... means the same as the option, and *SBATCH_NETWORK*=sharp
 the same as a bare *--sharp*. *SLURM_SHARP_UNSET*=NAME,... leaves those
-switches unset, for a program that chooses for itself. The plugin sets these:
+variables unset, for a program that chooses for itself. The plugin sets these:
 
 *SHARP_GRANT*
 	granted, denied, or unavailable if *sharp_am*(8) did not answer.
@@ -73,7 +73,7 @@ switches unset, for a program that chooses for itself. The plugin sets these:
 	This node's group, from 0. It is unset on a spare.
 
 *NCCL_COLLNET_ENABLE*, *SHARP_COLL_ENABLE_SAT*, *HCOLL_ENABLE_SHARP*, *UCC_TL_SHARP_TUNE*
-	The libraries' switches: on for what was granted, and otherwise off.
+	These turn SHARP on in the libraries for what was granted, and otherwise off.
 
 *NCCL_IB_HCA*, *UCC_TL_SHARP_DEVICES*, *HCOLL_MAIN_IB*
 	The granted ports, if the node has more rails than that.
@@ -89,8 +89,8 @@ switches unset, for a program that chooses for itself. The plugin sets these:
 	1 sharp_am, 2 both in that order.
 
 No value of the user's can switch SHARP on beyond the grant. One that would keep
-the job off its trees stands if the job is *preferred*, and is overruled if it
-insists. One line says so.
+the job off its trees stands if the job is *preferred*, and is overruled if it is
+*required* or *wait*. One line says so.
 
 # REASONS
 
@@ -116,7 +116,7 @@ insists. One line says so.
 	Other jobs hold the switches or the cables that the tree needs.
 
 *driver_error*
-	The fabric's side failed to carry out the grant.
+	The driver, or UFM behind it, failed to carry out the grant.
 
 *no_answer*
 	sharp_am, the watcher or slurmctld did not answer.
