@@ -9,8 +9,10 @@ setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
     sharp_cmd generate fat-tree --hosts 8 --hosts-per-leaf 4 --spines 1 --switch quantum >fabric
     cp fabric whole
+    printf 'Name=gpu File=/dev/%s\n' null zero >gres.conf
     lab_up --topology "$PWD/fabric" --hosts 'e1,n[1-8]' --steer --set driver=advisory --site watch_interval=1 \
         --slurm PreemptType=preempt/partition_prio --slurm PreemptMode=CANCEL --slurm Licenses=sharp:100 \
+        --set fabric_loss_grace=0 --node Gres=gpu:2 --slurm GresTypes=gpu --file "$PWD/gres.conf" \
         --slurm 'PartitionName=urgent Nodes=ALL PriorityTier=2'
 }
 
@@ -122,6 +124,22 @@ slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
     in_lab srun --exclusive --sharp=required,groups=2 -N4 --contiguous true
     run -0 in_lab srun --exclusive --sharp=required,groups=2 -N4-7 sh -c 'echo $SLURM_JOB_NUM_NODES'
     assert_contains "$output" $'\n6'
+}
+
+@test "a job that takes all GPUs of its nodes pends, however it asks for them" {
+    local ids=() id
+    hold -w 'n[1-2,5-6]'
+    echo 'gpu_hcas mlx5_0,mlx5_0' >>etc/sharp_slurm.conf
+    # The plugin has read the file once a job with a share of the GPUs is no longer kept pending.
+    id=$(submit --sharp=wait -N2 -x e1 --gres=gpu:1 --wrap true)
+    wait_for 20 job_is "$id" RUNNING
+    in_lab scancel "$id"
+    for gpus in --gres=gpu:2 --gpus=4 --gpus-per-node=2 '--gpus-per-task=1 -n4'; do
+        # shellcheck disable=SC2086
+        ids+=("$(submit --sharp=wait -N2 -x e1 -t 5 $gpus --wrap true)")
+    done
+    for id in "${ids[@]}"; do wait_for 20 slurm_says "$id" 'sharp: waiting: '; done
+    sed -i '$d' etc/sharp_slurm.conf
 }
 
 @test "a wait job pends for a repair" {
