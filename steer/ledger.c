@@ -79,6 +79,9 @@ static bool promise_is_in_the_way(const struct waiting *other, const struct job_
     /* Slurm puts the jobs of reservations first. */
     if (state.has_reservation != (job->reservation != 0))
         return state.has_reservation;
+    /* Slurm keeps nodes for the higher tier, so trees kept for the lower would block both. */
+    if (state.tier != job->tier)
+        return state.tier > job->tier;
     if (state.priority != job->priority)
         return state.priority > job->priority;
     /* Priorities are often equal: from Slurm 23.11, every job has 1 by default. */

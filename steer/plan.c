@@ -192,6 +192,16 @@ static void promise(const struct question *question, struct plan *plan)
     plan->trees = NULL;
 }
 
+/* Backfill keeps no nodes for a job that has no plan, so its earlier trees would be kept in vain.
+ */
+static void withdraw_promise(const struct search *search)
+{
+    struct waiting *waiting = waiting_find(search->question.job->id);
+
+    if (waiting && search->selector->is_backfill)
+        waiting_set_promise(waiting, NULL, 0, 0);
+}
+
 static bool take_own_plan(struct search *search)
 {
     const struct choice *own = &search->own.choice;
@@ -230,6 +240,7 @@ bool plan_start(struct search *search)
     else
         plan_required_job(search, now, &plan);
     if (!plan.trees) {
+        withdraw_promise(search);
         stands = plan_without_trees(search);
     } else {
         const struct choice *planned = &plan.kept.choice;

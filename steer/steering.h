@@ -28,6 +28,7 @@ struct job_list {
 /* Texts are borrowed, and may be NULL. */
 struct job_view {
     uint32_t id, uid, restart, priority;
+    uint16_t tier;        /* its partition's PriorityTier */
     uint32_t array_id;    /* 0 unless it is an array, or a task of one */
     uint32_t leader;      /* 0 unless it is a component of a heterogeneous job */
     uint32_t reservation; /* its id, or 0 */
@@ -49,6 +50,7 @@ struct job_state {
     bool is_pending; /* and not held */
     bool has_reservation;
     uint32_t uid, priority, leader;
+    uint16_t tier;
     time_t begins; /* when it is or was eligible; 0 while it waits for a dependency */
     time_t ends;   /* 0 unless it holds nodes */
 };

@@ -105,6 +105,11 @@ static void add_details(struct job_view *view, const job_record_t *job)
         view->first_named_node = (uint32_t)bit_ffs(named);
 }
 
+static uint16_t tier_of(const job_record_t *job)
+{
+    return job->part_ptr ? job->part_ptr->priority_tier : 0;
+}
+
 struct job_view controller_view(const job_record_t *job, uint32_t fewest, uint32_t wanted)
 {
     struct job_view view = {.id = job->job_id,
@@ -113,6 +118,7 @@ struct job_view controller_view(const job_record_t *job, uint32_t fewest, uint32
                             .uid = job->user_id,
                             .restart = job->restart_cnt,
                             .priority = job->priority,
+                            .tier = tier_of(job),
                             .control = job->spank_job_env,
                             .control_count = job->spank_job_env_size,
                             .account = job->account,
@@ -226,6 +232,7 @@ static struct job_state job_state(uint32_t id)
                               .has_reservation = job->resv_ptr != NULL,
                               .uid = job->user_id,
                               .priority = job->priority,
+                              .tier = tier_of(job),
                               .leader = job->het_job_id};
     if (job->details)
         state.begins = job->details->begin_time;

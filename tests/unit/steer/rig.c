@@ -74,6 +74,7 @@ static struct job_state job_state(uint32_t id)
                               .has_reservation = job->view.reservation,
                               .uid = job->view.uid,
                               .priority = job->view.priority,
+                              .tier = job->view.tier,
                               .leader = job->view.leader,
                               .begins = job->begins,
                               .ends = job->ends};

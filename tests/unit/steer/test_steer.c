@@ -113,6 +113,27 @@ TEST(planned_trees_are_kept_only_from_jobs_that_would_delay_them)
     assert_int_equal(try_now(lengthy, 0xc000), 0xc000);
 }
 
+TEST(planned_trees_are_not_kept_from_a_higher_tier)
+{
+    hold(0x0003, 10);
+    struct job *wide = submit("wait", 14, 10), *urgent = submit("wait", 2, 60);
+    wide->view.priority = 2;
+    assert_int_equal(plan(wide, 0x3fff), 0x3fff);
+    assert_int_equal(try_now(urgent, 0xc000), 0);
+    urgent->view.tier = 1;
+    assert_int_equal(try_now(urgent, 0xc000), 0xc000);
+}
+
+TEST(a_job_that_loses_its_plan_keeps_no_trees)
+{
+    hold(0x0003, 10);
+    struct job *wide = submit("wait", 14, 10), *lengthy = submit("wait", 2, 60);
+    assert_int_equal(plan(wide, 0x3fff), 0x3fff);
+    assert_int_equal(try_now(lengthy, 0xc000), 0);
+    assert_int_equal(plan(wide, ETHERNET_NODE | 0x1fff), 0);
+    assert_int_equal(try_now(lengthy, 0xc000), 0xc000);
+}
+
 TEST(a_task_gets_the_trees_that_were_planned_for_its_array)
 {
     struct job *holder = hold(0x0003, 10), *array = submit("wait", 2, 60);
@@ -323,6 +344,8 @@ int main(void)
         STEER_TEST(a_job_stays_pending_only_where_that_helps),
         STEER_TEST(a_plan_starts_when_the_first_tree_comes_free),
         STEER_TEST(planned_trees_are_kept_only_from_jobs_that_would_delay_them),
+        STEER_TEST(planned_trees_are_not_kept_from_a_higher_tier),
+        STEER_TEST(a_job_that_loses_its_plan_keeps_no_trees),
         STEER_TEST(a_task_gets_the_trees_that_were_planned_for_its_array),
         STEER_TEST(jobs_at_a_limit_leave_the_queue_together_and_come_back_when_it_is_free),
         STEER_TEST(a_component_does_not_wait_for_its_own_job),
