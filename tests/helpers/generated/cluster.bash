@@ -51,14 +51,15 @@ print_topology() {
 }
 
 # With -b, slurmd says that its node has just booted. In a frozen state nodes stay asleep.
+# slurmctld starts this program with signals blocked, which slurmd must not inherit.
 print_resume_program() {
     cat <<END
 #!/usr/bin/env bash
 export PATH=${PATH@Q}:/usr/sbin SLURM_CONF=/run/sharp-lab/etc/slurm.conf
 [[ ! -e /run/sharp-lab/frozen ]] || exit 0
 for node in \$(scontrol show hostnames "\$1"); do
-    sharp_lab inside kill_daemon "\$node" TERM
-    sharp_lab inside spawn "\$node" slurmd -D -b -N "\$node"
+    sharp_lab inside kill_daemon "\$node" KILL
+    env --default-signal sharp_lab inside spawn "\$node" slurmd -D -b -N "\$node"
 done
 END
 }

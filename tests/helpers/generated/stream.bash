@@ -9,17 +9,18 @@ submit_job() {
         --wrap "sleep $1" "${@:2}" &>>"$ROUND_DIR/said"
 }
 
-# The components share their trees' fate, and may not fit together.
+# The components may not fit together. They are never requeued: only backfill starts them, and on a
+# quiet cluster it overlooks for minutes that their begin time has come.
 submit_components() {
     local first second
     roll 2 4 && first=$ROLL
     roll 2 4 && second=$ROLL
     roll 1 3
-    OPTIONS=("-N$first" --exclusive -t 5 -A "team$ROLL")
+    OPTIONS=("-N$first" --no-requeue --exclusive -t 5 -A "team$ROLL")
     pick wait wait required preferred && WORDS=$PICK
     PROMISE=doubtful
     [[ $WORDS != preferred ]] || PROMISE=plain
-    submit_job 1 : "-N$second" --exclusive -t 5 -A "${OPTIONS[-1]}" --sharp="$WORDS" -J "job$ROUND.$((SUBMITTED + 1))"
+    submit_job 1 : "-N$second" --no-requeue --exclusive -t 5 -A "${OPTIONS[-1]}" --sharp="$WORDS" -J "job$ROUND.$((SUBMITTED + 1))"
 }
 
 submit_random_job() {
