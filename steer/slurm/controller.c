@@ -357,6 +357,13 @@ static bool cancel(const char *job)
     return slurm_kill_job2(job, SIGKILL, 0, NULL) == SLURM_SUCCESS;
 }
 
+/* Only backfill starts a heterogeneous job, and it makes no pass while no record has changed. */
+static void ask_for_pass(void)
+{
+    last_job_update = time(NULL);
+    queue_job_scheduler();
+}
+
 void controller_start(void)
 {
     const struct slurm_calls calls = {.node_state = node_state,
@@ -367,7 +374,7 @@ void controller_start(void)
                                       .set_begin_time = set_begin_time,
                                       .show_waiting = controller_show_waiting,
                                       .show_refusal = show_refusal,
-                                      .ask_for_pass = queue_job_scheduler,
+                                      .ask_for_pass = ask_for_pass,
                                       .log = log_line,
                                       .cancel = cancel};
     char version[32];

@@ -147,3 +147,16 @@ plugin_is() { in_lab sharp_cmd status --json | json_is ".steering[0].plugin | $1
     wait_for 20 plugin_is .current
     in_lab srun --exclusive --sharp=required -N2 true
 }
+
+@test "on a quiet cluster, backfill looks again at a heterogeneous job that waits at its limit" {
+    begin_time_moved() { [[ $(job_field "$1" EligibleTime) > $2 ]]; }
+    is_deferred() { [[ $(job_field "$1" Reason) == BeginTime ]]; }
+    in_lab sharp_cmd tenants --max-jobs 2
+    hold -w 'n[1-2]'
+    hold -w 'n[5-6]'
+    id=$(submit --sharp=wait -N2 -t 5 --wrap true : --sharp=wait -N2 -t 5)
+    wait_for 20 is_deferred "$id+0"
+    wait_for 30 begin_time_moved "$id+0" "$(job_field "$id+0" EligibleTime)"
+    in_lab sharp_cmd tenants --max-jobs 0
+    wait_for 30 job_said "$id" 'sharp: granted'
+}
