@@ -155,8 +155,9 @@ plugin_is() { in_lab sharp_cmd status --json | json_is ".steering[0].plugin | $1
     hold -w 'n[1-2]'
     hold -w 'n[5-6]'
     id=$(submit --sharp=wait -N2 -t 5 --wrap true : --sharp=wait -N2 -t 5)
-    wait_for 20 is_deferred "$id+0"
-    wait_for 30 begin_time_moved "$id+0" "$(job_field "$id+0" EligibleTime)"
+    second=$((id + 1))
+    wait_for 20 is_deferred "$second"
+    wait_for 30 begin_time_moved "$second" "$(job_field "$second" EligibleTime)"
     in_lab sharp_cmd tenants --max-jobs 0
     wait_for 30 job_said "$id" 'sharp: granted'
 }
