@@ -12,7 +12,8 @@ setup_file() {
     printf 'Name=gpu File=/dev/%s\n' null zero >gres.conf
     lab_up --topology "$PWD/fabric" --hosts 'e1,n[1-8]' --steer --set driver=advisory --site watch_interval=1 \
         --slurm PreemptType=preempt/partition_prio --slurm PreemptMode=CANCEL --slurm Licenses=sharp:100 \
-        --set fabric_loss_grace=0 --node Gres=gpu:2 --slurm GresTypes=gpu --file "$PWD/gres.conf" \
+        --set fabric_loss_grace=0 --set fabric_update_interval=1 \
+        --node Gres=gpu:2 --slurm GresTypes=gpu --file "$PWD/gres.conf" \
         --slurm 'PartitionName=urgent Nodes=ALL PriorityTier=2'
 }
 
@@ -144,8 +145,11 @@ slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
 
 @test "a wait job pends for a repair" {
     local id
+    has_no_trees_for_six() { ! in_lab sbatch --test-only --sharp=wait -N6 --wrap true; }
     sharp_cmd generate fat-tree --hosts 4 --hosts-per-leaf 4 --spines 1 --switch quantum >../fabric
-    wait_for 40 eval 'in_lab sharp_cmd status --json | json_is ".fabric.hosts == 4"'
+    wait_for 20 grep -q 'the fabric changed' log/sharp_am.out
+    # The job is not to start before the plugin has the new fabric.
+    wait_for 20 has_no_trees_for_six
     id=$(ask --sharp=wait -N6)
     wait_for 20 slurm_says "$id" 'once the fabric is repaired'
     cp ../whole ../fabric
