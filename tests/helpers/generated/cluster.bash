@@ -58,8 +58,8 @@ print_resume_program() {
 export PATH=${PATH@Q}:/usr/sbin SLURM_CONF=/run/sharp-lab/etc/slurm.conf
 [[ ! -e /run/sharp-lab/frozen ]] || exit 0
 for node in \$(scontrol show hostnames "\$1"); do
-    sharp_lab inside kill_daemon "\$node" KILL
-    env --default-signal sharp_lab inside spawn "\$node" slurmd -D -b -N "\$node"
+    sharp_lab inside is_running "\$node" ||
+        env --default-signal sharp_lab inside spawn "\$node" slurmd -D -b -N "\$node"
 done
 END
 }

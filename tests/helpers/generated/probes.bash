@@ -164,10 +164,20 @@ probe_behind_pile() {
     fi
 }
 
+all_are_awake() {
+    local states
+    states=$(sinfo -hN -p main -o '%N %t') || return
+    awk '/~$/ { print $1 }' <<<"$states" | xargs -rI{} scontrol update nodename={} state=power_up
+    [[ $states != *[~#]* ]]
+}
+
 run_probes() {
     local i
+    POLL=1 await 60 all_are_awake || give_up "the last round's sleepers do not wake"
     choose_frozen_state
     freeze
+    # A slurmd that went on running would answer for its node, and take jobs before the boot.
+    for i in "${SLEEPERS[@]}"; do sharp_lab inside kill_daemon "$i" KILL; done
     for ((i = 0; i < PROBES_OF_A_KIND; i++)); do
         probe_preferred
         # A small job has the most choice.
