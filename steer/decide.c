@@ -433,13 +433,15 @@ static bool is_sharing_outside_fabric(const struct search *search)
 static bool decide(struct search *search, enum select_mode mode)
 {
     const struct question *question = &search->question;
+    /* A question such as --test-only changes nothing, and is told when the limit comes free. */
+    bool may_defer = question->waits && (mode == SELECT_NOW || search->selector->is_backfill);
 
     ledger_set_time(question->job, time(NULL));
-    if (question->waits && is_deferred_at_spent_limit(question))
+    if (may_defer && is_deferred_at_spent_limit(question))
         return false;
     if (!search_ask_own(search, mode))
         return true;
-    if (question->waits && is_deferred_at_short_limit(search))
+    if (may_defer && is_deferred_at_short_limit(search))
         return false;
     if (mode == SELECT_PLANNED)
         return plan_start(search);

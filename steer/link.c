@@ -400,8 +400,12 @@ static void *follow_daemon(void *unused)
         if (reply)
             take_reply(reply, &version, &error);
         note_trouble(&trouble, &error);
-        if (!reply || !version)
+        /* A whole snapshot is costly for the daemon, so one that was no use is not asked for at
+         * once. */
+        if (!reply)
             clock_sleep_ms(RETRY_MS);
+        else if (!version)
+            clock_sleep_ms(POLL_MS);
         json_object_put(reply);
     }
     return unused;

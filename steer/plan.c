@@ -192,8 +192,7 @@ static void promise(const struct question *question, struct plan *plan)
     plan->trees = NULL;
 }
 
-/* Backfill keeps no nodes for a job that has no plan, so its earlier trees would be kept in vain.
- */
+/* Backfill keeps no nodes for a job with no plan, so its earlier trees would be kept in vain. */
 static void withdraw_promise(const struct search *search)
 {
     struct waiting *waiting = waiting_find(search->question.job->id);
@@ -247,7 +246,7 @@ bool plan_start(struct search *search)
         search->selector->set_plan(search->selector, planned->nodes, planned->start);
         /* The later components of a heterogeneous job must plan around this one even now. */
         bool is_needed = planned->start > now || question->job->leader;
-        if (search->selector->is_backfill && question->waits && is_needed)
+        if (search->selector->keeps_plan && question->waits && is_needed)
             promise(question, &plan);
     }
     holding_free(plan.trees);

@@ -116,7 +116,8 @@ struct selector {
     /* The running jobs that this one may end to get their nodes. Suspending frees no tree. */
     struct job_list preemptable;
     bool may_suspend; /* jobs on the nodes that it is given */
-    bool is_backfill; /* which keeps the planned nodes for the job */
+    bool is_backfill; /* any other plan only answers a question, such as --test-only */
+    bool keeps_plan;  /* backfill will keep the planned nodes for the job */
     /* With a NULL offer, it answers the question that Slurm asked. False if it has no choice. */
     bool (*select)(struct selector *self, enum select_mode mode, const struct offer *offer,
                    struct choice *choice);

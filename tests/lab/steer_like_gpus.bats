@@ -99,6 +99,8 @@ slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
     holder=$(hold -A a -N2)
     array=$(submit -A a --array=1-2 --exclusive --sharp=wait -N6 -t 60 --wrap 'echo "is $SHARP_GRANT" >>verdicts')
     wait_for 20 slurm_says "$array" tenant_limit
+    assert_contains "$(in_lab sbatch --test-only -A a --sharp=wait -N2 --wrap true 2>&1)" \
+        "to start at $(job_field "$holder" EndTime)"
     # It is too long for backfill to run it before the array, if the array kept nodes.
     plain=$(ask -A b -N6 -t 600)
     wait_for 20 job_is "$plain" COMPLETED

@@ -437,6 +437,7 @@ static void set_plan(struct selector *self, struct node_list nodes, time_t start
 static uint32_t decide(struct job *job, enum select_mode mode, uint32_t candidates)
 {
     struct stock stock = {.selector = {.is_backfill = true,
+                                       .keeps_plan = true,
                                        .select = select_nodes,
                                        .list_usable = list_usable,
                                        .preempt_too = preempt_too,
