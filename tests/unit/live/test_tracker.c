@@ -189,9 +189,9 @@ static void assert_told(const char *before, const char *after, const char *expec
 
     settings.fabric_loss_grace = settings.link_flap_limit = 0;
     show(before, true, 0);
-    struct fabric *old = builder_finish(&tracker.believed, &settings, NULL);
+    struct fabric *old = builder_finish(&tracker.believed, &settings.model, NULL);
     show(after, true, 0);
-    struct fabric *new = builder_finish(&tracker.believed, &settings, NULL);
+    struct fabric *new = builder_finish(&tracker.believed, &settings.model, NULL);
     fabric_describe_change(old, new, &summary, NULL);
     assert_string_equal(buffer_text(&summary), expected);
     buffer_free(&summary);
