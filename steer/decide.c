@@ -16,6 +16,7 @@ enum {
     MAX_WEIGHTS = 3,
     /* After so many searches in a row that ran out of time, the daemon decides. */
     MAX_TIMEOUTS = 20,
+    CANCELLING_SECONDS = 2,
     /* A step as short as this may still be taken after the deadline. */
     NEGLIGIBLE_US = 3000,
 };
@@ -197,7 +198,7 @@ static void show_with_ending(const struct question *question, const struct refus
 void wait_for_repair(const struct question *question, const struct refusal *refusal)
 {
     show_with_ending(question, refusal, "; it can have trees once the fabric is repaired");
-    deferral_begin(question->job->id);
+    deferral_begin(question->job->id, DEFERRAL_SECONDS);
 }
 
 /* Whether a start on Slurm's own choice would end or suspend other jobs, or boot nodes. */
@@ -223,8 +224,8 @@ static void cancel(const struct question *question, const struct refusal *refusa
     else
         snprintf(name, sizeof name, "%s", *job->alias ? job->alias : question->id);
     steering_post_cancel(name);
-    /* It must not start while the cancellation is on its way. */
-    deferral_begin(job->id);
+    /* It must not start while the cancellation is on its way. An array's other tasks wait too. */
+    deferral_begin(job->id, CANCELLING_SECONDS);
 }
 
 /*
@@ -254,7 +255,8 @@ static bool decide_out_of_time(struct search *search, const struct refusal *refu
 /* Other jobs hold the trees of Slurm's own choice, and the job may not wait for them. */
 static bool refuse_or_wait_for_nodes(struct search *search, const struct refusal *refusal)
 {
-    if (!own_choice_does_harm(search))
+    /* A job that has preempted must not fail on other nodes while its victims' nodes come free. */
+    if (!own_choice_does_harm(search) && !search->question.job->has_preempted)
         return take_own_choice_in_time(search);
     /* Its victims may be on their way out, and their trees already free. */
     ledger_set_time(search->question.job, time(NULL));
@@ -357,6 +359,9 @@ static bool start_insisting(struct search *search)
     ledger_leave_out(own->victims);
     if (is_found(question_try(question, own->nodes, &refusal))) {
         refusal_free(&refusal);
+        /* Under gang scheduling the job would start first, and its victims end only then. */
+        for (uint32_t i = 0; i < own->victims.count; i++)
+            search->selector->preempt_too(search->selector, own->victims.ids[i]);
         deadline_extend(-search->own_cost_us);
         return find_equal_nodes(search) || take_own_choice(search);
     }

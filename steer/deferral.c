@@ -7,15 +7,11 @@
 #include "steer/ledger.h"
 #include "steer/private.h"
 
-enum {
-    DEFERRAL_SECONDS = 10
-};
-
 /* When all pending jobs were last gone through. Once a second is enough. */
 static time_t swept;
 
 /* Returns the job's entry, or NULL if the job is not ours to defer. */
-static struct waiting *defer(uint32_t id)
+static struct waiting *defer(uint32_t id, time_t seconds)
 {
     time_t now = time(NULL), begins = steering.slurm.job_state(id).begins;
     struct waiting *waiting = waiting_note(id);
@@ -28,28 +24,30 @@ static struct waiting *defer(uint32_t id)
             return NULL;
         waiting->deferral = (struct deferral){.own_begin = begins};
     }
-    waiting->deferral.until = now + DEFERRAL_SECONDS;
+    waiting->deferral.until = now + seconds;
     steering.slurm.set_begin_time(id, waiting->deferral.until);
     waiting_set_promise(waiting, NULL, 0, 0);
-    if (!steering.next_pass)
+    if (!steering.next_pass || waiting->deferral.until < steering.next_pass)
         steering.next_pass = waiting->deferral.until;
     return waiting;
 }
 
-static void defer_at_limit(uint32_t id, int64_t allowance)
+/* Returns false if the job is not yet eligible, and so is not waiting for the limit. */
+static bool defer_at_limit(uint32_t id, int64_t allowance)
 {
-    struct waiting *waiting = defer(id);
+    struct waiting *waiting = defer(id, DEFERRAL_SECONDS);
 
     if (!waiting)
-        return;
+        return false;
     waiting->deferral.is_for_limit = true;
     waiting->deferral.allowance = allowance;
+    return true;
 }
 
-void deferral_begin(uint32_t id)
+void deferral_begin(uint32_t id, time_t seconds)
 {
     /* The job may have stopped this pass, so the jobs behind it need another. */
-    if (defer(id))
+    if (defer(id, seconds))
         steering.slurm.ask_for_pass();
 }
 
@@ -144,8 +142,7 @@ static bool defer_if_at_limit(const struct job_view *job, void *context)
     if (waiting && waiting->deferral.is_for_limit) {
         if (sweep->allowance <= waiting->deferral.allowance)
             defer_at_limit(job->id, waiting->deferral.allowance);
-    } else if (sweep->refusal.reason) {
-        defer_at_limit(job->id, sweep->allowance);
+    } else if (sweep->refusal.reason && defer_at_limit(job->id, sweep->allowance)) {
         waiting_show(&question, &sweep->refusal);
     }
     return true;
@@ -158,7 +155,7 @@ void deferral_begin_at_limit(const struct question *question)
 
     /* A limit that depends on the hosts cannot be checked without them, so it is not renewed. */
     if (allowance == INT64_MAX) {
-        deferral_begin(question->job->id);
+        deferral_begin(question->job->id, DEFERRAL_SECONDS);
         return;
     }
     defer_at_limit(question->job->id, allowance);

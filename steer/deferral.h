@@ -14,7 +14,11 @@
 
 #include "steer/question.h"
 
-void deferral_begin(uint32_t id);
+enum {
+    DEFERRAL_SECONDS = 10
+};
+
+void deferral_begin(uint32_t id, time_t seconds);
 /* Also defers the tenant's other jobs that are at a limit, so that Slurm need not try each. */
 void deferral_begin_at_limit(const struct question *question);
 /* Gives the job its own begin time back, if it was deferred. */

@@ -189,7 +189,9 @@ static struct holding *propose_for_nodes(struct node_list nodes)
     struct model *model = steering.model;
     struct strlist names = {.items = calloc(nodes.count + 1, sizeof(char *))};
     const struct alloc_request request = {
-        .holder = {.cluster = steering.cluster, .job = "(reservation)", .tenant = "(reservation)"},
+        .holder = {.cluster = steering.cluster,
+                   .job = HOLDER_RESERVATION,
+                   .tenant = HOLDER_RESERVATION},
         .shape = shape_of_words(&(struct words){0}, model->policy.settings, model->fabric),
         .hosts = &names,
         .unexplained = true};
@@ -327,7 +329,7 @@ static void add_if_later(struct times *times, time_t when)
         times->items[times->count++] = when;
 }
 
-bool ledger_list_times(time_t now, struct times *times)
+bool ledger_list_times(const struct job_view *job, time_t now, struct times *times)
 {
     const struct model *model = steering.model;
     size_t most = model->held_count + steering.promised_count + reservations.count + 1;
@@ -341,7 +343,8 @@ bool ledger_list_times(time_t now, struct times *times)
     for (size_t i = 0; i < model->held_count; i++)
         add_if_later(times, model->held[i].ends);
     for (size_t i = 0; i < steering.promised_count; i++)
-        add_if_later(times, steering.promised[i]->promise.ends);
+        if (steering.promised[i]->id != job->id)
+            add_if_later(times, steering.promised[i]->promise.ends);
     for (size_t i = 0; i < reservations.count; i++)
         add_if_later(times, reservations.items[i].promise.ends);
     qsort(times->items, times->count, sizeof *times->items, by_time);

@@ -26,7 +26,7 @@ struct times {
 };
 
 /* The caller frees the items. Returns false when out of memory. */
-bool ledger_list_times(time_t now, struct times *times);
+bool ledger_list_times(const struct job_view *job, time_t now, struct times *times);
 /* The promises that are in the ledger, as a reserve carries them. The caller owns it. */
 json_object *ledger_promises_json(void);
 /* Frees all promises, since they point into a model that is being replaced. Any thread may. */

@@ -7,11 +7,6 @@
 #include "steer/ledger.h"
 #include "steer/private.h"
 
-enum {
-    /* How many start times one plan may try. */
-    MAX_PLANNED_TIMES = 3
-};
-
 /* The earliest start that has been found. */
 struct plan {
     struct holding *trees; /* NULL until one is found */
@@ -54,12 +49,13 @@ static bool try_own_choice(struct search *search, time_t when, struct plan *plan
     return has_trees;
 }
 
-static void try_time(struct search *search, time_t when, struct plan *plan)
+/* Returns whether trees, and not nodes, decide the start then. If so, no later time is better. */
+static bool try_time(struct search *search, time_t when, struct plan *plan)
 {
     struct terms terms = terms_for_plan(search);
 
     if (try_own_choice(search, when, plan))
-        return;
+        return true;
     ledger_set_time(search->question.job, when);
     /* Among busy nodes, the first choice that has trees may be free much later than idle ones. */
     terms.only_idle = true;
@@ -67,7 +63,11 @@ static void try_time(struct search *search, time_t when, struct plan *plan)
     terms.only_idle = false;
     if (!trees)
         trees = search_trees_in_range(search, &terms);
+    /* Slurm reads the clock after us, so its "now" may be a second later than ours. */
+    bool has_nodes_by_then =
+        trees && (search->last.start <= when || search->last.start <= time(NULL));
     keep_if_sooner(plan, trees, search->last, when);
+    return has_nodes_by_then;
 }
 
 /* Whether any of the candidates would have trees then, be they free or not. Slurm is not asked. */
@@ -100,24 +100,18 @@ static size_t first_time_with_room(struct search *search, const struct times *ti
 
 /*
  * The nodes that have trees first may stay busy for long, while others that get trees later are
- * free sooner. So this also tries times between the first with room and the start that it found.
+ * free sooner. So this bisects for the first time at which the job has both.
  */
 static void try_times(struct search *search, const struct times *times, struct plan *plan)
 {
-    size_t at = first_time_with_room(search, times), end = times->count;
+    size_t low = first_time_with_room(search, times), high = times->count;
 
-    plan->has_room_now = at == 0;
-    for (unsigned tries = 1; tries <= MAX_PLANNED_TIMES && at < end; tries++) {
-        try_time(search, times->items[at], plan);
-        /* Later times cannot give an earlier start than the one found, so skip them. */
-        while (plan->trees && end > at + 1 && times->items[end - 1] >= plan->kept.choice.start)
-            end--;
-        bool next_is_last = tries + 1 == MAX_PLANNED_TIMES;
-        /* With nothing found yet, spend the last try on the time that has the most room. */
-        if (!plan->trees && next_is_last && at + 1 < end)
-            at = end - 1;
+    plan->has_room_now = low == 0;
+    for (size_t at = low; low < high && !deadline_has_passed(); at = (low + high) / 2) {
+        if (try_time(search, times->items[at], plan))
+            high = at;
         else
-            at = (at + end + 1) / 2;
+            low = at + 1;
     }
 }
 
@@ -142,7 +136,7 @@ static void plan_waiting_job(struct search *search, time_t now, struct plan *pla
         return;
     if (search->selector->preemptable.count)
         try_preempting(search, now, plan);
-    if (!plan->trees && ledger_list_times(now, &times))
+    if (!plan->trees && ledger_list_times(search->question.job, now, &times))
         try_times(search, &times, plan);
     free(times.items);
 }
@@ -186,8 +180,9 @@ static void promise(const struct question *question, struct plan *plan)
     if (!waiting)
         return;
     /* An explanation is costly, so it is made again only when the situation has changed. */
-    if (waiting->promise.starts != start || waiting->lacks_trees == plan->has_room_now)
+    if (waiting->promise.starts != start || plan->has_room_now != waiting->had_room)
         explain_wait(question, plan->kept.choice.nodes);
+    waiting->had_room = plan->has_room_now;
     waiting_set_promise(waiting, plan->trees, start, start + question->job->length);
     plan->trees = NULL;
 }

@@ -187,8 +187,7 @@ static struct holding *take_best(struct preemption *preemption)
     set_ledger_without(preemption, best->victims);
     struct holding *trees = question_try(&search->question, search->last.nodes, NULL);
     for (uint32_t i = 0; trees && i < best->victims.count; i++)
-        if (!has_job(search->last.victims, best->victims.ids[i]))
-            search->selector->preempt_too(search->selector, best->victims.ids[i]);
+        search->selector->preempt_too(search->selector, best->victims.ids[i]);
     return trees;
 }
 

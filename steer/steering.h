@@ -42,6 +42,7 @@ struct job_view {
     bool names_nodes; /* with --nodelist */
     uint32_t first_named_node;
     bool takes_whole_nodes;
+    bool has_preempted; /* Slurm has already ended other jobs for it */
     unsigned gpus_per_node;
 };
 
@@ -123,7 +124,7 @@ struct selector {
                    struct choice *choice);
     /* All nodes that the job could ever be given, even those that are down. */
     struct node_list (*list_usable)(struct selector *self);
-    /* Adds a preemptable job to the last choice's victims. */
+    /* Has Slurm end a preemptable job before it starts this one, unless it would already. */
     void (*preempt_too)(struct selector *self, uint32_t id);
     /* Replaces the last choice with this plan. */
     void (*set_plan)(struct selector *self, struct node_list nodes, time_t start);

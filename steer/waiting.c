@@ -144,8 +144,7 @@ void waiting_show(const struct question *question, const struct refusal *refusal
     if (!waiting)
         return;
     unlist(waiting);
-    waiting->lacks_trees = refusal->reason != REASON_NONE;
-    if (!waiting->lacks_trees)
+    if (!refusal->reason)
         return;
     if (!waiting->refused_since)
         waiting->refused_since = time(NULL);

@@ -24,8 +24,8 @@ struct promise {
 struct waiting {
     uint32_t id;
     time_t since;
-    time_t refused_since; /* when it first lacked trees; 0 if it has lacked only nodes */
-    bool lacks_trees;
+    time_t refused_since;  /* when it first lacked trees; 0 if it has lacked only nodes */
+    bool had_room;         /* anywhere among its candidates, when it was last planned for */
     int64_t seen_ms;       /* when it was last looked at */
     unsigned timeouts;     /* searches in a row that the deadline has ended */
     bool takes_own_choice; /* at the next call, since the last one ran out of time for that */

@@ -141,7 +141,9 @@ static void write_refusal(struct order *order, enum search_result outcome, struc
         draft_say(draft, "; as for llt, ");
         explain(order, TREE_LLT, draft);
     }
-    if (draft->blames_claim)
+    if (refusal_blames(refusal, order->request->holder.cluster, HOLDER_RESERVATION))
+        draft_say(draft, "; that includes what is kept for a reservation in Slurm");
+    else if (draft->blames_claim)
         draft_say(draft, "; that includes what is kept for a job that waits ahead of this one");
     if (when_idle == SEARCH_NONE)
         draft_say(draft, "%s%s", REFUSAL_FINAL,

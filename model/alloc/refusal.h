@@ -12,6 +12,9 @@ struct holder {
     const char *tenant, *user, *account, *partition, *qos;
 };
 
+/* The job and the tenant of trees that are kept for one of the scheduler's reservations. */
+#define HOLDER_RESERVATION "(reservation)"
+
 /* How the message of a refusal that no other job causes goes on. */
 #define REFUSAL_FINAL "; waiting will not help"
 

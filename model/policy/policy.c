@@ -289,7 +289,7 @@ int64_t policy_allowance(const struct policy *policy, const struct alloc_request
     without_tenancy.tenancy = NULL;
     decision_begin(&decision, &without_tenancy, &unplaced, NULL);
     if (refusal && decision.allowance.now <= 0 && decision.allowance.when_idle > 0) {
-        decision.proposal.trees_needed = 1;
+        decision.proposal.trees_needed = request->shape.groups ? request->shape.groups : 1;
         decision.proposal.refusal.contended = true;
         limits_explain(&decision, NULL);
         refusal_free(refusal);

@@ -99,6 +99,7 @@ static void add_details(struct job_view *view, const job_record_t *job)
     view->submitted = job->details->submit_time;
     view->is_contiguous = job->details->contiguous;
     view->takes_whole_nodes = job->details->whole_node & WHOLE_NODE_REQUIRED;
+    view->has_preempted = job->details->preempt_start_time != 0;
     view->gpus_per_node = gpus_per_node(job, view->wanted);
     view->names_nodes = named && bit_ffs(named) >= 0;
     if (view->names_nodes)

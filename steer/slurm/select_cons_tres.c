@@ -169,6 +169,25 @@ static int add_if_it_would_end(void *record, void *list)
     return 0;
 }
 
+/*
+ * Under gang scheduling the stock plugin names no victims: it lays the job over theirs, and they
+ * are preempted once it has started. Where either takes whole nodes, it is certain who they are.
+ */
+static void add_overlaid_jobs(struct test *test)
+{
+    struct job_list preemptable = test->selector.preemptable;
+    bool takes_whole_nodes = test->job->details->whole_node & WHOLE_NODE_REQUIRED;
+
+    for (uint32_t i = 0; i < preemptable.count; i++) {
+        const job_record_t *other = find_job_record(preemptable.ids[i]);
+        if (!other->node_bitmap || !other->details ||
+            !bit_overlap_any(other->node_bitmap, test->nodes))
+            continue;
+        if (takes_whole_nodes || other->details->whole_node & WHOLE_NODE_REQUIRED)
+            test->chosen_victims.ids[test->chosen_victims.count++] = other->job_id;
+    }
+}
+
 static bool select_nodes_for_job(struct selector *self, enum select_mode mode,
                                  const struct offer *offer, struct choice *choice)
 {
@@ -184,6 +203,8 @@ static bool select_nodes_for_job(struct selector *self, enum select_mode mode,
     test->chosen_victims.count = 0;
     if (test->preempted)
         list_for_each(test->preempted, add_if_it_would_end, &test->chosen_victims);
+    if (test->selector.may_suspend && mode != SELECT_IF_IDLE && !test->chosen_victims.count)
+        add_overlaid_jobs(test);
     *choice = (struct choice){.nodes = list_nodes(test->nodes, &test->chosen),
                               .victims = test->chosen_victims,
                               .start = test->job->start_time};
@@ -202,13 +223,19 @@ static struct node_list list_usable(struct selector *self)
     return test->usable;
 }
 
+static int has_id(void *record, void *id)
+{
+    return ((job_record_t *)record)->job_id == *(uint32_t *)id;
+}
+
 static void preempt_too(struct selector *self, uint32_t id)
 {
     struct test *test = (struct test *)self;
 
     if (!test->preempted)
         test->preempted = list_create(NULL);
-    list_append(test->preempted, find_job_record(id));
+    if (!list_find_first(test->preempted, has_id, &id))
+        list_append(test->preempted, find_job_record(id));
 }
 
 static void set_plan(struct selector *self, struct node_list nodes, time_t start)

@@ -157,3 +157,17 @@ slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
     cp ../whole ../fabric
     wait_for 60 job_said "$id" 'is granted'
 }
+
+# It changes how Slurm preempts, so it comes last.
+@test "under gang scheduling too, a victim frees its nodes and its tree" {
+    local holder id
+    sed -i 's/^PreemptMode=.*/PreemptMode=SUSPEND,GANG/; s/^PartitionName=main .*/& PreemptMode=CANCEL/' etc/slurm.conf
+    sharp_lab kill --signal TERM slurmctld
+    sharp_lab start slurmctld
+    wait_for 20 eval 'in_lab sharp_cmd status --json | json_is ".steering[0].plugin.begun.calls == 0 and .steering[0].plugin.current"'
+    holder=$(hold -w 'n[1-2,5-6]')
+    occupy -p urgent -w 'e1,n[3-4,7-8]'
+    id=$(ask -p urgent --sharp=required -N2)
+    wait_for 30 job_said "$id" 'is granted'
+    run ! job_is "$holder" RUNNING
+}

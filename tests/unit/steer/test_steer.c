@@ -99,6 +99,18 @@ TEST(a_plan_starts_when_the_first_tree_comes_free)
     assert_int_equal(job->planned_start, shortest->ends);
 }
 
+TEST(a_plan_stays_where_it_is_although_another_leaf_has_room)
+{
+    struct job *holder = hold(0x0003, 2), *job = submit("wait", 2, 100);
+
+    run_plain(0x0ff0);
+    hold(0x3000, 500);
+    for (unsigned pass = 0; pass < 3; pass++) {
+        assert_true(plan(job, 0x3fff));
+        assert_int_equal(job->planned_start, holder->ends);
+    }
+}
+
 TEST(planned_trees_are_kept_only_from_jobs_that_would_delay_them)
 {
     hold(0x0003, 10);
@@ -163,6 +175,7 @@ TEST(jobs_at_a_limit_leave_the_queue_together_and_come_back_when_it_is_free)
     end(holder);
     assert_int_equal(second->begins, submitted);
     assert_int_equal(later->begins, own_begin);
+    assert_string_equal(later->why, "");
 }
 
 TEST(a_component_does_not_wait_for_its_own_job)
@@ -216,6 +229,17 @@ TEST(a_required_job_that_would_preempt_in_vain_is_cancelled)
     WAIT_FOR(urgent->is_cancelled);
 }
 
+TEST(a_required_job_that_has_preempted_waits_for_its_victims_nodes)
+{
+    struct job *urgent = submit("required", 2, 10);
+
+    hold(0x0003, 10);
+    assert_int_equal(try_now(urgent, 0x000c), 0x000c);
+    urgent->view.has_preempted = true;
+    assert_int_equal(try_now(urgent, 0x000c), 0);
+    assert_contains(urgent->why, "other nodes have trees, and are busy");
+}
+
 TEST(a_reservation_keeps_its_trees_for_its_period)
 {
     struct job *outside = submit("wait", 2, 60);
@@ -226,6 +250,7 @@ TEST(a_reservation_keeps_its_trees_for_its_period)
     assert_int_equal(try_now(outside, 0x000c), 0x000c);
     cluster.reservation_has_license = true;
     assert_int_equal(try_now(outside, 0x000c), 0);
+    assert_contains(outside->why, "kept for a reservation");
     assert_int_equal(plan(outside, 0x000c), 0x000c);
     assert_int_equal(outside->planned_start, cluster.reserved_until);
     assert_int_equal(try_now(submit("wait", 2, 5), 0x000c), 0x000c);
@@ -343,6 +368,7 @@ int main(void)
         STEER_TEST(an_end_counts_before_the_daemon_knows_of_it),
         STEER_TEST(a_job_stays_pending_only_where_that_helps),
         STEER_TEST(a_plan_starts_when_the_first_tree_comes_free),
+        STEER_TEST(a_plan_stays_where_it_is_although_another_leaf_has_room),
         STEER_TEST(planned_trees_are_kept_only_from_jobs_that_would_delay_them),
         STEER_TEST(planned_trees_are_not_kept_from_a_higher_tier),
         STEER_TEST(a_job_that_loses_its_plan_keeps_no_trees),
@@ -352,6 +378,7 @@ int main(void)
         STEER_TEST(a_victim_frees_both_nodes_and_trees),
         STEER_TEST(a_job_preempts_for_a_tree_alone_only_if_the_site_says_so),
         STEER_TEST(a_required_job_that_would_preempt_in_vain_is_cancelled),
+        STEER_TEST(a_required_job_that_has_preempted_waits_for_its_victims_nodes),
         STEER_TEST(a_reservation_keeps_its_trees_for_its_period),
         STEER_TEST(past_the_deadline_a_preferred_job_gets_slurms_choice),
         STEER_TEST(the_plugin_follows_its_settings),
