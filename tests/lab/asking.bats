@@ -222,7 +222,7 @@ END
     in_lab sbatch -Q -W -o out -w n1 : -w n2 \
         --wrap "sbatch -Q -W -N2 -w 'n[3-4]' -o child --sharp=required --wrap 'echo \$SHARP_GRANT'"
     assert_equal "$(tail -n 1 child)" granted
-    assert_lacks "$(cat child)" component
+    assert_no_match component child
 }
 
 @test "the parts of one step in one job must agree" {

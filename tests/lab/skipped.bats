@@ -41,7 +41,7 @@ END
     restart slurmctld
     sleep 4.5
     scheduler_is '.expects_plugin and .plugin_missing_s == 0'
-    assert_lacks "$(in_lab sharp_cmd status)" steering
+    assert_never_prints steering in_lab sharp_cmd status
 }
 
 @test "a skipped plugin is reported with its remedy, even by a daemon that never heard it" {
@@ -62,7 +62,7 @@ END
 @test "it is no fault with steer no, or once the plugin is out of PluginDir" {
     echo 'steer no' >>etc/sharp_slurm.conf
     wait_for 10 scheduler_is '(.expects_plugin or .plugin_skipped) | not'
-    assert_lacks "$(in_lab sharp_cmd doctor)" build-steer
+    assert_never_prints build-steer in_lab sharp_cmd doctor
     assert_contains "$(metrics)" 'sharp_am_scheduler_plugin_skipped{cluster="lab"} 0'
     sed -i '/^steer no$/d' etc/sharp_slurm.conf
     wait_for 10 scheduler_is .expects_plugin

@@ -24,6 +24,7 @@ teardown_file() { lab_down; }
 hold() { start_job --exclusive --sharp=required -t 30 "$@"; }
 occupy() { start_job --exclusive -t 30 "$@"; }
 ask() { submit --exclusive "$@" --wrap 'echo "is $SHARP_GRANT on $SLURM_JOB_NODELIST"'; }
+would_start_at() { [[ $(in_lab sbatch --test-only "${@:2}" --wrap true 2>&1) == *"to start at $1"* ]]; }
 slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
 
 @test "an urgent job preempts the job that has both the nodes and the tree" {
@@ -97,10 +98,9 @@ slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
     local holder plain array eligible
     in_lab sharp_cmd tenants --max-jobs 1
     holder=$(hold -A a -N2)
+    wait_for 10 would_start_at "$(job_field "$holder" EndTime)" -A a --sharp=wait -N2
     array=$(submit -A a --array=1-2 --exclusive --sharp=wait -N6 -t 60 --wrap 'echo "is $SHARP_GRANT" >>verdicts')
     wait_for 20 slurm_says "$array" tenant_limit
-    assert_contains "$(in_lab sbatch --test-only -A a --sharp=wait -N2 --wrap true 2>&1)" \
-        "to start at $(job_field "$holder" EndTime)"
     # It is too long for backfill to run it before the array, if the array kept nodes.
     plain=$(ask -A b -N6 -t 600)
     wait_for 20 job_is "$plain" COMPLETED

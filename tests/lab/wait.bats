@@ -67,7 +67,7 @@ daemon_knows() { wire '{"v":1,"op":"held"}' | json_is 'any(.jobs[]; .job == $id)
     done
     id=$(submit --sharp=wait -w 'n[3-4]' --wrap true)
     wait_for 20 comment_has "$id" 'sharp={waiting'
-    assert_lacks "$(job_output "$id")" 'expected to end'
+    assert_never_prints 'expected to end' job_output "$id"
     in_lab scancel "$id"
     wait_for 20 events_are "$id" denied
     assert_contains "$(in_lab sharp_cmd why --job "$id")" 'the job ended while it waited'
@@ -75,7 +75,7 @@ daemon_knows() { wire '{"v":1,"op":"held"}' | json_is 'any(.jobs[]; .job == $id)
     wait_for 20 grep -q 'sharp: waiting' said
     in_lab scancel $((id + 1))
     wait $! || true
-    assert_lacks "$(<said)" unavailable
+    assert_no_match unavailable said
     # With no watcher to end its wait, only Slurm's signal can.
     id=$(submit --sharp=wait -w 'n[3-4]' --wrap true)
     wait_for 20 daemon_knows "$id"
