@@ -75,6 +75,9 @@ static bool find_equal_nodes(struct search *search)
     /* If Slurm preempts, it has no free nodes, and other victims would not be its choice. */
     if (search->own.choice.victims.count)
         return false;
+    /* Under gang scheduling it names no victims, but takes nodes that are in use. */
+    if (search->selector->may_suspend && !search->own.is_idle)
+        return false;
     terms.only_equal = true;
     return find_free_nodes(search, terms);
 }

@@ -82,6 +82,7 @@ static void post_reserve(const struct question *question, struct node_list nodes
         job_reserve_request(&steering.site, &job, &question->ask.words, clock_wall_us());
     json_put_bool(request, "detached", true);
     json_put_bool(request, "look_up", needs_watcher(question));
+    json_put_bool(request, "has_waited", question->is_steered && question->waits);
     json_put_text(request, "host_names", host_names.data);
     /* The daemon must search with the same trees in the way, or it could grant promised ones. */
     if (question->is_steered && !steering_mail_is_piling_up())
@@ -174,6 +175,9 @@ void steering_job_ended(const struct job_view *job, bool was_preempted)
 
     pthread_mutex_lock(&steering.lock);
     question_init(&question, job);
+    /* Slurm delays the components that it had started, if it cannot start the others. */
+    if (job->leader && steering.slurm.job_state(job->id).begins > time(NULL))
+        steering.restart_pass = steering.slurm.job_state(job->id).begins + 1;
     if (may_hold_trees(&question)) {
         post_release(job, was_preempted);
         steering.recent_ends[job->id % MAX_RECENT_ENDS] =

@@ -350,6 +350,10 @@ static void end_deferrals(void)
     bool is_due = steering.next_pass && time(NULL) >= steering.next_pass;
     if (is_due)
         steering.next_pass = waiting_next_deferral();
+    if (steering.restart_pass && time(NULL) >= steering.restart_pass) {
+        steering.restart_pass = 0;
+        is_due = true;
+    }
     pthread_mutex_unlock(&steering.lock);
     if (is_due)
         steering.slurm.ask_for_pass();

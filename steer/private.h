@@ -37,7 +37,8 @@ struct steering {
     struct waiting *waiting; /* a table by job id */
     struct waiting *promised[MAX_PROMISES];
     size_t promised_count, listed_count;
-    time_t next_pass; /* when deferred jobs are to be looked at again; 0 if there are none */
+    time_t restart_pass; /* when a component that Slurm took back may start again, or 0 */
+    time_t next_pass;    /* when deferred jobs are to be looked at again; 0 if there are none */
     struct recent_end recent_ends[MAX_RECENT_ENDS]; /* by job id, modulo their number */
     json_object *user_names; /* by uid; looked up by the sending thread, since that may block */
 

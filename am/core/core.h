@@ -82,6 +82,7 @@ struct run {
     } search_need;
     unsigned searches;
     bool was_refused;
+    bool has_waited; /* in the scheduler's queue, so it does not queue again behind jobs here */
     bool holders_suffice; /* only a change in one of its refusal's holders can help it */
     struct queue_claim claim;
     struct holding *claimed_trees;
@@ -168,6 +169,7 @@ struct reserve_options {
     bool provisional;
     bool knows_host_names;       /* the caller does, so unknown_host is provisional too */
     bool holder_is_suspended;    /* as reported by slurmctld after a provisional refusal */
+    bool has_waited;             /* in the scheduler's queue, and now has its turn */
     int64_t wait_ms;             /* how long to wait for other jobs to make room */
     struct holding_copies *kept; /* may be NULL; emptied if a run starts */
 };

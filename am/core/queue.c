@@ -171,6 +171,8 @@ static bool yields_to_waiting(const struct job *job)
     const struct run *run = job->run;
     if (run->facts.is_relearned || run->regroup_hosts)
         return false;
+    if (run->has_waited)
+        return false;
     if (!words_insist(&run->facts.words))
         return true;
     /* A job that requires trees and cannot wait would fail, so it may take whatever is free. */

@@ -228,6 +228,7 @@ static void start_run(struct job *job, const struct job_facts *facts,
     if (core->settings->mode != MODE_OFF)
         policy_name_tenant(&core->policy, &holder, run->tenant);
     run->provisional = options.provisional;
+    run->has_waited = options.has_waited;
     run->knows_host_names = options.knows_host_names;
     run->holder_is_suspended = options.holder_is_suspended;
     if (options.kept)

@@ -239,6 +239,7 @@ int op_reserve(struct call *call, struct error *error)
     struct reserve_options options = {
         .provisional = json_get_bool(call->request, "provisional"),
         .knows_host_names = json_get_bool(call->request, "knows_host_names"),
+        .has_waited = json_get_bool(call->request, "has_waited"),
         .holder_is_suspended = json_get_bool(call->request, "holder_is_suspended")};
     struct job_facts facts;
     struct job_name name;

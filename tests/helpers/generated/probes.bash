@@ -9,6 +9,10 @@ choose_frozen_state() {
     local busy=$PICK
     while ((node <= NODES)); do
         roll 1 2 && last=$((node + ROLL))
+        # Slurm refuses a small job whose nodes lie in two blocks.
+        if [[ $TOPOLOGY == block ]] && (((node - 1) / PER_LEAF != (last - 1) / PER_LEAF)); then
+            last=$((NODES + 1))
+        fi
         if ((last <= NODES)) && chance "$busy"; then
             pick --exclusive --exclusive --exclusive --ntasks-per-node=1
             options="-N$((last - node + 1)) -w n[$node-$last] $PICK"
@@ -78,7 +82,7 @@ probe_left_queue() { look_at_probe "$1" && [[ $STATE != PENDING ]]; }
 probe_is_gone() { [[ -z $(squeue -h -n "$1") ]]; }
 has_verdict() { sharp_cmd history --json --job "$1" | json_is '.events | length > 0'; }
 
-# Sets OUTCOME to all that invariants 1 and 2 compare, and BOOTS.
+# Sets OUTCOME to all that invariants 1 and 2 compare, and SHARE, COST and BOOTS to its parts.
 sum_up_probe() {
     local node count=0 weight=0
     BOOTS=0
@@ -87,6 +91,7 @@ sum_up_probe() {
         weight=$((weight + WEIGHTS[${node#n}]))
         [[ " ${SLEEPERS[*]} " != *" $node "* ]] || BOOTS=$((BOOTS + 1))
     done
+    SHARE="$count nodes, victims:$VICTIMS" COST=$((1000 * BOOTS + weight))
     OUTCOME="$count nodes of weight $weight, $BOOTS asleep, victims:${VICTIMS:- none}"
 }
 
@@ -129,9 +134,11 @@ probe_violation() {
 probe_preferred() {
     choose_job preferred
     probe 0
-    local reference=$OUTCOME
+    local share=$SHARE cost=$COST
     probe 0 --sharp="$WORDS"
-    [[ $OUTCOME == "$reference" ]] || probe_violation 2 "a preferred job did not get what Slurm gives" 2
+    # Slurm's own choice for --contiguous is not always the lightest.
+    [[ $SHARE == "$share" ]] && ((COST <= cost)) && return
+    probe_violation 2 "a preferred job did not get what Slurm gives" 2
 }
 
 probe_insisting() {

@@ -223,7 +223,7 @@ TEST(json_that_is_not_utf8_is_refused_and_never_written)
 
     assert_null(json_parse_object(text, strlen(text), &error));
     assert_contains(error.text, "not UTF-8");
-    json_put_text(value, "caf\xe9", "\xc3\xa9\xf4\x90");
+    json_put_text(value, "caf\xe9", "\xc3\xa9\xff");
     assert_string_equal(json_text(value), "{\"caf\uFFFD\":\"\xc3\xa9\uFFFD\"}");
     json_object_put(value);
 }

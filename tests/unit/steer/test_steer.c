@@ -178,6 +178,18 @@ TEST(jobs_at_a_limit_leave_the_queue_together_and_come_back_when_it_is_free)
     assert_string_equal(later->why, "");
 }
 
+TEST(a_job_that_waited_in_slurm_does_not_wait_again_in_the_daemon)
+{
+    struct job *bounded = submit("wait=600", 4, 10), *job = submit("wait", 2, 10);
+
+    hold(0x0003, 10);
+    start(bounded, 0x003c);
+    WAIT_FOR(daemon_says("jobs", "switch_full"));
+    assert_int_equal(try_now(job, 0x00c0), 0x00c0);
+    start(job, 0x00c0);
+    WAIT_FOR(is_granted(job));
+}
+
 TEST(a_component_does_not_wait_for_its_own_job)
 {
     struct job *first = submit("wait", 2, 10), *second = submit("wait", 2, 10);
@@ -374,6 +386,7 @@ int main(void)
         STEER_TEST(a_job_that_loses_its_plan_keeps_no_trees),
         STEER_TEST(a_task_gets_the_trees_that_were_planned_for_its_array),
         STEER_TEST(jobs_at_a_limit_leave_the_queue_together_and_come_back_when_it_is_free),
+        STEER_TEST(a_job_that_waited_in_slurm_does_not_wait_again_in_the_daemon),
         STEER_TEST(a_component_does_not_wait_for_its_own_job),
         STEER_TEST(a_victim_frees_both_nodes_and_trees),
         STEER_TEST(a_job_preempts_for_a_tree_alone_only_if_the_site_says_so),
