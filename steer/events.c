@@ -176,8 +176,12 @@ void steering_job_ended(const struct job_view *job, bool was_preempted)
     pthread_mutex_lock(&steering.lock);
     question_init(&question, job);
     /* Slurm delays the components that it had started, if it cannot start the others. */
-    if (job->leader && steering.slurm.job_state(job->id).begins > time(NULL))
-        steering.restart_pass = steering.slurm.job_state(job->id).begins + 1;
+    time_t begins = steering.slurm.job_state(job->id).begins;
+    if (job->leader && begins > time(NULL)) {
+        if (steering.restart_pass >= steering.restart_ends)
+            steering.restart_pass = begins;
+        steering.restart_ends = begins + RESTART_SECONDS;
+    }
     if (may_hold_trees(&question)) {
         post_release(job, was_preempted);
         steering.recent_ends[job->id % MAX_RECENT_ENDS] =

@@ -85,6 +85,8 @@ static bool promise_is_in_the_way(const struct waiting *other, const struct job_
     if (state.priority != job->priority)
         return state.priority > job->priority;
     /* Priorities are often equal: from Slurm 23.11, every job has 1 by default. */
+    if (job->array_id)
+        return other->id < job->array_id; /* a task gets a new id as it starts */
     return other->id < job->id;
 }
 

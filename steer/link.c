@@ -350,8 +350,8 @@ static void end_deferrals(void)
     bool is_due = steering.next_pass && time(NULL) >= steering.next_pass;
     if (is_due)
         steering.next_pass = waiting_next_deferral();
-    if (steering.restart_pass && time(NULL) >= steering.restart_pass) {
-        steering.restart_pass = 0;
+    if (steering.restart_pass < steering.restart_ends && time(NULL) >= steering.restart_pass) {
+        steering.restart_pass = time(NULL) + RESTART_PASS_SECONDS;
         is_due = true;
     }
     pthread_mutex_unlock(&steering.lock);

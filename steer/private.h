@@ -12,6 +12,9 @@
 #include "steer/waiting.h"
 
 enum {
+    /* Backfill needs several passes to bring the components of a job together. */
+    RESTART_SECONDS = 150,
+    RESTART_PASS_SECONDS = 5,
     MAX_RECENT_ENDS = 256
 };
 
@@ -37,8 +40,9 @@ struct steering {
     struct waiting *waiting; /* a table by job id */
     struct waiting *promised[MAX_PROMISES];
     size_t promised_count, listed_count;
-    time_t restart_pass; /* when a component that Slurm took back may start again, or 0 */
-    time_t next_pass;    /* when deferred jobs are to be looked at again; 0 if there are none */
+    /* From when to when passes are asked for, for a component that Slurm took back. */
+    time_t restart_pass, restart_ends;
+    time_t next_pass; /* when deferred jobs are to be looked at again; 0 if there are none */
     struct recent_end recent_ends[MAX_RECENT_ENDS]; /* by job id, modulo their number */
     json_object *user_names; /* by uid; looked up by the sending thread, since that may block */
 

@@ -43,11 +43,7 @@ print_topology() {
         ((last <= NODES)) || last=$NODES
         echo "${kind}Name=s$((++count)) Nodes=n[$first-$last]"
     done
-    if [[ $TOPOLOGY == block ]]; then
-        echo "BlockSizes=$PER_LEAF"
-    else
-        echo "SwitchName=top Switches=s[1-$count]"
-    fi
+    [[ $TOPOLOGY == block ]] || echo "SwitchName=top Switches=s[1-$count]"
 }
 
 # With -b, slurmd says that its node has just booted. In a frozen state nodes stay asleep.

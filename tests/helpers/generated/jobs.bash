@@ -44,7 +44,7 @@ choose_placement() {
         roll 1 "$NODES" && OPTIONS+=(-x "n$ROLL")
         ((2 * SIZE < IN_FABRIC)) || IS_DOUBTFUL=yes
     fi
-    if chance 30 && [[ $HAS_SEGMENTS$IS_EXACT == yesyes ]] && ((SIZE % 2 == 0)); then
+    if chance 30 && [[ $HAS_SEGMENTS$IS_EXACT == yesyes && ${OPTIONS[*]} != *-w* ]] && ((SIZE % 2 == 0)); then
         OPTIONS+=(--segment=2)
     fi
 }

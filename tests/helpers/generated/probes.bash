@@ -159,7 +159,7 @@ probe_behind_pile() {
     MOST_NODES=2 choose_job none
     OPTIONS+=(-p main)
     probe 0
-    local reference=$OUTCOME patience=0 plain=("${OPTIONS[@]}")
+    local reference=${PLACED:+placed} patience=0 plain=("${OPTIONS[@]}")
     [[ -z $PLACED ]] || patience=20
     sharp_cmd tenants --max-jobs 1 frozen >/dev/null
     if sharp_cmd jobs --json | json_is 'any(.jobs[]; .tenant == "frozen")'; then
@@ -167,7 +167,8 @@ probe_behind_pile() {
         for ((i = 0; i <= BACKFILL_TESTS; i++)); do submit_job 0; done
         OPTIONS=("${plain[@]}")
         probe $patience
-        [[ $OUTCOME == "$reference" ]] || probe_violation 1 "jobs at their limit kept a plain job from nodes" 2
+        # Backfill may now be the one to start it, and gives a range fewer nodes.
+        [[ ${PLACED:+placed} == "$reference" ]] || probe_violation 1 "jobs at their limit kept a plain job from nodes" 2
     fi
 }
 

@@ -19,13 +19,15 @@ def is_contended: .reason | IN("switch_full", "no_links", "hca_limit", "tenant_l
 | [$events[] | select(.event == "denied")] as $refusals
 | [$own_runs[].nodes | numbers | select(length > 0)] as $placements
 | ($words | startswith("wait")) as $waits
+| ($preemptions | test("preempted JobId=([0-9_+]+\\()?\($id)\\)? ")) as $was_preempted
+| ($state | IN("COMPLETED", "PREEMPTED") or $was_preempted) as $ended_well
 | ($name | startswith("probe")) as $is_probe
 | ($promise | IN("servable", "doubtful")) as $is_bound
 | (
     ($grants[] | select((.hosts | numbers) as $hosts | any($placements[]; . == $hosts) | not)
      | [4, "has a grant on \(.hosts), but ran on \([$own_runs[].nodes] | join(" and "))"]),
 
-    (select($promise == "plain" and ($state | IN("COMPLETED", "PREEMPTED") | not))
+    (select($promise == "plain" and ($ended_well | not))
      | [2, "does not insist, and ended as \($state)"]),
 
     (select($is_bound and $waits)
@@ -39,14 +41,16 @@ def is_contended: .reason | IN("switch_full", "no_links", "hca_limit", "tenant_l
      | [3, "took nodes outside the fabric: \(.message)"]),
 
     (select($promise == "servable" and $waits and ($is_probe | not))
-     | select($refusals == [] and ($state | IN("COMPLETED", "PREEMPTED") | not))
+     | select($refusals == [] and ($ended_well | not))
      | [3, "could have had trees, but ended as \($state)"]),
 
     (select($is_bound and $grants == [] and ($is_probe | not))
      | select($preemptions | test("for JobId=([0-9_+]+\\()?\($id)\\)?\n"))
      | [3, "preempted, and got no trees"]),
 
+    # A daemon that is killed may lose the grant's event, but only a grant is released.
     (select($is_bound and $grants == [] and $state == "COMPLETED" and ($is_probe | not))
+     | select(all($events[]; .event != "released"))
      | [3, "insists, and ran without trees"])
   )
 | "\(.[0]) \($id) \($name) \(.[1])"
