@@ -13,9 +13,12 @@
 choose_size() {
     local most=$1
     if ((most > 4)) && chance 75; then most=4; fi
+    # Slurm accepts some jobs that span blocks and later fails them, even without the plugin.
+    if [[ $TOPOLOGY == block ]] && ((most > PER_LEAF)); then most=$PER_LEAF; fi
     roll 2 "$most" && SIZE=$ROLL
     IS_EXACT=no
     pick exact exact exact range tasks
+    [[ $TOPOLOGY$PICK != blockrange ]] || PICK=exact
     case $PICK in
     exact) OPTIONS+=("-N$SIZE") && IS_EXACT=yes ;;
     range) roll 1 4 && OPTIONS+=("-N$SIZE-$((SIZE + ROLL))") ;;

@@ -136,6 +136,8 @@ probe_preferred() {
     probe 0
     local share=$SHARE cost=$COST
     probe 0 --sharp="$WORDS"
+    # Which of its victims' nodes a job gets depends on which come free first.
+    [[ -z $VICTIMS ]] || cost=$COST
     # Slurm's own choice for --contiguous is not always the lightest.
     [[ $SHARE == "$share" ]] && ((COST <= cost)) && return
     probe_violation 2 "a preferred job did not get what Slurm gives" 2
@@ -156,12 +158,13 @@ probe_insisting() {
 # The pile is larger than backfill's reach, and is left to drain with the round's other jobs.
 probe_behind_pile() {
     local i
+    # The plugin learns of the limit while the reference runs.
+    sharp_cmd tenants --max-jobs 1 frozen >/dev/null
     MOST_NODES=2 choose_job none
     OPTIONS+=(-p main)
     probe 0
     local reference=${PLACED:+placed} patience=0 plain=("${OPTIONS[@]}")
     [[ -z $PLACED ]] || patience=20
-    sharp_cmd tenants --max-jobs 1 frozen >/dev/null
     if sharp_cmd jobs --json | json_is 'any(.jobs[]; .tenant == "frozen")'; then
         OPTIONS=(-N2 --exclusive -t 5 -A frozen) WORDS=wait PROMISE=servable
         for ((i = 0; i <= BACKFILL_TESTS; i++)); do submit_job 0; done
