@@ -72,8 +72,10 @@ static bool promise_is_in_the_way(const struct waiting *other, const struct job_
     if (other->id == job->id)
         return false;
     struct job_state state = steering.slurm.job_state(other->id);
+    /* Slurm chooses anew for each component as it starts it, and one must leave room for the next.
+     */
     if (job->leader && state.leader == job->leader)
-        return other->id < job->id;
+        return other->id < job->id || other->promise.starts <= time(NULL);
     if (!overlaps(&other->promise, job, when))
         return false;
     /* Slurm puts the jobs of reservations first. */

@@ -197,6 +197,9 @@ run_probes() {
     done
     probe_behind_pile
     rm frozen
+    # Slurm does not call the program again for a node that it began to wake in the frozen state.
+    for i in "${SLEEPERS[@]}"; do ./resume "$i"; done
+    POLL=1 await 60 all_are_awake || give_up "the sleepers do not wake"
     thaw
     sharp_cmd tenants --max-jobs 0 frozen >/dev/null
 }

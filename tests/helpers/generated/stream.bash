@@ -4,9 +4,8 @@
 # submit_job SECONDS [OPTION]...: the chosen job. Slurm may reject it, as it may any job.
 submit_job() {
     local name=job$ROUND.$((++SUBMITTED))
-    note_job "$name"
     sbatch -J "$name" -o "$ROUND_DIR/%x.%j.out" --open-mode=append "${OPTIONS[@]}" ${WORDS:+"--sharp=$WORDS"} \
-        --wrap "sleep $1" "${@:2}" &>>"$ROUND_DIR/said"
+        --wrap "sleep $1" "${@:2}" &>>"$ROUND_DIR/said" && note_job "$name"
 }
 
 # The components may not fit together. They are never requeued: only backfill starts them, and on a
