@@ -250,57 +250,115 @@ static bool is_our_licence(const char *tres)
     return tres && !strncasecmp(tres, "license/sharp", length) && strchr("@", tres[length]);
 }
 
-/*
- * Puts the limit on our licence into the object, if there is one. Each job has one licence, so that
- * is a number of jobs, and a limit of 0 for each job is one of 0 for all.
- */
-static void put_limit(const struct accounting *accounting, json_object *object, const char *key,
-                      const uint64_t *limits, const uint64_t *limits_per_job)
+/* In the report, this stands for no limit where an entry is needed all the same. */
+#define NO_LIMIT INT32_MAX
+
+/* Returns the limit on our licence, at most NO_LIMIT, or -1 if none is set. */
+static int64_t licence_limit(const struct accounting *accounting, const uint64_t *limits)
 {
-    for (uint32_t i = 0; limits && i < accounting->info->tres_cnt; i++) {
-        uint64_t limit = limits[i];
-        if (limits_per_job && limits_per_job[i] == 0)
-            limit = 0;
-        if (is_our_licence(accounting->info->tres_names[i]) &&
-            limit < (uint64_t)json_get_int(object, key, INT32_MAX))
-            json_put_int(object, key, (int64_t)limit);
-    }
+    uint64_t lowest = INFINITE64;
+
+    for (uint32_t i = 0; limits && i < accounting->info->tres_cnt; i++)
+        if (limits[i] < lowest && is_our_licence(accounting->info->tres_names[i]))
+            lowest = limits[i];
+    if (lowest == INFINITE64)
+        return -1;
+    if (lowest > NO_LIMIT)
+        return NO_LIMIT;
+    return (int64_t)lowest;
 }
 
-/* Writes ACCOUNT, followed by /USER and /PARTITION if it has them, in lower case. */
-static void name_association(const slurmdb_assoc_rec_t *association, char *key, size_t size)
+static void put_limit(const struct accounting *accounting, json_object *object, const char *key,
+                      const uint64_t *limits)
 {
-    const char *user = or_empty(association->user);
-    const char *partition = or_empty(association->partition);
+    int64_t limit = licence_limit(accounting, limits);
 
+    if (limit >= 0)
+        json_put_int(object, key, limit);
+}
+
+enum level {
+    OF_ACCOUNT,
+    OF_USER,
+    OF_USER_IN_PARTITION,
+};
+
+static enum level level_of(const slurmdb_assoc_rec_t *association)
+{
+    if (!*or_empty(association->user))
+        return OF_ACCOUNT;
+    if (!*or_empty(association->partition))
+        return OF_USER;
+    return OF_USER_IN_PARTITION;
+}
+
+/* Writes ACCOUNT, ACCOUNT/USER or ACCOUNT/USER/PARTITION, in lower case. */
+static void name_association(const slurmdb_assoc_rec_t *association, enum level level, char *key,
+                             size_t size)
+{
     snprintf(key, size, "%s", or_empty(association->acct));
-    if (*user)
-        snprintf(key + strlen(key), size - strlen(key), "/%s", user);
-    if (*partition)
-        snprintf(key + strlen(key), size - strlen(key), "/%s", partition);
+    if (level >= OF_USER)
+        snprintf(key + strlen(key), size - strlen(key), "/%s", association->user);
+    if (level >= OF_USER_IN_PARTITION)
+        snprintf(key + strlen(key), size - strlen(key), "/%s", association->partition);
     for (char *at = key; *at; at++)
         *at = (char)tolower((unsigned char)*at);
 }
 
-static void put_associations(const struct accounting *accounting)
+struct association_tables {
+    json_object *parents, *limits, *per_job;
+};
+
+/* The levels above the association must be in the tables already. */
+static void put_association(const struct accounting *accounting,
+                            const slurmdb_assoc_rec_t *association,
+                            const struct association_tables *tables)
 {
-    json_object *parents = json_object_new_object(), *limits = json_object_new_object();
-    void *each = slurm_list_iterator_create(accounting->info->assoc_list);
+    enum level level = level_of(association);
+    int64_t limit = licence_limit(accounting, association->grp_tres_ctld);
+    int64_t per_job = licence_limit(accounting, association->max_tres_ctld);
+    int64_t per_job_above = NO_LIMIT;
     char key[1024];
 
-    for (const slurmdb_assoc_rec_t *association; (association = slurm_list_next(each));) {
-        const uint64_t *limits_per_job = NULL;
-        name_association(association, key, sizeof key);
-        /* A limit for each job is inherited, and only a user's own counts. */
-        if (*or_empty(association->user))
-            limits_per_job = association->max_tres_ctld;
-        else
-            json_put_text(parents, key, or_empty(association->parent_acct));
-        put_limit(accounting, limits, key, association->grp_tres_ctld, limits_per_job);
+    for (enum level above = OF_ACCOUNT; above < level; above++) {
+        name_association(association, above, key, sizeof key);
+        per_job_above = json_get_int(tables->per_job, key, per_job_above);
+        /* A user's plain limit does not cover a partition that has an association of its own. */
+        if (above == OF_USER && limit < 0 && json_get_int(tables->limits, key, -1) >= 0)
+            limit = NO_LIMIT;
     }
-    slurm_list_iterator_destroy(each);
-    json_put(accounting->report, "parents", parents);
-    json_put(accounting->report, "limits", limits);
+    name_association(association, level, key, sizeof key);
+    if (level == OF_ACCOUNT)
+        json_put_text(tables->parents, key, or_empty(association->parent_acct));
+    if (limit >= 0)
+        json_put_int(tables->limits, key, limit);
+
+    /* Slurm copies an account's MaxTRESPerJob to all its users, so only exceptions are listed. */
+    if (per_job < 0)
+        per_job = NO_LIMIT;
+    if (per_job != per_job_above)
+        json_put_int(tables->per_job, key, per_job);
+}
+
+static void put_associations(const struct accounting *accounting)
+{
+    struct association_tables tables = {
+        .parents = json_object_new_object(),
+        .limits = json_object_new_object(),
+        .per_job = json_object_new_object(),
+    };
+
+    for (enum level level = OF_ACCOUNT; level <= OF_USER_IN_PARTITION; level++) {
+        void *each = slurm_list_iterator_create(accounting->info->assoc_list);
+
+        for (const slurmdb_assoc_rec_t *association; (association = slurm_list_next(each));)
+            if (level_of(association) == level)
+                put_association(accounting, association, &tables);
+        slurm_list_iterator_destroy(each);
+    }
+    json_put(accounting->report, "parents", tables.parents);
+    json_put(accounting->report, "limits", tables.limits);
+    json_put(accounting->report, "per_job", tables.per_job);
 }
 
 static void put_qos(const struct accounting *accounting)
@@ -310,9 +368,14 @@ static void put_qos(const struct accounting *accounting)
 
     for (const slurmdb_qos_rec_t *qos; (qos = slurm_list_next(each));) {
         json_object *limits = json_object_new_object(), *partitions = json_object_new_array();
-        put_limit(accounting, limits, "jobs", qos->grp_tres_ctld, qos->max_tres_pj_ctld);
-        put_limit(accounting, limits, "jobs_per_user", qos->max_tres_pu_ctld, NULL);
-        put_limit(accounting, limits, "jobs_per_account", qos->max_tres_pa_ctld, NULL);
+        put_limit(accounting, limits, "jobs", qos->grp_tres_ctld);
+        put_limit(accounting, limits, "per_job", qos->max_tres_pj_ctld);
+        put_limit(accounting, limits, "jobs_per_user", qos->max_tres_pu_ctld);
+        put_limit(accounting, limits, "jobs_per_account", qos->max_tres_pa_ctld);
+        if (qos->flags & QOS_FLAG_OVER_PART_QOS)
+            json_put_bool(limits, "over_partition", true);
+        if (qos->limit_factor < NO_VAL)
+            json_put(limits, "limit_factor", json_object_new_double(qos->limit_factor));
         bool has_limit = !limits || json_object_object_length(limits) > 0;
         for (uint32_t i = 0; i < accounting->partitions->record_count; i++) {
             const partition_info_t *partition = &accounting->partitions->partition_array[i];

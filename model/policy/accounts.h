@@ -1,7 +1,7 @@
 /*
  * Queries on a cluster's accounts as reported by Slurm: the account tree, and Slurm's own limits on
  * jobs that use SHARP. The data stays in the JSON form in which it arrived, which docs/protocol.md
- * describes under "set_accounts".
+ * describes under "set_accounts", except that accounts_merge() turns lists of names into tables.
  *
  * Every function accepts NULL for a cluster of which nothing is known. Returned pointers are
  * borrowed from the JSON.
@@ -18,6 +18,16 @@ enum {
 /* Returns -1 and sets the error if a member has a wrong type, or the tree loops or is too deep. */
 int accounts_check(json_object *accounts, struct error *error);
 /*
+ * Adds a report, or a part of one, to `accounts`, which starts as an empty object and takes its own
+ * references. After a failure, which sets the error, `accounts` is fit only to be freed.
+ */
+int accounts_merge(json_object *accounts, json_object *part, struct error *error);
+/*
+ * Returns what decisions read of an object that has a member per cluster, which must not be NULL.
+ * The caller owns the result, which fails json_is_whole() if memory ran out.
+ */
+json_object *accounts_rules(json_object *clusters);
+/*
  * Returns one cluster's accounts from an object that has a member per cluster, or NULL. An empty or
  * NULL name selects the only cluster, if there is exactly one.
  */
@@ -33,6 +43,9 @@ bool account_is_under(json_object *accounts, const char *account, const char *an
  */
 int64_t association_max_jobs(json_object *accounts, const char *account, const char *user,
                              const char *partition);
+/* Returns the MaxTRESPerJob, its own or inherited, of the association of such a job, or -1. */
+int64_t association_max_per_job(json_object *accounts, const char *account, const char *user,
+                                const char *partition);
 
 enum scheduler_name {
     NAME_OF_ACCOUNT,

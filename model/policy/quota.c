@@ -23,6 +23,7 @@ struct limit {
     const char *account, *user, *partition, *qos;
     json_object *qos_partitions; /* the partitions that have `qos` as their partition QOS */
     const struct reservation *reservation;
+    bool is_of_plain_association; /* it omits partitions where the user has another association */
 };
 
 /* How much of a limit is held by grants, and how much is claimed by jobs that wait ahead. */
@@ -45,15 +46,26 @@ struct walk {
     struct taken usage;         /* the usage of that limit */
 };
 
-/* A job is under a QOS if it asked for it, or runs in one of the QOS's partitions. */
-static bool has_qos(const struct holder *holder, const char *qos, json_object *partitions)
+static bool runs_in_one_of(const struct holder *holder, json_object *partitions)
 {
     for (size_t i = 0; i < json_length(partitions); i++) {
         const char *partition = json_as_text(json_object_array_get_idx(partitions, i));
         if (partition && !strcmp(partition, holder->partition))
             return true;
     }
-    return !strcasecmp(holder->qos, qos);
+    return false;
+}
+
+/* A job is under a QOS if it asked for it, or runs in one of the QOS's partitions. */
+static bool has_qos(const struct holder *holder, const char *qos, json_object *partitions)
+{
+    return !strcasecmp(holder->qos, qos) || runs_in_one_of(holder, partitions);
+}
+
+/* A job has one association: the user's for its partition if there is one, else the plain one. */
+static bool has_partition_association(json_object *accounts, const struct holder *holder)
+{
+    return association_max_jobs(accounts, holder->account, holder->user, holder->partition) >= 0;
 }
 
 /* A NULL filter matches every name. */
@@ -77,10 +89,13 @@ static bool covers(const struct decision *decision, const struct limit *limit,
         return false;
     if (limit->is_from_slurm && *cluster && strcmp(cluster, holder->cluster) != 0)
         return false;
-    if (!limit->subtree)
+    if (!limit->subtree && !limit->is_of_plain_association)
         return true;
 
     json_object *accounts = accounts_of_cluster(decision->policy->accounts, holder->cluster);
+    if (limit->is_of_plain_association)
+        return !has_partition_association(accounts, holder);
+
     const char *account = limit->is_from_slurm ? holder->account : holder->tenant;
     return account_is_under(accounts, account, limit->subtree);
 }
@@ -237,56 +252,142 @@ static bool visit_slurm_limit(struct walk *walk, struct limit limit, int64_t max
     return visit(walk, &limit);
 }
 
-/* Visits the user's association, that for the job's partition, and each account up to the root. */
-static bool visit_associations(struct walk *walk, json_object *accounts)
+struct qos {
+    const char *name;
+    json_object *members; /* NULL if the job has no such QOS, or it has no bearing on the licence */
+};
+
+/* A job's two QOS in the order of acct_policy_set_qos_order() in Slurm's acct_policy.c. */
+struct qos_order {
+    struct qos first, second;
+};
+
+static struct qos_order order_qos(json_object *accounts, const struct holder *holder)
+{
+    json_object *all = json_get(accounts, "qos", json_type_object);
+    struct qos of_job = {0}, of_partition = {0};
+
+    if (!all)
+        return (struct qos_order){0};
+    json_object_object_foreach(all, name, members) {
+        if (!strcasecmp(name, holder->qos))
+            of_job = (struct qos){name, members};
+        if (runs_in_one_of(holder, json_get(members, "partitions", json_type_array)))
+            of_partition = (struct qos){name, members};
+    }
+    if (json_get_bool(of_job.members, "over_partition"))
+        return (struct qos_order){of_job, of_partition};
+    return (struct qos_order){of_partition, of_job};
+}
+
+/* Returns the first QOS that sets this kind of limit, or NULL. It alone decides that kind. */
+static const struct qos *qos_that_sets(const struct qos_order *order, const char *kind)
+{
+    if (json_object_object_get(order->first.members, kind))
+        return &order->first;
+    if (json_object_object_get(order->second.members, kind))
+        return &order->second;
+    return NULL;
+}
+
+/* Multiplies an association's limit by the LimitFactor of the job's QOS, rounding as Slurm does. */
+static int64_t apply_limit_factor(const struct qos_order *order, int64_t limit)
+{
+    const struct qos *qos = qos_that_sets(order, "limit_factor");
+
+    if (!qos || limit < 0)
+        return limit;
+
+    double factor = json_object_get_double(json_object_object_get(qos->members, "limit_factor"));
+    if (!(factor > 0))
+        return limit;
+
+    double product = (double)limit * factor;
+    if (!(product < INT32_MAX))
+        return INT32_MAX;
+    return (int64_t)product;
+}
+
+/* Visits the QOS's limit of this kind on those of its jobs that `limit` selects. */
+static bool visit_qos(struct walk *walk, const struct qos_order *order, const char *kind,
+                      struct limit limit)
+{
+    const struct qos *qos = qos_that_sets(order, kind);
+
+    if (!qos)
+        return false;
+    limit.qos = qos->name;
+    limit.qos_partitions = json_get(qos->members, "partitions", json_type_array);
+    return visit_slurm_limit(walk, limit, json_get_int(qos->members, kind, -1));
+}
+
+/* Returns a limit that selects the jobs of the holder's association. */
+static struct limit of_association(json_object *accounts, const struct holder *holder)
+{
+    struct limit limit = {.account = holder->account, .user = holder->user};
+
+    if (has_partition_association(accounts, holder))
+        limit.partition = holder->partition;
+    else
+        limit.is_of_plain_association = true;
+    return limit;
+}
+
+/* A job has one licence, so a MaxTRESPerJob of 0 admits no job, and any other admits all. */
+static bool visit_per_job(struct walk *walk, json_object *accounts, const struct qos_order *order)
 {
     const struct holder *holder = &walk->decision->request.holder;
-    struct limit limit = {.account = holder->account, .user = holder->user};
-    int64_t max_jobs = association_max_jobs(accounts, holder->account, holder->user, NULL);
+    const struct qos *qos = qos_that_sets(order, "per_job");
 
-    if (visit_slurm_limit(walk, limit, max_jobs))
+    if (qos) {
+        if (json_get_int(qos->members, "per_job", -1) != 0)
+            return false;
+        return visit_qos(walk, order, "per_job", (struct limit){0});
+    }
+
+    int64_t max =
+        association_max_per_job(accounts, holder->account, holder->user, holder->partition);
+    if (apply_limit_factor(order, max) != 0)
+        return false;
+    return visit_slurm_limit(walk, of_association(accounts, holder), 0);
+}
+
+/* Visits the GrpTRES of the job's association, and of each account up to the root. */
+static bool visit_associations(struct walk *walk, json_object *accounts,
+                               const struct qos_order *order)
+{
+    const struct holder *holder = &walk->decision->request.holder;
+    struct limit own = of_association(accounts, holder);
+    int64_t max_jobs = association_max_jobs(accounts, own.account, own.user, own.partition);
+
+    if (visit_slurm_limit(walk, own, apply_limit_factor(order, max_jobs)))
         return true;
-
-    limit.partition = holder->partition;
-    max_jobs = association_max_jobs(accounts, holder->account, holder->user, holder->partition);
-    if (visit_slurm_limit(walk, limit, max_jobs))
-        return true;
-
     for (const char *name = holder->account; name; name = account_parent(accounts, name)) {
-        max_jobs = association_max_jobs(accounts, name, NULL, NULL);
+        max_jobs = apply_limit_factor(order, association_max_jobs(accounts, name, NULL, NULL));
         if (visit_slurm_limit(walk, (struct limit){.subtree = name}, max_jobs))
             return true;
     }
     return false;
 }
 
-/* Visits the per-user, per-account and total limits of each QOS that the job is under. */
-static bool visit_qos(struct walk *walk, json_object *all)
+/*
+ * Visits the limits that acct_policy_job_runnable_post_select() applies. Each kind of limit comes
+ * from the first that sets it: the two QOS in their order, and then the associations.
+ */
+static bool visit_slurm_limits(struct walk *walk, json_object *accounts)
 {
     const struct holder *holder = &walk->decision->request.holder;
+    struct qos_order order = order_qos(accounts, holder);
 
-    if (!all)
-        return false;
-    json_object_object_foreach(all, name, qos) {
-        struct limit whole = {.qos = name,
-                              .qos_partitions = json_get(qos, "partitions", json_type_array)};
-        if (!has_qos(holder, name, whole.qos_partitions))
-            continue;
-
-        struct limit of_user = whole;
-        of_user.user = holder->user;
-        if (visit_slurm_limit(walk, of_user, json_get_int(qos, "jobs_per_user", -1)))
-            return true;
-
-        struct limit of_account = whole;
-        of_account.account = holder->account;
-        if (visit_slurm_limit(walk, of_account, json_get_int(qos, "jobs_per_account", -1)))
-            return true;
-
-        if (visit_slurm_limit(walk, whole, json_get_int(qos, "jobs", -1)))
-            return true;
-    }
-    return false;
+    if (visit_per_job(walk, accounts, &order))
+        return true;
+    if (visit_qos(walk, &order, "jobs_per_user", (struct limit){.user = holder->user}))
+        return true;
+    if (visit_qos(walk, &order, "jobs_per_account", (struct limit){.account = holder->account}))
+        return true;
+    if (qos_that_sets(&order, "jobs"))
+        return visit_qos(walk, &order, "jobs", (struct limit){0});
+    return visit_associations(walk, accounts, &order);
 }
 
 static bool visit_reservation(struct walk *walk, const struct reservation *reservation)
@@ -310,12 +411,8 @@ static bool visit_all(struct walk *walk)
 
     if (visit_settings(walk, accounts))
         return true;
-    if (accounts) {
-        if (visit_associations(walk, accounts))
-            return true;
-        if (visit_qos(walk, json_get(accounts, "qos", json_type_object)))
-            return true;
-    }
+    if (accounts && visit_slurm_limits(walk, accounts))
+        return true;
     if (reservation)
         return visit_reservation(walk, reservation);
     return false;

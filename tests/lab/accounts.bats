@@ -83,3 +83,34 @@ END
     assert_contains "$(start=$(date +%FT%H:00) end=$(date -d '+1 hour' +%FT%H:00) \
         bash -c "$(recipe accounts.md sreport | sed 's/^/sharp_lab run -- /')")" 'chem|user2|'
 }
+
+@test "Slurm, judging a plain licence under the same limits, admits the same jobs" {
+    sharp_lab kill watch
+    run in_lab "$BATS_TEST_DIRNAME/../helpers/limits_vs_slurm" <<'END'
+MaxTRESPerJob=0|||none|MaxTRESPerJob=1|
+GrpTRES=1|||none|GrpTRES=3 MaxTRESPerUser=1|MaxTRESPerUser=2
+|||none|GrpTRES=2 Flags=OverPartQOS|GrpTRES=1 MaxTRESPerAccount=3
+|GrpTRES=2|GrpTRES=1||LimitFactor=2|
+END
+    sharp_lab start watch
+    assert_lacks "$output" DIFFERENT
+    ((status == 0))
+}
+
+@test "more users than one request holds reach the daemon, and outlast its restart" {
+    in_lab mariadb --no-defaults --socket=/run/sharp-lab/spool/mariadb.sock slurm_acct_db -e \
+        "insert into user_table (creation_time, name) select 1, concat(repeat('x', 190), seq) from seq_1_to_6000"
+    sharp_lab kill slurmctld
+    sharp_lab start slurmctld
+    in_lab sacctmgr --immediate add account late1,late2,late3,late4 GrpTRES=license/sharp=0
+    is_late_known() { in_lab sharp_slurm watch --once && in_lab sharp_cmd tenants | grep -qw late4; }
+    wait_for 20 is_late_known
+
+    sharp_lab kill watch
+    sharp_lab kill sharp_am
+    sharp_lab start sharp_am
+    in_lab sharp_cmd tenants --json | json_is '[.tenants[].tenant | select(startswith("late"))] | length == 4'
+    assert_contains "$(wire '{"v":1,"op":"set_accounts","cluster":"lab","accounts":{},"report":1,"part":1,"parts":2}')" \
+        'send them again from part 0'
+    sharp_lab start watch
+}

@@ -15,6 +15,8 @@ static struct world *world_with_accounts(const char *members, const char *settin
     char text[1024];
 
     snprintf(text, sizeof text, "{\"c\":{" TREE "%s}}", members);
+    for (char *quote; (quote = strchr(text, '\''));)
+        *quote = '"';
     assert_non_null(world->accounts = json_parse_object(text, strlen(text), NULL));
     return world;
 }
@@ -161,6 +163,40 @@ TEST(each_kind_of_slurms_limits_binds)
     }
 }
 
+TEST(each_kind_of_slurms_limits_comes_from_the_first_that_sets_it)
+{
+    static const struct {
+        const char *limits;
+        int admitted; /* of three jobs */
+    } rows[] = {
+        {",'per_job':{'physics':0}", 0},
+        {",'per_job':{'physics':0,'physics/ann':1}", 3},
+        {",'per_job':{'physics':0},'qos':{'high':{'per_job':1}}", 3},
+        {",'per_job':{'physics':0},'qos':{'high':{'jobs':2}}", 0},
+        {",'limits':{'science':1},'qos':{'high':{'jobs':2}}", 2},
+        {",'limits':{'science':1},'qos':{'high':{'jobs_per_user':2}}", 1},
+        {",'limits':{'science':1,'physics/ann':2}", 1},
+        {",'limits':{'physics/ann':1,'physics/ann/gpu':2}", 2},
+        {",'limits':{'science':1},'qos':{'high':{'limit_factor':2.5}}", 2},
+        {",'qos':{'high':{'jobs':1},'p':{'jobs':2,'partitions':['gpu']}}", 2},
+        {",'qos':{'high':{'jobs':1,'over_partition':true},'p':{'jobs':2,'partitions':['gpu']}}", 1},
+    };
+    static const char *const hosts[] = {"n[1-2]", "n[3-4]", "n[5-6]"};
+
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct world *world = world_with_accounts(rows[i].limits, "");
+        int admitted = 0;
+
+        for (size_t job = 0; job < COUNT_OF(hosts); job++) {
+            struct job_facts facts = {"ann", "physics", "gpu", hosts[job], .qos = "high"};
+            if (!ask_as(world, hosts[job], facts))
+                admitted++;
+        }
+        assert_int_equal(admitted, rows[i].admitted);
+        world_free(world);
+    }
+}
+
 TEST(in_slurm_a_limit_of_0_allows_nothing)
 {
     struct world *world = world_with_accounts(",\"limits\":{\"chem\":0}", "");
@@ -248,6 +284,7 @@ int main(void)
         cmocka_unit_test(groups_that_share_a_quantum_leaf_are_told_so_and_what_would_fit),
         cmocka_unit_test(a_setting_that_names_an_account_covers_those_below_it),
         cmocka_unit_test(each_kind_of_slurms_limits_binds),
+        cmocka_unit_test(each_kind_of_slurms_limits_comes_from_the_first_that_sets_it),
         cmocka_unit_test(in_slurm_a_limit_of_0_allows_nothing),
         cmocka_unit_test(a_holder_of_another_cluster_is_named_with_it),
         cmocka_unit_test(two_spellings_of_the_hosts_are_one_request_unless_their_order_matters),
