@@ -25,8 +25,8 @@ accounting_configure() {
     [[ -n $ACCOUNTING ]] || return 0
     # So many licences that only a limit set with sacctmgr binds. Slurm alone judges the licence plain.
     PART_SLURM_LINES+=(AccountingStorageType=accounting_storage/slurmdbd AccountingStorageHost=127.0.0.1
-        'AccountingStorageEnforce=associations,limits,qos' AccountingStorageTRES=license/sharp,license/plain
-        Licenses=sharp:10000,plain:10000)
+        'AccountingStorageEnforce=associations,limits,qos' 'AccountingStorageTRES=license/sharp,license/plain'
+        'Licenses=sharp:10000,plain:10000')
     password=$(head -c 12 /dev/urandom | od -An -tx1 | tr -d ' ')
     (
         umask 077

@@ -99,7 +99,7 @@ END
 
 @test "more users than one request holds reach the daemon, and outlast its restart" {
     in_lab mariadb --no-defaults --socket=/run/sharp-lab/spool/mariadb.sock slurm_acct_db -e \
-        "insert into user_table (creation_time, name) select 1, concat(repeat('x', 190), seq) from seq_1_to_6000"
+        "insert into user_table (creation_time, name) select 1, concat(seq, repeat('x', 190)) from seq_1_to_6000"
     sharp_lab kill slurmctld
     sharp_lab start slurmctld
     in_lab sacctmgr --immediate add account late1,late2,late3,late4 GrpTRES=license/sharp=0
