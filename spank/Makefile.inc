@@ -37,6 +37,7 @@ spank_sharp_cms_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
 
 slurmexec_PROGRAMS = bin/sharp_slurm
 bin_sharp_slurm_SOURCES = \
+	spank/sharp_slurm/accounts.c spank/sharp_slurm/accounts.h \
 	spank/sharp_slurm/doctor.c spank/sharp_slurm/env.c \
 	spank/sharp_slurm/expect.c spank/sharp_slurm/expect.h \
 	spank/sharp_slurm/main.c spank/sharp_slurm/recorder.c spank/sharp_slurm/recorder.h \

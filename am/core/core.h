@@ -276,9 +276,19 @@ int core_put_reservation(struct core *core, const struct reservation_terms *term
                          struct error *error);
 int core_remove_reservation(struct core *core, struct reservation *reservation,
                             struct error *error);
-/* Replaces the cluster's accounts (see model/policy/accounts.h). Takes its own reference. */
+enum {
+    ACCOUNTS_MAX_PARTS = 4096
+};
+/* Which part of which report a request carries. A whole report is part 0 of 1. */
+struct accounts_part {
+    int64_t report, index, count;
+};
+/*
+ * Takes the parts of a report in order, and with the last replaces the cluster's accounts (see
+ * model/policy/accounts.h). Takes its own reference.
+ */
 int core_set_accounts(struct core *core, const char *cluster, json_object *accounts,
-                      struct error *error);
+                      struct accounts_part part, struct error *error);
 /*
  * Whether the cluster has reported its accounts since the state file was created. If not, it may
  * have running jobs whose grants were lost with an earlier state file.

@@ -1,4 +1,5 @@
 /* Use against limits: of tenants, and of reservations. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -17,7 +18,75 @@ static const char *cluster_with_account(const struct policy *policy, const char 
     return NULL;
 }
 
-static json_object *tenant_json(const struct core *core, const char *tenant, const uint32_t *ports)
+/* What a tenant holds, for every tenant that holds anything and the accounts above it. */
+struct tally {
+    struct {
+        int64_t jobs, trees;
+    } own, with_those_below;
+    char name[PROTOCOL_MAX_NAME + 1]; /* in lower case */
+    UT_hash_handle hh;
+};
+
+/* Returns NULL when out of memory. */
+static struct tally *find_or_add_tally(struct tally **tallies, const char *tenant)
+{
+    char name[PROTOCOL_MAX_NAME + 1] = "";
+    struct tally *tally;
+
+    for (size_t i = 0; i < PROTOCOL_MAX_NAME && tenant[i]; i++)
+        name[i] = (char)tolower((unsigned char)tenant[i]);
+    HASH_FIND_STR(*tallies, name, tally);
+    if (tally)
+        return tally;
+    tally = calloc(1, sizeof *tally);
+    if (!tally)
+        return NULL;
+    memcpy(tally->name, name, sizeof name);
+    HASH_ADD_STR(*tallies, name, tally);
+    return tally;
+}
+
+/* One pass over the grants serves all tenants, of which there may be tens of thousands. */
+static int tally_grants(const struct core *core, struct tally **tallies)
+{
+    const struct policy *policy = core_policy(core);
+
+    CORE_EACH_GRANT(core, grant) {
+        const char *tenant = grant->shared.tenant;
+        if (!grant->holding)
+            continue;
+
+        const char *cluster = cluster_with_account(policy, tenant);
+        json_object *accounts = cluster ? accounts_of_cluster(policy->accounts, cluster) : NULL;
+        for (const char *name = tenant; name; name = account_parent(accounts, name)) {
+            struct tally *tally = find_or_add_tally(tallies, name);
+            if (!tally)
+                return -1;
+            tally->with_those_below.jobs++;
+            tally->with_those_below.trees += grant->shared.placement->tree_count;
+            if (name == tenant) {
+                tally->own.jobs++;
+                tally->own.trees += grant->shared.placement->tree_count;
+            }
+        }
+    }
+    return 0;
+}
+
+static void free_tallies(struct tally *tallies)
+{
+    struct tally *tally = tallies;
+
+    HASH_CLEAR(hh, tallies);
+    while (tally) {
+        struct tally *next = tally->hh.next;
+        free(tally);
+        tally = next;
+    }
+}
+
+static json_object *tenant_json(const struct core *core, const char *tenant, const uint32_t *ports,
+                                struct tally **tallies)
 {
     const struct policy *policy = core_policy(core);
     const struct settings *settings = core_settings(core);
@@ -28,16 +97,14 @@ static json_object *tenant_json(const struct core *core, const char *tenant, con
                          tenant_limit_named(&settings->tenant_max_jobs, tenant) ||
                          tenant_limit_named(&settings->app_resources_default_limit, tenant);
     uint16_t pkey = ports ? tenant_pkey(settings, tenant) : PKEY_NONE;
-    json_object *entry = json_object_new_object();
-    int64_t jobs = 0, trees = 0;
+    const struct tally *tally = find_or_add_tally(tallies, tenant);
 
-    CORE_EACH_GRANT(core, grant) {
-        if (grant->holding &&
-            account_is_under(covers_others ? accounts : NULL, grant->shared.tenant, tenant)) {
-            jobs++;
-            trees += grant->shared.placement->tree_count;
-        }
-    }
+    if (!tally)
+        return NULL;
+
+    json_object *entry = json_object_new_object();
+    int64_t jobs = covers_others ? tally->with_those_below.jobs : tally->own.jobs;
+    int64_t trees = covers_others ? tally->with_those_below.trees : tally->own.trees;
     json_put_text(entry, "tenant", tenant);
     json_put_int(entry, "jobs", jobs);
     json_put_int(entry, "max_jobs", tenant_limit_for(&settings->tenant_max_jobs, tenant));
@@ -148,8 +215,11 @@ json_object *view_tenants(const struct viewer *viewer, json_object *request, str
     uint32_t *ports = by_pkey ? count_ports(core) : NULL;
     json_object *list = json_object_new_array();
     struct strlist names = {0};
+    struct tally *tallies = NULL;
 
     (void)request;
+    if (tally_grants(core, &tallies) < 0)
+        json_push(list, NULL);
     if (list_tenants(viewer, by_pkey, &names) < 0 || (by_pkey && !ports))
         json_push(list, NULL);
     if (names.count)
@@ -157,9 +227,10 @@ json_object *view_tenants(const struct viewer *viewer, json_object *request, str
     for (size_t i = 0; i < names.count; i++)
         if ((i == 0 || strcasecmp(names.items[i - 1], names.items[i])) &&
             viewer_sees(viewer, names.items[i]))
-            json_push(list, tenant_json(core, names.items[i], ports));
+            json_push(list, tenant_json(core, names.items[i], ports, &tallies));
     strlist_free(&names);
     free(ports);
+    free_tallies(tallies);
     json_object *view = view_wrap("tenants", list, error);
     json_put_text(view, "tenant_source", sources[settings->tenant_source]);
     json_put_int(view, "default_max_jobs", settings->tenant_max_jobs.everyone);

@@ -141,13 +141,18 @@ static int op_set_tenant(struct call *call, struct error *error)
 static int op_set_accounts(struct call *call, struct error *error)
 {
     json_object *accounts = json_get(call->request, "accounts", json_type_object);
+    struct accounts_part part = {.count = 1};
     const char *cluster;
 
     if (request_read_name(call->request, "cluster", &cluster, error) < 0)
         return -1;
     if (!accounts)
         return fail(error, "\"accounts\" must be an object");
-    if (core_set_accounts(call->server->core, cluster, accounts, error) < 0)
+    if (json_read_int(call->request, "report", 0, INT64_MAX, &part.report, error) < 0 ||
+        json_read_int(call->request, "parts", 1, ACCOUNTS_MAX_PARTS, &part.count, error) < 0 ||
+        json_read_int(call->request, "part", 0, part.count - 1, &part.index, error) < 0)
+        return -1;
+    if (core_set_accounts(call->server->core, cluster, accounts, part, error) < 0)
         return -1;
     call_reply(call, json_object_new_object());
     return 0;

@@ -13,6 +13,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/notify.h"
+#include "spank/sharp_slurm/accounts.h"
 #include "spank/sharp_slurm/expect.h"
 #include "spank/sharp_slurm/recorder.h"
 #include "spank/sharp_slurm/reserve.h"
@@ -57,10 +58,15 @@ static int tell_daemon(json_object *request, struct error *error)
 
 static int send_accounts(json_object *accounts, struct error *error)
 {
-    json_object *request = request_new("set_accounts");
+    json_object *requests = accounts_requests(accounts);
+    int result = 0;
 
-    json_put(request, "accounts", json_object_get(accounts));
-    return tell_daemon(request, error);
+    if (!requests)
+        return fail_memory(error);
+    for (size_t i = 0; result == 0 && i < json_length(requests); i++)
+        result = tell_daemon(json_object_get(json_object_array_get_idx(requests, i)), error);
+    json_object_put(requests);
+    return result;
 }
 
 /* The accounts come last, which is how a sharp_am with a new state knows that it has heard all. */
@@ -326,8 +332,10 @@ static void make_passes(void)
         }
         /* Only after a sound pass, since the accounts tell a new daemon that it has relearned. */
         if (is_well && clock_steady_ms() >= accounts_due) {
-            accounts_due = clock_steady_ms() + ACCOUNTS_INTERVAL_MS;
+            int64_t began = clock_steady_ms();
             send_accounts_if_changed();
+            accounts_due =
+                began + accounts_interval_ms(ACCOUNTS_INTERVAL_MS, clock_steady_ms() - began);
         }
     }
 }
