@@ -45,14 +45,16 @@ run_relay() {
 }
 
 standby_launch() {
-    local number=${1: -1}
+    local number=${1: -1} rest_port
     standby_has_daemon "$1" || return
     case $1 in
     sharp_am) return 1 ;;
     sharp_am2)
+        # A standby serves its metrics, so on one host it needs a port of its own.
+        rest_port=$(awk '$1 == "rest_port" { port = $2 } END { print port ? port + 1 : 0 }' "$INSIDE/etc/sharp_am.cfg")
         spawn "$1" "${PROGRAM_PREFIX}sharp_am" -O "$INSIDE/etc/sharp_am.cfg" --smx_sock_port "$SECOND_AM_PORT" \
             --unix_socket "$INSIDE/sharp_am2.sock" --persistent_dir "$INSIDE/state/sharp_am2" \
-            --etcd_endpoints "$(relay_urls 2)"
+            --etcd_endpoints "$(relay_urls 2)" --rest_port "$rest_port"
         ;;
     relay*) spawn "$1" "$SELF" inside run_relay "${number/y/1}" ;;
     *)

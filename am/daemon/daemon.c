@@ -8,8 +8,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "am/daemon/readiness.h"
 #include "am/daemon/runtime.h"
-#include "am/daemon/unit.h"
 #include "am/driver/driver.h"
 #include "am/loop/file_watch.h"
 #include "am/loop/log_writer.h"
@@ -18,7 +18,6 @@
 #include "am/rest/rest.h"
 #include "am/server/operations.h"
 #include "common/clock.h"
-#include "common/directory.h"
 #include "common/log.h"
 #include "common/notify.h"
 #include "model/fabric/partitions_conf.h"
@@ -50,6 +49,8 @@ struct daemon {
     struct election *election;
     struct event *election_tick;
     struct error why_standby;
+    const struct fabric *outlined; /* the last that the election was told of; only to compare */
+    bool is_unproven;              /* it was elected for a fabric that it no longer has */
     bool is_active, is_stopping;
 };
 
@@ -204,6 +205,30 @@ static int check_tenancy(const struct am_settings *settings, struct error *error
     return 0;
 }
 
+/* The files may have changed between the standby's last proof and its election. */
+static int check_proof(struct daemon *daemon, struct error *error)
+{
+    if (!daemon->settings->model.topology_file)
+        return 0;
+    struct outline *outline = readiness_outline(daemon->settings, daemon->live);
+    if (!outline)
+        return fail_memory(error);
+    bool is_same = outline_digest(outline) == election_proven_digest(daemon->election);
+    outline_free(outline);
+    if (!is_same)
+        return fail(error, "its fabric has just changed");
+    return 0;
+}
+
+static int open_fabric(struct daemon *daemon, struct error *error)
+{
+    daemon->live = live_open(daemon->settings, error);
+    if (daemon->live && (!daemon->election || check_proof(daemon, error) == 0))
+        return 0;
+    daemon->is_unproven = daemon->election != NULL;
+    return -1;
+}
+
 /* What can fail for a bad setting comes first, while nothing has been changed in the fabric. */
 static int open_parts(struct daemon *daemon, struct error *error)
 {
@@ -211,16 +236,17 @@ static int open_parts(struct daemon *daemon, struct error *error)
     struct event_base *base = daemon->base;
 
     if (!(daemon->runtime.state = state_open(settings, daemon->election, error)) ||
-        !(daemon->live = live_open(settings, error)) ||
+        open_fabric(daemon, error) < 0 ||
         !(daemon->driver = driver_create(settings, base, error)) ||
         runtime_open(&daemon->runtime, base, settings, live_fabric(daemon->live), daemon->driver,
                      error) < 0)
         return -1;
-    daemon->reporter =
-        (struct reporter){daemon->runtime.core, clock_wall_us() / 1000000, add_status};
+    daemon->reporter = (struct reporter){.core = daemon->runtime.core,
+                                         .start_time = clock_wall_us() / 1000000,
+                                         .add_status = add_status};
     if (check_tenancy(settings, error) < 0 || watch_partitions(daemon, error) < 0 ||
         live_attach(daemon->live, base, daemon->runtime.core, error) < 0 ||
-        rest_open(&daemon->rest, base, &daemon->reporter, error) < 0 ||
+        rest_open(&daemon->rest, base, settings, &daemon->reporter, error) < 0 ||
         runtime_restore(&daemon->runtime, base, error) < 0)
         return -1;
     daemon->backup = (struct backup){make_backup, daemon->runtime.care.path};
@@ -238,21 +264,59 @@ static bool has_lost_election(const struct daemon *daemon)
     return daemon->election && election_term(daemon->election) < 0;
 }
 
+static void publish_fabric(struct daemon *daemon)
+{
+    if (!daemon->election || daemon->outlined == live_fabric(daemon->live))
+        return;
+    struct outline *outline = readiness_outline(daemon->settings, daemon->live);
+    if (outline && election_set_fabric(daemon->election, outline) == 0)
+        daemon->outlined = live_fabric(daemon->live);
+    outline_free(outline);
+}
+
+static void tell_why_standby(struct daemon *daemon)
+{
+    struct error before = daemon->why_standby;
+    const char *now = daemon->why_standby.text;
+    enum standing standing = election_explain(daemon->election, &daemon->why_standby);
+
+    if (standing == STANDING_UNKNOWN || !strcmp(before.text, now))
+        return;
+    /* Each member of etcd fails in its own words, and the first will do. */
+    if (standing == STANDING_CUT_OFF && !strncmp(before.text, now, strcspn(now, ":")))
+        return;
+    if (standing == STANDING_READY)
+        log_info("%s", now);
+    else
+        log_warning("%s", now);
+}
+
 /* It has the loop's first priority, so a daemon that wakes from a pause does nothing else first. */
 static void follow_election(evutil_socket_t fd, short events, void *argument)
 {
     struct daemon *daemon = argument;
-    struct error before = daemon->why_standby;
     int64_t term = election_term(daemon->election);
 
     (void)fd;
     (void)events;
     if (term < 0 || (term > 0 && !daemon->is_active))
         event_base_loopbreak(daemon->base);
-    /* Each member of etcd fails in its own words, and the first will do. */
-    else if (!term && election_explain(daemon->election, &daemon->why_standby) &&
-             strncmp(before.text, daemon->why_standby.text, strcspn(daemon->why_standby.text, ":")))
-        log_info("%s", daemon->why_standby.text);
+    else if (term > 0)
+        publish_fabric(daemon);
+    else
+        tell_why_standby(daemon);
+}
+
+static void add_standby_status(const struct reporter *reporter, json_object *status,
+                               bool for_trusted)
+{
+    const struct daemon *daemon = CONTAINER_OF(reporter, struct daemon, reporter);
+    struct error why;
+
+    (void)for_trusted;
+    json_put_bool(status, "standby_ready",
+                  election_explain(daemon->election, &why) == STANDING_READY);
+    json_put_text(status, "standby", why.text);
 }
 
 /* Tells every caller to go elsewhere, until this daemon is elected or stopped. */
@@ -261,6 +325,8 @@ static int stand_by(struct daemon *daemon, struct error *error)
     struct timeval interval = timeval_of_ms(ELECTION_TICK_MS);
     struct server server = {
         .base = daemon->base, .settings = daemon->settings, .standby = &daemon->why_standby};
+    struct prover prover = {0};
+    struct rest *rest = NULL;
 
     if (!(daemon->election = election_start(daemon->settings, error)))
         return -1;
@@ -269,11 +335,18 @@ static int stand_by(struct daemon *daemon, struct error *error)
     if (!daemon->election_tick || event_priority_set(daemon->election_tick, 0) < 0 ||
         event_add(daemon->election_tick, &interval) < 0)
         return fail_memory(error);
+    daemon->reporter = (struct reporter){.add_status = add_standby_status};
     int result = server_open(&server, error);
+    if (result == 0)
+        result = rest_open(&rest, daemon->base, daemon->settings, &daemon->reporter, error);
+    if (result == 0)
+        result = prover_start(&prover, daemon->base, daemon->settings, daemon->election, error);
     if (result == 0) {
         notify_service_manager("READY=1");
         event_base_dispatch(daemon->base);
     }
+    prover_stop(&prover);
+    rest_close(rest);
     server_close(&server);
     return result;
 }
@@ -300,6 +373,7 @@ static int start(struct daemon *daemon, struct error *error)
              fabric->host_count, fabric->switch_count, daemon->driver->name);
     notify_service_manager("READY=1");
     daemon->is_active = true;
+    publish_fabric(daemon);
     return 0;
 }
 
@@ -363,6 +437,9 @@ int daemon_run(const struct settings_source *source, struct am_settings *setting
         log_warning(
             "no longer active: its lease in etcd may have run out; running jobs keep their grants");
         result = DAEMON_STEPPED_DOWN;
+    } else if (daemon.is_unproven) {
+        log_warning("it was elected, but stands by again: %s", error->text);
+        result = DAEMON_STEPPED_DOWN;
     } else if (result < 0 && !daemon.is_active && settings->log_file) {
         log_error("cannot start: %s", error->text);
     }
@@ -370,46 +447,20 @@ int daemon_run(const struct settings_source *source, struct am_settings *setting
     return result;
 }
 
-/* As path_writable, once the unit has made its directories. */
-static int writable_at_start(const char *path, bool is_directory)
-{
-    if (unit_will_create(path))
-        return 0;
-    return path_writable(path, is_directory);
-}
-
-static int check_paths(const struct am_settings *settings, struct error *error)
-{
-    int problem;
-
-    if (settings->log_file && (problem = writable_at_start(settings->log_file, false)))
-        return fail(error, "cannot write the log %s: %s", settings->log_file, strerror(problem));
-    if (!settings->persistent_dir)
-        return fail(error, "persistent_dir is not set");
-    if ((problem = writable_at_start(settings->persistent_dir, true)))
-        return fail(error, "cannot use persistent_dir %s: %s", settings->persistent_dir,
-                    strerror(problem));
-    return 0;
-}
-
 int daemon_check(const struct am_settings *settings, struct error *error)
 {
-    struct live *live = live_open(settings, error);
-    struct etcd *etcd = live && settings->store == STORE_ETCD ? etcd_open(settings, error) : NULL;
-    struct pkey_table pkeys = {0};
-    bool valid = live && (etcd || settings->store != STORE_ETCD) &&
-                 allocator_check_settings(&settings->model, error) == 0 &&
-                 driver_check(settings, error) == 0 && check_tenancy(settings, error) == 0 &&
-                 (pkey_source_of(&settings->model) != PKEYS_FROM_FILE ||
-                  partitions_load(settings->model.partitions_file, &pkeys, error) == 0) &&
-                 live_check(settings, error) == 0 && rest_check(settings, error) == 0 &&
-                 check_paths(settings, error) == 0;
+    struct live *live = readiness_check(settings, error);
+    struct etcd *etcd = NULL;
+    bool valid = live && check_tenancy(settings, error) == 0;
 
+    if (valid && settings->store == STORE_ETCD) {
+        etcd = etcd_open(settings, error);
+        valid = etcd != NULL;
+    }
     if (valid)
         printf("The settings are valid. The fabric has %u hosts on %u switches.\n",
                live_fabric(live)->host_count, live_fabric(live)->switch_count);
     etcd_close(etcd);
-    pkey_table_free(&pkeys);
     live_close(live);
     return valid ? 0 : -1;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "am/daemon/daemon.h"
+#include "am/daemon/readiness.h"
 #include "am/daemon/unit.h"
 #include "am/loop/log_writer.h"
 #include "am/store/state.h"
@@ -105,7 +106,13 @@ static int move_state(const struct am_settings *settings, const char *target, st
         error_format(error, "--move-state takes etcd or sqlite, not \"%.60s\"", target);
         return EXIT_USAGE;
     }
-    int64_t count = state_move(settings, strcmp(target, "etcd") ? STORE_SQLITE : STORE_ETCD, error);
+    struct live *live = live_open(settings, error);
+    if (!live)
+        return EXIT_FAILURE;
+    struct outline *outline = readiness_outline(settings, live);
+    live_close(live);
+    int64_t count =
+        state_move(settings, outline, strcmp(target, "etcd") ? STORE_SQLITE : STORE_ETCD, error);
     if (count >= 0)
         printf("Moved %" PRId64 " records. Set store %s, and start sharp_am.\n", count, target);
     return count < 0 ? EXIT_FAILURE : 0;

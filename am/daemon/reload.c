@@ -94,7 +94,8 @@ json_object *settings_exposed_files(const struct settings_source *source,
     /* These may be shared with a group, such as ssl-cert. */
     for (size_t i = 0; i < am_settings_table.count; i++) {
         const struct setting *setting = &am_settings_table.rows[i];
-        if (strstr(setting->name, "_token") || strstr(setting->name, "_key_file"))
+        if (strstr(setting->name, "_token") || strstr(setting->name, "_key_file") ||
+            strstr(setting->name, "_login_file"))
             list_if_exposed(list, *(char *const *)((const char *)settings + setting->offset),
                             S_IROTH);
     }

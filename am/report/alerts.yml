@@ -7,13 +7,37 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: sharp_am does not answer. New jobs run without SHARP, or fail if they require it.
+          summary: >-
+            sharp_am does not answer. Unless another is active, new jobs run without SHARP, or fail
+            if they require it.
+      - alert: SharpNoActiveDaemon
+        # With several fabrics, give each one's targets a label of their own.
+        expr: max without (instance) (sharp_am_active) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Every sharp_am that answers stands by, so nothing is granted. Run sharp_cmd status.
+      - alert: SharpStandbyNotReady
+        # The second part is for a standby that is not scraped.
+        expr: >-
+          min without (instance) (sharp_am_standby_ready) == 0
+            or max without (instance) (sharp_am_unready_standbys) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A standby could not serve as the active daemon does. Run sharp_cmd status.
+      - alert: SharpEtcdNotCompacted
+        expr: sharp_am_etcd_uncompacted == 1
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: Nobody compacts etcd, so it will fill its quota. Run sharp_cmd status.
       - alert: SharpStateNotSaved
         expr: sharp_am_saving == 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: sharp_am cannot write to persistent_dir, and refuses new grants. See its log.
+          summary: sharp_am cannot save its state, and refuses new grants. Run sharp_cmd status.
       - alert: SharpDriverSilent
         expr: sharp_am_driver_answers == 0
         for: 5m

@@ -149,10 +149,38 @@ static void histogram(const struct metric *metric, json_object *snapshot, struct
     put_value(out, times, "count");
 }
 
+static void active(const struct metric *metric, json_object *snapshot, struct buffer *out)
+{
+    buffer_printf(out, PREFIX "%s %d\n", metric->name, !json_get_text(snapshot, "standby", NULL));
+}
+
+/* A member of "etcd". An array counts as its length. */
+static void of_etcd(const struct metric *metric, json_object *snapshot, struct buffer *out)
+{
+    json_object *etcd = json_get(snapshot, "etcd", json_type_object);
+    json_object *array = json_get(etcd, metric->key, json_type_array);
+
+    if (array)
+        buffer_printf(out, PREFIX "%s %zu\n", metric->name, json_length(array));
+    else if (etcd)
+        plain(metric, etcd, out);
+}
+
+/* All that a standby has. */
+static const struct metric role_metrics[] = {
+    {"active", active, NULL, NULL, "1 for the daemon that serves, and 0 for a standby."},
+    {"standby_ready", plain, "standby_ready", NULL,
+     "1 while this standby has proved that it could serve."},
+};
+
 static const struct metric metrics[] = {
     {"info", info, NULL, NULL, "The release, the driver and the mode."},
     {"start_time_seconds", plain, "history_starting_timestamp", NULL, "When the daemon started."},
     {"saving", plain, "saving", NULL, "0 while the state cannot be saved, and grants are refused."},
+    {"ready_standbys", of_etcd, "standbys", NULL,
+     "Standbys that have proved that they could serve."},
+    {"unready_standbys", of_etcd, "unready", NULL, "Standbys that have not."},
+    {"etcd_uncompacted", of_etcd, "uncompacted", NULL, "1 while nobody compacts etcd's history."},
     {"driver_answers", plain, "driver_answers", NULL, "0 while UFM or a sharp_an does not answer."},
     {"watcher_silent_seconds", by_row, "watchers", "silent_s",
      "Since a cluster's watcher was last heard."},
@@ -213,11 +241,19 @@ static const char *type_of(const struct metric *metric)
     return ending && !strcmp(ending, "_total") ? "counter" : "gauge";
 }
 
-void metrics_write(json_object *snapshot, struct buffer *out)
+static void write_table(const struct metric *table, size_t count, json_object *snapshot,
+                        struct buffer *out)
 {
-    for (const struct metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
+    for (const struct metric *metric = table; metric < table + count; metric++) {
         buffer_printf(out, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s %s\n", metric->name,
                       metric->help, metric->name, type_of(metric));
         metric->samples(metric, snapshot, out);
     }
+}
+
+void metrics_write(json_object *snapshot, struct buffer *out)
+{
+    write_table(role_metrics, COUNT_OF(role_metrics), snapshot, out);
+    if (!json_get_text(snapshot, "standby", NULL))
+        write_table(metrics, COUNT_OF(metrics), snapshot, out);
 }

@@ -9,9 +9,12 @@
 
 #include "common/base64.h"
 #include "common/number.h"
+#include "common/textfile.h"
 
 enum {
-    MAX_REPLY = 256 << 20
+    MAX_REPLY = 256 << 20,
+    /* etcd checks a password with bcrypt, which is slow on purpose. */
+    LOGIN_MS = 2000,
 };
 
 struct etcd {
@@ -19,6 +22,9 @@ struct etcd {
     struct strlist members;
     size_t current;
     CURL *easy;
+    char detail[CURL_ERROR_SIZE];
+    struct buffer authorization; /* the header, once logged in */
+    enum etcd_fault fault;
 };
 
 static bool is_on_loopback(const char *host)
@@ -32,6 +38,41 @@ static bool is_on_loopback(const char *host)
     return !strcmp(name, "localhost") || !strncmp(host, "[::1]", strlen("[::1]")) ||
            (inet_pton(AF_INET, name, &address) == 1 &&
             ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
+}
+
+/* The request to log in, or NULL. The file is read each time, so the password may be changed. */
+static json_object *read_login(const char *path, struct error *error)
+{
+    struct textfile file;
+    json_object *request = NULL;
+
+    if (textfile_open(&file, path, error) < 0) {
+        error_format(error, "etcd_login_file: %s", error->text);
+        return NULL;
+    }
+    file.text[strcspn(file.text, "\r\n")] = '\0';
+    char *colon = strchr(file.text, ':');
+    error_format(error, "etcd_login_file %s must have one line, USER:PASSWORD", path);
+    if (colon && colon != file.text) {
+        *colon = '\0';
+        request = json_object_new_object();
+        json_put_text(request, "name", file.text);
+        json_put_text(request, "password", colon + 1);
+    }
+    explicit_bzero(file.text, file.length);
+    textfile_close(&file);
+    return request;
+}
+
+static int check_login(const char *path, struct error *error)
+{
+    struct error problem;
+    json_object *request = read_login(path, &problem);
+
+    if (!request)
+        return fail(error, "%s", problem.text);
+    json_object_put(request);
+    return 0;
 }
 
 static int check_settings(const struct etcd *etcd, struct error *error)
@@ -56,6 +97,8 @@ static int check_settings(const struct etcd *etcd, struct error *error)
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (files[i] && access(files[i], R_OK) < 0)
             return fail(error, "cannot read %s, which is for etcd: %s", files[i], strerror(errno));
+    if (settings->etcd_login_file)
+        return check_login(settings->etcd_login_file, error);
     return 0;
 }
 
@@ -84,6 +127,7 @@ void etcd_close(struct etcd *etcd)
     curl_easy_cleanup(etcd->easy);
     curl_global_cleanup();
     strlist_free(&etcd->members);
+    buffer_free(&etcd->authorization);
     free(etcd);
 }
 
@@ -110,6 +154,10 @@ static CURLcode post(struct etcd *etcd, const char *url, const char *text, int64
     const struct am_settings *settings = etcd->settings;
     struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
 
+    if (headers && etcd->authorization.length &&
+        !curl_slist_append(headers, buffer_text(&etcd->authorization)))
+        text = NULL;
+    *etcd->detail = '\0';
 #if LIBCURL_VERSION_NUM >= 0x075700
     /* Else a call that times out waits for a name lookup that hangs. */
     curl_easy_setopt(etcd->easy, CURLOPT_QUICK_EXIT, 1L);
@@ -117,8 +165,8 @@ static CURLcode post(struct etcd *etcd, const char *url, const char *text, int64
     if (settings->etcd_ca_file) /* only these */
         curl_easy_setopt(etcd->easy, CURLOPT_CAPATH, (char *)NULL);
     bool is_set = text && headers && SET(URL, url) && SET(PROXY, "") && SET(NOSIGNAL, 1L) &&
-                  SET(POSTFIELDS, text) && SET(HTTPHEADER, headers) &&
-                  SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
+                  SET(ERRORBUFFER, etcd->detail) && SET(POSTFIELDS, text) &&
+                  SET(HTTPHEADER, headers) && SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
                   SET(TIMEOUT_MS, (long)timeout_ms) && SET(WRITEFUNCTION, receive) &&
                   SET(WRITEDATA, body) && SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
                   (!settings->etcd_ca_file || SET(CAINFO, settings->etcd_ca_file)) &&
@@ -137,9 +185,14 @@ json_object *etcd_parse_reply(long status, const char *body, size_t length, stru
     json_object *result = json_object_get(inner ? inner : reply);
 
     if (status != 200 || !json_get(result, "header", json_type_object)) {
-        error_format(error, "HTTP %ld: %.300s", status,
-                     json_get_text(fault ? fault : reply, "message",
-                                   "that is no reply of etcd 3.4 or later"));
+        struct error plain = {"that is no reply of etcd 3.4 or later"};
+        /* What stands before the gateway refuses in plain text. */
+        if (!reply && status != 200 && length)
+            error_format(&plain, "%.*s", (int)strnlen(body, length < 300 ? length : 300), body);
+        plain.text[strcspn(plain.text, "\n")] = '\0';
+        error_format(
+            error, "HTTP %ld: %.300s", status,
+            json_get_text(fault ? fault : reply, "message", text_make_printable(plain.text)));
         json_object_put(result);
         result = NULL;
     }
@@ -147,12 +200,12 @@ json_object *etcd_parse_reply(long status, const char *body, size_t length, stru
     return result;
 }
 
-json_object *etcd_call(struct etcd *etcd, const char *path, json_object *request,
-                       int64_t timeout_ms, struct error *error)
+static json_object *call_member(struct etcd *etcd, const char *path, json_object *request,
+                                int64_t timeout_ms, struct error *cause)
 {
     const char *member = etcd->members.items[etcd->current];
     struct buffer body = {0};
-    struct error cause;
+    json_object *reply = NULL;
     char url[1024];
     long status = 0;
 
@@ -160,20 +213,54 @@ json_object *etcd_call(struct etcd *etcd, const char *path, json_object *request
              path);
     CURLcode result = post(etcd, url, json_text(request), timeout_ms, &body);
     curl_easy_getinfo(etcd->easy, CURLINFO_RESPONSE_CODE, &status);
-    error_format(&cause, "%s",
-                 result == CURLE_OPERATION_TIMEDOUT
-                     ? "no answer in time, as when etcd has no quorum"
-                     : curl_easy_strerror(result));
-    json_object *reply = result == CURLE_OK
-                             ? etcd_parse_reply(status, buffer_text(&body), body.length, &cause)
-                             : NULL;
-    if (!reply) {
-        error_format(error, "etcd at %s: %s", member, cause.text);
-        etcd->current = (etcd->current + 1) % etcd->members.count;
-    }
-    json_object_put(request);
+    etcd->fault = ETCD_SILENT;
+    if (result != CURLE_OK)
+        etcd->fault = etcd_explain_transport(result, etcd->detail, cause);
+    else if (!(reply = etcd_parse_reply(status, buffer_text(&body), body.length, cause)))
+        etcd->fault = etcd_explain_reply(status, cause);
     buffer_free(&body);
     return reply;
+}
+
+static int log_in(struct etcd *etcd, struct error *cause)
+{
+    json_object *request = read_login(etcd->settings->etcd_login_file, cause);
+
+    buffer_free(&etcd->authorization);
+    if (!request)
+        return -1;
+    json_object *reply = call_member(etcd, "auth/authenticate", request, LOGIN_MS, cause);
+    json_object_put(request);
+    if (!reply)
+        return -1;
+    buffer_printf(&etcd->authorization, "Authorization: %s", json_get_text(reply, "token", ""));
+    if (etcd->authorization.data)
+        text_make_printable(etcd->authorization.data);
+    json_object_put(reply);
+    return 0;
+}
+
+json_object *etcd_call(struct etcd *etcd, const char *path, json_object *request,
+                       int64_t timeout_ms, struct error *error)
+{
+    struct error cause;
+    json_object *reply = call_member(etcd, path, request, timeout_ms, &cause);
+
+    /* etcd has not carried out a request that it refused so. */
+    if (etcd->fault == ETCD_WANTS_LOGIN && etcd->settings->etcd_login_file &&
+        log_in(etcd, &cause) == 0)
+        reply = call_member(etcd, path, request, timeout_ms, &cause);
+    if (!reply)
+        error_format(error, "etcd at %s: %s", etcd->members.items[etcd->current], cause.text);
+    if (!reply && etcd->fault != ETCD_COMPACTED)
+        etcd->current = (etcd->current + 1) % etcd->members.count;
+    json_object_put(request);
+    return reply;
+}
+
+enum etcd_fault etcd_last_fault(const struct etcd *etcd)
+{
+    return etcd->fault;
 }
 
 static json_object *put_key(const struct etcd *etcd, json_object *object, const char *member,

@@ -3,6 +3,7 @@
 #define AM_STORE_ETCD_H
 
 #include "am/settings.h"
+#include "am/store/etcd_causes.h"
 #include "common/buffer.h"
 #include "common/json.h"
 
@@ -15,11 +16,13 @@ unsigned etcd_member_count(const struct etcd *etcd);
 
 /*
  * Posts the request, which it takes over, to /v3/PATH of one member. After a failure the request
- * may or may not have been carried out, and the next call goes to another member. The caller owns
- * the reply; NULL on failure.
+ * may or may not have been carried out, and the next call goes to another member. It logs in
+ * when etcd asks for that. The caller owns the reply; NULL on failure.
  */
 json_object *etcd_call(struct etcd *etcd, const char *path, json_object *request,
                        int64_t timeout_ms, struct error *error);
+/* Why the last call failed, if it did. */
+enum etcd_fault etcd_last_fault(const struct etcd *etcd);
 /* The reply in a body that came with that HTTP status. */
 json_object *etcd_parse_reply(long status, const char *body, size_t length, struct error *error);
 

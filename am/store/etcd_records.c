@@ -11,7 +11,6 @@
 #define RECORDS "records/"
 #define STAGED "staged/"
 #define COMMITTED_KEY "committed"
-#define SEQUENCE_KEY "sequence"
 #define FORMAT_KEY "format"
 #define FORMAT "1"
 /* Stands for a deletion among staged rows. No JSON text or file looks like it. */
@@ -29,17 +28,14 @@ enum {
     /* For etcd to elect another leader of its own. */
     PATIENCE_MS = 4000,
     RETRY_MS = 50,
-    COMMITS_PER_COMPACTION = 1000,
-    BYTES_PER_COMPACTION = 64 << 20,
 };
 
 struct etcd_records {
     const struct am_settings *settings;
     struct election *election;
     struct etcd *etcd;
-    int64_t revision;      /* of our last write to SEQUENCE_KEY; 0 while that is in doubt */
-    bool may_be_staged;    /* a large commit may be half applied */
-    size_t commits, bytes; /* since the last compaction */
+    int64_t revision;   /* of our last write to SEQUENCE_KEY; 0 while that is in doubt */
+    bool may_be_staged; /* a large commit may be half applied */
 };
 
 /* Operations that are yet to be sent. */
@@ -108,13 +104,13 @@ static int send_batch(struct etcd_records *records, struct batch *batch, struct 
         if ((records->revision || try_transaction(records, NULL, error) == 0) &&
             try_transaction(records, batch->operations, error) == 0)
             result = 0;
-        else if (election_term(records->election) <= 0 || clock_steady_ms() >= deadline)
+        else if (election_term(records->election) <= 0 ||
+                 etcd_last_fault(records->etcd) == ETCD_FULL || clock_steady_ms() >= deadline)
             result = -1;
         else
             clock_sleep_ms(RETRY_MS);
     }
-    records->commits++;
-    records->bytes += batch->bytes;
+    election_note_unsaved(records->election, result < 0 ? error : NULL);
     json_object_put(batch->operations);
     *batch = (struct batch){0};
     return result;
@@ -264,11 +260,12 @@ static json_object *read_range(struct etcd_records *records, json_object *reques
     return reply;
 }
 
-static int read_folder(struct etcd_records *records, const char *folder, struct row_list *list,
-                       struct error *error)
+/* The folder is `top`, or one kind's below it. */
+static int read_folder(struct etcd_records *records, const char *top, const char *folder,
+                       struct row_list *list, struct error *error)
 {
     struct piece_reader reader = {
-        list, strlen(records->settings->etcd_prefix) + strlen(folder), {0}, {0}, 0};
+        list, strlen(records->settings->etcd_prefix) + strlen(top), {0}, {0}, 0};
     json_object *request = etcd_folder(records->etcd, folder);
     int result = 0;
 
@@ -322,7 +319,7 @@ static int recover(struct etcd_records *records, struct error *error)
         records, put_of(key_of(records, FORMAT_KEY), FORMAT, strlen(FORMAT)), NULL, error);
 
     if (result == 0 && (result = read_value(records, COMMITTED_KEY, NULL, error)) > 0)
-        result = read_folder(records, STAGED, &staged, error);
+        result = read_folder(records, STAGED, STAGED, &staged, error);
     if (result == 0)
         result = write_rows(records, RECORDS, staged.rows, staged.count, error);
     row_list_free(&staged);
@@ -341,7 +338,15 @@ int etcd_records_read(struct etcd_records *records, struct row_list *list, struc
     buffer_free(&format);
     if (result < 0 || (records->may_be_staged && recover(records, error) < 0))
         return -1;
-    return read_folder(records, RECORDS, list, error);
+    return read_folder(records, RECORDS, RECORDS, list, error);
+}
+
+int etcd_records_read_grants(const struct am_settings *settings, struct etcd *etcd,
+                             struct row_list *list, struct error *error)
+{
+    struct etcd_records reader = {.settings = settings, .etcd = etcd};
+
+    return read_folder(&reader, RECORDS, RECORDS "grant/", list, error);
 }
 
 static bool fits_one_transaction(const struct etcd_records *records, const struct store_row *rows,
@@ -352,18 +357,6 @@ static bool fits_one_transaction(const struct etcd_records *records, const struc
     for (size_t i = 0; i < count; i++)
         bytes += weight_of(records, &rows[i]) + (rows[i].value ? strlen(rows[i].value) : 0);
     return 2 * count <= MAX_OPERATIONS && bytes <= PIECE_BYTES;
-}
-
-/* A compaction that fails is made up for by the next. */
-static void compact_if_due(struct etcd_records *records)
-{
-    if (!records->settings->etcd_compact ||
-        (records->commits < COMMITS_PER_COMPACTION && records->bytes < BYTES_PER_COMPACTION))
-        return;
-    records->commits = records->bytes = 0;
-    json_object_put(etcd_call(records->etcd, "kv/compaction",
-                              etcd_wrap("revision", json_object_new_int64(records->revision)),
-                              CALL_MS, NULL));
 }
 
 int etcd_records_write(struct etcd_records *records, const struct store_row *rows, size_t count,
@@ -379,7 +372,6 @@ int etcd_records_write(struct etcd_records *records, const struct store_row *row
     if (write_rows(records, RECORDS, rows, count, error) < 0 ||
         (is_staged && clear_stage(records, error) < 0))
         return -1;
-    compact_if_due(records);
     return 0;
 }
 

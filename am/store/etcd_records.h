@@ -14,6 +14,9 @@ void etcd_records_close(struct etcd_records *records);
 
 /* Completes a commit that was cut short, and adds all rows to the list, by kind and name. */
 int etcd_records_read(struct etcd_records *records, struct row_list *list, struct error *error);
+/* Adds the grants to the list. It writes nothing, so a standby may call it. */
+int etcd_records_read_grants(const struct am_settings *settings, struct etcd *etcd,
+                             struct row_list *list, struct error *error);
 /*
  * Writes all the rows or none, however many and large they are. After a failure it may still have
  * written all; the next write that succeeds is sure to come after it.

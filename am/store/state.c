@@ -259,15 +259,22 @@ static int await_election(const struct am_settings *settings, struct election *e
 
     while (!election_term(election) && clock_steady_ms() < deadline)
         clock_sleep_ms(ELECTION_POLL_MS);
-    election_explain(election, &why);
-    return election_term(election) > 0
-               ? 0
-               : fail(error, "cannot move the state; stop every sharp_am first: %s", why.text);
+    if (election_term(election) > 0)
+        return 0;
+    if (election_explain(election, &why) == STANDING_READY)
+        return fail(error, "cannot move the state; stop every sharp_am first: %s", why.text);
+    return fail(error, "cannot move the state: %s", why.text);
 }
 
-int64_t state_move(const struct am_settings *settings, enum store_kind target, struct error *error)
+int64_t state_move(const struct am_settings *settings, struct outline *outline,
+                   enum store_kind target, struct error *error)
 {
     struct election *election = election_start(settings, error);
+
+    if (election)
+        election_set_proof(election, outline, &(struct error){"out of memory"});
+    else
+        outline_free(outline);
     struct state *state = election && await_election(settings, election, error) == 0
                               ? state_open(settings, election, error)
                               : NULL;

@@ -29,8 +29,11 @@ int state_check(struct state *state, struct error *error);
 int state_back_up(struct state *state, char path[PATH_MAX], struct error *error);
 void state_close(struct state *state);
 
-/* Moves the state to that store from the other. No daemon may be running. Returns the rows, or -1.
+/*
+ * Moves the state to that store from the other, if etcd's fits the outline, which it takes over. No
+ * daemon may be running. Returns the rows, or -1.
  */
-int64_t state_move(const struct am_settings *settings, enum store_kind target, struct error *error);
+int64_t state_move(const struct am_settings *settings, struct outline *outline,
+                   enum store_kind target, struct error *error);
 
 #endif
