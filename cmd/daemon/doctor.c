@@ -249,6 +249,13 @@ static json_object *check_daemon(struct cli *cli, json_object *findings, json_ob
     struct error error;
     json_object *status = client_call(&cli->daemon, request_new("status"), CALL_TIMEOUT_MS, &error);
 
+    if (!status && (strstr(error.text, "standby") || strstr(error.text, "it is not active"))) {
+        finding_fault(
+            findings, "sharp_am",
+            "no daemon that answered is active: mend that cause, and list all in am_address", "%s",
+            error.text);
+        return NULL;
+    }
     if (!status) {
         finding_fault(
             findings, "sharp_am",

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # store etcd, against one real member on loopback that demands a client certificate.
 # sanitizers: yes
-# shellcheck disable=SC2154
+# shellcheck disable=SC2034,SC2154
 load ../helpers/daemon
 
 # certify NAME [SUBJECT [OPTION...]]
@@ -287,6 +287,8 @@ put_pairs() {
     (($(revision) - idle <= 6))
     daemon_stop
     await_second 'lacks parts of running jobs'
+    run -1 sharp_cmd doctor --stage daemon --am ./second.sock
+    assert_contains "$output" 'no daemon that answered is active'
     cp fabric theirs
     await_second driver
     assert_equal "$(trees --am ./second.sock)" "$before"
