@@ -10,7 +10,7 @@ am_loop_libloop_la_LIBADD = $(EVENT_LIBS) -lpthread
 sbin_PROGRAMS += bin/sharp_am
 bin_sharp_am_SOURCES = \
 	am/daemon/daemon.c am/daemon/daemon.h am/daemon/main.c am/daemon/reload.c am/daemon/reload.h \
-	am/daemon/runtime.c am/daemon/runtime.h \
+	am/daemon/readiness.c am/daemon/readiness.h am/daemon/runtime.c am/daemon/runtime.h \
 	am/daemon/unit.c am/daemon/unit.h am/driver/driver.c am/driver/driver.h
 bin_sharp_am_LDADD = am/report/libreport.la am/store/libstore.la $(CORE_LIBS) pages/libpages.la \
 	common/libcms.la common/libclient.la common/libproof.la $(EVENT_LIBS) -lpthread

@@ -70,12 +70,24 @@ static void check_standby(json_object *findings, json_object *status)
 {
     json_object *etcd = json_get(status, "etcd", json_type_object);
     json_object *standbys = json_get(etcd, "standbys", json_type_array);
+    json_object *unready = json_get(etcd, "unready", json_type_array);
 
+    if (json_get_bool(etcd, "uncompacted"))
+        finding_warning(findings, "etcd",
+                        "start etcd with --auto-compaction-mode revision "
+                        "--auto-compaction-retention 1000",
+                        "nobody has compacted its history of late, so it may fill its quota");
+    for (size_t i = 0; i < json_length(unready); i++) {
+        json_object *standby = json_object_array_get_idx(unready, i);
+        finding_fault(findings, "standby", "give both hosts the same settings and fabric files",
+                      "%s is not ready: %s", json_get_text(standby, "name", ""),
+                      json_get_text(standby, "problem", ""));
+    }
     if (json_length(standbys))
         finding_ok(findings, "standby", "%s is active, and %s stands by",
                    json_get_text(etcd, "active", ""),
                    json_object_get_string(json_object_array_get_idx(standbys, 0)));
-    else if (etcd)
+    else if (etcd && !json_length(unready))
         finding_warning(findings, "standby", "start sharp_am on a second host",
                         "%s is active, and no daemon stands by", json_get_text(etcd, "active", ""));
 }
@@ -101,8 +113,13 @@ void health_check(json_object *findings, json_object *status)
         json_get_text(json_get(status, "fabric_source", json_type_object), "error", NULL);
     const char *telemetry =
         json_get_text(json_get(status, "telemetry", json_type_object), "error", NULL);
+    json_object *etcd = json_get(status, "etcd", json_type_object);
 
-    if (!json_get_bool(status, "saving"))
+    if (!json_get_bool(status, "saving") && etcd)
+        finding_fault(findings, "state", "mend etcd; the daemon then saves again by itself",
+                      "The state cannot be saved, so new grants are refused: %s",
+                      json_get_text(etcd, "save_error", "the log has the cause"));
+    else if (!json_get_bool(status, "saving"))
         finding_fault(findings, "state", "make room in persistent_dir; the log has the cause",
                       "The state cannot be saved, so new grants are refused");
     if (source)

@@ -190,6 +190,8 @@ static void put_status(json_object *snapshot, const struct reporter *reporter)
 
     for (size_t i = 0; i < COUNT_OF(copied); i++)
         copy_member(snapshot, status, copied[i]);
+    if (json_get(status, "etcd", json_type_object))
+        copy_member(snapshot, status, "etcd");
     put_driver(snapshot, status);
     copy_member(snapshot, tenants, "default_max_jobs");
     copy_member(snapshot, tenants, "default_max_trees");
@@ -198,8 +200,18 @@ static void put_status(json_object *snapshot, const struct reporter *reporter)
     json_object_put(status);
 }
 
+static json_object *report_standby(const struct reporter *reporter)
+{
+    json_object *snapshot = json_object_new_object();
+
+    reporter->add_status(reporter, snapshot, false);
+    return snapshot;
+}
+
 json_object *report_telemetry(const struct reporter *reporter)
 {
+    if (!reporter->core)
+        return report_standby(reporter);
     const struct core *core = reporter->core;
     int64_t now_us = core_time(core)->wall_us(core_time(core));
     json_object *snapshot = json_object_new_object();

@@ -113,10 +113,9 @@ static int apply_tls(struct file_watch *watch, struct error *error)
     return 0;
 }
 
-int rest_open(struct rest **opened, struct event_base *base, const struct reporter *reporter,
-              struct error *error)
+int rest_open(struct rest **opened, struct event_base *base, const struct am_settings *settings,
+              const struct reporter *reporter, struct error *error)
 {
-    const struct am_settings *settings = core_am_settings(reporter->core);
     struct endpoint endpoint;
     struct rest *rest;
 

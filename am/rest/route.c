@@ -129,6 +129,8 @@ static enum status run_route(struct exchange *exchange, struct match match)
     const struct route *route = match.route;
     bool changes = route->role == ROLE_ADMIN;
 
+    if (!exchange->core && match.mount->routes != site_routes)
+        return reject(exchange, STATUS_UNAVAILABLE, "this sharp_am stands by; ask the active one");
     if (match.mount->routes == api_routes && check_query(exchange, api_query_keys(route)) < 0)
         return STATUS_BAD_REQUEST;
     if (changes && match.mount->stands_in_for_ufm &&
