@@ -3,8 +3,8 @@
  * their grant at once, through MUNGE. Prints fetches a second, how many were lost, and the longest
  * that another request, on the Unix socket, took meanwhile. bench/launch.sh runs it in a lab.
  *
- * A real node has a munged of its own, so the nodes seal before the clock starts and unseal after
- * it stops. That leaves the daemon's munged a decode and an encode for each, as remunge does.
+ * A real node has a munged of its own, so the nodes seal and unseal while the clock
+ * stands. That leaves the daemon's munged a decode and an encode for each, as remunge does.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -15,7 +15,7 @@
 #include "common/clock.h"
 #include "common/number.h"
 #include "common/wire/client.h"
-#include "common/wire/seal.h"
+#include "common/wire/handshake.h"
 
 enum {
     /* The plugin's defaults. */
@@ -26,14 +26,16 @@ enum {
 
 struct node {
     struct link link;
-    json_object *request, *reply; /* both sealed */
+    struct handshake handshake;
+    json_object *request, *reply; /* the hello and its answer, then both sealed */
 };
 
 static struct client on_socket = {.silence_ms = TIMEOUT_MS};
 static const char *address;
 static struct node nodes[MAX_NODES];
 static int64_t node_count;
-static _Atomic int64_t finished_us;
+static int64_t fetching_us;
+static _Atomic bool is_finished;
 
 static json_object *about_job(const char *op)
 {
@@ -45,40 +47,53 @@ static json_object *about_job(const char *op)
 }
 
 /* One thread is all the nodes: a thread for each would take more of the machine than the daemon. */
-static void *fetch_all(void *unused)
+static void exchange_all(bool connects)
 {
-    for (struct node *node = nodes; node < nodes + node_count; node++)
-        if (link_open(&node->link, address, SILENCE_MS, NULL) < 0 ||
-            link_send(&node->link, node->request, NULL) < 0)
+    int64_t started = clock_wall_us();
+
+    for (struct node *node = nodes; node < nodes + node_count; node++) {
+        if (connects)
+            link_open(&node->link, address, SILENCE_MS, NULL);
+        if (node->link.fd >= 0 && link_send(&node->link, node->request, NULL) < 0)
             link_close(&node->link);
+    }
     for (struct node *node = nodes; node < nodes + node_count; node++) {
         if (node->link.fd >= 0)
             node->reply = link_receive(&node->link, TIMEOUT_MS, NULL);
-        link_close(&node->link);
+        if (!connects)
+            link_close(&node->link);
     }
-    finished_us = clock_wall_us();
-    return unused;
+    fetching_us += clock_wall_us() - started;
 }
 
-static void prepare_node(struct node *node, int number)
+static void seal_fetch(struct node *node, int number)
 {
     json_object *request = about_job("verdict");
-    struct error error;
     char host[16];
 
     snprintf(host, sizeof host, "n%d", number);
     json_put_text(request, "host", host);
     json_put_bool(request, "with_key", true);
-    if (!(node->request = seal_message(request, NULL, SEAL_FOR_ANYONE, &error)))
-        bench_fail(error.text);
+    json_object_put(node->request);
+    node->request = handshake_seal(&node->handshake, &on_socket, node->reply, request, NULL);
+    json_object_put(node->reply);
+    node->reply = NULL;
     json_object_put(request);
 }
 
-static bool has_its_key(const struct node *node)
+static void *fetch_all(void *unused)
 {
-    uid_t sender;
-    json_object *reply =
-        unseal_message(json_get_text(node->reply, "munge", ""), NULL, &sender, NULL);
+    exchange_all(true);
+    for (int i = 0; i < node_count; i++)
+        seal_fetch(&nodes[i], i + 1);
+    exchange_all(false);
+    is_finished = true;
+    return unused;
+}
+
+static bool has_its_key(struct node *node)
+{
+    json_object *reply = handshake_open(&node->handshake, node->reply, NULL);
     bool found = json_get_text(reply, "key", NULL);
 
     json_object_put(reply);
@@ -123,19 +138,18 @@ int main(int argc, char **argv)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     reserve();
     for (int i = 0; i < node_count; i++)
-        prepare_node(&nodes[i], i + 1);
-    int64_t started = clock_wall_us();
+        nodes[i].request = handshake_hello(&nodes[i].handshake, &on_socket);
     if (pthread_create(&fetcher, NULL, fetch_all, NULL))
         bench_fail("cannot start a thread");
-    for (; !finished_us; clock_sleep_ms(5)) {
+    for (; !is_finished; clock_sleep_ms(5)) {
         int64_t asked = clock_wall_us();
         call(request_new("tenants"));
         longest = clock_wall_us() - asked > longest ? clock_wall_us() - asked : longest;
     }
     pthread_join(fetcher, NULL);
-    int64_t took = finished_us - started;
     for (int i = 0; i < node_count; i++)
         lost += !has_its_key(&nodes[i]);
-    printf("%.0f %d %.1f\n", (double)node_count * 1e6 / (double)took, lost, (double)longest / 1000);
+    printf("%.0f %d %.1f\n", (double)node_count * 1e6 / (double)fetching_us, lost,
+           (double)longest / 1000);
     return 0;
 }

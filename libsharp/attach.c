@@ -1,4 +1,6 @@
-/* Finds sharp_am and proves the job key to it. This needs no MUNGE, so it works in a container. */
+/* Finds sharp_am; each proves the job key. This needs no MUNGE, so it works in a container. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/clock.h"
@@ -33,25 +35,46 @@ static enum sharp_status exchange(struct link *link, json_object *request, json_
     return wrong_key ? SHARP_ERR_KEY : is_standby ? SHARP_ERR_UNREACHABLE : SHARP_ERR_PROTOCOL;
 }
 
+/* Takes over the answer. On success the caller owns *reply. */
+static enum sharp_status open_answer(const struct attachment *attachment, json_object *answer,
+                                     json_object **reply, struct error *error)
+{
+    char *text = proof_decrypt(attachment, json_get_text(answer, "encrypted", ""));
+
+    json_object_put(answer);
+    if (!text)
+        return fail_with(SHARP_ERR_PROTOCOL, error,
+                         "what answers does not prove that it has the job key (if it is a sharp_am "
+                         "of an older release, upgrade it)");
+    *reply = json_parse_object(text, strlen(text), error);
+    free(text);
+    return *reply ? SHARP_OK : SHARP_ERR_PROTOCOL;
+}
+
 static enum sharp_status prove(struct link *link, const struct grant_source *source,
                                json_object **reply, struct error *error)
 {
-    char proof[PROOF_TEXT_SIZE];
-    json_object *challenge;
-    enum sharp_status status = exchange(link, request_new("challenge"), &challenge, error);
+    char proof[PROOF_TEXT_SIZE], challenge[CHALLENGE_TEXT_SIZE], nonce[CHALLENGE_TEXT_SIZE];
+    json_object *answer;
+    enum sharp_status status = exchange(link, request_new("challenge"), &answer, error);
 
     if (status != SHARP_OK)
         return status;
-    bool made =
-        proof_make(source->key, source->id, json_get_text(challenge, "challenge", ""), proof);
-    json_object_put(challenge);
-    if (!made)
+    snprintf(challenge, sizeof challenge, "%s", json_get_text(answer, "challenge", ""));
+    json_object_put(answer);
+    if (!challenge_is_valid(challenge) || challenge_make(nonce, NULL) < 0 ||
+        !proof_make(source->key, source->id, challenge, proof))
         return fail_with(SHARP_ERR_PROTOCOL, error, "cannot answer its challenge");
     json_object *request = request_new("attach");
     json_put_text(request, "grant", source->id);
     json_put_text(request, "proof", proof);
     json_put_text(request, "host", source->host);
-    return exchange(link, request, reply, error);
+    json_put_text(request, "client_challenge", nonce);
+    status = exchange(link, request, &answer, error);
+    if (status != SHARP_OK)
+        return status;
+    return open_answer(&(struct attachment){source->key, challenge, nonce, source->host}, answer,
+                       reply, error);
 }
 
 /* One round of the ways that SHARP_SR_QUERY_SOURCE allows. */
@@ -142,9 +165,16 @@ static enum sharp_status try_all(struct attempt *attempt)
     if (status == SHARP_OK || attempt->record_source == RECORD_FROM_SA)
         return status;
     char address[ADDRESS_MAX_TEXT];
-    for (const char *rest = attempt->source->address; address_next(&rest, address);)
-        if ((status = try_daemon(attempt, address, *rest ? 2 : 1)) != SHARP_ERR_UNREACHABLE)
-            break;
+    /* A refusal comes without proof, so the other addresses have their turn first. */
+    enum sharp_status refusal = SHARP_ERR_UNREACHABLE;
+    for (const char *rest = attempt->source->address; address_next(&rest, address);) {
+        status = try_daemon(attempt, address, *rest ? 2 : 1);
+        if (status == SHARP_OK)
+            return status;
+        if (status != SHARP_ERR_UNREACHABLE)
+            refusal = status;
+        status = refusal;
+    }
     return status;
 }
 

@@ -16,23 +16,24 @@
 
 #include "am/loop/timer.h"
 #include "am/server/operations.h"
-#include "am/server/sack_token.h"
+#include "am/server/session.h"
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/wire/cms.h"
-#include "common/wire/seal.h"
+
+enum state {
+    READING,
+    GREETING,
+    UNSEALING,
+    SERVING,
+    SEALING,
+    WRITING,
+};
 
 struct connection {
     struct call call;
     struct bufferevent *stream;
     struct event *timer; /* heartbeats while serving, else the idle limit */
-    enum {
-        READING,
-        UNSEALING,
-        SERVING,
-        SEALING,
-        WRITING,
-    } state;
+    enum state state;
     bool is_unix, large;
     bool is_full; /* its input is not read until some is served */
     bool at_end;  /* of its input: close once that is served */
@@ -44,9 +45,11 @@ struct connection {
     int64_t expires_at;
     json_object *deferred; /* the reply to send at expires_at; NULL is an empty one */
     struct task task;
-    json_object *message, *munge_result; /* the task's input and output */
+    /* While the task runs, these are its own. */
+    struct session session;
+    json_object *message, *munge_result;
+    char *reply_text;
     struct error munge_error;
-    json_object *reply_to; /* under auth/slurm: the certificate to encrypt a job key for */
     struct connection *prev, *next;
 };
 
@@ -75,7 +78,8 @@ static void connection_free(struct connection *connection)
 {
     DL_DELETE(connection->call.server->connections, connection);
     json_object_put(connection->call.request);
-    json_object_put(connection->reply_to);
+    session_end(&connection->session);
+    free(connection->reply_text);
     json_object_put(connection->deferred);
     json_object_put(connection->message);
     json_object_put(connection->munge_result);
@@ -93,13 +97,19 @@ static void close_socket(struct connection *connection)
     connection->closed = true;
 }
 
+static bool is_with_munge(const struct connection *connection)
+{
+    return connection->state == GREETING || connection->state == UNSEALING ||
+           connection->state == SEALING;
+}
+
 /* Frees it too, unless MUNGE's thread has it: then that task's end does. */
 static void connection_close(struct connection *connection)
 {
     if (connection->state == SERVING && connection->call.cancel)
         connection->call.cancel(&connection->call);
     close_socket(connection);
-    if ((connection->state != UNSEALING && connection->state != SEALING) ||
+    if (!is_with_munge(connection) ||
         worker_withdraw(connection->call.server->munge, &connection->task))
         connection_free(connection);
 }
@@ -175,47 +185,30 @@ static enum access access_of_uid(const struct server *server, uid_t uid)
     return uid == 0 || uid == server->slurm_uid || uid == geteuid() ? ACCESS_TRUSTED : ACCESS_USER;
 }
 
-static void seal(struct task *task)
+static void greet(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, task);
+    const struct server *server = connection->call.server;
 
-    if (connection->reply_to)
-        connection->munge_result =
-            cms_encrypt_reply(connection->message, json_object_get_string(connection->reply_to),
-                              &connection->munge_error);
-    else
-        connection->munge_result =
-            seal_message(connection->message, connection->call.server->munge_socket,
-                         connection->call.uid, &connection->munge_error);
-}
-
-/* A request that Slurm has signed could be sent again by anyone, were it not for the challenge. */
-static json_object *verify_signed(struct connection *connection)
-{
-    struct call *call = &connection->call;
-    json_object *request = sack_token_open(json_get_text(connection->message, "sack", ""),
-                                           &call->uid, &connection->munge_error);
-
-    if (request && (!call->challenge[0] || !json_has_text(request, "challenge", call->challenge))) {
-        error_format(&connection->munge_error,
-                     "a signed request must repeat its connection's challenge");
-        json_object_put(request);
-        request = NULL;
-    }
-    call->challenge[0] = '\0';
-    return request;
+    connection->munge_result =
+        session_greet(&connection->session, json_has_text(connection->message, "auth", "sack"),
+                      server->munge_socket, server->standby != NULL, &connection->munge_error);
 }
 
 static void unseal(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, task);
 
-    if (json_get_text(connection->message, "sack", NULL))
-        connection->munge_result = verify_signed(connection);
-    else
-        connection->munge_result = unseal_message(json_get_text(connection->message, "munge", ""),
-                                                  connection->call.server->munge_socket,
-                                                  &connection->call.uid, &connection->munge_error);
+    connection->munge_result =
+        session_open_request(&connection->session, connection->message, &connection->munge_error);
+}
+
+static void seal(struct task *task)
+{
+    struct connection *connection = CONTAINER_OF(task, struct connection, task);
+
+    connection->munge_result =
+        session_seal_reply(&connection->session, connection->reply_text, &connection->munge_error);
 }
 
 static void serve(struct connection *connection, json_object *request)
@@ -231,11 +224,8 @@ static void munge_done(struct task *task)
     struct call *call = &connection->call;
     json_object *result = connection->munge_result;
 
-    json_object_put(connection->reply_to);
-    connection->reply_to =
-        connection->state == UNSEALING && json_get_text(connection->message, "sack", NULL)
-            ? json_new_text(json_get_text(result, "reply_to", ""))
-            : NULL;
+    free(connection->reply_text);
+    connection->reply_text = NULL;
     connection->munge_result = NULL;
     json_object_put(connection->message);
     connection->message = NULL;
@@ -243,24 +233,61 @@ static void munge_done(struct task *task)
         json_object_put(result);
         connection_free(connection);
     } else if (!result) {
+        session_end(&connection->session);
         call_fail(call, "unauthenticated", "%s", connection->munge_error.text);
-    } else if (connection->state == SEALING) {
+    } else if (connection->state != UNSEALING) {
         connection_send(connection, result);
     } else {
         const char *text = json_text(result); /* MUNGE compresses, so it may be the heavier */
         connection->request_weight = text ? json_weight(text, strlen(text)) : 0;
+        call->uid = connection->session.caller;
         call->access = access_of_uid(call->server, call->uid);
         enforce_memory_limit(connection);
         serve(connection, result);
     }
 }
 
-static void ask_munge(struct connection *connection, json_object *message, bool sealing)
+static void ask_munge(struct connection *connection, enum state state,
+                      void (*work)(struct task *task))
 {
-    connection->state = sealing ? SEALING : UNSEALING;
-    connection->message = message;
-    connection->task = (struct task){.work = sealing ? seal : unseal, .done = munge_done};
+    connection->state = state;
+    connection->task = (struct task){.work = work, .done = munge_done};
     worker_submit(connection->call.server->munge, &connection->task);
+}
+
+/* Takes over the hello. */
+static void answer_hello(struct connection *connection, json_object *hello)
+{
+    struct call *call = &connection->call;
+
+    if (json_has_text(hello, "auth", "sack")) {
+        connection->message = hello;
+        ask_munge(connection, GREETING, greet);
+    } else if (call->server->refuses_munge) {
+        json_object_put(hello);
+        call_fail(call, "unauthenticated",
+                  "the caller uses MUNGE, but sharp_am started under AuthType=auth/slurm");
+    } else {
+        /* MUNGE has no part in it, so it needs no thread. */
+        connection->message = hello;
+        connection->state = GREETING;
+        greet(&connection->task);
+        munge_done(&connection->task);
+    }
+}
+
+/* Takes over the envelope. */
+static void open_envelope(struct connection *connection, json_object *envelope)
+{
+    if (connection->session.challenge[0]) {
+        connection->message = envelope;
+        ask_munge(connection, UNSEALING, unseal);
+        return;
+    }
+    json_object_put(envelope);
+    call_fail(&connection->call, "unauthenticated",
+              "the request follows no hello: slurm-sharp on the calling host is older than "
+              "sharp_am, so upgrade it");
 }
 
 /* Takes over the message, a request or MUNGE's envelope of one. NULL is refused, with why_not. */
@@ -273,12 +300,29 @@ static void call_begin(struct connection *connection, json_object *message,
     call->access = connection->is_unix ? access_of_uid(call->server, call->uid) : ACCESS_ANYONE;
     if (!message)
         call_fail(call, "malformed", "%s", why_not->text);
-    else if (!call->server->standby &&
-             (json_get_text(message, "munge", NULL) || json_get_text(message, "sack", NULL)) &&
-             !connection->is_unix)
-        ask_munge(connection, message, false);
+    else if (!connection->is_unix && json_has_text(message, "op", "hello"))
+        answer_hello(connection, message);
+    else if (!connection->is_unix && session_is_envelope(message))
+        open_envelope(connection, message);
     else
         serve(connection, message);
+}
+
+/* Takes over the reply. The thread gets its text, since the core may share parts of it. */
+static void send_sealed(struct connection *connection, json_object *reply)
+{
+    const char *text = json_text(reply);
+
+    connection->reply_text = text ? strdup(text) : NULL;
+    json_object_put(reply);
+    if (!connection->reply_text) {
+        session_end(&connection->session);
+        connection_send(connection, NULL);
+        return;
+    }
+    connection->request_weight = strlen(connection->reply_text);
+    count_memory(connection);
+    ask_munge(connection, SEALING, seal);
 }
 
 static void finish_call(struct call *call, json_object *reply, bool ok)
@@ -292,8 +336,8 @@ static void finish_call(struct call *call, json_object *reply, bool ok)
     call->request = NULL;
     call->cancel = NULL;
     call->needs_listener = false;
-    if (!connection->is_unix && json_get(reply, "key", json_type_string))
-        ask_munge(connection, reply, true);
+    if (connection->session.subject[0])
+        send_sealed(connection, reply);
     else
         connection_send(connection, reply);
 }

@@ -19,6 +19,7 @@
 #include "common/log.h"
 #include "common/number.h"
 #include "common/wire/address.h"
+#include "common/wire/slurm_facts.h"
 
 enum {
     MUNGE_THREADS = 4,
@@ -192,7 +193,10 @@ int server_open(struct server *server, struct error *error)
 {
     const struct am_settings *settings = server->settings;
     struct event_base *base = server->base;
+    struct slurm_facts slurm;
 
+    slurm_facts_read(NULL, &slurm);
+    server->refuses_munge = slurm.uses_sack;
     server->opened_us = clock_wall_us();
     server->slurm_uid = find_slurm_user(settings->slurm_user);
     server->munge_socket = settings->munge_socket;

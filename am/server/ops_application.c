@@ -6,6 +6,7 @@
 #include "am/server/operations.h"
 #include "common/hostlist.h"
 #include "common/number.h"
+#include "common/wire/link.h"
 #include "common/wire/proof.h"
 
 int op_challenge(struct call *call, struct error *error)
@@ -91,14 +92,31 @@ static json_object *describe_grant(const struct grant *grant, const char *host_n
     return reply;
 }
 
+/* Takes over the description. Only one who has the job key can make the result, or read it. */
+static json_object *encrypt_description(const struct attachment *attachment,
+                                        json_object *description)
+{
+    const char *text = json_text(description);
+    char *encrypted = text ? proof_encrypt(attachment, text) : NULL;
+    json_object *reply = encrypted ? json_object_new_object() : NULL;
+
+    json_put_text(reply, "encrypted", encrypted);
+    free(encrypted);
+    json_object_put(description);
+    return reply;
+}
+
 int op_attach(struct call *call, struct error *error)
 {
-    const char *id, *proof, *host = "";
+    const char *id, *proof, *host = "",
+                            *nonce = json_get_text(call->request, "client_challenge", NULL);
 
     if (request_require_text(call->request, "grant", PROTOCOL_MAX_NAME, &id, error) < 0 ||
         request_require_text(call->request, "proof", PROOF_TEXT_SIZE, &proof, error) < 0 ||
         json_read_text(call->request, "host", HOSTLIST_MAX_NAME, &host, error) < 0)
         return -1;
+    if (nonce && !challenge_is_valid(nonce))
+        return fail(error, "\"client_challenge\" must be 32 hexadecimal digits");
     if (!call->challenge[0])
         return fail(error, "ask for a challenge first, on the same connection");
     const struct grant *grant = core_find_grant(call->server->core, id);
@@ -107,9 +125,13 @@ int op_attach(struct call *call, struct error *error)
     struct driver *driver = core_driver(call->server->core);
     if (is_live && !proved && driver->wrong_key)
         driver->wrong_key(driver, call_socket(call));
+    json_object *reply = proved ? describe_grant(grant, host) : NULL;
+    if (proved && nonce)
+        reply = encrypt_description(
+            &(struct attachment){grant->shared.key, call->challenge, nonce, host}, reply);
     call->challenge[0] = '\0';
     if (proved)
-        call_reply(call, describe_grant(grant, host));
+        call_reply(call, reply);
     else
         call_fail(call, "wrong_key", "the key is wrong, or the grant has ended");
     return 0;

@@ -1,105 +1,95 @@
 #include "common/wire/client.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
-#include <sys/random.h>
+#include <sys/socket.h>
 
 #include "common/clock.h"
 #include "common/wire/address.h"
-#include "common/wire/cms.h"
+#include "common/wire/believe.h"
+#include "common/wire/handshake.h"
 #include "common/wire/protocol.h"
-#include "common/wire/sack.h"
-#include "common/wire/seal.h"
 
 /* One request to one address. */
 struct attempt {
     const struct client *client;
     json_object *request;
+    bool awaits_reply;
+    int64_t deadline;
     struct link link;
-    const struct cms_calls *cms; /* set together with the key */
-    struct reply_key *reply_key;
+    struct handshake handshake;
     bool cannot_authenticate;
     struct error cause;
 };
 
-static int create_reply_key(struct attempt *attempt)
+static json_object *receive(struct attempt *attempt)
 {
-    void *module = dlopen(SLURM_EXEC_DIR "/sharp_cms.so", RTLD_NOW | RTLD_NODELETE);
-
-    if (!module)
-        return fail(&attempt->cause, "%s", dlerror());
-    attempt->cms = dlsym(module, "sharp_cms_calls");
-    dlclose(module);
-    if (!attempt->cms)
-        return fail(&attempt->cause, "sharp_cms.so is not of this release");
-    attempt->reply_key = attempt->cms->create_key(attempt->request, &attempt->cause);
-    return attempt->reply_key ? 0 : -1;
+    return link_receive(&attempt->link, attempt->deadline - clock_steady_ms(), &attempt->cause);
 }
 
-static json_object *sign_with_sack(struct attempt *attempt)
-{
-    json_object *ask = request_new("challenge"), *reply = NULL, *envelope = NULL;
-    struct error *cause = &attempt->cause;
-
-    if (link_send(&attempt->link, ask, cause) == 0)
-        reply = link_receive(&attempt->link, attempt->link.silence_ms, cause);
-    attempt->cannot_authenticate = reply != NULL;
-    json_put_text(attempt->request, "challenge", json_get_text(reply, "challenge", ""));
-    if (reply && (!json_get_bool(attempt->request, "with_key") || create_reply_key(attempt) == 0))
-        envelope = sack_sign(attempt->request, cause);
-    json_object_put(ask);
-    json_object_put(reply);
-    return envelope;
-}
-
-/* A sealed reply repeats the nonce, so that it cannot be passed off as the answer to another. */
-static int send_request(struct attempt *attempt, const char *address)
+static int send_on_socket(struct attempt *attempt)
 {
     const struct client *client = attempt->client;
-    struct error *cause = &attempt->cause;
-    uint64_t nonce;
+    struct ucred peer;
+    socklen_t size = sizeof peer;
 
-    if (link_open(&attempt->link, address, client->silence_ms, cause) < 0)
+    if (getsockopt(attempt->link.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return fail(&attempt->cause, "cannot tell who listens: %s", strerror(errno));
+    if (believe_uid(peer.uid, client->am_user, client->slurm_conf, &attempt->cause) < 0) {
+        attempt->cannot_authenticate = true;
         return -1;
-    if (attempt->link.is_unix)
-        return link_send(&attempt->link, attempt->request, cause);
-    if (getrandom(&nonce, sizeof nonce, 0) != sizeof nonce)
-        return fail(cause, "no random numbers");
-    json_put_guid(attempt->request, "nonce", nonce);
-    json_object *envelope =
-        seal_message(attempt->request, client->munge_socket, SEAL_FOR_ANYONE, cause);
-    attempt->cannot_authenticate = !envelope;
-    if (!envelope && sack_is_offered())
-        envelope = sign_with_sack(attempt);
-    attempt->cannot_authenticate &= !envelope;
-    int result = envelope ? link_send(&attempt->link, envelope, cause) : -1;
-    json_object_put(envelope);
+    }
+    return link_send(&attempt->link, attempt->request, &attempt->cause);
+}
+
+/* Takes over the message. */
+static int send_and_free(struct attempt *attempt, json_object *message)
+{
+    int result = link_send(&attempt->link, message, &attempt->cause);
+
+    json_object_put(message);
     return result;
 }
 
-static json_object *open_reply(struct attempt *attempt, json_object *envelope)
+static int send_over_tcp(struct attempt *attempt)
 {
-    const char *credential = json_get_text(envelope, "munge", NULL);
-    const char *encrypted = json_get_text(envelope, "cms", NULL);
-    uid_t sender;
-
-    if (!credential && !encrypted)
-        return envelope;
-    json_object *reply = NULL;
-    if (credential)
-        reply = unseal_message(credential, attempt->client->munge_socket, &sender, &attempt->cause);
-    else if (attempt->reply_key)
-        reply = attempt->cms->decrypt_reply(attempt->reply_key, encrypted, &attempt->cause);
-    else
-        error_format(&attempt->cause, "the reply is encrypted for another key");
-    json_object_put(envelope);
-    attempt->cannot_authenticate = !reply;
-    if (reply && !json_has_text(reply, "nonce", json_get_text(attempt->request, "nonce", ""))) {
-        error_format(&attempt->cause, "the reply answers another request");
-        json_object_put(reply);
-        return NULL;
+    if (!attempt->awaits_reply)
+        attempt->deadline = clock_steady_ms() + attempt->client->silence_ms;
+    if (send_and_free(attempt, handshake_hello(&attempt->handshake, attempt->client)) < 0)
+        return -1;
+    json_object *hello = receive(attempt);
+    if (!hello)
+        return -1;
+    /* Others wait for the standby to say so with proof. */
+    if (!attempt->awaits_reply && json_get_bool(hello, "standby")) {
+        json_object_put(hello);
+        return fail(&attempt->cause, "it stands by");
     }
+    json_object *envelope = handshake_seal(&attempt->handshake, attempt->client, hello,
+                                           attempt->request, &attempt->cause);
+    json_object_put(hello);
+    attempt->cannot_authenticate = !envelope;
+    if (!envelope)
+        return -1;
+    return send_and_free(attempt, envelope);
+}
+
+static json_object *exchange(struct attempt *attempt, const char *address)
+{
+    if (link_open(&attempt->link, address, attempt->client->silence_ms, &attempt->cause) < 0)
+        return NULL;
+    if (attempt->link.is_unix && send_on_socket(attempt) < 0)
+        return NULL;
+    if (!attempt->link.is_unix && send_over_tcp(attempt) < 0)
+        return NULL;
+    if (!attempt->awaits_reply)
+        return json_object_new_object();
+    json_object *message = receive(attempt);
+    if (!message || attempt->link.is_unix)
+        return message;
+    json_object *reply = handshake_open(&attempt->handshake, message, &attempt->cause);
+    json_object_put(message);
+    attempt->cannot_authenticate = !reply;
     return reply;
 }
 
@@ -125,16 +115,13 @@ static json_object *try_each_address(const struct client *client, json_object *r
     int problem = 0;
 
     while (!reply && address_next(&rest, address)) {
-        struct attempt attempt = {.client = client, .request = request};
-        if (send_request(&attempt, address) == 0)
-            reply =
-                timeout_ms < 0
-                    ? json_object_new_object()
-                    : open_reply(&attempt, link_receive(&attempt.link, deadline - clock_steady_ms(),
-                                                        &attempt.cause));
+        struct attempt attempt = {.client = client,
+                                  .request = request,
+                                  .awaits_reply = timeout_ms >= 0,
+                                  .deadline = deadline};
+        reply = exchange(&attempt, address);
         link_close(&attempt.link);
-        if (attempt.reply_key)
-            attempt.cms->free_key(attempt.reply_key);
+        handshake_free(&attempt.handshake);
         if (json_has_text(reply, "error", "standby")) {
             reply_check(reply, &attempt.cause);
             json_object_put(reply);
@@ -145,7 +132,7 @@ static json_object *try_each_address(const struct client *client, json_object *r
         problem = attempt.cannot_authenticate ? EACCES : attempt.link.timed_out ? ETIMEDOUT : 0;
         /* A Unix socket and one address after it lead to the same daemon, which would be as silent.
          */
-        if (problem == ETIMEDOUT && (clock_steady_ms() >= deadline ||
+        if (problem == ETIMEDOUT && ((attempt.awaits_reply && clock_steady_ms() >= deadline) ||
                                      (attempt.link.is_unix && !strchr(rest + (*rest == ','), ','))))
             break;
     }

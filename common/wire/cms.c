@@ -10,7 +10,7 @@
 
 #include "common/wire/link.h"
 
-struct reply_key {
+struct cms_key {
     EVP_PKEY *pair;
     X509 *certificate;
 };
@@ -23,7 +23,7 @@ static const char *text_of(BIO *memory)
     return BIO_write(memory, "", 1) == 1 && BIO_get_mem_data(memory, &text) > 0 ? text : NULL;
 }
 
-static void free_key(struct reply_key *key)
+static void free_key(struct cms_key *key)
 {
     if (key) {
         EVP_PKEY_free(key->pair);
@@ -32,9 +32,9 @@ static void free_key(struct reply_key *key)
     free(key);
 }
 
-static struct reply_key *create_key(json_object *request, struct error *error)
+static struct cms_key *create_key(json_object *message, struct error *error)
 {
-    struct reply_key *key = calloc(1, sizeof *key);
+    struct cms_key *key = calloc(1, sizeof *key);
     EVP_PKEY_CTX *maker = EVP_PKEY_CTX_new_id(EVP_PKEY_EC, NULL);
     BIO *pem = BIO_new(BIO_s_mem());
     const char *text = NULL;
@@ -47,19 +47,20 @@ static struct reply_key *create_key(json_object *request, struct error *error)
         X509_set_pubkey(key->certificate, key->pair) &&
         X509_sign(key->certificate, key->pair, EVP_sha256()) &&
         PEM_write_bio_X509(pem, key->certificate))
-        json_put_text(request, "reply_to", text = text_of(pem));
+        json_put_text(message, "certificate", text = text_of(pem));
     EVP_PKEY_CTX_free(maker);
     BIO_free(pem);
     if (text)
         return key;
     free_key(key);
-    error_format(error, "OpenSSL cannot make a key for the reply");
+    error_format(error, "OpenSSL cannot make a key");
     return NULL;
 }
 
-json_object *cms_encrypt_reply(json_object *reply, const char *certificate, struct error *error)
+static json_object *encrypt_message(json_object *message, const char *certificate,
+                                    struct error *error)
 {
-    const char *plain = json_text(reply), *text = NULL;
+    const char *plain = json_text(message), *text = NULL;
     BIO *pem = BIO_new_mem_buf(certificate, -1), *out = BIO_new(BIO_s_mem());
     BIO *in = plain ? BIO_new_mem_buf(plain, -1) : NULL;
     X509 *reader = pem ? PEM_read_bio_X509(pem, NULL, NULL, (char *)"") : NULL;
@@ -72,7 +73,7 @@ json_object *cms_encrypt_reply(json_object *reply, const char *certificate, stru
         text = text_of(out);
     json_object *envelope = text ? envelope_new("cms", text, error) : NULL;
     if (!text)
-        error_format(error, "a job key needs a \"reply_to\" certificate to be encrypted for");
+        error_format(error, "OpenSSL cannot encrypt for that certificate");
     CMS_ContentInfo_free(sealed);
     sk_X509_free(readers);
     X509_free(reader);
@@ -82,28 +83,28 @@ json_object *cms_encrypt_reply(json_object *reply, const char *certificate, stru
     return envelope;
 }
 
-static json_object *decrypt_reply(const struct reply_key *key, const char *text,
-                                  struct error *error)
+static char *decrypt_message(const struct cms_key *key, const char *text, struct error *error)
 {
     BIO *in = BIO_new_mem_buf(text, -1), *out = BIO_new(BIO_s_mem());
     CMS_ContentInfo *sealed = in ? PEM_read_bio_CMS(in, NULL, NULL, (char *)"") : NULL;
     const char *plain = NULL;
 
-    /* The reply has one reader, so no certificate is needed to find it. OpenSSL 3.6 finds none by
+    /* The message has one reader, so no certificate is needed to find it. OpenSSL 3.6 finds none by
      * ours. */
     if (key && sealed && out && CMS_decrypt(sealed, key->pair, NULL, NULL, out, CMS_BINARY))
         plain = text_of(out);
-    json_object *reply = plain ? json_parse_object(plain, strlen(plain), error) : NULL;
-    if (!plain)
-        error_format(error, "the reply cannot be decrypted");
+    char *copy = plain ? strdup(plain) : NULL;
+    if (!copy)
+        error_format(error, "the message cannot be decrypted");
     CMS_ContentInfo_free(sealed);
     BIO_free(in);
     BIO_free(out);
-    return reply;
+    return copy;
 }
 
-__attribute__((visibility("default"))) const struct cms_calls sharp_cms_calls = {
+__attribute__((visibility("default"))) const struct cms_calls sharp_cms = {
     .create_key = create_key,
     .free_key = free_key,
-    .decrypt_reply = decrypt_reply,
+    .encrypt = encrypt_message,
+    .decrypt = decrypt_message,
 };

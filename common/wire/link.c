@@ -5,10 +5,12 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/number.h"
 #include "common/wire/address.h"
 #include "common/wire/protocol.h"
 
@@ -187,6 +189,29 @@ json_object *envelope_new(const char *key, const char *text, struct error *error
     if (!envelope)
         error_format(error, "out of memory");
     return envelope;
+}
+
+bool request_is_public(json_object *request)
+{
+    return json_has_text(request, "op", "release") || json_has_text(request, "op", "drop_hosts") ||
+           json_has_text(request, "op", "enforces");
+}
+
+int challenge_make(char text[CHALLENGE_TEXT_SIZE], struct error *error)
+{
+    unsigned char bytes[PROTOCOL_CHALLENGE_BYTES];
+
+    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
+        return fail(error, "no random numbers");
+    hex_format(bytes, sizeof bytes, text);
+    return 0;
+}
+
+bool challenge_is_valid(const char *text)
+{
+    size_t digits = strspn(text, "0123456789abcdef");
+
+    return digits == CHALLENGE_TEXT_SIZE - 1 && !text[digits];
 }
 
 int reply_check(json_object *reply, struct error *error)

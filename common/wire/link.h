@@ -8,6 +8,11 @@
 
 #include "common/buffer.h"
 #include "common/json.h"
+#include "common/wire/protocol.h"
+
+enum {
+    CHALLENGE_TEXT_SIZE = 2 * PROTOCOL_CHALLENGE_BYTES + 1
+};
 
 struct link {
     int fd;
@@ -35,6 +40,14 @@ json_object *drop_hosts_request(const char *cluster, const char *job, int64_t st
                                 const char *hosts);
 /* {"v":1,KEY:TEXT}, for a message that is signed or encrypted. NULL without memory. */
 json_object *envelope_new(const char *key, const char *text, struct error *error);
+/*
+ * Whether it is one that jobs which ask for nothing send too. Those hold no secret, nor do their
+ * replies, so under auth/slurm they go unencrypted, and libcrypto need not be loaded.
+ */
+bool request_is_public(json_object *request);
+/* A challenge or a nonce: random, in hexadecimal. */
+int challenge_make(char text[CHALLENGE_TEXT_SIZE], struct error *error);
+bool challenge_is_valid(const char *text);
 /* Returns -1, with the daemon's message, if the reply is an error. */
 int reply_check(json_object *reply, struct error *error);
 

@@ -13,8 +13,8 @@ enum {
 };
 
 #define TEXT_ROW(key) SETTING_ROW(struct daemon_location, key, TEXT, "", "")
-static const struct setting rows[] = {TEXT_ROW(am_address) TEXT_ROW(controller_am_address)
-                                          TEXT_ROW(munge_socket)};
+static const struct setting rows[] = {TEXT_ROW(am_address) TEXT_ROW(controller_am_address) TEXT_ROW(
+    munge_socket) TEXT_ROW(slurm_conf) TEXT_ROW(am_user)};
 static const struct setting_table table = {.rows = rows, .count = COUNT_OF(rows)};
 
 /* The rest of that file is for Slurm's side to check. */
@@ -66,6 +66,8 @@ struct client daemon_locate(struct daemon_location *location, const char *addres
     return (struct client){
         .address = address ? address : default_address(location),
         .munge_socket = munge_socket ? munge_socket : location->munge_socket,
+        .slurm_conf = location->slurm_conf,
+        .am_user = location->am_user,
         .silence_ms = SILENCE_MS,
     };
 }

@@ -7,7 +7,7 @@
 
 /* What sharp_slurm.conf says. Zero it first. */
 struct daemon_location {
-    char *am_address, *controller_am_address, *munge_socket;
+    char *am_address, *controller_am_address, *munge_socket, *slurm_conf, *am_user;
     char addresses[2 * ADDRESS_MAX_TEXT];
 };
 

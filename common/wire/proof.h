@@ -1,4 +1,4 @@
-/* How an application shows that it has the job key, without sending it. */
+/* How an application and the daemon show each other the job key, without sending it. */
 #ifndef COMMON_WIRE_PROOF_H
 #define COMMON_WIRE_PROOF_H
 
@@ -16,5 +16,17 @@ bool proof_make(const char *key, const char *grant, const char *challenge,
                 char proof[PROOF_TEXT_SIZE]);
 /* Takes the same time wherever the proof is wrong. */
 bool proof_holds(const char *key, const char *grant, const char *challenge, const char *proof);
+
+/* What both sides know of one attach. */
+struct attachment {
+    const char *key, *challenge, *nonce, *host;
+};
+
+/*
+ * The daemon's answer, under AES-256-GCM with a key for this attach alone, in hexadecimal. The
+ * caller frees the result. NULL without memory, or if what is decrypted was not made with that key.
+ */
+char *proof_encrypt(const struct attachment *attachment, const char *text);
+char *proof_decrypt(const struct attachment *attachment, const char *hexadecimal);
 
 #endif

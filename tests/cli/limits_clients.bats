@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Clients that are slow, silent or flood the daemon do not keep Slurm out, or use up what it needs.
 load ../helpers/daemon
+load ../helpers/wire
 
 setup() {
     FLOODS=()
@@ -48,14 +49,7 @@ flood_stop() {
     FLOODS=()
 }
 
-ask_over_tcp() {
-    local link reply=''
-    exec {link}<>"/dev/tcp/127.0.0.1/$PORT"
-    printf '{"v":1,"munge":"%s"}\n' "$(munge -S munge.sock -s "$1")" >&"$link"
-    while read -r -t 20 reply <&"$link" && [[ $reply == *'"working"'* ]]; do :; done
-    exec {link}>&-
-    printf '%s\n' "$reply"
-}
+ask_over_tcp() { MUNGE_SOCKET=munge.sock ask_sealed "$1"; }
 
 # A reserve and its release, at ten seconds each: the flood lasts for sixty.
 slurm_is_served() {

@@ -3,6 +3,7 @@
 # Keeps the daemon's threads busy at the same time: MUNGE, search, store, log and UFM's parser.
 # shellcheck disable=SC2154
 load ../helpers/ufm
+load ../helpers/wire
 
 setup() {
     command -v munged >/dev/null || skip "munged is not installed"
@@ -13,21 +14,12 @@ setup() {
     munged -F -f --key-file="$PWD/munge.key" --socket="$PWD/munge.sock" --pid-file="$PWD/munge.pid" \
         --seed-file="$PWD/munge.seed" &>munge.log 3>&- &
     MUNGED=$!
+    export MUNGE_SOCKET=$PWD/munge.sock
     wait_for 20 munge -S munge.sock -n -o /dev/null 2>/dev/null
 }
 
 munged_stop() { [[ -z ${MUNGED-} ]] || { kill -KILL "$MUNGED" && wait "$MUNGED"; } 2>/dev/null || true; }
 teardown() { all_of ufm_teardown munged_stop; }
-
-# ask_sealed REQUEST: over TCP.
-ask_sealed() {
-    local link reply=''
-    exec {link}<>"/dev/tcp/127.0.0.1/$PORT"
-    printf '{"v":1,"munge":"%s"}\n' "$(munge -S munge.sock -s "$1")" >&"$link"
-    while read -r -t 20 reply <&"$link" && [[ $reply == *'"working"'* ]]; do :; done
-    exec {link}>&-
-    printf '%s\n' "$reply"
-}
 
 # run_jobs CLIENT HOSTS
 run_jobs() {

@@ -13,7 +13,11 @@ teardown_file() { lab_down; }
 
 over_socket() { as_nobody socat -t 20 - UNIX-CONNECT:/run/sharp-lab/sharp_am.sock <<<"$1" | grep -v '"working"'; }
 over_tcp() { as_nobody socat -t 20 - TCP:127.0.0.1:6136 <<<"$1" | grep -v '"working"'; }
-sealed() { jq -cn --arg credential "$(as_nobody munge <<<"$1")" '{v: 1, munge: $credential}'; }
+# sealed_as RUNNER REQUEST
+sealed_as() {
+    "$1" env MUNGE_SOCKET=/run/munge/munge.socket.2 PORT=6136 \
+        bash -c "$(<"$BATS_TEST_DIRNAME/../helpers/wire.bash")"$'\n''ask_sealed "$0"' "$2"
+}
 
 @test "a user's job is granted, and proves its key" {
     run -0 as_nobody srun -A poor --sharp=required -w 'n[3-4]' sharp_hello
@@ -28,7 +32,7 @@ sealed() { jq -cn --arg credential "$(as_nobody munge <<<"$1")" '{v: 1, munge: $
         request=$(jq -c . <<<"$request")
         assert_equal "$(over_socket "$request" | jq -r .error)" forbidden
         assert_equal "$(over_tcp "$request" | jq -r .error)" unauthenticated
-        assert_equal "$(over_tcp "$(sealed "$request")" | jq -r .error)" forbidden
+        assert_equal "$(sealed_as as_nobody "$request" | jq -r .error)" forbidden
     done
     is_granted "$HOLDER"
     assert_equal "$(in_lab sharp_cmd mode)" enforce
@@ -52,15 +56,27 @@ sealed() { jq -cn --arg credential "$(as_nobody munge <<<"$1")" '{v: 1, munge: $
     assert_contains "$output" 'hca_limit: n2 mlx5_0 serves another tenant'
 }
 
-@test "over TCP a key travels sealed for its caller, and a credential works once" {
-    local request reply
-    request=$(jq -cn --arg credential "$(in_lab munge <<<"{\"v\":1,\"op\":\"verdict\",\"cluster\":\"lab\",
-        \"job\":\"$HOLDER\",\"with_key\":true}")" '{v: 1, munge: $credential}')
-    reply=$(over_tcp "$request" | jq -r .munge)
-    run ! as_nobody unmunge <<<"$reply"
-    assert_contains "$output" Unauthorized
-    assert_contains "$(in_lab unmunge <<<"$reply")" '"key":'
-    assert_contains "$(over_tcp "$request")" Replayed
+@test "neither a job nor an application believes another user's program on the daemon's address" {
+    local key
+    key=$(sealed_as in_lab "{\"v\":1,\"op\":\"verdict\",\"cluster\":\"lab\",\"job\":\"$HOLDER\",\"with_key\":true}")
+    attach() {
+        in_lab env SHARP_GRANT=granted SHARP_GRANT_ID="$(jq -r .grant <<<"$key")" SHARP_AM_ADDRESS="$1" \
+            SHARP_GRANT_KEY="$(jq -r .key <<<"$key")" SHARP_TIMEOUT_MS=1000 SLURMD_NODENAME=n1 sharp_hello
+    }
+    port_is_taken() { [[ $(in_lab ss -Hltn 'sport = 6136') ]]; }
+    install -m 755 "$BATS_TEST_DIRNAME/../helpers/mock_daemon" "$SHARP_LAB_DIR/etc"
+    sharp_lab kill sharp_am
+    in_lab sh -c 'echo $$ >/run/mock.pid && exec setpriv --reuid=65534 --regid=65534 --clear-groups "$@"' - \
+        socat TCP-LISTEN:6136,bind=127.0.0.1,fork,reuseaddr 'EXEC:/run/sharp-lab/etc/mock_daemon unsealed /dev/null' 3>&- &
+    wait_for 10 port_is_taken
+    run ! in_lab srun --sharp=required -w 'n[3-4]' echo the task ran
+    assert_contains "$output" 'unauthenticated: sharp_am at 127.0.0.1:6136: cannot authenticate: what answers does not prove'
+    run ! attach 127.0.0.1:6136
+    assert_contains "$output" 'does not prove that it has the job key'
+    in_lab sh -c 'kill "$(cat /run/mock.pid)"'
+    wait $! || true
+    sharp_lab start sharp_am
+    attach 127.0.0.1:6136
 }
 
 @test "a user sees only their own tenants' jobs" {

@@ -38,7 +38,7 @@ static const struct kind {
      "{\"v\":1,\"op\":\"verdict\",\"cluster\":\"c\",\"job\":\"awaited\",\"timeout_ms\":60000,\"a\":"
      "[",
      "{},", "0]}\n", 3000, 0, false},
-    {"sealed", "{\"v\":1,\"munge\":\"", "x", "\"}\n", 500000, 0, false},
+    {"sealed", "{\"op\":\"hello\"}\n{\"v\":1,\"munge\":\"", "x", "\"}\n", 500000, 0, false},
     {"churning", "", "", "", 0, 0, true},
 };
 

@@ -1,0 +1,130 @@
+#!/usr/bin/env bats
+# A client believes only a daemon that proves itself, and a request is good for one connection.
+# shellcheck disable=SC2154
+load ../helpers/daemon
+load ../helpers/wire
+
+setup() {
+    HELPERS=()
+    command -v munged >/dev/null || skip "munged is not installed"
+    ((EUID == 0)) || skip "only root can run programs as other users"
+    # Other users must reach it.
+    cd "$(mktemp -d /tmp/sharp-proof.XXXXXX)" || return
+    PLACE=$PWD
+    BATS_TEST_TMPDIR=$PLACE daemon_prepare
+    chmod 1777 .
+    as 4001 test -x "$(command -v sharp_cmd)" || skip "other users cannot reach the installed programs"
+    export MUNGE_SOCKET=$PWD/munge.sock SLURM_CONF=$PWD/slurm.conf SLURM_SACK_SOCKET=$PWD/sack.sock
+    export SHARP_SLURM_CONF=$PWD/sharp_slurm.conf
+    echo "munge_socket $MUNGE_SOCKET" | tee sharp_slurm.conf >>am.cfg
+    echo 'smx_sock_address 127.0.0.1' >>am.cfg
+    echo 'ClusterName=c' >slurm.conf
+    (umask 077 && head -c 128 /dev/urandom >munge.key)
+    munged -F -f --key-file="$PWD/munge.key" --socket="$MUNGE_SOCKET" --pid-file="$PWD/munge.pid" \
+        --seed-file="$PWD/munge.seed" &>munge.log 3>&- &
+    HELPERS+=($!)
+    wait_for 20 munge -S munge.sock -n -o /dev/null 2>/dev/null
+}
+
+helpers_stop() {
+    ((${#HELPERS[@]})) || return 0
+    kill -KILL "${HELPERS[@]}"
+    wait "${HELPERS[@]}" 2>/dev/null || true
+}
+remove_place() { [[ -z ${PLACE-} ]] || rm -r "$PLACE"; }
+teardown() { all_of daemon_stop helpers_stop remove_place; }
+
+as() { setpriv --reuid="$1" --regid="$1" --clear-groups "${@:2}"; }
+listens() { [[ $(ss -Hltn "sport = $1") ]]; }
+
+# serve_as UID SOCAT_ARGUMENT...: on a free port, whose address is left in $MOCK.
+serve_as() {
+    local port
+    while port=$((20000 + SRANDOM % 12000)) && listens "$port"; do :; done
+    setpriv --reuid="$1" --regid="$1" --clear-groups \
+        socat "${@:2:$#-2}" "TCP-LISTEN:$port,bind=127.0.0.1,fork" "${@: -1}" 3>&- &
+    HELPERS+=($!)
+    wait_for 10 listens "$port"
+    MOCK=127.0.0.1:$port
+}
+
+# mock UID WAY
+mock() {
+    cp "$BATS_TEST_DIRNAME/../helpers/mock_daemon" .
+    serve_as "$1" "EXEC:./mock_daemon $2 sent.$2"
+}
+
+# is_refused UID WAY CAUSE
+is_refused() {
+    mock "$1" "$2"
+    run ! sharp_cmd jobs --json --am "$MOCK"
+    assert_contains "$output" "cannot authenticate: $3"
+}
+
+@test "no answer without proof is believed, and the next address has its turn" {
+    is_refused 4001 plain 'what answers does not prove'
+    is_refused 4001 unsealed 'what answers does not prove'
+    is_refused 4001 refusing 'it says, without proof: made up'
+    is_refused 4001 older 'it is of an older release'
+    is_refused 4001 itself 'what answers is uid 4001, which is not root'
+    assert_never_prints 'MUNGE:' cat sent.itself sent.plain
+    is_refused 0 stale 'the reply answers another request'
+    is_refused 4001 root 'what answers is uid 4001, and claimed to be uid 0'
+    daemon_start_on_port smx_sock_port
+    sharp_cmd jobs --am "$MOCK,127.0.0.1:$PORT"
+}
+
+@test "what a mock is sent cannot be read by it, nor sent on" {
+    local link
+    is_refused 4001 unsealed ''
+    run ! as 4001 unmunge -S munge.sock < <(jq -r '.munge // empty' sent.unsealed)
+    assert_contains "$output" Unauthorized
+    daemon_start_on_port smx_sock_port
+    exec {link}<>"/dev/tcp/127.0.0.1/$PORT"
+    tail -n 1 sent.unsealed >&"$link"
+    assert_contains "$(next_message "$link")" 'calling host is older than sharp_am, so upgrade it'
+    cat sent.unsealed >&"$link"
+    next_message "$link"
+    assert_contains "$(next_message "$link")" "must repeat its connection's challenge"
+}
+
+@test "a live relay reads nothing, also of a reply in many pieces" {
+    sharp_cmd generate fat-tree --hosts 2048 --rails 8 >fabric
+    daemon_start_on_port smx_sock_port
+    serve_as 4001 -r asked -R answered "TCP:127.0.0.1:$PORT"
+    assert_equal "$(sharp_cmd topology --json --am "$MOCK" | cksum)" "$(sharp_cmd topology --json | cksum)"
+    (($(jq '.munge | length' answered | tail -n 1) > 1)) || fail "the reply had one piece"
+    assert_never_prints topology cat asked
+    run ! as 4001 unmunge -S munge.sock < <(jq -r '.munge[0] // empty' answered)
+    assert_contains "$output" Unauthorized
+}
+
+@test "a daemon is believed as a service account, SlurmUser or am_user, over TCP and on its socket" {
+    believes() { sharp_cmd status --am "127.0.0.1:$PORT" && sharp_cmd status; }
+    doubts() { ! sharp_cmd status --am "127.0.0.1:$PORT" && ! sharp_cmd status; }
+    AM=(setpriv --reuid=450 --regid=450 --clear-groups sharp_am -O am.cfg)
+    daemon_start_on_port smx_sock_port
+    believes
+    echo 'am_user 4001' >>sharp_slurm.conf
+    doubts
+    daemon_stop
+    rm -r state am.sock.lock
+    AM=(setpriv --reuid=4001 --regid=4001 --clear-groups sharp_am -O am.cfg)
+    daemon_start_on_port smx_sock_port
+    believes
+    sed -i /am_user/d sharp_slurm.conf
+    doubts
+    echo 'Include %c.conf' >>slurm.conf
+    echo 'SlurmdUser=root slurmuser = 4001 # as Slurm reads it' >c.conf
+    believes
+}
+
+@test "under auth/slurm neither side uses a munged that happens to run" {
+    echo 'AuthType=auth/slurm' >>slurm.conf
+    daemon_start_on_port smx_sock_port
+    run ! sharp_cmd status --am "127.0.0.1:$PORT"
+    assert_contains "$output" 'auth/slurm: no sackd'
+    echo 'AuthType=auth/munge' >slurm.conf
+    run ! sharp_cmd status --am "127.0.0.1:$PORT"
+    assert_contains "$output" 'sharp_am started under AuthType=auth/slurm'
+}
