@@ -89,10 +89,11 @@ is_refused() {
 }
 
 @test "a live relay reads nothing, also of a reply in many pieces" {
-    sharp_cmd generate fat-tree --hosts 2048 --rails 8 >fabric
     daemon_start_on_port smx_sock_port
+    # Names that no host list can shorten.
+    topology() { sharp_cmd topology --json --allow-missing --hosts "n1,x[1-12000]$(printf 'y%.0s' {1..50})" "$@" | cksum; }
     serve_as 4001 -r asked -R answered "TCP:127.0.0.1:$PORT"
-    assert_equal "$(sharp_cmd topology --json --am "$MOCK" | cksum)" "$(sharp_cmd topology --json | cksum)"
+    assert_equal "$(topology --am "$MOCK")" "$(topology)"
     (($(jq '.munge | length' answered | tail -n 1) > 1)) || fail "the reply had one piece"
     assert_never_prints topology cat asked
     run ! as 4001 unmunge -S munge.sock < <(jq -r '.munge[0] // empty' answered)
