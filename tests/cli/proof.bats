@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A client believes only a daemon that proves itself, and a request is good for one connection.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2034,SC2153,SC2154
 load ../helpers/daemon
 load ../helpers/wire
 
