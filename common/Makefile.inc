@@ -35,9 +35,11 @@ common_libwire_la_SOURCES = \
 noinst_LTLIBRARIES += common/libclient.la
 common_libclient_la_SOURCES = \
 	common/wire/locate.c common/wire/locate.h common/wire/client.c common/wire/client.h \
+	common/wire/believe.c common/wire/believe.h common/wire/handshake.c common/wire/handshake.h \
+	common/wire/slurm_facts.c common/wire/slurm_facts.h \
 	common/wire/sack.c common/wire/sack.h \
 	common/wire/seal.c common/wire/seal.h
-common_libclient_la_LIBADD = common/libwire.la $(MUNGE_LIBS) -ldl
+common_libclient_la_LIBADD = common/libwire.la $(MUNGE_LIBS) -ldl -lresolv
 
 noinst_LTLIBRARIES += common/libcms.la
 common_libcms_la_SOURCES = common/wire/cms.c common/wire/cms.h

@@ -175,6 +175,8 @@ struct client site_client(const struct site *site, const struct words *words)
     struct client client = {
         .address = site->am_address,
         .munge_socket = site->munge_socket,
+        .slurm_conf = site->slurm_conf,
+        .am_user = site->am_user,
         .silence_ms = (int)site->silence_ms,
         .has_standby = has_standby(site),
     };

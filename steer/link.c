@@ -45,7 +45,7 @@ static void say(const char *format, ...)
 
 /* A copy of the site's way to the daemon, which a reload cannot free during a call. */
 struct route_to_daemon {
-    char address[2048], munge_socket[PATH_MAX];
+    char address[2048], munge_socket[PATH_MAX], slurm_conf[PATH_MAX], am_user[256];
     struct client client;
 };
 
@@ -64,6 +64,14 @@ static void find_route(struct route_to_daemon *route)
     if (site->munge_socket) {
         snprintf(route->munge_socket, sizeof route->munge_socket, "%s", site->munge_socket);
         route->client.munge_socket = route->munge_socket;
+    }
+    if (site->slurm_conf) {
+        snprintf(route->slurm_conf, sizeof route->slurm_conf, "%s", site->slurm_conf);
+        route->client.slurm_conf = route->slurm_conf;
+    }
+    if (site->am_user) {
+        snprintf(route->am_user, sizeof route->am_user, "%s", site->am_user);
+        route->client.am_user = route->am_user;
     }
 }
 

@@ -36,6 +36,7 @@ struct server {
     int64_t opened_us;
     struct worker *munge;
     const char *munge_socket;
+    bool refuses_munge; /* Slurm does not use it, so nobody guards a munged's key */
     struct evconnlistener *listeners[SERVER_MAX_LISTENERS];
     size_t listener_count;
     struct event *resume_accepting;
@@ -81,7 +82,7 @@ struct call {
     char challenge[2 * PROTOCOL_CHALLENGE_BYTES + 1]; /* lasts until the connection's next attach */
 };
 
-/* Takes over the reply's members. One that bears a key is sealed for a caller that used MUNGE. */
+/* Takes over the reply's members. Over TCP it is sealed for a caller that proved itself. */
 void call_reply(struct call *call, json_object *reply);
 void call_fail(struct call *call, const char *word, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Borrowed, to ask who is at its other end. */

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "common/finding.h"
-#include "common/wire/sack.h"
 #include "common/wire/seal.h"
 #include "spank/controller.h"
 #include "spank/plugin/plugin.h"
@@ -87,12 +86,16 @@ static void check_munge(const struct site *site)
 {
     json_object *message = json_object_new_object();
     struct error error;
-    json_object *sealed = seal_message(message, site->munge_socket, SEAL_FOR_ANYONE, &error);
+    struct sealer sealer = sealer_of_host(site->slurm_conf, site->munge_socket);
+    json_object *sealed = seal_request(&sealer, message, geteuid(), &error);
 
-    if (sealed)
+    if (sealed && sealer.uses_sack)
+        finding_ok(findings, "auth/slurm", "Slurm signs requests, and no munged is used");
+    else if (sealed)
         finding_ok(findings, "munge", "munged answers");
-    else if (sack_is_offered())
-        finding_ok(findings, "auth/slurm", "Slurm signs requests, and no munged is needed");
+    else if (sealer.uses_sack)
+        finding_fault(findings, "auth/slurm", "start sackd, slurmd or slurmctld on this host", "%s",
+                      error.text);
     else
         finding_fault(findings, "munge", "start munged, or set munge_socket", "%s", error.text);
     json_object_put(sealed);
@@ -108,7 +111,7 @@ static void check_address(const struct site *site)
     if (!reply)
         finding_fault(
             findings, "am_address",
-            "start sharp_am, open its port, give both hosts one MUNGE key, or correct am_address",
+            "start sharp_am, open its port, give both hosts one key, or correct am_address",
             "%s", error.text);
     else if (strchr(client.address, '/'))
         finding_warning(findings, "am_address", "set am_address to HOST:PORT",

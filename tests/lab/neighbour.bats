@@ -130,7 +130,7 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
     in_lab sharp_cmd doctor
     id=$(as_user user1 sbatch --parsable -o /dev/null --sharp -N2 --wrap 'exec sleep 600')
     wait_for 20 is_granted "$id"
-    in_lab timeout 50 socat -v TCP-LISTEN:7000,bind=127.0.0.1,fork TCP:127.0.0.1:6136 2>wire.log 3>&- &
+    in_lab timeout 50 socat -v -r "$PWD/asked" TCP-LISTEN:7000,bind=127.0.0.1,fork TCP:127.0.0.1:6136 2>wire.log 3>&- &
     echo 'am_address 127.0.0.1:7000' >relay.conf
     variables() {
         as_user "$1" env SLURM_JOB_ID="$id" SLURM_CLUSTER_NAME=lab SLURM_SHARP=preferred \
@@ -141,8 +141,15 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$BATS_TEST_TMPDIR/$1" && chmod +x "$B
     assert_contains "$(cat wire.log)" '"cms"'
     assert_never_prints "$key" cat wire.log
     assert_contains "$(variables user2 2>&1)" 'belongs to another user'
-    run -0 in_lab socat -t 5 - TCP:127.0.0.1:6136 <<<"$(grep -o '{"v":1,"sack":"[^"]*"}' wire.log | tail -n 1)"
-    assert_contains "$output" "must repeat its connection's challenge"
+    assert_never_prints '{"v":1,"sack":"' cat wire.log
+    run -0 in_lab socat -t 5 - TCP:127.0.0.1:6136 < <(echo '{"v":1,"op":"hello","auth":"sack"}' && tail -n 1 asked)
+    assert_contains "$output" 'cannot be decrypted'
+    # A munged that the packages started has no part in it.
+    (umask 077 && head -c 128 /dev/urandom >etc/stray.key)
+    in_lab munged --force --key-file=/run/sharp-lab/etc/stray.key --socket=/run/munge/munge.socket.2 \
+        --pid-file=/run/stray.pid --seed-file=/run/stray.seed --log-file=/run/stray.log 3>&-
+    as_user user1 sharp_cmd jobs --am 127.0.0.1:6136
+    assert_contains "$(in_lab sharp_cmd doctor)" 'no munged is used'
 }
 
 @test "a daemon that has lost its state relearns the running jobs' grants before it grants anything" {
