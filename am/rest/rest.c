@@ -11,8 +11,12 @@
 struct rest {
     struct http_server server;
     struct file_watch tokens_watch, tls_watch;
+    bool is_serving;
+    struct error tokens_error, tls_error; /* empty while the files are sound */
+    /* The watches' threads write these. */
     struct tokens loaded_tokens;
     SSL_CTX *loaded_tls;
+    struct error loaded_tokens_error, loaded_tls_error;
 };
 
 struct endpoint {
@@ -78,35 +82,52 @@ int rest_check(const struct am_settings *settings, struct error *error)
     return sound ? 0 : -1;
 }
 
+/* Never fails, since the old tokens would then stay in force, the deleted ones among them. */
 static int load_tokens(struct file_watch *watch, struct error *error)
 {
-    return tokens_load(watch->paths[0],
-                       &CONTAINER_OF(watch, struct rest, tokens_watch)->loaded_tokens, error);
+    struct rest *rest = CONTAINER_OF(watch, struct rest, tokens_watch);
+
+    (void)error;
+    if (tokens_load(watch->paths[0], &rest->loaded_tokens, &rest->loaded_tokens_error) == 0)
+        rest->loaded_tokens_error.text[0] = '\0';
+    return 0;
 }
 
 static int apply_tokens(struct file_watch *watch, struct error *error)
 {
     struct rest *rest = CONTAINER_OF(watch, struct rest, tokens_watch);
 
-    (void)error;
     tokens_free(&rest->server.tokens);
     rest->server.tokens = rest->loaded_tokens;
     rest->loaded_tokens = (struct tokens){0};
+    rest->tokens_error = rest->loaded_tokens_error;
+    if (!*rest->tokens_error.text)
+        return 0;
+    if (!rest->is_serving)
+        return fail(error, "%s", rest->tokens_error.text);
+    log_error("%s; REST tokens in force: %zu", rest->tokens_error.text, rest->server.tokens.count);
     return 0;
 }
 
+/* A failure is left to apply_tls, which runs on the loop and so can note it for the status. */
 static int load_tls(struct file_watch *watch, struct error *error)
 {
     struct rest *rest = CONTAINER_OF(watch, struct rest, tls_watch);
 
-    return (rest->loaded_tls = tls_load(watch->paths[0], watch->paths[1], error)) ? 0 : -1;
+    (void)error;
+    rest->loaded_tls = tls_load(watch->paths[0], watch->paths[1], &rest->loaded_tls_error);
+    return 0;
 }
 
 static int apply_tls(struct file_watch *watch, struct error *error)
 {
     struct rest *rest = CONTAINER_OF(watch, struct rest, tls_watch);
 
-    (void)error;
+    if (!rest->loaded_tls) {
+        rest->tls_error = rest->loaded_tls_error;
+        return fail(error, "%s", rest->tls_error.text);
+    }
+    rest->tls_error.text[0] = '\0';
     SSL_CTX_free(rest->server.tls); /* open connections hold references of their own */
     rest->server.tls = rest->loaded_tls;
     rest->loaded_tls = NULL;
@@ -137,6 +158,7 @@ int rest_open(struct rest **opened, struct event_base *base, const struct report
         (settings->rest_cert_file && file_watch_start(&rest->tls_watch, base, error) < 0) ||
         http_open(&rest->server, (struct sockaddr *)&endpoint.address, endpoint.size, error) < 0)
         return -1;
+    rest->is_serving = true;
     log_info("the REST API is on %s port %d, over %s", settings->rest_address,
              (int)settings->rest_port, rest->server.tls ? "TLS" : "plain HTTP");
     return 0;
@@ -149,6 +171,10 @@ void rest_add_status(const struct rest *rest, json_object *status)
     json_put_int(report, "port", rest->server.settings->rest_port);
     json_put_bool(report, "tls", rest->server.tls != NULL);
     json_put_int(report, "connections", rest->server.client_count);
+    if (*rest->tokens_error.text)
+        json_put_text(report, "tokens_error", rest->tokens_error.text);
+    if (*rest->tls_error.text)
+        json_put_text(report, "tls_error", rest->tls_error.text);
     json_put(status, "rest", report);
 }
 

@@ -75,16 +75,19 @@ static int read_token(char *line, unsigned number, struct tokens *tokens, struct
     return 0;
 }
 
+/* Reads every sound line. On failure, the error is that of the first wrong one. */
 static int read_and_close(struct textfile *file, struct tokens *tokens, struct error *error)
 {
     *tokens = (struct tokens){calloc(TOKENS_MAX, sizeof *tokens->items), 0};
     int result = tokens->items ? 0 : fail_memory(error);
 
-    for (char *line; result == 0 && (line = textfile_next(file));)
-        if (*line && *line != '#' && (result = read_token(line, file->line, tokens, error)) < 0)
-            textfile_locate(file, error);
-    if (result < 0)
-        tokens_free(tokens);
+    for (char *line; tokens->items && (line = textfile_next(file));) {
+        struct error mistake;
+        if (!*line || *line == '#')
+            continue;
+        if (read_token(line, file->line, tokens, &mistake) < 0 && result == 0)
+            result = textfile_fail(file, error, "%s", mistake.text);
+    }
     if (file->text)
         OPENSSL_cleanse(file->text, file->length);
     textfile_close(file);
@@ -107,7 +110,10 @@ int tokens_from_text(const char *name, const char *bytes, size_t count, struct t
 
     if (textfile_from_bytes(&file, name, bytes, count, error) < 0)
         return -1;
-    return read_and_close(&file, tokens, error);
+    int result = read_and_close(&file, tokens, error);
+    if (result < 0)
+        tokens_free(tokens);
+    return result;
 }
 
 static const struct token *find_encoded(const struct tokens *tokens, const char *base64)

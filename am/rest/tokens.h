@@ -34,8 +34,12 @@ struct tokens {
     size_t count;
 };
 
-/* Both fill the empty list, and leave it empty on failure. The file must be closed to others. */
+/*
+ * Fills the empty list; free it even after failure. If some lines are wrong it fails, but has the
+ * tokens of the others. A file that is open to other users gives none.
+ */
 int tokens_load(const char *path, struct tokens *tokens, struct error *error);
+/* The same, but leaves the list empty on failure. */
 int tokens_from_text(const char *name, const char *bytes, size_t count, struct tokens *tokens,
                      struct error *error);
 /* The token that an Authorization header shows, or NULL. The header may be NULL. */

@@ -154,13 +154,25 @@ static int switch_sharp(struct exchange *exchange, uint16_t pkey, bool on)
     return result;
 }
 
+/* A change to a PKey does nothing but say who the tenants are, so otherwise it would do nothing. */
+static enum status require_pkey_tenants(struct exchange *exchange)
+{
+    if (core_settings(exchange->core)->tenant_source == TENANT_BY_PKEY)
+        return STATUS_OK;
+    return reject(exchange, STATUS_CONFLICT,
+                  "this would have no effect: sharp_am does not configure the fabric's PKeys, and "
+                  "its tenant_source is not pkey");
+}
+
 static enum status put_sharp_switch(struct exchange *exchange)
 {
     const char *action = json_get_text(exchange->body, "action", "");
     bool on = !strcasecmp(action, "enable");
     const struct partition *partition;
-    enum status status = find_partition(exchange, &partition);
 
+    if (require_pkey_tenants(exchange) != STATUS_OK)
+        return STATUS_CONFLICT;
+    enum status status = find_partition(exchange, &partition);
     if (status != STATUS_OK)
         return status;
     if (!on && strcasecmp(action, "disable"))
@@ -285,6 +297,8 @@ static enum status read_subject(struct exchange *exchange, uint16_t *pkey)
     enum pkey_source source = pkey_source_of(core_settings(exchange->core));
     const struct partition *partition;
 
+    if (require_pkey_tenants(exchange) != STATUS_OK)
+        return STATUS_CONFLICT;
     if (source != PKEYS_FROM_REST)
         return reject(exchange, STATUS_CONFLICT,
                       "PKeys come from pkey_source %s, so they cannot be changed here",
@@ -325,6 +339,7 @@ static enum status apply_edit(struct edit *edit, uint16_t pkey, edit_fn *change)
         log_info("PKey %s is deleted", pkey_format(pkey, name));
     exchange->reply = json_object_new_object();
     json_put_text(exchange->reply, "pkey", name);
+    json_put_bool(exchange->reply, "fabric_configured", false);
     return ports_put_unknown(&edit->ports, exchange->reply) ? STATUS_PARTIAL : STATUS_OK;
 }
 

@@ -86,6 +86,16 @@ refuses_to_start() {
     wait_for 10 connections_are 0
 }
 
+@test "a deleted token is dead whatever else is wrong with the file, and the status says what" {
+    rest_up
+    sed -i -e /read-only/d -e '1i readonly a-token-with-a-misspelt-role' tokens
+    AUTH="Bearer $READER" wait_for 20 answers 401 GET /api/v1/jobs
+    expect 200 GET /api/v1/status
+    assert_contains "$(field .findings)" 'tokens:1: a line starts with admin or read-only'
+    rm tokens
+    wait_for 20 answers 401 GET /api/v1/jobs
+}
+
 @test "bodies are limited in size, and must be one JSON object" {
     rest_up --rest_max_body 1024
     printf '{"hosts":"n[1-2]"%1006s}' '' >fits

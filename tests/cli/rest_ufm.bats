@@ -33,7 +33,7 @@ members() {
 }
 
 @test "unknown hosts: 206 for some, 400 for all, and each is named" {
-    rest_up
+    rest_up --tenant_source pkey
     expect 400 POST $SHARP '{"app_id":"a","hosts_names":"x[1-2]"}'
     assert_equal "$(field .error)" 'not in the fabric: x1, x2'
     expect 400 POST $PKEYS/hosts '{"pkey":"0x1","hosts_names":"x[1-2]"}'
@@ -138,10 +138,22 @@ members() {
     assert_equal "$(tenant 0x5 .entitled)" false
 }
 
+@test "a change to a PKey that would have no effect is refused, and none claims the fabric" {
+    rest_up
+    expect 409 POST $PKEYS/hosts '{"hosts_names":"n[1-2]","pkey":"0x5a"}'
+    assert_contains "$body" 'tenant_source is not pkey'
+    expect 409 PUT $PKEYS/0x7fff/sharp-reservation '{"action":"disable"}'
+    expect 404 GET $PKEYS/0x5a
+    am_down
+    rest_up --tenant_source pkey
+    expect 200 POST $PKEYS/hosts '{"hosts_names":"n[1-2]","pkey":"0x5a"}'
+    assert_equal "$(field .fabric_configured)" false
+}
+
 @test "the calls of ib-kubernetes and ufmclient work" {
     local first second
     first=$(guid 1 0) second=$(guid 2 0)
-    rest_up
+    rest_up --tenant_source pkey
     expect 200 POST $PKEYS '{"pkey": "0x005A", "index0": true, "ip_over_ib": true, "membership": "full",
         "guids": ["'"${first#0x}"'", "'"${second#0x}"'"]}'
     expect 200 POST /ufmRest/actions/remove_guids_from_pkey '{"pkey": "0x005A", "guids": ["'"${first#0x}"'"]}'
