@@ -18,6 +18,9 @@ it, and it reduces the data of those who have the job's key. It works with
 It stays in the foreground. The unit *slurm-sharp-an.service* runs it, confined, as
 the user slurm-sharp, with the settings in _@confdir@/sharp_an.cfg_.
 
+It obeys only a sharp_am that has its key. Unless *am_key* is set, it makes a random
+one in _/run/slurm-sharp-an/am_key_, where a sharp_am of the same user finds it.
+
 # OPTIONS
 
 @OPTIONS sharp_an@

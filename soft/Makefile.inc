@@ -3,7 +3,8 @@ noinst_LTLIBRARIES += soft/protocol/libsoft.la
 soft_protocol_libsoft_la_SOURCES = \
 	soft/protocol/combine.c soft/protocol/combine.h soft/protocol/datagram.c \
 	soft/protocol/datagram.h soft/protocol/endpoint.c soft/protocol/endpoint.h \
-	soft/protocol/frame.c soft/protocol/frame.h soft/protocol/reduce.c \
+	soft/protocol/frame.c soft/protocol/frame.h soft/protocol/host_key.c \
+	soft/protocol/host_key.h soft/protocol/reduce.c \
 	soft/protocol/reduce.h soft/protocol/spin.c soft/protocol/spin.h
 soft_protocol_libsoft_la_CFLAGS = $(AM_CFLAGS) -fopenmp-simd
 soft_protocol_libsoft_la_LIBADD = $(CRYPTO_LIBS)

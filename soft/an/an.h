@@ -98,6 +98,7 @@ struct join_port {
 
 struct an {
     const struct an_settings *settings;
+    uint64_t host_key; /* stands in for an am_key that is unset, and for a key that is 0 */
     struct event_base *base;
     struct event *accepting, *datagrams, *tick;
     struct join_port join_ports[2]; /* with the privileged QKey, and with the user's */

@@ -109,13 +109,22 @@ static json_object *answer(struct an *an, json_object *request, const char *sour
     return sequence == control->sequence ? json_object_get(control->last_reply) : NULL;
 }
 
+static uint64_t key_of(const struct an *an, const char *setting)
+{
+    uint64_t key = am_key_value(setting);
+
+    if (!key)
+        return an->host_key;
+    return key;
+}
+
 bool control_handle(struct an *an, const unsigned char *bytes, size_t count, const char *source)
 {
-    uint64_t key = am_key_value(an->settings->am_key);
+    uint64_t key = key_of(an, an->settings->am_key);
     json_object *request = datagram_open(bytes, count, key);
 
     if (!request && an->settings->previous_am_key) {
-        key = am_key_value(an->settings->previous_am_key);
+        key = key_of(an, an->settings->previous_am_key);
         request = datagram_open(bytes, count, key);
     }
     if (!request) {

@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/notify.h"
 #include "soft/an/an.h"
+#include "soft/protocol/host_key.h"
 
 static const char help[] =
     "Usage: sharp_an [-O FILE] [--KEY VALUE]... [-c -]\n"
@@ -86,12 +87,24 @@ static int open_log(const struct an_settings *settings, struct error *error)
                     error);
 }
 
+static int find_key(const struct an_settings *settings, struct an *an, struct error *error)
+{
+    bool was_unset = settings->previous_am_key && !am_key_value(settings->previous_am_key);
+
+    if (am_key_value(settings->am_key) && !was_unset)
+        return 0;
+    if (host_key_read_or_make(&an->host_key, error) < 0)
+        return fail(error, "%s; or set am_key, here and for sharp_am", error->text);
+    return 0;
+}
+
 static void reload(struct program *program)
 {
     struct an_settings fresh = {0};
     struct error error;
 
-    if (read_settings(program, &fresh, &error) < 0 || open_log(&fresh, &error) < 0) {
+    if (read_settings(program, &fresh, &error) < 0 || find_key(&fresh, &program->an, &error) < 0 ||
+        open_log(&fresh, &error) < 0) {
         log_error("keeping the old settings: %s", error.text);
         setting_table_free(&an_settings_table, &fresh);
         return;
@@ -151,6 +164,7 @@ static int serve(struct program *program, struct error *error)
             return fail_memory(error);
     }
     if (open_log(&program->settings, error) < 0 || start_watchdog(program, error) < 0 ||
+        find_key(&program->settings, &program->an, error) < 0 ||
         an_open(&program->an, &program->settings, program->base, error) < 0)
         return -1;
     log_info("sharp_an " PACKAGE_VERSION " is serving on %s", program->settings.address);

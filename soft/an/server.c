@@ -105,7 +105,7 @@ int an_open(struct an *an, const struct an_settings *settings, struct event_base
         return fail_memory(error);
     if (!am_key_value(settings->am_key) && strncmp(endpoint.text, "127.", 4) &&
         strncmp(endpoint.text, "[::1]", 5))
-        log_warning("am_key is not set: anyone who can reach %s can configure these nodes",
+        log_warning("am_key is not set, so only a sharp_am on this host can configure %s",
                     endpoint.text);
     return 0;
 }

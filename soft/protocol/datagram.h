@@ -15,7 +15,7 @@ struct datagram {
     unsigned char bytes[DATAGRAM_MAX_BYTES];
 };
 
-/* The value of a setting such as am_key. NULL gives 0, which stands for no key. */
+/* The value of a setting such as am_key. NULL gives 0, which stands for the key of host_key.h. */
 uint64_t am_key_value(const char *text);
 
 /* Fails if the message is spoilt or too long. */

@@ -115,6 +115,26 @@ lab_with_a_spine_apart() {
     assert_contains "$output" 'sharp_an at 127.0.0.1:6137 was not cleaned'
 }
 
+@test "with no am_key, sharp_an makes one, and obeys no other user's daemon" {
+    need_other_user
+    lab_up
+    start_soak -N4
+    run ! as_nobody cat /run/slurm-sharp-an/am_key
+    run -1 as_nobody sh -c 'cd "$(mktemp -d)" && sharp_am -O /dev/null --driver soft \
+        --topology_file /run/sharp-lab/etc/fabric.ibnetdiscover --smx_sock_port 0 --unix_socket ./am.sock \
+        --sa_sr_enable FALSE --rdma_sr_enable FALSE --persistent_dir state --soft_an_timeout_ms 200 \
+        --clean_and_exit TRUE; status=$?; rm -r "$PWD"; exit $status'
+    assert_contains "$output" 'was not cleaned'
+    soak_goes_on
+    end_soak 4 0
+
+    # As after a reboot of its host.
+    sharp_lab kill sharp_an
+    in_lab rm -r /run/slurm-sharp-an
+    sharp_lab start sharp_an
+    wait_for 20 in_lab srun --sharp=required -N2 sharp_hello
+}
+
 @test "the key changes under a running collective, and the old one is then counted and flagged" {
     lab_up --set am_key=0x5ec12e7001 --set key_guessing_threshold=3
     start_soak -N4

@@ -8,6 +8,7 @@
 
 #include "common/clock.h"
 #include "common/number.h"
+#include "soft/protocol/host_key.h"
 
 enum {
     FIRST_PAUSE_MS = 20,
@@ -56,9 +57,26 @@ static void make_request(struct channel *channel)
 
 static void receive(evutil_socket_t fd, short events, void *argument);
 
+/* sharp_an may start after us, or come back with a new key. The file is in memory, under /run. */
+static void follow_host_key(struct channel *channel)
+{
+    struct datagram *datagram = &channel->datagram;
+    struct error error;
+    uint64_t key;
+
+    if (!channel->follows_host_key || host_key_read(&key, &error) < 0 || key == channel->key)
+        return;
+    json_object *request = datagram_open(datagram->bytes, datagram->length, channel->key);
+    channel->key = key;
+    if (request)
+        datagram_seal(datagram, request, key);
+    json_object_put(request);
+}
+
 /* The socket is made late, since there may be no route to the process yet. */
 static void transmit(struct channel *channel)
 {
+    follow_host_key(channel);
     if (channel->fd < 0 && (channel->fd = endpoint_connect(&channel->endpoint, SOCK_DGRAM)) >= 0) {
         event_assign(channel->readable, event_get_base(channel->timer), channel->fd,
                      EV_READ | EV_PERSIST, receive, channel);

@@ -34,6 +34,7 @@ struct channel {
     void *context;
     struct endpoint endpoint;
     uint64_t key;
+    bool follows_host_key; /* no am_key is set, so `key` is taken from sharp_an's file */
     int64_t timeout_ms;
 
     bool silent;

@@ -5,6 +5,7 @@
 #include "am/driver/soft/private.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "soft/protocol/host_key.h"
 
 enum {
     TICK_MS = 1000,
@@ -29,8 +30,9 @@ static void wrong_key(struct driver *driver, int socket)
 
 const char *soft_silence_hint(const struct soft *soft)
 {
-    return soft->settings->am_key ? " (is it running, with the same am_key?)"
-                                  : " (is it running, and without an am_key?)";
+    return am_key_value(soft->settings->am_key)
+               ? " (is it running, with the same am_key?)"
+               : " (is it running on this host as this user, without an am_key?)";
 }
 
 static bool apply_aside(struct soft *soft)
@@ -220,12 +222,17 @@ static int open_channels(struct soft *soft, struct error *error)
 {
     static const struct channel_handlers handlers = {grants_begin_session, grants_end_operation,
                                                      end_exchange};
+    uint64_t key = am_key_value(soft->settings->am_key);
 
+    /* Until sharp_an's key is found, nothing is sent or believed under a key that others know. */
+    if (!key && key_make_random(&key, error) < 0)
+        return -1;
     for (size_t i = 0; i < soft->channel_count; i++) {
         struct channel *channel = &soft->channels[i];
         channel->handlers = &handlers;
         channel->context = soft;
-        channel->key = am_key_value(soft->settings->am_key);
+        channel->key = key;
+        channel->follows_host_key = !am_key_value(soft->settings->am_key);
         channel->timeout_ms = soft->settings->soft_an_timeout_ms;
         if (channel_open(channel, soft->base, error) < 0)
             return -1;
