@@ -1,4 +1,7 @@
-/* Changes to PKeys and reservations, and the stored records of those that the REST API made. */
+/*
+ * Changes to PKeys, reservations and PrivateData, and the stored records of the PKeys and
+ * reservations that the REST API made.
+ */
 #include <stdlib.h>
 
 #include "am/core/private.h"
@@ -263,11 +266,18 @@ void core_count_denied_reservation(struct core *core)
     core->counters.denied_reservations++;
 }
 
+int core_set_privacy(struct core *core, const char *cluster, const char *private_data,
+                     struct error *error)
+{
+    return privacy_set(&core->privacy, cluster, private_data, error);
+}
+
 /* restore_pkey only collects the stored PKeys. This indexes them, now that all have been read. */
 int tenants_start(struct core *core, struct error *error)
 {
     struct pkey_table restored = core->tenancy.tables[PKEYS_FROM_REST];
 
+    core->policy.privacy = &core->privacy;
     core->tenancy.tables[PKEYS_FROM_REST] = (struct pkey_table){0};
     return core_set_pkeys(core, PKEYS_FROM_REST, &restored, error);
 }

@@ -60,6 +60,23 @@ static json_object *tenant_json(const struct core *core, const char *tenant, con
     return entry;
 }
 
+/* Leaves out what others' jobs hold, and Slurm's associations, where Slurm hides them. */
+static json_object *shown_tenant_json(const struct viewer *viewer, const char *tenant,
+                                      const uint32_t *ports)
+{
+    json_object *entry = tenant_json(viewer->core, tenant, ports);
+
+    if (entry && viewer_is_denied(viewer, tenant, PRIVATE_JOBS)) {
+        json_object_object_del(entry, "jobs");
+        json_object_object_del(entry, "trees");
+    }
+    if (entry && viewer_is_denied(viewer, tenant, PRIVATE_ACCOUNTS | PRIVATE_USAGE)) {
+        json_object_object_del(entry, "parent");
+        json_object_object_del(entry, "slurm_max_jobs");
+    }
+    return entry;
+}
+
 /* Where tenants are PKeys, anything else is the user of a refused job, or an idle setting. */
 static int add_name(const struct settings *settings, struct strlist *names, const char *tenant)
 {
@@ -157,7 +174,7 @@ json_object *view_tenants(const struct viewer *viewer, json_object *request, str
     for (size_t i = 0; i < names.count; i++)
         if ((i == 0 || strcasecmp(names.items[i - 1], names.items[i])) &&
             viewer_sees(viewer, names.items[i]))
-            json_push(list, tenant_json(core, names.items[i], ports));
+            json_push(list, shown_tenant_json(viewer, names.items[i], ports));
     strlist_free(&names);
     free(ports);
     json_object *view = view_wrap("tenants", list, error);

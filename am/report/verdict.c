@@ -155,6 +155,26 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
     return verdict;
 }
 
+int64_t verdict_first_end(const struct core *core, const struct refusal *refusal, int64_t uid)
+{
+    int64_t first = 0;
+
+    for (size_t i = 0; i < refusal->holders.count; i++) {
+        const char *name = refusal->holders.items[i];
+        char cluster[JOB_MAX_NAME + 1];
+        snprintf(cluster, sizeof cluster, "%.*s", (int)strcspn(name, "/"), name);
+        const struct job *job = core_find_job(core, (struct job_name){cluster, job_name_id(name)});
+        if (!job || !job->run || !job->run->grant || !job->run->facts.ends)
+            continue;
+        bool is_private = privacy_of(core_policy(core)->privacy, cluster) & PRIVATE_JOBS;
+        if (is_private && job->run->facts.uid != uid)
+            continue;
+        if (!first || job->run->facts.ends < first)
+            first = job->run->facts.ends;
+    }
+    return first;
+}
+
 json_object *verdict_json(const struct job *job, const struct verdict_query *query)
 {
     const struct run *run = job->run;
@@ -170,7 +190,7 @@ json_object *verdict_json(const struct job *job, const struct verdict_query *que
         verdict = verdict_refusal(refusal->reason, "%s", refusal->tenant_message);
         json_put_text(verdict, "status", run->provisional ? "denied" : "waiting");
         json_put_bool(verdict, "contended", refusal->contended);
-        json_put_int(verdict, "holder_ends", core_first_end(job->core, refusal));
+        json_put_int(verdict, "holder_ends", verdict_first_end(job->core, refusal, run->facts.uid));
     } else {
         verdict = verdict_refusal(run->refusal.reason, "%s", run->refusal.tenant_message);
         json_put_bool(verdict, "contended", run->refusal.contended);

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "am/report/request.h"
+#include "am/report/verdict.h"
 #include "common/hostlist.h"
 #include "common/tenant.h"
 #include "model/alloc/drawing.h"
@@ -30,26 +31,111 @@ bool viewer_sees(const struct viewer *viewer, const char *tenant)
     return viewer->sees_all || lists(&viewer->tenants, tenant);
 }
 
+static const struct privacy *privacy_seen_by(const struct viewer *viewer)
+{
+    return core_policy(viewer->core)->privacy;
+}
+
+bool viewer_is_denied(const struct viewer *viewer, const char *tenant, unsigned data)
+{
+    bool is_own = core_settings(viewer->core)->tenant_source == TENANT_BY_USER && viewer->user &&
+                  tenant_equal(viewer->user, tenant);
+
+    return !is_own && (viewer->hidden & data);
+}
+
+bool viewer_sees_usage(const struct viewer *viewer, const char *tenant)
+{
+    if (viewer->sees_all)
+        return true;
+    return lists(&viewer->granted_tenants, tenant) &&
+           !viewer_is_denied(viewer, tenant, PRIVATE_JOBS | PRIVATE_USAGE);
+}
+
+static bool hides_jobs(const struct viewer *viewer, const char *cluster)
+{
+    return !viewer->sees_all && (privacy_of(privacy_seen_by(viewer), cluster) & PRIVATE_JOBS);
+}
+
+static bool sees_job(const struct viewer *viewer, const char *cluster, const char *tenant,
+                     int64_t uid)
+{
+    if (viewer->sees_all || uid == viewer->uid)
+        return true;
+    return lists(&viewer->tenants, tenant) && !hides_jobs(viewer, cluster);
+}
+
+/* A grant that is being torn down may have no job, and so no owner. */
+static bool sees_grant(const struct viewer *viewer, const struct grant *grant)
+{
+    int64_t uid = -1;
+
+    if (grant->job)
+        uid = grant->job->run->facts.uid;
+    return sees_job(viewer, grant->cluster, grant->shared.tenant, uid);
+}
+
+static bool sees_event(const struct viewer *viewer, const struct history_entry *entry)
+{
+    if (viewer->sees_all || entry->uid == viewer->uid)
+        return true;
+    return lists(&viewer->granted_tenants, entry->tenant) && !hides_jobs(viewer, entry->cluster);
+}
+
+/* Under PrivateData=nodes, slurmctld tells a user neither the nodes' names nor which are busy. */
+static int require_nodes(const struct viewer *viewer, struct error *error)
+{
+    if (viewer->sees_all)
+        return 0;
+    if (privacy_seen_by(viewer)->count == 0)
+        return fail(error, "only root and slurm_user may see the nodes until a watcher has "
+                           "reported Slurm's PrivateData; is sharp_slurm watch running?");
+    if (privacy_of_any(privacy_seen_by(viewer)) & PRIVATE_NODES)
+        return fail(error, "only root and slurm_user may see the nodes: Slurm has "
+                           "PrivateData=nodes");
+    return 0;
+}
+
+static int note_own_job(struct viewer *viewer, const char *user, const char *tenant,
+                        bool was_granted)
+{
+    viewer->user = user;
+    if (was_granted && add_once(&viewer->granted_tenants, tenant) < 0)
+        return -1;
+    return add_once(&viewer->tenants, tenant);
+}
+
 int viewer_init(struct viewer *viewer, const struct core *core, uid_t uid, bool sees_all)
 {
+    const struct privacy *privacy = core_policy(core)->privacy;
     int result = 0;
 
     *viewer = (struct viewer){.core = core, .sees_all = sees_all, .uid = uid};
     if (sees_all)
         return 0;
-    CORE_EACH_JOB(core, job)
-        if (job->run && job->run->facts.uid == uid)
-            result |= add_once(&viewer->tenants, job->run->tenant);
+    viewer->hidden = privacy_of_any(privacy);
     for (const struct history_entry *entry = core_history(core)->entries; entry;
-         entry = entry->next)
+         entry = entry->next) {
+        viewer->hidden |= privacy_of(privacy, entry->cluster);
         if (entry->uid == uid)
-            result |= add_once(&viewer->tenants, entry->tenant);
+            result |=
+                note_own_job(viewer, entry->user, entry->tenant, !strcmp(entry->event, "granted"));
+    }
+    CORE_EACH_JOB(core, job) {
+        const struct run *run = job->run;
+        if (!run)
+            continue;
+        viewer->hidden |= privacy_of(privacy, job->cluster);
+        if (run->facts.uid == uid)
+            result |= note_own_job(viewer, run->facts.user, run->tenant, run->state == RUN_GRANTED);
+    }
     return result;
 }
 
 void viewer_free(struct viewer *viewer)
 {
     strlist_free(&viewer->tenants);
+    strlist_free(&viewer->granted_tenants);
 }
 
 json_object *view_wrap(const char *key, json_object *value, struct error *error)
@@ -93,8 +179,10 @@ static json_object *waiting_json(const struct viewer *viewer, const struct job *
     json_object *entry = json_object_new_object();
     struct timekeeper *time = core_time(viewer->core);
     int64_t wall_ms = time->wall_us(time) / 1000 - time->steady_ms(time);
-    int64_t holder_ends = core_first_end(viewer->core, refusal);
+    int64_t holder_ends = verdict_first_end(viewer->core, refusal, viewer->uid);
 
+    if (viewer->sees_all)
+        holder_ends = core_first_end(viewer->core, refusal);
     refusal_put_json(entry, refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);
     json_put_text(entry, "status", "waiting");
     json_put_text(entry, "job", job->id);
@@ -137,7 +225,7 @@ static json_object *all_waiting_json(const struct viewer *viewer, const char *na
     int64_t place = 0;
 
     for (const struct job *job = NULL; (job = core_next_waiting(viewer->core, job));)
-        if (++place && viewer_sees(viewer, job->run->tenant) &&
+        if (++place && sees_job(viewer, job->cluster, job->run->tenant, job->run->facts.uid) &&
             (!name || job_goes_by(job->id, job->run->facts.alias, name)))
             json_push(waiting, waiting_json(viewer, job, place));
     if (!core_pending(viewer->core))
@@ -148,8 +236,8 @@ static json_object *all_waiting_json(const struct viewer *viewer, const char *na
             const char *id = json_get_text(job, "job", "");
             const struct job *known = core_find_job(viewer->core, (struct job_name){cluster, id});
             if (!(known && known->run) && ++place &&
-                (viewer_sees(viewer, json_get_text(job, "tenant", "")) ||
-                 json_get_int(job, "uid", -1) == viewer->uid) &&
+                sees_job(viewer, cluster, json_get_text(job, "tenant", ""),
+                         json_get_int(job, "uid", -1)) &&
                 (!name || job_goes_by(id, json_get_text(job, "alias", ""), name)))
                 json_push(waiting, pending_json(viewer, cluster, job, place));
         }
@@ -167,9 +255,9 @@ json_object *view_jobs(const struct viewer *viewer, json_object *request, struct
         if (name &&
             !job_goes_by(grant->job_id, grant->job ? grant->job->run->facts.alias : "", name))
             continue;
-        if (grant->holding && viewer_sees(viewer, grant->shared.tenant))
+        if (grant->holding && sees_grant(viewer, grant))
             json_push(jobs, grant_json(grant));
-        else if (grant->holding)
+        else if (grant->holding && !hides_jobs(viewer, grant->cluster))
             hidden++;
     }
     json_object *view = view_wrap("jobs", jobs, error);
@@ -205,7 +293,7 @@ json_object *view_trees(const struct viewer *viewer, json_object *request, struc
 
     (void)request;
     CORE_EACH_GRANT(viewer->core, grant)
-        if (grant->holding && viewer_sees(viewer, grant->shared.tenant))
+        if (grant->holding && sees_grant(viewer, grant))
             push_trees(trees, grant);
     return view_wrap("trees", trees, error);
 }
@@ -238,7 +326,7 @@ static bool matches(const struct viewer *viewer, const struct history_filter *fi
                                 : NULL;
     const char *text = filter->search;
 
-    return viewer_sees(viewer, entry->tenant) && entry->time >= filter->since &&
+    return sees_event(viewer, entry) && entry->time >= filter->since &&
            entry->time < filter->until &&
            (!filter->job || job_goes_by(entry->job, entry->alias, filter->job)) &&
            (!filter->event || !strcmp(filter->event, entry->event)) &&
@@ -326,13 +414,17 @@ static int ask_why(struct why *why, json_object *request, struct error *error)
     const char *tenant = viewer->tenants.count == 1 ? viewer->tenants.items[0] : "";
     struct job_facts facts = {.hosts = "", .partition = ""};
 
-    if (json_read_text(request, "hosts", PROTOCOL_MAX_REQUEST, &facts.hosts, error) < 0 ||
+    if (require_nodes(viewer, error) < 0 ||
+        json_read_text(request, "hosts", PROTOCOL_MAX_REQUEST, &facts.hosts, error) < 0 ||
         json_read_text(request, "tenant", PROTOCOL_MAX_NAME, &tenant, error) < 0 ||
         request_read_words(request, &facts.words, error) < 0)
         return -1;
     if (core_settings(viewer->core)->tenant_source == TENANT_BY_PKEY)
         tenant = ""; /* the hosts decide */
     facts.user = facts.account = tenant;
+    /* The name decides which of the jobs in the way are the viewer's own. */
+    if (viewer->user && *tenant && core_settings(viewer->core)->tenant_source == TENANT_BY_ACCOUNT)
+        facts.user = viewer->user;
     why->dry_run = (struct dry_run){.done = why_decided};
     /* A dry run changes nothing that a viewer can see. */
     return core_dry_run((struct core *)viewer->core, &facts, &why->dry_run, error);
@@ -394,7 +486,8 @@ json_object *view_offers(const struct viewer *viewer, json_object *request, stru
     int64_t nodes = 2;
 
     error_format(error, "out of memory");
-    if (json_read_text(request, "hosts", PROTOCOL_MAX_REQUEST, &from, error) < 0 ||
+    if (require_nodes(viewer, error) < 0 ||
+        json_read_text(request, "hosts", PROTOCOL_MAX_REQUEST, &from, error) < 0 ||
         json_read_int(request, "nodes", 2, HOSTLIST_MAX_HOSTS, &nodes, error) < 0 ||
         request_read_words(request, &words, error) < 0)
         return NULL;
@@ -424,12 +517,16 @@ json_object *view_offers(const struct viewer *viewer, json_object *request, stru
 json_object *view_fabric(const struct viewer *viewer, json_object *request, struct error *error)
 {
     (void)request;
+    if (require_nodes(viewer, error) < 0)
+        return NULL;
     error_format(error, "out of memory");
     return fabric_report(core_fabric(viewer->core));
 }
 
 json_object *view_topology(const struct viewer *viewer, json_object *request, struct error *error)
 {
+    if (require_nodes(viewer, error) < 0)
+        return NULL;
     return fabric_topology(core_fabric(viewer->core), request, error);
 }
 
@@ -496,8 +593,7 @@ json_object *view_drawing(const struct viewer *viewer, json_object *request, str
     drawings = json_object_new_array();
     CORE_EACH_GRANT(viewer->core, grant)
         if (grant->job && job_goes_by(grant->job_id, grant->job->run->facts.alias, job) &&
-            (!cluster || !strcmp(grant->cluster, cluster)) &&
-            viewer_sees(viewer, grant->shared.tenant))
+            (!cluster || !strcmp(grant->cluster, cluster)) && sees_grant(viewer, grant))
             json_push(drawings, grant_drawing(viewer->core, grant));
     return view_wrap("drawings", drawings, error);
 }

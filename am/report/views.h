@@ -22,18 +22,29 @@ json_object *usage_json(const struct core *core);
 /* An array of the names in the settings that Slurm is known not to have. */
 json_object *unknown_names_json(const struct core *core);
 
-/* A user sees the tenants under which Slurm has run jobs of theirs. */
+/*
+ * A user sees their own jobs, and the others of their tenants unless Slurm's PrivateData hides
+ * them. The lists and the name are empty for one who sees all.
+ */
 struct viewer {
     const struct core *core;
     bool sees_all;
     int64_t uid;
-    struct strlist tenants;
+    const char *user;               /* the core's, until it changes; NULL if they have no job */
+    struct strlist tenants;         /* under which a job of theirs has asked */
+    struct strlist granted_tenants; /* under which one was granted: only these show their past */
+    unsigned hidden;                /* enum private_data, of all the clusters together */
 };
 
 /* Fails only when out of memory. Call viewer_free either way. */
 int viewer_init(struct viewer *viewer, const struct core *core, uid_t uid, bool sees_all);
 void viewer_free(struct viewer *viewer);
+/* Whether the viewer may know of the tenant and its limits. */
 bool viewer_sees(const struct viewer *viewer, const char *tenant);
+/* Whether the viewer may know what the tenant's jobs have used, all together. */
+bool viewer_sees_usage(const struct viewer *viewer, const char *tenant);
+/* Whether PrivateData hides any of these (enum private_data) of the tenant from the viewer. */
+bool viewer_is_denied(const struct viewer *viewer, const char *tenant, unsigned data);
 
 /* Returns an object that the caller owns, or NULL with what is wrong in the request. */
 typedef json_object *view_fn(const struct viewer *viewer, json_object *request,

@@ -51,6 +51,13 @@ const char *job_name_id(const char *name)
     return slash ? slash + 1 : name;
 }
 
+static bool is_private(const struct holder *asker, const struct holder *holder)
+{
+    if (!asker->privacy || !strcmp(or_empty(asker->user), or_empty(holder->user)))
+        return false;
+    return privacy_of(asker->privacy, or_empty(holder->cluster)) & PRIVATE_JOBS;
+}
+
 int refusal_blame(struct refusal *refusal, const struct holder *asker, const struct holder *holder)
 {
     char name[JOB_NAME_SIZE];
@@ -58,9 +65,13 @@ int refusal_blame(struct refusal *refusal, const struct holder *asker, const str
     snprintf(name, sizeof name, "%s/%s", or_empty(holder->cluster), or_empty(holder->job));
     if (strlist_add(&refusal->holders, name) < 0)
         return -1;
-    return tenant_equal(or_empty(asker->tenant), or_empty(holder->tenant))
-               ? strlist_add(&refusal->tenant_holders, name)
-               : 0;
+    if (is_private(asker, holder)) {
+        refusal->has_private_holder = true;
+        return 0;
+    }
+    if (!tenant_equal(or_empty(asker->tenant), or_empty(holder->tenant)))
+        return 0;
+    return strlist_add(&refusal->tenant_holders, name);
 }
 
 bool refusal_blames(const struct refusal *refusal, const char *cluster, const char *job)
@@ -103,8 +114,25 @@ void refusal_name_holders(struct refusal *refusal, const struct holder *asker)
     name_jobs(refusal->message, &refusal->holders, asker);
     if (own)
         name_jobs(refusal->tenant_message, &refusal->tenant_holders, asker);
-    if (own < refusal->holders.count)
-        append(refusal->tenant_message, own ? " and another tenant" : "another tenant");
+    if (own == refusal->holders.count)
+        return;
+    if (own)
+        append(refusal->tenant_message, " and ");
+    /* Whether a private job is the same tenant's is private too. */
+    if (refusal->has_private_holder)
+        append(refusal->tenant_message, "another job");
+    else
+        append(refusal->tenant_message, "another tenant");
+}
+
+void refusal_hide_usage(struct refusal *refusal)
+{
+    if (!refusal->has_private_holder)
+        return;
+    refusal->tenant_message[0] = '\0';
+    append(refusal->tenant_message, "a limit that this job shares with others has no room for it");
+    if (!refusal->contended)
+        append(refusal->tenant_message, REFUSAL_FINAL);
 }
 
 void refusal_put_json(json_object *object, const struct refusal *refusal, enum refusal_view view)

@@ -5,11 +5,14 @@
 #include "common/json.h"
 #include "common/reason.h"
 #include "common/strlist.h"
+#include "model/alloc/privacy.h"
 
 /* Whose trees they are, or would be. A NULL member is read as "". */
 struct holder {
     const char *cluster, *job;
     const char *tenant, *user, *account, *partition, *qos;
+    /* Of an asker: what its refusal must not tell. NULL hides only other tenants' jobs. */
+    const struct privacy *privacy;
 };
 
 /* The job and the tenant of trees that are kept for one of the scheduler's reservations. */
@@ -28,7 +31,8 @@ struct refusal {
     /* The same for the tenant's eyes: other tenants' jobs are only "another tenant". */
     char tenant_message[512];
     struct strlist holders;        /* the jobs in the way, each as CLUSTER/ID */
-    struct strlist tenant_holders; /* those of the same tenant */
+    struct strlist tenant_holders; /* those of the same tenant that Slurm shows to the asker */
+    bool has_private_holder;       /* PrivateData hides one of the holders from the asker */
 };
 
 void refusal_free(struct refusal *refusal);
@@ -42,6 +46,8 @@ int refusal_blame(struct refusal *refusal, const struct holder *asker, const str
 bool refusal_blames(const struct refusal *refusal, const char *cluster, const char *job);
 /* Appends the holders so far, as "jobs 1 and 2" or "job 1 and another tenant". */
 void refusal_name_holders(struct refusal *refusal, const struct holder *asker);
+/* For a limit's refusal: tells the tenant no counts, if they include private jobs. */
+void refusal_hide_usage(struct refusal *refusal);
 /* The ID of a CLUSTER/ID. */
 const char *job_name_id(const char *name);
 
