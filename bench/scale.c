@@ -365,8 +365,10 @@ static void under_ufm(void)
 
 static void under_soft(void)
 {
-    start("driver soft\nsoft_an_addresses 127.0.0.1:36137\nsoft_an_timeout_ms 20000\n");
-    write_file("an.cfg", "address 127.0.0.1:36137\nlog_verbosity 1\nrdma_join no\n");
+    start("driver soft\nsoft_an_addresses 127.0.0.1:36137\nsoft_an_timeout_ms 20000\n"
+          "am_key 0x5ca1e\n");
+    write_file("an.cfg",
+               "address 127.0.0.1:36137\nlog_verbosity 1\nrdma_join no\nam_key 0x5ca1e\n");
     pid_t nodes = spawn("../bin/sharp_an", "-O", "an.cfg");
     launch("Driver soft");
     shrink_and_end();

@@ -66,6 +66,20 @@ static void check_driver(json_object *findings, json_object *status)
     }
 }
 
+static void check_rest(json_object *findings, json_object *status)
+{
+    json_object *rest = json_get(status, "rest", json_type_object);
+    const char *tokens_error = json_get_text(rest, "tokens_error", NULL);
+    const char *tls_error = json_get_text(rest, "tls_error", NULL);
+
+    if (tokens_error)
+        finding_fault(findings, "rest", "mend the file; only its sound lines admit anyone", "%s",
+                      tokens_error);
+    if (tls_error)
+        finding_fault(findings, "rest", "mend the files; the last sound pair is still served", "%s",
+                      tls_error);
+}
+
 static void check_standby(json_object *findings, json_object *status)
 {
     json_object *etcd = json_get(status, "etcd", json_type_object);
@@ -118,6 +132,7 @@ void health_check(json_object *findings, json_object *status)
                         "%" PRId64 " lines were dropped since the start",
                         json_get_int(status, "log_lines_dropped", 0));
     check_driver(findings, status);
+    check_rest(findings, status);
     check_standby(findings, status);
     check_schedulers(findings, status);
 }

@@ -19,7 +19,8 @@ The offline verbs take the settings of *sharp_am.cfg*(5) that describe the fabri
 the placing of trees and the limits. *-O* skips the keys that only the daemon uses,
 such as *rest_port*, and *--set* refuses them.
 
-Root and SlurmUser see every job, and other users those of their own tenants.
+Root and SlurmUser see every job, and other users those of their own tenants,
+as far as Slurm's PrivateData allows.
 
 @OPTIONS sharp_cmd@
 

@@ -65,6 +65,26 @@ int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct err
     return 0;
 }
 
+int controller_private_data(struct buffer *words, struct error *error)
+{
+    slurm_conf_t *conf = NULL;
+
+    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf)
+        return slurm_failure(error);
+    if (conf->private_data & PRIVATE_DATA_JOBS)
+        buffer_printf(words, "jobs,");
+    if (conf->private_data & PRIVATE_DATA_NODES)
+        buffer_printf(words, "nodes,");
+    if (conf->private_data & PRIVATE_DATA_USAGE)
+        buffer_printf(words, "usage,");
+    if (conf->private_data & PRIVATE_DATA_ACCOUNTS)
+        buffer_printf(words, "accounts,");
+    if (!words->length)
+        buffer_printf(words, "none");
+    slurm_free_ctl_conf(conf);
+    return words->failed ? fail_memory(error) : 0;
+}
+
 static void write_host_name(struct buffer *names, const char *node, const char *host)
 {
     add_separator(names, ";");

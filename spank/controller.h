@@ -49,6 +49,8 @@ bool controller_node_has_gpus(const char *node);
 int controller_sort_by_rank(const char *partition, struct strlist *nodes, struct error *error);
 /* The account tree and the limits on the licence sharp, for "set_accounts". NULL on failure. */
 json_object *controller_accounts(struct error *error);
+/* Writes those words of PrivateData that sharp_am heeds, for "set_privacy". */
+int controller_private_data(struct buffer *words, struct error *error);
 /* Gives the cluster's name and SlurmUser's uid. Fails if slurmctld does not answer. */
 int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct error *error);
 

@@ -27,7 +27,10 @@ static int build(struct model *model, json_object *reply, struct error *error)
     model->fabric = snapshot_read_fabric(json_get_text(reply, "fabric", ""), error);
     if (!model->fabric)
         return -1;
+    /* A pending job's comment names no other user's job, whatever PrivateData is. */
+    static const struct privacy all_private;
     model->policy = (struct policy){
+        .privacy = &all_private,
         .settings = &model->rules.settings,
         .fabric = model->fabric,
         .allocator = allocator_create(model->fabric, &model->rules.settings, error),

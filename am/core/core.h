@@ -276,6 +276,9 @@ int core_put_reservation(struct core *core, const struct reservation_terms *term
                          struct error *error);
 int core_remove_reservation(struct core *core, struct reservation *reservation,
                             struct error *error);
+/* Takes the cluster's PrivateData. It is not stored: after a start, all is private until told. */
+int core_set_privacy(struct core *core, const char *cluster, const char *private_data,
+                     struct error *error);
 /* Replaces the cluster's accounts (see model/policy/accounts.h). Takes its own reference. */
 int core_set_accounts(struct core *core, const char *cluster, json_object *accounts,
                       struct error *error);

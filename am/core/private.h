@@ -19,6 +19,7 @@ struct core {
     struct timekeeper *time;
     struct driver *driver;
     struct policy policy; /* its allocator is the core's own */
+    struct privacy privacy;
     struct allocator *snapshot;
     struct searcher *searcher;
     struct search_task *search; /* the one under way */

@@ -153,6 +153,18 @@ static int op_set_accounts(struct call *call, struct error *error)
     return 0;
 }
 
+static int op_set_privacy(struct call *call, struct error *error)
+{
+    const char *cluster, *private_data;
+
+    if (request_read_name(call->request, "cluster", &cluster, error) < 0 ||
+        request_require_text(call->request, "private_data", 256, &private_data, error) < 0 ||
+        core_set_privacy(call->server->core, cluster, private_data, error) < 0)
+        return -1;
+    call_reply(call, json_object_new_object());
+    return 0;
+}
+
 static void fabric_refreshed(struct completion *completion, const struct error *failure)
 {
     struct call *call = CONTAINER_OF(completion, struct call, completion);
@@ -206,6 +218,7 @@ static const struct operation operations[] = {
     {"set", ACCESS_TRUSTED, op_set, NULL},
     {"set_tenant", ACCESS_TRUSTED, op_set_tenant, NULL},
     {"set_accounts", ACCESS_TRUSTED, op_set_accounts, NULL},
+    {"set_privacy", ACCESS_TRUSTED, op_set_privacy, NULL},
     {"refresh_fabric", ACCESS_TRUSTED, op_refresh_fabric, NULL},
     {"backup", ACCESS_TRUSTED, op_backup, NULL},
     {"telemetry", ACCESS_TRUSTED, op_telemetry, NULL},

@@ -72,7 +72,8 @@ static enum exit_status run_jobs(struct cli *cli)
 const struct verb jobs_verb = {
     .name = "jobs",
     .summary = "List the jobs that hold trees now, and those that wait for them",
-    .details = "--json gives every tree. Users see the jobs of their own tenants.",
+    .details = "--json gives every tree. Users see their own tenants' jobs, as far as "
+               "Slurm's PrivateData allows.",
     .calls_daemon = true,
     .run = run_jobs,
 };

@@ -13,6 +13,14 @@ static void limit_cell(struct table *table, int64_t limit)
         table_cell(table, "none");
 }
 
+static void count_cell(struct table *table, int64_t count)
+{
+    if (count < 0)
+        table_cell(table, "private");
+    else
+        table_cell(table, "%" PRId64, count);
+}
+
 static void print_tenants(json_object *reply)
 {
     json_object *tenants = json_get(reply, "tenants", json_type_array);
@@ -28,9 +36,9 @@ static void print_tenants(json_object *reply)
     for (size_t i = 0; i < json_length(tenants); i++) {
         json_object *tenant = json_object_array_get_idx(tenants, i);
         table_cell(&table, "%s", json_get_text(tenant, "tenant", ""));
-        table_cell(&table, "%" PRId64, json_get_int(tenant, "jobs", 0));
+        count_cell(&table, json_get_int(tenant, "jobs", -1));
         limit_cell(&table, json_get_int(tenant, "max_jobs", 0));
-        table_cell(&table, "%" PRId64, json_get_int(tenant, "trees", 0));
+        count_cell(&table, json_get_int(tenant, "trees", -1));
         limit_cell(&table, json_get_int(tenant, "max_trees", 0));
         table_cell(&table, "%s", json_get_bool(tenant, "entitled") ? "yes" : "no");
         if (by_pkey) {

@@ -128,6 +128,7 @@ void decision_begin(struct decision *decision, const struct policy *policy,
     if (policy->tenancy)
         entitlement_find(policy->tenancy, policy->fabric, request, &decision->entitlement);
     fill_missing_names(&decision->request.holder);
+    decision->request.holder.privacy = decision->policy->privacy;
     name_tenant(decision);
     object_if_switched_off(decision);
 

@@ -22,6 +22,8 @@ struct policy {
     /* NULL if PKeys and reservations are not known. The tenant then comes from the request. */
     const struct tenancy *tenancy;
     json_object *accounts; /* by cluster, as in accounts.h; may be NULL */
+    /* NULL where no user reads the refusals. */
+    const struct privacy *privacy;
 };
 
 /* A job that waits ahead of the requester. Its needs count as in use, so that it cannot starve. */

@@ -447,5 +447,6 @@ bool limits_explain(struct decision *decision, const struct queue_claim *claims)
     memcpy(decision->limit, walk.exceeded.label, sizeof decision->limit);
     if (describe_limit(&walk, refusal) < 0 || blame_holders(decision, &walk.exceeded, refusal) < 0)
         refusal_set(refusal, REASON_DRIVER_ERROR, "out of memory");
+    refusal_hide_usage(refusal);
     return true;
 }

@@ -306,6 +306,20 @@ static int identify(bool once)
     return -1;
 }
 
+/* It is sent again and again, because sharp_am does not store it. */
+static void send_privacy(void)
+{
+    struct buffer words = {0};
+    struct error error;
+
+    if (controller_private_data(&words, &error) == 0) {
+        json_object *request = request_new("set_privacy");
+        json_put_text(request, "private_data", buffer_text(&words));
+        tell_daemon(request, NULL);
+    }
+    buffer_free(&words);
+}
+
 static void make_passes(void)
 {
     int64_t pass_due = 0, accounts_due = 0;
@@ -327,6 +341,7 @@ static void make_passes(void)
         /* Only after a sound pass, since the accounts tell a new daemon that it has relearned. */
         if (is_well && clock_steady_ms() >= accounts_due) {
             accounts_due = clock_steady_ms() + ACCOUNTS_INTERVAL_MS;
+            send_privacy();
             send_accounts_if_changed();
         }
     }
