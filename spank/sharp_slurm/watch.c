@@ -312,9 +312,23 @@ static int identify(bool once)
     return -1;
 }
 
+/* It is sent again and again, because sharp_am does not store it. */
+static void send_privacy(void)
+{
+    struct buffer words = {0};
+    struct error error;
+
+    if (controller_private_data(&words, &error) == 0) {
+        json_object *request = request_new("set_privacy");
+        json_put_text(request, "private_data", buffer_text(&words));
+        tell_daemon(request, NULL);
+    }
+    buffer_free(&words);
+}
+
 static void make_passes(void)
 {
-    int64_t pass_due = 0, accounts_due = 0;
+    int64_t pass_due = 0, privacy_due = 0, accounts_due = 0;
     bool is_well = false;
 
     for (;; clock_sleep_ms(RETRY_MS)) {
@@ -329,6 +343,10 @@ static void make_passes(void)
             (!is_well && tell_daemon(request_new("enforces"), NULL) == 0)) {
             pass_due = clock_steady_ms() + 1000 * watcher.site->watch_interval;
             is_well = pass() == 0;
+        }
+        if (clock_steady_ms() >= privacy_due) {
+            privacy_due = clock_steady_ms() + ACCOUNTS_INTERVAL_MS;
+            send_privacy();
         }
         /* Only after a sound pass, since the accounts tell a new daemon that it has relearned. */
         if (is_well && clock_steady_ms() >= accounts_due) {
