@@ -70,8 +70,9 @@ bool core_is_from_the_future(const struct core *core, int64_t stamp)
 static const struct record_type *find_record_type(const char *kind)
 {
     static const struct record_type *const types[] = {
-        &grant_record_type,    &job_record_type,  &history_record_type,     &usage_record_type,
-        &override_record_type, &pkey_record_type, &reservation_record_type, &accounts_record_type};
+        &grant_record_type,       &job_record_type,      &history_record_type,
+        &usage_record_type,       &override_record_type, &pkey_record_type,
+        &reservation_record_type, &accounts_record_type, &cluster_record_type};
 
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (!strcmp(kind, types[i]->kind))
@@ -120,6 +121,7 @@ int core_start(struct core *core, struct error *error)
     unsigned kept = 0;
     unsigned unfinished = 0;
 
+    clusters_start(core);
     if (overrides_start(core, error) < 0)
         return -1;
     if (tenants_start(core, error) < 0)
@@ -134,6 +136,7 @@ int core_start(struct core *core, struct error *error)
     HASH_ITER(hh, core->grants, grant, next) {
         if (grant->job) {
             kept++;
+            event_granted_if_lost(grant->job);
         } else {
             unfinished++;
             grant_end(grant, NULL);
@@ -155,6 +158,7 @@ void core_poll(struct core *core)
     next = earlier(next, queue_poll(core));
     next = earlier(next, waiters_poll(core));
     next = earlier(next, jobs_forget_ended(core));
+    next = earlier(next, clusters_poll(core));
     next = earlier(next, journal_flush(&core->journal));
     /* Come back for changes that are not being written yet, such as those of a failed commit. */
     if (!journal_is_idle(&core->journal) && !core->journal.writing)
@@ -174,6 +178,7 @@ void core_free(struct core *core)
     queue_free(core);
     accounts_free(core);
     json_object_put(core->pending);
+    clusters_free(core);
     jobs_free(core);
     grants_free(core);
     history_free(&core->history);

@@ -10,6 +10,7 @@
 #include <sys/types.h>
 #include <uthash.h>
 
+#include "am/core/agreement.h"
 #include "am/core/counters.h"
 #include "am/core/history.h"
 #include "am/core/journal.h"
@@ -74,6 +75,7 @@ struct run {
     struct grant *grant;
     struct refusal refusal; /* beside a grant: why it is not streaming, if it fell back */
     int64_t arrived_ms, wait_until;
+    char *former_grant; /* the id of the grant that a relearned job runs on, or NULL */
     /* The remaining members matter only while the job is in the queue. */
     enum search_need {
         SEARCH_NOT_NEEDED,
@@ -114,6 +116,7 @@ enum outcome {
     OUTCOME_CONFLICT,    /* the same run was reserved with other hosts or words */
     OUTCOME_WAITING,     /* the run waits for other jobs to make room */
     OUTCOME_UNKNOWN,     /* there is no verdict, and nobody is getting one */
+    OUTCOME_RELEARN,     /* not before core_may_grant */
     OUTCOME_SAVED,
     OUTCOME_UNSAVED, /* done, but not yet on disk */
     OUTCOME_NO_MEMORY,
@@ -171,6 +174,8 @@ struct reserve_options {
     bool holder_is_suspended;    /* as reported by slurmctld after a provisional refusal */
     bool has_waited;             /* in the scheduler's queue, and now has its turn */
     int64_t wait_ms;             /* how long to wait for other jobs to make room */
+    bool can_relearn;            /* the caller takes OUTCOME_RELEARN for an answer */
+    const char *former_grant;    /* of a relearned job; may be NULL */
     struct holding_copies *kept; /* may be NULL; emptied if a run starts */
 };
 
@@ -280,8 +285,7 @@ int core_remove_reservation(struct core *core, struct reservation *reservation,
 int core_set_accounts(struct core *core, const char *cluster, json_object *accounts,
                       struct error *error);
 /*
- * Whether the cluster has reported its accounts since the state file was created. If not, it may
- * have running jobs whose grants were lost with an earlier state file.
+ * Whether the cluster has reported its accounts since the state file was created.
  */
 bool core_knows_cluster(const struct core *core, const char *cluster);
 /* Takes ownership of the array of jobs that the cluster's scheduler keeps pending for trees. */

@@ -78,7 +78,7 @@ static const char *observed_note(const struct job *job)
     return job->run->observed ? " (observed only)" : "";
 }
 
-void event_granted(const struct job *job)
+static json_object *granted_json(const struct job *job)
 {
     const struct run *run = job->run;
     const struct placement *placement = run->grant->shared.placement;
@@ -91,7 +91,45 @@ void event_granted(const struct job *job)
         json_put_text(event, "message", run->refusal.message);
         json_put_text(event, "tenant_message", run->refusal.tenant_message);
     }
+    return event;
+}
+
+/* Whether the history reaches back to the grant's start, and yet lacks its event. */
+static bool history_lacks_grant(const struct job *job, int64_t since)
+{
+    const struct history *history = &job->core->history;
+    const struct history_entry *entry = NULL;
+
+    while ((entry = history_before(history, entry))) {
+        if (entry->time < since || strcmp(entry->job, job->id))
+            continue;
+        if (!strcmp(entry->cluster, job->cluster) && !strcmp(entry->event, "granted"))
+            return false;
+    }
+    if (!history->entries)
+        return true;
+    if (history->entries->time < since)
+        return true;
+    return history->last_number == (uint64_t)history->count; /* no entry has expired yet */
+}
+
+void event_granted_if_lost(const struct job *job)
+{
+    int64_t since = job->run->grant->since_us / 1000000;
+
+    if (!history_lacks_grant(job, since))
+        return;
+    json_object *event = granted_json(job);
+    json_put_int(event, "time", since);
     history_add(&job->core->history, event);
+}
+
+void event_granted(const struct job *job)
+{
+    const struct run *run = job->run;
+    const struct placement *placement = run->grant->shared.placement;
+
+    history_add(&job->core->history, granted_json(job));
     counts_of(job)->grants++;
     if (!run->observed)
         count_time_to_grant(job);

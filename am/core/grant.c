@@ -14,6 +14,7 @@
 enum {
     FIRST_RETRY_MS = 500,
     LAST_RETRY_MS = 5000,
+    ID_DIGITS = 8,
 };
 
 struct grant *core_find_grant(const struct core *core, const char *id)
@@ -201,6 +202,24 @@ static void prepared(void *context, const struct error *failure)
     journal_mark(&grant->core->journal, &grant->job->record);
 }
 
+/*
+ * A relearned job keeps its grant's id, by which the driver finds what it made for the job. That is
+ * of no use to a driver that installs our own trees and key, since those are new.
+ */
+static bool keeps_former_id(const struct job *job)
+{
+    const char *former = job->run->former_grant;
+    char start[sizeof job->name + 1];
+
+    if (!former || !job->core->driver->outlives_trees || core_find_grant(job->core, former))
+        return false;
+    size_t length = (size_t)snprintf(start, sizeof start, "%s-%s-", job->cluster, job->id);
+    if (strncmp(former, start, length))
+        return false;
+    return strlen(former + length) == ID_DIGITS &&
+           strspn(former + length, "0123456789abcdef") == ID_DIGITS;
+}
+
 /* Makes a grant with an unused id and a random key. NULL without memory or random numbers. */
 static struct grant *new_grant_for(struct job *job)
 {
@@ -217,6 +236,8 @@ static struct grant *new_grant_for(struct job *job)
     do
         snprintf(id, sizeof id, "%s-%s-%08x", job->cluster, job->id, random.suffix++);
     while (core_find_grant(job->core, id));
+    if (keeps_former_id(job))
+        snprintf(id, sizeof id, "%s", job->run->former_grant);
     grant = grant_new(job->core, id, (struct job_name){.cluster = job->cluster, .id = job->id},
                       job->run->tenant);
     if (grant)

@@ -136,6 +136,7 @@ static void run_free(struct run *run)
     refusal_free(&run->refusal);
     holding_free(run->claimed_trees);
     free(run->regroup_hosts);
+    free(run->former_grant);
     json_object_put(run->busy_hosts);
     holding_copies_free(&run->kept);
     free(run->kept_claims);

@@ -231,6 +231,8 @@ static void start_run(struct job *job, const struct job_facts *facts,
     run->has_waited = options.has_waited;
     run->knows_host_names = options.knows_host_names;
     run->holder_is_suspended = options.holder_is_suspended;
+    if (facts->is_relearned && options.former_grant)
+        run->former_grant = strdup(options.former_grant);
     if (options.kept)
         take_planned_trees(run, options.kept);
     run->arrived_ms = core_now(core);
@@ -378,6 +380,11 @@ void core_reserve(struct core *core, struct job_name name, const struct job_fact
     waiter->purpose = WAITS_FOR_RESERVE;
     if (!job) {
         waiter->done(waiter, OUTCOME_NO_MEMORY, NULL);
+        return;
+    }
+    if (options.can_relearn && !core_may_grant(core, name.cluster)) {
+        waiter->done(waiter, OUTCOME_RELEARN, job);
+        job_tidy(job);
         return;
     }
     bool late = is_late(job, facts);

@@ -133,6 +133,9 @@ static void answer(struct waiter *waiter, enum outcome outcome, const struct job
     case OUTCOME_LATE:
         reply = status_only("ended");
         break;
+    case OUTCOME_RELEARN:
+        reply = status_only("relearn");
+        break;
     case OUTCOME_UNKNOWN:
         reply = reply_without_verdict(call);
         break;
@@ -211,7 +214,7 @@ static int reserve_detached(struct call *call, struct job_name name, const struc
                             struct reserve_options options, struct error *error)
 {
     struct server *server = call->server;
-    bool must_relearn = !core_knows_cluster(server->core, name.cluster);
+    bool must_relearn = !core_may_grant(server->core, name.cluster);
     struct holding_copies kept;
 
     if (((must_relearn || json_get_bool(call->request, "look_up")) && watcher_delegate(call)) ||
@@ -234,11 +237,25 @@ static int reserve_detached(struct call *call, struct job_name name, const struc
     return detached ? 0 : result < 0 ? -1 : fail_memory(error);
 }
 
+/* A refusal would cost a running job its grant, so its watcher is made to try again instead. */
+static int check_can_relearn(struct core *core, struct error *error)
+{
+    struct driver *driver = core_driver(core);
+
+    if (!core_is_saving(core))
+        return fail(error, "running jobs cannot be relearned until the state can be saved");
+    if (driver->can_reclaim && !driver->can_reclaim(driver))
+        return fail(error, "running jobs cannot be relearned until %s answers", driver->name);
+    return 0;
+}
+
 int op_reserve(struct call *call, struct error *error)
 {
     struct reserve_options options = {
         .provisional = json_get_bool(call->request, "provisional"),
         .knows_host_names = json_get_bool(call->request, "knows_host_names"),
+        .can_relearn = json_get_bool(call->request, "can_relearn"),
+        .former_grant = json_get_text(call->request, "grant", NULL),
         .has_waited = json_get_bool(call->request, "has_waited"),
         .holder_is_suspended = json_get_bool(call->request, "holder_is_suspended")};
     struct job_facts facts;
@@ -256,11 +273,8 @@ int op_reserve(struct call *call, struct error *error)
         return fail(error, "the caller must keep its connection open until the answer");
     if (json_get_bool(call->request, "detached"))
         return reserve_detached(call, name, &facts, options, error);
-    if (json_get_bool(call->request, "can_relearn") &&
-        !core_knows_cluster(call->server->core, name.cluster)) {
-        call_reply(call, status_only("relearn"));
-        return 0;
-    }
+    if (facts.is_relearned && check_can_relearn(call->server->core, error) < 0)
+        return -1;
     call->needs_listener = true;
     call->waiter.returns_if_waiting = options.provisional;
     /* The answer frees the request, whose strings the core may read to the end of its call. */

@@ -67,7 +67,7 @@ static json_object *changes_json(const struct steering *steering, json_object *h
     if (lacks_rules)
         json_put(reply, "rules", snapshot_write_rules(policy));
     json_put(reply, "holdings", holdings_json(policy->allocator, serial, &serial));
-    json_put_bool(reply, "knows_cluster", core_knows_cluster(core, steering->cluster));
+    json_put_bool(reply, "knows_cluster", core_may_grant(core, steering->cluster));
     json_put_text(version, "fabric", name);
     json_put_int(version, "rules", core_rules_revision(core));
     json_put_int(version, "ledger", ledger);

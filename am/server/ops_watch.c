@@ -354,10 +354,48 @@ int op_held(struct call *call, struct error *error)
         if (job->run && (!cluster || !strcmp(job->cluster, cluster)))
             json_push(jobs, held_job(job, with_verdicts));
     json_put(reply, "jobs", jobs);
-    if (with_verdicts && cluster)
-        json_put_bool(reply, "knows_cluster", core_knows_cluster(core, cluster));
     call_reply(call, reply);
     return 0;
+}
+
+/* The watcher repeats our "start", so that a comparison with an earlier daemon does not count. */
+int op_agree(struct call *call, struct error *error)
+{
+    struct server *server = call->server;
+    const char *name, *controller = "";
+
+    if (request_read_name(call->request, "cluster", &name, error) < 0 ||
+        json_read_text(call->request, "controller", PROTOCOL_MAX_NAME, &controller, error) < 0)
+        return -1;
+    struct cluster *cluster = core_meet_cluster(server->core, name, controller);
+    if (!cluster)
+        return fail_memory(error);
+    if (json_get_int(call->request, "start", -1) == server->opened_us)
+        core_agree(cluster);
+    json_object *reply = json_object_new_object();
+    json_put_int(reply, "start", server->opened_us);
+    json_put_bool(reply, "agreed", cluster->state == CLUSTER_AGREED);
+    json_put_bool(reply, "has_accounts", core_knows_cluster(server->core, name));
+    call_reply(call, reply);
+    return 0;
+}
+
+/* Adds the clusters that the state knows, and whose watchers have not called since the start. */
+static void add_missing_watchers(const struct server *server, json_object *list)
+{
+    const struct cluster *cluster = NULL;
+
+    while (server->core && (cluster = core_next_cluster(server->core, cluster))) {
+        if (cluster->state == CLUSTER_AGREED || find_watcher(server, cluster->name))
+            continue;
+        json_object *entry = json_object_new_object();
+        json_put_text(entry, "cluster", cluster->name);
+        json_put_int(entry, "silent_s", (clock_wall_us() - server->opened_us) / 1000000);
+        json_put_bool(entry, "listening", false);
+        json_put_bool(entry, "gone", true);
+        json_put_bool(entry, "awaited", true);
+        json_push(list, entry);
+    }
 }
 
 json_object *watchers_json(const struct server *server)
@@ -372,8 +410,10 @@ json_object *watchers_json(const struct server *server)
                      lookups->call ? 0 : (clock_steady_ms() - lookups->seen_ms) / 1000);
         json_put_bool(entry, "listening", lookups->call != NULL);
         json_put_bool(entry, "gone", !lookups->call && !lookups->expected_until);
+        json_put_bool(entry, "awaited", core_awaits_cluster(server->core, watcher->cluster));
         json_push(list, entry);
     }
+    add_missing_watchers(server, list);
     return list;
 }
 

@@ -23,6 +23,8 @@ struct recorded_job {
     uint32_t id;
     int64_t restart;    /* of the run that its record is about */
     int64_t settled_ms; /* what was listed before then is out of date */
+    char *note;         /* under admin_comment no, the record itself */
+    int64_t submitted;  /* of the job that the note is about */
     UT_hash_handle hh;
 };
 
@@ -56,6 +58,7 @@ static struct recorded_job *remember(uint32_t id, int64_t restart)
 static void forget(struct recorded_job *recorded)
 {
     HASH_DEL(recorded_jobs, recorded);
+    free(recorded->note);
     free(recorded);
 }
 
@@ -137,6 +140,50 @@ void recorder_check(uint32_t id, const struct slurm_job *job, json_object *held,
         forget(recorded);
     free(comment);
     pthread_mutex_unlock(&lock);
+}
+
+void recorder_note(json_object *held)
+{
+    json_object *json = json_get(held, "verdict", json_type_object);
+    struct verdict verdict;
+
+    if (!json || !held_id(held))
+        return;
+    verdict_from_json(json, &verdict);
+    pthread_mutex_lock(&lock);
+    struct recorded_job *recorded = remember(held_id(held), verdict.restart);
+    if (recorded) {
+        free(recorded->note);
+        recorded->note = record_verdict("", &verdict);
+        recorded->submitted = json_get_int(held, "submitted", 0);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void recorder_check_note(uint32_t id, const struct slurm_job *job, json_object *held)
+{
+    if (job->holds_nodes) {
+        recorder_note(held);
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    struct recorded_job *recorded = find(id);
+    if (recorded)
+        forget(recorded);
+    pthread_mutex_unlock(&lock);
+}
+
+bool recorder_read_grant(const struct slurm_job *job, struct verdict *grant)
+{
+    const char *record = job->comment;
+
+    pthread_mutex_lock(&lock);
+    const struct recorded_job *recorded = find(job->id);
+    if (recorded && recorded->note && recorded->submitted == job->submitted)
+        record = recorded->note;
+    bool has_grant = record_read_grant(record, job->restart, grant);
+    pthread_mutex_unlock(&lock);
+    return has_grant;
 }
 
 json_object *recorder_list_jobs(void)

@@ -6,6 +6,7 @@
 #define SPANK_SHARP_SLURM_RECORDER_H
 
 #include "spank/controller.h"
+#include "spank/verdict.h"
 
 /* Writes a verdict that sharp_am has just given, as "held" lists it. The job may have ended. */
 void recorder_write(json_object *held);
@@ -16,5 +17,11 @@ void recorder_write(json_object *held);
 void recorder_check(uint32_t id, const struct slurm_job *job, json_object *held, int64_t listed_ms);
 /* The jobs that it remembers, as an object whose keys are their ids. The caller owns it. */
 json_object *recorder_list_jobs(void);
+
+/* Under admin_comment no, these two do the same with records that only this process has. */
+void recorder_note(json_object *held);
+void recorder_check_note(uint32_t id, const struct slurm_job *job, json_object *held);
+/* Reads the grant of the job's current run from either kind of record, if it has one. */
+bool recorder_read_grant(const struct slurm_job *job, struct verdict *grant);
 
 #endif

@@ -8,7 +8,7 @@
 #include "common/number.h"
 #include "common/wire/protocol.h"
 #include "spank/gpu_rails.h"
-#include "spank/record.h"
+#include "spank/sharp_slurm/recorder.h"
 #include "spank/text.h"
 
 enum {
@@ -18,7 +18,7 @@ enum {
 };
 
 json_object *held_list(const struct site *site, const char *cluster, json_object *ids,
-                       bool *must_relearn, struct error *error)
+                       struct error *error)
 {
     struct client client = site_client(site, NULL);
     json_object *request = request_new("held");
@@ -29,8 +29,6 @@ json_object *held_list(const struct site *site, const char *cluster, json_object
         json_put(request, "jobs", ids);
     json_object *reply = client_call(&client, request, CALL_TIMEOUT_MS, error);
     json_object *jobs = json_object_get(json_get(reply, "jobs", json_type_array));
-    if (must_relearn)
-        *must_relearn = !json_get_bool(reply, "knows_cluster");
     json_object_put(reply);
     return jobs;
 }
@@ -125,7 +123,7 @@ static bool reconcile_holders(const struct site *site, const char *cluster,
     for (size_t i = 0; i < holders->count && json_length(ids) < MAX_HOLDERS; i++)
         if (!strncmp(holders->items[i], cluster, length) && holders->items[i][length] == '/')
             json_push(ids, json_new_text(holders->items[i] + length + 1));
-    json_object *runs = held_list(site, cluster, ids, NULL, NULL);
+    json_object *runs = held_list(site, cluster, ids, NULL);
     for (size_t i = 0; i < json_length(runs); i++) {
         json_object *held = json_object_array_get_idx(runs, i);
         struct slurm_job job = {0};
@@ -299,23 +297,62 @@ static struct words words_of_record(const struct verdict *grant)
     return words;
 }
 
-int reserve_running_jobs(const struct site *site, struct error *error)
+/* Releases or shrinks the runs that Slurm has ended or shrunk. Adds the ids of those that go on. */
+static int reconcile_runs(const struct site *site, json_object *runs, const struct job_list *list,
+                          json_object *going_on, struct error *error)
+{
+    for (size_t i = 0; i < json_length(runs); i++) {
+        json_object *held = json_object_array_get_idx(runs, i);
+        struct slurm_job job = {0};
+        if (!held_id(held))
+            continue;
+        job_list_find(list, held_id(held), &job);
+        if (held_reconcile(site, held, &job, error) < 0)
+            return -1;
+        if (job.holds_nodes && held_is_current(held, &job))
+            json_put_bool(going_on, json_get_text(held, "job", ""), true);
+    }
+    return 0;
+}
+
+static int relearn_job(const struct site *site, const struct slurm_job *job, int64_t stamp,
+                       struct error *error)
+{
+    struct verdict grant;
+
+    if (!job->holds_nodes || !recorder_read_grant(job, &grant))
+        return 0;
+    struct words words = words_of_record(&grant);
+    json_object *request = job_reserve_request(site, job, &words, stamp);
+    json_put_bool(request, "relearned", true);
+    json_put_text(request, "grant", grant.grant);
+    int result = reserve(site, job, &words, request, error);
+    json_object_put(request);
+    return result;
+}
+
+int reserve_running_jobs(const struct site *site, const char *cluster, struct error *error)
 {
     int64_t stamp = clock_wall_us();
+    json_object *runs = held_list(site, cluster, NULL, error);
     struct job_list list = {0};
     struct slurm_job job;
-    struct verdict grant;
-    int result = controller_load_all(true, &list, error);
+    char id[16];
 
+    if (!runs)
+        return -1;
+    json_object *going_on = json_object_new_object();
+    int result = controller_load_all(true, &list, error);
+    /* Ended jobs go first, since running ones may have their adapters by now. */
+    if (result == 0)
+        result = reconcile_runs(site, runs, &list, going_on, error);
     for (size_t i = 0; result == 0 && job_list_get(&list, i, &job); i++) {
-        if (!job.holds_nodes || !record_read_grant(job.comment, job.restart, &grant))
-            continue;
-        struct words words = words_of_record(&grant);
-        json_object *request = job_reserve_request(site, &job, &words, stamp);
-        json_put_bool(request, "relearned", true);
-        result = reserve(site, &job, &words, request, error);
-        json_object_put(request);
+        snprintf(id, sizeof id, "%u", job.id);
+        if (!json_get_bool(going_on, id))
+            result = relearn_job(site, &job, stamp, error);
     }
     job_list_free(&list);
+    json_object_put(going_on);
+    json_object_put(runs);
     return result;
 }

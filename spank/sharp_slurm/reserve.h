@@ -5,7 +5,7 @@
 #include "spank/controller.h"
 
 enum {
-    /* sharp_am has a new state, and reserves nothing before reserve_running_jobs. */
+    /* sharp_am has just started, and is yet to agree with this cluster or another. */
     RESERVE_MUST_RELEARN = 1
 };
 
@@ -16,15 +16,15 @@ enum {
  */
 int reserve_job(const struct site *site, uint32_t id, int64_t owner, const struct words *words,
                 struct error *error);
-/* Tells a sharp_am that has a new state about the grants that running jobs have on record. */
-int reserve_running_jobs(const struct site *site, struct error *error);
+/* Releases the runs that have ended, and reserves the recorded grants that sharp_am lacks. */
+int reserve_running_jobs(const struct site *site, const char *cluster, struct error *error);
 
 /*
  * The runs that sharp_am holds for the cluster, as its "held" lists them: those with these ids, or
  * with NULL all. Takes over the ids. The caller owns the array; NULL on failure.
  */
 json_object *held_list(const struct site *site, const char *cluster, json_object *ids,
-                       bool *must_relearn, struct error *error);
+                       struct error *error);
 /* The Slurm job id of such a run, or 0 if it has none. */
 uint32_t held_id(json_object *held);
 /* Whether that run is the job's latest. After losing its state, Slurm uses ids again. */

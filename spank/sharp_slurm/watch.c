@@ -13,6 +13,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/notify.h"
+#include "common/wire/protocol.h"
 #include "spank/sharp_slurm/expect.h"
 #include "spank/sharp_slurm/recorder.h"
 #include "spank/sharp_slurm/reserve.h"
@@ -30,9 +31,9 @@ enum {
 };
 
 static struct {
-    /* These two never change once the threads run. */
+    /* These three never change once the threads run. */
     const struct site *site;
-    char cluster[72];
+    char cluster[72], controller[PROTOCOL_MAX_NAME + 1];
     atomic_int lookup_threads;
     atomic_bool daemon_was_away; /* it may have come back with an older state */
     pthread_mutex_t relearning;
@@ -63,25 +64,54 @@ static int send_accounts(json_object *accounts, struct error *error)
     return tell_daemon(request, error);
 }
 
-/* The accounts come last, which is how a sharp_am with a new state knows that it has heard all. */
-static int relearn_if_needed(struct error *error)
+/* Asks whether sharp_am agrees with this cluster, or with its `start` declares it. NULL on failure.
+ */
+static json_object *call_agree(int64_t start, struct error *error)
 {
-    bool must_relearn;
-    json_object *runs = held_list(watcher.site, watcher.cluster, NULL, &must_relearn, error);
+    struct client client = site_client(watcher.site, NULL);
+    json_object *request = request_new("agree");
 
-    if (!runs)
-        return -1;
-    json_object_put(runs);
-    if (!must_relearn)
-        return 0;
-    if (reserve_running_jobs(watcher.site, error) != 0)
-        return -1;
+    json_put_text(request, "cluster", watcher.cluster);
+    json_put_text(request, "controller", watcher.controller);
+    if (start)
+        json_put_int(request, "start", start);
+    return client_call(&client, request, 1000 * watcher.site->reserve_timeout, error);
+}
+
+static int send_first_accounts(struct error *error)
+{
     json_object *accounts = controller_accounts(error);
     if (!accounts)
         return -1;
     int result = send_accounts(accounts, error);
     json_object_put(accounts);
     return result;
+}
+
+static int relearn_if_needed(struct error *error)
+{
+    json_object *reply = call_agree(0, error);
+
+    if (!reply)
+        return -1;
+    int64_t start = json_get_int(reply, "start", 0);
+    bool is_agreed = json_get_bool(reply, "agreed");
+    bool has_accounts = json_get_bool(reply, "has_accounts");
+    json_object_put(reply);
+    if (is_agreed)
+        return 0;
+    if (reserve_running_jobs(watcher.site, watcher.cluster, error) != 0)
+        return -1;
+    if (!has_accounts && send_first_accounts(error) < 0)
+        return -1;
+    reply = call_agree(start, error);
+    if (!reply)
+        return -1;
+    is_agreed = json_get_bool(reply, "agreed");
+    json_object_put(reply);
+    if (!is_agreed)
+        return fail(error, "sharp_am has started again");
+    return 0;
 }
 
 /* Many lookups may find a new sharp_am at once. The first relearns, and the others wait for it. */
@@ -102,11 +132,18 @@ struct lookup {
 static void *look_up(void *argument)
 {
     struct lookup *lookup = argument;
-    struct error error = {"sharp_am has a new state, and has yet to learn of the running jobs"};
+    struct error error = {"sharp_am has just started, and has yet to learn of the running jobs"};
+    /* It gives up a second before the job does, so that the job is told why. */
+    int64_t deadline = clock_steady_ms() + 1000 * (watcher.site->reserve_timeout - 1) + RETRY_MS;
     int result = reserve_job(watcher.site, lookup->job, lookup->owner, &lookup->words, &error);
 
-    if (result == RESERVE_MUST_RELEARN && relearn(&error) == 0)
-        result = reserve_job(watcher.site, lookup->job, lookup->owner, &lookup->words, &error);
+    /* sharp_am may also be waiting for another cluster's watcher, or for its driver. */
+    for (int pause_ms = 0; result == RESERVE_MUST_RELEARN && clock_steady_ms() < deadline;
+         pause_ms = RETRY_MS) {
+        clock_sleep_ms(pause_ms);
+        if (relearn(&error) == 0)
+            result = reserve_job(watcher.site, lookup->job, lookup->owner, &lookup->words, &error);
+    }
     if (result != 0) {
         json_object *request = request_new("lookup_failed");
         char id[16];
@@ -220,6 +257,8 @@ static bool check_job(uint32_t id, const struct job_list *list, json_object *hel
         held = NULL;
     if (watcher.site->admin_comment)
         recorder_check(id, &job, held, listed_ms);
+    else
+        recorder_check_note(id, &job, held);
     return changed > 0;
 }
 
@@ -261,8 +300,8 @@ static int pass(void)
 {
     int64_t listed_ms = clock_steady_ms();
     struct error trouble = {""};
-    bool must_relearn;
-    json_object *runs = held_list(watcher.site, watcher.cluster, NULL, &must_relearn, &trouble);
+    int relearned = relearn(&trouble);
+    json_object *runs = held_list(watcher.site, watcher.cluster, NULL, &trouble);
     json_object *jobs = recorder_list_jobs();
 
     for (size_t i = 0; i < json_length(runs); i++) {
@@ -276,10 +315,8 @@ static int pass(void)
         result = check_jobs(jobs, listed_ms, &trouble);
     else
         result = fail_memory(&trouble);
-    if (!runs)
+    if (!runs || relearned < 0)
         result = -1;
-    if (result == 0 && must_relearn)
-        result = relearn(&trouble);
     if (result == 0)
         trouble.text[0] = '\0';
     note_trouble(&trouble);
@@ -293,7 +330,8 @@ static int identify(bool once)
     struct error error;
     uid_t slurm_uid;
 
-    while (controller_identity(watcher.cluster, sizeof watcher.cluster, &slurm_uid, &error) < 0) {
+    while (controller_identity(watcher.cluster, sizeof watcher.cluster, &slurm_uid, &error) < 0 ||
+           controller_first_host(watcher.controller, sizeof watcher.controller, &error) < 0) {
         note_trouble(&error);
         if (once)
             return -1;
@@ -324,7 +362,6 @@ static void make_passes(void)
             pass_due = clock_steady_ms() + 1000 * watcher.site->watch_interval;
             is_well = pass() == 0;
         }
-        /* Only after a sound pass, since the accounts tell a new daemon that it has relearned. */
         if (is_well && clock_steady_ms() >= accounts_due) {
             accounts_due = clock_steady_ms() + ACCOUNTS_INTERVAL_MS;
             send_accounts_if_changed();
@@ -345,8 +382,10 @@ int run_watch(const struct site *site, bool once)
         send_accounts_if_changed();
         return EXIT_SUCCESS;
     }
+    if (!site->admin_comment)
+        verdicts.serve = recorder_note;
     if (!start_thread(follow, &lookups) || !start_thread(expect_plugin_loop, (void *)site) ||
-        (site->admin_comment && !start_thread(follow, &verdicts))) {
+        !start_thread(follow, &verdicts)) {
         log_error("cannot start its threads");
         _exit(EXIT_FAILURE);
     }

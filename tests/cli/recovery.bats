@@ -2,6 +2,7 @@
 # Backups, a state that is taken away, a log that nobody reads, and a clock that steps.
 # shellcheck disable=SC2154
 load ../helpers/daemon
+load ../helpers/agreement
 
 setup() { daemon_prepare; }
 teardown() { daemon_stop; }
@@ -117,4 +118,33 @@ at() { ask "$(message "$2" "$3" $((${EPOCHREALTIME/[.,]/} + $1 * 1000000)) "${4-
     assert_never_prints $'\xe2\x80\xae' sharp_cmd jobs
     assert_never_prints $'\xe2\x80\xae' sharp_cmd history
     assert_never_prints $'\xe2\x80\xae' am_log
+}
+
+@test "new jobs wait for their own cluster's watcher, and for a few seconds for one that is gone" {
+    daemon_start
+    agree c
+    agree gone
+    wait_for 5 grant 1 'n[1-2]' '"can_relearn":true'
+    local start
+    start=$(ask '{"v":1,"op":"agree","cluster":"c"}' | jq .start)
+    daemon_kill
+    daemon_start
+    ask "{\"v\":1,\"op\":\"agree\",\"cluster\":\"c\",\"start\":$start}" | json_is '.agreed == false'
+    assert_equal "$(status_of reserve 2 5 'can_relearn: true')" relearn
+    agree c
+    assert_equal "$(status_of reserve 2 5 'can_relearn: true')" relearn
+    grant 3 'n[5-6]' # a caller with no watcher
+    wait_for 10 grant 2 'n[3-4]' '"can_relearn":true'
+    run sharp_cmd status
+    assert_contains "$output" 'cluster gone has not reported its running jobs'
+}
+
+@test "a grant whose event was not saved before a crash gets it, once" {
+    daemon_start --history_size 0
+    grant 1 'n[1-2]'
+    for _ in 1 2; do
+        daemon_stop
+        daemon_start
+        sharp_cmd history --json | json_is '[.events[] | .event + .job] == ["granted1"]'
+    done
 }

@@ -48,3 +48,28 @@ teardown_file() { lab_down; }
     run -0 in_lab srun -w 'n[3-4]' true
     ufm_changes_are POST
 }
+
+# restore_state [BACKUP]
+restore_state() {
+    sharp_lab kill sharp_am
+    in_lab find "$SHARP_LAB_DIR/state/sharp_am" -mindepth 1 -delete
+    [[ -z ${1-} ]] || in_lab cp "$1" "$SHARP_LAB_DIR/state/sharp_am/state.db"
+    sharp_lab start sharp_am
+}
+
+@test "after a restore, and with no state, a running job keeps its adapters and its reservation" {
+    local ended id backup
+    ended=$(start_job --sharp=required -w 'n[2-3]')
+    in_lab sharp_cmd backup "$BESIDE/copy"
+    in_lab scancel "$ended"
+    wait_for 15 ufm_is_empty
+    id=$(start_job --sharp=required -w 'n[1-2]')
+    : >ufm/requests
+    for backup in "$BESIDE/copy" ''; do
+        restore_state "$backup"
+        run -1 in_lab srun --sharp=required -w 'n[1-2]' true
+        assert_contains "$output" "serves job $id"
+        holders_are "$id"
+    done
+    assert_equal "$(grep -E 'POST|DELETE' ufm/requests | grep -vc "_lab-$ended-")" 0
+}

@@ -103,3 +103,16 @@ logged() { grep -qF "$1" log/sharp_slurm.log; }
     run -1 as_nobody sharp_slurm watch --once
     assert_contains "$output" 'run the watcher as root or SlurmUser'
 }
+
+@test "under admin_comment no, the watcher itself remembers the grants for a daemon that loses them" {
+    local id
+    echo 'admin_comment no' >>etc/sharp_slurm.conf
+    sharp_lab kill watch
+    sharp_lab start watch
+    id=$(start_job --sharp=required -w 'n[1-2]')
+    sharp_lab kill sharp_am
+    rm -r state/sharp_am
+    sharp_lab start sharp_am
+    wait_for 10 is_granted "$id"
+    assert_lacks "$(job_field "$id" admin_comment)" sharp=
+}

@@ -121,6 +121,27 @@ void store_load(struct sim *sim)
             sim_fail(sim, "the state cannot be read: %s", error.text);
 }
 
+static void copy_rows(const struct row *from, struct row **to)
+{
+    while (*to)
+        remove_row(to);
+    for (; from; from = from->next) {
+        *to = sim_alloc(sizeof **to);
+        **to = (struct row){strdup(from->kind), strdup(from->name), strdup(from->value), NULL};
+        to = &(*to)->next;
+    }
+}
+
+void store_back_up(struct sim *sim)
+{
+    copy_rows(sim->rows, &sim->backup);
+}
+
+void store_restore(struct sim *sim)
+{
+    copy_rows(sim->backup, &sim->rows);
+}
+
 size_t store_count(const struct sim *sim, const char *kind)
 {
     size_t count = 0;
@@ -229,6 +250,18 @@ static void adopt(struct driver *self, struct driver_grant *grant, bool live)
         set_installed(CONTAINER_OF(self, struct sim, driver), grant->id, true);
 }
 
+/* Only a restore may leave orphans. Any other is the core's fault, and must stay to be found. */
+static void sweep(struct driver *self)
+{
+    struct sim *sim = CONTAINER_OF(self, struct sim, driver);
+
+    for (struct installed *at = sim->installed, *next; sim->was_restored && at; at = next) {
+        next = at->next;
+        if (!core_find_grant(sim->core, at->id))
+            set_installed(sim, at->id, false);
+    }
+}
+
 struct search_end {
     void (*done)(void *context);
     void *context;
@@ -273,13 +306,14 @@ void fakes_init(struct sim *sim, bool with_driver)
                                       .prepare = prepare,
                                       .install = install,
                                       .remove = uninstall,
-                                      .adopt = adopt};
+                                      .adopt = adopt,
+                                      .agreed = sweep};
 }
 
 void fakes_free(struct sim *sim)
 {
-    while (sim->rows)
-        remove_row(&sim->rows);
+    copy_rows(NULL, &sim->rows);
+    copy_rows(NULL, &sim->backup);
     for (struct installed *next; sim->installed; sim->installed = next) {
         next = sim->installed->next;
         free(sim->installed);

@@ -64,8 +64,11 @@ static void check_bookings(const struct sim *sim)
         unsigned tenant = grant->shared.tenant[0] == 'a';
         if (!grant->holding)
             continue;
-        if (++use.jobs[tenant] > SIM_MAX_JOBS_PER_TENANT ||
-            (use.trees[tenant] += placement->tree_count) > SIM_MAX_TREES_PER_TENANT)
+        use.jobs[tenant]++;
+        use.trees[tenant] += placement->tree_count;
+        /* No limit applies to a relearned job. */
+        if (!sim->was_restored && (use.jobs[tenant] > SIM_MAX_JOBS_PER_TENANT ||
+                                   use.trees[tenant] > SIM_MAX_TREES_PER_TENANT))
             sim_fail(sim, "tenant %s is past a limit", grant->shared.tenant);
         for (uint32_t i = 0; i < placement->tree_count; i++)
             use_tree(sim, &use, &placement->trees[i], placement->type == TREE_SAT);
@@ -82,12 +85,23 @@ static void check_grant_is_kept(const struct sim *sim, const struct slurm_run *r
         sim_fail(sim, "job %u is granted, but the driver does not have it", run->id);
 }
 
+static void check_nobody_overtakes(const struct sim *sim, const struct slurm_run *forgotten)
+{
+    for (const struct job *job = sim->core->queue; job; job = job->next)
+        if (!job->run->facts.is_relearned)
+            sim_fail(sim, "job %s may get the trees of job %u, which is yet to be relearned",
+                     job->id, forgotten->id);
+}
+
 void check_always(const struct sim *sim)
 {
     if (!sim->core)
         return;
     check_bookings(sim);
     requests_check_deadlines(sim);
+    for (const struct slurm_run *run = sim->runs; run < sim->runs + SIM_JOBS; run++)
+        if (run->running && run->is_forgotten)
+            check_nobody_overtakes(sim, run);
     for (const struct slurm_run *run = sim->runs; run < sim->runs + SIM_JOBS; run++)
         if (run->running && run->grant[0] && !run->may_have_lost_trees &&
             __builtin_popcount(run->hosts_now) >= 2)

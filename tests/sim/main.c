@@ -28,6 +28,9 @@ static const char *const probe_names[PROBE_COUNT] = {
     "searches gone stale",
     "steps of the clock",
     "job ids used again",
+    "states restored or lost",
+    "grants relearned",
+    "reserves held back until Slurm agreed",
 };
 
 static long crash_at_every_write(uint64_t seed)

@@ -31,6 +31,9 @@ enum probe {
     PROBE_STALE_SEARCH,
     PROBE_CLOCK_STEP,
     PROBE_ID_REUSED,
+    PROBE_RESTORED,
+    PROBE_RELEARNED,
+    PROBE_HELD_BACK,
     PROBE_COUNT
 };
 
@@ -44,6 +47,7 @@ struct slurm_run {
     struct words words;
     /* What it was told. */
     char grant[160], key[2 * PROTOCOL_KEY_BYTES + 1];
+    bool is_forgotten;        /* it was granted, and the state has been restored since */
     bool may_have_lost_trees; /* to an aggregation node that was set aside */
 };
 
@@ -66,7 +70,8 @@ struct sim {
     int64_t last_step_at, last_reuse_at;
     struct searcher searcher;
     struct store store;
-    struct row *rows;
+    struct row *rows, *backup;
+    bool restores, was_restored;
     struct driver driver;
     struct installed *installed;
 
@@ -95,6 +100,9 @@ _Noreturn void sim_fail(const struct sim *sim, const char *format, ...) PRINTF_L
 /* fakes.c */
 void fakes_init(struct sim *sim, bool with_driver);
 void store_load(struct sim *sim);
+void store_back_up(struct sim *sim);
+/* Goes back to the last backup, or to no state if there is none. */
+void store_restore(struct sim *sim);
 size_t store_count(const struct sim *sim, const char *kind);
 bool driver_holds(const struct sim *sim, const char *grant);
 void fakes_free(struct sim *sim);
@@ -103,6 +111,9 @@ void fakes_free(struct sim *sim);
 void slurm_act(struct sim *sim);
 void slurm_end_all(struct sim *sim);
 void watcher_pass(struct sim *sim, void *unused);
+/* Compares a daemon that has just started with Slurm, until they agree. */
+void watcher_agree(struct sim *sim, void *unused);
+void slurm_note_restore(struct sim *sim);
 void requests_check_deadlines(const struct sim *sim);
 void requests_drop(struct sim *sim);
 void slurm_free(struct sim *sim);

@@ -9,6 +9,7 @@
 enum {
     TIMEOUT_MS = 2500,
     WATCH_INTERVAL_MS = 4000,
+    RETRY_MS = 250,
     NEAR_MS = 20000, /* longer than any message and its answer take */
     REMEMBERED_MS = 5 * 60 * 1000,
 };
@@ -22,7 +23,7 @@ struct message {
     } op;
     struct slurm_run run; /* as it was when the message was sent */
     int64_t stamp;
-    bool provisional;
+    bool provisional, relearned;
     int64_t sent_at;
 };
 
@@ -132,6 +133,16 @@ static void forget_request(struct request *request)
     free(request);
 }
 
+static void reserve_again(struct sim *sim, void *data)
+{
+    struct message *message = data;
+
+    if (!find_run(sim, message->run.id, message->run.restart, message->run.submitted))
+        return;
+    message->stamp = next_stamp(sim);
+    send_message(sim, *message);
+}
+
 static void answered(struct waiter *waiter, enum outcome outcome, const struct job *job)
 {
     struct request *request = CONTAINER_OF(waiter, struct request, waiter);
@@ -152,6 +163,10 @@ static void answered(struct waiter *waiter, enum outcome outcome, const struct j
     if (outcome == OUTCOME_SAVED)
         note_ending(sim, &message);
     forget_request(request);
+    if (outcome == OUTCOME_RELEARN) {
+        sim->probes[PROBE_HELD_BACK]++;
+        sim_later(sim, RETRY_MS, false, reserve_again, &message, sizeof message);
+    }
     if (outcome == OUTCOME_PROVISIONAL) {
         message.op = RESERVE;
         message.provisional = false;
@@ -232,8 +247,10 @@ static void deliver(struct sim *sim, void *data)
                               message->stamp,
                               run->words,
                               .priority = run->id % 3,
+                              .is_relearned = message->relearned,
                               .submitted = run->submitted};
     struct reserve_options options = {.provisional = message->provisional,
+                                      .can_relearn = !message->relearned,
                                       .wait_ms = run->words.need == NEED_WAIT ? 1500 : 0};
     if (message->op == RESERVE)
         core_reserve(sim->core, name, &facts, options, new_waiter(sim, message));
@@ -334,6 +351,69 @@ void watcher_pass(struct sim *sim, void *unused)
         sim_later(sim, sim_delay(sim), false, ask_slurm, &release, sizeof release);
     }
     sim_later(sim, WATCH_INTERVAL_MS, false, watcher_pass, NULL, 0);
+}
+
+void slurm_note_restore(struct sim *sim)
+{
+    struct ending *ending, *next;
+
+    for (struct slurm_run *run = sim->runs; run < sim->runs + SIM_JOBS; run++) {
+        run->is_forgotten |= run->grant[0] != '\0';
+        run->grant[0] = '\0';
+    }
+    /* The releases since the backup are lost with it. */
+    DL_FOREACH_SAFE(sim->endings, ending, next)
+        free(ending);
+    sim->endings = NULL;
+}
+
+static void release_ended_runs(struct sim *sim)
+{
+    struct job *job, *next;
+
+    HASH_ITER(hh, sim->core->jobs, job, next) {
+        if (!job->run)
+            continue;
+        const struct job_facts *facts = &job->run->facts;
+        if (!find_run(sim, (unsigned)strtoul(job->id, NULL, 10), facts->restart, facts->submitted))
+            core_release_run(sim->core, (struct job_name){"sim", job->id}, facts->stamp,
+                             facts->restart, "ended", NULL);
+    }
+}
+
+/* Reserves for a run that the daemon may have forgotten. Returns whether it has a verdict. */
+static bool relearn(struct sim *sim, struct slurm_run *run)
+{
+    char id[16];
+
+    snprintf(id, sizeof id, "%u", run->id);
+    const struct job *job = core_find_job(sim->core, (struct job_name){"sim", id});
+    if (job && job_has_verdict(job)) {
+        sim->probes[PROBE_RELEARNED] += job->run->facts.is_relearned && job->run->grant;
+        return true;
+    }
+    if (!job || !job->run)
+        deliver(sim, &(struct message){RESERVE, *run, next_stamp(sim), .relearned = true});
+    return false;
+}
+
+void watcher_agree(struct sim *sim, void *unused)
+{
+    struct cluster *cluster = core_meet_cluster(sim->core, "sim", "controller");
+    bool agrees = true;
+
+    (void)unused;
+    release_ended_runs(sim);
+    for (struct slurm_run *run = sim->runs; run < sim->runs + SIM_JOBS; run++) {
+        if (!run->running || !run->is_forgotten)
+            continue;
+        run->is_forgotten = !relearn(sim, run);
+        agrees &= !run->is_forgotten;
+    }
+    if (agrees)
+        core_agree(cluster);
+    else
+        sim_later(sim, RETRY_MS, true, watcher_agree, NULL, 0);
 }
 
 void requests_check_deadlines(const struct sim *sim)

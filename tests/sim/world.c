@@ -91,6 +91,7 @@ static void start_daemon(struct sim *sim, void *unused)
     store_load(sim);
     if (core_start(sim->core, &error) < 0)
         sim_fail(sim, "%s", error.text);
+    sim_later(sim, sim_delay(sim), true, watcher_agree, NULL, 0);
 }
 
 static void kill_daemon(struct sim *sim)
@@ -106,6 +107,12 @@ void sim_crash(struct sim *sim)
 {
     sim->probes[PROBE_CRASH]++;
     kill_daemon(sim);
+    if (sim->restores && sim_fault(sim, 500)) {
+        sim->probes[PROBE_RESTORED]++;
+        sim->was_restored = true;
+        store_restore(sim);
+        slurm_note_restore(sim);
+    }
     sim_later(sim, sim_delay(sim), false, start_daemon, NULL, 0);
 }
 
@@ -185,6 +192,7 @@ void sim_run(uint64_t seed, long operations, long crash_at_write, struct sim *to
                       .random_state = seed,
                       .now = 1000,
                       .faults = true,
+                      .restores = seed % 2 == 0,
                       .incarnation = 1,
                       .crash_at_write = crash_at_write};
 
@@ -192,6 +200,8 @@ void sim_run(uint64_t seed, long operations, long crash_at_write, struct sim *to
     while (sim.operations < operations) {
         slurm_act(&sim);
         run_for(&sim, sim_random(&sim, 4) ? sim_random(&sim, 40) : sim_random(&sim, 600));
+        if (sim.restores && sim_fault(&sim, 10))
+            store_back_up(&sim);
         if (sim.core && sim_fault(&sim, 5))
             sim_crash(&sim);
     }

@@ -69,6 +69,9 @@ static void compare(struct ufm *ufm, const struct listing *listing)
         if (!claim_is_live(claim) || !claim->may_exist || claim->running || claim->due_at ||
             claim_listing_kind(claim) != listing->kind)
             continue;
+        /* The state may be an old one, and the job have ended since. */
+        if (claim->adopted && core_awaits_cluster(ufm->driver.core, claim_grant(claim)->cluster))
+            continue;
         claim->progress = (struct progress){0};
         step_plan(claim, OPERATION_MEND, listing, &step);
         if (step.action != ACTION_DONE || claim->failed_serial)
@@ -85,7 +88,7 @@ static bool is_needed(const struct ufm *ufm, enum listing_kind kind)
             return true;
     /* After a restart, auto has forgotten that it made PKeys, and some may be orphans. */
     if (kind == LISTING_PKEYS && ufm->settings->ufm_flow == FLOW_AUTO && ufm->pool.first &&
-        !ufm->audit.whole_at)
+        (!ufm->audit.whole_at || ufm->audit.is_thorough))
         return true;
     if (kind == LISTING_PKEYS)
         return ufm_flow_in_use(ufm) == FLOW_PKEY || tenants_come_from_ufm(ufm);
@@ -101,8 +104,12 @@ static void finish(struct ufm *ufm)
         alert |= claim->in_doubt && !claim->grant;
     if (alert && interval > UFM_ALERT_INTERVAL_MS)
         interval = UFM_ALERT_INTERVAL_MS;
-    if (!ufm->audit.failed)
+    if (!ufm->audit.failed) {
         ufm->audit.whole_at = clock_steady_ms();
+        ufm->audit.is_thorough = false;
+    }
+    if (ufm->audit.has_new_agreement)
+        interval = 0;
     ufm->audit.running = false;
     ufm->audit.due_at = clock_steady_ms() + interval;
     ufm_wake(ufm);
@@ -137,6 +144,8 @@ void audit_start(struct ufm *ufm)
 {
     ufm->audit.running = true;
     ufm->audit.failed = false;
+    ufm->audit.is_thorough |= ufm->audit.has_new_agreement;
+    ufm->audit.has_new_agreement = false;
     ufm->audit.reader.done = listed;
     read_from(ufm, LISTING_RESERVATIONS);
 }

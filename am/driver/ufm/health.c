@@ -73,6 +73,19 @@ void health_note_no_reservations(struct ufm *ufm, const char *sign)
     ufm->pkeys_until = clock_steady_ms() + UFM_FLOW_RETRY_MS;
 }
 
+static json_object *cluster_prefixes_json(const struct ufm *ufm)
+{
+    json_object *prefixes = json_object_new_object();
+    const struct cluster *cluster = NULL;
+    char prefix[UFM_MAX_PREFIX + 1];
+
+    while ((cluster = core_next_cluster(ufm->driver.core, cluster))) {
+        ufm_prefix_derive(prefix, ufm->settings->ufm_id_prefix, cluster->name, cluster->controller);
+        json_put(prefixes, cluster->name, json_new_text(prefix));
+    }
+    return prefixes;
+}
+
 void health_report(struct driver *self, json_object *status)
 {
     const struct ufm *ufm = CONTAINER_OF(self, struct ufm, driver);
@@ -88,6 +101,7 @@ void health_report(struct driver *self, json_object *status)
     if (*ufm->takes_no_reservations.text)
         json_put_text(report, "takes_no_reservations", ufm->takes_no_reservations.text);
     json_put_text(report, "id_prefix", ufm->prefix);
+    json_put(report, "cluster_prefixes", cluster_prefixes_json(ufm));
     json_put_bool(report, "answers", ufm->health.answers);
     if (ufm->health.last_error_us) {
         json_put_text(report, "last_error", ufm->health.last_error.text);

@@ -78,6 +78,27 @@ int ufm_prefix_load(char prefix[UFM_MAX_PREFIX + 1], const char *directory, stru
     return result < 0 ? fail(error, "%s: %s", path, error->text) : 0;
 }
 
+/* FNV-1a, with the text's end. Names in UFM depend on it, so it must never change. */
+static uint32_t hash_text(uint32_t hash, const char *text)
+{
+    for (size_t i = 0; i <= strlen(text); i++)
+        hash = (hash ^ (unsigned char)text[i]) * 16777619U;
+    return hash;
+}
+
+void ufm_prefix_derive(char prefix[UFM_MAX_PREFIX + 1], const char *setting, const char *cluster,
+                       const char *controller)
+{
+    uint32_t hash = 2166136261U;
+
+    if (!setting)
+        setting = "sharp";
+    hash = hash_text(hash, setting);
+    hash = hash_text(hash, cluster);
+    hash = hash_text(hash, controller);
+    snprintf(prefix, UFM_MAX_PREFIX + 1, "%.15s-%08x", setting, hash);
+}
+
 void ufm_name_reservation(const char *prefix, const char *grant_id, char name[UFM_NAME_SIZE])
 {
     snprintf(name, UFM_NAME_SIZE, "%s_%s", prefix, grant_id);
@@ -89,6 +110,18 @@ void ufm_name_reservation(const char *prefix, const char *grant_id, char name[UF
 void ufm_name_pkey(const char *prefix, uint16_t pkey, char name[UFM_NAME_SIZE])
 {
     snprintf(name, UFM_NAME_SIZE, "%s_%04x", prefix, pkey);
+}
+
+bool ufm_name_is_of_grant(const char *grant_id, const struct listed *entry)
+{
+    size_t length = strspn(entry->name, NAME_CHARACTERS);
+    char prefix[UFM_MAX_PREFIX + 1], expected[UFM_NAME_SIZE];
+
+    if (!length || length > UFM_MAX_PREFIX)
+        return false;
+    snprintf(prefix, sizeof prefix, "%.*s", (int)length, entry->name);
+    ufm_name_reservation(prefix, grant_id, expected);
+    return !strcmp(entry->name, expected);
 }
 
 bool ufm_name_is_ours(const char *prefix, const struct listed *entry)

@@ -21,8 +21,17 @@ int ufm_prefix_set(char prefix[UFM_MAX_PREFIX + 1], const char *text, struct err
 /* Reads the prefix that is kept in the directory; the first call makes one up. */
 int ufm_prefix_load(char prefix[UFM_MAX_PREFIX + 1], const char *directory, struct error *error);
 
+/*
+ * The prefix for a Slurm cluster's jobs, which needs no state. `setting` is ufm_id_prefix, or NULL.
+ */
+void ufm_prefix_derive(char prefix[UFM_MAX_PREFIX + 1], const char *setting, const char *cluster,
+                       const char *controller);
+
 void ufm_name_reservation(const char *prefix, const char *grant_id, char name[UFM_NAME_SIZE]);
 void ufm_name_pkey(const char *prefix, uint16_t pkey, char name[UFM_NAME_SIZE]);
+/* Whether the entry is that grant's reservation, under any prefix. Its name is then safe in a URL.
+ */
+bool ufm_name_is_of_grant(const char *grant_id, const struct listed *entry);
 /* Whether one of those two gave the entry its name, which is then safe in a URL. */
 bool ufm_name_is_ours(const char *prefix, const struct listed *entry);
 

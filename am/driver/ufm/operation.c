@@ -240,8 +240,15 @@ static void learn(struct ufm_claim *claim, const struct listing *listing, const 
 static void decide(struct ufm_claim *claim, const struct listing *listing)
 {
     struct error error;
+    bool may_turn_to_pkeys = claim->ufm->settings->ufm_flow != FLOW_RESERVATION;
 
-    if (!claim->progress.by_pkey && reservation_mirrors_hosts(claim, listing)) {
+    if (!claim->progress.by_pkey && claim_is_relearned(claim) &&
+        reservation_reclaim(claim, listing)) {
+        succeed(claim);
+        return;
+    }
+    if (!claim->progress.by_pkey && may_turn_to_pkeys &&
+        reservation_mirrors_hosts(claim, listing)) {
         claim->progress.by_pkey = true;
         operation_look(claim);
     } else if (!claim->progress.by_pkey) {
@@ -295,7 +302,8 @@ void operation_start(struct ufm_claim *claim, enum operation operation)
                                                    claim->ufm->pkeys_until > clock_steady_ms()};
     claim->serial = ++claim->ufm->serial;
     claim->due_at = 0;
-    if (operation == OPERATION_PREPARE && claim->ufm->settings->ufm_flow == FLOW_RESERVATION) {
+    if (operation == OPERATION_PREPARE && claim->ufm->settings->ufm_flow == FLOW_RESERVATION &&
+        !claim_is_relearned(claim)) {
         reservation_decide(claim);
         succeed(claim);
     } else if (operation != OPERATION_PREPARE && operation != OPERATION_INSTALL &&

@@ -47,6 +47,33 @@ static bool is_taken(const struct ufm *ufm, const struct listing *listing, uint1
     return ufm_claim_of(ufm, &(struct listed){.pkey = pkey}) != NULL;
 }
 
+static void name_pool_pkey(struct ufm_claim *claim, uint16_t pkey)
+{
+    char prefix[UFM_MAX_PREFIX + 1];
+
+    claim->kind = CLAIM_POOL_PKEY;
+    claim->pkey = pkey;
+    claim_prefix(claim, prefix);
+    ufm_name_pkey(prefix, pkey, claim->name);
+}
+
+/* Takes over the PKey of the pool that has a relearned job's ports, and no others. */
+static bool reclaim(struct ufm_claim *claim, const struct listing *listing)
+{
+    for (size_t i = 0; (i = claim_next_overlap(claim, listing, i)) < listing->count; i++) {
+        const struct listed *entry = &listing->entries[i];
+        const struct ufm_claim *owner = ufm_claim_of(claim->ufm, entry);
+        if (!pkey_pool_has(&claim->ufm->pool, entry->pkey) || claim_tally(claim, entry).strangers)
+            continue;
+        if (owner && claim_has_job(owner))
+            continue;
+        name_pool_pkey(claim, entry->pkey);
+        claim->may_exist = true;
+        return true;
+    }
+    return false;
+}
+
 /* In turn, so that a PKey rests for as long as possible between two jobs. */
 static int take_from_pool(struct ufm_claim *claim, const struct listing *listing,
                           struct error *error)
@@ -58,9 +85,8 @@ static int take_from_pool(struct ufm_claim *claim, const struct listing *listing
         pkey = pkey_pool_has(&ufm->pool, pkey + 1) ? pkey + 1 : ufm->pool.first;
         if (is_taken(ufm, listing, pkey))
             continue;
-        claim->kind = CLAIM_POOL_PKEY;
-        claim->pkey = ufm->last_taken = pkey;
-        ufm_name_pkey(ufm->prefix, pkey, claim->name);
+        ufm->last_taken = pkey;
+        name_pool_pkey(claim, pkey);
         return 0;
     }
     return fail(error, "every PKey of ufm_pkey_pool (0x%04x-0x%04x) is in use", ufm->pool.first,
@@ -91,6 +117,8 @@ int pkey_decide(struct ufm_claim *claim, const struct listing *listing, struct e
     uint16_t tenant = tenant_pkey(&ufm->settings->model, claim->grant->tenant);
     size_t best = find_tenant_pkey(claim, listing, tenant);
 
+    if (claim_is_relearned(claim) && reclaim(claim, listing))
+        return 0;
     if (best == listing->count && !tenant && ufm->pool.first)
         return take_from_pool(claim, listing, error);
     claim->grant->refusal_reason = REASON_NOT_ENTITLED;
@@ -160,7 +188,7 @@ static bool plan_around_others(const struct ufm_claim *claim, const struct listi
         if (!host)
             continue;
         step->subject = other;
-        if (ufm_is_orphan(claim->ufm, other))
+        if (claim_may_clear(claim, other))
             plan_delete(ACTION_CLEAR, other->pkey, step);
         else
             step_stop(step, ACTION_FAIL, "%s is a full member of PKey 0x%04x, and gets no second",
@@ -242,16 +270,35 @@ void pkey_plan_presence(const struct ufm_claim *claim, enum operation operation,
         plan_mirror(claim, listing, step);
 }
 
+/*
+ * The state may be an old one, and the claim's PKey have gone to another job since. If no job turns
+ * out to have it, an audit removes it as an orphan.
+ */
+static bool may_be_reused(const struct ufm_claim *claim, const struct listed *entry)
+{
+    const struct ufm *ufm = claim->ufm;
+    const struct cluster *cluster = NULL;
+
+    if (claim_has_job(ufm_claim_of(ufm, entry)))
+        return true;
+    if (!claim->adopted || !ufm_made(ufm, entry))
+        return false;
+    if (claim_tally(claim, entry).strangers)
+        return true;
+    if (claim->grant)
+        cluster = core_find_cluster(ufm->driver.core, claim_grant(claim)->cluster);
+    return cluster && cluster->state == CLUSTER_COMPARING;
+}
+
 void pkey_plan_absence(const struct ufm_claim *claim, const struct listing *listing,
                        struct step *step)
 {
     const struct listed *entry = claim_find_entry(claim, listing);
 
-    if (!entry)
+    if (!entry || may_be_reused(claim, entry))
         return;
     size_t strangers = claim_tally(claim, entry).strangers, ours = entry->port_count - strangers;
-    bool whole =
-        ufm_name_is_ours(claim->ufm->prefix, entry) || (!strangers && (ours || claim->confirmed));
+    bool whole = ufm_made(claim->ufm, entry) || (!strangers && (ours || claim->confirmed));
     if (whole && claim->progress.deleted)
         step_stop(step, ACTION_WAIT, "UFM keeps a PKey that it was asked to delete");
     else if (whole)

@@ -9,11 +9,26 @@
 void reservation_decide(struct ufm_claim *claim)
 {
     const struct ufm *ufm = claim->ufm;
+    char prefix[UFM_MAX_PREFIX + 1];
 
     claim->kind = CLAIM_RESERVATION;
-    ufm_name_reservation(ufm->prefix, claim->grant->id, claim->name);
+    claim_prefix(claim, prefix);
+    ufm_name_reservation(prefix, claim->grant->id, claim->name);
     claim->pkey = tenant_pkey(&ufm->settings->model, claim->grant->tenant);
     claim->tree_limit = claim->grant->placement->tree_count;
+}
+
+bool reservation_reclaim(struct ufm_claim *claim, const struct listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++) {
+        if (!ufm_name_is_of_grant(claim->grant->id, &listing->entries[i]))
+            continue;
+        reservation_decide(claim);
+        snprintf(claim->name, sizeof claim->name, "%s", listing->entries[i].name);
+        claim->may_exist = true;
+        return true;
+    }
+    return false;
 }
 
 bool reservation_mirrors_hosts(const struct ufm_claim *claim, const struct listing *listing)
@@ -21,7 +36,7 @@ bool reservation_mirrors_hosts(const struct ufm_claim *claim, const struct listi
     size_t first = claim_next_overlap(claim, listing, 0);
 
     return first < listing->count && listing->entries[first].within_pkey &&
-           !ufm_name_is_ours(claim->ufm->prefix, &listing->entries[first]);
+           !ufm_made(claim->ufm, &listing->entries[first]);
 }
 
 /* Slurm's spelling, unless that is a dynamic node's name, which UFM cannot know. */
@@ -78,7 +93,7 @@ static bool plan_around_others(const struct ufm_claim *claim, const struct listi
         if (!host)
             continue;
         step->subject = other;
-        if (ufm_is_orphan(claim->ufm, other))
+        if (claim_may_clear(claim, other))
             plan_delete(ACTION_CLEAR, other->name, step);
         else
             step_stop(step, ACTION_FAIL,

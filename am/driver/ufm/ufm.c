@@ -95,6 +95,19 @@ static void start(struct driver *self)
     ufm_wake(ufm);
 }
 
+static void agreed(struct driver *self)
+{
+    struct ufm *ufm = ufm_of(self);
+
+    ufm->audit.has_new_agreement = true;
+    audit_within(ufm, 0);
+}
+
+static bool can_reclaim(struct driver *self)
+{
+    return ufm_of(self)->health.answers;
+}
+
 /* A repair changes trees and no hosts, so UFM never hears of it. */
 static void update(struct driver *self, struct driver_grant *grant)
 {
@@ -185,6 +198,8 @@ struct driver *ufm_driver_create(const struct am_settings *settings, struct even
         .remove = remove_grant,
         .adopt = adopt,
         .start = start,
+        .agreed = agreed,
+        .can_reclaim = can_reclaim,
         .update = update,
         .forget = forget,
         .reservation = reservation,

@@ -72,6 +72,8 @@ struct ufm {
         int64_t due_at;
         int64_t whole_at; /* when one last ended without failure */
         bool running, failed;
+        bool has_new_agreement; /* since the last one began */
+        bool is_thorough;       /* it also reads PKeys that the flow in use does not need */
         enum listing_kind kind;
         struct reader reader;
     } audit;
@@ -123,12 +125,22 @@ bool is_tenant_pkey(const struct ufm *ufm, const struct listed *entry);
 void step_call(struct step *step, enum action action, const char *method, const char *what);
 void step_stop(struct step *step, enum action action, const char *format, ...) PRINTF_LIKE(3, 4);
 void step_free(struct step *step);
-/* Whether we made the entry and no grant has it. */
+/* Whether the claim's job already runs, on a grant that the state had lost. */
+bool claim_is_relearned(const struct ufm_claim *claim);
+/* The prefix for what is made for the claim's grant: its cluster's, or else the daemon's own. */
+void claim_prefix(const struct ufm_claim *claim, char prefix[UFM_MAX_PREFIX + 1]);
+/* Whether the entry's name has the daemon's prefix, or that of one of its clusters. */
+bool ufm_made(const struct ufm *ufm, const struct listed *entry);
+/* Whether an entry that has one of the claim's hosts may be deleted to make way. */
+bool claim_may_clear(const struct ufm_claim *claim, const struct listed *entry);
+/* Whether we made the entry, no grant has it, and no watcher can yet report a job that does. */
 bool ufm_is_orphan(const struct ufm *ufm, const struct listed *entry);
 struct ufm_claim *ufm_claim_of(const struct ufm *ufm, const struct listed *entry);
 
 /* reservation.c and pkey.c: the flows. `decide` sets the claim's kind, name and PKey. */
 void reservation_decide(struct ufm_claim *claim);
+/* Takes over the reservation that a relearned job runs in. False if there is none. */
+bool reservation_reclaim(struct ufm_claim *claim, const struct listing *listing);
 /* Whether another's reservation, made from a PKey, has the claim's hosts. */
 bool reservation_mirrors_hosts(const struct ufm_claim *claim, const struct listing *listing);
 void reservation_plan_presence(const struct ufm_claim *claim, enum operation operation,
