@@ -30,7 +30,17 @@ void health_check_watchers(json_object *findings, json_object *status)
         json_object *watcher = json_object_array_get_idx(watchers, i);
         const char *cluster = json_get_text(watcher, "cluster", "");
         int64_t silent = json_get_int(watcher, "silent_s", 0);
-        if (watcher_is_well(watcher))
+        if (json_get_bool(watcher, "awaited") && !watcher_is_well(watcher))
+            finding_fault(findings, "watcher", watcher_mend,
+                          "The watcher of cluster %s has not reported its running jobs since "
+                          "sharp_am started, so their trees may count as free.",
+                          cluster);
+        else if (json_get_bool(watcher, "awaited"))
+            finding_warning(findings, "watcher", "if this lasts, see the watcher's log",
+                            "The watcher of cluster %s has yet to report its running jobs, so "
+                            "its new jobs get no trees.",
+                            cluster);
+        else if (watcher_is_well(watcher))
             finding_ok(findings, "watcher", heard, cluster, silent);
         else
             finding_fault(findings, "watcher", watcher_mend, heard, cluster, silent);

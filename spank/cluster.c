@@ -65,6 +65,19 @@ int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct err
     return 0;
 }
 
+int controller_first_host(char *host, size_t size, struct error *error)
+{
+    slurm_conf_t *conf = NULL;
+
+    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf)
+        return slurm_failure(error);
+    *host = '\0';
+    if (conf->control_cnt > 0)
+        snprintf(host, size, "%s", or_empty(conf->control_machine[0]));
+    slurm_free_ctl_conf(conf);
+    return 0;
+}
+
 static void write_host_name(struct buffer *names, const char *node, const char *host)
 {
     add_separator(names, ";");

@@ -51,5 +51,7 @@ int controller_sort_by_rank(const char *partition, struct strlist *nodes, struct
 json_object *controller_accounts(struct error *error);
 /* Gives the cluster's name and SlurmUser's uid. Fails if slurmctld does not answer. */
 int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct error *error);
+/* Gives the first SlurmctldHost, whichever controller is in charge. Fails in the same way. */
+int controller_first_host(char *host, size_t size, struct error *error);
 
 #endif

@@ -24,6 +24,8 @@ struct core {
     struct search_task *search; /* the one under way */
     struct dry_run *dry_runs;
     struct accounts_record *accounts_records;
+    struct cluster *clusters;
+    int64_t started_ms, meets_until;
     struct shrink *shrinks; /* that have something left to do */
     struct journal journal;
     struct history history;
@@ -64,6 +66,12 @@ void core_reconsider(struct core *core);
 extern const struct record_type grant_record_type, job_record_type, history_record_type,
     usage_record_type, override_record_type, pkey_record_type, reservation_record_type,
     accounts_record_type;
+
+/* agreement.c */
+extern const struct record_type cluster_record_type;
+void clusters_start(struct core *core);
+int64_t clusters_poll(struct core *core);
+void clusters_free(struct core *core);
 
 /* overrides.c */
 int overrides_start(struct core *core, struct error *error);
@@ -163,6 +171,8 @@ void fabric_view_free(struct core *core);
 
 /* events.c: the log's line, the history's entry, the counts and the accounting of each event. */
 void event_granted(const struct job *job);
+/* Adds the event of a restored grant, if the daemon died before it had saved that. */
+void event_granted_if_lost(const struct job *job);
 void event_denied(const struct job *job);
 void event_repaired(const struct job *job, const struct repair *repair);
 /* Charges trees that the job gives back, and returns their use in milliseconds. */

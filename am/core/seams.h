@@ -81,6 +81,10 @@ struct driver {
     void (*adopt)(struct driver *self, struct driver_grant *grant, bool live);
     /* Called after the last `adopt`. Anything else that we once installed is now an orphan. */
     void (*start)(struct driver *self);
+    /* One cluster fewer is awaited (see agreement.h), so more may be known to be orphans. */
+    void (*agreed)(struct driver *self);
+    /* Whether it could now find what it once installed for a grant that the state lacks. */
+    bool (*can_reclaim)(struct driver *self);
     /* A live grant's placement changed. What it gave up may be in the very next `install`. */
     void (*update)(struct driver *self, struct driver_grant *grant);
     void (*forget)(struct driver *self, struct driver_grant *grant);

@@ -198,6 +198,7 @@ static const struct operation operations[] = {
     {"release", ACCESS_TRUSTED, op_release, NULL},
     {"drop_hosts", ACCESS_TRUSTED, op_drop_hosts, NULL},
     {"held", ACCESS_TRUSTED, op_held, NULL},
+    {"agree", ACCESS_TRUSTED, op_agree, NULL},
     {"await_lookups", ACCESS_TRUSTED, op_await_lookups, NULL},
     {"lookup_failed", ACCESS_TRUSTED, op_lookup_failed, NULL},
     {"await_records", ACCESS_TRUSTED, op_await_records, NULL},

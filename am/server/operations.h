@@ -22,6 +22,7 @@ struct operation {
 operation_fn op_reserve, op_verdict, op_release, op_drop_hosts, op_used,
     op_enforces;                                                            /* ops_job.c */
 operation_fn op_held, op_await_lookups, op_lookup_failed, op_await_records; /* ops_watch.c */
+operation_fn op_agree;                                                      /* ops_watch.c */
 operation_fn op_snapshot;                                                   /* ops_steer.c */
 operation_fn op_expect_plugin;                                              /* ops_expect.c */
 operation_fn op_challenge, op_attach;                                       /* ops_application.c */

@@ -58,3 +58,7 @@ plant() {
 @test "a refusal is given although its holder ended during the search" {
     plant queue.c 's/if \(was_outrun\(search\)\)/if (was_outrun(search) \&\& false)/' 'which holds nothing'
 }
+
+@test "a new job is let in before Slurm has agreed" {
+    plant reserve.c 's/options.can_relearn &&/false \&\&/' 'is yet to be relearned'
+}
