@@ -53,5 +53,7 @@ json_object *controller_accounts(struct error *error);
 int controller_private_data(struct buffer *words, struct error *error);
 /* Gives the cluster's name and SlurmUser's uid. Fails if slurmctld does not answer. */
 int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct error *error);
+/* Gives the first SlurmctldHost, whichever controller is in charge. Fails in the same way. */
+int controller_first_host(char *host, size_t size, struct error *error);
 
 #endif
