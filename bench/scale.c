@@ -21,6 +21,7 @@
 enum {
     HOSTS = 16384,
     WAITERS = 1000,
+    TARGET_SHARE = 50,
     BURST = 200,
     ROUNDS = 41,
     PATIENCE_MS = 120000,
@@ -146,17 +147,24 @@ static void shrink_and_end(void)
     finish("its end, through an epilog on each node", reserve_ms);
 }
 
+/* Sets the request's hosts to the first `count`, in an order that spreads each group widely. */
+static void put_shuffled_hosts(json_object *request, unsigned count)
+{
+    struct buffer hosts = {0};
+
+    /* The step is a prime, so it visits every host once. */
+    for (unsigned i = 0; i < count; i++)
+        buffer_printf(&hosts, "%sn%u", i ? "," : "", i * 6151 % count + 1);
+    json_put_text(request, "hosts", buffer_text(&hosts));
+    buffer_free(&hosts);
+}
+
 static void ask_why(void)
 {
     json_object *request = request_new("why");
-    struct buffer hosts = {0};
 
-    /* An odd step visits every host once. */
-    for (unsigned i = 0; i < HOSTS; i++)
-        buffer_printf(&hosts, "%sn%u", i ? "," : "", i * 6151 % HOSTS + 1);
-    json_put_text(request, "hosts", buffer_text(&hosts));
+    put_shuffled_hosts(request, HOSTS);
     json_put_text(request, "words", "groups=8192");
-    buffer_free(&hosts);
     struct link asker;
     daemon_connect(&am, &asker);
     begin();
@@ -195,6 +203,87 @@ static void post(struct link *link, json_object *request)
     if (link_send(link, request, NULL) < 0)
         bench_fail("cannot send a request");
     json_object_put(request);
+}
+
+/* Returns how long a small job on the last two hosts took to get its trees. */
+static double time_small_reserve(void)
+{
+    double started = wall_ms();
+    long job = reserve(HOSTS - 1, HOSTS);
+    double ms = wall_ms() - started;
+
+    release_job(&main_link, job);
+    return ms;
+}
+
+struct large_job {
+    struct link link;
+    json_object *reply;
+    double answered_ms;
+    atomic_bool is_answered;
+};
+
+static void *await_verdict(void *argument)
+{
+    struct large_job *large = argument;
+
+    large->reply = link_receive(&large->link, PATIENCE_MS, NULL);
+    large->answered_ms = wall_ms();
+    large->is_answered = true;
+    return NULL;
+}
+
+/* Small jobs come and go on the last two hosts, from a large job's request until its verdict. */
+static void reserve_beside(const char *words, unsigned hosts, bool has_target)
+{
+    double samples[ROUNDS], longest_ms = 0;
+    struct large_job large = {0};
+    pthread_t thread;
+    unsigned count = 0;
+
+    for (size_t i = 0; i < ROUNDS; i++)
+        samples[i] = time_small_reserve();
+    long job = next_job++;
+    json_object *request = about_job("reserve", job, 1, hosts);
+    put_shuffled_hosts(request, hosts);
+    json_put_text(request, "words", words);
+    json_put_text(request, "user", "other");
+    json_put_int(request, "uid", 1001);
+    double started = wall_ms();
+    post(&large.link, request);
+    if (pthread_create(&thread, NULL, await_verdict, &large))
+        bench_fail("cannot start a thread");
+    for (; !large.is_answered; count++) {
+        clock_sleep_ms(5);
+        double ms = time_small_reserve();
+        if (ms > longest_ms)
+            longest_ms = ms;
+    }
+    pthread_join(thread, NULL);
+    double large_ms = large.answered_ms - started;
+    double delay_ms = longest_ms - bench_quantile(samples, ROUNDS, 0.5);
+    printf("  %s on %u shuffled hosts: %s in %.0f ms; it delayed %u small jobs by at most %.0f ms, "
+           "1/%.0f of that",
+           words, hosts, json_get_text(large.reply, "status", "no verdict"), large_ms, count,
+           delay_ms, large_ms / delay_ms);
+    if (has_target)
+        printf(" (target 1/%d)", TARGET_SHARE);
+    if (has_target && delay_ms * TARGET_SHARE > large_ms)
+        printf(", MISSED");
+    printf("\n");
+    fflush(stdout);
+    json_object_put(large.reply);
+    link_close(&large.link);
+    release_job(&main_link, job);
+    await_empty_ledger();
+}
+
+static void reserve_beside_large_jobs(void)
+{
+    reserve_beside("any,groups=8190", HOSTS - 4, true);
+    reserve_beside("sat,groups=8190", HOSTS - 4, false);
+    reserve_beside("sat,groups=12", HOSTS - 4, false);
+    reserve_beside("sat", HOSTS - 4, false);
 }
 
 static void release_beside_waiters(void)
@@ -383,6 +472,7 @@ int main(void)
     launch("16,384 nodes on 8 rails, driver advisory");
     shrink_and_end();
     ask_why();
+    reserve_beside_large_jobs();
     release_beside_waiters();
     await_empty_ledger();
     fill_and_change();

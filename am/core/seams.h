@@ -32,12 +32,16 @@ struct store {
                    void *context);
 };
 
-/* Runs the search for trees, on a thread of its own. One search at a time. */
+enum {
+    MAX_SEARCHES_AT_ONCE = 32
+};
+
+/* Runs searches for trees side by side, each on a thread of its own. */
 struct searcher {
     /* Calls `work` on any thread, and afterwards `done` on the core's thread. */
     void (*start)(struct searcher *self, void (*work)(void *context), void (*done)(void *context),
                   void *context);
-    /* Returns once `work` has returned. Its `done` is still to come. */
+    /* Returns once every `work` has returned. Each `done` is still to come. */
     void (*wait)(struct searcher *self);
 };
 

@@ -1,6 +1,7 @@
 /*
- * Reports cost the loop real time, and any user may ask for them. This holds each user, and all of
- * them together, to a share of it, so that Slurm's own calls always find the loop free soon.
+ * Reports cost the loop real time, and any user may ask for them. This holds each user to a share
+ * of it, so that Slurm's own calls always find the loop free soon. The shares get smaller when many
+ * users ask, but a user is only ever refused for their own reports.
  */
 #ifndef AM_SERVER_THROTTLE_H
 #define AM_SERVER_THROTTLE_H
@@ -13,9 +14,12 @@ enum {
     THROTTLE_SLOTS = 251
 };
 
-/* Zero is unused. Each time is when what has been spent is paid off, in microseconds. */
+/* Starts as all zero. */
 struct throttle {
-    int64_t all, by_user[THROTTLE_SLOTS];
+    struct throttle_debt {
+        uid_t uid;
+        int64_t paid_off_us; /* once this time has passed, the slot is free */
+    } debts[THROTTLE_SLOTS];
 };
 
 bool throttle_allows(const struct throttle *throttle, uid_t uid, int64_t now_us);

@@ -152,11 +152,16 @@ void snapshot_interrupt(struct allocator *snapshot)
     snapshot->search.interrupted = true;
 }
 
+bool proposal_is_stale(const struct proposal *proposal, const struct allocator *allocator)
+{
+    return proposal->holding && proposal->basis != allocator->ledger.takings;
+}
+
 struct holding *allocator_book(struct allocator *allocator, struct proposal *proposal)
 {
     struct holding *holding = proposal->holding;
 
-    if (!holding || proposal->basis != allocator->ledger.takings)
+    if (!holding || proposal_is_stale(proposal, allocator))
         return NULL;
     proposal->holding = NULL;
     ledger_enter(&allocator->ledger, holding);

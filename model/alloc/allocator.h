@@ -111,6 +111,14 @@ void holding_free(struct holding *holding);
  * its snapshots.
  */
 struct holding *allocator_book(struct allocator *allocator, struct proposal *proposal);
+/* Whether the proposal has a holding that allocator_book would turn down. */
+bool proposal_is_stale(const struct proposal *proposal, const struct allocator *allocator);
+/*
+ * Fits a stale proposal to the allocator's ledger, which it leaves as it was. Only the trees that
+ * have lost a part to another job get new routes. If one cannot, or memory runs out, it returns
+ * false, and the proposal must be thrown away.
+ */
+bool allocator_refit(struct allocator *allocator, struct proposal *proposal);
 /* Cannot fail. */
 void allocator_release(struct allocator *allocator, struct holding *holding);
 

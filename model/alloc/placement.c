@@ -62,21 +62,14 @@ static json_object *link_json(const struct tree_link *link)
     return json;
 }
 
-static json_object *member_json(const struct tree_member *member)
-{
-    return json_new_guid(member->guid);
-}
-
-static void tree_put_json(json_object *json, const struct tree *tree,
-                          json_object *(*write_member)(const struct tree_member *),
-                          json_object *(*write_link)(const struct tree_link *))
+static void tree_put_json(json_object *json, const struct tree *tree)
 {
     json_object *members = json_object_new_array(), *links = json_object_new_array();
 
     for (uint32_t i = 0; i < tree->member_count; i++)
-        json_push(members, write_member(&tree->members[i]));
+        json_push(members, json_new_guid(tree->members[i].guid));
     for (uint32_t i = 0; i < tree->link_count; i++)
-        json_push(links, write_link(&tree->links[i]));
+        json_push(links, link_json(&tree->links[i]));
     json_put_int(json, "id", tree->id);
     json_put_int(json, "rail", tree->rail);
     json_put_int(json, "group", tree->group);
@@ -92,7 +85,7 @@ json_object *placement_trees_json(const struct placement *placement)
     for (uint32_t i = 0; i < placement->tree_count; i++) {
         json_object *json = json_object_new_object();
         json_put_text(json, "type", tree_type_word(placement->type));
-        tree_put_json(json, &placement->trees[i], member_json, link_json);
+        tree_put_json(json, &placement->trees[i]);
         json_push(trees, json);
     }
     return trees;
@@ -143,42 +136,134 @@ void placement_put_groups(json_object *object, const struct placement *placement
 enum {
     FIELDS = 4,
     FIELDS_SIZE = 96,
+    /* Room for a member whose name is all escapes, and for a tree without members and links. */
+    MEMBER_TEXT_SIZE = FIELDS_SIZE + 6 * PLACEMENT_HCA_SIZE,
+    TREE_TEXT_SIZE = 128,
 };
 
-static json_object *stored_member(const struct tree_member *member)
+/* Each of these writes at `end`, and returns the new end. */
+static char *write_number(char *end, uint32_t number)
 {
-    char text[FIELDS_SIZE], guid[GUID_SIZE], switch_guid[GUID_SIZE];
-
-    snprintf(text, sizeof text, "%s %s %" PRId64 " %s", guid_format(member->guid, guid),
-             guid_format(member->switch_guid, switch_guid),
-             member->host == PLACEMENT_NO_HOST ? -1 : (int64_t)member->host, member->hca);
-    return json_new_text(text);
+    if (number >= 10)
+        end = write_number(end, number / 10);
+    *end = (char)('0' + number % 10);
+    return end + 1;
 }
 
-static json_object *stored_link(const struct tree_link *link)
+static char *write_guid(char *end, uint64_t guid)
 {
-    char text[FIELDS_SIZE];
-
-    snprintf(text, sizeof text, GUID_FORMAT " %u " GUID_FORMAT " %u", link->child, link->child_port,
-             link->parent, link->parent_port);
-    return json_object_new_string(text);
+    return end + strlen(guid_format(guid, end));
 }
 
-static json_object *stored_tree(const struct tree *tree)
+static bool needs_escapes(const char *name)
 {
-    json_object *json = json_object_new_object();
+    for (; *name; name++)
+        if (*name < ' ' || *name > '~' || *name == '"' || *name == '\\')
+            return true;
+    return false;
+}
 
-    tree_put_json(json, tree, stored_member, stored_link);
+/* Writes the name and the closing quote. Returns NULL when out of memory. */
+static char *write_adapter_name(char *end, const char *name)
+{
+    if (!needs_escapes(name))
+        return stpcpy(stpcpy(end, name), "\"");
+
+    json_object *json = json_new_text(name);
+    const char *quoted = json_text(json);
+    if (quoted)
+        end = stpcpy(end, quoted + 1);
+    else
+        end = NULL;
+    json_object_put(json);
+    return end;
+}
+
+/* Returns NULL when out of memory. */
+static char *write_stored_member(char *end, const struct tree_member *member)
+{
+    end = write_guid(stpcpy(end, "\""), member->guid);
+    end = write_guid(stpcpy(end, " "), member->switch_guid);
+    if (member->host == PLACEMENT_NO_HOST)
+        end = stpcpy(end, " -1");
+    else
+        end = write_number(stpcpy(end, " "), member->host);
+    return write_adapter_name(stpcpy(end, " "), member->hca);
+}
+
+static char *write_stored_link(char *end, const struct tree_link *link)
+{
+    end = write_guid(stpcpy(end, "\""), link->child);
+    end = write_number(stpcpy(end, " "), link->child_port);
+    end = write_guid(stpcpy(end, " "), link->parent);
+    end = write_number(stpcpy(end, " "), link->parent_port);
+    return stpcpy(end, "\"");
+}
+
+/* Returns NULL when out of memory. */
+static char *write_stored_tree(char *end, const struct tree *tree)
+{
+    end = write_number(stpcpy(end, "{\"id\":"), tree->id);
+    end = write_number(stpcpy(end, ",\"rail\":"), tree->rail);
+    end = write_number(stpcpy(end, ",\"group\":"), tree->group);
+    end = write_guid(stpcpy(end, ",\"root\":\""), tree->root);
+    end = stpcpy(end, "\",\"members\":[");
+    for (uint32_t i = 0; i < tree->member_count; i++) {
+        if (i > 0)
+            *end++ = ',';
+        end = write_stored_member(end, &tree->members[i]);
+        if (!end)
+            return NULL;
+    }
+    end = stpcpy(end, "],\"links\":[");
+    for (uint32_t i = 0; i < tree->link_count; i++) {
+        if (i > 0)
+            *end++ = ',';
+        end = write_stored_link(end, &tree->links[i]);
+    }
+    return stpcpy(end, "]}");
+}
+
+/*
+ * Returns an array that only prints as the trees. The daemon saves a grant on its loop, where
+ * json-c's objects for the largest one would hold up every other job.
+ */
+static json_object *stored_trees(const struct placement *placement)
+{
+    json_object *json = json_object_new_array();
+    size_t size = sizeof "[]";
+    char *text = NULL;
+
+    for (uint32_t i = 0; i < placement->tree_count; i++)
+        size += TREE_TEXT_SIZE + (size_t)placement->trees[i].member_count * MEMBER_TEXT_SIZE +
+                (size_t)placement->trees[i].link_count * FIELDS_SIZE;
+    text = malloc(size);
+    if (!json || !text)
+        goto failed;
+
+    char *end = stpcpy(text, "[");
+    for (uint32_t i = 0; i < placement->tree_count; i++) {
+        if (i > 0)
+            *end++ = ',';
+        end = write_stored_tree(end, &placement->trees[i]);
+        if (!end)
+            goto failed;
+    }
+    stpcpy(end, "]");
+    json_object_set_serializer(json, json_object_userdata_to_json_string, text,
+                               json_object_free_userdata);
     return json;
+
+failed:
+    free(text);
+    json_object_put(json);
+    return NULL;
 }
 
 json_object *placement_to_json(const struct placement *placement)
 {
     json_object *json = json_object_new_object();
-    json_object *trees = json_object_new_array();
 
-    for (uint32_t i = 0; i < placement->tree_count; i++)
-        json_push(trees, stored_tree(&placement->trees[i]));
     json_put_text(json, "type", tree_type_word(placement->type));
     json_put(json, "hosts", json_new_texts(&placement->hosts));
     if (placement->spares.count)
@@ -186,7 +271,7 @@ json_object *placement_to_json(const struct placement *placement)
     json_put_int(json, "rails", placement->rails);
     json_put_int(json, "groups", placement->groups);
     json_put_int(json, "host_rails", placement->host_rails);
-    json_put(json, "trees", trees);
+    json_put(json, "trees", stored_trees(placement));
     return json;
 }
 

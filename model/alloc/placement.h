@@ -51,7 +51,10 @@ struct placement {
 json_object *placement_trees_json(const struct placement *placement);
 /* Adds "group_hosts", a host list for each group, if there are several; and "spares", if any. */
 void placement_put_groups(json_object *object, const struct placement *placement);
-/* The whole placement, for the state file: this form can be added to, but never changed. */
+/*
+ * The whole placement, for the state file: this form can be added to, but never changed. The result
+ * is only for printing: its trees cannot be read without parsing that text.
+ */
 json_object *placement_to_json(const struct placement *placement);
 /* Checks all that it reads. On failure the placement is left empty. */
 int placement_from_json(json_object *json, struct placement *placement, struct error *error);

@@ -1,5 +1,6 @@
-/* Rebuilding the trees of a grant that the fabric has changed under. */
+/* Rebuilding the trees that have lost a part, to a change of the fabric or to another job. */
 #include <stdlib.h>
+#include <utlist.h>
 
 #include "model/alloc/order.h"
 
@@ -133,4 +134,64 @@ int allocator_repair(struct allocator *allocator, struct holding *holding, struc
     ledger_touch(&allocator->ledger, holding);
     allocator->ledger.takings++;
     return result;
+}
+
+static bool members_are_free(struct allocator *allocator, const struct booking *booking)
+{
+    const struct order order = {.allocator = allocator};
+    const struct use *members = booking->uses + booking->switch_count;
+    bool streams = booking->holding->placement.type == TREE_SAT;
+
+    for (uint32_t i = 0; i < booking->adapter_count; i++) {
+        uint32_t adapter = members[i].hop.index;
+        if (order_adapter_is_full(&order, adapter))
+            return false;
+        if (streams && allocator->ledger.adapters[adapter].streams)
+            return false;
+    }
+    return true;
+}
+
+static bool route_is_free(const struct capacity *capacity, const struct booking *booking)
+{
+    enum tree_type type = booking->holding->placement.type;
+
+    for (uint32_t i = 0; i < booking->switch_count; i++) {
+        struct hop hop = booking->uses[i].hop;
+        if (!bitset_has(capacity->roomy[type], hop.index))
+            return false;
+        if (!bitset_has(capacity->free_ids[hop.index], booking->id))
+            return false;
+        if (type == TREE_SAT && hop.up && capacity->cable_streams[hop.up->cable])
+            return false;
+    }
+    return true;
+}
+
+bool allocator_refit(struct allocator *allocator, struct proposal *proposal)
+{
+    struct ledger *ledger = &allocator->ledger;
+    struct holding *holding = proposal->holding;
+    uint64_t takings = ledger->takings;
+    struct repair repair;
+
+    allocator_read_rules(allocator);
+    for (uint32_t i = 0; i < holding->placement.tree_count; i++)
+        if (!members_are_free(allocator, holding->bookings[i]))
+            return false;
+
+    /* Book the trees that still fit, and have the others repaired around them. */
+    for (uint32_t i = 0; i < holding->placement.tree_count; i++) {
+        struct booking *booking = holding->bookings[i];
+        if (route_is_free(&ledger->capacity, booking))
+            ledger_book(ledger, booking);
+        else
+            *booking = (struct booking){.holding = holding, .missing = 1};
+    }
+    DL_APPEND(ledger->holdings, holding);
+    int result = allocator_repair(allocator, holding, &repair);
+    ledger_lift(ledger, holding);
+    ledger->takings = takings;
+    proposal->basis = takings;
+    return result == 0 && repair.lost == 0;
 }
