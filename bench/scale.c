@@ -268,7 +268,7 @@ static void reserve_beside(const char *words, unsigned hosts, bool has_target)
            delay_ms, large_ms / delay_ms);
     if (has_target)
         printf(" (target 1/%d)", TARGET_SHARE);
-    if (has_target && delay_ms * TARGET_SHARE > large_ms)
+    if (has_target && (!large.reply || delay_ms * TARGET_SHARE > large_ms))
         printf(", MISSED");
     printf("\n");
     fflush(stdout);
@@ -278,11 +278,11 @@ static void reserve_beside(const char *words, unsigned hosts, bool has_target)
     await_empty_ledger();
 }
 
+/* The slowest request known has the most trees, spreads them most, and tries both types. */
 static void reserve_beside_large_jobs(void)
 {
     reserve_beside("any,groups=8190", HOSTS - 4, true);
     reserve_beside("sat,groups=8190", HOSTS - 4, false);
-    reserve_beside("sat,groups=12", HOSTS - 4, false);
     reserve_beside("sat", HOSTS - 4, false);
 }
 

@@ -444,6 +444,7 @@ static void send_user_to_the_back(struct core *core, const struct dry_run *answe
         next = other->next;
         if (other->facts.uid != answered->facts.uid)
             continue;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list */
         DL_DELETE(core->dry_runs, other);
         DL_APPEND(moved, other);
     }

@@ -222,11 +222,12 @@ TEST(a_limit_holds_for_searches_side_by_side)
 TEST(one_user_cannot_take_all_long_turns)
 {
     for (int job = 1; job < MAX_JOBS; job++) {
-        reserve(job, 1, "n1,n5", "sat");
+        const struct run *run = reserve(job, 1, "n1,n5", "sat");
         pass_time();
         /* All but the first two have been told to stop. */
         if (job > 2)
             end_last_search();
+        assert_int_equal(run->state, RUN_QUEUED);
     }
     const struct run *other = reserve(0, 2, "n9,n13", "sat");
     pass_time();
