@@ -923,7 +923,10 @@ void queue_forget_allocator(struct core *core)
 
 void queue_free(struct core *core)
 {
-    for (struct search_task *search; (search = next_search(core, NULL));) {
+    for (size_t i = 0; i < MAX_SEARCHES_AT_ONCE; i++) {
+        struct search_task *search = core->lanes[i].search;
+        if (!search)
+            continue;
         if (search->job)
             search->job->run->search = NULL;
         search->lane->search = NULL;
