@@ -81,6 +81,10 @@ struct run {
         SEARCH_AND_EXPLAIN,
     } search_need;
     unsigned searches;
+    struct search_task *search; /* the one under way */
+    unsigned times_robbed;      /* how often jobs that passed it took what its search had found */
+    bool needs_long_turn; /* its search was stopped, since it could not have a long turn yet */
+    uint64_t held_by;     /* the number of a search that it may not pass */
     bool was_refused;
     bool has_waited; /* in the scheduler's queue, so it does not queue again behind jobs here */
     bool holders_suffice; /* only a change in one of its refusal's holders can help it */
@@ -209,20 +213,23 @@ int grant_list_hosts(const struct grant *grant, struct strlist *hosts);
 void core_cancel(struct waiter *waiter);
 
 /*
- * Asks what a job would get now, and books nothing. Jobs that reserve are served first. The caller
+ * Asks what a job would get now, and books nothing. No job waits for it. The caller
  * owns it, and must keep it until `done` is called or it calls core_cancel_dry_run.
  */
 struct dry_run {
     /* Called once, perhaps at once. The decision lives only for the call. */
     void (*done)(struct dry_run *dry_run, const struct decision *decision);
+    int64_t search_ms; /* how long its own search took; set before `done` */
     /* The rest is the core's. */
+    struct search_task *search;
+    bool needs_long_turn;
     struct core *core;
     struct job_facts facts;
     char *texts;
     struct dry_run *prev, *next;
 };
 
-/* Fails, and does not call `done`, if memory is short or too many such questions are waiting. */
+/* Fails, and does not call `done`, if memory is short or the uid has too many of them waiting. */
 int core_dry_run(struct core *core, const struct job_facts *facts, struct dry_run *dry_run,
                  struct error *error);
 /* The caller has gone; `done` will not be called. */

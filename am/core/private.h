@@ -19,9 +19,12 @@ struct core {
     struct timekeeper *time;
     struct driver *driver;
     struct policy policy; /* its allocator is the core's own */
-    struct allocator *snapshot;
     struct searcher *searcher;
-    struct search_task *search; /* the one under way */
+    struct lane {
+        struct search_task *search; /* the one under way, or NULL */
+        struct allocator *snapshot;
+    } lanes[MAX_SEARCHES_AT_ONCE];
+    uint64_t last_search;
     struct dry_run *dry_runs;
     struct accounts_record *accounts_records;
     struct shrink *shrinks; /* that have something left to do */
@@ -126,7 +129,7 @@ void queue_advance(struct core *core);
  * Reports that the named job has freed trees, so that the jobs it may help are searched for again.
  */
 void queue_make_room(struct core *core, struct job_name name);
-/* Ends the search under way, and frees all that points into the allocator or the fabric. */
+/* Ends the searches under way, and frees all that points into the allocator or the fabric. */
 void queue_forget_allocator(struct core *core);
 int64_t queue_poll(struct core *core);
 void queue_free(struct core *core);

@@ -5,6 +5,7 @@
 
 #include "am/loop/timer.h"
 #include "common/clock.h"
+#include "common/log.h"
 
 enum {
     CARE_MS = 1000,
@@ -127,43 +128,62 @@ void runtime_back_up(struct runtime *runtime, struct completion *completion)
 
 static void search(struct task *task)
 {
-    struct runtime *runtime = CONTAINER_OF(task, struct runtime, search.task);
+    struct search_thread *thread = CONTAINER_OF(task, struct search_thread, task);
     int64_t started = clock_steady_ms();
 
-    runtime->search.work(runtime->search.context);
+    thread->work(thread->context);
     /* A long search has used much memory, which the C library would keep for this thread. */
     if (clock_steady_ms() - started >= LONG_SEARCH_MS)
         malloc_trim(0);
-    sem_post(&runtime->search.has_worked);
+    sem_post(&thread->has_worked);
 }
 
-static void wait_for_search(struct searcher *self)
+static void wait_for_searches(struct searcher *self)
 {
     struct runtime *runtime = CONTAINER_OF(self, struct runtime, searcher);
 
-    while (sem_wait(&runtime->search.has_worked) < 0)
-        continue;
-    sem_post(&runtime->search.has_worked);
+    for (size_t i = 0; i < MAX_SEARCHES_AT_ONCE; i++) {
+        struct search_thread *thread = &runtime->searches[i];
+        if (!thread->is_busy)
+            continue;
+        while (sem_wait(&thread->has_worked) < 0)
+            continue;
+        sem_post(&thread->has_worked);
+    }
 }
 
 static void searched(struct task *task)
 {
-    struct runtime *runtime = CONTAINER_OF(task, struct runtime, search.task);
+    struct search_thread *thread = CONTAINER_OF(task, struct search_thread, task);
 
-    sem_trywait(&runtime->search.has_worked);
-    runtime->search.done(runtime->search.context);
+    sem_destroy(&thread->has_worked);
+    thread->is_busy = false;
+    thread->done(thread->context);
 }
 
 static void start_search(struct searcher *self, void (*work)(void *), void (*done)(void *),
                          void *context)
 {
     struct runtime *runtime = CONTAINER_OF(self, struct runtime, searcher);
+    struct search_thread *thread = runtime->searches;
+    struct error error;
 
-    runtime->search.task = (struct task){.work = search, .done = searched};
-    runtime->search.work = work;
-    runtime->search.done = done;
-    runtime->search.context = context;
-    worker_submit(runtime->search.worker, &runtime->search.task);
+    while (thread->is_busy)
+        thread++;
+    thread->task = (struct task){.work = search, .done = searched};
+    thread->work = work;
+    thread->done = done;
+    thread->context = context;
+    thread->is_busy = true;
+    sem_init(&thread->has_worked, 0, 0);
+    if (!thread->worker)
+        thread->worker = worker_start(runtime->base, 1, &error);
+    if (thread->worker) {
+        worker_submit(thread->worker, &thread->task);
+        return;
+    }
+    log_warning("a search must wait for another: %s", error.text);
+    worker_submit(runtime->searches[0].worker, &thread->task);
 }
 
 static int restore_row(void *core, const char *kind, const char *name, const char *value,
@@ -181,9 +201,9 @@ int runtime_open(struct runtime *runtime, struct event_base *base, struct am_set
         .store = {commit},
         .state = runtime->state,
         .care = {.timer = event_new(base, -1, EV_PERSIST, begin_care, runtime)},
-        .searcher = {start_search, wait_for_search},
+        .searcher = {start_search, wait_for_searches},
+        .base = base,
     };
-    sem_init(&runtime->search.has_worked, 0, 0);
     if (!runtime->timer || !runtime->care.timer)
         return fail_memory(error);
     runtime->core = core_create(settings, fabric, &runtime->time, &runtime->store, driver, error);
@@ -196,7 +216,7 @@ int runtime_restore(struct runtime *runtime, struct event_base *base, struct err
 
     if (state_restore(runtime->state, restore_row, runtime->core, error) < 0 ||
         !(runtime->writer = worker_start(base, 1, error)) ||
-        !(runtime->search.worker = worker_start(base, 1, error)))
+        !(runtime->searches[0].worker = worker_start(base, 1, error)))
         return -1;
     core_set_searcher(runtime->core, &runtime->searcher);
     return event_add(runtime->care.timer, &interval) < 0 ? fail_memory(error) : 0;
@@ -204,7 +224,8 @@ int runtime_restore(struct runtime *runtime, struct event_base *base, struct err
 
 void runtime_close(struct runtime *runtime)
 {
-    worker_stop(runtime->search.worker);
+    for (size_t i = 0; i < MAX_SEARCHES_AT_ONCE; i++)
+        worker_stop(runtime->searches[i].worker);
     worker_stop(runtime->writer);
     state_close(runtime->state);
     if (runtime->care.timer)

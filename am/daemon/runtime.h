@@ -1,4 +1,4 @@
-/* The core's seams made real: the system's clock, and a thread each for the store and the search.
+/* The core's seams made real: the system's clock, a thread for the store, and one for each search.
  */
 #ifndef AM_DAEMON_RUNTIME_H
 #define AM_DAEMON_RUNTIME_H
@@ -36,13 +36,15 @@ struct runtime {
         struct completion *await_next, *await_this;
     } care;
     struct searcher searcher;
-    struct {
-        struct worker *worker;
+    struct event_base *base;
+    struct search_thread {
+        struct worker *worker; /* started when first needed */
         struct task task;
         void (*work)(void *context), (*done)(void *context);
         void *context;
+        bool is_busy;
         sem_t has_worked;
-    } search;
+    } searches[MAX_SEARCHES_AT_ONCE];
 };
 
 /* Makes the core, for the state that the caller has put in. Then restore its state, and start it.

@@ -333,6 +333,7 @@ static int ask_why(struct why *why, json_object *request, struct error *error)
     if (core_settings(viewer->core)->tenant_source == TENANT_BY_PKEY)
         tenant = ""; /* the hosts decide */
     facts.user = facts.account = tenant;
+    facts.uid = (uid_t)viewer->uid;
     why->dry_run = (struct dry_run){.done = why_decided};
     /* A dry run changes nothing that a viewer can see. */
     return core_dry_run((struct core *)viewer->core, &facts, &why->dry_run, error);

@@ -7,13 +7,17 @@
 #include "common/log.h"
 #include "common/number.h"
 
+enum {
+    MAX_WHY_COST_MS = 100
+};
+
 /* If so, the call is answered. */
 static bool is_throttled(struct call *call)
 {
     if (call->access == ACCESS_TRUSTED ||
         throttle_allows(&call->server->throttle, call->uid, clock_steady_ms() * 1000))
         return false;
-    call_fail(call, "busy", "sharp_am is being asked for too many reports; try again shortly");
+    call_fail(call, "busy", "you have asked sharp_am for too many reports; try again shortly");
     return true;
 }
 
@@ -47,11 +51,14 @@ static void stop_why(struct call *call)
 static void answer_why(struct why *why, json_object *reply, const struct error *error)
 {
     struct call *call = CONTAINER_OF(why, struct call, why);
-    int64_t now = clock_steady_ms();
+    int64_t spent_ms = why->dry_run.search_ms;
 
+    /* The search ran beside the loop, which spent no more than this on its start and its end. */
+    if (spent_ms > MAX_WHY_COST_MS)
+        spent_ms = MAX_WHY_COST_MS;
     if (call->access != ACCESS_TRUSTED)
-        throttle_charge(&call->server->throttle, call->uid, now * 1000,
-                        (now - call->started_ms) * 1000);
+        throttle_charge(&call->server->throttle, call->uid, clock_steady_ms() * 1000,
+                        spent_ms * 1000);
     if (reply)
         call_reply(call, reply);
     else
@@ -69,8 +76,15 @@ static int op_why(struct call *call, struct error *error)
         return fail_memory(error);
     }
     call->cancel = stop_why;
-    call->started_ms = clock_steady_ms();
+
+    /* Charge its start too, since the caller may hang up. The call may be gone afterwards. */
+    struct throttle *throttle = &call->server->throttle;
+    bool trusted = call->access == ACCESS_TRUSTED;
+    uid_t uid = call->uid;
+    int64_t started = clock_thread_us();
     why_start(&call->why, call->request);
+    if (!trusted)
+        throttle_charge(throttle, uid, clock_steady_ms() * 1000, clock_thread_us() - started);
     return 0;
 }
 

@@ -77,7 +77,6 @@ struct call {
     struct call *prev_deferred, *next_deferred; /* while its reply waits for the job's record */
     struct completion completion;
     struct why why;
-    int64_t started_ms;                               /* of a why */
     char challenge[2 * PROTOCOL_CHALLENGE_BYTES + 1]; /* lasts until the connection's next attach */
 };
 

@@ -11,3 +11,8 @@ bin_faults_SOURCES = tests/unit/core/faults.c tests/unit/core/victim.c tests/uni
 bin_faults_LDADD = am/store/libstore.la $(CORE_LIBS) common/libwire.la common/libcommon.la
 bin_flood_SOURCES = tests/unit/core/flood.c
 bin_flood_LDADD = common/libwire.la common/libcommon.la
+
+UNIT_TESTS += bin/test_core_turns
+bin_test_core_turns_SOURCES = tests/unit/core/test_turns.c am/server/throttle.c
+bin_test_core_turns_CFLAGS = $(TEST_CFLAGS)
+bin_test_core_turns_LDADD = $(CORE_LIBS) $(CMOCKA_LIBS)
