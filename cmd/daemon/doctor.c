@@ -68,6 +68,8 @@ static void check_watcher(json_object *findings, json_object *status, const char
         int64_t silent = json_get_int(watcher, "silent_s", 0);
         if (!json_has_text(watcher, "cluster", cluster))
             continue;
+        if (json_get_bool(watcher, "awaited") && json_get_bool(watcher, "gone"))
+            break;
         if (watcher_is_well(watcher))
             finding_ok(findings, "watcher", "it serves cluster %s", cluster);
         else

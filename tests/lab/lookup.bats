@@ -11,6 +11,10 @@ job_queries() {
 }
 
 @test "slurmctld is asked once to reserve and once to record, however many nodes there are" {
+    # In the daemon's first second a job waits for other clusters' watchers, and is looked up again.
+    in_lab srun --sharp=required -N2 true
+    wait_for 10 pool_is_full
+    in_lab sdiag --reset
     run -0 --separate-stderr in_lab srun --sharp=required -N8 sh -c 'echo $SHARP_GRANT $SHARP_GRANT_KEY'
     assert_equal "${#lines[@]} $(sort -u <<<"$output" | wc -l)" '8 1'
     assert_equal "$stderr" 'sharp: granted: 2 streaming trees (sat) on 2 rails'

@@ -223,6 +223,8 @@ void restart_daemon(bool keeps_state)
     if (!keeps_state)
         assert_int_equal(nftw(state, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
     start_daemon();
+    if (keeps_state)
+        introduce_cluster();
 }
 
 static void write_file(const char *path, const char *text)
@@ -238,14 +240,22 @@ void write_site_file(const char *more_lines)
     write_file(site_path, text);
 }
 
-void introduce_cluster(void)
+static json_object *agree(int64_t start)
 {
-    json_object *request = request_new("set_accounts");
+    json_object *request = request_new("agree");
 
     json_put_text(request, "cluster", "unit");
-    json_put(request, "accounts", json_object_new_object());
+    json_put_int(request, "start", start);
     json_object *reply = call(request);
     assert_non_null(reply);
+    return reply;
+}
+
+void introduce_cluster(void)
+{
+    json_object *reply = agree(0);
+
+    json_object_put(agree(json_get_int(reply, "start", 0)));
     json_object_put(reply);
 }
 

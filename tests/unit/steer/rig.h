@@ -77,7 +77,7 @@ bool log_has(const char *text);
 void write_site_file(const char *more_lines);
 void signal_daemon(int signal);
 void restart_daemon(bool keeps_state);
-/* As the watcher does, by sending the cluster's accounts. */
+/* As the watcher does, by saying that the daemon knows of all running jobs. */
 void introduce_cluster(void);
 
 #endif

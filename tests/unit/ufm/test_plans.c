@@ -1,4 +1,5 @@
 /* The step that a flow plans from a listing, in the races that a stand-in cannot stage. */
+#include "am/core/private.h"
 #include "am/driver/ufm/ufm.h"
 #include "tests/unit/unit.h"
 
@@ -15,7 +16,9 @@ static const char reservation_intent[] =
     INTENT("reservation", "reservation " RESERVATION, RESERVATION, "0");
 
 static struct am_settings settings;
-static struct ufm ufm = {.settings = &settings, .prefix = "east"};
+static struct core core_of_no_cluster;
+static struct ufm ufm = {
+    .driver.core = &core_of_no_cluster, .settings = &settings, .prefix = "east"};
 static struct driver_grant grant;
 
 static int drop_claim(void **state)
