@@ -160,8 +160,12 @@ static const struct token *identify(struct http_server *server, struct exchange 
     const char *header =
         evhttp_find_header(evhttp_request_get_input_headers(exchange->request), "Authorization");
     const struct token *token = tokens_find(&server->tokens, header);
+    const char *path = server->settings->rest_tokens_file;
     int64_t now = clock_steady_ms();
 
+    /* The list follows its file within seconds, but what the file takes away is gone at once. */
+    if (token && tokens_present_role(&server->tokens, path, header) < token->role)
+        token = NULL;
     if (!header || (token && token->is_long))
         return token;
     if ((exchange->has_guessed_enough = guesses_are_spent(&server->guesses, peer, now)))

@@ -3,10 +3,13 @@
 #include <errno.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base64.h"
 #include "common/textfile.h"
@@ -78,7 +81,7 @@ static int read_token(char *line, unsigned number, struct tokens *tokens, struct
 /* Reads every sound line. On failure, the error is that of the first wrong one. */
 static int read_and_close(struct textfile *file, struct tokens *tokens, struct error *error)
 {
-    *tokens = (struct tokens){calloc(TOKENS_MAX, sizeof *tokens->items), 0};
+    *tokens = (struct tokens){.items = calloc(TOKENS_MAX, sizeof *tokens->items)};
     int result = tokens->items ? 0 : fail_memory(error);
 
     for (char *line; tokens->items && (line = textfile_next(file));) {
@@ -94,13 +97,56 @@ static int read_and_close(struct textfile *file, struct tokens *tokens, struct e
     return result;
 }
 
-int tokens_load(const char *path, struct tokens *tokens, struct error *error)
+static int read_file(const char *path, struct tokens *tokens, struct error *error)
 {
     struct textfile file;
 
     if (secret_file_check(path, error) < 0 || textfile_open(&file, path, error) < 0)
         return -1;
     return read_and_close(&file, tokens, error);
+}
+
+/* Returns -1 if the file cannot be watched. Its removal or replacement counts as IN_ATTRIB. */
+static int open_alarm(const char *path)
+{
+    int alarm = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+
+    if (alarm < 0 || inotify_add_watch(alarm, path, IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF) >= 0)
+        return alarm;
+    close(alarm);
+    return -1;
+}
+
+int tokens_load(const char *path, struct tokens *tokens, struct error *error)
+{
+    int alarm = open_alarm(path); /* first, so that no change can fall between the two */
+    int result = read_file(path, tokens, error);
+
+    tokens->alarm = alarm;
+    tokens->has_alarm = alarm >= 0;
+    return result;
+}
+
+static enum role role_of(const struct token *token)
+{
+    if (!token)
+        return ROLE_NONE;
+    return token->role;
+}
+
+enum role tokens_present_role(const struct tokens *tokens, const char *path,
+                              const char *authorization)
+{
+    struct pollfd alarm = {.fd = tokens->alarm, .events = POLLIN};
+    struct tokens present = {0};
+    struct error error;
+
+    if (tokens->has_alarm && poll(&alarm, 1, 0) == 0)
+        return role_of(tokens_find(tokens, authorization));
+    read_file(path, &present, &error); /* the next load reports what is wrong */
+    enum role role = role_of(tokens_find(&present, authorization));
+    tokens_free(&present);
+    return role;
 }
 
 int tokens_from_text(const char *name, const char *bytes, size_t count, struct tokens *tokens,
@@ -144,6 +190,8 @@ const struct token *tokens_find(const struct tokens *tokens, const char *authori
 
 void tokens_free(struct tokens *tokens)
 {
+    if (tokens->has_alarm)
+        close(tokens->alarm);
     free(tokens->items);
     *tokens = (struct tokens){0};
 }

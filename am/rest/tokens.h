@@ -32,6 +32,8 @@ struct token {
 struct tokens {
     struct token *items;
     size_t count;
+    bool has_alarm;
+    int alarm; /* an inotify descriptor, readable once the file has been touched since its load */
 };
 
 /*
@@ -44,6 +46,12 @@ int tokens_from_text(const char *name, const char *bytes, size_t count, struct t
                      struct error *error);
 /* The token that an Authorization header shows, or NULL. The header may be NULL. */
 const struct token *tokens_find(const struct tokens *tokens, const char *authorization);
+/*
+ * The role that a token found in the list has now, by the file that the list was loaded from:
+ * ROLE_NONE if it has been deleted. The disk is read only if the file has been touched since.
+ */
+enum role tokens_present_role(const struct tokens *tokens, const char *path,
+                              const char *authorization);
 void tokens_free(struct tokens *tokens);
 
 /* Fails if users other than the file's owner and group can read it, or its group write it. */

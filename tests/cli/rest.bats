@@ -86,14 +86,17 @@ refuses_to_start() {
     wait_for 10 connections_are 0
 }
 
-@test "a deleted token is dead whatever else is wrong with the file, and the status says what" {
+@test "a deleted token is dead at once, whatever else is wrong with the file, and the status says what" {
     rest_up
     sed -i -e /read-only/d -e '1i readonly a-token-with-a-misspelt-role' tokens
-    AUTH="Bearer $READER" wait_for 20 answers 401 GET /api/v1/jobs
-    expect 200 GET /api/v1/status
-    assert_contains "$(field .findings)" 'tokens:1: a line starts with admin or read-only'
+    AUTH="Bearer $READER" expect 401 GET /api/v1/jobs
+    names_mistake() {
+        expect 200 GET /api/v1/status &&
+            [[ $(field .findings) == *'tokens:1: a line starts with admin or read-only'* ]]
+    }
+    wait_for 20 names_mistake
     rm tokens
-    wait_for 20 answers 401 GET /api/v1/jobs
+    expect 401 GET /api/v1/jobs
 }
 
 @test "bodies are limited in size, and must be one JSON object" {
