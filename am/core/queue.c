@@ -885,6 +885,18 @@ const struct job *core_next_waiting(const struct core *core, const struct job *p
     return job;
 }
 
+/* A refusal names its own user's jobs, which PrivateData may hide from a colleague. */
+static bool may_share_refusal(const struct job *job, const struct job *other)
+{
+    const struct privacy *privacy = job->core->policy.privacy;
+
+    if (!tenant_equal(other->run->tenant, job->run->tenant))
+        return false;
+    if (!privacy || other->run->facts.uid == job->run->facts.uid)
+        return true;
+    return !((privacy_of_any(privacy) | privacy_of(privacy, other->cluster)) & PRIVATE_JOBS);
+}
+
 const struct refusal *job_why_waiting(const struct job *job)
 {
     const struct run *run = job->run;
@@ -895,8 +907,7 @@ const struct refusal *job_why_waiting(const struct job *job)
     /* Only the first job that waits for a limit is searched for, so only its refusal is current. */
     for (const struct job *other = job->core->queue; other != job; other = other->next)
         if (!strcmp(other->run->claim.limit, run->claim.limit) &&
-            other->run->claim.trees == run->claim.trees &&
-            tenant_equal(other->run->tenant, run->tenant))
+            other->run->claim.trees == run->claim.trees && may_share_refusal(job, other))
             return &other->run->refusal;
     return &run->refusal;
 }

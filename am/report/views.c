@@ -36,20 +36,26 @@ static const struct privacy *privacy_seen_by(const struct viewer *viewer)
     return core_policy(viewer->core)->privacy;
 }
 
+static bool is_own_tenant(const struct viewer *viewer, const char *tenant)
+{
+    return core_settings(viewer->core)->tenant_source == TENANT_BY_USER && viewer->user &&
+           tenant_equal(viewer->user, tenant);
+}
+
 bool viewer_is_denied(const struct viewer *viewer, const char *tenant, unsigned data)
 {
-    bool is_own = core_settings(viewer->core)->tenant_source == TENANT_BY_USER && viewer->user &&
-                  tenant_equal(viewer->user, tenant);
-
-    return !is_own && (viewer->hidden & data);
+    return !is_own_tenant(viewer, tenant) && (viewer->hidden & data);
 }
 
 bool viewer_sees_usage(const struct viewer *viewer, const char *tenant)
 {
     if (viewer->sees_all)
         return true;
-    return lists(&viewer->granted_tenants, tenant) &&
-           !viewer_is_denied(viewer, tenant, PRIVATE_JOBS | PRIVATE_USAGE);
+    if (!lists(&viewer->granted_tenants, tenant))
+        return false;
+    if (is_own_tenant(viewer, tenant))
+        return true;
+    return !((viewer->hidden | viewer->hidden_of_past) & (PRIVATE_JOBS | PRIVATE_USAGE));
 }
 
 static bool hides_jobs(const struct viewer *viewer, const char *cluster)
@@ -116,7 +122,9 @@ int viewer_init(struct viewer *viewer, const struct core *core, uid_t uid, bool 
     viewer->hidden = privacy_of_any(privacy);
     for (const struct history_entry *entry = core_history(core)->entries; entry;
          entry = entry->next) {
-        viewer->hidden |= privacy_of(privacy, entry->cluster);
+        /* The daemon's own events, such as a change of the fabric, are of no cluster. */
+        if (*entry->cluster)
+            viewer->hidden_of_past |= privacy_of(privacy, entry->cluster);
         if (entry->uid == uid)
             result |=
                 note_own_job(viewer, entry->user, entry->tenant, !strcmp(entry->event, "granted"));

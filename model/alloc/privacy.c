@@ -47,11 +47,12 @@ int privacy_set(struct privacy *privacy, const char *cluster, const char *privat
 
 unsigned privacy_of(const struct privacy *privacy, const char *cluster)
 {
-    size_t i = find(privacy, cluster);
+    const size_t count = privacy->count;
 
-    if (i == privacy->count)
-        return PRIVATE_ALL;
-    return privacy->clusters[i].hidden;
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(privacy->clusters[i].cluster, cluster))
+            return privacy->clusters[i].hidden;
+    return PRIVATE_ALL;
 }
 
 unsigned privacy_of_any(const struct privacy *privacy)

@@ -21,12 +21,12 @@ enum {
     PRIVACY_NAME_SIZE = 72,
 };
 
-/* Zero knows of no cluster. It owns no memory, and so may be copied. */
+/* Zero knows of no cluster. One thread may set it while others, the searches, read it. */
 struct privacy {
-    size_t count;
+    _Atomic size_t count; /* raised only once the new entry is whole */
     struct cluster_privacy {
         char cluster[PRIVACY_NAME_SIZE];
-        unsigned hidden;
+        _Atomic unsigned hidden;
     } clusters[PRIVACY_MAX_CLUSTERS];
 };
 
