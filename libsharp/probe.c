@@ -1,5 +1,6 @@
 #include "libsharp/probe.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,15 +34,20 @@ bool probe_cluster(char *why_not, size_t size)
     json_object *status = client_call(&client, request_new("status"), TIMEOUT_MS, &error);
     json_object *fabric =
         status ? client_call(&client, request_new("fabric"), TIMEOUT_MS, &error) : NULL;
+    /* The daemon answers, but Slurm's PrivateData keeps the fabric from this user. */
+    bool is_private = status && !fabric && errno == EINVAL;
     int64_t nodes = json_get_int(fabric, "aggregation_nodes", 0);
     const char *mode = json_get_text(status, "mode", "");
-    bool has_sharp = nodes > 0 && !strcmp(mode, "enforce");
+    bool has_sharp = (nodes > 0 || is_private) && !strcmp(mode, "enforce");
 
-    if (has_sharp)
+    if (has_sharp && is_private)
+        printf("This job did not ask for SHARP, so no tree was checked, and you may not see the "
+               "fabric. sharp_am takes requests for trees; ask with --sharp.\n");
+    else if (has_sharp)
         printf("This job did not ask for SHARP, so no tree was checked. The cluster has SHARP: "
                "sharp_am grants trees on %" PRId64 " aggregation nodes; ask with --sharp.\n",
                nodes);
-    else if (nodes)
+    else if (nodes || is_private)
         error_format(&error, "sharp_am is in mode %s, and grants nothing", mode);
     else if (fabric)
         error_format(&error, "no switch of the fabric has an aggregation node");

@@ -231,7 +231,9 @@ static void check_nodes(struct cli *cli, json_object *findings, const char *node
     char *missing =
         reply ? still_missing(cli, json_get_text(reply, "missing", ""), host_names) : NULL;
 
-    if (!reply)
+    if (!reply && strstr(error.text, "may see the nodes"))
+        finding_warning(findings, "nodes", "run doctor as root", "not checked: %s", error.text);
+    else if (!reply)
         finding_fault(findings, "nodes", mend, "%s", error.text);
     else if (missing && *missing)
         finding_warning(findings, "nodes", mend, "Slurm has %s, which the fabric lacks", missing);

@@ -51,7 +51,7 @@ static enum exit_status draw_job(struct cli *cli, const char *job)
         status = cli_fail(EXIT_USAGE, "%zu clusters have a job %s; give --cluster",
                           json_length(drawings), job);
     else
-        status = cli_fail(EXIT_REFUSED, "job %s holds no trees, or is another tenant's", job);
+        status = cli_fail(EXIT_REFUSED, "job %s holds no trees, or is not yours to see", job);
     json_object_put(reply);
     return status;
 }

@@ -56,11 +56,18 @@ set_private_data() {
     assert_contains "$output" PrivateData=nodes
     run ! as_nobody sharp_cmd why 'n[1-2]'
     assert_contains "$output" PrivateData=nodes
+    run -0 as_nobody srun -w n4 sharp_hello
+    assert_contains "$output" 'you may not see the fabric'
+    run as_nobody sharp_cmd doctor
+    assert_lacks "$output" 'check their cables'
 }
 
 @test "a daemon that no watcher has told keeps everything private" {
+    set_private_data jobs
     sharp_lab kill watch
     sharp_lab kill sharp_am
     sharp_lab start sharp_am
     shows '. == {"jobs": []}' jobs
+    run as_nobody sharp_cmd doctor
+    assert_contains "$output" 'not checked: '
 }
