@@ -269,7 +269,14 @@ void core_count_denied_reservation(struct core *core)
 int core_set_privacy(struct core *core, const char *cluster, const char *private_data,
                      struct error *error)
 {
-    return privacy_set(&core->privacy, cluster, private_data, error);
+    unsigned before = privacy_of(&core->privacy, cluster);
+
+    if (privacy_set(&core->privacy, cluster, private_data, error) < 0)
+        return -1;
+    /* The jobs that wait have refusals that were worded under the old rule. */
+    if ((before ^ privacy_of(&core->privacy, cluster)) & PRIVATE_JOBS)
+        core_reconsider(core);
+    return 0;
 }
 
 /* restore_pkey only collects the stored PKeys. This indexes them, now that all have been read. */
