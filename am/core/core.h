@@ -106,6 +106,7 @@ struct job {
     int64_t released_stamp;   /* a reserve stamped no later than this is late */
     int64_t released_restart; /* unless its restart count is higher than this; -1 if not known */
     uint64_t arrival;         /* its number in the queue, kept for a caller that has to ask again */
+    char released_grant[sizeof((struct driver_grant *)0)->id]; /* the last one's id, or "" */
     struct run *run;
     struct waiter *waiters;
     int64_t forget_at;

@@ -192,6 +192,7 @@ int64_t jobs_forget_ended(struct core *core)
         job_join_list(job, NULL);
         job->released_stamp = 0;
         job->released_restart = -1;
+        job->released_grant[0] = '\0';
         job->arrival = 0;
         journal_mark(&core->journal, &job->record);
     }
@@ -242,6 +243,8 @@ void core_release_run(struct core *core, struct job_name name, int64_t stamp, in
             refusal_append(&job->run->refusal, "; the job ended while it waited");
             event_denied(job);
         }
+        if (job->run->grant)
+            memcpy(job->released_grant, job->run->grant->shared.id, sizeof job->released_grant);
         job->arrival = 0;
         job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_LATE);
         job_answer_all(job, WAITS_FOR_LOOKUP, OUTCOME_UNKNOWN);
@@ -346,6 +349,8 @@ static bool describe(struct record *record, json_object *value)
     json_put_int(value, "released", job->released_stamp);
     if (job->released_restart >= 0)
         json_put_int(value, "released_restart", job->released_restart);
+    if (*job->released_grant)
+        json_put_text(value, "released_grant", job->released_grant);
     if (has_run)
         json_put(value, "run", run_to_json(job->run));
     return has_run || job->released_stamp;
@@ -439,6 +444,8 @@ static int restore(struct core *core, const char *key, json_object *value, struc
         return fail_memory(error);
     job->released_stamp = json_get_int(value, "released", 0);
     job->released_restart = json_get_int(value, "released_restart", -1);
+    snprintf(job->released_grant, sizeof job->released_grant, "%s",
+             json_get_text(value, "released_grant", ""));
     if (run && run_restore(job, run, error) < 0)
         return -1;
     job_tidy(job);

@@ -353,6 +353,14 @@ static bool is_late(const struct job *job, const struct job_facts *facts)
     return facts->stamp <= job->released_stamp;
 }
 
+/* A running job's record may still show a grant that was taken from it. */
+static bool relearns_released_grant(const struct job *job, struct reserve_options options)
+{
+    if (!options.former_grant || !*job->released_grant)
+        return false;
+    return !strcmp(options.former_grant, job->released_grant);
+}
+
 /* Ends the current run as if it had been released just before the reserve that replaces it. */
 static void end_replaced_run(struct job *job, const struct job_facts *fresh)
 {
@@ -387,7 +395,7 @@ void core_reserve(struct core *core, struct job_name name, const struct job_fact
         job_tidy(job);
         return;
     }
-    bool late = is_late(job, facts);
+    bool late = is_late(job, facts) || relearns_released_grant(job, options);
     if (!late && job->run && replaces(job, facts))
         end_replaced_run(job, facts);
 

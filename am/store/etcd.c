@@ -40,6 +40,16 @@ static bool is_on_loopback(const char *host)
             ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
+static char *next_login_line(struct textfile *file)
+{
+    char *line;
+
+    while ((line = textfile_next(file)))
+        if (*line && *line != '#')
+            break;
+    return line;
+}
+
 /* The request to log in, or NULL. The file is read each time, so the password may be changed. */
 static json_object *read_login(const char *path, struct error *error)
 {
@@ -50,13 +60,14 @@ static json_object *read_login(const char *path, struct error *error)
         error_format(error, "etcd_login_file: %s", error->text);
         return NULL;
     }
-    file.text[strcspn(file.text, "\r\n")] = '\0';
-    char *colon = strchr(file.text, ':');
+    char *line = next_login_line(&file), *colon = NULL;
+    if (line && !next_login_line(&file))
+        colon = strchr(line, ':');
     error_format(error, "etcd_login_file %s must have one line, USER:PASSWORD", path);
-    if (colon && colon != file.text) {
+    if (colon && colon != line) {
         *colon = '\0';
         request = json_object_new_object();
-        json_put_text(request, "name", file.text);
+        json_put_text(request, "name", line);
         json_put_text(request, "password", colon + 1);
     }
     explicit_bzero(file.text, file.length);

@@ -1,5 +1,7 @@
 #include "spank/sharp_slurm/accounts.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/param.h>
 #include <uthash.h>
@@ -14,6 +16,14 @@ enum {
     REST_FACTOR = 20,
     MAX_INTERVAL_MS = 120000,
 };
+
+static struct {
+    pthread_mutex_t reading; /* taken before the other */
+    atomic_bool has_read;
+    pthread_mutex_t lock; /* held while sending too, so that two reports' parts do not mix */
+    json_object *accounts;
+    bool is_sent;
+} latest = {.reading = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* The hash keeps a name in the same part when others come and go, so most parts stay the same. */
 static json_object *part_for(json_object *requests, const char *name)
@@ -94,7 +104,8 @@ static json_object *empty_requests(int64_t count)
     return requests;
 }
 
-json_object *accounts_requests(json_object *accounts)
+/* The "set_accounts" requests that carry the report, in order. NULL when out of memory. */
+static json_object *make_requests(json_object *accounts)
 {
     const char *text = json_text(accounts);
     int64_t count = 1;
@@ -111,6 +122,83 @@ json_object *accounts_requests(json_object *accounts)
         return NULL;
     }
     return requests;
+}
+
+static int read_from_slurm(struct error *error)
+{
+    json_object *accounts = controller_accounts(error);
+
+    if (!accounts)
+        return -1;
+    pthread_mutex_lock(&latest.lock);
+    if (!json_object_equal(accounts, latest.accounts))
+        latest.is_sent = false;
+    json_object_put(latest.accounts);
+    latest.accounts = accounts;
+    pthread_mutex_unlock(&latest.lock);
+    latest.has_read = true;
+    return 0;
+}
+
+int accounts_read(struct error *error)
+{
+    pthread_mutex_lock(&latest.reading);
+    int result = read_from_slurm(error);
+    pthread_mutex_unlock(&latest.reading);
+    return result;
+}
+
+int accounts_read_once(struct error *error)
+{
+    int result = 0;
+
+    if (latest.has_read)
+        return 0;
+    pthread_mutex_lock(&latest.reading);
+    if (!latest.has_read)
+        result = read_from_slurm(error);
+    pthread_mutex_unlock(&latest.reading);
+    return result;
+}
+
+static int send_parts(const struct site *site, const char *cluster, struct error *error)
+{
+    struct client client = site_client(site, NULL);
+    json_object *requests = make_requests(latest.accounts);
+    int result = 0;
+
+    if (!requests)
+        return fail_memory(error);
+    for (size_t i = 0; result == 0 && i < json_length(requests); i++) {
+        json_object *request = json_object_get(json_object_array_get_idx(requests, i));
+        json_put_text(request, "cluster", cluster);
+        json_object *reply = client_call(&client, request, 1000 * site->reserve_timeout, error);
+        if (!reply)
+            result = -1;
+        json_object_put(reply);
+    }
+    json_object_put(requests);
+    return result;
+}
+
+int accounts_send(const struct site *site, const char *cluster, struct error *error)
+{
+    int result = 0;
+
+    pthread_mutex_lock(&latest.lock);
+    if (latest.accounts && !latest.is_sent) {
+        result = send_parts(site, cluster, error);
+        latest.is_sent = result == 0;
+    }
+    pthread_mutex_unlock(&latest.lock);
+    return result;
+}
+
+void accounts_mark_unsent(void)
+{
+    pthread_mutex_lock(&latest.lock);
+    latest.is_sent = false;
+    pthread_mutex_unlock(&latest.lock);
 }
 
 int64_t accounts_interval_ms(int64_t least_ms, int64_t took_ms)

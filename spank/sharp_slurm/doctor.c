@@ -111,8 +111,8 @@ static void check_address(const struct site *site)
     if (!reply)
         finding_fault(
             findings, "am_address",
-            "start sharp_am, open its port, give both hosts one key, or correct am_address",
-            "%s", error.text);
+            "start sharp_am, open its port, give both hosts one key, or correct am_address", "%s",
+            error.text);
     else if (strchr(client.address, '/'))
         finding_warning(findings, "am_address", "set am_address to HOST:PORT",
                         "%s is a Unix socket, which other hosts cannot reach", client.address);

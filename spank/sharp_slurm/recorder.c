@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
@@ -30,6 +31,7 @@ struct recorded_job {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct recorded_job *recorded_jobs;
+static atomic_bool has_notes;
 
 static struct recorded_job *find(uint32_t id)
 {
@@ -83,24 +85,31 @@ static char *revise(const struct slurm_job *job, json_object *held)
     return NULL;
 }
 
+/* The comment may be NULL, for a record that is right already. */
+static void settle(const struct slurm_job *job, char *comment)
+{
+    struct error error;
+    int64_t rest_ms = 0;
+
+    if (comment && controller_set_comment(job->id, comment, &error) < 0) {
+        log_warning("job %u: its record is out of date: %s", job->id, error.text);
+        if (job->holds_nodes)
+            rest_ms = REST_MS;
+    }
+    struct recorded_job *recorded = remember(job->id, job->restart);
+    if (recorded)
+        recorded->settled_ms = clock_steady_ms() + rest_ms;
+}
+
 /* Loads the job afresh, so that what the site has just written to its comment is kept. */
 static void rewrite(uint32_t id, json_object *held)
 {
     struct job_list list = {0};
     struct slurm_job job;
-    struct error error;
 
     if (controller_find_job(id, &list, &job, NULL) == 0) {
         char *comment = revise(&job, held);
-        int64_t rest_ms = 0;
-        if (comment && controller_set_comment(id, comment, &error) < 0) {
-            log_warning("job %u: its record is out of date: %s", id, error.text);
-            if (job.holds_nodes)
-                rest_ms = REST_MS;
-        }
-        struct recorded_job *recorded = remember(id, job.restart);
-        if (recorded)
-            recorded->settled_ms = clock_steady_ms() + rest_ms;
+        settle(&job, comment);
         free(comment);
     }
     job_list_free(&list);
@@ -150,6 +159,7 @@ void recorder_note(json_object *held)
     if (!json || !held_id(held))
         return;
     verdict_from_json(json, &verdict);
+    has_notes = true;
     pthread_mutex_lock(&lock);
     struct recorded_job *recorded = remember(held_id(held), verdict.restart);
     if (recorded) {
@@ -177,6 +187,9 @@ bool recorder_read_grant(const struct slurm_job *job, struct verdict *grant)
 {
     const char *record = job->comment;
 
+    /* Writing a comment holds the lock, for seconds if Slurm refuses. New jobs wait for this. */
+    if (!has_notes)
+        return record_read_grant(record, job->restart, grant);
     pthread_mutex_lock(&lock);
     const struct recorded_job *recorded = find(job->id);
     if (recorded && recorded->note && recorded->submitted == job->submitted)
@@ -184,6 +197,40 @@ bool recorder_read_grant(const struct slurm_job *job, struct verdict *grant)
     bool has_grant = record_read_grant(record, job->restart, grant);
     pthread_mutex_unlock(&lock);
     return has_grant;
+}
+
+static bool shows_grant(const char *record, int64_t restart, const char *grant_id)
+{
+    struct verdict grant;
+
+    return record_read_grant(record, restart, &grant) && !strcmp(grant.grant, grant_id);
+}
+
+static void rewrite_as_released(uint32_t id, const char *grant_id)
+{
+    struct job_list list = {0};
+    struct slurm_job job;
+
+    if (controller_find_job(id, &list, &job, NULL) == 0 && job.holds_nodes &&
+        shows_grant(job.comment, job.restart, grant_id)) {
+        char *comment = record_release(job.comment);
+        settle(&job, comment);
+        free(comment);
+    }
+    job_list_free(&list);
+}
+
+void recorder_withdraw(uint32_t id, const char *grant_id)
+{
+    pthread_mutex_lock(&lock);
+    struct recorded_job *recorded = find(id);
+    if (recorded && recorded->note) {
+        if (shows_grant(recorded->note, recorded->restart, grant_id))
+            forget(recorded);
+    } else if (recorded && recorded->settled_ms <= clock_steady_ms()) {
+        rewrite_as_released(id, grant_id);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 json_object *recorder_list_jobs(void)

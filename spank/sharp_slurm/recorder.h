@@ -23,5 +23,7 @@ void recorder_note(json_object *held);
 void recorder_check_note(uint32_t id, const struct slurm_job *job, json_object *held);
 /* Reads the grant of the job's current run from either kind of record, if it has one. */
 bool recorder_read_grant(const struct slurm_job *job, struct verdict *grant);
+/* Takes this grant out of either kind of record, for a job that runs on without it. */
+void recorder_withdraw(uint32_t id, const char *grant_id);
 
 #endif

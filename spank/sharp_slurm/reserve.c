@@ -297,6 +297,18 @@ static struct words words_of_record(const struct verdict *grant)
     return words;
 }
 
+/* A job that has shrunk may no longer divide as it did. As one group, it still has its adapters. */
+static void fit_groups(struct shape *shape, unsigned node_count)
+{
+    if (shape->groups <= 1 || node_count <= shape->spare)
+        return;
+    unsigned working = node_count - shape->spare;
+    if (working % shape->groups == 0 && working / shape->groups >= 2)
+        return;
+    shape->groups = 1;
+    shape->cyclic = false;
+}
+
 /* Releases or shrinks the runs that Slurm has ended or shrunk. Adds the ids of those that go on. */
 static int reconcile_runs(const struct site *site, json_object *runs, const struct job_list *list,
                           json_object *going_on, struct error *error)
@@ -323,6 +335,7 @@ static int relearn_job(const struct site *site, const struct slurm_job *job, int
     if (!job->holds_nodes || !recorder_read_grant(job, &grant))
         return 0;
     struct words words = words_of_record(&grant);
+    fit_groups(&words.shape, job->node_count);
     json_object *request = job_reserve_request(site, job, &words, stamp);
     json_put_bool(request, "relearned", true);
     json_put_text(request, "grant", grant.grant);

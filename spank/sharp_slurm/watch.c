@@ -1,13 +1,14 @@
 /*
- * The watcher, which connects slurmctld to sharp_am. It has three loops, so that a slow one delays
- * no launch: one reserves for the jobs that ask, one records their verdicts, and one makes passes
- * over all jobs, to release what lost epilogs left behind and to send Slurm's accounts.
+ * The watcher, which connects slurmctld to sharp_am. It has four loops, so that a slow one delays
+ * no other: one reserves for the jobs that ask, one records their verdicts, one sends Slurm's
+ * accounts, and one makes passes over all jobs, to release what lost epilogs left behind.
  */
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -37,10 +38,11 @@ static struct {
     char cluster[72], controller[PROTOCOL_MAX_NAME + 1];
     atomic_int lookup_threads;
     atomic_bool daemon_was_away; /* it may have come back with an older state */
+    atomic_bool is_well;         /* the last pass was sound */
     pthread_mutex_t relearning;
+    struct error accounts_trouble; /* as `trouble`, and the accounts' loop's own */
     /* The rest is the passes' own. */
-    json_object *accounts;                  /* as last sent */
-    struct error trouble, accounts_trouble; /* the last that were logged; empty while all is well */
+    struct error trouble; /* the last that was logged; empty while all is well */
     bool has_seen_queue;
 } watcher = {.relearning = PTHREAD_MUTEX_INITIALIZER};
 
@@ -57,21 +59,7 @@ static int tell_daemon(json_object *request, struct error *error)
     return 0;
 }
 
-static int send_accounts(json_object *accounts, struct error *error)
-{
-    json_object *requests = accounts_requests(accounts);
-    int result = 0;
-
-    if (!requests)
-        return fail_memory(error);
-    for (size_t i = 0; result == 0 && i < json_length(requests); i++)
-        result = tell_daemon(json_object_get(json_object_array_get_idx(requests, i)), error);
-    json_object_put(requests);
-    return result;
-}
-
-/* Asks whether sharp_am agrees with this cluster, or with its `start` declares it. NULL on failure.
- */
+/* Asks whether sharp_am agrees with us, or with its `start` declares it. NULL on failure. */
 static json_object *call_agree(int64_t start, struct error *error)
 {
     struct client client = site_client(watcher.site, NULL);
@@ -84,14 +72,17 @@ static json_object *call_agree(int64_t start, struct error *error)
     return client_call(&client, request, 1000 * watcher.site->reserve_timeout, error);
 }
 
-static int send_first_accounts(struct error *error)
+/* A daemon that has just started may have old accounts, or none. It can make do with old ones. */
+static int restore_accounts(bool daemon_has_some, struct error *error)
 {
-    json_object *accounts = controller_accounts(error);
-    if (!accounts)
+    accounts_mark_unsent();
+    if (daemon_has_some) {
+        accounts_send(watcher.site, watcher.cluster, NULL);
+        return 0;
+    }
+    if (accounts_read_once(error) < 0)
         return -1;
-    int result = send_accounts(accounts, error);
-    json_object_put(accounts);
-    return result;
+    return accounts_send(watcher.site, watcher.cluster, error);
 }
 
 static int relearn_if_needed(struct error *error)
@@ -106,9 +97,10 @@ static int relearn_if_needed(struct error *error)
     json_object_put(reply);
     if (is_agreed)
         return 0;
-    if (reserve_running_jobs(watcher.site, watcher.cluster, error) != 0)
+    /* The accounts go first, since their tree decides which running jobs are only observed. */
+    if (restore_accounts(has_accounts, error) < 0)
         return -1;
-    if (!has_accounts && send_first_accounts(error) < 0)
+    if (reserve_running_jobs(watcher.site, watcher.cluster, error) != 0)
         return -1;
     reply = call_agree(start, error);
     if (!reply)
@@ -230,19 +222,74 @@ static void note_trouble(const struct error *trouble)
 
 static void send_accounts_if_changed(void)
 {
-    struct error error = {""};
-    json_object *accounts = controller_accounts(&error);
+    struct error error;
+    /* It reads while sharp_am is away too, so as to have the latest when that comes back. */
+    int result = accounts_read(&error);
 
-    if (accounts &&
-        (json_object_equal(accounts, watcher.accounts) || send_accounts(accounts, &error) == 0)) {
-        json_object_put(watcher.accounts);
-        watcher.accounts = json_object_get(accounts);
+    if (!watcher.is_well)
+        return;
+    if (result == 0)
+        result = accounts_send(watcher.site, watcher.cluster, &error);
+    if (result == 0)
         error.text[0] = '\0';
-    } else if (strcmp(error.text, watcher.accounts_trouble.text)) {
+    else if (strcmp(error.text, watcher.accounts_trouble.text))
         log_warning("sharp_am keeps the accounts and limits that it has: %s", error.text);
-    }
     watcher.accounts_trouble = error;
-    json_object_put(accounts);
+}
+
+static void *follow_accounts(void *unused)
+{
+    (void)unused;
+    /* The first reading then comes after the first pass, and is sent at once. */
+    while (!watcher.is_well)
+        clock_sleep_ms(RETRY_MS);
+    for (;;) {
+        int64_t began = clock_steady_ms();
+        send_accounts_if_changed();
+        int64_t took_ms = clock_steady_ms() - began;
+        clock_sleep_ms(
+            MAX(RETRY_MS, accounts_interval_ms(ACCOUNTS_INTERVAL_MS, took_ms) - took_ms));
+    }
+    return NULL;
+}
+
+/* The daemon's start if it agrees with this cluster, or else 0. */
+static int64_t agreed_start(void)
+{
+    json_object *reply = call_agree(0, NULL);
+    int64_t start = 0;
+
+    if (json_get_bool(reply, "agreed"))
+        start = json_get_int(reply, "start", 0);
+    json_object_put(reply);
+    return start;
+}
+
+/* Only a daemon that has agreed, and has not restarted since, can tell that a run is gone. */
+static bool daemon_has_released(const char *id)
+{
+    int64_t start = agreed_start();
+
+    if (!start)
+        return false;
+    json_object *ids = json_object_new_array();
+    json_push(ids, json_new_text(id));
+    json_object *runs = held_list(watcher.site, watcher.cluster, ids, NULL);
+    bool is_gone = runs && json_length(runs) == 0;
+    json_object_put(runs);
+    return is_gone && agreed_start() == start;
+}
+
+/* The record of a job that was released by hand would grant its steps, and have it booked again. */
+static void check_unheld_job(const char *key, uint32_t id, const struct job_list *list)
+{
+    struct slurm_job job;
+    struct verdict grant;
+
+    if (!job_list_find(list, id, &job) || !job.holds_nodes)
+        return;
+    if (recorder_read_grant(&job, &grant) && daemon_has_released(key))
+        recorder_withdraw(id, grant.grant);
 }
 
 /* Returns whether it released or shrank the run. One job that cannot be put right stops nothing. */
@@ -269,7 +316,8 @@ static bool check_job(uint32_t id, const struct job_list *list, json_object *hel
 }
 
 /* `jobs` has, by id, each job's run in sharp_am, or `true` if it has only a record. */
-static int check_jobs(json_object *jobs, int64_t listed_ms, struct error *error)
+static int check_jobs(json_object *jobs, bool daemon_answered, int64_t listed_ms,
+                      struct error *error)
 {
     bool loads_all =
         !watcher.has_seen_queue || json_object_object_length(jobs) > MAX_SINGLE_QUERIES;
@@ -289,6 +337,8 @@ static int check_jobs(json_object *jobs, int64_t listed_ms, struct error *error)
         if (json_object_is_type(run, json_type_object))
             held = run;
         changed += check_job(id, &list, held, listed_ms);
+        if (!held && daemon_answered)
+            check_unheld_job(key, id, &list);
     }
     /* Jobs may have been requeued while no watcher ran. */
     for (size_t i = 0; !watcher.has_seen_queue && job_list_get(&list, i, &job); i++)
@@ -318,7 +368,7 @@ static int pass(void)
     /* Records are kept true while sharp_am is away, too. */
     int result;
     if (jobs)
-        result = check_jobs(jobs, listed_ms, &trouble);
+        result = check_jobs(jobs, runs != NULL, listed_ms, &trouble);
     else
         result = fail_memory(&trouble);
     if (!runs || relearned < 0)
@@ -366,31 +416,21 @@ static void send_privacy(void)
 
 static void make_passes(void)
 {
-    int64_t pass_due = 0, privacy_due = 0, accounts_due = 0;
-    bool is_well = false;
+    int64_t pass_due = 0, privacy_due = 0;
 
     for (;; clock_sleep_ms(RETRY_MS)) {
         notify_service_manager("WATCHDOG=1");
         /* A daemon that comes back may hold jobs that ended meanwhile, so look at once. */
-        if (atomic_exchange(&watcher.daemon_was_away, false)) {
-            json_object_put(watcher.accounts);
-            watcher.accounts = NULL;
-            is_well = false;
-        }
+        if (atomic_exchange(&watcher.daemon_was_away, false))
+            watcher.is_well = false;
         if (clock_steady_ms() >= pass_due ||
-            (!is_well && tell_daemon(request_new("enforces"), NULL) == 0)) {
+            (!watcher.is_well && tell_daemon(request_new("enforces"), NULL) == 0)) {
             pass_due = clock_steady_ms() + 1000 * watcher.site->watch_interval;
-            is_well = pass() == 0;
+            watcher.is_well = pass() == 0;
         }
         if (clock_steady_ms() >= privacy_due) {
             privacy_due = clock_steady_ms() + ACCOUNTS_INTERVAL_MS;
             send_privacy();
-        }
-        if (is_well && clock_steady_ms() >= accounts_due) {
-            int64_t began = clock_steady_ms();
-            send_accounts_if_changed();
-            accounts_due =
-                began + accounts_interval_ms(ACCOUNTS_INTERVAL_MS, clock_steady_ms() - began);
         }
     }
 }
@@ -405,13 +445,14 @@ int run_watch(const struct site *site, bool once)
     if (once) {
         if (pass() < 0)
             return EXIT_FAILURE;
+        watcher.is_well = true;
         send_accounts_if_changed();
         return EXIT_SUCCESS;
     }
     if (!site->admin_comment)
         verdicts.serve = recorder_note;
     if (!start_thread(follow, &lookups) || !start_thread(expect_plugin_loop, (void *)site) ||
-        !start_thread(follow, &verdicts)) {
+        !start_thread(follow, &verdicts) || !start_thread(follow_accounts, NULL)) {
         log_error("cannot start its threads");
         _exit(EXIT_FAILURE);
     }

@@ -221,7 +221,7 @@ put_pairs() {
     ctl role grant-permission sharp --prefix readwrite /slurm-sharp/
     ctl user grant-role sharp sharp
     ctl --user root:made-up auth enable
-    echo sharp:made:up >login
+    printf '# USER:PASSWORD\n\nsharp:made:up \n' >login
     echo sharp:wrong >wrong
     certify named /CN=sharp -CA etcd.pem -CAkey etcd.key
     is_told 'so set etcd_login_file'

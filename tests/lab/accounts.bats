@@ -114,3 +114,34 @@ END
         'send them again from part 0'
     sharp_lab start watch
 }
+
+@test "a daemon with no state enforces a running job that only its account's parent is named for" {
+    local id
+    sharp_lab kill sharp_am
+    cp etc/sharp_am.cfg sharp_am.cfg.before
+    printf 'mode observe\nenforce_accounts science\n' >>etc/sharp_am.cfg
+    rm -r state/sharp_am
+    sharp_lab start sharp_am
+    id=$(as_user user1 sbatch --parsable -o /dev/null --sharp -w 'n[1-2]' -A physics --wrap 'exec sleep 600')
+    wait_for 20 comment_has "$id" 'sharp={granted'
+    sharp_lab kill sharp_am
+    rm -r state/sharp_am
+    sharp_lab start sharp_am
+    wait_for 10 holders_are "$id"
+    job_json "$id" | json_is '.observed | not'
+    sharp_lab kill sharp_am
+    cp sharp_am.cfg.before etc/sharp_am.cfg
+    sharp_lab start sharp_am
+}
+
+@test "a job whose groups have become unequal is relearned" {
+    local id
+    id=$(as_user user1 sbatch --parsable -o /dev/null --sharp=groups=2 -w 'n[1-6]' -A physics --wrap 'exec sleep 600')
+    wait_for 20 comment_has "$id" 'groups=2'
+    sharp_lab kill sharp_am
+    wait_for 20 in_lab scontrol update jobid="$id" nodelist='n[1-5]'
+    rm -r state/sharp_am
+    sharp_lab start sharp_am
+    wait_for 10 is_granted "$id"
+    job_json "$id" | json_is '.hosts == "n[1-5]"'
+}

@@ -139,13 +139,17 @@ daemon_knows() { wire '{"v":1,"op":"held"}' | json_is 'any(.jobs[]; .job == $id)
     wait "$launcher"
 }
 
-@test "a waiting job sits out a restart of the daemon" {
+@test "a waiting job sits out each restart of the daemon" {
     local holder id
     lab_up --set tenant_max_jobs=1
     holder=$(start_job --sharp -w 'n[1-2]')
     id=$(submit --sharp=wait -w 'n[3-4]' --wrap 'echo ran $SHARP_GRANT')
     wait_for 20 daemon_knows "$id"
     wait_for 20 has_waited "$id" 4
+    sharp_lab kill sharp_am
+    sharp_lab start sharp_am
+    wait_for 20 daemon_knows "$id"
+    wait_for 20 has_waited "$id" $(($(date +%s) - $(date -d "$(job_field "$id" StartTime)" +%s) + 5))
     sharp_lab kill sharp_am
     sharp_lab start sharp_am
     in_lab scancel "$holder"

@@ -116,3 +116,22 @@ logged() { grep -qF "$1" log/sharp_slurm.log; }
     wait_for 10 is_granted "$id"
     assert_lacks "$(job_field "$id" admin_comment)" sharp=
 }
+
+@test "a running job that was released by hand stays released, with the state or without" {
+    local id other
+    id=$(start_job --sharp=llt -w 'n[1-2]')
+    other=$(start_job --sharp=llt -w 'n[3-4]')
+    sharp_lab kill watch
+    in_lab sharp_cmd release "$id"
+    sharp_lab kill sharp_am
+    sharp_lab start sharp_am
+    in_lab sharp_slurm watch --once
+    holders_are "$other"
+    sharp_lab start watch
+    wait_for 10 comment_has "$id" 'sharp={its trees were released while it ran}'
+    sharp_lab kill sharp_am
+    rm -r state/sharp_am
+    sharp_lab start sharp_am
+    in_lab sharp_slurm watch --once
+    holders_are "$other"
+}
