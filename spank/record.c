@@ -129,6 +129,14 @@ char *record_requeue(const char *comment)
     return replace_part(comment, &text);
 }
 
+char *record_release(const char *comment)
+{
+    struct buffer text = {0};
+
+    buffer_printf(&text, "its trees were released while it ran");
+    return replace_part(comment, &text);
+}
+
 /* Copies the word that follows `label` in the part. */
 static void read_word(struct part part, const char *label, char *word, size_t size)
 {

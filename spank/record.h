@@ -16,6 +16,8 @@
 char *record_verdict(const char *comment, const struct verdict *verdict);
 /* For a job whose recorded run is over, and which will run again. */
 char *record_requeue(const char *comment);
+/* For a job that runs on without the grant that it has on record. */
+char *record_release(const char *comment);
 
 /* Whether the record is a run's verdict or wait, which a requeue would make untrue. */
 bool record_has_verdict(const char *comment);

@@ -165,15 +165,19 @@ static bool call_daemon(const struct client *client, json_object *request, struc
 void verdict_call(const struct client *client, json_object *request, int64_t patience_ms,
                   struct verdict *verdict, struct strlist *holders)
 {
-    int64_t deadline = 0;
+    int64_t called = clock_steady_ms(), deadline = 0;
+    int64_t wait_ends = called + json_get_int(request, "timeout_ms", 0);
 
     while (call_daemon(client, request, verdict, holders)) {
-        /* Patience counts from the first failure, which may come at the end of a long wait. */
-        if (!deadline)
-            deadline = clock_steady_ms() + patience_ms;
-        if (clock_steady_ms() >= deadline)
+        int64_t now = clock_steady_ms();
+        /* Patience counts from the start of each outage, and a long wait may see several. */
+        bool is_new_outage = now - called > patience_ms && now < wait_ends;
+        if (!deadline || is_new_outage)
+            deadline = now + patience_ms;
+        if (now >= deadline)
             break;
         clock_sleep_ms(RECONNECT_PAUSE_MS);
+        called = clock_steady_ms();
     }
     json_object_put(request);
 }
