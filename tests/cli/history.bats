@@ -89,6 +89,7 @@ has_used() { (($(used "$1" .tree_ms) >= $2)); }
     am_up
     verdict 1 'n[1-2]' '' mine
     ask "$(job_request reserve 2 ',"uid":1001,"user":"bob","account":"theirs","hosts":"n[3-4]"')"
+    ask '{"v":1,"op":"set_privacy","cluster":"c","private_data":"none"}' | json_is .ok
     chmod a+x .
     as_ann() { echo "{\"v\":1,$1}" | setpriv --reuid 1000 socat -t 10 - UNIX-CONNECT:am.sock | jq -c "$2"; }
     assert_equal "$(as_ann '"op":"usage"' '[.usage[].tenant]')" '["mine"]'

@@ -114,7 +114,7 @@ logged() { grep -qF "$1" log/sharp_slurm.log; }
     rm -r state/sharp_am
     sharp_lab start sharp_am
     wait_for 10 is_granted "$id"
-    assert_lacks "$(job_field "$id" admin_comment)" sharp=
+    assert_never_prints sharp= job_field "$id" admin_comment
 }
 
 @test "a running job that was released by hand stays released, with the state or without" {
