@@ -305,8 +305,10 @@ static void check_with_slurmctld(json_object *report, const struct site *site)
     char *configuration = controller_configuration(&error);
 
     if (!configuration || check_cluster(report, configuration, site, &error) < 0) {
-        finding_fault(findings, "slurm", "start slurmctld and munged, or set slurm_conf", "%s",
-                      error.text);
+        finding_fault(findings, "slurm",
+                      "start slurmctld and munged, or set slurm_conf; under PrivateData, run "
+                      "this as root",
+                      "%s", error.text);
         check_munge(site);
     }
     free(configuration);
