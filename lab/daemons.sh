@@ -56,7 +56,7 @@ launch() {
         ;;
     *)
         mkdir -p "$INSIDE/spool/$1"
-        spawn "$1" slurmd -D -N "$1"
+        spawn_node "$1" slurmd -D -N "$1"
         ;;
     esac
 }

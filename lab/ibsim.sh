@@ -160,6 +160,7 @@ ibsim_verb() {
     local place node port said word=Unlink
     local -a lines=() nodes
     ibsim_has_verb "$1" || return 0
+    [[ $1 == console ]] || ibsim_is_in_use "$LAB" || return 0
     if ! namespace_find || ! ibsim_is_in_use "$LAB"; then
         die "no lab of yours with --fabric ibsim is up in $LAB"
     fi

@@ -178,6 +178,7 @@ launch_slurmrestd() {
 }
 
 shape_launch() {
+    local has=CPUs=2
     local -a slurmd=(slurmd -D -N "$1")
     if shape_has_daemon "$1" && [[ $1 == slurmrestd ]]; then
         launch_slurmrestd
@@ -187,8 +188,9 @@ shape_launch() {
     elif is_apart "$1"; then
         mkdir -p "$INSIDE/spool/$1"
         [[ -z $CONFIGLESS ]] || slurmd=(env -u SLURM_CONF "${slurmd[@]}" --conf-server "127.0.0.1:$CONTROLLER_PORT")
-        [[ $1 != "$DYNAMIC_NODE" ]] || slurmd+=(-Z --conf CPUs=2)
-        spawn "$1" "$SELF" inside run_on "$1" "${slurmd[@]}"
+        ((GPU_COUNT == 0)) || has+=" Gres=gpu:$GPU_COUNT"
+        [[ $1 != "$DYNAMIC_NODE" ]] || slurmd+=(-Z --conf "$has")
+        spawn_node "$1" "$SELF" inside run_on "$1" "${slurmd[@]}"
     else
         return 1
     fi

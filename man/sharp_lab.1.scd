@@ -17,6 +17,8 @@ machine's own Slurm alone. Several labs can run side by side, each with its *--d
 *up* starts a lab and *down* ends it. *run* runs a command inside, and returns its
 status. *kill* and *start* act on the daemon or node NAME; nothing restarts by itself.
 
+Each node sees a made-up sysfs, with the ports that the fabric gives it.
+
 # OPTIONS
 
 @OPTIONS sharp_lab@

@@ -16,6 +16,9 @@ to the job's AdminComment, releases the trees of ended jobs whose epilogs never 
 and tells
 *sharp_am*(8) of Slurm's accounts. Without it, jobs get no trees.
 
+On each node, the plugin starts *sharp_slurm report*, which tells *sharp_am*(8) of the
+node's ports and GPUs for as long as slurmd runs. The verb *facts* prints them.
+
 It links libslurm, and works only with the Slurm release that *--version* names.
 
 # VERBS

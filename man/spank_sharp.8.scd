@@ -131,6 +131,9 @@ a plugin that was built for another release, and a required one would then stop
 every job. Any setting of *sharp_slurm.conf*(5) may follow as KEY=VALUE, and
 *conf*=FILE names another such file.
 
+In slurmd the plugin starts *sharp_slurm*(8), which reports the node's ports and GPUs
+and ends with that slurmd. So restart slurmd after installing the plugin.
+
 # EXAMPLES
 
 ```

@@ -24,7 +24,8 @@ spank_libcontroller_la_SOURCES = \
 slurmexec_LTLIBRARIES = spank/spank_sharp.la
 spank_spank_sharp_la_SOURCES = \
 	spank/plugin/entry.c spank/plugin/launch.c spank/plugin/node.c spank/plugin/plugin.h \
-	spank/plugin/options.c spank/plugin/step.c spank/plugin/submit.c
+	spank/plugin/options.c spank/plugin/reporter.c spank/plugin/reporter.h \
+	spank/plugin/step.c spank/plugin/submit.c
 spank_spank_sharp_la_LIBADD = spank/libcontroller.la $(SITE_LIBS) -ldl
 spank_spank_sharp_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared \
 	-Wl,--version-script=$(srcdir)/spank/plugin/exports.map
@@ -37,13 +38,16 @@ spank_sharp_cms_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
 
 slurmexec_PROGRAMS = bin/sharp_slurm
 bin_sharp_slurm_SOURCES = \
+	spank/facts/facts.c spank/facts/facts.h spank/facts/nvlink.c spank/facts/nvlink.h \
+	spank/facts/nvml.h spank/facts/pci.c spank/facts/pci.h \
+	spank/facts/report.c spank/facts/report.h \
 	spank/sharp_slurm/accounts.c spank/sharp_slurm/accounts.h \
 	spank/sharp_slurm/doctor.c spank/sharp_slurm/env.c \
 	spank/sharp_slurm/expect.c spank/sharp_slurm/expect.h \
 	spank/sharp_slurm/main.c spank/sharp_slurm/recorder.c spank/sharp_slurm/recorder.h \
 	spank/sharp_slurm/reserve.c spank/sharp_slurm/reserve.h \
 	spank/sharp_slurm/verbs.h spank/sharp_slurm/watch.c
-bin_sharp_slurm_LDADD = spank/libcontroller.la $(SITE_LIBS) $(SLURM_LIBS) -lpthread
+bin_sharp_slurm_LDADD = spank/libcontroller.la $(SITE_LIBS) $(SLURM_LIBS) -lpthread -ldl
 
 sbin_PROGRAMS += bin/sharp_hook
 bin_sharp_hook_SOURCES = spank/hook.c

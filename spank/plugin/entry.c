@@ -4,6 +4,7 @@
 
 #include "spank/environment.h"
 #include "spank/plugin/plugin.h"
+#include "spank/plugin/reporter.h"
 
 /*
  * Slurm ignores what an `optional` plugin returns, and the job would run. So where the user's own
@@ -34,8 +35,8 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
         .cb = submit_option,
     };
 
-    (void)count;
-    (void)arguments;
+    if (spank_context() == S_CTX_SLURMD)
+        reporter_start(count, arguments);
     if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR)
         submit_begin();
     spank_option_register(spank, &option);

@@ -5,6 +5,7 @@
 
 #include "common/log.h"
 #include "common/strlist.h"
+#include "spank/facts/report.h"
 #include "spank/hooks.h"
 #include "spank/sharp_slurm/verbs.h"
 
@@ -21,6 +22,7 @@ static const char help[] =
     "  watch [--once]  reserve for jobs, record their verdicts, and release what has ended\n"
     "  env [--host NAME] [--json]\n"
     "                  print the job's variables for a shell\n"
+    "  facts           print what this node reports of its ports and GPUs, as JSON\n"
     "  settings        check the settings, and print them with their help\n"
     "  doctor          print Slurm's side of sharp_cmd doctor, as JSON\n"
     "\n"
@@ -111,10 +113,14 @@ int main(int argc, char **argv)
     if (argc > 1 && !strcmp(argv[1], "--version"))
         return puts("sharp_slurm (" PACKAGE_NAME ") " PACKAGE_VERSION
                     ", for Slurm " SLURM_RELEASE) < 0;
+    if (argc > 1 && !strcmp(argv[1], "report"))
+        return run_report(argc - 2, argv + 2);
     if (parse_command(argc, argv, &command) < 0) {
         fputs(help, stderr);
         return EXIT_USAGE;
     }
+    if (!strcmp(command.verb, "facts"))
+        return run_facts();
     const char *conf = command.conf;
     if (!conf)
         conf = site_locate(argv[0], path);

@@ -105,3 +105,25 @@ teardown() { all_of lab_down other_down; }
     wait_for 2 holders_are ''
     assert_equal "$(in_lab sharp_cmd fabric --json | jq -c '[.switches, .adapters]')" '[666,3675]'
 }
+
+facts_of() { in_lab srun -w "$1" sharp_slurm facts | jq -c "$2"; }
+reporters_are() { [[ $(in_lab pgrep -af 'sharp_slurm repor[t]' | awk '{ print $5 }' | sort | xargs) == "$1" ]]; }
+
+@test "each node has hardware of its own, and a reporter that lives as long as its slurmd" {
+    lab_up --nodes 3 --gpus 4 --nvlink 2 --storage n2/mlx5_0 --ethernet n1/roce0 --no-plugin n3
+    assert_equal "$(facts_of n1 '[.gpus[].ports | join("+")]')" \
+        '["mlx5_0:1+roce0:1","roce0:1+mlx5_0:1","mlx5_1:1","mlx5_1:1"]'
+    assert_equal "$(facts_of n2 '[.gpus[].ports[]] | unique')" '["mlx5_1:1"]'
+    assert_equal "$(facts_of n3 '.nvlink_domain')" '"1a1a1a1a-1a1a-1a1a-1a1a-1a1a1a1a1a1a.2"'
+    in_lab srun --gres=gpu:4 -w n1 true
+    sharp_lab pull n1/mlx5_0
+    assert_equal "$(facts_of n1 '[.ports[0] | .guid, .active] + [.gpus[0].ports[0]]')" \
+        '["0x0200000100001001",false,"mlx5_0:1"]'
+    run -2 sharp_lab pull n1/mlx5_9
+    in_lab scontrol reconfigure
+    wait_for 20 reporters_are 'n1 n2'
+    sharp_lab kill n2
+    wait_for 20 reporters_are n1
+    sharp_lab start n2
+    wait_for 20 reporters_are 'n1 n2'
+}
