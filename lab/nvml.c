@@ -1,5 +1,5 @@
 /* The lab's stand-in for libnvidia-ml. It knows only the node's NVLink domain. */
-#include "spank/facts/nvml.h"
+#include "common/nvml.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -39,7 +39,7 @@ spank_sharp_cms_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
 slurmexec_PROGRAMS = bin/sharp_slurm
 bin_sharp_slurm_SOURCES = \
 	spank/facts/facts.c spank/facts/facts.h spank/facts/nvlink.c spank/facts/nvlink.h \
-	spank/facts/nvml.h spank/facts/pci.c spank/facts/pci.h \
+	common/nvml.h spank/facts/pci.c spank/facts/pci.h \
 	spank/facts/report.c spank/facts/report.h \
 	spank/sharp_slurm/accounts.c spank/sharp_slurm/accounts.h \
 	spank/sharp_slurm/doctor.c spank/sharp_slurm/env.c \

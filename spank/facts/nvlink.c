@@ -13,7 +13,7 @@
 
 #include "common/clock.h"
 #include "common/number.h"
-#include "spank/facts/nvml.h"
+#include "common/nvml.h"
 
 enum {
     UNSETTLED_MS = 30 * 1000,

@@ -12,7 +12,7 @@
 
 #include "spank/libslurm.h"
 
-#define REPORTER SLURM_EXEC_DIR "/" PROGRAM_PREFIX "sharp_slurm"
+static const char program[] = SLURM_EXEC_DIR "/" PROGRAM_PREFIX "sharp_slurm";
 
 enum {
     NAME_SIZE = 256
@@ -138,7 +138,7 @@ void reporter_start(int count, char **arguments)
         return;
     }
     find_node_name(node);
-    const char *own[] = {REPORTER, "report", conf->cluster_name, node, PACKAGE_VERSION};
+    const char *own[] = {program, "report", conf->cluster_name, node, PACKAGE_VERSION};
     char **argv = calloc(COUNT_OF(own) + (size_t)count + 1, sizeof *argv);
     if (argv) {
         memcpy(argv, own, sizeof own);
@@ -146,6 +146,6 @@ void reporter_start(int count, char **arguments)
             argv[COUNT_OF(own) + (size_t)i] = arguments[i];
     }
     if (!argv || spawn(argv) < 0)
-        slurm_error("sharp: this node cannot report its facts: " REPORTER ": %s", strerror(errno));
+        slurm_error("sharp: this node cannot report its facts: %s: %s", program, strerror(errno));
     free(argv);
 }

@@ -121,9 +121,9 @@ reporters_are() { [[ $(in_lab pgrep -af 'sharp_slurm repor[t]' | awk '{ print $5
         '["0x0200000100001001",false,"mlx5_0:1"]'
     run -2 sharp_lab pull n1/mlx5_9
     in_lab scontrol reconfigure
-    wait_for 20 reporters_are 'n1 n2'
+    wait_for 10 reporters_are 'n1 n2'
     sharp_lab kill n2
-    wait_for 20 reporters_are n1
+    wait_for 10 reporters_are n1
     sharp_lab start n2
-    wait_for 20 reporters_are 'n1 n2'
+    wait_for 10 reporters_are 'n1 n2'
 }

@@ -1,6 +1,6 @@
 /* The part of NVML's published interface that tells a GPU's NVLink domain. */
-#ifndef SPANK_FACTS_NVML_H
-#define SPANK_FACTS_NVML_H
+#ifndef COMMON_NVML_H
+#define COMMON_NVML_H
 
 enum {
     NVML_SUCCESS = 0,
