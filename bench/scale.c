@@ -23,6 +23,8 @@ enum {
     WAITERS = 1000,
     TARGET_SHARE = 50,
     BURST = 200,
+    REPORTERS = 512,
+    REPORT_TARGET_MS = 1000,
     ROUNDS = 41,
     PATIENCE_MS = 120000,
 };
@@ -362,6 +364,104 @@ static void fill_and_change(void)
     printf("  at its peak the daemon had %.0f MiB\n", daemon_memory(&am, "VmHWM:"));
 }
 
+/* The report of a node that has a GPU beside each of its rails. */
+static json_object *report_of(const struct fabric *fabric, const struct fabric_host *host)
+{
+    json_object *request = request_new("report_node"), *facts = json_object_new_object();
+    json_object *ports = json_object_new_array(), *gpus = json_object_new_array();
+
+    for (uint32_t i = 0; i < host->rail_count; i++) {
+        const struct fabric_adapter *adapter = &fabric->adapters[host->rails[i]];
+        json_object *port = json_object_new_object(), *gpu = json_object_new_object();
+        json_object *labels = json_object_new_array();
+        char label[80];
+        json_put_text(port, "name", adapter->name);
+        json_put_int(port, "port", 1);
+        json_put_guid(port, "guid", adapter->guid);
+        json_put_text(port, "link_layer", "InfiniBand");
+        json_put_bool(port, "active", true);
+        json_push(ports, port);
+        snprintf(label, sizeof label, "%s:1", adapter->name);
+        json_push(labels, json_new_text(label));
+        json_put(gpu, "ports", labels);
+        json_push(gpus, gpu);
+    }
+    json_put(facts, "ports", ports);
+    json_put(facts, "gpus", gpus);
+    json_put_text(request, "cluster", "bench");
+    json_put_text(request, "node", host->name);
+    json_put(request, "facts", facts);
+    return request;
+}
+
+struct boot {
+    struct fabric *fabric;
+    atomic_bool is_over;
+};
+
+/* Each node has a connection of its own, and REPORTERS of them are open at any time. */
+static void *report_all_nodes(void *argument)
+{
+    static struct link links[REPORTERS];
+    struct boot *boot = argument;
+
+    for (unsigned i = 0; i < HOSTS + REPORTERS; i++) {
+        struct link *link = &links[i % REPORTERS];
+        if (i >= REPORTERS) {
+            json_object *reply = link_receive(link, PATIENCE_MS, NULL);
+            if (!json_get_bool(reply, "ok"))
+                bench_fail("a node's report was not accepted");
+            json_object_put(reply);
+            link_close(link);
+        }
+        if (i < HOSTS)
+            post(link, report_of(boot->fabric, &boot->fabric->hosts[i]));
+    }
+    boot->is_over = true;
+    return NULL;
+}
+
+static bool are_reports_in_effect(void)
+{
+    json_object *status = exchange(&main_link, request_new("status"));
+    bool in_effect = json_get_bool(json_get(status, "nodes", json_type_object), "in_effect");
+
+    json_object_put(status);
+    return in_effect;
+}
+
+static void reserve_beside_reports(const char *what)
+{
+    char *path = strdup(path_of("fabric"));
+    struct boot boot = {.fabric = fabric_load(&(struct settings){.topology_file = path}, NULL)};
+    double samples[ROUNDS], longest_ms = 0;
+    pthread_t thread;
+
+    link_close(&main_link);
+    daemon_connect(&am, &main_link);
+    for (size_t i = 0; i < ROUNDS; i++)
+        samples[i] = time_small_reserve();
+    double started = wall_ms();
+    if (!boot.fabric || pthread_create(&thread, NULL, report_all_nodes, &boot))
+        bench_fail("cannot start the nodes");
+    while (!boot.is_over || !are_reports_in_effect()) {
+        /* This includes the release, so that no stall can fall between two samples. */
+        double asked = wall_ms();
+        time_small_reserve();
+        if (wall_ms() - asked > longest_ms)
+            longest_ms = wall_ms() - asked;
+    }
+    pthread_join(thread, NULL);
+    double delay_ms = longest_ms - bench_quantile(samples, ROUNDS, 0.5);
+    printf("  %s: %.0f ms; small jobs were delayed by at most %.0f ms, %.2f of a start (target %d "
+           "ms)%s; the daemon has %.0f MiB\n",
+           what, wall_ms() - started, delay_ms, delay_ms / start_ms, REPORT_TARGET_MS,
+           delay_ms > REPORT_TARGET_MS ? ", MISSED" : "", daemon_memory(&am, "VmRSS:"));
+    fflush(stdout);
+    fabric_free(boot.fabric);
+    free(path);
+}
+
 static void start(const char *settings)
 {
     daemon_prepare(&am, HOSTS);
@@ -464,12 +564,28 @@ static void under_soft(void)
     stop(nodes);
 }
 
-int main(void)
+static void with_reports(void)
+{
+    start(NULL);
+    launch("16,384 nodes that report their facts");
+    reserve_beside_reports("all reporting at once");
+    reserve_beside_reports("all repeating their reports");
+    link_close(&main_link);
+    daemon_kill(&am);
+    launch("With those reports in its state");
+    stop(0);
+}
+
+/* With the argument "reports", it runs only that part. */
+int main(int argc, char **argv)
 {
     struct rlimit files;
 
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    with_reports();
+    if (argc > 1 && !strcmp(argv[1], "reports"))
+        return 0;
     start(NULL);
     launch("16,384 nodes on 8 rails, driver advisory");
     shrink_and_end();

@@ -135,9 +135,67 @@ static void settle_in(struct core *core)
     core_reconsider(core);
 }
 
+/* Puts into the history the ports that `one` has as down, and `other` as up. */
+static void tell_of_ports(struct core *core, const struct fabric *one, const struct fabric *other,
+                          const char *state)
+{
+    const struct fabric_adapter *first = NULL;
+    unsigned count = 0;
+
+    for (uint32_t i = 0; i < one->adapter_count; i++) {
+        const struct fabric_adapter *adapter = &one->adapters[i];
+        if (!adapter->is_down || adapter->host == FABRIC_NONE)
+            continue;
+        uint32_t twin = fabric_find_adapter(other, adapter->guid);
+        if (twin == FABRIC_NONE || other->adapters[twin].is_down)
+            continue;
+        if (count++ == 0)
+            first = adapter;
+    }
+    if (count == 1)
+        core_event(core, "fabric", "%s reports that %s is %s", one->hosts[first->host].name,
+                   first->name, state);
+    else if (count > 1)
+        core_event(core, "fabric", "nodes report that %u ports are %s (%s %s, ...)", count, state,
+                   one->hosts[first->host].name, first->name);
+}
+
+/* Moves to the source's fabric as the nodes' reports correct it. */
+static int move_to_source(struct core *core, const struct fabric *source, bool tells,
+                          struct error *error)
+{
+    const struct fabric *before = core->found_fabric, *found = source;
+    struct informed *informed;
+
+    if (nodes_inform(core, source, &informed, error) < 0)
+        return -1;
+    if (informed)
+        found = &informed->fabric;
+    if (move_to(core, found, core->set_aside, core->set_aside_count, error) < 0) {
+        informed_free(informed);
+        return -1;
+    }
+    if (tells) {
+        tell_of_ports(core, found, before, "down");
+        tell_of_ports(core, before, found, "up again");
+    }
+    informed_free(core->informed);
+    core->informed = informed;
+    core->source_fabric = source;
+    nodes_took_effect(core);
+    return 0;
+}
+
+int fabric_view_start(struct core *core, struct error *error)
+{
+    if (!core->nodes.all)
+        return 0;
+    return move_to_source(core, core->source_fabric, false, error);
+}
+
 int core_set_fabric(struct core *core, const struct fabric *fabric, struct error *error)
 {
-    if (move_to(core, fabric, core->set_aside, core->set_aside_count, error) < 0)
+    if (move_to_source(core, fabric, true, error) < 0)
         return -1;
     settle_in(core);
     return 0;
@@ -216,5 +274,6 @@ void grants_repair(struct core *core)
 void fabric_view_free(struct core *core)
 {
     free_view(core->fabric, core->found_fabric);
+    informed_free(core->informed);
     free(core->set_aside);
 }

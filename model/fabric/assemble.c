@@ -33,6 +33,7 @@ static void set_kind(const struct assembly *assembly, const struct node *node,
     const struct switch_kind *by_port = switch_kind_by_aggregation_port(port);
 
     sw->has_aggregation_node = assumed || port || node->aggregating_planes;
+    sw->should_aggregate = sw->has_aggregation_node;
     sw->device_id = assumed ? assumed : node->device_id;
     if (!sw->device_id)
         sw->device_id = default_devices[assembly->settings->default_switch_kind];
@@ -200,7 +201,8 @@ static int assemble(struct assembly *assembly, struct error *error)
         return -1;
     if (settings->rails_per_host)
         fabric->configured_rails = (uint32_t)settings->rails_per_host;
-    if (usual_rails_assign(fabric) < 0 || levels_assign(fabric) < 0)
+    if (usual_rails_set_apart(fabric) < 0 || usual_rails_assign(fabric) < 0 ||
+        levels_assign(fabric) < 0)
         return fail_memory(error);
     return 0;
 }

@@ -3,6 +3,19 @@
 #include "model/fabric/array.h"
 #include "model/fabric/names.h"
 
+void fabric_free_hosts(struct fabric *fabric)
+{
+    for (uint32_t i = 0; i < fabric->adapter_count; i++)
+        free(fabric->adapters[i].name);
+    for (uint32_t i = 0; i < fabric->host_count; i++) {
+        free(fabric->hosts[i].name);
+        free(fabric->hosts[i].rails);
+        free(fabric->hosts[i].gpus);
+    }
+    free(fabric->adapters);
+    free(fabric->hosts);
+}
+
 void fabric_free(struct fabric *fabric)
 {
     if (!fabric)
@@ -11,15 +24,8 @@ void fabric_free(struct fabric *fabric)
         free(fabric->switches[i].name);
         free(fabric->switches[i].ends);
     }
-    for (uint32_t i = 0; i < fabric->adapter_count; i++)
-        free(fabric->adapters[i].name);
-    for (uint32_t i = 0; i < fabric->host_count; i++) {
-        free(fabric->hosts[i].name);
-        free(fabric->hosts[i].rails);
-    }
     free(fabric->switches);
-    free(fabric->adapters);
-    free(fabric->hosts);
+    fabric_free_hosts(fabric);
     free(fabric->virtual_ports);
     free(fabric->aliases);
     free(fabric);

@@ -52,7 +52,8 @@ struct fabric_switch {
     uint8_t looped_cable_count;
     bool has_planes;
     uint8_t lost_planes, lost_aggregation_planes;
-    bool is_kind_assumed; /* from its ports or its planes, since the file has no device id */
+    bool is_kind_assumed;  /* from its ports or its planes, since the file has no device id */
+    bool should_aggregate; /* it has had an aggregation node, or its adapters are known for rails */
 };
 
 /* A connected adapter port that is no aggregation node. */
@@ -67,7 +68,20 @@ struct fabric_adapter {
     bool ignored;      /* never a member of a tree */
     bool has_namesake; /* another port claims the same host, name and number, so it is no rail */
     bool is_misnamed;  /* the host map has it, but by what is no host's name */
+    bool is_host_mapped, is_name_mapped; /* the host map gives these, so no node's report does */
+    bool is_down;                        /* its node says so; it is then `ignored` as well */
+    bool lacks_aggregation; /* it would be a rail, if its leaf had an aggregation node */
     uint8_t lost_planes;
+};
+
+enum {
+    FABRIC_GPU_RAILS = 8
+};
+
+/* The rails that are up and nearest to a GPU. The first is the one that NCCL would rather take. */
+struct fabric_gpu {
+    uint32_t rails[FABRIC_GPU_RAILS]; /* indexes in fabric.adapters */
+    uint32_t rail_count;              /* 0 if its rails are down, or it has none */
 };
 
 struct fabric_host {
@@ -77,6 +91,13 @@ struct fabric_host {
     uint32_t rail_count;
     uint32_t usual_rails;   /* more than rail_count while some are down; see usual_rails.h */
     uint32_t adapter_count; /* rails or not: the others follow the rails in that array */
+    uint32_t rails_without_aggregation; /* of those that are down, the ones whose leaf is why */
+    /* The rest is what its node has reported, and zero without a report; see informed.h. */
+    bool has_report;
+    bool has_other_ports;    /* active RDMA ports that are no rails, and that NCCL might pick */
+    struct fabric_gpu *gpus; /* in the order of Slurm's GRES indexes */
+    uint32_t gpu_count;
+    uint32_t nvlink_domain; /* 0 for none; else from 1 to host_count, and only for this fabric */
 };
 
 /* An SR-IOV port. Trees and limits know only the physical port beneath it. */
@@ -115,6 +136,8 @@ struct fabric *fabric_from_text(const char *name, const char *bytes, size_t coun
 /* The file as a net file for ibsim, with its port GUIDs. The caller frees it; NULL on failure. */
 char *fabric_file_for_ibsim(const char *path, struct error *error);
 void fabric_free(struct fabric *fabric);
+/* Frees only the hosts and the adapters, for a fabric that borrows its other parts. */
+void fabric_free_hosts(struct fabric *fabric);
 
 /*
  * Each returns an index, or FABRIC_NONE. A virtual port's GUID finds its physical port, and a

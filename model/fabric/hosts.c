@@ -43,6 +43,8 @@ static void claim_adapter(struct gathering *gathering, uint32_t index,
     struct naming mapped = naming_of_map_entry(entry ? entry->name : "");
     adapter->is_misnamed = entry && !mapped.host.length;
     if (entry && mapped.host.length) {
+        adapter->is_host_mapped = true;
+        adapter->is_name_mapped = mapped.adapter.length > 0;
         if (!mapped.adapter.length)
             mapped.adapter = claim.naming.adapter;
         claim.naming = mapped;
@@ -135,6 +137,16 @@ static char *host_name(const struct claim *claims, size_t count, bool with_domai
     return strndup(best->host.text, best->host.length + domain_length);
 }
 
+/* An adapter that the site names as a rail is one, whatever its leaf can do today. */
+static void add_rail(const struct gathering *gathering, struct fabric_host *host, uint32_t adapter)
+{
+    struct fabric *fabric = gathering->fabric;
+
+    host->rails[host->rail_count++] = adapter;
+    if (gathering->rail_patterns.count)
+        fabric->switches[fabric->adapters[adapter].switch_index].should_aggregate = true;
+}
+
 static int add_host(struct gathering *gathering, struct claim *claims, size_t count,
                     bool with_domain)
 {
@@ -158,7 +170,7 @@ static int add_host(struct gathering *gathering, struct claim *claims, size_t co
         adapter->host = fabric->host_count - 1;
         if (!adapter->ignored && !adapter->has_namesake && adapter->switch_index != FABRIC_NONE &&
             rail_patterns_match(&gathering->rail_patterns, claims[i].name, adapter->port))
-            host->rails[host->rail_count++] = claims[i].adapter;
+            add_rail(gathering, host, claims[i].adapter);
         else
             host->rails[--last_other] = claims[i].adapter;
     }

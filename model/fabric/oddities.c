@@ -28,6 +28,11 @@ static bool is_misnamed(const struct survey *survey, uint32_t index)
     return survey->fabric->adapters[index].is_misnamed;
 }
 
+static bool is_down(const struct survey *survey, uint32_t index)
+{
+    return survey->fabric->adapters[index].is_down;
+}
+
 static bool has_namesake(const struct survey *survey, uint32_t index)
 {
     return survey->fabric->adapters[index].has_namesake;
@@ -92,6 +97,8 @@ static bool lacks_rails(const struct survey *survey, uint32_t index)
 {
     const struct fabric_host *host = &survey->fabric->hosts[index];
 
+    if (host->has_report)
+        return host->rail_count < host->usual_rails;
     for (uint32_t i = host->rail_count; i < host->adapter_count; i++)
         if (survey->fabric->adapters[host->rails[i]].ignored)
             return false;
@@ -116,6 +123,7 @@ static const struct oddity {
      "Adapters with another's host and name, which are no rails; name them in host_map_file"},
     {"smi_adapters", OF_ADAPTERS, has_smi_name,
      "Adapters that go by their smi device, which no job can use; name them in host_map_file"},
+    {"adapters_down", OF_ADAPTERS, is_down, "Adapters that are down, as their nodes report"},
     {"ambiguous_hosts", OF_HOSTS, is_ambiguous,
      "Hosts that share a short name, and are found only with their domains"},
     {"hosts_lacking_rails", OF_HOSTS, lacks_rails, "Hosts with fewer rails than is usual, or none"},

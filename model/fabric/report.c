@@ -21,7 +21,7 @@ static void put_counts(json_object *report, const struct fabric *fabric)
         aggregation_nodes += fabric->switches[i].has_aggregation_node;
     for (uint32_t i = 0; i < fabric->adapter_count; i++) {
         unnamed += fabric->adapters[i].host == FABRIC_NONE;
-        ignored += fabric->adapters[i].ignored;
+        ignored += fabric->adapters[i].ignored && !fabric->adapters[i].is_down;
     }
     json_put_int(report, "switches", fabric->switch_count);
     json_put_int(report, "aggregation_nodes", aggregation_nodes);
@@ -76,7 +76,7 @@ static json_object *ignored_adapters(const struct fabric *fabric)
 
     for (uint32_t i = 0; i < fabric->adapter_count; i++) {
         const struct fabric_adapter *adapter = &fabric->adapters[i];
-        if (!adapter->ignored)
+        if (!adapter->ignored || adapter->is_down)
             continue;
         json_object *entry = json_object_new_object();
         json_put_guid(entry, "guid", adapter->guid);

@@ -1,5 +1,6 @@
 #include "model/fabric/usual_rails.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "common/words.h"
@@ -45,6 +46,87 @@ static bool has_rails_of(const struct fabric *fabric, const struct fabric_host *
         if (!has_rail_like(fabric, host, &fabric->adapters[other->rails[i]]))
             return false;
     return true;
+}
+
+static struct fabric_switch *leaf_of(const struct fabric *fabric, uint32_t adapter)
+{
+    return &fabric->switches[fabric->adapters[adapter].switch_index];
+}
+
+static uint32_t count_aggregating(const struct fabric *fabric, const struct fabric_host *host)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < host->rail_count; i++)
+        count += leaf_of(fabric, host->rails[i])->has_aggregation_node;
+    return count;
+}
+
+/* Whether some host has the same adapters as this one, and can have a tree on each. */
+static bool has_whole_twin(const struct fabric *fabric, const uint32_t *aggregating,
+                           const struct fabric_host *host)
+{
+    for (uint32_t i = 0; i < fabric->host_count; i++)
+        if (aggregating[i] == host->rail_count && fabric->hosts[i].rail_count == host->rail_count &&
+            has_rails_of(fabric, &fabric->hosts[i], host))
+            return true;
+    return false;
+}
+
+/* A storage adapter can aggregate on no host, and a rail can in other racks. */
+static void judge_leaves(struct fabric *fabric, const uint32_t *aggregating, uint32_t *is_judged)
+{
+    for (uint32_t i = 0; i < fabric->host_count; i++) {
+        const struct fabric_host *host = &fabric->hosts[i];
+        for (uint32_t j = 0; aggregating[i] && j < host->rail_count; j++) {
+            uint32_t leaf = fabric->adapters[host->rails[j]].switch_index;
+            if (fabric->switches[leaf].should_aggregate || is_judged[leaf])
+                continue;
+            is_judged[leaf] = true;
+            fabric->switches[leaf].should_aggregate = has_whole_twin(fabric, aggregating, host);
+        }
+    }
+}
+
+static void drop_rails_without_aggregation(struct fabric *fabric, struct fabric_host *host)
+{
+    for (uint32_t i = host->rail_count; i-- > 0;) {
+        uint32_t adapter = host->rails[i];
+        if (leaf_of(fabric, adapter)->has_aggregation_node)
+            continue;
+        host->rail_count--;
+        memmove(&host->rails[i], &host->rails[i + 1], (host->rail_count - i) * sizeof adapter);
+        host->rails[host->rail_count] = adapter;
+        fabric->adapters[adapter].lacks_aggregation = true;
+    }
+}
+
+static void count_rails_without_aggregation(const struct fabric *fabric, struct fabric_host *host)
+{
+    host->rails_without_aggregation = 0;
+    for (uint32_t i = host->rail_count; i < host->adapter_count; i++)
+        if (fabric->adapters[host->rails[i]].lacks_aggregation)
+            host->rails_without_aggregation += leaf_of(fabric, host->rails[i])->should_aggregate;
+}
+
+int usual_rails_set_apart(struct fabric *fabric)
+{
+    uint32_t *aggregating =
+        array_new((size_t)fabric->host_count + fabric->switch_count, sizeof *aggregating);
+
+    if (!aggregating)
+        return -1;
+    for (uint32_t i = 0; i < fabric->host_count; i++)
+        aggregating[i] = count_aggregating(fabric, &fabric->hosts[i]);
+    judge_leaves(fabric, aggregating, aggregating + fabric->host_count);
+    for (uint32_t i = 0; i < fabric->host_count; i++) {
+        /* A host that can have no tree keeps its rails, so that its refusal names the switch. */
+        if (aggregating[i])
+            drop_rails_without_aggregation(fabric, &fabric->hosts[i]);
+        count_rails_without_aggregation(fabric, &fabric->hosts[i]);
+    }
+    free(aggregating);
+    return 0;
 }
 
 /*
@@ -94,6 +176,12 @@ static void expect_rails(struct fabric_host *host, uint32_t expected, uint32_t l
         host->usual_rails = expected - left_out;
 }
 
+void usual_rails_settle(struct fabric_host *host, uint32_t usual)
+{
+    host->usual_rails = host->rail_count;
+    expect_rails(host, usual, 0);
+}
+
 /* Most leaves have no host that is richer than another, and comparing names is the slow part. */
 static bool has_richer_neighbour(const struct fabric *fabric, const struct leaves *leaves,
                                  const struct fabric_host *host)
@@ -117,7 +205,7 @@ int usual_rails_assign(struct fabric *fabric)
     list_hosts(fabric, &leaves);
     for (uint32_t i = 0; i < fabric->host_count; i++) {
         struct fabric_host *host = &fabric->hosts[i];
-        host->usual_rails = host->rail_count;
+        usual_rails_settle(host, host->rail_count + host->rails_without_aggregation);
         if (host->rail_count && has_richer_neighbour(fabric, &leaves, host))
             expect_rails(host, rails_of_neighbours(fabric, &leaves, host),
                          count_ignored(fabric, host));
@@ -128,7 +216,13 @@ int usual_rails_assign(struct fabric *fabric)
 
 void usual_rails_inherit(struct fabric *fabric, const struct fabric *before)
 {
+    for (uint32_t i = 0; i < fabric->switch_count; i++) {
+        uint32_t index = fabric_find_switch(before, fabric->switches[i].guid);
+        if (index != FABRIC_NONE && before->switches[index].should_aggregate)
+            fabric->switches[i].should_aggregate = true;
+    }
     for (uint32_t i = 0; i < fabric->host_count; i++) {
+        count_rails_without_aggregation(fabric, &fabric->hosts[i]);
         uint32_t index = fabric_find_host(before, fabric->hosts[i].name);
         if (index == FABRIC_NONE)
             continue;

@@ -24,6 +24,7 @@ enum {
     PACKED_ADAPTER = 16,
     PACKED_HOST = 9,
     PACKED_RAIL = 4,
+    PACKED_GPU = 1,
     PACKED_PARTITION = 8,
     PACKED_PKEY_MEMBER = 9,
     PACKED_RESERVATION = 11,
@@ -209,6 +210,21 @@ static void write_adapter(struct buffer *out, const struct fabric_adapter *adapt
     put(out, adapter->switch_port | adapter->port << 8 | adapter->ignored << 16, 3);
 }
 
+static void write_node_facts(struct buffer *out, const struct fabric_host *host)
+{
+    put(out, host->has_report, 1);
+    if (!host->has_report)
+        return;
+    put(out, host->has_other_ports, 1);
+    put(out, host->nvlink_domain, 4);
+    put(out, host->gpu_count, 4);
+    for (uint32_t i = 0; i < host->gpu_count; i++) {
+        put(out, host->gpus[i].rail_count, 1);
+        for (uint32_t j = 0; j < host->gpus[i].rail_count; j++)
+            put(out, host->gpus[i].rails[j], 4);
+    }
+}
+
 static void write_host(struct buffer *out, const struct fabric_host *host)
 {
     put_text(out, host->name);
@@ -217,6 +233,7 @@ static void write_host(struct buffer *out, const struct fabric_host *host)
     put(out, host->usual_rails, 4);
     for (uint32_t i = 0; i < host->adapter_count; i++)
         put(out, host->rails[i], 4);
+    write_node_facts(out, host);
 }
 
 json_object *snapshot_write_fabric(const struct fabric *fabric)
@@ -320,6 +337,29 @@ static void read_adapter(struct input *in, struct fabric *fabric, uint32_t index
         fabric->switches[adapter->switch_index].adapter_count++;
 }
 
+static void read_node_facts(struct input *in, struct fabric *fabric, uint32_t index)
+{
+    struct fabric_host *host = &fabric->hosts[index];
+
+    host->has_report = take(in, 1);
+    if (!host->has_report)
+        return;
+    host->has_other_ports = take(in, 1);
+    host->nvlink_domain = take_below(in, 4, (uint64_t)fabric->host_count + 1);
+    host->gpu_count = take_count(in, PACKED_GPU);
+    host->gpus = make_array(in, &host->gpu_count, sizeof *host->gpus);
+    for (uint32_t i = 0; i < host->gpu_count; i++) {
+        struct fabric_gpu *gpu = &host->gpus[i];
+
+        gpu->rail_count = take_below(in, 1, FABRIC_GPU_RAILS + 1);
+        for (uint32_t j = 0; j < gpu->rail_count; j++) {
+            gpu->rails[j] = take_below(in, 4, fabric->adapter_count);
+            if (!in->is_bad)
+                require(in, fabric->adapters[gpu->rails[j]].host == index);
+        }
+    }
+}
+
 static void read_host(struct input *in, struct fabric *fabric, uint32_t index)
 {
     struct fabric_host *host = &fabric->hosts[index];
@@ -341,6 +381,7 @@ static void read_host(struct input *in, struct fabric *fabric, uint32_t index)
             return;
         adapter->host = index;
     }
+    read_node_facts(in, fabric, index);
 }
 
 static void read_fabric(struct input *in, struct fabric *fabric)
