@@ -235,3 +235,21 @@ void usual_rails_inherit(struct fabric *fabric, const struct fabric *before)
         expect_rails(&fabric->hosts[i], earlier->usual_rails, newly_ignored);
     }
 }
+
+void usual_rails_add_cause(const struct fabric *fabric, const struct fabric_host *host,
+                           struct error *error)
+{
+    for (uint32_t i = host->rail_count; error && i < host->adapter_count; i++) {
+        const struct fabric_adapter *adapter = &fabric->adapters[host->rails[i]];
+        if (adapter->is_down) {
+            error_format(error, "%s; the node reports that %.40s is down", error->text,
+                         adapter->name);
+            return;
+        }
+        if (adapter->lacks_aggregation && leaf_of(fabric, host->rails[i])->should_aggregate) {
+            error_format(error, "%s; the leaf of its %.40s has no aggregation node", error->text,
+                         adapter->name);
+            return;
+        }
+    }
+}

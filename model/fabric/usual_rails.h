@@ -19,5 +19,8 @@ void usual_rails_settle(struct fabric_host *host, uint32_t usual);
 int usual_rails_assign(struct fabric *fabric);
 /* Raises them to what the same hosts had in an earlier view of the fabric. */
 void usual_rails_inherit(struct fabric *fabric, const struct fabric *before);
+/* Adds to a refusal what is known of why one of the host's rails is down. */
+void usual_rails_add_cause(const struct fabric *fabric, const struct fabric_host *host,
+                           struct error *error);
 
 #endif

@@ -55,6 +55,7 @@ hcas() { ask "$(message reserve "$1" 1 "hosts: \"$2\"")" | jq -r '.reason // .hc
     release 1
     run -1 sharp_cmd why 'n[1-2]' --sharp required
     assert_contains "$output" 'n2 has 1 of its usual 2 rails'
+    assert_contains "$output" 'the node reports that mlx5_1 is down'
     assert_contains "$(sharp_cmd status)" "up in the fabric's source (1): n2 mlx5_1:1"
     am_said 'n2 reports that mlx5_1 is down'
     report n2 n2
@@ -102,6 +103,7 @@ hcas() { ask "$(message reserve "$1" 1 "hosts: \"$2\"")" | jq -r '.reason // .hc
     lose_node leaf2
     sharp_cmd fabric --refresh >/dev/null
     assert_equal "$(rails 'n[3-4]' required) $(rails 'n[1-4]' preferred)" 'too_few_hcas 1'
+    assert_contains "$(sharp_cmd why 'n[3-4]' --sharp required)" 'the leaf of its mlx5_1 has no aggregation node'
     # Only the report can tell a new daemon that the leaf should aggregate.
     daemon_stop
     daemon_start
