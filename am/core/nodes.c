@@ -114,7 +114,7 @@ static struct known_node *put_facts(struct core *core, const char *cluster, cons
     struct testimony *testimony = &node->testimony;
     if (testimony->was_rail && node_facts_have_same_parts(&testimony->facts, facts))
         memcpy(was_rail, testimony->was_rail, facts->port_count * sizeof *was_rail);
-    else
+    else if (testimony->was_rail)
         carry_over_rails(testimony, facts, was_rail);
     node_facts_free(&testimony->facts);
     free(testimony->was_rail);
