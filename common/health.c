@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/buffer.h"
 #include "common/finding.h"
 
 const char watcher_mend[] =
@@ -131,6 +132,27 @@ static void check_schedulers(json_object *findings, json_object *status)
     }
 }
 
+static void check_contradiction(json_object *findings, json_object *status, const char *kind,
+                                const char *what, const char *mend)
+{
+    json_object *found =
+        json_get(json_get(status, "nodes", json_type_object), kind, json_type_object);
+    json_object *examples = json_get(found, "examples", json_type_array);
+    int64_t count = json_get_int(found, "count", 0);
+    struct buffer names = {0};
+    size_t named = 0;
+
+    for (; named < json_length(examples) && named < 8; named++)
+        buffer_printf(&names, "%s%s", named ? ", " : ": ",
+                      json_object_get_string(json_object_array_get_idx(examples, named)));
+    if (named && (int64_t)named < count)
+        buffer_printf(&names, ", ...");
+    if (count)
+        finding_warning(findings, "ports", mend, "%s (%" PRId64 ")%s", what, count,
+                        buffer_text(&names));
+    buffer_free(&names);
+}
+
 void health_check(json_object *findings, json_object *status)
 {
     const char *source =
@@ -158,6 +180,12 @@ void health_check(json_object *findings, json_object *status)
         finding_warning(findings, "log", "see to whatever reads it",
                         "%" PRId64 " lines were dropped since the start",
                         json_get_int(status, "log_lines_dropped", 0));
+    check_contradiction(findings, status, "ports_down",
+                        "down on their nodes, but up in the fabric's source",
+                        "check their cables, or renew topology_file; no job gets them meanwhile");
+    check_contradiction(findings, status, "ports_not_in_fabric",
+                        "active beside a GPU, but not in the fabric's source",
+                        "renew topology_file, unless they are on another fabric");
     check_driver(findings, status);
     check_rest(findings, status);
     check_standby(findings, status);

@@ -38,6 +38,7 @@ struct core *core_create(struct am_settings *settings, const struct fabric *fabr
     *core = (struct core){
         .am_settings = settings,
         .settings = &settings->model,
+        .source_fabric = fabric,
         .found_fabric = fabric,
         .fabric = fabric,
         .tenancy = {.settings = &settings->model},
@@ -72,7 +73,8 @@ static const struct record_type *find_record_type(const char *kind)
     static const struct record_type *const types[] = {
         &grant_record_type,       &job_record_type,      &history_record_type,
         &usage_record_type,       &override_record_type, &pkey_record_type,
-        &reservation_record_type, &accounts_record_type, &cluster_record_type};
+        &reservation_record_type, &accounts_record_type, &cluster_record_type,
+        &node_record_type};
 
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (!strcmp(kind, types[i]->kind))
@@ -124,6 +126,8 @@ int core_start(struct core *core, struct error *error)
     clusters_start(core);
     if (overrides_start(core, error) < 0)
         return -1;
+    if (fabric_view_start(core, error) < 0)
+        return -1;
     if (tenants_start(core, error) < 0)
         return -1;
     HASH_ITER(hh, core->grants, grant, next) {
@@ -153,7 +157,8 @@ void core_poll(struct core *core)
 {
     core->is_polling = true;
     core->was_woken = false;
-    int64_t next = grants_poll(core);
+    int64_t next = nodes_poll(core);
+    next = earlier(next, grants_poll(core));
     next = earlier(next, shrinks_poll(core));
     next = earlier(next, queue_poll(core));
     next = earlier(next, waiters_poll(core));
@@ -176,6 +181,7 @@ void core_free(struct core *core)
         return;
     journal_abandon(&core->journal);
     queue_free(core);
+    nodes_free(core);
     accounts_free(core);
     json_object_put(core->pending);
     clusters_free(core);

@@ -5,11 +5,27 @@
 #include <utlist.h>
 
 #include "am/core/core.h"
+#include "model/fabric/informed.h"
+
+/* The nodes' reports; see nodes.c. */
+struct nodes {
+    struct known_node *all;   /* by name */
+    struct known_node *queue; /* waiting for their turn to be saved */
+    unsigned marked_count;    /* with the journal */
+    bool is_stale;            /* the fabric lacks some of them */
+    bool has_news;            /* that await_news has not been told of */
+    int64_t first_change_ms, last_change_ms, rests_until_ms;
+    int64_t latest_us;
+    struct completion *await_effect, *await_news;
+};
 
 struct core {
     const struct am_settings *am_settings;
     struct settings *settings; /* the model's part of them */
-    const struct fabric *found_fabric;
+    struct nodes nodes;
+    const struct fabric *source_fabric;
+    struct informed *informed;         /* source_fabric as the nodes correct it; may be NULL */
+    const struct fabric *found_fabric; /* the informed one, or else source_fabric */
     const struct fabric *fabric; /* found_fabric without the nodes that are set aside */
     uint64_t *set_aside;
     size_t set_aside_count;
@@ -84,6 +100,16 @@ void overrides_free(struct core *core);
 /* tenants.c */
 int tenants_start(struct core *core, struct error *error);
 void tenants_free(struct core *core);
+
+/* nodes.c */
+extern const struct record_type node_record_type;
+/* The caller owns *informed, which is NULL if no node has reported. */
+int nodes_inform(struct core *core, const struct fabric *source, struct informed **informed,
+                 struct error *error);
+/* The core has moved to what nodes_inform last gave. */
+void nodes_took_effect(struct core *core);
+int64_t nodes_poll(struct core *core);
+void nodes_free(struct core *core);
 
 /* accounts.c */
 void accounts_free(struct core *core);
@@ -169,6 +195,8 @@ int64_t grants_poll(struct core *core);
 void grants_free(struct core *core);
 
 /* fabric_change.c */
+/* Has the fabric follow the restored reports, before the driver has started. */
+int fabric_view_start(struct core *core, struct error *error);
 void grant_repair(struct grant *grant);
 void grants_repair(struct core *core);
 void fabric_view_free(struct core *core);

@@ -8,6 +8,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "am/core/nodes.h"
 #include "am/daemon/readiness.h"
 #include "am/daemon/runtime.h"
 #include "am/driver/driver.h"
@@ -177,6 +178,7 @@ static void add_status(const struct reporter *reporter, json_object *status, boo
     if (daemon->server.steerings)
         json_put(status, "steering", steerings_json(&daemon->server));
     telemetry_add_status(daemon->telemetry, status);
+    json_put(status, "nodes", core_nodes_json(daemon->runtime.core, for_trusted));
     live_add_status(daemon->live, status);
     if (daemon->rest)
         rest_add_status(daemon->rest, status);

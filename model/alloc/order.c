@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "common/number.h"
+#include "model/fabric/usual_rails.h"
 
 /* Sets the error, and has the reason as its value. */
 #define refuse_as(reason, error, ...) (error_format(error, __VA_ARGS__), reason)
@@ -355,10 +356,11 @@ static enum reason check_usual_rails(const struct order *order, struct error *er
     }
     if (lacking == FABRIC_NONE || order->rail_count >= usual)
         return REASON_NONE;
-    return refuse_as(REASON_TOO_FEW_HCAS, error,
-                     "%.64s has %u of its usual %u rails (rails=%u asks for what is left)",
-                     name_of(order, lacking), host_at(order, lacking)->rail_count,
-                     host_at(order, lacking)->usual_rails, order->rail_count);
+    error_format(error, "%.64s has %u of its usual %u rails (rails=%u asks for what is left)",
+                 name_of(order, lacking), host_at(order, lacking)->rail_count,
+                 host_at(order, lacking)->usual_rails, order->rail_count);
+    usual_rails_add_cause(order->allocator->fabric, host_at(order, lacking), error);
+    return REASON_TOO_FEW_HCAS;
 }
 
 static enum reason match_rails(struct order *order, struct error *error)

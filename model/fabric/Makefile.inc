@@ -5,6 +5,8 @@ model_fabric_libfabric_la_SOURCES = \
 	model/fabric/fabric.c model/fabric/fabric.h model/fabric/generate.c \
 	model/fabric/generate.h model/fabric/guid_file.c model/fabric/guid_file.h \
 	model/fabric/hosts.c model/fabric/hosts.h model/fabric/levels.c model/fabric/levels.h \
+	model/fabric/informed.c model/fabric/informed.h model/fabric/node_facts.c \
+	model/fabric/node_facts.h \
 	model/fabric/load.c model/fabric/names.c model/fabric/names.h model/fabric/oddities.c \
 	model/fabric/oddities.h model/fabric/partitions_conf.c model/fabric/partitions_conf.h \
 	model/fabric/peers.c model/fabric/peers.h model/fabric/pkey_table.c \

@@ -551,7 +551,8 @@ static void inspect(struct inspection *inspection)
     }
     for (const struct fabric_host *host = fabric->hosts; host < fabric->hosts + fabric->host_count;
          host++)
-        if (host->rail_count < usual_rails && 2 * host->rail_count >= usual_rails)
+        if (host->rail_count + host->rails_without_aggregation < usual_rails &&
+            2 * host->rail_count >= usual_rails)
             inspect_host(inspection, host);
     inspect_planes(inspection);
 }

@@ -318,3 +318,20 @@ put_pairs() {
 @test "the alert rules tell a healthy standby from one that is not ready, and from no active daemon" {
     promtool test rules "$SOURCE_DIR/tests/fixtures/standby-alerts.yml"
 }
+
+@test "a node's report outlasts a takeover, and is no part of the fabric's identity" {
+    daemon_start --store etcd
+    wait_for 10 am_is .saving
+    second_start
+    await_second standby
+    identity=$(ctl get --print-value-only /slurm-sharp/fabric)
+    guid=$(grep -A1 '^Ca.*"n1 mlx5_0"' fabric | sed -n 's/^\[1\](\([0-9a-f]*\)).*/\1/p')
+    ask "$(message report_node 1 1 "node: \"renamed\", facts: {ports: [{name: \"mlx5_0\", port: 1, guid: \"$guid\",
+        link_layer: \"InfiniBand\", active: true}]}")" | json_is .ok
+    wait_for 10 am_is .nodes.in_effect
+    grant 1 renamed,n2
+    assert_equal "$(ctl get --print-value-only /slurm-sharp/fabric)" "$identity"
+    daemon_stop
+    await_second 'driver advisory'
+    assert_contains "$(sharp_cmd topology --am ./second.sock)" renamed
+}

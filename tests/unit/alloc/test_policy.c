@@ -1,5 +1,6 @@
 /* Groups, spares and each host's own adapters; the account tree, and Slurm's limits. */
 #include "common/hostlist.h"
+#include "model/fabric/informed.h"
 #include "model/policy/snapshot.h"
 #include "tests/unit/alloc/world.h"
 
@@ -276,6 +277,40 @@ TEST(a_snapshot_has_the_default_type_and_the_usual_rails)
     world_free(world);
 }
 
+TEST(a_snapshot_has_what_a_node_reported)
+{
+    struct world *world = world_generate(sixteen, "");
+    const uint32_t *rails = world->fabric->hosts[1].rails;
+    struct node_port ports[] = {
+        {"ib0", world->fabric->adapters[rails[0]].guid, 400, 1, true, true},
+        {"ib1", world->fabric->adapters[rails[1]].guid, 400, 1, true, true},
+        {"roce0", 0, 100, 1, false, true},
+    };
+    struct node_gpu gpus[] = {{"", (uint16_t[]){1, 0}, 2}, {"", (uint16_t[]){2}, 1}};
+    struct testimony testimony = {
+        .node = "n2", .facts = {"", 0, "rack.1", ports, 3, gpus, 2}, .was_rail = (bool[3]){false}};
+    struct informed *informed =
+        informed_create(world->fabric, (struct testimony *[]){&testimony}, 1, NULL, NULL);
+
+    assert_non_null(informed);
+    json_object *json = snapshot_write_fabric(&informed->fabric);
+    struct fabric *fabric = snapshot_read_fabric(json_as_text(json), NULL);
+    assert_non_null(fabric);
+    const struct fabric_host *host = &fabric->hosts[1];
+    assert_false(fabric->hosts[0].has_report);
+    assert_true(host->has_report && host->has_other_ports);
+    assert_int_equal(host->nvlink_domain, 1);
+    assert_int_equal(host->gpu_count, 2);
+    assert_int_equal(host->gpus[0].rail_count, 2);
+    assert_string_equal(fabric->adapters[host->gpus[0].rails[0]].name, "ib1");
+    assert_int_equal(host->gpus[1].rail_count, 0);
+
+    fabric_free(fabric);
+    json_object_put(json);
+    informed_free(informed);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -289,6 +324,7 @@ int main(void)
         cmocka_unit_test(a_holder_of_another_cluster_is_named_with_it),
         cmocka_unit_test(two_spellings_of_the_hosts_are_one_request_unless_their_order_matters),
         cmocka_unit_test(a_snapshot_has_the_default_type_and_the_usual_rails),
+        cmocka_unit_test(a_snapshot_has_what_a_node_reported),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -50,12 +50,36 @@ static struct world *world_start(struct world *world)
     return world;
 }
 
+static int compare_adapter_names(const void *left, const void *right, void *context)
+{
+    const struct fabric_adapter *adapters = context;
+
+    return strverscmp(adapters[*(const uint32_t *)left].name,
+                      adapters[*(const uint32_t *)right].name);
+}
+
+/* The oracle expects every host to have every rail, also on a leaf that cannot aggregate. */
+static void keep_all_rails(struct fabric *fabric)
+{
+    for (uint32_t i = 0; i < fabric->host_count; i++) {
+        struct fabric_host *host = &fabric->hosts[i];
+        while (host->rail_count < host->adapter_count &&
+               fabric->adapters[host->rails[host->rail_count]].lacks_aggregation)
+            host->rail_count++;
+        if (host->usual_rails < host->rail_count)
+            host->usual_rails = host->rail_count;
+        qsort_r(host->rails, host->rail_count, sizeof *host->rails, compare_adapter_names,
+                fabric->adapters);
+    }
+}
+
 struct world *world_generate(struct blueprint blueprint, const char *settings)
 {
     struct world *world = world_new(settings);
     struct error error;
 
     must(world->fabric = fabric_generate(&blueprint, &world->settings, &error), error);
+    keep_all_rails(world->fabric);
     return world_start(world);
 }
 
