@@ -42,7 +42,8 @@ wait_as() {
     wait_as 103 4002 bob 'n[5-6]'
     shows 4001 jobs '.waiting[0].holder_jobs == ["c/101"]'
     shows 4002 jobs '.waiting | length == 1 and (.[0] | .holder_jobs == [] and (.message | test("101") | not))'
-    assert_lacks "$(ask "$(message verdict 103 1 'uid: 4002, report_wait: true')" | jq .message)" 101
+    run -0 ask "$(message verdict 103 1 'uid: 4002, report_wait: true')"
+    assert_never_prints 101 jq -e .message <<<"$output"
 }
 
 @test "a change of PrivateData rewords the refusals of the jobs that wait" {
@@ -61,5 +62,5 @@ wait_as() {
     status_of reserve 7 1 'cluster: "old"'
     status_of release 7 1 'cluster: "old"'
     shows 4001 tenants '.tenants[0].jobs == 1'
-    assert_lacks "$(usage)" '"tenant":"a"'
+    assert_never_prints '"tenant":"a"' usage
 }
