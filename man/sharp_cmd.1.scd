@@ -10,8 +10,8 @@ sharp_cmd - ask sharp_am, and try fabrics and limits offline
 
 # DESCRIPTION
 
-sharp_cmd shows who holds which trees and why a job was refused, and changes
-limits. With a fabric's file it also answers what-if questions, with no daemon.
+sharp_cmd shows who holds which trees and why a job was refused, changes
+limits, and drains switches, cables and adapters. With a fabric's file it also answers what-if questions, with no daemon.
 Each verb prints for people, or JSON with *--json*. *sharp_cmd --version* prints the
 release.
 
@@ -37,6 +37,7 @@ as far as Slurm's PrivateData allows.
 ```
 sharp_cmd why --job 1234
 sharp_cmd why --sharp sat,rails=2 'gpu[01-16]'
+sharp_cmd drain gpu07/mlx5_1 --reason 'flapping, ticket 4712'
 sharp_cmd used slurm-1234.out
 sharp_cmd fabric --topology fabric.ibnetdiscover
 ```

@@ -101,6 +101,9 @@ _slurm_sharp_operand() {
     elif [[ $program == *sharp_lab && $verb =~ ^(kill|start)$ ]]; then
         _slurm_sharp_offer 'sharp_am sharp_am2 sharp_an watch slurmctld slurmctld2 munged slurmdbd mariadb
             slurmrestd etcd1 etcd2 etcd3 relay relay2'
+    elif [[ $program == *sharp_cmd && $verb == resume ]]; then
+        _slurm_sharp_offer "$(timeout 2 "$program" drain --json 2>/dev/null | grep -oE '"place": ?"[^"]*' |
+            sed -E 's/.*"//; s/\\//g')"
     elif [[ ${help%%$'\n'*} =~ $choices ]]; then
         _slurm_sharp_offer "${BASH_REMATCH[1]}"
     elif [[ $help == *'SHAPE is '* ]]; then

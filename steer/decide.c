@@ -167,12 +167,29 @@ static bool has_trees_once_repaired(struct search *search)
     return has_trees;
 }
 
+/* A drain is waited for as a repair is. The job may need both to end. */
+static bool has_trees_once_resumed_or_repaired(struct search *search)
+{
+    struct model *const models[] = {steering.model, steering.before_damage};
+    bool has_trees = false;
+
+    for (size_t i = 0; i < COUNT_OF(models) && models[i]; i++)
+        allocator_heed_drains(models[i]->policy.allocator, false);
+    if (allocator_has_drains(steering.model->policy.allocator))
+        has_trees = has_trees_anywhere(search);
+    if (!has_trees)
+        has_trees = has_trees_once_repaired(search);
+    for (size_t i = 0; i < COUNT_OF(models) && models[i]; i++)
+        allocator_heed_drains(models[i]->policy.allocator, true);
+    return has_trees;
+}
+
 enum prospect find_prospect(struct search *search)
 {
     ledger_set_time(search->question.job, NEVER);
     if (has_trees_anywhere(search))
         return PROSPECT_AFTER_OTHER_JOBS;
-    if (search->question.waits && has_trees_once_repaired(search))
+    if (search->question.waits && has_trees_once_resumed_or_repaired(search))
         return PROSPECT_AFTER_REPAIR;
     if (deadline_has_passed())
         return PROSPECT_UNKNOWN;
@@ -200,7 +217,10 @@ static void show_with_ending(const struct question *question, const struct refus
 
 void wait_for_repair(const struct question *question, const struct refusal *refusal)
 {
-    show_with_ending(question, refusal, "; it can have trees once the fabric is repaired");
+    if (refusal->is_drained)
+        show_with_ending(question, refusal, "; it can have trees after sharp_cmd resume");
+    else
+        show_with_ending(question, refusal, "; it can have trees once the fabric is repaired");
     deferral_begin(question->job->id, DEFERRAL_SECONDS);
 }
 

@@ -39,6 +39,12 @@ static int build(struct model *model, json_object *reply, struct error *error)
     };
     if (!model->policy.allocator)
         return -1;
+    /* The daemon sends the fabric again whenever its drains change. */
+    json_object *rules = json_get(reply, "rules", json_type_object);
+    json_object *drains = json_get(rules, "drains", json_type_array);
+    if (allocator_set_drains(model->policy.allocator, drains, error) < 0)
+        return -1;
+    model->has_rails_down = allocator_has_drains(model->policy.allocator);
     for (uint32_t i = 0; i < model->fabric->host_count; i++) {
         const struct fabric_host *host = &model->fabric->hosts[i];
         model->has_rails_down |= host->rail_count < host->usual_rails;

@@ -27,7 +27,7 @@ struct model {
     struct policy policy;
     struct chooser *chooser;
     struct node_map map;
-    bool has_rails_down; /* on any host */
+    bool has_rails_down; /* on any host, or perhaps drained */
     struct held *held;
     size_t held_count;
 };

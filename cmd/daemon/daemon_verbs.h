@@ -4,7 +4,7 @@
 #include "cmd/cli.h"
 
 extern const struct verb jobs_verb, release_verb, tenants_verb, mode_verb, status_verb, why_verb,
-    suggest_verb, history_verb, env_verb, backup_verb, doctor_verb;
+    suggest_verb, history_verb, env_verb, backup_verb, doctor_verb, drain_verb, resume_verb;
 
 #define SLURM_HELPER SBIN_DIR "/" PROGRAM_PREFIX "sharp_slurm"
 
@@ -15,6 +15,8 @@ enum exit_status call_and_print(struct cli *cli, json_object *request,
 bool change_setting(struct cli *cli, const char *key, const char *value);
 /* Prints the mode in the reply to a "status". */
 void print_mode(json_object *status);
+/* Prints a line for each of the "drains" in a status or a report on the fabric. */
+void print_drain_summary(json_object *report);
 /* Prints the reply to a "history" as a table. */
 void print_history(json_object *reply);
 /* Seconds since 1970 as local time; the result lasts until the next call. */

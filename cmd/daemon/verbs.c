@@ -4,8 +4,9 @@
 #include "cmd/verbs.h"
 
 const struct verb *const daemon_verbs[] = {
-    &jobs_verb, &tenants_verb, &why_verb,    &suggest_verb, &history_verb, &release_verb,
-    &mode_verb, &status_verb,  &doctor_verb, &env_verb,     &backup_verb,  NULL,
+    &jobs_verb,    &tenants_verb, &why_verb,    &suggest_verb, &history_verb,
+    &release_verb, &drain_verb,   &resume_verb, &mode_verb,    &status_verb,
+    &doctor_verb,  &env_verb,     &backup_verb, NULL,
 };
 
 enum exit_status call_and_print(struct cli *cli, json_object *request,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/daemon/daemon_verbs.h"
 #include "cmd/fabric/ask.h"
 #include "cmd/fabric/inputs.h"
 #include "cmd/fabric/verbs.h"
@@ -160,6 +161,7 @@ static void print_report(json_object *report)
 
     print_counts(report);
     print_shape(report);
+    print_drain_summary(report);
     print_rails(json_get(report, "rail_sets", json_type_array));
     print_repairs(json_get(report, "repairs", json_type_array));
     for (size_t i = 0; i < json_length(oddities); i++)

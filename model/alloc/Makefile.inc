@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += model/alloc/liballoc.la
 model_alloc_liballoc_la_SOURCES = \
 	model/alloc/allocator.c model/alloc/allocator.h model/alloc/bitset.h \
+	model/alloc/avoid.c model/alloc/drain.c model/alloc/drain.h \
 	model/alloc/bounds.c model/alloc/bounds.h model/alloc/capacity.c model/alloc/capacity.h \
 	model/alloc/choose.c model/alloc/choose.h model/alloc/devices.c model/alloc/devices.h \
 	model/alloc/drawing.c model/alloc/drawing.h model/alloc/explain.c model/alloc/explain.h \

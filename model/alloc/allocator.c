@@ -71,8 +71,10 @@ void allocator_free(struct allocator *allocator)
     if (!allocator->original) {
         static_trees_free(&allocator->static_trees);
         host_index_free(&allocator->hosts);
+        free(allocator->drains);
     }
     graph_free(&allocator->graph);
+    graph_free(&allocator->other_graph);
     free(allocator->seen);
     free(allocator);
 }
@@ -100,7 +102,8 @@ struct allocator *allocator_snapshot(const struct allocator *original)
     snapshot->hosts = original->hosts;
     snapshot->static_trees = original->static_trees;
     if (graph_share(&snapshot->graph, &original->graph) == 0 &&
-        make_working_space(snapshot, original->settings) == 0)
+        make_working_space(snapshot, original->settings) == 0 &&
+        snapshot_share_drains(snapshot) == 0)
         return snapshot;
     allocator_free(snapshot);
     return NULL;
@@ -126,10 +129,9 @@ int snapshot_add_claim(struct allocator *snapshot, const struct holding *claim)
     return 0;
 }
 
-int allocator_prepare(struct allocator *allocator)
+static int prepare_graph(struct graph *graph)
 {
-    const struct fabric *fabric = allocator->fabric;
-    struct graph *graph = &allocator->graph;
+    const struct fabric *fabric = graph->fabric;
 
     for (enum tree_type type = TREE_SAT; type <= TREE_LLT; type++) {
         for (uint32_t i = 0; i < fabric->switch_count; i++) {
@@ -140,6 +142,13 @@ int allocator_prepare(struct allocator *allocator)
         }
     }
     return 0;
+}
+
+int allocator_prepare(struct allocator *allocator)
+{
+    if (allocator->drain_count && prepare_graph(&allocator->other_graph) < 0)
+        return -1;
+    return prepare_graph(&allocator->graph);
 }
 
 void allocator_stop_when(struct allocator *allocator, bool (*must_stop)(void))
@@ -249,6 +258,11 @@ enum reach allocator_host_reach(const struct allocator *allocator, uint32_t inde
         const struct adapter_load *load = &ledger->adapters[adapter];
         if (shape->hcas[0] && !is_named(shape->hcas, allocator->graph.labels[adapter]))
             continue;
+        if (bitset_has(allocator->graph.drained_adapters, adapter)) {
+            if (shape->hcas[0] || shape->needs_usual_rails)
+                return REACH_NOWHERE;
+            continue;
+        }
         wanted++;
         if ((limit && load->jobs >= limit) || (streams && load->streams) || leaf == FABRIC_NONE ||
             !bitset_has(ledger->capacity.roomy[shape->type], leaf))

@@ -30,8 +30,9 @@ struct alloc_request {
     size_t guid_count;
     /* Optional, and overruled by shape.hcas: for each host its own adapters, or NULL for all. */
     const char *const *host_hcas;
-    const struct strlist *spellings;   /* optional: for each host, its name in the placement */
-    bool is_exempt;                    /* from limits, which is for the policy to heed */
+    const struct strlist *spellings; /* optional: for each host, its name in the placement */
+    bool is_exempt;                  /* from drains, and from the policy's limits */
+    bool chose_no_rails; /* shape.hcas is not the job's wish, so drained rails may be left out */
     const struct allowance *allowance; /* NULL is no limit */
     /* Spares the search for a bottleneck. A refusal then has no message and no true reason. */
     bool unexplained;
@@ -76,6 +77,16 @@ struct allocator *allocator_create(const struct fabric *fabric, const struct set
                                    struct error *error);
 /* What allocator_create would find wrong with the settings, without a fabric. */
 int allocator_check_settings(const struct settings *settings, struct error *error);
+/*
+ * Keeps new and rebuilt trees off the places in an array of drains (see drain.h), which it copies
+ * and which may be NULL. Call it once at most, before any snapshot. After a failure the allocator
+ * has no drains.
+ */
+int allocator_set_drains(struct allocator *allocator, json_object *drains, struct error *error);
+/* Whether the fabric has a part that is drained. */
+bool allocator_has_drains(const struct allocator *allocator);
+/* For asking what would fit after a resume. Heed them again before taking a snapshot. */
+void allocator_heed_drains(struct allocator *allocator, bool heeds);
 /* Works out now the distances that the first searches would otherwise. -1 when out of memory. */
 int allocator_prepare(struct allocator *allocator);
 /* Has searches ask this often. After a yes they find no more trees, and a refusal means nothing. */

@@ -56,16 +56,19 @@ unsigned capacity_room(const struct capacity *capacity, enum tree_type type, uin
     unsigned ids = left_of(device->ids, load->trees);
     unsigned streams = left_of(device->streams, load->streams);
 
+    if (!bitset_has(capacity->graph->capable[TREE_LLT], index))
+        return 0;
     room = ids < room ? ids : room;
     return type == TREE_SAT && streams < room ? streams : room;
 }
 
 /* The same as capacity_room() > 0, without its division. */
-static void update_roomy(struct capacity *capacity, uint32_t index)
+void capacity_update_room(struct capacity *capacity, uint32_t index)
 {
     const struct graph *graph = capacity->graph;
     const struct load *load = &capacity->loads[index];
-    bool has_id = load->trees < graph->devices[index].ids;
+    bool has_id =
+        load->trees < graph->devices[index].ids && bitset_has(graph->capable[TREE_LLT], index);
 
     bitset_put(capacity->roomy[TREE_LLT], index,
                has_id && load->share + graph->share[TREE_LLT] <= WHOLE_SHARE);
@@ -113,8 +116,14 @@ void capacity_take_hop(struct capacity *capacity, enum tree_type type, unsigned 
     load->trees++;
     load->streams += type == TREE_SAT;
     bitset_remove(capacity->free_ids[hop.index], id);
-    update_roomy(capacity, hop.index);
-    if (type != TREE_SAT || !hop.up || capacity->cable_streams[hop.up->cable]++ > 0)
+    capacity_update_room(capacity, hop.index);
+    if (type == TREE_SAT && hop.up)
+        capacity_take_cable(capacity, hop);
+}
+
+void capacity_take_cable(struct capacity *capacity, struct hop hop)
+{
+    if (capacity->cable_streams[hop.up->cable]++ > 0)
         return;
     capacity->owned_cables++;
     add_free_cables(capacity, hop.index, -1);
@@ -130,8 +139,14 @@ void capacity_give_hop(struct capacity *capacity, enum tree_type type, unsigned 
     load->trees--;
     load->streams -= type == TREE_SAT;
     bitset_put(capacity->free_ids[hop.index], id, id < capacity->graph->devices[hop.index].ids);
-    update_roomy(capacity, hop.index);
-    if (type != TREE_SAT || !hop.up || --capacity->cable_streams[hop.up->cable] > 0)
+    capacity_update_room(capacity, hop.index);
+    if (type == TREE_SAT && hop.up)
+        capacity_give_cable(capacity, hop);
+}
+
+void capacity_give_cable(struct capacity *capacity, struct hop hop)
+{
+    if (--capacity->cable_streams[hop.up->cable] > 0)
         return;
     capacity->owned_cables--;
     add_free_cables(capacity, hop.index, 1);

@@ -32,7 +32,7 @@ struct capacity {
     const struct graph *graph;
     struct load *loads;             /* by switch */
     uint64_t (*free_ids)[ID_WORDS]; /* by switch */
-    uint32_t *cable_streams;        /* by cable; above 1 only if restored grants overlap */
+    uint32_t *cable_streams; /* by cable; a drain counts too, and restored grants may overlap */
     uint32_t owned_cables;
     uint64_t *open;              /* matrix: a free cable joins them */
     uint64_t *roomy[TREE_TYPES]; /* the switches with room for one more tree */
@@ -47,6 +47,11 @@ void capacity_take_hop(struct capacity *capacity, enum tree_type type, unsigned 
 void capacity_give_hop(struct capacity *capacity, enum tree_type type, unsigned id, struct hop hop);
 void capacity_take(struct capacity *capacity, enum tree_type type, const struct route *route);
 void capacity_give(struct capacity *capacity, enum tree_type type, const struct route *route);
+/* The cable alone, as a streaming tree would own it. */
+void capacity_take_cable(struct capacity *capacity, struct hop hop);
+void capacity_give_cable(struct capacity *capacity, struct hop hop);
+/* Call it when the graph has changed its mind on whether the switch is capable. */
+void capacity_update_room(struct capacity *capacity, uint32_t index);
 
 /* How many more trees of the type the switch can carry. */
 unsigned capacity_room(const struct capacity *capacity, enum tree_type type, uint32_t index);

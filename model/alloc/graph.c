@@ -56,6 +56,10 @@ int graph_init(struct graph *graph, const struct fabric *fabric, const struct se
         !(graph->planes = calloc(slots, sizeof *graph->planes)) ||
         !(graph->labels = calloc(fabric->adapter_count + 1, sizeof *graph->labels)))
         return fail_memory(error);
+    graph->drained_cables = calloc(bitset_words(fabric->cable_count), sizeof(uint64_t));
+    graph->drained_adapters = calloc(bitset_words(fabric->adapter_count), sizeof(uint64_t));
+    if (!graph->drained_cables || !graph->drained_adapters)
+        return fail_memory(error);
     for (int type = TREE_SAT; type <= TREE_LLT; type++)
         if (!(graph->capable[type] = calloc(words, sizeof(uint64_t))) ||
             !(graph->balls[type] = calloc(slots, sizeof(struct balls))))
@@ -98,6 +102,34 @@ void graph_free(struct graph *graph)
     free(graph->islands);
     free(graph->planes);
     free(graph->labels);
+    free(graph->drained_cables);
+    free(graph->drained_adapters);
+}
+
+void graph_drain_switch(struct graph *graph, uint32_t index)
+{
+    bitset_remove(graph->capable[TREE_SAT], index);
+    bitset_remove(graph->capable[TREE_LLT], index);
+    for (uint32_t i = 0; i < graph->fabric->adapter_count; i++)
+        if (graph->fabric->adapters[i].switch_index == index)
+            graph_drain_adapter(graph, i);
+}
+
+void graph_drain_cable(struct graph *graph, uint32_t from, const struct fabric_end *end)
+{
+    struct bundle bundle = graph_bundle(graph, from, end->peer);
+
+    bitset_add(graph->drained_cables, end->cable);
+    for (const struct fabric_end *twin = bundle.first; twin != bundle.end; twin++)
+        if (!bitset_has(graph->drained_cables, twin->cable))
+            return;
+    bitset_remove(graph->adjacent + from * graph->words, end->peer);
+    bitset_remove(graph->adjacent + end->peer * graph->words, from);
+}
+
+void graph_drain_adapter(struct graph *graph, uint32_t index)
+{
+    bitset_add(graph->drained_adapters, index);
 }
 
 void graph_widen(const struct graph *graph, const uint64_t *matrix, const uint64_t *allowed,

@@ -32,6 +32,9 @@ struct graph {
     uint32_t
         *planes; /* the same, without passing a leaf: in a fat tree, what one uplink leads to */
     char (*labels)[PLACEMENT_HCA_SIZE]; /* by adapter: "mlx5_0:1" */
+    /* Sets of what is drained. Drained switches are not capable, and their adapters are in the set.
+     */
+    uint64_t *drained_cables, *drained_adapters;
 };
 
 /* Call graph_free even after failure. */
@@ -40,6 +43,11 @@ int graph_init(struct graph *graph, const struct fabric *fabric, const struct se
 /* A graph for another thread: it has its own balls, and borrows the rest. -1 when out of memory. */
 int graph_share(struct graph *graph, const struct graph *original);
 void graph_free(struct graph *graph);
+
+/* These keep new trees off a part. Call them before the graph is searched or shared. */
+void graph_drain_switch(struct graph *graph, uint32_t index);
+void graph_drain_cable(struct graph *graph, uint32_t from, const struct fabric_end *end);
+void graph_drain_adapter(struct graph *graph, uint32_t index);
 
 static inline const uint64_t *graph_row(const struct graph *graph, const uint64_t *matrix,
                                         uint32_t index)

@@ -84,7 +84,8 @@ static const struct fabric_end *pick_cable(const struct search *search, uint32_t
 {
     const struct fabric_end *end = graph_bundle(search->graph, from, to).first;
 
-    while (search->needs_free_cables && search->capacity->cable_streams[end->cable])
+    while (bitset_has(search->graph->drained_cables, end->cable) ||
+           (search->needs_free_cables && search->capacity->cable_streams[end->cable]))
         end++;
     return end;
 }

@@ -154,8 +154,10 @@ static void add_switch_by_guid(struct booking *booking, const struct graph *grap
         booking->missing++;
         return;
     }
-    booking->missing += booking->id >= graph->devices[hop.index].ids ||
-                        !bitset_has(graph->capable[booking->holding->placement.type], hop.index);
+    /* The device decides, so that a tree on a drained switch is still whole. */
+    const struct device *device = &graph->devices[hop.index];
+    bool streams = booking->holding->placement.type == TREE_SAT;
+    booking->missing += booking->id >= device->ids || (streams && !device->streams);
     add_switch(booking, hop);
 }
 

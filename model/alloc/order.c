@@ -419,6 +419,35 @@ static enum reason take_ports_as_rail(struct order *order, struct error *error)
     return REASON_NONE;
 }
 
+static bool is_rail_drained(const struct order *order, unsigned rail)
+{
+    for (uint32_t node = 0; node < order->width; node++)
+        if (bitset_has(order->allocator->graph.drained_adapters, *adapter_at(order, rail, node)))
+            return true;
+    return false;
+}
+
+/* A rail with a drained adapter or leaf is left out where one that is down would be. */
+static enum reason drop_drained_rails(struct order *order, struct error *error)
+{
+    const struct shape *shape = &order->request->shape;
+    bool names_rails = shape->hcas[0] && !order->request->chose_no_rails;
+    unsigned kept = 0;
+
+    if (!order->allocator->heeds_drains)
+        return REASON_NONE;
+    for (unsigned rail = 0; rail < order->rail_count; rail++)
+        if (!is_rail_drained(order, rail))
+            memmove(adapter_at(order, kept++, 0), adapter_at(order, rail, 0),
+                    order->width * sizeof *order->adapters);
+    if (kept == order->rail_count)
+        return REASON_NONE;
+    if (kept == 0 || kept < shape->rails || names_rails || shape->needs_usual_rails)
+        return refuse_as(REASON_TOO_FEW_HCAS, error, "one of the job's rails is drained");
+    order->rail_count = kept;
+    return REASON_NONE;
+}
+
 void demand_find_terminals(struct demand *demand, struct allocator *allocator)
 {
     const struct fabric *fabric = allocator->fabric;
@@ -467,6 +496,9 @@ enum reason order_init(struct order *order, struct allocator *allocator,
     order->groups = request->shape.groups ? request->shape.groups : 1;
     if ((reason = check_form(request, error)) || (reason = read_nodes(order, error)) ||
         (reason = by_hosts(request) ? match_rails(order, error) : take_ports_as_rail(order, error)))
+        return reason;
+    reason = drop_drained_rails(order, error);
+    if (reason)
         return reason;
     order->wanted = request->shape.rails ? request->shape.rails : order->rail_count;
     return make_demands(order) < 0 ? refuse_for_memory(error) : REASON_NONE;

@@ -180,8 +180,8 @@ static void solve(struct order *order, struct proposal *proposal)
     }
 }
 
-void allocator_propose(struct allocator *allocator, const struct alloc_request *request,
-                       struct proposal *proposal)
+void propose_on_graph(struct allocator *allocator, const struct alloc_request *request,
+                      struct proposal *proposal)
 {
     struct order order;
     struct error error;

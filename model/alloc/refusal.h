@@ -26,6 +26,7 @@ struct refusal {
     enum reason reason;
     /* Whether other jobs are the cause: with none holding anything, this would be granted. */
     bool contended;
+    bool is_drained; /* whether a drain is the cause, and no other job's end would help */
     /* The bottleneck, its limit, who holds it, and what would fit. One line. */
     char message[512];
     /* The same for the tenant's eyes: other tenants' jobs are only "another tenant". */

@@ -19,6 +19,8 @@ static bool find_members(const struct allocator *allocator, const struct tree *t
         adapters[i] = fabric_find_adapter(allocator->fabric, tree->members[i].guid);
         if (adapters[i] == FABRIC_NONE || allocator->fabric->adapters[adapters[i]].ignored)
             return false;
+        if (bitset_has(allocator->graph.drained_adapters, adapters[i]))
+            return false;
     }
     return true;
 }

@@ -217,6 +217,8 @@ static uint32_t find_top(const struct static_node *nodes, const struct demand *d
 
 static bool may_use_cable(const struct search *search, const struct demand *demand, uint32_t cable)
 {
+    if (bitset_has(search->graph->drained_cables, cable))
+        return false;
     for (size_t i = 0; i < search->ban_count; i++) {
         const struct ban *ban = &search->bans[i];
         if (ban->demand == demand && ban->kind == BAN_CABLE && ban->detail == cable)

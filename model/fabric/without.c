@@ -69,78 +69,222 @@ static const struct fabric_end *find_end(const struct fabric_switch *sw, int64_t
     return NULL;
 }
 
-static int mark_port(struct removal *removal, uint32_t index, int64_t port, struct error *error)
+bool place_locate(const struct fabric *fabric, const struct place *place, struct place_index *at)
 {
-    const struct fabric *fabric = removal->fabric;
-    const struct fabric_end *end = find_end(&fabric->switches[index], port);
-
-    if (end) {
-        removal->cables[end->cable] = FABRIC_NONE;
-        return 0;
+    *at = (struct place_index){.switch_index = FABRIC_NONE, .adapter = FABRIC_NONE};
+    if (place->kind == PLACE_ADAPTER) {
+        at->adapter = fabric_find_adapter(fabric, place->guid);
+        return at->adapter != FABRIC_NONE;
     }
+    at->switch_index = fabric_find_switch(fabric, place->guid);
+    if (at->switch_index == FABRIC_NONE)
+        return false;
+    if (place->kind == PLACE_SWITCH)
+        return true;
+    at->end = find_end(&fabric->switches[at->switch_index], place->port);
+    if (at->end)
+        return true;
     for (uint32_t i = 0; i < fabric->adapter_count; i++) {
-        if (fabric->adapters[i].switch_index == index && fabric->adapters[i].switch_port == port) {
-            removal->adapters[i] = FABRIC_NONE;
-            return 0;
+        const struct fabric_adapter *adapter = &fabric->adapters[i];
+        if (adapter->switch_index == at->switch_index && adapter->switch_port == place->port) {
+            at->adapter = i;
+            return true;
         }
-    }
-    return fail(error, "that port has no cable to a host or to another switch");
-}
-
-/* Names have dashes of their own, so each dash is tried. */
-static bool mark_cable(struct removal *removal, const char *place)
-{
-    const struct fabric *fabric = removal->fabric;
-
-    for (const char *dash = place; (dash = strchr(dash + 1, '-'));) {
-        uint32_t near, far;
-        int64_t port, peer_port;
-        if (find_port(fabric, place, (size_t)(dash - place), &near, &port) != 1 ||
-            find_port(fabric, dash + 1, strlen(dash + 1), &far, &peer_port) != 1)
-            continue;
-        const struct fabric_end *end = find_end(&fabric->switches[near], port);
-        if (end && end->peer == far && end->peer_port == peer_port)
-            return mark_port(removal, near, port, NULL) == 0;
     }
     return false;
 }
 
-static bool mark_adapter(struct removal *removal, const char *place)
+bool places_are_one(const struct fabric *fabric, const struct place *a, const struct place *b)
 {
-    const struct fabric *fabric = removal->fabric;
-    size_t length = strcspn(place, "/");
-    char name[PLACE_SIZE];
-    bool found = false;
+    struct place_index first, second;
 
-    snprintf(name, sizeof name, "%.*s", (int)length, place);
-    uint32_t host = place[length] ? fabric_find_host(fabric, name) : FABRIC_NONE;
-    for (uint32_t i = 0; host != FABRIC_NONE && i < fabric->hosts[host].adapter_count; i++) {
-        uint32_t index = fabric->hosts[host].rails[i];
-        if (!strcasecmp(fabric->adapters[index].name, place + length + 1)) {
-            removal->adapters[index] = FABRIC_NONE;
-            found = true;
-        }
-    }
-    return found;
+    if (a->kind != b->kind || !place_locate(fabric, a, &first) || !place_locate(fabric, b, &second))
+        return false;
+    if (first.end && second.end)
+        return first.end->cable == second.end->cable;
+    return a->guid == b->guid && a->port == b->port;
 }
 
-static int mark_place(struct removal *removal, const char *place, struct error *error)
+bool place_goes_by(const struct place *place, const char *text)
 {
-    uint32_t index = 0, count = 0;
+    char other[2 * PLACE_NAME_SIZE];
+    uint64_t guid;
+
+    if (!strcasecmp(place->name, text))
+        return true;
+    if (place->kind == PLACE_ADAPTER) {
+        size_t length = strlen(text);
+        if (!strncasecmp(place->name, text, length) && place->name[length] == ':')
+            return true; /* a further port of that adapter */
+    }
+    if (place->kind != PLACE_CABLE)
+        return guid_parse(text, &guid) && guid == place->guid;
+    snprintf(other, sizeof other, GUID_FORMAT ":%u", place->guid, place->port);
+    if (!strcasecmp(other, text))
+        return true;
+    snprintf(other, sizeof other, "%s-%s", place->name, place->peer);
+    if (!strcasecmp(other, text))
+        return true;
+    /* HOST/ADAPTER names the adapter, which can be drained apart from its cable. */
+    return !strchr(text, '/') && !strcasecmp(place->peer, text);
+}
+
+static bool is_plain_word(const char *text)
+{
+    for (const char *at = text; *at; at++)
+        if (*at <= ' ' || *at > '~')
+            return false;
+    return *text != '\0';
+}
+
+/* Writes the switch's short name if that finds only this switch, and otherwise its GUID. */
+static void name_switch(const struct fabric *fabric, uint32_t index, uint8_t port,
+                        char name[PLACE_NAME_SIZE])
+{
+    const struct fabric_switch *sw = &fabric->switches[index];
+    const char *inner = strchr(sw->name, ';');
+    char word[80];
+    uint32_t found;
+
+    if (inner)
+        snprintf(word, sizeof word, "%.*s", (int)strcspn(inner + 1, ":"), inner + 1);
+    else
+        snprintf(word, sizeof word, "%s", sw->name);
+    if (!is_plain_word(word) || find_switch(fabric, word, &found) != 1 || found != index)
+        snprintf(word, sizeof word, GUID_FORMAT, sw->guid);
+    if (port)
+        snprintf(name, PLACE_NAME_SIZE, "%s:%u", word, port);
+    else
+        snprintf(name, PLACE_NAME_SIZE, "%s", word);
+}
+
+static void name_adapter(const struct fabric *fabric, uint32_t index, char name[PLACE_NAME_SIZE])
+{
+    const struct fabric_adapter *adapter = &fabric->adapters[index];
+
+    *name = '\0';
+    if (adapter->host != FABRIC_NONE) {
+        const char *host = fabric->hosts[adapter->host].name;
+        if (adapter->port > 1)
+            snprintf(name, PLACE_NAME_SIZE, "%.80s/%.32s:%u", host, adapter->name, adapter->port);
+        else
+            snprintf(name, PLACE_NAME_SIZE, "%.80s/%.32s", host, adapter->name);
+    }
+    if (!is_plain_word(name))
+        snprintf(name, PLACE_NAME_SIZE, GUID_FORMAT, adapter->guid);
+}
+
+static void describe_adapter(const struct fabric *fabric, uint32_t index, struct place *place)
+{
+    *place = (struct place){.kind = PLACE_ADAPTER, .guid = fabric->adapters[index].guid};
+    name_adapter(fabric, index, place->name);
+}
+
+/* Port 0 is the switch itself. */
+static int describe_port(const struct fabric *fabric, uint32_t index, uint8_t port,
+                         struct place *place, struct error *error)
+{
+    struct place_index at;
+
+    *place = (struct place){.kind = PLACE_SWITCH, .guid = fabric->switches[index].guid};
+    name_switch(fabric, index, port, place->name);
+    if (!port)
+        return 1;
+    place->kind = PLACE_CABLE;
+    place->port = port;
+    if (!place_locate(fabric, place, &at))
+        return fail(error, "that port has no cable to a host or to another switch");
+    if (at.end)
+        name_switch(fabric, at.end->peer, at.end->peer_port, place->peer);
+    else
+        name_adapter(fabric, at.adapter, place->peer);
+    return 1;
+}
+
+/* Finds SWITCH:PORT-SWITCH:PORT. Names have dashes of their own, so each dash is tried. */
+static bool find_cable(const struct fabric *fabric, const char *text, uint32_t *near, int64_t *port)
+{
+    for (const char *dash = text; (dash = strchr(dash + 1, '-'));) {
+        uint32_t far;
+        int64_t peer_port;
+        if (find_port(fabric, text, (size_t)(dash - text), near, port) != 1 ||
+            find_port(fabric, dash + 1, strlen(dash + 1), &far, &peer_port) != 1)
+            continue;
+        const struct fabric_end *end = find_end(&fabric->switches[*near], *port);
+        if (end && end->peer == far && end->peer_port == peer_port)
+            return true;
+    }
+    return false;
+}
+
+/* Finds HOST/ADAPTER, HOST/ADAPTER:PORT or a port's GUID, and returns the number of ports. */
+static int find_adapters(const struct fabric *fabric, const char *text,
+                         struct place places[PLACE_MAX_MATCHES])
+{
+    size_t length = strcspn(text, "/");
+    char name[PLACE_SIZE];
+    uint64_t guid;
+    int count = 0;
+
+    if (!text[length]) {
+        if (!guid_parse(text, &guid) || fabric_find_adapter(fabric, guid) == FABRIC_NONE)
+            return 0;
+        describe_adapter(fabric, fabric_find_adapter(fabric, guid), places);
+        return 1;
+    }
+    snprintf(name, sizeof name, "%.*s", (int)length, text);
+    uint32_t host = fabric_find_host(fabric, name);
+    if (host == FABRIC_NONE)
+        return 0;
+    for (uint32_t i = 0; i < fabric->hosts[host].adapter_count && count < PLACE_MAX_MATCHES; i++) {
+        uint32_t index = fabric->hosts[host].rails[i];
+        const struct fabric_adapter *adapter = &fabric->adapters[index];
+        snprintf(name, sizeof name, "%s:%u", adapter->name, adapter->port);
+        if (!strcasecmp(adapter->name, text + length + 1) || !strcasecmp(name, text + length + 1))
+            describe_adapter(fabric, index, &places[count++]);
+    }
+    return count;
+}
+
+int fabric_find_places(const struct fabric *fabric, const char *text,
+                       struct place places[PLACE_MAX_MATCHES], struct error *error)
+{
+    uint32_t index = 0;
     int64_t port = 0;
 
-    if (!*place || strlen(place) >= PLACE_SIZE)
+    if (!*text || strlen(text) >= PLACE_SIZE)
         return fail(error, "expected a switch, SWITCH:PORT or HOST/ADAPTER");
-    if (!(count = find_switch(removal->fabric, place, &index)))
-        count = find_port(removal->fabric, place, strlen(place), &index, &port);
+    uint32_t count = find_switch(fabric, text, &index);
+    if (!count)
+        count = find_port(fabric, text, strlen(text), &index, &port);
     if (count > 1)
         return fail(error, "%u switches have that name; give a GUID in its place", count);
-    if (count && port)
-        return mark_port(removal, index, port, error);
-    if (count)
-        removal->switches[index] = FABRIC_NONE;
-    else if (!mark_cable(removal, place) && !mark_adapter(removal, place))
+    if (count || find_cable(fabric, text, &index, &port))
+        return describe_port(fabric, index, (uint8_t)port, places, error);
+    int ports = find_adapters(fabric, text, places);
+    if (!ports)
         return fail(error, "the fabric has no such switch, SWITCH:PORT or HOST/ADAPTER");
+    return ports;
+}
+
+static int mark_place(struct removal *removal, const char *text, struct error *error)
+{
+    struct place places[PLACE_MAX_MATCHES];
+    int count = fabric_find_places(removal->fabric, text, places, error);
+
+    if (count < 0)
+        return -1;
+    for (int i = 0; i < count; i++) {
+        struct place_index at;
+        if (!place_locate(removal->fabric, &places[i], &at))
+            continue;
+        if (places[i].kind == PLACE_SWITCH)
+            removal->switches[at.switch_index] = FABRIC_NONE;
+        else if (at.end)
+            removal->cables[at.end->cable] = FABRIC_NONE;
+        else
+            removal->adapters[at.adapter] = FABRIC_NONE;
+    }
     return 0;
 }
 

@@ -184,6 +184,7 @@ static bool confine_to_own_rails(struct decision *decision, struct allocator *al
     unsigned extra = decision->entitlement.rails - wanted;
     bool had_a_choice = extra > 0;
 
+    decision->request.chose_no_rails = !shape->rails && !shape->hcas[0];
     shape->rails = 0;
     while (rest && wanted > 0) {
         const char *name = strsep(&rest, "+");

@@ -24,6 +24,7 @@ struct policy {
     json_object *accounts; /* by cluster, as in accounts.h; may be NULL */
     /* NULL where no user reads the refusals. */
     const struct privacy *privacy;
+    json_object *drains; /* those that the allocator was given; may be NULL */
 };
 
 /* A job that waits ahead of the requester. Its needs count as in use, so that it cannot starve. */

@@ -183,6 +183,17 @@ void set_limit(const char *name, int64_t value)
     json_object_put(reply);
 }
 
+void set_drain(const char *place, const char *reason)
+{
+    json_object *request = request_new(reason ? "drain" : "resume");
+
+    json_put_text(request, "place", place);
+    json_put_text(request, "reason", reason);
+    json_object *reply = call(request);
+    assert_true(json_get_bool(reply, "ok"));
+    json_object_put(reply);
+}
+
 static void start_daemon(void)
 {
     char program[PATH_MAX];

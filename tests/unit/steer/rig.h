@@ -70,6 +70,8 @@ struct job *hold(uint32_t nodes, time_t minutes);
 
 /* Sets a limit in the daemon. A job's limit is "max_jobs". */
 void set_limit(const char *name, int64_t value);
+/* Drains the place, or with a NULL reason resumes it. */
+void set_drain(const char *place, const char *reason);
 bool is_granted(const struct job *job);
 /* Whether the daemon's reply to this operation contains the text. */
 bool daemon_says(const char *operation, const char *text);

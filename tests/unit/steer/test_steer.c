@@ -87,6 +87,24 @@ TEST(a_job_stays_pending_only_where_that_helps)
     assert_int_equal(try_now(submit("wait,groups=2", 4, 10), 0x00f0), 0);
 }
 
+TEST(jobs_are_steered_round_a_drain_and_wait_for_its_end)
+{
+    struct job *preferred = submit("preferred", 2, 10);
+
+    set_drain("leaf1", "new fan");
+    WAIT_FOR(try_now(preferred, ALL_NODES) == 0x0030);
+    assert_int_equal(try_now(submit("required", 2, 10), ALL_NODES), 0x0030);
+
+    set_drain("spine1", "firmware");
+    struct job *wide = submit("wait", 6, 10);
+    WAIT_FOR(try_now(wide, 0xfff0) == 0);
+    assert_string_equal(wide->why, "no_aggregation_node: switch spine1 is drained (firmware); it "
+                                   "can have trees after sharp_cmd resume");
+    set_drain("leaf1", NULL);
+    set_drain("spine1", NULL);
+    WAIT_FOR(try_now(wide, ALL_NODES) == 0x003f);
+}
+
 TEST(a_plan_starts_when_the_first_tree_comes_free)
 {
     struct job *job = submit("wait", 2, 5);
@@ -379,6 +397,7 @@ int main(void)
         STEER_TEST(a_start_counts_before_the_daemon_knows_of_it),
         STEER_TEST(an_end_counts_before_the_daemon_knows_of_it),
         STEER_TEST(a_job_stays_pending_only_where_that_helps),
+        STEER_TEST(jobs_are_steered_round_a_drain_and_wait_for_its_end),
         STEER_TEST(a_plan_starts_when_the_first_tree_comes_free),
         STEER_TEST(a_plan_stays_where_it_is_although_another_leaf_has_room),
         STEER_TEST(planned_trees_are_kept_only_from_jobs_that_would_delay_them),
