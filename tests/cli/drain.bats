@@ -125,13 +125,3 @@ grant() { assert_equal "$(status_of reserve "$1" 1 "hosts: \"$2\", words: \"$3\"
     assert_contains "$output" 'is not drained'
     assert_equal "$(sharp_cmd drain)" 'Nothing is drained.'
 }
-
-@test "only root and SlurmUser may drain" {
-    ((EUID)) || skip 'root is always trusted'
-    daemon_start --slurm_user 0
-    for command in 'drain spine1 --reason work' 'resume spine1' drain; do
-        # shellcheck disable=SC2086
-        run -1 sharp_cmd $command
-        assert_contains "$output" 'only root and slurm_user'
-    done
-}

@@ -40,3 +40,8 @@ UNIT_TESTS += bin/test_alloc_policy
 bin_test_alloc_policy_SOURCES = tests/unit/alloc/test_policy.c
 bin_test_alloc_policy_CFLAGS = $(TEST_CFLAGS)
 bin_test_alloc_policy_LDADD = $(ALLOC_TEST_LIBS)
+
+UNIT_TESTS += bin/test_alloc_drains
+bin_test_alloc_drains_SOURCES = tests/unit/alloc/test_drains.c
+bin_test_alloc_drains_CFLAGS = $(TEST_CFLAGS)
+bin_test_alloc_drains_LDADD = $(ALLOC_TEST_LIBS)

@@ -162,7 +162,10 @@ void world_free(struct world *world)
 
 struct policy world_policy(struct world *world, struct allocator *allocator)
 {
-    return (struct policy){&world->settings, world->fabric, allocator, NULL, world->accounts};
+    return (struct policy){.settings = &world->settings,
+                           .fabric = world->fabric,
+                           .allocator = allocator,
+                           .accounts = world->accounts};
 }
 
 bool world_try(struct world *world, struct allocator *allocator,
