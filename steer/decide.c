@@ -167,20 +167,24 @@ static bool has_trees_once_repaired(struct search *search)
     return has_trees;
 }
 
+static void heed_drains(bool heeds)
+{
+    allocator_heed_drains(steering.model->policy.allocator, heeds);
+    if (steering.before_damage)
+        allocator_heed_drains(steering.before_damage->policy.allocator, heeds);
+}
+
 /* A drain is waited for as a repair is. The job may need both to end. */
 static bool has_trees_once_resumed_or_repaired(struct search *search)
 {
-    struct model *const models[] = {steering.model, steering.before_damage};
     bool has_trees = false;
 
-    for (size_t i = 0; i < COUNT_OF(models) && models[i]; i++)
-        allocator_heed_drains(models[i]->policy.allocator, false);
+    heed_drains(false);
     if (allocator_has_drains(steering.model->policy.allocator))
         has_trees = has_trees_anywhere(search);
     if (!has_trees)
         has_trees = has_trees_once_repaired(search);
-    for (size_t i = 0; i < COUNT_OF(models) && models[i]; i++)
-        allocator_heed_drains(models[i]->policy.allocator, true);
+    heed_drains(true);
     return has_trees;
 }
 
