@@ -28,7 +28,7 @@ grant() { assert_equal "$(status_of reserve "$1" 1 "hosts: \"$2\", words: \"$3\"
     run -0 sharp_cmd drain n1/mlx5_1 --reason 'ticket 7: $(reboot) %s'
     assert_equal "$(jobs_on n1/mlx5_1) $(trees_of 1 | jq length)" '1 2'
     release 1
-    assert_equal "$(jobs_on n1/mlx5_1)" ''
+    assert_prints_nothing jobs_on n1/mlx5_1
     assert_equal "$(rails 'n[1-2]' preferred) $(rails 'n[1-2]' required,rails=1) $(rails 'n[2-3]' required)" '1 1 2'
     for words in required wait preferred,hcas=mlx5_1 preferred,rails=2; do
         run -1 sharp_cmd why 'n[1-2]' --sharp "$words"
