@@ -101,7 +101,7 @@ static void *reserve(void *self, const struct bench_job *job)
     struct alloc_request request = {
         .holder = {.job = "job", .tenant = "tenant"}, .shape.type = TREE_SAT, .hosts = &job->names};
     struct ours *ours = self;
-    struct policy policy = {&ours->settings, ours->fabric, ours->allocator, NULL, NULL, NULL};
+    struct policy policy = {&ours->settings, ours->fabric, ours->allocator, NULL, NULL, NULL, NULL};
     struct refusal refusal = {0};
     struct holding *holding = policy_reserve(&policy, &request, &refusal);
 

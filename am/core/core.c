@@ -70,9 +70,9 @@ bool core_is_from_the_future(const struct core *core, int64_t stamp)
 static const struct record_type *find_record_type(const char *kind)
 {
     static const struct record_type *const types[] = {
-        &grant_record_type,       &job_record_type,      &history_record_type,
-        &usage_record_type,       &override_record_type, &pkey_record_type,
-        &reservation_record_type, &accounts_record_type, &cluster_record_type};
+        &grant_record_type,    &job_record_type,  &history_record_type,     &usage_record_type,
+        &override_record_type, &pkey_record_type, &reservation_record_type, &accounts_record_type,
+        &cluster_record_type,  &drain_record_type};
 
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (!strcmp(kind, types[i]->kind))
@@ -123,6 +123,8 @@ int core_start(struct core *core, struct error *error)
 
     clusters_start(core);
     if (overrides_start(core, error) < 0)
+        return -1;
+    if (drains_start(core, error) < 0)
         return -1;
     if (tenants_start(core, error) < 0)
         return -1;
@@ -184,6 +186,7 @@ void core_free(struct core *core)
     history_free(&core->history);
     usage_free(&core->usage);
     overrides_free(core);
+    drains_free(core);
     allocator_free(core->policy.allocator);
     tenants_free(core);
     fabric_view_free(core);

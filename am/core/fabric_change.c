@@ -85,6 +85,10 @@ static int move_ledger(struct core *core, const struct fabric *view, struct erro
 
     if (!allocator)
         return -1;
+    if (allocator_set_drains(allocator, core->policy.drains, error) < 0) {
+        allocator_free(allocator);
+        return -1;
+    }
     struct rebooked *all = rebook_all(core, allocator);
     if (!all) {
         allocator_free(allocator);

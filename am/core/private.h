@@ -36,8 +36,9 @@ struct core {
     struct usage usage;
     struct counters counters;
     struct override *overrides;
-    struct job *jobs;     /* by name */
-    struct grant *grants; /* by id, oldest first */
+    struct drain_change *drain_changes; /* that are not on disk yet */
+    struct job *jobs;                   /* by name */
+    struct grant *grants;               /* by id, oldest first */
     struct job *queue, *ended;
     size_t ended_count;
     struct grant *ending;
@@ -76,6 +77,11 @@ extern const struct record_type cluster_record_type;
 void clusters_start(struct core *core);
 int64_t clusters_poll(struct core *core);
 void clusters_free(struct core *core);
+
+/* drains.c */
+extern const struct record_type drain_record_type;
+int drains_start(struct core *core, struct error *error);
+void drains_free(struct core *core);
 
 /* overrides.c */
 int overrides_start(struct core *core, struct error *error);

@@ -197,6 +197,7 @@ static const struct metric metrics[] = {
     {"waiting_jobs", plain, "waiting_jobs", NULL, "Jobs that wait for trees."},
     {"releasing_grants", plain, "releasing_grants", NULL, "Ended jobs' grants not yet removed."},
     {"stuck_grants", plain, "stuck_grants", NULL, "Those that the driver has failed to remove."},
+    {"drained_places", plain, "drained_places", NULL, "Drained switches, cables and adapters."},
     {"agg_nodes", plain, "agg_nodes", NULL, "Aggregation nodes in the fabric."},
     {"agg_nodes_in_invalid_state", plain, "agg_nodes_in_invalid_state", NULL,
      "Those that are kept out of trees."},

@@ -96,6 +96,7 @@ static void put_fabric(json_object *snapshot, const struct core *core)
         found += core_found_fabric(core)->switches[i].has_aggregation_node;
         working += core_fabric(core)->switches[i].has_aggregation_node;
     }
+    json_put_int(snapshot, "drained_places", (int64_t)json_length(core_policy(core)->drains));
     json_put_int(snapshot, "agg_nodes", found);
     json_put_int(snapshot, "agg_nodes_in_invalid_state", found - working);
 }

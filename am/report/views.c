@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "am/report/drains.h"
 #include "am/report/request.h"
 #include "am/report/verdict.h"
 #include "common/hostlist.h"
@@ -529,7 +530,9 @@ json_object *view_fabric(const struct viewer *viewer, json_object *request, stru
     if (require_nodes(viewer, error) < 0)
         return NULL;
     error_format(error, "out of memory");
-    return fabric_report(core_fabric(viewer->core));
+    json_object *report = fabric_report(core_fabric(viewer->core));
+    drains_put_summary(report, viewer->core);
+    return report;
 }
 
 json_object *view_topology(const struct viewer *viewer, json_object *request, struct error *error)
@@ -575,6 +578,8 @@ json_object *report_status(const struct reporter *reporter, bool for_trusted)
         json_put(view, "unknown_names", unknown);
     else
         json_object_put(unknown);
+    if (for_trusted)
+        drains_put_summary(view, core);
     if (reporter->add_status)
         reporter->add_status(reporter, view, for_trusted);
     return view;

@@ -191,7 +191,8 @@ static void fabric_refreshed(struct completion *completion, const struct error *
     if (failure)
         call_fail(call, "failed", "%s", failure->text);
     else
-        call_reply(call, fabric_report(core_fabric(call->server->core)));
+        call_reply(call, view_fabric(&(struct viewer){.core = call->server->core, .sees_all = true},
+                                     NULL, &(struct error){0}));
 }
 
 static int op_refresh_fabric(struct call *call, struct error *error)
@@ -240,6 +241,9 @@ static const struct operation operations[] = {
     {"set_accounts", ACCESS_TRUSTED, op_set_accounts, NULL},
     {"set_privacy", ACCESS_TRUSTED, op_set_privacy, NULL},
     {"refresh_fabric", ACCESS_TRUSTED, op_refresh_fabric, NULL},
+    {"drain", ACCESS_TRUSTED, op_drain, NULL},
+    {"resume", ACCESS_TRUSTED, op_resume, NULL},
+    {"drains", ACCESS_TRUSTED, op_drains, NULL},
     {"backup", ACCESS_TRUSTED, op_backup, NULL},
     {"telemetry", ACCESS_TRUSTED, op_telemetry, NULL},
     {"verdict", ACCESS_USER, op_verdict, NULL},

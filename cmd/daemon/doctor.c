@@ -449,6 +449,7 @@ static void print_status(json_object *status)
     printf("sharp_am %s, driver %s, mode ", json_get_text(status, "version", ""),
            json_get_text(status, "driver", ""));
     print_mode(status);
+    print_drain_summary(status);
     health_check_watchers(watchers, status);
     for (size_t i = 0; i < json_length(watchers); i++)
         puts(json_get_text(json_object_array_get_idx(watchers, i), "detail", ""));

@@ -456,6 +456,8 @@ json_object *snapshot_write_rules(const struct policy *policy)
 
     json_put(json, "settings", settings_json(policy->settings));
     json_put(json, "tenancy", tenancy_json(policy->tenancy));
+    if (policy->drains)
+        json_put(json, "drains", json_object_get(policy->drains));
     if (policy->accounts)
         json_put(json, "accounts", accounts_rules(policy->accounts));
     return json;

@@ -83,6 +83,17 @@ put_pairs() {
     is_told 'etcd_key_file cannot be used' --etcd_key_file stranger.key
 }
 
+@test "a drain outlasts a takeover" {
+    daemon_start --store etcd
+    sharp_cmd drain n1/mlx5_1 --reason flapping
+    second_start
+    await_second standby
+    daemon_stop
+    await_second 'Drained: adapter n1/mlx5_1'
+    run -1 sharp_cmd why --am ./second.sock 'n[1-2]' --sharp required
+    assert_contains "$output" 'is drained (flapping)'
+}
+
 @test "a recorded etcd of format 1 opens whole" {
     local compat=$SOURCE_DIR/tests/compat
     cp "$compat/fabric.ibnetdiscover" fabric

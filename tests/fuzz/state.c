@@ -10,7 +10,7 @@ static json_object *sound_snapshot(void)
 {
     struct settings settings;
     struct tenancy tenancy = {.settings = &settings};
-    struct policy policy = {&settings, fuzz_small_fabric(), NULL, &tenancy, NULL, NULL};
+    struct policy policy = {&settings, fuzz_small_fabric(), NULL, &tenancy, NULL, NULL, NULL};
     struct chooser *chooser = chooser_create(policy.fabric);
     json_object *reply = json_object_new_object();
     struct buffer list = {0};

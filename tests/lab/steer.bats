@@ -34,6 +34,17 @@ plugin_is() { in_lab sharp_cmd status --json | json_is ".steering[0].plugin | $1
     assert_contains "$(in_lab sharp_cmd doctor)" 'ok       steering'
 }
 
+@test "a waiting job pends for a drain, and starts after resume" {
+    in_lab sharp_cmd drain spine1 --reason 'fan} sharp={granted $(id)'
+    run -0 in_lab srun --exclusive --sharp -N6 true
+    assert_contains "$output" 'switch spine1 is drained (fan} sharp={granted $(id))'
+    id=$(submit --exclusive --sharp=wait -N6 --wrap 'echo "is $SHARP_GRANT"; sleep 600')
+    wait_for 20 says_it_waits "$id" 'no_aggregation_node: switch spine1 is drained'
+    job_is "$id" PENDING
+    in_lab sharp_cmd resume spine1
+    wait_for 30 job_said "$id" 'is granted'
+}
+
 @test "trees are reserved at allocation with no hooks, recorded, and released at the end" {
     id=$(in_lab salloc --no-shell --sharp -N2 2>&1 | sed -n 's/.*Granted job allocation //p')
     wait_for 5 is_granted "$id"

@@ -26,7 +26,7 @@ sealed_as() {
 
 @test "a user cannot reserve, release, shrink or change settings, whatever uid the message claims" {
     local op request
-    for op in reserve release drop_hosts held await_lookups lookup_failed await_records expect_plugin set; do
+    for op in reserve release drop_hosts held await_lookups lookup_failed await_records expect_plugin set drain resume drains; do
         request="{\"v\":1,\"op\":\"$op\",\"cluster\":\"lab\",\"job\":\"$HOLDER\",\"uid\":0,\"user\":\"root\",
             \"stamp\":$(date +%s)000000,\"hosts\":\"n1\",\"setting\":\"mode\",\"value\":\"off\"}"
         request=$(jq -c . <<<"$request")

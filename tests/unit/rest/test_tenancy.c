@@ -194,8 +194,8 @@ TEST(a_grant_has_its_tenants_rails_and_no_others)
 {
     struct fabric *fabric =
         fabric_generate(&(struct blueprint){.hosts = HOSTS, .rails = RAILS}, &settings, &error);
-    struct policy policy = {&settings, fabric, allocator_create(fabric, &settings, &error),
-                            &tenancy,  NULL,   NULL};
+    struct policy policy = {
+        &settings, fabric, allocator_create(fabric, &settings, &error), &tenancy, NULL, NULL, NULL};
     struct holding *held[RAILS + 1];
     unsigned met[RAILS + 1] = {0};
     uint64_t seed = 1;
