@@ -215,7 +215,7 @@ void event_shrunk(const struct job *job, const struct strlist *lost, uint32_t tr
 
 void event_repaired(const struct job *job, const struct repair *repair)
 {
-    json_object *event = event_new(job, "repaired");
+    json_object *event = event_new(job, repair->lost ? "tree_lost" : "repaired");
     char message[128];
 
     snprintf(message, sizeof message, "the fabric changed: trees rebuilt %u, lost %u",

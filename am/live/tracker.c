@@ -233,6 +233,8 @@ static bool believes_same_cables(const struct round *round)
         const struct link *now = &round->cables[i].link, *before = &tracker->cables[j].link;
         if (!is_same_end(&now->near, &before->near) || !is_same_end(&now->far, &before->far))
             return false;
+        if (now->rate != before->rate)
+            return false;
     }
 }
 

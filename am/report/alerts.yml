@@ -73,6 +73,34 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Aggregation nodes are kept out of trees. The status page shows which.
+      - alert: SharpLeafLost
+        expr: sharp_am_lost_leaves > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A leaf switch is gone, and its hosts have lost that rail. Run sharp_cmd history.
+      - alert: SharpTreeLost
+        # The second part is for trees that were lost before a new daemon's first scrape.
+        expr: >-
+          increase(sharp_am_trees_lost_total[15m]) > 0
+            or (sharp_am_trees_lost_total > 0 and time() - sharp_am_start_time_seconds < 900)
+        labels: {severity: warning}
+        annotations:
+          summary: A running job has lost a tree that could not be rebuilt. Run sharp_cmd history.
+      - alert: SharpFabricStale
+        expr: sharp_am_fabric_stale == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Nothing keeps sharp_am's fabric up to date. Run sharp_cmd status.
+      - alert: SharpFabricUnreadable
+        expr: sharp_am_fabric_readable == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The fabric's file is damaged, or its discovery fails, so changes go unseen. Run
+            sharp_cmd status.
       - alert: SharpEpilogsLost
         expr: increase(sharp_am_reclaimed_leaks_total[1h]) > 5
         labels: {severity: warning}

@@ -174,6 +174,16 @@ static void put_driver(json_object *snapshot, json_object *status)
         json_put_bool(snapshot, "driver_answers", answers);
 }
 
+static void put_source(json_object *snapshot, json_object *source)
+{
+    if (!source)
+        return;
+    json_put_int(snapshot, "fabric_age", json_get_int(source, "age", 0));
+    json_put_bool(snapshot, "fabric_stale", json_get_text(source, "stale", NULL) != NULL);
+    json_put_bool(snapshot, "fabric_readable", !json_get_text(source, "error", NULL));
+    json_put_int(snapshot, "lost_leaves", json_get_int(source, "lost_leaves", 0));
+}
+
 static void copy_member(json_object *to, json_object *from, const char *key)
 {
     json_put(to, key,
@@ -193,6 +203,7 @@ static void put_status(json_object *snapshot, const struct reporter *reporter)
     if (json_get(status, "etcd", json_type_object))
         copy_member(snapshot, status, "etcd");
     put_driver(snapshot, status);
+    put_source(snapshot, json_get(status, "fabric_source", json_type_object));
     copy_member(snapshot, tenants, "default_max_jobs");
     copy_member(snapshot, tenants, "default_max_trees");
     copy_member(snapshot, tenants, "tenants");

@@ -51,6 +51,41 @@ static void say_switch(const struct order *order, uint32_t index, struct draft *
         draft_say(draft, "switch " GUID_FORMAT, node->guid);
 }
 
+/* Says so if the switch's limits are those of a kind that it is only taken for. */
+static bool say_guess(const struct order *order, uint32_t index, struct draft *draft)
+{
+    const struct fabric_switch *node = &order->allocator->fabric->switches[index];
+
+    if (!node->has_aggregation_node)
+        return false;
+    if (order->allocator->graph.devices[index].device_id != node->device_id)
+        draft_say(draft,
+                  "; this rests on a guess: a switch of unknown kind (device 0x%04x) is taken for "
+                  "a Quantum (see %s)",
+                  node->device_id, node->device_id ? "switch_capacities" : "default_switch_kind");
+    else if (node->is_kind_assumed)
+        draft_say(draft, "; this rests on a guess: a switch's kind is judged by its ports "
+                         "(see default_switch_kind)");
+    else
+        return false;
+    return true;
+}
+
+/* For a refusal that names no switch: any that these trees were routed over may be the cause. */
+static void say_any_guess(const struct order *order, struct draft *draft)
+{
+    for (size_t i = 0; i < (size_t)order->rail_count * order->groups; i++) {
+        const struct demand *demand = &order->demands[i];
+        for (uint32_t j = 0; j < demand->terminal_count; j++)
+            if (demand->terminals[j] != FABRIC_NONE &&
+                say_guess(order, demand->terminals[j], draft))
+                return;
+        for (uint32_t j = 0; j < demand->route.count; j++)
+            if (say_guess(order, demand->route.hops[j].index, draft))
+                return;
+    }
+}
+
 static void say_adapter(const struct order *order, uint32_t index, struct draft *draft)
 {
     const struct fabric *fabric = order->allocator->fabric;
@@ -208,6 +243,7 @@ static bool explain_member_without_node(const struct order *order, enum tree_typ
     draft_say(draft, bitset_has(graph->capable[TREE_LLT], index)
                          ? ", which cannot carry streaming trees"
                          : ", which has no aggregation node");
+    say_guess(order, index, draft);
     return true;
 }
 
@@ -279,6 +315,8 @@ static void say_shortage(const struct order *order, uint32_t index, unsigned nee
         draft_say(draft, " (limit %u)", lacks_streams ? device->streams : device->ids);
     if (!lacks_share && needed > 1)
         draft_say(draft, ", and this job needs %u", needed);
+    if (!lacks_share)
+        say_guess(order, index, draft);
 }
 
 /* Routes the demand as if no job held anything. */
@@ -334,6 +372,7 @@ static void explain_blocked(const struct order *order, const struct demand *dema
         say_members(order, demand, draft);
         draft_say(draft, "; ids are held by ");
         draft_name_holders(draft);
+        say_any_guess(order, draft);
     }
 }
 
@@ -360,6 +399,7 @@ static void explain_competition(struct order *order, enum tree_type type, struct
     draft_say(draft, " at once");
     if (solve_on_idle(order, type, draft))
         blame_neighbours(order, draft);
+    say_any_guess(order, draft);
 }
 
 /* Also takes off the shortlist the rails that no static tree covers: those lack links. */

@@ -76,8 +76,11 @@ int builder_add_link(struct builder *builder, const struct link *link, struct er
 
 int builder_add_cable(struct builder *builder, const struct link *link, struct error *error)
 {
-    struct link back = {
-        .near = link->far, .far = link->near, .line = link->line, .lost_planes = link->lost_planes};
+    struct link back = {.near = link->far,
+                        .far = link->near,
+                        .line = link->line,
+                        .lost_planes = link->lost_planes,
+                        .rate = link->rate};
 
     if (builder_add_link(builder, link, error) < 0)
         return -1;

@@ -52,6 +52,7 @@ struct link {
     uint32_t far_node;   /* set by builder_check */
     bool is_inactive;    /* see builder_drop_inactive */
     uint8_t lost_planes; /* set by planes_fold */
+    uint8_t rate;        /* see rate.h */
 };
 
 /* Zero, with a source, is an empty builder. */

@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include "model/fabric/array.h"
+#include "model/fabric/rate.h"
 #include "model/fabric/readers.h"
 #include "model/fabric/scan.h"
 
@@ -29,6 +30,7 @@ struct port {
     struct address near, far; /* far.port is 0 if there is no cable */
     struct node node;         /* its description is the file's own text */
     bool is_active, has_heading;
+    uint8_t rate;
 };
 
 struct reading {
@@ -126,6 +128,7 @@ static bool parse_port(const struct reading *reading, char *line, struct port *p
     if (!far)
         return false;
     *state++ = *far = '\0';
+    port->rate = rate_find(state);
     port->is_active = strstr(state, "Active/") != NULL;
     if (!port->is_active && !strstr(state, "Down/") && !strstr(state, "Initialize/") &&
         !strstr(state, "Armed/"))
@@ -244,7 +247,8 @@ static int add_ports(const struct reading *reading, struct builder *builder, str
                                 "port %u of \"%s\" leads to a port that is not listed: is the file "
                                 "cut short, or made with --switches-only or --cas-only?",
                                 port->near.port, port->node.description);
-        struct link link = {.near = end_of(port), .far = end_of(far), .line = port->node.line};
+        struct link link = {
+            .near = end_of(port), .far = end_of(far), .line = port->node.line, .rate = port->rate};
         if (far->is_active && (builder_add_node(builder, &port->node, error) < 0 ||
                                builder_add_link(builder, &link, error) < 0))
             return -1;

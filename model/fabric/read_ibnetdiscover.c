@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "common/number.h"
+#include "model/fabric/rate.h"
 #include "model/fabric/readers.h"
 #include "model/fabric/scan.h"
 
@@ -123,6 +124,11 @@ static int read_port(struct reading *reading, char *at, struct error *error)
                              "expected a cable, as [1] \"S-GUID\"[2]: is the line cut short?");
     if (!reading->node.guid)
         return textfile_fail(reading->file, error, "a port with no Switch or Ca line above it");
+    /* The rate follows the far node's description, which may hold anything. */
+    char *quote = strrchr(at, '"');
+    if (quote)
+        at = quote;
+    link.rate = rate_find(at);
     return builder_add_link(reading->builder, &link, error);
 }
 

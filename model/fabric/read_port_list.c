@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "common/number.h"
+#include "model/fabric/rate.h"
 #include "model/fabric/readers.h"
 #include "model/fabric/scan.h"
 
@@ -62,6 +63,7 @@ static int read_port(struct textfile *file, char *at, struct link *link, struct 
     struct node node = {.line = file->line};
 
     if (scan_end(&at, &link->near)) {
+        link->rate = rate_parse(at, at + strspn(at, " \t0123456789xX"));
         at += strcspn(at, "-'(");
         bool is_unconnected = *at == '\'';
         if (is_unconnected && strchr(at + 1, '\''))

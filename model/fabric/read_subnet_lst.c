@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "model/fabric/planes.h"
+#include "model/fabric/rate.h"
 #include "model/fabric/readers.h"
 #include "model/fabric/scan.h"
 #include "model/fabric/switch_kind.h"
@@ -77,6 +78,18 @@ static bool scan_state(char *rest, bool *is_inactive)
            scan_literal(&state, "LOG=DWN");
 }
 
+/* Old versions give no speed. */
+static uint8_t find_rate(const char *rest)
+{
+    const char *width = strstr(rest, "PHY="), *speed = strstr(rest, "SPD=");
+
+    if (!width)
+        return 0;
+    if (!speed)
+        return rate_parse(width + strlen("PHY="), "");
+    return rate_parse(width + strlen("PHY="), speed + strlen("SPD="));
+}
+
 static bool recognises(char *line)
 {
     struct link_end end;
@@ -125,6 +138,7 @@ static int read_cables(struct textfile *file, char *line, struct builder *builde
             !scan_state(line, &link.is_inactive))
             return textfile_fail(file, error,
                                  "expected a cable as subnet.lst lists it: is the line cut short?");
+        link.rate = find_rate(line);
         if (builder_add_node(builder, &near, error) < 0 ||
             builder_add_link(builder, &link, error) < 0)
             return -1;

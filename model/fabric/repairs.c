@@ -11,6 +11,7 @@
 #include "model/fabric/builder.h"
 #include "model/fabric/names.h"
 #include "model/fabric/peers.h"
+#include "model/fabric/rate.h"
 
 enum {
     PORTS = BUILDER_MAX_PORT + 2,
@@ -25,10 +26,11 @@ enum kind {
     MISSING_CABLES,
     MISSING_ADAPTERS,
     LOST_PLANES,
+    SLOW_LINK,
 };
 
-static const char *const kind_words[] = {"missing_switch", "lost_chips", "missing_cables",
-                                         "missing_adapters", "lost_planes"};
+static const char *const kind_words[] = {"missing_switch",   "lost_chips",  "missing_cables",
+                                         "missing_adapters", "lost_planes", "slow_link"};
 
 struct repair {
     enum kind kind;
@@ -505,6 +507,122 @@ static void inspect_planes(struct inspection *inspection)
     }
 }
 
+/* The rates of some links that should be alike. */
+struct rate_votes {
+    uint8_t count, by_rate[UINT8_MAX + 1], leader;
+};
+
+static void vote_for_rate(struct rate_votes *votes, uint8_t rate)
+{
+    if (!rate)
+        return;
+    votes->count++;
+    if (++votes->by_rate[rate] > votes->by_rate[votes->leader])
+        votes->leader = rate;
+}
+
+/* The rate that more than half of them have, or 0. */
+static uint8_t usual_rate(const struct rate_votes *votes)
+{
+    if (2 * votes->by_rate[votes->leader] > votes->count)
+        return votes->leader;
+    return 0;
+}
+
+/* Among this switch's cables to switches of the peer's kind and level. */
+static uint8_t usual_cable_rate(const struct fabric *fabric, uint32_t index, uint32_t peer)
+{
+    const struct fabric_switch *sw = &fabric->switches[index], *model = &fabric->switches[peer];
+    struct rate_votes votes = {0};
+
+    for (const struct fabric_end *end = sw->ends; end < sw->ends + sw->end_count; end++) {
+        const struct fabric_switch *other = &fabric->switches[end->peer];
+        if (other->device_id == model->device_id && other->level == model->level)
+            vote_for_rate(&votes, end->rate);
+    }
+    return usual_rate(&votes);
+}
+
+/* An older adapter, or a login host's, may be slower by design. None has one lane by design. */
+static bool should_be_as_fast(const struct inspection *inspection,
+                              const struct fabric_adapter *adapter,
+                              const struct fabric_adapter *other)
+{
+    if (rate_lanes(adapter->rate) == 1)
+        return true;
+    if (adapter->device_id != other->device_id)
+        return false;
+    if (!adapter->device_id && strcmp(adapter->name, other->name))
+        return false;
+    return shape_is_compute_adapter(inspection->fabric, inspection->shape, adapter) ==
+           shape_is_compute_adapter(inspection->fabric, inspection->shape, other);
+}
+
+static uint8_t usual_adapter_rate(const struct inspection *inspection,
+                                  const struct fabric_adapter *adapter)
+{
+    const uint32_t *adapter_at = inspection->switches[adapter->switch_index].adapter_at;
+    struct rate_votes votes = {0};
+
+    for (unsigned port = 1; port < PORTS; port++) {
+        if (!adapter_at[port])
+            continue;
+        const struct fabric_adapter *other = &inspection->fabric->adapters[adapter_at[port] - 1];
+        if (should_be_as_fast(inspection, adapter, other))
+            vote_for_rate(&votes, other->rate);
+    }
+    return usual_rate(&votes);
+}
+
+/* Takes over the port. */
+static void add_slow_link(struct inspection *inspection, const char *name, uint8_t rate,
+                          uint8_t usual, json_object *port)
+{
+    struct repair repair = {.kind = SLOW_LINK, .share = rate_shortfall(rate, usual)};
+    char rate_text[RATE_TEXT_SIZE], usual_text[RATE_TEXT_SIZE];
+    struct buffer message = {0};
+
+    buffer_printf(&message, "A link of %s runs at %s, and most like it at %s", name,
+                  rate_format(rate, rate_text), rate_format(usual, usual_text));
+    add_repair(inspection, repair, &message, 1, list_of(port));
+}
+
+static void inspect_cable_rates(struct inspection *inspection, uint32_t index)
+{
+    const struct fabric *fabric = inspection->fabric;
+    const struct fabric_switch *sw = &fabric->switches[index];
+
+    for (const struct fabric_end *end = sw->ends; end < sw->ends + sw->end_count; end++) {
+        if (end->peer < index)
+            continue;
+        uint8_t usual = usual_cable_rate(fabric, index, end->peer);
+        if (rate_shortfall(end->rate, usual) <= 0)
+            usual = usual_cable_rate(fabric, end->peer, index);
+        if (rate_shortfall(end->rate, usual) > 0)
+            add_slow_link(inspection, sw->name, end->rate, usual, new_cable(fabric, index, *end));
+    }
+}
+
+static void inspect_adapter_rate(struct inspection *inspection,
+                                 const struct fabric_adapter *adapter)
+{
+    const struct fabric *fabric = inspection->fabric;
+
+    if (adapter->switch_index == FABRIC_NONE)
+        return;
+    uint8_t usual = usual_adapter_rate(inspection, adapter);
+    if (rate_shortfall(adapter->rate, usual) <= 0)
+        return;
+    json_object *port = new_port(&fabric->switches[adapter->switch_index], adapter->switch_port);
+    const char *name = "no known host";
+    if (adapter->host != FABRIC_NONE) {
+        name = fabric->hosts[adapter->host].name;
+        json_put_text(port, "host", name);
+    }
+    json_put_text(port, "adapter", adapter->name);
+    add_slow_link(inspection, name, adapter->rate, usual, port);
+}
+
 /* A leaf for login or storage hosts, which have few rails, often has few uplinks on purpose. */
 static void take_stock(struct inspection *inspection)
 {
@@ -554,6 +672,10 @@ static void inspect(struct inspection *inspection)
         if (host->rail_count < usual_rails && 2 * host->rail_count >= usual_rails)
             inspect_host(inspection, host);
     inspect_planes(inspection);
+    for (uint32_t i = 0; i < fabric->switch_count; i++)
+        inspect_cable_rates(inspection, i);
+    for (uint32_t i = 0; i < fabric->adapter_count; i++)
+        inspect_adapter_rate(inspection, &fabric->adapters[i]);
 }
 
 static int compare_repairs(const void *left, const void *right)

@@ -3,9 +3,10 @@
 
 #include "common/buffer.h"
 #include "model/fabric/builder.h"
+#include "model/fabric/rate.h"
 
-/* No subnet manager has given out LIDs, and HDR is the fastest speed that every ibsim knows. */
-#define LID_AND_SPEED "lid 0 4xHDR"
+/* For links that have no rate. HDR is the fastest speed that every ibsim knows. */
+#define DEFAULT_RATE "4xHDR"
 
 static const char id_letters[] = {[NODE_SWITCH] = 'S', [NODE_ADAPTER] = 'H', [NODE_ROUTER] = 'R'};
 
@@ -38,13 +39,16 @@ static void write_node(struct buffer *text, const struct builder *builder, const
     write_heading(text, node);
     for (uint32_t i = 0; i < node->link_count; i++) {
         const struct link *link = &builder->links[node->first_link + i];
+        char rate[RATE_TEXT_SIZE] = DEFAULT_RATE;
+        if (link->rate)
+            rate_format(link->rate, rate);
         write_port(text, &link->near);
         buffer_printf(text, "\t\"%c-%016" PRIx64 "\"", id_letters[link->far.kind],
                       link->far.node_guid);
         write_port(text, &link->far);
-        buffer_printf(text, "\t\t# %s\"%s\" " LID_AND_SPEED "\n",
+        buffer_printf(text, "\t\t# %s\"%s\" lid 0 %s\n",
                       node->kind == NODE_SWITCH ? "" : "lid 0 lmc 0 ",
-                      builder->nodes[link->far_node].description);
+                      builder->nodes[link->far_node].description, rate);
     }
 }
 

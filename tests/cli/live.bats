@@ -129,7 +129,8 @@ END
 
 @test "with no fabric to discover, or a wrong setting, it says so before it starts" {
     run -2 sharp_am -O am.cfg --check --topology_file '(null)' --discovery_helper ./absent
-    assert_contains "$output" 'topology_file is not set, so the fabric must be discovered: cannot run ./absent'
+    assert_contains "$output" 'topology_file is not set, and the fabric has no other source. Discovery: cannot run ./absent'
+    assert_contains "$output" "UFM: ufm_url is not set. OpenSM's file: "
     run -2 sharp_am -O am.cfg --check --ib_port_guid mlx5_0
     assert_contains "$output" 'ib_port_guid'
     run -2 sharp_am -O am.cfg --check --service_address /run/socket

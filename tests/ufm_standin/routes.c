@@ -221,6 +221,9 @@ struct answer route(json_object *state, const char *method, char *path, json_obj
         return reserve(state, query ? query : "", body);
     if (!strcmp(method, "DELETE") && (rest = after(path, "/app/sharp/resources/")))
         return delete_entry(part(state, "reservations"), rest, quirk(state, "auto_by_pkeys"), 204);
+    if (is_get && (!strcmp(path, "/resources/ports") || !strcmp(path, "/resources/links")))
+        return (struct answer){
+            200, json_object_get(json_get(state, after(path, "/resources/"), json_type_array))};
     if (is_get && !strcmp(path, "/resources/pkeys") && query)
         return (struct answer){200, list_pkeys(state, query)};
     if (is_post && !strcmp(path, "/resources/pkeys/"))

@@ -12,7 +12,8 @@ struct answer {
 /*
  * Carries out one request on the state: {"hosts": {NAME: [GUID]}, "reservations", "pkeys"}, the
  * last two as UFM lists them, and "quirks": {WORD: true}. The path, which it cuts up, follows the
- * API's prefix.
+ * API's prefix. The state may also have the arrays "ports" and "links", which are served as they
+ * are.
  *
  * It plays three generations of UFM. With no quirk it takes reservations, and PKeys entitle nobody.
  * With auto_by_pkeys it mirrors PKeys as reservations, after "mirror_ms", and ignores others. With

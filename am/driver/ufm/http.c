@@ -18,6 +18,7 @@ struct ufm_http {
     struct ufm_login login;
     struct transport transport;
     struct http_call *calls;
+    size_t max_reply;
 };
 
 struct http_call {
@@ -69,7 +70,7 @@ static size_t receive(char *bytes, size_t size, size_t count, void *argument)
 {
     struct http_call *call = argument;
 
-    if (call->received.length + size * count > UFM_MAX_REPLY)
+    if (call->received.length + size * count > call->http->max_reply)
         return 0;
     buffer_append(&call->received, bytes, size * count);
     return call->received.failed ? 0 : size * count;
@@ -174,8 +175,8 @@ static void describe(const struct http_call *call, CURLcode result, struct ufm_r
                      "UFM wants a certificate that it trusts (see ufm_client_cert_file): %s",
                      cause);
     else if (result == CURLE_WRITE_ERROR)
-        error_format(problem, "UFM's reply is larger than %d MiB, or than the memory left",
-                     UFM_MAX_REPLY >> 20);
+        error_format(problem, "UFM's reply is larger than %zu MiB, or than the memory left",
+                     call->http->max_reply >> 20);
     else if (call->sent)
         error_format(problem, "UFM's reply was lost when it was asked to %s: %s", call->what,
                      cause);
@@ -290,6 +291,11 @@ int ufm_http_call(struct ufm_http *http, const struct ufm_request *request, ufm_
     return fail_memory(error);
 }
 
+void ufm_http_set_max_reply(struct ufm_http *http, size_t bytes)
+{
+    http->max_reply = bytes;
+}
+
 const char *ufm_http_url(const struct ufm_http *http)
 {
     return http->url;
@@ -305,6 +311,7 @@ struct ufm_http *ufm_http_create(const struct am_settings *settings, struct even
         return NULL;
     }
     http->settings = settings;
+    http->max_reply = UFM_MAX_REPLY;
     bool has_only_certificate = settings->ufm_client_cert_file && !settings->ufm_token_file;
     if (ufm_url_parse(settings->ufm_url, http->url, error) == 0 &&
         (has_only_certificate ||

@@ -38,6 +38,8 @@ struct ufm_http *ufm_http_create(const struct am_settings *settings, struct even
                                  struct error *error);
 /* Drops the calls in flight without calling back. */
 void ufm_http_free(struct ufm_http *http);
+/* Replaces UFM_MAX_REPLY. */
+void ufm_http_set_max_reply(struct ufm_http *http, size_t bytes);
 const char *ufm_http_url(const struct ufm_http *http);
 /*
  * Calls back once, later, within ufm_timeout; or fails, when out of memory. A POST that may have

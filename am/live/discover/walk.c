@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/rdma/mad.h"
+#include "model/fabric/rate.h"
 
 /* Offsets and values from the InfiniBand specification, volume 1, chapter 14. */
 enum {
@@ -11,7 +12,11 @@ enum {
     NODE_INFO_PKEY_CAPACITY = 28,
     NODE_INFO_DEVICE_ID = 30,
     PORT_INFO_CAPABILITIES = 20,
+    PORT_INFO_WIDTH = 31,
     PORT_INFO_STATE = 32,
+    PORT_INFO_SPEED = 35,
+    PORT_INFO_EXTENDED_SPEED = 62,
+    CAPABILITY_EXTENDED_SPEEDS = 1 << 14,
     CAPABILITY_IS_SM = 2,
     STATE_UNKNOWN = 0,
     STATE_INITIALISE = 2,
@@ -76,6 +81,27 @@ static struct link_end end_of(const ibnd_port_t *port)
     };
 }
 
+static uint8_t rate_of(const ibnd_port_t *port)
+{
+    static const uint8_t lanes[UINT8_MAX + 1] = {[1] = 1, [2] = 4, [4] = 8, [8] = 12, [16] = 2};
+    static const enum lane_speed plain[16] = {[1] = SPEED_SDR, [2] = SPEED_DDR, [4] = SPEED_QDR};
+    static const enum lane_speed extended[16] = {
+        [1] = SPEED_FDR, [2] = SPEED_EDR, [4] = SPEED_HDR, [8] = SPEED_NDR};
+    const ibnd_port_t *capable = port;
+    enum lane_speed speed = plain[port->info[PORT_INFO_SPEED] >> 4];
+    unsigned extension = port->info[PORT_INFO_EXTENDED_SPEED] >> 4;
+
+    /* A switch gives its capabilities on port 0 only. */
+    if (port->node->type == IB_NODE_SWITCH)
+        capable = port->node->ports[0];
+    if (!capable)
+        speed = SPEED_UNKNOWN;
+    else if (extension &&
+             mad_number(capable->info + PORT_INFO_CAPABILITIES, 4) & CAPABILITY_EXTENDED_SPEEDS)
+        speed = extended[extension];
+    return rate_make(lanes[port->info[PORT_INFO_WIDTH]], speed);
+}
+
 /* An adapter gives the table of the port that it is asked on, so the route ends with its cable. */
 static int read_pkey_block(const struct walk *walk, const ibnd_port_t *port, unsigned block,
                            uint8_t *mad)
@@ -136,7 +162,8 @@ static int add_node(const struct walk *walk, ibnd_node_t *found, struct error *e
     for (int number = 1; number <= found->numports && number <= BUILDER_MAX_PORT; number++) {
         const ibnd_port_t *port = found->ports[number];
         if (has_cable(walk, port)) {
-            struct link link = {.near = end_of(port), .far = end_of(port->remoteport)};
+            struct link link = {
+                .near = end_of(port), .far = end_of(port->remoteport), .rate = rate_of(port)};
             if (builder_add_node(builder, &node, error) < 0 ||
                 builder_add_link(builder, &link, error) < 0 ||
                 (wants_pkeys && add_pkeys(walk, port, error) < 0))
