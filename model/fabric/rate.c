@@ -33,6 +33,11 @@ unsigned rate_lanes(uint8_t rate)
     return rate & ((1u << LANE_BITS) - 1);
 }
 
+enum lane_speed rate_speed(uint8_t rate)
+{
+    return (enum lane_speed)(rate >> LANE_BITS);
+}
+
 static enum lane_speed parse_speed(const char *text)
 {
     text += strspn(text, " \t");
@@ -75,7 +80,7 @@ uint8_t rate_find(const char *text)
 
 const char *rate_format(uint8_t rate, char text[RATE_TEXT_SIZE])
 {
-    snprintf(text, RATE_TEXT_SIZE, "%ux%s", rate_lanes(rate), speeds[rate >> LANE_BITS].word);
+    snprintf(text, RATE_TEXT_SIZE, "%ux%s", rate_lanes(rate), speeds[rate_speed(rate)].word);
     return text;
 }
 
@@ -83,9 +88,9 @@ double rate_shortfall(uint8_t rate, uint8_t usual)
 {
     unsigned long has = rate_lanes(rate), wants = rate_lanes(usual);
 
-    if (rate >> LANE_BITS && usual >> LANE_BITS) {
-        has *= speeds[rate >> LANE_BITS].data;
-        wants *= speeds[usual >> LANE_BITS].data;
+    if (rate_speed(rate) && rate_speed(usual)) {
+        has *= speeds[rate_speed(rate)].data;
+        wants *= speeds[rate_speed(usual)].data;
     }
     if (!has || has >= wants)
         return 0;

@@ -32,6 +32,7 @@ uint8_t rate_find(const char *text);
 /* Writes it as ibnetdiscover does, and returns the text. */
 const char *rate_format(uint8_t rate, char text[RATE_TEXT_SIZE]);
 unsigned rate_lanes(uint8_t rate);
+enum lane_speed rate_speed(uint8_t rate);
 /* The part of the usual rate that this one lacks, from 0 to 1. What is unknown counts as equal. */
 double rate_shortfall(uint8_t rate, uint8_t usual);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "model/fabric/builder.h"
+#include "model/fabric/rate.h"
 
 enum {
     DESCRIPTION_SIZE = 64,
@@ -28,6 +29,10 @@ static int copy_link(const struct builder *from, const struct link *link, struct
     struct node node = *builder_find_node(from, link->near.node_guid);
     char description[DESCRIPTION_SIZE];
 
+    /* Not every ibsim knows two lanes, or the later speeds. */
+    if (rate_lanes(link->rate) != 2 && rate_speed(link->rate) != SPEED_UNKNOWN &&
+        rate_speed(link->rate) <= SPEED_HDR)
+        copy.rate = link->rate;
     snprintf(description, sizeof description, "%s", node.description);
     for (char *at = description; (at = strpbrk(at, "\"=")); at++)
         *at = '_'; /* ibsim takes these for its own syntax */
