@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "am/driver/ufm/fabric.h"
+#include "am/driver/ufm_fabric.h"
 #include "am/live/opensm.h"
 #include "am/live/tracker.h"
 #include "common/clock.h"

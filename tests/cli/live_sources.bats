@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Where the fabric comes from, how old it is, what is slow in it, and the alerts about it.
 # sanitizers: yes
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2154,SC2153
 load ../helpers/ufm
 
 setup() { daemon_prepare && cp fabric fabric.whole; }
@@ -107,6 +107,9 @@ assert_alerts() {
         run -1 sharp_cmd fabric --refresh
         assert_contains "$output" UFM
     done
+    sed -i s/1xSDR/4xHDR/ fabric
+    tell_ufm
+    assert_equal "$(refresh .repairs)" '[]'
     without 'n4 mlx5_0' >fabric
     tell_ufm
     assert_equal "$(refresh .adapters)" 3
@@ -139,7 +142,7 @@ assert_alerts() {
 @test "a link that slows down joins the repairs, in every format" {
     sharp_cmd generate fat-tree --hosts 4 --rails 1 >fabric
     daemon_start
-    assert_equal "$(slow_links)" ''
+    sharp_cmd fabric --json | json_is '.repairs == []'
     make_slow_fabric
     refresh .switches
     assert_equal "$(slow_links)" "$SLOW"

@@ -12,7 +12,7 @@ am_driver_ufm_libufm_la_SOURCES = \
 	am/driver/ufm/transport.c am/driver/ufm/transport.h \
 	am/driver/ufm/ufm.c am/driver/ufm/ufm.h
 UFM_LIBS = am/driver/ufm/libufm.la am/loop/libloop.la $(CORE_LIBS) $(CURL_LIBS) $(EVENT_LIBS) $(HTTP_LIBS) $(CRYPTO_LIBS)
-bin_sharp_am_SOURCES += am/driver/ufm/fabric.c am/driver/ufm/fabric.h
+bin_sharp_am_SOURCES += am/driver/ufm/fabric.c am/driver/ufm_fabric.h
 bin_sharp_am_LDADD += $(UFM_LIBS)
 
 # Here, since the bats tests need it even where there is no cmocka.

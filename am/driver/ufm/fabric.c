@@ -3,7 +3,7 @@
  * GUID_NUMBER. The aggregation nodes come from /resources/links, the only list that NVIDIA's own
  * clients show to have them. Neither list has device ids.
  */
-#include "am/driver/ufm/fabric.h"
+#include "am/driver/ufm_fabric.h"
 
 #include <stdlib.h>
 #include <string.h>
