@@ -3,6 +3,7 @@ am_driver_ufm_libufm_la_SOURCES = \
 	am/driver/ufm/access.c am/driver/ufm/access.h \
 	am/driver/ufm/audit.c \
 	am/driver/ufm/claim.c am/driver/ufm/claim.h \
+	am/driver/ufm/fabric.c am/driver/ufm_fabric.h \
 	am/driver/ufm/operation.c am/driver/ufm/health.c \
 	am/driver/ufm/http.c am/driver/ufm/http.h \
 	am/driver/ufm/listing.c am/driver/ufm/listing.h \
@@ -12,7 +13,6 @@ am_driver_ufm_libufm_la_SOURCES = \
 	am/driver/ufm/transport.c am/driver/ufm/transport.h \
 	am/driver/ufm/ufm.c am/driver/ufm/ufm.h
 UFM_LIBS = am/driver/ufm/libufm.la am/loop/libloop.la $(CORE_LIBS) $(CURL_LIBS) $(EVENT_LIBS) $(HTTP_LIBS) $(CRYPTO_LIBS)
-bin_sharp_am_SOURCES += am/driver/ufm/fabric.c am/driver/ufm_fabric.h
 bin_sharp_am_LDADD += $(UFM_LIBS)
 
 # Here, since the bats tests need it even where there is no cmocka.
