@@ -131,6 +131,21 @@ static void check_schedulers(json_object *findings, json_object *status)
     }
 }
 
+static void check_fabric_source(json_object *findings, json_object *source)
+{
+    const char *stale = json_get_text(source, "stale", NULL);
+    int64_t lost_leaves = json_get_int(source, "lost_leaves", 0);
+
+    if (stale)
+        finding_warning(findings, "fabric",
+                        "restart sharp_am with no topology_file, so that it finds a live source",
+                        "the fabric is stale: %s", stale);
+    if (lost_leaves)
+        finding_warning(findings, "fabric",
+                        "sharp_cmd history names them; if they are gone for good, restart sharp_am",
+                        "leaf switches are lost: %" PRId64, lost_leaves);
+}
+
 void health_check(json_object *findings, json_object *status)
 {
     const char *source =
@@ -149,6 +164,7 @@ void health_check(json_object *findings, json_object *status)
     if (source)
         finding_warning(findings, "fabric", "correct that, then: sharp_cmd fabric --refresh",
                         "changes go unseen: %s", source);
+    check_fabric_source(findings, json_get(status, "fabric_source", json_type_object));
     if (telemetry)
         finding_warning(findings, "telemetry",
                         "correct telemetry_file_path; its unit lets sharp_am write only in "

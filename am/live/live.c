@@ -40,6 +40,7 @@ struct live {
     struct error error, save_error;
     /* The loop's. */
     struct error failure; /* of the last look; "" if none */
+    struct source_state source_state;
     bool cannot_save;
     unsigned out_of_sight, held_out, newly_held, unsettled_looks;
     int64_t looks, changes, confirmed_at;
@@ -110,6 +111,7 @@ static void note_outcome(struct live *live)
 {
     const char *failure = live->result < 0 ? live->error.text : "";
 
+    source_get_state(live->source, &live->source_state);
     if (*failure && strcmp(failure, live->failure.text))
         log_warning("keeping the fabric as it was: %s", failure);
     else if (!*failure && *live->failure.text)
@@ -222,6 +224,8 @@ int live_start(struct live *live, struct error *error)
 {
     if (!(live->worker = worker_start(live->base, THREADS, error)))
         return -1;
+    source_get_state(live->source, &live->source_state);
+    log_info("%s", live->source_state.choice);
     if (live->previous)
         tell_change(live, live->previous, live->fabric, " while sharp_am was down");
     fabric_free(live->previous);
@@ -248,8 +252,8 @@ static json_object *source_json(const struct live *live)
 {
     json_object *report = json_object_new_object();
 
-    json_put_text(report, "source", live->settings->model.topology_file ? "file" : "discovery");
-    json_put_int(report, "age", (clock_steady_ms() - live->confirmed_at) / 1000);
+    source_state_report(&live->source_state, (clock_steady_ms() - live->confirmed_at) / 1000,
+                        report);
     json_put_int(report, "looks", live->looks);
     json_put_int(report, "changes", live->changes);
     json_put_int(report, "cables_held_out", live->held_out);

@@ -10,6 +10,7 @@ model_fabric_libfabric_la_SOURCES = \
 	model/fabric/peers.c model/fabric/peers.h model/fabric/pkey_table.c \
 	model/fabric/pkey_table.h model/fabric/planes.c model/fabric/planes.h \
 	model/fabric/rail_patterns.c model/fabric/rail_patterns.h model/fabric/read_iblinkinfo.c \
+	model/fabric/rate.c model/fabric/rate.h \
 	model/fabric/read_ibnetdiscover.c model/fabric/read_port_list.c \
 	model/fabric/read_subnet_lst.c model/fabric/readers.h model/fabric/repairs.c \
 	model/fabric/repairs.h model/fabric/report.c model/fabric/scan.c model/fabric/scan.h \

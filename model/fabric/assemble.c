@@ -79,8 +79,12 @@ static int add_switch(struct assembly *assembly, const struct node *node)
     set_kind(assembly, node, sw);
     for (uint32_t i = 0; i < node->link_count; i++) {
         const struct link *link = &assembly->builder->links[node->first_link + i];
-        struct fabric_end end = {assembly->switch_of_node[link->far_node], 0, link->near.port,
-                                 link->far.port, link->lost_planes};
+        struct fabric_end end = {assembly->switch_of_node[link->far_node],
+                                 0,
+                                 link->near.port,
+                                 link->far.port,
+                                 link->lost_planes,
+                                 link->rate};
         if (end.peer == index) {
             sw->has_looped_cable = true;
             sw->looped_cable_count += end.port < end.peer_port;
@@ -110,6 +114,8 @@ static int add_adapters(struct assembly *assembly, const struct node *node)
                        guid_file_find(&assembly->ignored, node->guid) ||
                        (link->near.runs_subnet_manager && assembly->settings->ignore_sm_guids),
             .lost_planes = link->lost_planes,
+            .rate = link->rate,
+            .device_id = node->device_id,
         };
         if (!adapter.name)
             return -1;

@@ -37,6 +37,7 @@ struct fabric_end {
     uint32_t cable; /* below fabric.cable_count; the same at both ends */
     uint8_t port, peer_port;
     uint8_t lost_planes;
+    uint8_t rate; /* see rate.h */
 };
 
 struct fabric_switch {
@@ -68,6 +69,8 @@ struct fabric_adapter {
     bool has_namesake; /* another port claims the same host, name and number, so it is no rail */
     bool is_misnamed;  /* the host map has it, but by what is no host's name */
     uint8_t lost_planes;
+    uint8_t rate;       /* see rate.h */
+    uint16_t device_id; /* 0 if unknown */
 };
 
 struct fabric_host {

@@ -88,7 +88,7 @@ set_up_cluster() {
     inside mkdir -p /etc/slurm-sharp
     inside cp "$EXAMPLES"/{sharp_am.cfg,sharp_slurm.conf} /etc/slurm-sharp/
     inside sharp_cmd generate fat-tree --hosts 2 --rails 2 | append /etc/slurm-sharp/fabric.ibnetdiscover
-    append /etc/slurm-sharp/sharp_am.cfg <<<$'driver soft\nlog_file /var/log/slurm-sharp/am.log'
+    append /etc/slurm-sharp/sharp_am.cfg <<<$'topology_file /etc/slurm-sharp/fabric.ibnetdiscover\ndriver soft\nlog_file /var/log/slurm-sharp/am.log'
     inside touch /etc/slurm-sharp/sharp_an.cfg
     append /srv/epilog <<<$'#!/bin/sh\ntouch /tmp/epilog-$SLURM_JOB_ID'
     inside chmod +x /srv/epilog

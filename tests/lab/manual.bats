@@ -12,10 +12,9 @@ bare_cluster() {
     sharp_lab kill sharp_am
     rm -r state/sharp_am
     mkdir examples bin
-    mv etc/{sharp_am.cfg,sharp_slurm.conf,plugstack.conf,job_submit.lua,fabric.ibnetdiscover} examples/
+    mv etc/{sharp_am.cfg,sharp_slurm.conf,plugstack.conf,job_submit.lua} examples/
     printf '#%s\n' {Pro,Epi}logSlurmctld=/run/sharp-lab/etc/sharp_hook >examples/slurm.conf
     sed -i '/^JobSubmitPlugins=/d' etc/slurm.conf
-    printf '#!/bin/sh\ncat /run/sharp-lab/examples/fabric.ibnetdiscover\n' >bin/ibnetdiscover
     cat >bin/systemctl <<'END'
 #!/bin/bash -e
 case ${!#} in
