@@ -37,6 +37,7 @@ struct fabric_end {
     uint32_t cable; /* below fabric.cable_count; the same at both ends */
     uint8_t port, peer_port;
     uint8_t lost_planes;
+    uint8_t rate; /* see rate.h */
 };
 
 struct fabric_switch {
@@ -72,6 +73,8 @@ struct fabric_adapter {
     bool is_down;                        /* its node says so; it is then `ignored` as well */
     bool lacks_aggregation; /* it would be a rail, if its leaf had an aggregation node */
     uint8_t lost_planes;
+    uint8_t rate;       /* see rate.h */
+    uint16_t device_id; /* 0 if unknown */
 };
 
 enum {

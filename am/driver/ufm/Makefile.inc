@@ -3,6 +3,7 @@ am_driver_ufm_libufm_la_SOURCES = \
 	am/driver/ufm/access.c am/driver/ufm/access.h \
 	am/driver/ufm/audit.c \
 	am/driver/ufm/claim.c am/driver/ufm/claim.h \
+	am/driver/ufm/fabric.c am/driver/ufm_fabric.h \
 	am/driver/ufm/operation.c am/driver/ufm/health.c \
 	am/driver/ufm/http.c am/driver/ufm/http.h \
 	am/driver/ufm/listing.c am/driver/ufm/listing.h \
