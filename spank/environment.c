@@ -6,6 +6,7 @@
 
 #include "common/rdma/node.h"
 #include "common/rdma/service_record.h"
+#include "spank/nccl_conf.h"
 #include "spank/text.h"
 
 /*
@@ -30,6 +31,7 @@ struct change {
     bool insists, has_trees, streams;
     struct buffer marks;
     struct buffer overruled, standing; /* the user's values that disagree with the grant */
+    struct buffer decided; /* switches that were left to the program, but are set in a file */
 };
 
 /* An empty value unsets, as NULL does. */
@@ -100,8 +102,14 @@ static void put_if_unset(struct change *change, const char *name, const char *va
 
 static void note(const struct change *change, struct buffer *list, const char *name)
 {
+    const char *users = environment_get(change->environment, name);
+    struct nccl_setting filed;
+
     add_separator(list, ", ");
-    buffer_printf(list, "%s=%.100s", name, environment_get(change->environment, name));
+    if (users)
+        buffer_printf(list, "%s=%.100s", name, users);
+    else if (nccl_conf_find(change->environment, name, &filed))
+        buffer_printf(list, "%s=%.100s (in %.200s)", name, filed.value, filed.file);
 }
 
 static void overrule(struct change *change, const char *name, const char *value)
@@ -123,9 +131,19 @@ static void settle_conflict(struct change *change, const char *name, const char 
 static void leave_to_program(struct change *change, const char *name)
 {
     const char *users = environment_get(change->environment, name);
+    struct nccl_setting filed;
 
-    if (users && !switch_is_on(name, users) && change->insists)
-        overrule(change, name, "");
+    if (users && (switch_is_on(name, users) || !change->insists))
+        return;
+    /* NCCL fills in an unset variable from its files, and that beats the program's choice. */
+    if (!nccl_conf_find(change->environment, name, &filed)) {
+        if (users)
+            overrule(change, name, "");
+    } else if (users || !switch_is_on(name, filed.value)) {
+        settle_conflict(change, name, "1");
+    } else {
+        note(change, &change->decided, name);
+    }
 }
 
 static bool switches_agree(const char *name, const char *users, const char *ours)
@@ -204,6 +222,13 @@ static bool algorithms_allow_sharp(const char *value)
     return is_allowed;
 }
 
+static bool is_left_to_file(const struct change *change, const char *name,
+                            struct nccl_setting *filed)
+{
+    return !environment_get(change->environment, name) &&
+           nccl_conf_find(change->environment, name, filed);
+}
+
 /* NCCL's other ways to do without its SHARP plugin, or to never choose it. */
 static void check_nccl_settings(struct change *change)
 {
@@ -222,6 +247,15 @@ static void check_nccl_settings(struct change *change)
     const char *algorithms = environment_get(change->environment, "NCCL_ALGO");
     if (algorithms && !algorithms_allow_sharp(algorithms))
         settle_conflict(change, "NCCL_ALGO", "");
+
+    /* A file's value cannot be unset from the environment, so all that we can do is to say so. */
+    struct nccl_setting filed;
+    for (size_t i = 0; i < COUNT_OF(defeating); i++)
+        if (is_left_to_file(change, defeating[i].name, &filed) &&
+            !strcasecmp(filed.value, defeating[i].value))
+            note(change, &change->standing, defeating[i].name);
+    if (is_left_to_file(change, "NCCL_ALGO", &filed) && !algorithms_allow_sharp(filed.value))
+        note(change, &change->standing, "NCCL_ALGO");
 }
 
 /* Whether a value of NCCL_IB_HCA selects the port, which is written NAME:NUMBER. */
@@ -245,7 +279,8 @@ static bool nccl_selects(const char *list, const char *port)
         size_t length = strcspn(item, ":");
         if (strncmp(item, port, length) || (is_exact && length != name_length))
             continue;
-        if (!item[length] || strtol(item + length + 1, NULL, 10) == number)
+        bool names_no_port = !item[length] || !item[length + 1] || item[length + 1] == ':';
+        if (names_no_port || strtol(item + length + 1, NULL, 10) == number)
             is_listed = true;
     }
     strlist_free(&items);
@@ -291,6 +326,11 @@ static void choose_ports(const char *granted, const char *users, struct buffer *
     strlist_free(&ports);
 }
 
+static bool has_every_port(const struct verdict *verdict)
+{
+    return verdict->rails >= verdict->host_rails && !verdict->has_other_ports;
+}
+
 /*
  * NCCL opens SHARP on every adapter that it uses or on none, so it must use only granted ones.
  * Returns false if the user's own list has none of them, and stands.
@@ -298,11 +338,15 @@ static void choose_ports(const char *granted, const char *users, struct buffer *
 static bool confine_nccl(struct change *change)
 {
     const struct verdict *verdict = change->verdict;
+    struct nccl_setting filed;
+    bool is_filed = is_left_to_file(change, "NCCL_IB_HCA", &filed);
     const char *users = environment_get(change->environment, "NCCL_IB_HCA");
     bool has_all_rails = verdict->rails >= verdict->host_rails;
     struct buffer chosen = {0};
 
-    if (!*verdict->hcas || (!users && has_all_rails))
+    if (is_filed)
+        users = filed.value;
+    if (!*verdict->hcas || (!users && has_every_port(verdict)))
         return true;
     bool is_within = users && names_only_granted(users, verdict->hcas);
     choose_ports(verdict->hcas, users, &chosen);
@@ -310,9 +354,9 @@ static bool confine_nccl(struct change *change)
     if (!has_choice) {
         buffer_printf(&chosen, "=%s", verdict->hcas);
         settle_conflict(change, "NCCL_IB_HCA", buffer_text(&chosen));
-    } else if (users && !is_within && !has_all_rails) {
+    } else if (users && !is_filed && !is_within && !has_all_rails) {
         overrule(change, "NCCL_IB_HCA", buffer_text(&chosen));
-    } else if (!is_within || !has_all_rails) {
+    } else if (!is_within || !has_every_port(verdict)) {
         /* Even a granted name is made exact, since to NCCL mlx5_1 also means mlx5_10. */
         put(change, "NCCL_IB_HCA", buffer_text(&chosen));
     }
@@ -335,7 +379,7 @@ static void confine_mpi(struct change *change)
     const struct verdict *verdict = change->verdict;
     char first[64];
 
-    if (verdict->rails >= verdict->host_rails || !*verdict->hcas)
+    if (has_every_port(verdict) || !*verdict->hcas)
         return;
     confine_list(change, "UCC_TL_SHARP_DEVICES", verdict->hcas);
     const char *hcoll = environment_get(change->environment, "HCOLL_ENABLE_SHARP");
@@ -412,13 +456,16 @@ void environment_apply(const struct environment *environment, const struct site 
                        const struct words *words, const struct verdict *verdict,
                        struct buffer *notice)
 {
+    struct verdict own = *verdict;
     struct change change = {
-        .environment = environment, .verdict = verdict, .insists = words_insist(words)};
+        .environment = environment, .verdict = &own, .insists = words_insist(words)};
 
     if (verdict->status == VERDICT_NONE)
         return;
+    /* In an outage, a node may have only the whole job's verdict. */
+    verdict_narrow_to_host(&own, getenv("SLURMD_NODENAME"));
     if (verdict->status != VERDICT_OFF) {
-        put_verdict(environment, verdict);
+        put_verdict(environment, &own);
         put_manager_access(&change, site);
     }
     switch_libraries(&change, site);
@@ -430,6 +477,12 @@ void environment_apply(const struct environment *environment, const struct site 
         buffer_printf(notice, "your own %s stands, and may keep the job off its trees",
                       buffer_text(&change.standing));
     }
+    if (change.decided.length) {
+        add_separator(notice, "; ");
+        buffer_printf(notice, "%s defeats " LEFT_TO_PROGRAM ", so the program cannot choose",
+                      buffer_text(&change.decided));
+    }
+    buffer_free(&change.decided);
     buffer_free(&change.overruled);
     buffer_free(&change.standing);
     buffer_free(&change.marks);

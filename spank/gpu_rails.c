@@ -122,3 +122,61 @@ void gpu_rails_list(const char *text, const struct strlist *hosts, char *const *
         buffer_free(list);
     strlist_free(&map);
 }
+
+static void write_gpus(uint64_t gpus, int64_t total, const char *const *hosts, size_t count,
+                       struct buffer *list)
+{
+    char *names = hostlist_compress(hosts, count);
+    char separator = '=';
+
+    add_separator(list, ";");
+    buffer_printf(list, "%s", or_empty(names));
+    for (unsigned gpu = 0; gpu < MAX_GPUS; gpu++) {
+        if (!(gpus >> gpu & 1))
+            continue;
+        buffer_printf(list, "%c%u", separator, gpu);
+        separator = '+';
+    }
+    buffer_printf(list, "/%d", (int)total);
+    list->failed |= !names;
+    free(names);
+}
+
+void gpu_rails_list_gpus(json_object *totals, const struct strlist *hosts, char *const *details,
+                         size_t detail_count, struct buffer *list)
+{
+    bool is_share = false;
+
+    for (size_t first = 0, end; first < hosts->count; first = end) {
+        uint64_t gpus = gpus_of_host(details, detail_count, first);
+        int64_t total = json_get_int(totals, hosts->items[first], 0);
+        if (!gpus || total > MAX_GPUS) {
+            buffer_free(list);
+            return;
+        }
+        end = first + 1;
+        while (end < hosts->count && gpus_of_host(details, detail_count, end) == gpus &&
+               json_get_int(totals, hosts->items[end], 0) == total)
+            end++;
+        write_gpus(gpus, total, (const char *const *)hosts->items + first, end - first, list);
+        if (__builtin_popcountll(gpus) < total)
+            is_share = true;
+    }
+    if (!is_share)
+        buffer_free(list);
+}
+
+unsigned gpu_rails_count_gpus(const char *gres)
+{
+    unsigned count = 0;
+
+    for (const char *at = gres; *at; at += strspn(at, "),")) {
+        size_t length = strcspn(at, "(,");
+        if (has_prefix(at, "gpu:"))
+            count += (unsigned)strtoul((const char *)memrchr(at, ':', length) + 1, NULL, 10);
+        at += length;
+        if (*at == '(')
+            at = strchrnul(at, ')');
+    }
+    return count;
+}

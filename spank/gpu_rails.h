@@ -3,6 +3,7 @@
 #define SPANK_GPU_RAILS_H
 
 #include "common/buffer.h"
+#include "common/json.h"
 #include "common/strlist.h"
 
 /*
@@ -15,5 +16,15 @@
  */
 void gpu_rails_list(const char *map, const struct strlist *hosts, char *const *details,
                     size_t detail_count, struct buffer *list);
+
+/*
+ * Writes a reserve's "host_gpus", by which sharp_am finds the rails itself. `totals` maps each host
+ * to how many GPUs Slurm has there. Writes nothing if the job has every GPU of every host, or if on
+ * some host it has none that Slurm numbers, as with shards and MPS.
+ */
+void gpu_rails_list_gpus(json_object *totals, const struct strlist *hosts, char *const *details,
+                         size_t detail_count, struct buffer *list);
+/* How many GPUs a node's Gres has, as in "gpu:a100:2(S:0,1),gpu:h100:2,shard:8". */
+unsigned gpu_rails_count_gpus(const char *gres);
 
 #endif

@@ -33,6 +33,10 @@ static void write_grant(struct buffer *out, const struct verdict *verdict)
                   verdict->restart, verdict->driver, verdict->grant);
     if (*verdict->hcas)
         buffer_printf(out, " hcas=%s", verdict->hcas);
+    if (*verdict->host_hcas)
+        buffer_printf(out, " host_hcas=%s", verdict->host_hcas);
+    if (verdict->has_other_ports)
+        buffer_printf(out, " other_ports=1");
     if (verdict->trees && verdict->trees != verdict->rails * verdict->groups)
         buffer_printf(out, " trees=%" PRId64, verdict->trees);
     if (verdict->is_for_any_type)
@@ -41,6 +45,8 @@ static void write_grant(struct buffer *out, const struct verdict *verdict)
         buffer_printf(out, " cyclic=1");
     if (verdict->asked_spare)
         buffer_printf(out, " spare=%" PRId64, verdict->asked_spare);
+    if (verdict->spares_used)
+        buffer_printf(out, " spares_used=%" PRId64, verdict->spares_used);
     if (*verdict->asked_hcas)
         buffer_printf(out, " asked=%s", verdict->asked_hcas);
 }
@@ -170,9 +176,11 @@ bool record_read_grant(const char *comment, int64_t restart, struct verdict *ver
         .offline = true,
         .restart = restart,
         .is_for_any_type = read_count(part, " any=", 0) != 0,
+        .has_other_ports = read_count(part, " other_ports=", 0) != 0,
         .trees = read_count(part, " trees=", 0),
         .cyclic = read_count(part, " cyclic=", 0) != 0,
         .asked_spare = read_count(part, " spare=", 0),
+        .spares_used = read_count(part, " spares_used=", 0),
         .rails = read_count(part, " rails=", 0),
         .host_rails = read_count(part, " host_rails=", 0),
         .groups = read_count(part, " groups=", 1),
@@ -181,6 +189,7 @@ bool record_read_grant(const char *comment, int64_t restart, struct verdict *ver
     read_word(part, " driver=", verdict->driver, sizeof verdict->driver);
     read_word(part, " id=", verdict->grant, sizeof verdict->grant);
     read_word(part, " hcas=", verdict->hcas, sizeof verdict->hcas);
+    read_word(part, " host_hcas=", verdict->host_hcas, sizeof verdict->host_hcas);
     read_word(part, " asked=", verdict->asked_hcas, sizeof verdict->asked_hcas);
     return true;
 }

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "common/clock.h"
+#include "common/hostlist.h"
 #include "common/number.h"
 #include "common/reason.h"
 #include "spank/text.h"
@@ -46,6 +47,7 @@ static const struct field {
     FLAG("contended", contended), FLAG("provisional", provisional), FLAG("offline", offline),
     FLAG("cyclic", cyclic), FLAG("spare", is_spare), FLAG("any", is_for_any_type),
     FLAG("repeated", is_repeated), TEXT(job_words),
+    TEXT(host_hcas), NUMBER(spares_used), FLAG("other_ports", has_other_ports),
     /* clang-format on */
 };
 
@@ -256,6 +258,25 @@ void verdict_use_record(struct verdict *verdict, const struct verdict *record,
     *verdict = *record;
     verdict->offline = true;
     memcpy(verdict->reason, outage.reason, sizeof verdict->reason);
+}
+
+void verdict_narrow_to_host(struct verdict *verdict, const char *host)
+{
+    struct strlist entries = {0};
+
+    if (!host)
+        return;
+    strlist_split(&entries, verdict->host_hcas, ";");
+    for (size_t i = 0; i < entries.count && !*verdict->hcas; i++) {
+        struct strlist hosts = {0};
+        char *hcas = entries.items[i];
+        const char *list = strsep(&hcas, "=");
+        if (hcas && hostlist_expand(list, &hosts, NULL) == 0 && strlist_contains(&hosts, host))
+            snprintf(verdict->hcas, sizeof verdict->hcas, "%s", hcas);
+        strlist_free(&hosts);
+    }
+    replace_all(verdict->hcas, '+', ',');
+    strlist_free(&entries);
 }
 
 bool verdict_stops(const struct verdict *verdict, const struct words *words)

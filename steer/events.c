@@ -51,12 +51,14 @@ static struct words words_at_start(const struct question *question)
 }
 
 /* The watcher reserves where the job's GPUs or the order of its ranks matter: we see neither. */
-static bool needs_watcher(const struct question *question)
+static bool needs_watcher(const struct question *question, struct node_list nodes)
 {
     const struct shape *shape = &question->ask.words.shape;
     bool order_matters = shape->groups > 1 || shape->spare;
 
-    return question->shares_gpus || (order_matters && steering.ranks_follow_topology);
+    if (question->shares_gpus || question_is_paired(question, nodes))
+        return true;
+    return order_matters && steering.ranks_follow_topology;
 }
 
 static void post_reserve(const struct question *question, struct node_list nodes, time_t ends)
@@ -81,7 +83,7 @@ static void post_reserve(const struct question *question, struct node_list nodes
     json_object *request =
         job_reserve_request(&steering.site, &job, &question->ask.words, clock_wall_us());
     json_put_bool(request, "detached", true);
-    json_put_bool(request, "look_up", needs_watcher(question));
+    json_put_bool(request, "look_up", needs_watcher(question, nodes));
     json_put_bool(request, "has_waited", question->is_steered && question->waits);
     json_put_text(request, "host_names", host_names.data);
     /* The daemon must search with the same trees in the way, or it could grant promised ones. */

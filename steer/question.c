@@ -2,9 +2,11 @@
 #include "steer/question.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/clock.h"
+#include "model/policy/pairing.h"
 #include "steer/deadline.h"
 #include "steer/private.h"
 
@@ -139,6 +141,87 @@ bool question_has_time_for(uint32_t nodes)
     return deadline_admits((int64_t)nodes * MICROSECONDS_PER_HOST);
 }
 
+bool question_is_paired(const struct question *question, struct node_list nodes)
+{
+    const struct job_view *job = question->job;
+    struct model *model = question->model;
+
+    if (steering.site.gpu_hcas || question->ask.words.shape.hcas[0])
+        return false;
+    if (!model || job->takes_whole_nodes || job->gpus_per_node == 0)
+        return false;
+    for (uint32_t i = 0; i < nodes.count; i++) {
+        uint32_t host = node_map_host(&model->map, nodes.nodes[i]);
+        if (host != FABRIC_NONE && job->gpus_per_node < model->fabric->hosts[host].gpu_count)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Lists the rails of the GPUs that the job may be given: those whose rails no other job holds.
+ * Returns how many GPUs those are, or 0 if the pairing is not known.
+ */
+static unsigned list_open_rails(const struct model *model, const struct fabric_host *host,
+                                char rails[WORDS_MAX_HCAS_TEXT])
+{
+    struct buffer gpus = {0};
+    unsigned count = 0;
+
+    for (uint32_t i = 0; i < host->gpu_count; i++) {
+        const struct fabric_gpu *gpu = &host->gpus[i];
+        if (gpu->rail_count && allocator_adapter_is_held(model->policy.allocator, gpu->rails[0]))
+            continue;
+        if (count++ > 0)
+            buffer_printf(&gpus, "+");
+        buffer_printf(&gpus, "%" PRIu32, i);
+    }
+    buffer_printf(&gpus, "/%" PRIu32, host->gpu_count);
+    if (!pairing_list_rails(model->fabric, host, buffer_text(&gpus), rails))
+        count = 0;
+    buffer_free(&gpus);
+    return count;
+}
+
+/*
+ * Slurm has yet to choose the job's GPUs, so it needs trees on every rail that it may get. The
+ * rails that jobs on the same hosts hold are not among those, since their GPUs are taken too.
+ */
+static struct holding *try_beside_neighbours(const struct question *question, uint32_t count)
+{
+    struct model *model = question->model;
+    struct alloc_request request = question->request;
+    char(*lists)[WORDS_MAX_HCAS_TEXT] = calloc(count, sizeof *lists);
+    const char **host_hcas = calloc(count, sizeof *host_hcas);
+    struct refusal unwanted = {0};
+    struct holding *trees = NULL;
+    bool has_neighbour = false;
+
+    if (!lists || !host_hcas)
+        goto done;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct fabric_host *host = &model->fabric->hosts[model->map.picked[i]];
+        unsigned open = list_open_rails(model, host, lists[i]);
+        if (open < question->job->gpus_per_node)
+            goto done;
+        if (open < host->gpu_count)
+            has_neighbour = true;
+        host_hcas[i] = lists[i];
+    }
+    request.host_hcas = host_hcas;
+    request.unexplained = true;
+    request.shape.rails = question->ask.words.shape.rails;
+    if (has_neighbour)
+        trees = chooser_try(model->chooser, &model->policy, &request, model->map.picked, count,
+                            &unwanted);
+
+done:
+    refusal_free(&unwanted);
+    free(host_hcas);
+    free(lists);
+    return trees;
+}
+
 struct holding *question_try(const struct question *question, struct node_list nodes,
                              struct refusal *refusal)
 {
@@ -152,6 +235,11 @@ struct holding *question_try(const struct question *question, struct node_list n
         if (refusal)
             refuse_unknown_node(model, nodes, refusal);
         return NULL;
+    }
+    if (question_is_paired(question, nodes)) {
+        struct holding *shared = try_beside_neighbours(question, nodes.count);
+        if (shared)
+            return shared;
     }
     if (!refusal) {
         request.unexplained = true;

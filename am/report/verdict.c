@@ -7,6 +7,13 @@
 #include <strings.h>
 
 #include "common/buffer.h"
+#include "common/hostlist.h"
+
+enum {
+    /* A list by host goes into the job's record, and is left out beyond these sizes. */
+    MAX_LISTED_HOSTS = 1024,
+    MAX_LIST_BYTES = 1023,
+};
 
 uint32_t placement_find_host(const struct placement *placement, const char *host)
 {
@@ -52,6 +59,85 @@ static bool all_hosts_have(const struct placement *placement,
     return true;
 }
 
+static void join_hcas(const struct placement *placement, uint32_t host, struct buffer *list)
+{
+    for (uint32_t t = 0; t < placement->tree_count; t++) {
+        const struct tree_member *member = tree_find_member(&placement->trees[t], host);
+        if (member && list->length)
+            buffer_printf(list, "+");
+        if (member)
+            buffer_printf(list, "%s", member->hca);
+    }
+}
+
+static bool has_hcas(const struct placement *placement, uint32_t host, const char *hcas)
+{
+    struct buffer own = {0};
+
+    join_hcas(placement, host, &own);
+    bool is_same = !strcmp(buffer_text(&own), hcas);
+    buffer_free(&own);
+    return is_same;
+}
+
+/* Each host's adapters, for a node in an outage and for a daemon that relearns the grant. */
+static void put_host_hcas(json_object *verdict, const struct placement *placement)
+{
+    const struct strlist *hosts = &placement->hosts;
+    struct buffer list = {0};
+
+    if (hosts->count > MAX_LISTED_HOSTS)
+        return;
+    for (uint32_t first = 0, end; first < hosts->count; first = end) {
+        struct buffer hcas = {0};
+        join_hcas(placement, first, &hcas);
+        end = first + 1;
+        while (end < hosts->count && has_hcas(placement, end, buffer_text(&hcas)))
+            end++;
+        char *names = hostlist_compress((const char *const *)hosts->items + first, end - first);
+        if (names && hcas.length)
+            buffer_printf(&list, "%s=%s;", names, buffer_text(&hcas));
+        list.failed |= !names || hcas.failed;
+        free(names);
+        buffer_free(&hcas);
+    }
+    if (!list.failed && list.length <= MAX_LIST_BYTES)
+        json_put_text(verdict, "host_hcas", buffer_text(&list));
+    buffer_free(&list);
+}
+
+/* Without its node's report, the fabric's own adapters that are no rails are all that we know. */
+static bool has_other_ports(const struct fabric *fabric, const struct tree_member *member)
+{
+    uint32_t adapter = fabric_find_adapter(fabric, member->guid);
+
+    if (adapter == FABRIC_NONE || fabric->adapters[adapter].host == FABRIC_NONE)
+        return false;
+    const struct fabric_host *host = &fabric->hosts[fabric->adapters[adapter].host];
+    if (host->has_report)
+        return host->has_other_ports;
+    return host->adapter_count > host->rail_count;
+}
+
+/* Looks at one host, or with PLACEMENT_NO_HOST at all of them. */
+static bool any_has_other_ports(const struct fabric *fabric, const struct placement *placement,
+                                uint32_t host)
+{
+    for (uint32_t t = 0; t < placement->tree_count; t++) {
+        const struct tree *tree = &placement->trees[t];
+        if (host != PLACEMENT_NO_HOST) {
+            const struct tree_member *member = tree_find_member(tree, host);
+            if (member)
+                return has_other_ports(fabric, member);
+        } else if (tree->rail == placement->trees[0].rail) {
+            for (uint32_t m = 0; m < tree->member_count; m++)
+                if (has_other_ports(fabric, &tree->members[m]))
+                    return true;
+        }
+    }
+    return false;
+}
+
 /* Returns how many rails the host is on. */
 static unsigned put_hcas(json_object *verdict, const struct placement *placement, uint32_t host,
                          bool only_if_common)
@@ -73,6 +159,8 @@ static unsigned put_hcas(json_object *verdict, const struct placement *placement
     }
     if (!only_if_common || all_hosts_have(placement, by_rail))
         json_put(verdict, "hcas", list.failed ? NULL : json_new_text(buffer_text(&list)));
+    else
+        put_host_hcas(verdict, placement);
     buffer_free(&list);
     return rails;
 }
@@ -137,11 +225,18 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
     unsigned rails = is_spare ? 0 : put_hcas(verdict, placement, host, !query->host);
     json_put_int(verdict, "rails", rails ? rails : placement->rails);
     json_put_int(verdict, "host_rails", placement->host_rails);
+    if (!query->host)
+        host = PLACEMENT_NO_HOST;
+    if (!is_spare && any_has_other_ports(core_fabric(job->core), placement, host))
+        json_put_bool(verdict, "other_ports", true);
     json_put_int(verdict, "groups", placement->groups);
     if (job->run->facts.words.shape.cyclic)
         json_put_bool(verdict, "cyclic", true);
     if (job->run->facts.words.shape.spare)
         json_put_int(verdict, "asked_spare", job->run->facts.words.shape.spare);
+    int64_t spares_used = job->run->facts.words.shape.spare - (int64_t)placement->spares.count;
+    if (spares_used > 0)
+        json_put_int(verdict, "spares_used", spares_used);
     if (job->run->facts.words.shape.hcas[0])
         json_put_text(verdict, "asked_hcas", job->run->facts.words.shape.hcas);
     if (placement->spares.count)

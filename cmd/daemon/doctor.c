@@ -245,6 +245,23 @@ static void check_nodes(struct cli *cli, json_object *findings, const char *node
     json_object_put(reply);
 }
 
+/* A node that reports no InfiniBand port is not expected in the fabric. */
+static void check_infiniband_nodes(struct cli *cli, json_object *findings, json_object *slurm)
+{
+    const char *nodes = json_get_text(slurm, "nodes", "");
+    json_object *request = request_new("infiniband_nodes");
+
+    json_put_text(request, "cluster", json_get_text(slurm, "cluster", NULL));
+    json_put_text(request, "hosts", nodes);
+    json_object *reply = client_call(&cli->daemon, request, CALL_TIMEOUT_MS, NULL);
+    const char *expected = json_get_text(reply, "hosts", nodes);
+    if (*nodes && !*expected)
+        finding_ok(findings, "nodes", "there is no InfiniBand on %.200s", nodes);
+    else
+        check_nodes(cli, findings, expected, json_get_text(slurm, "host_names", ""));
+    json_object_put(reply);
+}
+
 /* Returns the daemon's status, which the caller frees, or NULL. */
 static json_object *check_daemon(struct cli *cli, json_object *findings, json_object *slurm)
 {
@@ -270,7 +287,7 @@ static json_object *check_daemon(struct cli *cli, json_object *findings, json_ob
     finding_ok(findings, "sharp_am", "release %s, driver %s", json_get_text(status, "version", ""),
                json_get_text(status, "driver", ""));
     if (nodes)
-        check_nodes(cli, findings, nodes, json_get_text(slurm, "host_names", ""));
+        check_infiniband_nodes(cli, findings, slurm);
     if (!json_get_text(slurm, "node", NULL)) { /* the same from every node */
         check_set_up(findings, status);
         health_check(findings, status);

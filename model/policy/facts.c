@@ -9,11 +9,13 @@
 #include "common/hostlist.h"
 #include "common/number.h"
 #include "common/wire/protocol.h"
+#include "model/policy/pairing.h"
 
 int facts_copy(struct job_facts *copy, const struct job_facts *facts, char **texts)
 {
-    const char **members[] = {&copy->user, &copy->account,   &copy->partition,  &copy->hosts,
-                              &copy->qos,  &copy->host_hcas, &copy->host_names, &copy->alias};
+    const char **members[] = {&copy->user,       &copy->account, &copy->partition,
+                              &copy->hosts,      &copy->qos,     &copy->host_hcas,
+                              &copy->host_names, &copy->alias,   &copy->host_gpus};
     size_t size = 0;
 
     *copy = *facts;
@@ -49,8 +51,11 @@ void facts_put_json(json_object *object, const struct job_facts *facts)
     json_put_text(object, "words", words_format(&facts->words, words));
     put_if_known(object, "qos", facts->qos);
     put_if_known(object, "host_hcas", facts->host_hcas);
+    put_if_known(object, "host_gpus", facts->host_gpus);
     put_if_known(object, "host_names", facts->host_names);
     put_if_known(object, "alias", facts->alias);
+    if (facts->spares_used)
+        json_put_int(object, "spares_used", facts->spares_used);
     if (facts->submitted)
         json_put_int(object, "submitted", facts->submitted);
     if (facts->ends)
@@ -71,14 +76,20 @@ int facts_read_json(json_object *object, struct job_facts *facts, struct error *
         json_read_text(object, "alias", longest, &facts->alias, error) < 0 ||
         json_read_text(object, "hosts", SIZE_MAX, &facts->hosts, error) < 0 ||
         json_read_text(object, "host_hcas", SIZE_MAX, &facts->host_hcas, error) < 0 ||
+        json_read_text(object, "host_gpus", SIZE_MAX, &facts->host_gpus, error) < 0 ||
         json_read_text(object, "host_names", SIZE_MAX, &facts->host_names, error) < 0 ||
         json_read_int(object, "priority", 0, INT64_MAX, &facts->priority, error) < 0 ||
+        json_read_int(object, "spares_used", 0, INT32_MAX, &facts->spares_used, error) < 0 ||
         json_read_int(object, "submitted", 0, INT64_MAX, &facts->submitted, error) < 0 ||
         json_read_int(object, "ends", 0, INT64_MAX, &facts->ends, error) < 0 ||
         json_read_text(object, "words", WORDS_MAX_TEXT, &words, error) < 0)
         return -1;
     facts->is_relearned = json_get_bool(object, "relearned");
-    return words_parse(words, &facts->words, error);
+    if (words_parse(words, &facts->words, error) < 0)
+        return -1;
+    if (facts->spares_used > facts->words.shape.spare)
+        return fail(error, "\"spares_used\" is more than the words' spare=");
+    return 0;
 }
 
 bool job_goes_by(const char *id, const char *alias, const char *name)
@@ -283,6 +294,86 @@ static enum reason resolve_exclusions(struct job_request *request, const struct 
     return REASON_NONE;
 }
 
+/* The host at this place in the request, or NULL if the fabric lacks it. */
+static const struct fabric_host *host_at(const struct job_request *request,
+                                         const struct fabric *fabric, size_t place)
+{
+    uint32_t host = fabric_find_host(fabric, request->hosts.items[place]);
+
+    if (host == FABRIC_NONE)
+        return NULL;
+    return &fabric->hosts[host];
+}
+
+/*
+ * Replaces the GPUs in request->hcas_by_host with their rails. Returns false if the job is to have
+ * all rails: because those are its GPUs' own, or because some node's pairing is not known.
+ */
+static bool pair_gpus(struct job_request *request, const struct fabric *fabric,
+                      const struct strlist *nodes)
+{
+    json_object *gpus_by_host = request->hcas_by_host;
+    char rails[WORDS_MAX_HCAS_TEXT];
+    bool is_known = true;
+    bool is_share = false;
+
+    request->hcas_by_host = json_object_new_object();
+    for (size_t i = 0; i < nodes->count; i++) {
+        const struct fabric_host *host = host_at(request, fabric, i);
+        const char *gpus = json_get_text(gpus_by_host, nodes->items[i], "");
+
+        is_known = host && pairing_list_rails(fabric, host, gpus, rails);
+        if (!is_known)
+            break;
+        if (pairing_count_rails(gpus) < host->gpu_count)
+            is_share = true;
+        json_put_text(request->hcas_by_host, nodes->items[i], rails);
+    }
+    json_object_put(gpus_by_host);
+    return is_known && is_share;
+}
+
+/*
+ * How many rails each host's list must have. A tree needs an adapter on every host, and NCCL is
+ * confined to the trees' adapters, so the host that uses the most decides.
+ */
+static unsigned count_wanted_rails(const struct job_request *request, const struct strlist *nodes)
+{
+    const struct job_facts *facts = &request->facts;
+    unsigned most = 0;
+
+    if (!*facts->host_hcas && facts->words.shape.rails)
+        return facts->words.shape.rails;
+    if (facts->words.shape.rails || strchr(facts->host_hcas, '^'))
+        return 0;
+    for (size_t i = 0; i < nodes->count; i++) {
+        const char *rails = json_get_text(request->hcas_by_host, nodes->items[i], "");
+        unsigned count = pairing_count_rails(rails);
+
+        if (count > most)
+            most = count;
+    }
+    return most;
+}
+
+static void widen_short_lists(struct job_request *request, const struct fabric *fabric,
+                              const struct strlist *nodes)
+{
+    unsigned wanted = count_wanted_rails(request, nodes);
+    char rails[WORDS_MAX_HCAS_TEXT];
+
+    for (size_t i = 0; i < nodes->count; i++) {
+        const struct fabric_host *host = host_at(request, fabric, i);
+        const char *own = json_get_text(request->hcas_by_host, nodes->items[i], NULL);
+
+        if (!host || !own || pairing_count_rails(own) >= wanted)
+            continue;
+        snprintf(rails, sizeof rails, "%s", own);
+        pairing_widen(fabric, host, wanted, rails);
+        json_put_text(request->hcas_by_host, nodes->items[i], rails);
+    }
+}
+
 /* Fills request->host_hcas with the adapters that the job may use on each of its hosts. */
 static enum reason read_host_hcas(struct job_request *request, const struct fabric *fabric,
                                   struct error *error)
@@ -292,13 +383,22 @@ static enum reason read_host_hcas(struct job_request *request, const struct fabr
     if (request->spellings.count > 0)
         nodes = &request->spellings;
 
-    enum reason reason =
-        read_by_host("host_hcas", request->facts.host_hcas, &request->hcas_by_host, error);
+    const struct job_facts *facts = &request->facts;
+    enum reason reason;
+    if (*facts->host_hcas) {
+        reason = read_by_host("host_hcas", facts->host_hcas, &request->hcas_by_host, error);
+        if (reason == REASON_NONE)
+            reason = resolve_exclusions(request, fabric, nodes, error);
+    } else {
+        reason = read_by_host("host_gpus", facts->host_gpus, &request->hcas_by_host, error);
+        if (reason == REASON_NONE && !pair_gpus(request, fabric, nodes))
+            return REASON_NONE;
+    }
     if (reason != REASON_NONE)
         return reason;
-    reason = resolve_exclusions(request, fabric, nodes, error);
-    if (reason != REASON_NONE)
-        return reason;
+    widen_short_lists(request, fabric, nodes);
+    if (!json_is_whole(request->hcas_by_host))
+        return out_of_memory(error);
 
     request->host_hcas = calloc(nodes->count + 1, sizeof(char *));
     if (!request->host_hcas)
@@ -323,7 +423,7 @@ static enum reason read_hosts(struct job_request *request, const struct fabric *
             return reason;
     }
     /* Rails that the user named with hcas= override the adapters that the scheduler reports. */
-    if (*facts->host_hcas && !facts->words.shape.hcas[0])
+    if ((*facts->host_hcas || *facts->host_gpus) && !facts->words.shape.hcas[0])
         return read_host_hcas(request, fabric, error);
     return REASON_NONE;
 }
@@ -362,6 +462,7 @@ enum reason job_request_init(struct job_request *request, const struct fabric *f
         .host_hcas = request->host_hcas,
         .is_exempt = request->facts.is_relearned,
     };
+    request->asked.shape.spare -= (unsigned)facts->spares_used;
     if (request->spellings.count > 0)
         request->asked.spellings = &request->spellings;
     return REASON_NONE;

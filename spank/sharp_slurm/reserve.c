@@ -166,6 +166,25 @@ static void put_gpu_rails(json_object *request, const struct site *site,
     buffer_free(&rails);
 }
 
+static int put_gpus(json_object *request, const struct slurm_job *job, const struct strlist *hosts,
+                    struct error *error)
+{
+    json_object *totals = controller_count_gpus(hosts, error);
+    struct buffer gpus = {0};
+
+    if (!totals)
+        return -1;
+    gpu_rails_list_gpus(totals, hosts, job->gres, job->gres_count, &gpus);
+    if (gpus.length) {
+        char *text = buffer_take(&gpus);
+        put_built_text(request, "host_gpus", text);
+        free(text);
+    }
+    buffer_free(&gpus);
+    json_object_put(totals);
+    return 0;
+}
+
 static int put_hosts_by_rank(json_object *request, const struct slurm_job *job,
                              struct strlist *hosts, struct error *error)
 {
@@ -181,7 +200,8 @@ static int put_hosts_by_rank(json_object *request, const struct slurm_job *job,
 static int put_layout(json_object *request, const struct site *site, const struct slurm_job *job,
                       const struct shape *shape, struct error *error)
 {
-    bool needs_rails = site->gpu_hcas && !shape->hcas[0];
+    bool names_rails = shape->hcas[0] || json_get_text(request, "host_hcas", NULL);
+    bool needs_rails = !names_rails && (site->gpu_hcas || job->gres_count > 0);
     bool needs_order = shape->groups > 1 || shape->spare;
     struct strlist hosts = {0};
     int result = 0;
@@ -191,9 +211,11 @@ static int put_layout(json_object *request, const struct site *site, const struc
     /* sharp_am says what is wrong with a bad list. */
     if (hostlist_expand(job->nodes, &hosts, NULL) < 0 || hosts.count == 0)
         return 0;
-    if (needs_rails)
+    if (needs_rails && site->gpu_hcas)
         put_gpu_rails(request, site, job, shape, &hosts);
-    if (needs_order)
+    else if (needs_rails)
+        result = put_gpus(request, job, &hosts, error);
+    if (result == 0 && needs_order)
         result = put_hosts_by_rank(request, job, &hosts, error);
     strlist_free(&hosts);
     return result;
@@ -335,10 +357,14 @@ static int relearn_job(const struct site *site, const struct slurm_job *job, int
     if (!job->holds_nodes || !recorder_read_grant(job, &grant))
         return 0;
     struct words words = words_of_record(&grant);
-    fit_groups(&words.shape, job->node_count);
+    fit_groups(&words.shape, job->node_count + grant.spares_used);
     json_object *request = job_reserve_request(site, job, &words, stamp);
     json_put_bool(request, "relearned", true);
     json_put_text(request, "grant", grant.grant);
+    json_put_int(request, "spares_used", grant.spares_used);
+    /* A daemon that has lost its state has yet to hear which rails are beside which GPUs. */
+    if (*grant.host_hcas)
+        json_put_text(request, "host_hcas", grant.host_hcas);
     int result = reserve(site, job, &words, request, error);
     json_object_put(request);
     return result;

@@ -85,6 +85,11 @@ quantum_lab() {
     events_are "$id" 'granted shrunk released granted'
     assert_contains "$(in_lab sharp_cmd why --job "$id")" 'lost: n2'
     wait_for 20 comment_has "$id" "id=$(job_json "$id" | jq -r .grant)"
+    wait_for 20 comment_has "$id" spares_used=1
+    sharp_lab kill sharp_am
+    rm -r "$SHARP_LAB_DIR"/state/sharp_am
+    sharp_lab start sharp_am
+    wait_for 20 groups_are "$id" '[["n[1,4]","n[3,5]"],null]'
 }
 
 @test "groups follow Slurm's order of ranks, which from 26.05 is the topology's" {
