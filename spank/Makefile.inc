@@ -4,6 +4,7 @@ spank_libsite_la_SOURCES = \
 	spank/ask.c spank/ask.h \
 	spank/environment.c spank/environment.h \
 	spank/gpu_rails.c spank/gpu_rails.h \
+	spank/nccl_conf.c spank/nccl_conf.h \
 	spank/hooks.c spank/hooks.h \
 	spank/job.c spank/job.h \
 	spank/record.c spank/record.h \

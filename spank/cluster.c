@@ -7,6 +7,7 @@
 
 #include "common/hostlist.h"
 #include "spank/controller.h"
+#include "spank/gpu_rails.h"
 #include "spank/libslurm.h"
 
 char *controller_configuration(struct error *error)
@@ -155,6 +156,44 @@ bool controller_node_has_gpus(const char *node)
     bool has_gpus = nodes->record_count && strstr(or_empty(nodes->node_array[0].gres), "gpu");
     slurm_free_node_info_msg(nodes);
     return has_gpus;
+}
+
+/* A NULL node means all. */
+static int add_gpu_counts(json_object *counts, char *node, struct error *error)
+{
+    node_info_msg_t *nodes = NULL;
+    int status;
+
+    if (node)
+        status = slurm_load_node_single(&nodes, node, SHOW_ALL);
+    else
+        status = slurm_load_node(0, &nodes, SHOW_ALL);
+    if (status != SLURM_SUCCESS || !nodes)
+        return slurm_failure(error);
+    for (uint32_t i = 0; i < nodes->record_count; i++) {
+        const node_info_t *info = &nodes->node_array[i];
+        if (info->name)
+            json_put_int(counts, info->name, gpu_rails_count_gpus(or_empty(info->gres)));
+    }
+    slurm_free_node_info_msg(nodes);
+    return 0;
+}
+
+json_object *controller_count_gpus(const struct strlist *nodes, struct error *error)
+{
+    const size_t most_asked_singly = 16;
+    json_object *counts = json_object_new_object();
+    int result = 0;
+
+    if (nodes->count > most_asked_singly)
+        result = add_gpu_counts(counts, NULL, error);
+    else
+        for (size_t i = 0; result == 0 && i < nodes->count; i++)
+            result = add_gpu_counts(counts, nodes->items[i], error);
+    if (result == 0)
+        return counts;
+    json_object_put(counts);
+    return NULL;
 }
 
 /* The partition's topology as scontrol prints it, or "" if ranks ignore it. NULL on failure. */

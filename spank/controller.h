@@ -45,6 +45,8 @@ int controller_host_names(const struct strlist *nodes, struct buffer *names, str
 void controller_list_licenses(struct buffer *names);
 /* Also true if slurmctld does not answer. */
 bool controller_node_has_gpus(const char *node);
+/* Maps at least these nodes to their numbers of GPUs. The caller owns it; NULL on failure. */
+json_object *controller_count_gpus(const struct strlist *nodes, struct error *error);
 /* Sorts a job's nodes as Slurm lays ranks out on them. Before 26.05 they are so already. */
 int controller_sort_by_rank(const char *partition, struct strlist *nodes, struct error *error);
 /* The account tree and the limits on the licence sharp, for "set_accounts". NULL on failure. */

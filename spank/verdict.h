@@ -26,16 +26,19 @@ struct verdict {
     bool offline;     /* taken from a record, since sharp_am did not answer */
     bool is_repeated; /* a refusal that the job had before this request */
     bool cyclic, is_spare;
+    bool has_other_ports; /* that are no rails, and that NCCL might pick */
     bool is_for_any_type; /* the job asked for either type */
     bool has_group;       /* it is one node's, and `group` is that node's */
     int64_t restart, rails, host_rails, groups, group, trees;
     int64_t asked_spare; /* the spare= that the grant was made for */
+    int64_t spares_used; /* how many of those are spares no longer */
     int64_t node_count;  /* of a grant that has spares left, with those; else 0 */
     int64_t holder_ends; /* for a refusal: when the first job in the way is to end, or 0 */
     char reason[32], message[600];
     char fallback[640]; /* why streaming trees were missed, as "REASON: MESSAGE" */
     char grant[160], type[8], driver[16], key[65];
-    char hcas[2400];                      /* the granted adapters, as mlx5_0:1,mlx5_1:1 */
+    char hcas[2400];      /* the granted adapters, as mlx5_0:1,mlx5_1:1 */
+    char host_hcas[1024]; /* in their place if the hosts differ, as n1=a:1+b:1;n[2-3]=c:1+d:1 */
     char asked_hcas[WORDS_MAX_HCAS_TEXT]; /* the hcas= that the grant was made for */
     char job_words[WORDS_MAX_TEXT];       /* what the job was reserved with; may be empty */
 };
@@ -79,6 +82,9 @@ int verdict_is_enforced(const struct site *site, const char *cluster, const char
  */
 void verdict_use_record(struct verdict *verdict, const struct verdict *record,
                         const struct words *words);
+
+/* Fills in `hcas` from `host_hcas`, if that has the host, which may be NULL. */
+void verdict_narrow_to_host(struct verdict *verdict, const char *host);
 
 /* Whether a job with these words must not run. */
 bool verdict_stops(const struct verdict *verdict, const struct words *words);

@@ -13,7 +13,7 @@ struct question {
     struct ask ask;
     bool asks;        /* for trees; if not, the members below are empty */
     bool is_steered;  /* it asks, it is enforced, and the model is fit to decide with */
-    bool shares_gpus; /* its rails depend on GPUs that Slurm has yet to choose */
+    bool shares_gpus; /* under gpu_hcas, its rails depend on GPUs that Slurm has yet to choose */
     bool insists;     /* it must not run without trees, and we can tell whether it would */
     bool waits;       /* it insists, and may stay pending until other jobs give trees back */
     char id[16], uid[16], user[PROTOCOL_MAX_NAME + 1];
@@ -29,6 +29,8 @@ void question_init(struct question *question, const struct job_view *job);
  */
 struct holding *question_try(const struct question *question, struct node_list nodes,
                              struct refusal *refusal);
+/* Whether the job has only a share of the GPUs that some of these nodes have reported. */
+bool question_is_paired(const struct question *question, struct node_list nodes);
 /* Whether a try on so many nodes can end in time. If not, the deadline passes. */
 bool question_has_time_for(uint32_t nodes);
 bool question_fits(const struct question *question, struct node_list nodes);

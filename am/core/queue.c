@@ -687,6 +687,7 @@ static void search_for_job(struct core *core, struct job *job)
 
     if (run->regroup_hosts) {
         facts.hosts = run->regroup_hosts;
+        facts.spares_used = 0;
         facts.words.shape.spare = run->regroup_spare;
     }
     struct search_task *search = search_task_new(core, job, name, &facts, &reason, &error);

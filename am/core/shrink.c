@@ -110,7 +110,7 @@ int grant_list_hosts(const struct grant *grant, struct strlist *hosts)
 static char *hosts_to_regroup(const struct run *run, unsigned *spares_left)
 {
     const struct placement *placement = holding_placement(run->grant->holding);
-    size_t spare = run->facts.words.shape.spare;
+    size_t spare = run->facts.words.shape.spare - (unsigned)run->facts.spares_used;
     struct strlist all = {0};
     struct strlist left = {0};
     char *hosts = NULL;

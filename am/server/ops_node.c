@@ -3,6 +3,7 @@
 
 #include "am/core/nodes.h"
 #include "am/server/operations.h"
+#include "common/hostlist.h"
 
 static void stop_waiting(struct call *call)
 {
@@ -42,4 +43,42 @@ int op_report_node(struct call *call, struct error *error)
     if (!core_await_report_saved(core, cluster, node, &call->completion))
         call_reply(call, json_object_new_object());
     return 0;
+}
+
+static bool may_have_infiniband(const struct core *core, const char *cluster, const char *node)
+{
+    struct node_report report;
+
+    if (!core_find_report(core, cluster, node, &report))
+        return true;
+    for (uint32_t i = 0; i < report.facts->port_count; i++)
+        if (report.facts->ports[i].is_infiniband)
+            return true;
+    return false;
+}
+
+int op_infiniband_nodes(struct call *call, struct error *error)
+{
+    struct strlist nodes = {0}, kept = {0};
+    const char *cluster;
+    int result = 0;
+
+    if (request_read_name(call->request, "cluster", &cluster, error) < 0 ||
+        hostlist_expand(json_get_text(call->request, "hosts", ""), &nodes, error) < 0)
+        return -1;
+    for (size_t i = 0; result == 0 && i < nodes.count; i++)
+        if (may_have_infiniband(call->server->core, cluster, nodes.items[i]))
+            result = strlist_add(&kept, nodes.items[i]);
+    char *list = hostlist_compress((const char *const *)kept.items, kept.count);
+    if (result == 0 && list) {
+        json_object *reply = json_object_new_object();
+        json_put_text(reply, "hosts", list);
+        call_reply(call, reply);
+    } else {
+        result = fail_memory(error);
+    }
+    free(list);
+    strlist_free(&nodes);
+    strlist_free(&kept);
+    return result;
 }

@@ -290,3 +290,8 @@ bool allocator_is_empty(const struct allocator *allocator)
             return false;
     return !ledger->holdings && capacity_equal(&ledger->capacity, &allocator->idle);
 }
+
+bool allocator_adapter_is_held(const struct allocator *allocator, uint32_t adapter)
+{
+    return allocator->ledger.adapters[adapter].jobs > 0;
+}

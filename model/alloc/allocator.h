@@ -140,6 +140,9 @@ struct holding *allocator_outline(const struct allocator *allocator, const struc
 void allocator_enter(struct allocator *allocator, struct holding *holding, bool is_claim);
 void allocator_lift(struct allocator *allocator, struct holding *holding);
 
+/* Whether a holding in the ledger has a tree on this adapter. Not for snapshots. */
+bool allocator_adapter_is_held(const struct allocator *allocator, uint32_t adapter);
+
 /* How far a new tree could reach from a host, judged by its adapters and leaves alone. */
 enum reach {
     REACH_NOWHERE,

@@ -26,12 +26,15 @@ struct job_facts {
     const char *qos;
     /* The job's adapters on each host, as "n1=mlx5_0+mlx5_1;n[2-3]=^mlx5_0". '^' means "except". */
     const char *host_hcas;
+    /* Without host_hcas: its GPUs on each host, of how many, as "n1=0+1/8;n[2-3]=4/8". */
+    const char *host_gpus;
     const char *host_names; /* what the fabric may call a node, as "late=n3;later=n4" */
     const char *alias;      /* what users call the job, as 29_1 or 12+1 */
     int64_t priority;
-    bool is_relearned; /* the job already runs on a grant that sharp_am lost; no limit applies */
-    int64_t submitted; /* the submit time in seconds, to tell apart two jobs with the same id */
-    int64_t ends;      /* when the job's time limit runs out, in seconds */
+    int64_t spares_used; /* of the words' spare=, how many `hosts` has lost already */
+    bool is_relearned;   /* the job already runs on a grant that sharp_am lost; no limit applies */
+    int64_t submitted;   /* the submit time in seconds, to tell apart two jobs with the same id */
+    int64_t ends;        /* when the job's time limit runs out, in seconds */
 };
 
 /*

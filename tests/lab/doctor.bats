@@ -81,7 +81,7 @@ finds() {
 @test "nodes that the fabric lacks, unnamed adapters, and secrets that others can read" {
     cd "$BATS_TEST_TMPDIR"
     sharp_cmd generate fat-tree --hosts 4 --rails 1 | sed 's/"n4 mlx5_0"/"MT4123 ConnectX6 Mellanox Technologies"/' >fabric
-    lab_up --topology fabric --hosts 'n[1-5]' --set am_key=0x1234
+    lab_up --topology fabric --hosts 'n[1-5]' --set am_key=0x1234 --storage 'n[4-5]/mlx5_0'
     finds warning nodes 'Slurm has n[4-5], which the fabric lacks'
     finds warning adapters '1 name no host'
     rm "$BATS_TEST_TMPDIR/fabric"

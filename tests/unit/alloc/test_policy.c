@@ -1,6 +1,7 @@
 /* Groups, spares and each host's own adapters; the account tree, and Slurm's limits. */
 #include "common/hostlist.h"
 #include "model/fabric/informed.h"
+#include "model/policy/pairing.h"
 #include "model/policy/snapshot.h"
 #include "tests/unit/alloc/world.h"
 
@@ -311,6 +312,29 @@ TEST(a_snapshot_has_what_a_node_reported)
     world_free(world);
 }
 
+TEST(gpus_are_paired_only_where_the_report_tells_how)
+{
+    /* GPUs 0 and 1 are equally near to a and b. GPU 2 has c and d, and the rail of GPU 3 is down.
+     */
+    struct fabric_adapter adapters[] = {{.name = (char *)"a", .port = 1},
+                                        {.name = (char *)"b", .port = 1},
+                                        {.name = (char *)"c", .port = 1},
+                                        {.name = (char *)"d", .port = 1}};
+    struct fabric_gpu gpus[] = {{{0, 1}, 2}, {{1, 0}, 2}, {{2, 3}, 2}, {{0}, 0}};
+    const struct fabric fabric = {.adapters = adapters};
+    const struct fabric_host host = {
+        .rail_count = 4, .usual_rails = 5, .gpus = gpus, .gpu_count = 4};
+    static const char *const unknown[] = {"0/28", "0/2", "4/4", "x/4", "/4", "0", ""};
+    char list[WORDS_MAX_HCAS_TEXT];
+
+    assert_true(pairing_list_rails(&fabric, &host, "1+2/4", list));
+    assert_string_equal(list, "b:1+c:1+d:1");
+    assert_true(pairing_list_rails(&fabric, &host, "0+3/4", list));
+    assert_string_equal(list, "a:1+up beside GPU 3");
+    for (size_t i = 0; i < COUNT_OF(unknown); i++)
+        assert_false(pairing_list_rails(&fabric, &host, unknown[i], list));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -325,6 +349,7 @@ int main(void)
         cmocka_unit_test(two_spellings_of_the_hosts_are_one_request_unless_their_order_matters),
         cmocka_unit_test(a_snapshot_has_the_default_type_and_the_usual_rails),
         cmocka_unit_test(a_snapshot_has_what_a_node_reported),
+        cmocka_unit_test(gpus_are_paired_only_where_the_report_tells_how),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

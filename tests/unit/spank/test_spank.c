@@ -104,6 +104,28 @@ TEST(each_host_gets_the_rails_beside_its_own_gpus)
     }
 }
 
+TEST(only_a_share_of_numbered_gpus_is_left_to_the_daemon_to_pair)
+{
+    static const char *const cases[][3] = {
+        {"gpu:a:1(IDX:0),gpu:b:1(IDX:3)", "gpu:2(IDX:0,3)", "n[1-2]=0+3/4"},
+        {"gpu:4(IDX:0-3)", "gpu:1(IDX:2)", "n1=0+1+2+3/4;n2=2/4"},
+        {"gpu:4(IDX:0-3)", "gpu:4(IDX:0-3)", ""},
+        {"gpu:1(IDX:0)", "shard:2(0/4,2/4)", ""},
+    };
+    struct strlist hosts = {(char *[]){(char *)"n1", (char *)"n2"}, 2, 2};
+    json_object *totals = json_object_new_object();
+
+    json_put_int(totals, "n1", gpu_rails_count_gpus("gpu:a:2(S:0,1),gpu:b:2,shard:8"));
+    json_put_int(totals, "n2", gpu_rails_count_gpus("mps:400,gpu:4"));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct buffer list = {0};
+        gpu_rails_list_gpus(totals, &hosts, (char *const *)cases[i], 2, &list);
+        assert_string_equal(buffer_text(&list), cases[i][2]);
+        buffer_free(&list);
+    }
+    json_object_put(totals);
+}
+
 static void set_variables(const char *list)
 {
     struct strlist items = {0};
@@ -273,6 +295,7 @@ int main(void)
         cmocka_unit_test(our_part_of_the_comment_is_replaced_and_the_sites_kept),
         cmocka_unit_test(a_comment_that_is_json_still_parses),
         cmocka_unit_test(each_host_gets_the_rails_beside_its_own_gpus),
+        cmocka_unit_test(only_a_share_of_numbered_gpus_is_left_to_the_daemon_to_pair),
         cmocka_unit_test(an_accounts_name_cannot_pass_for_a_grant_even_after_a_requeue),
         cmocka_unit_test(a_grant_and_the_users_variables_are_reconciled_and_can_be_taken_back),
         cmocka_unit_test(
