@@ -27,6 +27,7 @@ struct shrink {
     uint32_t trees_reported;   /* the grant's number of trees at the last event */
     int64_t unreported_ms;     /* tree time of the trees given back since then */
     bool is_confirmed;         /* the job is known to go on without these hosts */
+    bool lost_nvlink_member;   /* the hosts after it in its domain now have other places */
     int64_t first_ms, due_ms, reported_ms;
     struct shrink *prev, *next; /* in core.shrinks, while due_ms is set */
 };
@@ -135,19 +136,44 @@ out:
     return hosts;
 }
 
-/* Ends the grant and queues the job for trees that include its spares. False if it cannot. */
+/* All the hosts that the job has left, as a host list that the caller frees. May be NULL. */
+static char *hosts_to_divide_anew(const struct run *run)
+{
+    const struct placement *placement = holding_placement(run->grant->holding);
+    struct strlist left = {0};
+    char *hosts = NULL;
+
+    /* The job's own groups may no longer divide its hosts. */
+    if (run->facts.words.shape.groups > 1 || placement->hosts.count < 2)
+        return NULL;
+    if (strlist_add_all(&left, &placement->hosts) == 0 &&
+        strlist_add_all(&left, &placement->spares) == 0)
+        hosts = hostlist_compress((const char *const *)left.items, left.count);
+    strlist_free(&left);
+    return hosts;
+}
+
+/*
+ * Ends the grant and queues the job for trees that include its spares, or that follow what is left
+ * of its NVLink domains. False if it cannot, or need not.
+ */
 static bool regroup(struct job *job)
 {
     struct run *run = job->run;
     unsigned spares_left = 0;
     char *hosts = hosts_to_regroup(run, &spares_left);
+    const char *cause = "a spare takes the place of a lost node, with new trees";
 
+    if (!hosts && run->grant->shrink->lost_nvlink_member) {
+        hosts = hosts_to_divide_anew(run);
+        cause = "a lost node changes NCCL's groups across NVLink domains, so the trees change too";
+    }
     if (!hosts)
         return false;
     free(run->regroup_hosts);
     run->regroup_hosts = hosts;
     run->regroup_spare = spares_left;
-    grant_end(run->grant, "a spare takes the place of a lost node, with new trees");
+    grant_end(run->grant, cause);
     refusal_set(&run->refusal, REASON_NONE, "");
     run->wait_until = 0;
     run->provisional = false;
@@ -170,17 +196,30 @@ static void report(struct shrink *shrink)
     shrink->is_confirmed = false;
 }
 
+static size_t count_nvlink_members(const struct placement *placement)
+{
+    size_t count = 0;
+
+    for (uint32_t host = 0; host < placement->nvlink_roles.count; host++)
+        if (!placement_bystander_hcas(placement, host))
+            count++;
+    return count;
+}
+
 /* Takes the leaving hosts out of the ledger. Returns whether the placement has changed. */
 static bool drop_leaving_hosts(struct shrink *shrink)
 {
     struct grant *grant = shrink->grant;
     const struct placement *placement = grant->shared.placement;
     uint32_t trees_before = placement->tree_count;
+    size_t members_before = count_nvlink_members(placement);
     ptrdiff_t dropped = 0;
 
     if (shrink->leaving.count)
         dropped =
             allocator_drop_hosts(grant->core->policy.allocator, grant->holding, &shrink->leaving);
+    if (count_nvlink_members(placement) < members_before)
+        shrink->lost_nvlink_member = true;
     if (dropped > 0)
         strlist_add_all(&shrink->unreported, &shrink->leaving);
     strlist_free(&shrink->leaving);
@@ -209,6 +248,8 @@ static bool should_delay_report(const struct shrink *shrink, int64_t now)
     const struct placement *placement = shrink->grant->shared.placement;
 
     if (placement->tree_count != shrink->trees_reported || placement->spares.count)
+        return false;
+    if (shrink->lost_nvlink_member)
         return false;
     return shrink->reported_ms && now < shrink->reported_ms + QUIET_MS;
 }

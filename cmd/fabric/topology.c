@@ -20,6 +20,7 @@ static const struct cli_option options[] = {
     {"discover", NULL, "read the live fabric from this host"},
     {"hosts", "HOSTLIST", "only these hosts, spelt as slurm.conf spells them"},
     {"allow-missing", NULL, "put those that the fabric lacks on a switch of their own"},
+    {"blocks", NULL, "write the nodes' NVLink domains, for topology/block"},
     {"guids_file", "FILE", "list these port GUIDs, one a line, in place of hosts"},
     {"topology_file", "FILE", "write to FILE, not to standard output"},
     {"format", "FORMAT",
@@ -49,10 +50,37 @@ static int put_guids(json_object *request, const char *path, struct error *error
     return result;
 }
 
+static void write_blocks_conf(FILE *out, json_object *reply, json_object *blocks)
+{
+    for (size_t i = 0; i < json_length(blocks); i++) {
+        json_object *entry = json_object_array_get_idx(blocks, i);
+        fprintf(out, "BlockName=%s Nodes=%s\n", json_get_text(entry, "name", ""),
+                json_get_text(entry, "nodes", ""));
+    }
+    fprintf(out, "BlockSizes=%" PRId64 "\n", json_get_int(reply, "block_size", 0));
+}
+
+static void write_blocks_yaml(FILE *out, json_object *reply, json_object *blocks)
+{
+    fputs("---\n- topology: nvlink\n  cluster_default: true\n  block:\n", out);
+    fprintf(out, "    block_sizes:\n      - %" PRId64 "\n    blocks:\n",
+            json_get_int(reply, "block_size", 0));
+    for (size_t i = 0; i < json_length(blocks); i++) {
+        json_object *entry = json_object_array_get_idx(blocks, i);
+        fprintf(out, "      - block: %s\n        nodes: %s\n", json_get_text(entry, "name", ""),
+                json_object_to_json_string(json_get(entry, "nodes", json_type_string)));
+    }
+}
+
 static void write_conf(FILE *out, json_object *reply)
 {
     json_object *switches = json_get(reply, "switches", json_type_array);
+    json_object *blocks = json_get(reply, "blocks", json_type_array);
 
+    if (blocks) {
+        write_blocks_conf(out, reply, blocks);
+        return;
+    }
     for (size_t i = 0; i < json_length(switches); i++) {
         json_object *entry = json_object_array_get_idx(switches, i);
         const char *nodes = json_get_text(entry, "nodes", NULL);
@@ -70,7 +98,12 @@ static void print_conf(json_object *reply)
 static void write_yaml(FILE *out, json_object *reply)
 {
     json_object *switches = json_get(reply, "switches", json_type_array);
+    json_object *blocks = json_get(reply, "blocks", json_type_array);
 
+    if (blocks) {
+        write_blocks_yaml(out, reply, blocks);
+        return;
+    }
     fputs("---\n- topology: infiniband\n  cluster_default: true\n  tree:\n    switches:\n", out);
     for (size_t i = 0; i < json_length(switches); i++) {
         json_object *entry = json_object_array_get_idx(switches, i);
@@ -144,6 +177,9 @@ static enum exit_status deliver(struct cli *cli, json_object *reply, const char 
 
     if (*missing)
         log_warning("not in the fabric, so on a switch of their own: %s", missing);
+    if (*json_get_text(reply, "without_domain", ""))
+        log_warning("in no NVLink domain, so in no block: %s",
+                    json_get_text(reply, "without_domain", ""));
     if (unnamed)
         log_warning("adapters that name no host are left out (%" PRId64 "); see host_map_file",
                     unnamed);
@@ -169,6 +205,8 @@ static enum exit_status run(struct cli *cli)
 
     if (format && strcmp(format, "conf") && strcmp(format, "yaml"))
         return cli_fail(EXIT_USAGE, "--format must be conf or yaml, not \"%s\"", format);
+    if (guids && cli_option(cli, "blocks"))
+        return cli_fail(EXIT_USAGE, "--blocks needs hosts, not --guids_file");
     if (is_input_file(cli, output))
         return cli_fail(EXIT_USAGE, "--topology_file names the output, and %s is an input", output);
     if (holds_a_fabric(output))
@@ -179,6 +217,8 @@ static enum exit_status run(struct cli *cli)
     json_object *request = request_new("topology");
     json_put_text(request, "hosts", cli_option(cli, "hosts"));
     json_put_bool(request, "allow_missing", cli_option(cli, "allow-missing") != NULL);
+    if (cli_option(cli, "blocks"))
+        json_put_bool(request, "blocks", true);
     if (guids && put_guids(request, guids, &error) < 0) {
         json_object_put(request);
         return cli_fail(EXIT_USAGE, "%s", error.text);

@@ -37,6 +37,7 @@ enum sign {
     SIGN_NCCL_INFO,
     SIGN_NCCL_READY,
     SIGN_ONE_NODE,
+    SIGN_ONE_DOMAIN, /* of NVLink, whose hosts NCCL counts as one node */
     SIGN_SEVERAL_NODES,
     SIGN_PLUGIN_LOADED,
     SIGN_COLLNET_ON,

@@ -83,6 +83,8 @@ static const struct cause reasons[] = {
      "Run fewer ranks on each node."},
     {SIGN_ONE_NODE, "one_node", "Every communicator is within one node.",
      "SHARP works between nodes, so this job need not ask for it."},
+    {SIGN_ONE_DOMAIN, "one_nvlink_domain", "Every communicator is within one NVLink domain.",
+     "NCCL uses SHARP only between domains, so this job needs no trees."},
     {SIGN_UCC_SHARED_NODE, "ucc_shared_node",
      "UCC leaves SHARP out of a team that has several processes on a node.",
      "Set UCC_CLS=basic,hier, so that one process of each node uses it, or raise "
@@ -150,7 +152,9 @@ static uint64_t standing_signs(const struct evidence *evidence)
     if ((signs & DECLINED) && (signs & FAILED) == SIGN_BIT(SIGN_COLLNET_FAILED))
         signs &= ~SIGN_BIT(SIGN_COLLNET_FAILED);
     if (signs & SIGN_BIT(SIGN_SEVERAL_NODES))
-        signs &= ~SIGN_BIT(SIGN_ONE_NODE);
+        signs &= ~(SIGN_BIT(SIGN_ONE_NODE) | SIGN_BIT(SIGN_ONE_DOMAIN));
+    if (signs & SIGN_BIT(SIGN_ONE_DOMAIN))
+        signs &= ~(SIGN_BIT(SIGN_ONE_NODE) | SIGN_BIT(SIGN_TOO_FEW_NODES));
     if (signs & (SIGN_BIT(SIGN_PLUGIN_LOADED) | SIGN_BIT(SIGN_ADAPTER_OPENED)))
         signs &= ~SIGN_BIT(SIGN_OTHER_PLUGIN);
     if (signs & SIGN_BIT(SIGN_OTHER_PLUGIN))
@@ -199,7 +203,8 @@ static enum use_outcome decide(const struct judgement *judgement)
         return USE_OFF;
     /* Until NCCL has finished a communicator, it may yet make one that leaves the node. */
     for (const struct cause *reason = reasons; reason->name; reason++)
-        if (reason->sign != SIGN_ONE_NODE && seen(judgement, reason->sign))
+        if (reason->sign != SIGN_ONE_NODE && reason->sign != SIGN_ONE_DOMAIN &&
+            seen(judgement, reason->sign))
             return USE_OFF;
     return USE_UNKNOWN;
 }

@@ -254,7 +254,11 @@ static enum sign read_communicator(struct message *message, const char *rest)
         return SIGN_NONE;
     if (message->process && !rank)
         evidence_lead(message->evidence, message->process, strtoull(rest, NULL, 16), nodes > 1);
-    return nodes > 1 ? SIGN_SEVERAL_NODES : SIGN_ONE_NODE;
+    if (nodes > 1)
+        return SIGN_SEVERAL_NODES;
+    if (strstr(rest, " MNNVL 1"))
+        return SIGN_ONE_DOMAIN;
+    return SIGN_ONE_NODE;
 }
 
 static enum sign read_collnet_enable(struct message *message, const char *rest)

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "common/buffer.h"
 #include "common/number.h"
+#include "model/alloc/nvlink.h"
 #include "model/fabric/usual_rails.h"
 
 /* Sets the error, and has the reason as its value. */
@@ -76,13 +78,30 @@ static enum reason refuse_unknown(const struct order *order, ptrdiff_t first, si
     return refuse_as(REASON_UNKNOWN_HOST, error, "%s is not in the fabric", error->text);
 }
 
-/* The place in the job of the node that has this place in a rail, where groups are consecutive. */
+/* The nodes that are no spares, whether or not they are in a tree. */
+static uint32_t working_nodes(const struct order *order)
+{
+    if (order->division)
+        return order->division->width;
+    return order->width;
+}
+
+/* The groups of groups=, each of which is one communicator. */
+static unsigned asked_groups(const struct order *order)
+{
+    if (order->division)
+        return order->division->groups;
+    return order->groups;
+}
+
+/* The place in the job of the node that has this place in order.nodes. */
 static uint32_t rank_of(const struct order *order, uint32_t node)
 {
-    uint32_t size = order->width / order->groups;
+    unsigned groups = asked_groups(order);
+    uint32_t size = working_nodes(order) / groups;
 
     /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no group is empty */
-    return order->request->shape.cyclic ? node % size * order->groups + node / size : node;
+    return order->request->shape.cyclic ? node % size * groups + node / size : node;
 }
 
 static const char *name_of_rank(const struct order *order, uint32_t rank)
@@ -436,21 +455,145 @@ void demand_find_terminals(struct demand *demand, struct allocator *allocator)
         seen[(uint32_t)(demand->terminals[i] + 1)] = false;
 }
 
+static bool follows_nvlink(const struct order *order)
+{
+    return by_hosts(order->request) && nvlink_applies(&order->request->shape);
+}
+
+/* This comes before the rails are matched, since such a job does not care which are down. */
+static enum reason check_trees_are_needed(const struct order *order, struct error *error)
+{
+    uint32_t size = order->width / order->groups;
+
+    if (!follows_nvlink(order))
+        return REASON_NONE;
+    for (uint32_t first = 0; first < order->width; first += size)
+        if (!nvlink_joins_all(order->allocator->fabric, order->nodes + first, size))
+            return REASON_NONE;
+    if (order->groups > 1)
+        return refuse_as(REASON_NOT_NEEDED, error,
+                         "each group is within one NVLink domain, where NCCL uses no SHARP tree");
+    return refuse_as(REASON_NOT_NEEDED, error,
+                     "the job is within one NVLink domain, where NCCL uses no SHARP tree");
+}
+
+static void division_free(struct division *division)
+{
+    if (!division)
+        return;
+    free(division->adapters);
+    free(division->group_of);
+    free(division->starts);
+    free(division->members);
+    free(division);
+}
+
+/* Fills in the division's lists. Returns the number of groups, or -1 when out of memory. */
+static int list_members(const struct order *order, struct division *division)
+{
+    uint32_t size = order->width / order->groups, member_count = 0, total = 0;
+
+    for (uint32_t first = 0; first < order->width; first += size) {
+        int groups = nvlink_divide(order->allocator->fabric, order->nodes + first, size,
+                                   order->wanted, division->group_of + first);
+        if (groups < 0)
+            return -1;
+        for (uint32_t group = 0; group < (uint32_t)groups; group++) {
+            for (uint32_t node = first; node < first + size; node++)
+                if (division->group_of[node] == group)
+                    division->members[member_count++] = node;
+            division->starts[++total] = member_count;
+        }
+    }
+    return (int)total;
+}
+
+/* Leaves in the rails only the members' adapters, group by group. */
+static int keep_only_members(struct order *order, unsigned groups)
+{
+    struct division *division = order->division;
+    uint32_t width = division->starts[groups];
+    uint32_t *adapters = calloc((size_t)order->rail_count * width + 1, sizeof *adapters);
+
+    if (!adapters)
+        return -1;
+    for (unsigned rail = 0; rail < order->rail_count; rail++)
+        for (uint32_t i = 0; i < width; i++)
+            adapters[(size_t)rail * width + i] = *adapter_at(order, rail, division->members[i]);
+    division->adapters = order->adapters;
+    order->adapters = adapters;
+    order->width = width;
+    order->groups = groups;
+    return 0;
+}
+
+static bool has_nvlink_host(const struct order *order)
+{
+    for (uint32_t node = 0; node < order->width; node++)
+        if (host_at(order, node)->nvlink_domain)
+            return true;
+    return false;
+}
+
+/* Replaces the job's groups by those that NCCL opens, if they differ. -1 when out of memory. */
+static int divide_by_nvlink(struct order *order)
+{
+    if (!follows_nvlink(order) || !has_nvlink_host(order))
+        return 0;
+    struct division *division = malloc(sizeof *division);
+    if (!division)
+        return -1;
+    *division = (struct division){.width = order->width,
+                                  .groups = order->groups,
+                                  .group_of = calloc(order->width + 1, sizeof(uint32_t)),
+                                  .starts = calloc(order->width + 1, sizeof(uint32_t)),
+                                  .members = calloc(order->width + 1, sizeof(uint32_t))};
+    order->division = division;
+    if (!division->group_of || !division->starts || !division->members)
+        return -1;
+    int groups = list_members(order, division);
+    if (groups < 0)
+        return -1;
+    if ((unsigned)groups != order->groups || division->starts[groups] != order->width)
+        return keep_only_members(order, (unsigned)groups);
+    division_free(division);
+    order->division = NULL;
+    return 0;
+}
+
+/* Where the group's members begin in a rail. The group after the last begins at the end. */
+static uint32_t group_start(const struct order *order, unsigned group)
+{
+    if (order->division)
+        return order->division->starts[group];
+    return group * (order->width / order->groups);
+}
+
+static uint32_t rank_of_member(const struct order *order, uint32_t place)
+{
+    if (order->division)
+        return rank_of(order, order->division->members[place]);
+    return rank_of(order, place);
+}
+
 static int make_demands(struct order *order)
 {
     size_t count = (size_t)order->rail_count * order->groups;
-    uint32_t size = order->width / order->groups;
+    size_t members = (size_t)order->rail_count * order->width;
 
     /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): an order has rails */
-    if (!(order->terminals = calloc(count * size, sizeof *order->terminals)) ||
+    if (!(order->terminals = calloc(members, sizeof *order->terminals)) ||
         !(order->demands = calloc(count, sizeof *order->demands)) ||
         !(order->rails = calloc(order->rail_count, sizeof *order->rails)) ||
         !(order->choice.rails = calloc(order->rail_count, sizeof(struct rail *))))
         return -1;
     for (size_t i = 0; i < count; i++) {
-        order->demands[i] = (struct demand){.members = order->adapters + i * size,
+        unsigned group = i % order->groups;
+        size_t first = i / order->groups * order->width + group_start(order, group);
+        uint32_t size = group_start(order, group + 1) - group_start(order, group);
+        order->demands[i] = (struct demand){.members = order->adapters + first,
                                             .member_count = size,
-                                            .terminals = order->terminals + i * size,
+                                            .terminals = order->terminals + first,
                                             .preferred_id = NO_ID};
         demand_find_terminals(&order->demands[i], order->allocator);
     }
@@ -468,10 +611,13 @@ enum reason order_init(struct order *order, struct allocator *allocator,
     *order = (struct order){.allocator = allocator, .request = request};
     order->groups = request->shape.groups ? request->shape.groups : 1;
     if ((reason = check_form(request, error)) || (reason = read_nodes(order, error)) ||
+        (reason = check_trees_are_needed(order, error)) ||
         (reason = by_hosts(request) ? match_rails(order, error) : take_ports_as_rail(order, error)))
         return reason;
     order->wanted = request->shape.rails ? request->shape.rails : order->rail_count;
-    return make_demands(order) < 0 ? refuse_for_memory(error) : REASON_NONE;
+    if (divide_by_nvlink(order) < 0 || make_demands(order) < 0)
+        return refuse_for_memory(error);
+    return REASON_NONE;
 }
 
 void order_free(struct order *order)
@@ -485,6 +631,7 @@ void order_free(struct order *order)
     free(order->demands);
     free(order->rails);
     free(order->choice.rails);
+    division_free(order->division);
 }
 
 const struct fabric_host *order_whole_host(const struct order *order, uint32_t adapter)
@@ -608,7 +755,7 @@ static int write_tree(const struct order *order, const struct demand *demand, st
         member->guid = adapter->guid;
         member->switch_guid = fabric->switches[adapter->switch_index].guid;
         member->host = by_hosts(order->request)
-                           ? rank_of(order, tree->group * demand->member_count + i)
+                           ? rank_of_member(order, group_start(order, tree->group) + i)
                            : PLACEMENT_NO_HOST;
         memcpy(member->hca, order->allocator->graph.labels[demand->members[i]], sizeof member->hca);
     }
@@ -632,6 +779,44 @@ static int write_trees(const struct order *order, struct placement *placement)
     return 0;
 }
 
+static void describe_role(const struct order *order, uint32_t node, struct buffer *role)
+{
+    const struct division *division = order->division;
+    char separator = ' ';
+
+    buffer_printf(role, "%u", node / (division->width / division->groups));
+    if (division->group_of[node] != NVLINK_NO_GROUP)
+        return;
+    for (unsigned rail = 0; rail < order->rail_count; rail++) {
+        if (!order->rails[rail].chosen)
+            continue;
+        uint32_t adapter = division->adapters[(size_t)rail * division->width + node];
+        buffer_printf(role, "%c%s", separator, label(order, adapter));
+        separator = ',';
+    }
+}
+
+static int write_roles(const struct order *order, struct strlist *roles)
+{
+    unsigned groups = order->division->groups;
+    uint32_t size = order->division->width / groups;
+    int result = 0;
+
+    for (uint32_t rank = 0; result == 0 && rank < order->division->width; rank++) {
+        struct buffer role = {0};
+        uint32_t node = rank;
+        if (order->request->shape.cyclic)
+            node = rank % groups * size + rank / groups;
+        describe_role(order, node, &role);
+        if (role.failed)
+            result = -1;
+        else
+            result = strlist_add(roles, buffer_text(&role));
+        buffer_free(&role);
+    }
+    return result;
+}
+
 int order_placement(const struct order *order, enum tree_type type, struct placement *placement)
 {
     *placement = (struct placement){.type = type,
@@ -639,10 +824,13 @@ int order_placement(const struct order *order, enum tree_type type, struct place
                                     .groups = order->groups,
                                     .host_rails = order->host_rails};
     int result = write_trees(order, placement);
-    uint32_t hosts = by_hosts(order->request) ? order->width + order->request->shape.spare : 0;
+    uint32_t working = working_nodes(order);
+    uint32_t hosts = by_hosts(order->request) ? working + order->request->shape.spare : 0;
     for (uint32_t rank = 0; result == 0 && rank < hosts; rank++)
-        result = strlist_add(rank < order->width ? &placement->hosts : &placement->spares,
+        result = strlist_add(rank < working ? &placement->hosts : &placement->spares,
                              name_of_rank(order, rank));
+    if (result == 0 && order->division)
+        result = write_roles(order, &placement->nvlink_roles);
     if (result < 0)
         placement_free(placement);
     return result;

@@ -22,6 +22,18 @@ struct order {
     struct rail *rails;
     struct choice choice;
     enum tree_type measured; /* the type that the demands' heights are for */
+    /*
+     * NULL unless NVLink domains shape the groups. If they do, `width`, `groups` and `adapters`
+     * cover only the trees' members, and this keeps what they were for the whole job.
+     */
+    struct division {
+        uint32_t width;
+        unsigned groups;
+        uint32_t *adapters;
+        uint32_t *group_of; /* by node, as nvlink_divide writes it */
+        uint32_t *starts;   /* by group, and one more: where its members begin in a rail */
+        uint32_t *members;  /* by place in a rail: the node */
+    } * division;
 };
 
 /* Which of the rules a search is to keep. */

@@ -115,6 +115,19 @@ static size_t drop_names(struct strlist *hosts, const struct leavers *leavers, u
     return before - hosts->count;
 }
 
+static void drop_roles(struct strlist *roles, const uint32_t *renumbered)
+{
+    size_t before = roles->count;
+
+    roles->count = 0;
+    for (size_t i = 0; i < before; i++) {
+        if (renumbered[i] == PLACEMENT_NO_HOST)
+            free(roles->items[i]);
+        else
+            roles->items[roles->count++] = roles->items[i];
+    }
+}
+
 static void shrink_trees(struct allocator *allocator, struct holding *holding,
                          const uint32_t *renumbered, struct vertex *vertices)
 {
@@ -152,6 +165,7 @@ ptrdiff_t allocator_drop_hosts(struct allocator *allocator, struct holding *hold
         mark_leavers(&leavers, true);
         size_t members = drop_names(&placement->hosts, &leavers, renumbered);
         dropped = (ptrdiff_t)(members + drop_names(&placement->spares, &leavers, NULL));
+        drop_roles(&placement->nvlink_roles, renumbered);
         mark_leavers(&leavers, false);
         if (members)
             shrink_trees(allocator, holding, renumbered, vertices);

@@ -6,7 +6,7 @@
 #include "model/fabric/array.h"
 #include "model/fabric/cluster.h"
 #include "model/fabric/peers.h"
-#include "model/fabric/topology_nodes.h"
+#include "model/fabric/topology_blocks.h"
 
 enum {
     MAX_POD_LEVEL = 3,
@@ -205,9 +205,12 @@ json_object *fabric_topology(const struct fabric *fabric, json_object *request, 
     struct tree tree = {.fabric = fabric};
     json_object *reply = NULL;
 
-    if (topology_nodes_choose(&tree.nodes, fabric, request, error) == 0 &&
-        (grow(&tree) < 0 || !(reply = make_reply(&tree))))
-        error_format(error, "out of memory");
+    if (topology_nodes_choose(&tree.nodes, fabric, request, error) == 0) {
+        if (json_get_bool(request, "blocks"))
+            reply = topology_blocks(&tree.nodes, error);
+        else if (grow(&tree) < 0 || !(reply = make_reply(&tree)))
+            error_format(error, "out of memory");
+    }
     release(&tree);
     return reply;
 }

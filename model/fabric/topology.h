@@ -18,6 +18,10 @@
  *     {"switches":[{"name":"ibsw1","nodes":"n[1-4]"},...,{"name":"ibsw3","switches":"ibsw[1-2]"}],
  *      "missing":"n9","unnamed":0}
  *
+ * With "blocks": true, the reply has the hosts' NVLink domains in place of switches:
+ *
+ *     {"blocks":[{"name":"nvl1","nodes":"n[1-18]"},...],"block_size":18,"without_domain":"n99"}
+ *
  * The caller keeps the request and owns the reply. NULL on failure.
  */
 json_object *fabric_topology(const struct fabric *fabric, json_object *request,

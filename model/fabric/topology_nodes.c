@@ -71,6 +71,7 @@ static void use_host(struct topology_node *node, const struct fabric *fabric, ui
         return;
     const struct fabric_host *host = &fabric->hosts[index];
     node->adapters = host->rails;
+    node->nvlink_domain = host->nvlink_domain;
     node->adapter_count = host->rail_count ? host->rail_count : host->adapter_count;
 }
 

@@ -9,6 +9,7 @@ struct topology_node {
     const char *name;
     const uint32_t *adapters; /* NULL: just the one below */
     uint32_t adapter, adapter_count;
+    uint32_t nvlink_domain; /* 0 for none */
 };
 
 struct topology_nodes {
