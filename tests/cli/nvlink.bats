@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The daemon books the groups that NCCL opens across NVLink domains.
 # sanitizers: yes
+# shellcheck disable=SC2034
 load ../helpers/daemon
 load ../helpers/nccl_log
 
