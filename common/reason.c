@@ -6,6 +6,7 @@ static const char *const words[REASON_COUNT] = {
     [REASON_NONE] = "",
     [REASON_BAD_REQUEST] = "bad_request",
     [REASON_UNKNOWN_HOST] = "unknown_host",
+    [REASON_NOT_NEEDED] = "not_needed",
     [REASON_TOO_FEW_HCAS] = "too_few_hcas",
     [REASON_NOT_ENTITLED] = "not_entitled",
     [REASON_TENANT_LIMIT] = "tenant_limit",

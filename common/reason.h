@@ -7,6 +7,7 @@ enum reason {
     REASON_NONE,
     REASON_BAD_REQUEST,
     REASON_UNKNOWN_HOST,
+    REASON_NOT_NEEDED, /* NVLink joins the hosts; it stops no job */
     REASON_TOO_FEW_HCAS,
     REASON_NOT_ENTITLED,
     REASON_TENANT_LIMIT,

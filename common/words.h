@@ -37,6 +37,7 @@ struct shape {
     unsigned groups; /* 0 and 1 both mean one */
     bool cyclic;     /* node i is in group i mod `groups`; else the groups are consecutive blocks */
     unsigned spare;  /* the last so many nodes are in no tree until another is lost */
+    bool ignores_nvlink;            /* NCCL will not merge the hosts of an NVLink domain */
     char hcas[WORDS_MAX_HCAS_TEXT]; /* these rails, as mlx5_0+mlx5_1; never with `rails` */
     bool needs_usual_rails; /* none may be left out for being down; the policy sets it, no word does
                              */

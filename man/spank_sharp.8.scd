@@ -50,6 +50,10 @@ defaults in *sharp_slurm.conf*(5). Any other job gets nothing and sees no messag
 *groups=N:cyclic*
 	The same, with node i in group i mod N.
 
+*mnnvl=off*
+	Book trees as if NVLink joined no hosts, and set NCCL_MNNVL_ENABLE=0. A job
+	that is submitted with that value has this word.
+
 *spare=K*
 	The last K nodes are in no tree until another node is lost.
 
@@ -99,6 +103,10 @@ the job off its trees stands if the job is *preferred*, and is overruled if it i
 
 *unknown_host*
 	A node is not in the fabric that sharp_am knows.
+
+*not_needed*
+	The job is within one NVLink domain, where NCCL uses no tree. It runs even
+	if it is *required*.
 
 *too_few_hcas*
 	The job has one node, or its nodes lack the rails that it asked for.

@@ -9,8 +9,10 @@
 #define NCCL_SWITCH "NCCL_COLLNET_ENABLE"
 #define HCOLL_SWITCH "HCOLL_ENABLE_SHARP"
 #define STREAMING_SWITCH "SHARP_COLL_ENABLE_SAT"
+#define NVLINK_SWITCH "NCCL_MNNVL_ENABLE"
 
-const char *const ask_library_switches[] = {NCCL_SWITCH, HCOLL_SWITCH, STREAMING_SWITCH, NULL};
+const char *const ask_library_switches[] = {NCCL_SWITCH, HCOLL_SWITCH, STREAMING_SWITCH,
+                                            NVLINK_SWITCH, NULL};
 
 static const char *get_from_process(void *context, const char *name)
 {
@@ -191,6 +193,8 @@ void ask_apply_defaults(struct ask *ask, const struct site *site,
         ask_by_default(ask, site, environment, or_empty(partition), nodes);
     if (ask->words.need == NEED_REQUIRED && site->required_waits)
         ask->words.need = NEED_WAIT;
+    if (ask_wants_trees(ask) && environment_number(environment, NVLINK_SWITCH, 1) == 0)
+        ask->words.shape.ignores_nvlink = true;
 }
 
 static const char *get_from_job_control(void *context, const char *name)

@@ -365,6 +365,8 @@ static void switch_libraries(struct change *change, const struct site *site)
         put_switches(change, NCCL_ON MPI_OFF, site->env_sat);
     if (change->streams)
         check_nccl_settings(change);
+    if (change->streams && verdict->ignores_nvlink)
+        put_if_unset(change, "NCCL_MNNVL_ENABLE", "0");
     confine_mpi(change);
 }
 

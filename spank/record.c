@@ -37,6 +37,8 @@ static void write_grant(struct buffer *out, const struct verdict *verdict)
         buffer_printf(out, " trees=%" PRId64, verdict->trees);
     if (verdict->is_for_any_type)
         buffer_printf(out, " any=1");
+    if (verdict->ignores_nvlink)
+        buffer_printf(out, " mnnvl=0");
     if (verdict->cyclic)
         buffer_printf(out, " cyclic=1");
     if (verdict->asked_spare)
@@ -171,6 +173,7 @@ bool record_read_grant(const char *comment, int64_t restart, struct verdict *ver
         .restart = restart,
         .is_for_any_type = read_count(part, " any=", 0) != 0,
         .trees = read_count(part, " trees=", 0),
+        .ignores_nvlink = read_count(part, " mnnvl=", 1) == 0,
         .cyclic = read_count(part, " cyclic=", 0) != 0,
         .asked_spare = read_count(part, " spare=", 0),
         .rails = read_count(part, " rails=", 0),

@@ -45,7 +45,7 @@ static const struct field {
     NUMBER(trees), NUMBER(groups), NUMBER(node_count), NUMBER(asked_spare), NUMBER(holder_ends),
     FLAG("contended", contended), FLAG("provisional", provisional), FLAG("offline", offline),
     FLAG("cyclic", cyclic), FLAG("spare", is_spare), FLAG("any", is_for_any_type),
-    FLAG("repeated", is_repeated), TEXT(job_words),
+    FLAG("repeated", is_repeated), TEXT(job_words), FLAG("ignores_nvlink", ignores_nvlink),
     /* clang-format on */
 };
 
@@ -258,10 +258,22 @@ void verdict_use_record(struct verdict *verdict, const struct verdict *record,
     memcpy(verdict->reason, outage.reason, sizeof verdict->reason);
 }
 
+/* A step that wants trees for MPI, or for NCCL without NVLink, does need what its job did not. */
+static bool is_served_by_nvlink(const struct verdict *verdict, const struct words *words)
+{
+    if (verdict->status != VERDICT_DENIED || reason_from_word(verdict->reason) != REASON_NOT_NEEDED)
+        return false;
+    if (words->shape.ignores_nvlink)
+        return false;
+    return words->shape.type == TREE_SAT || !words_name_a_type(words);
+}
+
 bool verdict_stops(const struct verdict *verdict, const struct words *words)
 {
     if (verdict->status == VERDICT_ENDED)
         return true;
+    if (is_served_by_nvlink(verdict, words))
+        return false;
     return words_insist(words) &&
            (verdict->status == VERDICT_DENIED || verdict->status == VERDICT_UNAVAILABLE);
 }
@@ -328,6 +340,10 @@ static void describe_wait(const struct verdict *verdict, struct buffer *line)
 
 void verdict_describe(const struct verdict *verdict, const struct words *words, struct buffer *line)
 {
+    if (is_served_by_nvlink(verdict, words)) {
+        buffer_printf(line, "no trees are needed: %s", verdict->message);
+        return;
+    }
     switch (verdict->status) {
     case VERDICT_GRANTED:
         describe_grant(verdict, line);

@@ -26,6 +26,7 @@ struct verdict {
     bool offline;     /* taken from a record, since sharp_am did not answer */
     bool is_repeated; /* a refusal that the job had before this request */
     bool cyclic, is_spare;
+    bool ignores_nvlink;  /* the grant was made for mnnvl=off */
     bool is_for_any_type; /* the job asked for either type */
     bool has_group;       /* it is one node's, and `group` is that node's */
     int64_t restart, rails, host_rails, groups, group, trees;

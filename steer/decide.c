@@ -438,12 +438,24 @@ static bool is_sharing_outside_fabric(const struct search *search)
     return node_map_hosts(map, nodes, map->picked) != nodes.count;
 }
 
+static bool own_choice_needs_no_trees(const struct search *search)
+{
+    if (!search->question.may_need_no_trees)
+        return false;
+    struct holding *trees = question_try(&search->question, search->own.choice.nodes, NULL);
+    bool needs_none = trees && holding_placement(trees)->tree_count == 0;
+    holding_free(trees);
+    return needs_none;
+}
+
 static bool decide(struct search *search, enum select_mode mode)
 {
     const struct question *question = &search->question;
     /* A question such as --test-only changes nothing, and is told when the limit comes free. */
     bool may_defer = question->waits && (mode == SELECT_NOW || search->selector->is_backfill);
 
+    if (question->may_need_no_trees)
+        may_defer = false;
     ledger_set_time(question->job, time(NULL));
     if (may_defer && is_deferred_at_spent_limit(question))
         return false;
@@ -453,6 +465,8 @@ static bool decide(struct search *search, enum select_mode mode)
         return false;
     if (mode == SELECT_PLANNED)
         return plan_start(search);
+    if (own_choice_needs_no_trees(search))
+        return true;
     if (question->insists || is_sharing_outside_fabric(search))
         return start_insisting(search);
     return start_preferring_trees(search);

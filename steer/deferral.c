@@ -132,6 +132,8 @@ static bool defer_if_at_limit(const struct job_view *job, void *context)
     if (!is_due(sweep, job, waiting))
         return true;
     question_init(&question, job);
+    if (question.may_need_no_trees)
+        question.waits = false;
     if (question.is_steered && question.waits)
         work_out_limits(sweep, &question);
     sweep->is_cut_short = deadline_has_passed();

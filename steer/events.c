@@ -96,8 +96,14 @@ static void post_reserve(const struct question *question, struct node_list nodes
  */
 static void claim_trees(struct question *question, struct node_list nodes)
 {
-    struct held *held = model_hold(steering.model, question_try(question, nodes, NULL));
+    struct holding *trees = question_try(question, nodes, NULL);
 
+    /* A job within one NVLink domain must not count against a limit on jobs. */
+    if (trees && holding_placement(trees)->tree_count == 0) {
+        holding_free(trees);
+        return;
+    }
+    struct held *held = model_hold(steering.model, trees);
     if (!held)
         return;
     held->job = question->job->id;

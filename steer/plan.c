@@ -241,7 +241,9 @@ bool plan_start(struct search *search)
         search->selector->set_plan(search->selector, planned->nodes, planned->start);
         /* The later components of a heterogeneous job must plan around this one even now. */
         bool is_needed = planned->start > now || question->job->leader;
-        if (search->selector->keeps_plan && question->waits && is_needed)
+        if (holding_placement(plan.trees)->tree_count == 0)
+            withdraw_promise(search); /* it is planned within one NVLink domain */
+        else if (search->selector->keeps_plan && question->waits && is_needed)
             promise(question, &plan);
     }
     holding_free(plan.trees);

@@ -117,6 +117,8 @@ void question_init(struct question *question, const struct job_view *job)
     if (!has_usable_model())
         return;
     question->request.shape = shape_of_words(words, model->policy.settings, model->fabric);
+    question->may_need_no_trees =
+        chooser_may_need_no_trees(model->chooser, &question->request.shape, job->fewest);
     question->is_steered = policy_enforces(&model->policy, &question->request.holder);
 }
 

@@ -9,6 +9,7 @@
 
 /* It points into itself, so it must not be moved. It owns nothing. */
 struct question {
+    bool may_need_no_trees; /* it fits in an NVLink domain, so no limit is sure to stop it */
     const struct job_view *job;
     struct ask ask;
     bool asks;        /* for trees; if not, the members below are empty */

@@ -172,8 +172,9 @@ void event_denied(const struct job *job)
     json_put(event, "holders", holders_json(job));
     history_add(&job->core->history, event);
     counts_of(job)->refusals[run->refusal.reason]++;
-    usage_add(&job->core->usage, run->tenant, run->observed, wall_us(job),
-              (struct usage_sums){.refusals = 1});
+    if (run->refusal.reason != REASON_NOT_NEEDED)
+        usage_add(&job->core->usage, run->tenant, run->observed, wall_us(job),
+                  (struct usage_sums){.refusals = 1});
     log_info("job %s of %s on %.200s: denied%s: %s: %s", job->name, run->tenant, run->facts.hosts,
              observed_note(job), reason_word(run->refusal.reason), run->refusal.message);
 }

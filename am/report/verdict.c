@@ -52,6 +52,16 @@ static bool all_hosts_have(const struct placement *placement,
     return true;
 }
 
+static bool bystanders_have(const struct placement *placement, const char *hcas)
+{
+    for (uint32_t host = 0; host < placement->nvlink_roles.count; host++) {
+        const char *own = placement_bystander_hcas(placement, host);
+        if (own && strcmp(own, hcas))
+            return false;
+    }
+    return true;
+}
+
 /* Returns how many rails the host is on. */
 static unsigned put_hcas(json_object *verdict, const struct placement *placement, uint32_t host,
                          bool only_if_common)
@@ -71,10 +81,33 @@ static unsigned put_hcas(json_object *verdict, const struct placement *placement
         if (tree->rail < WORDS_MAX_RAILS)
             by_rail[tree->rail] = member->hca;
     }
-    if (!only_if_common || all_hosts_have(placement, by_rail))
+    if (!only_if_common ||
+        (all_hosts_have(placement, by_rail) && bystanders_have(placement, buffer_text(&list))))
         json_put(verdict, "hcas", list.failed ? NULL : json_new_text(buffer_text(&list)));
     buffer_free(&list);
     return rails;
+}
+
+/* The groups that NVLink domains make are ours. A job knows only those of its groups=. */
+static unsigned asked_groups(const struct run *run)
+{
+    if (!run->grant->shared.placement->nvlink_roles.count)
+        return run->grant->shared.placement->groups;
+    if (!run->facts.words.shape.groups)
+        return 1;
+    return run->facts.words.shape.groups;
+}
+
+/* A host in no tree needs the same variables as the others, or NCCL's ranks would disagree. */
+static void put_nvlink_role(json_object *verdict, const struct placement *placement, uint32_t host)
+{
+    const char *hcas = placement_bystander_hcas(placement, host);
+
+    if (!placement->nvlink_roles.count)
+        return;
+    json_put_int(verdict, "group", strtol(placement->nvlink_roles.items[host], NULL, 10));
+    if (hcas)
+        json_put_text(verdict, "hcas", hcas);
 }
 
 /* Whether the job's grant is what a step with words of its own asks for. */
@@ -85,7 +118,7 @@ static bool serves(const struct run *run, const struct shape *wanted)
 
     granted.type = placement->type;
     granted.rails = placement->rails;
-    granted.groups = placement->groups;
+    granted.groups = asked_groups(run);
     return shape_served_by(wanted, &granted);
 }
 
@@ -102,7 +135,7 @@ static const char *host_without_tree(const struct placement *placement)
     for (uint32_t t = 0; t < placement->tree_count; t++)
         for (uint32_t m = 0; m < placement->trees[t].member_count; m++)
             is_member[placement->trees[t].members[m].host] = true;
-    while (is_member[host])
+    while (is_member[host] || placement_bystander_hcas(placement, host))
         host++;
     free(is_member);
     return host < placement->hosts.count ? placement->hosts.items[host] : NULL;
@@ -135,9 +168,13 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
         json_put_bool(verdict, "any", true);
     json_put_text(verdict, "driver", core_driver(job->core)->name);
     unsigned rails = is_spare ? 0 : put_hcas(verdict, placement, host, !query->host);
+    if (query->host && !is_spare)
+        put_nvlink_role(verdict, placement, host);
     json_put_int(verdict, "rails", rails ? rails : placement->rails);
     json_put_int(verdict, "host_rails", placement->host_rails);
-    json_put_int(verdict, "groups", placement->groups);
+    json_put_int(verdict, "groups", asked_groups(job->run));
+    if (job->run->facts.words.shape.ignores_nvlink)
+        json_put_bool(verdict, "ignores_nvlink", true);
     if (job->run->facts.words.shape.cyclic)
         json_put_bool(verdict, "cyclic", true);
     if (job->run->facts.words.shape.spare)

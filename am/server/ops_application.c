@@ -84,7 +84,7 @@ static json_object *describe_grant(const struct grant *grant, const char *host_n
         json_put_bool(reply, "spare", true);
     /* Only a driver that carries data has ranks that join. */
     if (core_driver(grant->core)->node_address &&
-        (placement->groups > 1 || placement->spares.count))
+        (placement->groups > 1 || placement->spares.count || placement->nvlink_roles.count))
         put_group_hosts(reply, placement, host);
     for (uint32_t t = 0; t < placement->tree_count; t++)
         json_push(trees, tree_summary(core_driver(grant->core), &placement->trees[t], host));

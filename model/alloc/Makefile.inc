@@ -8,6 +8,7 @@ model_alloc_liballoc_la_SOURCES = \
 	model/alloc/host_index.c model/alloc/host_index.h model/alloc/joint.c \
 	model/alloc/joint.h model/alloc/ledger.c model/alloc/ledger.h model/alloc/order.c \
 	model/alloc/order.h model/alloc/placement.c model/alloc/placement.h \
+	model/alloc/nvlink.c model/alloc/nvlink.h \
 	model/alloc/privacy.c model/alloc/privacy.h \
 	model/alloc/propose.c model/alloc/refusal.c model/alloc/refusal.h model/alloc/repair.c \
 	model/alloc/search.c model/alloc/search.h model/alloc/shrink.c model/alloc/state.h \

@@ -21,6 +21,7 @@ void placement_free(struct placement *placement)
     free(placement->trees);
     strlist_free(&placement->hosts);
     strlist_free(&placement->spares);
+    strlist_free(&placement->nvlink_roles);
     *placement = (struct placement){0};
 }
 
@@ -34,9 +35,10 @@ static void *copy_array(const void *items, size_t count, size_t size)
 int placement_copy(struct placement *copy, const struct placement *placement)
 {
     *copy = *placement;
-    copy->hosts = copy->spares = (struct strlist){0};
+    copy->hosts = copy->spares = copy->nvlink_roles = (struct strlist){0};
     bool whole = (copy->trees = calloc(placement->tree_count + 1, sizeof *copy->trees)) &&
                  strlist_add_all(&copy->hosts, &placement->hosts) == 0 &&
+                 strlist_add_all(&copy->nvlink_roles, &placement->nvlink_roles) == 0 &&
                  strlist_add_all(&copy->spares, &placement->spares) == 0;
 
     for (uint32_t i = 0; whole && i < placement->tree_count; i++) {
@@ -121,7 +123,7 @@ static json_object *group_hosts_json(const struct placement *placement)
 
 void placement_put_groups(json_object *object, const struct placement *placement)
 {
-    if (placement->groups > 1 && placement->hosts.count)
+    if ((placement->groups > 1 || placement->nvlink_roles.count) && placement->hosts.count)
         json_put(object, "group_hosts", group_hosts_json(placement));
     if (placement->spares.count)
         json_put(
@@ -268,6 +270,8 @@ json_object *placement_to_json(const struct placement *placement)
     json_put(json, "hosts", json_new_texts(&placement->hosts));
     if (placement->spares.count)
         json_put(json, "spares", json_new_texts(&placement->spares));
+    if (placement->nvlink_roles.count)
+        json_put(json, "nvlink_roles", json_new_texts(&placement->nvlink_roles));
     json_put_int(json, "rails", placement->rails);
     json_put_int(json, "groups", placement->groups);
     json_put_int(json, "host_rails", placement->host_rails);
@@ -419,8 +423,11 @@ static int read_placement(json_object *json, struct placement *placement, struct
         read_number(json, "groups", 1, INT32_MAX, &placement->groups, error) < 0 ||
         read_number(json, "host_rails", 0, INT32_MAX, &placement->host_rails, error) < 0 ||
         json_read_texts(json, "hosts", &placement->hosts, error) < 0 ||
+        json_read_texts(json, "nvlink_roles", &placement->nvlink_roles, error) < 0 ||
         json_read_texts(json, "spares", &placement->spares, error) < 0)
         return -1;
+    if (placement->nvlink_roles.count && placement->nvlink_roles.count != placement->hosts.count)
+        return fail(error, "\"nvlink_roles\" must have an item for each host");
     if (!(placement->trees = calloc(json_length(trees) + 1, sizeof *placement->trees)))
         return fail_memory(error);
     placement->tree_count = (uint32_t)json_length(trees);
@@ -438,6 +445,16 @@ int placement_from_json(json_object *json, struct placement *placement, struct e
         return 0;
     placement_free(placement);
     return -1;
+}
+
+const char *placement_bystander_hcas(const struct placement *placement, uint32_t host)
+{
+    if (host >= placement->nvlink_roles.count)
+        return NULL;
+    const char *space = strchr(placement->nvlink_roles.items[host], ' ');
+    if (!space)
+        return NULL;
+    return space + 1;
 }
 
 static int by_host(const void *host, const void *member)

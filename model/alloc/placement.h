@@ -45,6 +45,11 @@ struct placement {
     unsigned host_rails;    /* the most rails that any of the hosts has */
     struct tree *trees;     /* by group, then by rail */
     uint32_t tree_count;
+    /*
+     * Empty unless NVLink domains have shaped the groups. Then each of `hosts` has an item: its
+     * group by the job's groups=, and, if it is meant to be in no tree, a space and its adapters.
+     */
+    struct strlist nvlink_roles;
 };
 
 /* The trees as users see them: [{"type","id","rail","group","root","members","links"}]. */
@@ -61,6 +66,9 @@ int placement_from_json(json_object *json, struct placement *placement, struct e
 /* -1 when out of memory, and the copy is left empty. */
 int placement_copy(struct placement *copy, const struct placement *placement);
 void placement_free(struct placement *placement);
+
+/* For a host that NVLink keeps out of all trees, its adapters on the granted rails. Else NULL. */
+const char *placement_bystander_hcas(const struct placement *placement, uint32_t host);
 
 /* Fails unless the links form one tree that reaches all the members. */
 int tree_check_shape(const struct tree *tree, struct error *error);

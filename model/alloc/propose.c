@@ -149,7 +149,9 @@ static void write_refusal(struct order *order, enum search_result outcome, struc
         draft_say(draft, "%s%s", REFUSAL_FINAL,
                   refusal->holders.count ? ", since it would not fit on an idle fabric either"
                                          : "");
-    add_hints(order, draft);
+    /* Across NVLink domains, other words would mean other groups than those searched here. */
+    if (!order->division)
+        add_hints(order, draft);
 }
 
 static void solve(struct order *order, struct proposal *proposal)

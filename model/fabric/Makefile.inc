@@ -17,6 +17,7 @@ model_fabric_libfabric_la_SOURCES = \
 	model/fabric/repairs.h model/fabric/report.c model/fabric/scan.c model/fabric/scan.h \
 	model/fabric/shape.c model/fabric/shape.h model/fabric/switch_kind.c \
 	model/fabric/switch_kind.h model/fabric/topology.c model/fabric/topology.h \
+	model/fabric/topology_blocks.c model/fabric/topology_blocks.h \
 	model/fabric/topology_nodes.c model/fabric/topology_nodes.h model/fabric/usual_rails.c \
 	model/fabric/usual_rails.h model/fabric/virtual_ports.c model/fabric/virtual_ports.h \
 	model/fabric/wiring.c model/fabric/wiring.h model/fabric/without.c \

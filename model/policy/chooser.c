@@ -4,10 +4,13 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "model/alloc/nvlink.h"
+
 enum {
     /* Each offer costs a search for trees, so only this many leaves and pods are offered singly. */
     MAX_LEAVES = 3,
     MAX_PODS = 2,
+    MAX_DOMAINS = 3,
     MIN_TREE_MEMBERS = 2,
 };
 
@@ -52,6 +55,7 @@ struct chooser {
     uint32_t leaf_count;
     struct pod *pods;
     uint32_t pod_count;
+    uint32_t largest_domain; /* the most hosts that NVLink joins */
 
     /* The current job, which chooser_begin() sets. */
     struct selection selection;
@@ -61,8 +65,9 @@ struct chooser {
     uint32_t *open_hosts; /* grouped by leaf; within a leaf the wide hosts come first */
     uint32_t *offer;
     uint32_t offer_count;
-    uint32_t *picked; /* receives the result of selection.pick */
-    char **names;     /* scratch space for chooser_try() */
+    uint32_t *picked;       /* receives the result of selection.pick */
+    uint32_t *domain_sizes; /* scratch space, by NVLink domain */
+    char **names;           /* scratch space for chooser_try() */
 };
 
 /* The "find" of union-find. It shortens the path as it goes, to keep later calls fast. */
@@ -160,13 +165,19 @@ struct chooser *chooser_create(const struct fabric *fabric)
         .open_hosts = calloc(hosts, sizeof(uint32_t)),
         .offer = calloc(hosts, sizeof(uint32_t)),
         .picked = calloc(hosts, sizeof(uint32_t)),
+        .domain_sizes = calloc(hosts, sizeof(uint32_t)),
         .names = calloc(hosts, sizeof(char *)),
     };
     if (!chooser->leaf_of || !chooser->leaves || !chooser->pods || !chooser->open_hosts ||
-        !chooser->offer || !chooser->picked || !chooser->names)
+        !chooser->offer || !chooser->picked || !chooser->names || !chooser->domain_sizes)
         goto failed;
     if (find_leaves(chooser) < 0)
         goto failed;
+    for (uint32_t host = 0; host < fabric->host_count; host++) {
+        uint32_t domain = fabric->hosts[host].nvlink_domain;
+        if (domain && ++chooser->domain_sizes[domain] > chooser->largest_domain)
+            chooser->largest_domain = chooser->domain_sizes[domain];
+    }
     return chooser;
 
 failed:
@@ -185,6 +196,7 @@ void chooser_free(struct chooser *chooser)
     free(chooser->offer);
     free(chooser->picked);
     free(chooser->names);
+    free(chooser->domain_sizes);
     free(chooser);
 }
 
@@ -468,7 +480,77 @@ struct holding *chooser_try(struct chooser *chooser, const struct policy *policy
     for (uint32_t i = 0; i < count; i++)
         chooser->names[i] = chooser->fabric->hosts[hosts[i]].name;
     placed.hosts = &names;
-    return policy_try(policy, &placed, refusal);
+    struct holding *holding = policy_try(policy, &placed, refusal);
+    if (refusal->reason != REASON_NOT_NEEDED)
+        return holding;
+
+    struct placement no_trees = {.type = TREE_SAT, .groups = 1};
+    if (strlist_add_all(&no_trees.hosts, &names) == 0)
+        holding = allocator_outline(policy->allocator, &request->holder, &no_trees);
+    placement_free(&no_trees);
+    return holding;
+}
+
+bool chooser_may_need_no_trees(const struct chooser *chooser, const struct shape *shape,
+                               uint32_t hosts)
+{
+    if (!nvlink_applies(shape) || hosts <= shape->spare || chooser->largest_domain < 2)
+        return false;
+    return (hosts - shape->spare) / MAX(shape->groups, 1) <= chooser->largest_domain;
+}
+
+/* Offers the candidates of the untried domain that fits most tightly. False if none fits. */
+static bool offer_domain(struct chooser *chooser)
+{
+    const struct selection *selection = &chooser->selection;
+    uint32_t *sizes = chooser->domain_sizes;
+    uint32_t best = 0;
+
+    for (uint32_t domain = 1; domain <= chooser->fabric->host_count; domain++)
+        if (sizes[domain] >= selection->wanted && (!best || sizes[domain] < sizes[best]))
+            best = domain;
+    if (!best)
+        return false;
+    sizes[best] = 0;
+    chooser->offer_count = 0;
+    for (uint32_t i = 0; i < selection->candidate_count; i++)
+        if (chooser->fabric->hosts[selection->candidates[i]].nvlink_domain == best)
+            chooser->offer[chooser->offer_count++] = selection->candidates[i];
+    return true;
+}
+
+/* Within one NVLink domain a job needs no trees, so neither limits nor full switches matter. */
+static struct holding *steer_to_domain(struct chooser *chooser, const struct policy *policy,
+                                       const struct alloc_request *request,
+                                       struct selection *selection)
+{
+    struct alloc_request trial = *request;
+    struct holding *holding = NULL;
+    struct refusal refusal = {0};
+
+    if (!nvlink_applies(&request->shape) || selection->wanted < MIN_TREE_MEMBERS ||
+        selection->wanted > chooser->largest_domain)
+        return NULL;
+    trial.unexplained = true;
+    chooser->selection = *selection;
+    memset(chooser->domain_sizes, 0, (chooser->fabric->host_count + 1) * sizeof(uint32_t));
+    for (uint32_t i = 0; i < selection->candidate_count; i++)
+        chooser->domain_sizes[chooser->fabric->hosts[selection->candidates[i]].nvlink_domain]++;
+    for (unsigned tries = 0; !holding && tries < MAX_DOMAINS && offer_domain(chooser); tries++) {
+        const uint32_t *hosts = chooser->offer;
+        uint32_t count = selection->wanted;
+
+        if (selection->pick) {
+            count = selection->pick(selection, hosts, chooser->offer_count, chooser->picked);
+            hosts = chooser->picked;
+        } else {
+            pick_first_hosts(chooser);
+        }
+        if (count > 0)
+            holding = chooser_try(chooser, policy, &trial, hosts, count, &refusal);
+    }
+    refusal_free(&refusal);
+    return holding;
 }
 
 /* Tries the offers in turn for one type of tree. Returns the first trees found, or NULL. */
@@ -503,6 +585,10 @@ static struct holding *steer_to_type(struct chooser *chooser, const struct polic
 struct holding *chooser_steer(struct chooser *chooser, const struct policy *policy,
                               const struct alloc_request *request, struct selection *selection)
 {
+    struct holding *no_trees = steer_to_domain(chooser, policy, request, selection);
+
+    if (no_trees)
+        return no_trees;
     if (policy_allowance(policy, request, NULL) <= 0)
         return NULL;
     if (request->shape.type != TREE_ANY)

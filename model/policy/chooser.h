@@ -44,7 +44,14 @@ void chooser_free(struct chooser *chooser);
 struct holding *chooser_steer(struct chooser *chooser, const struct policy *policy,
                               const struct alloc_request *request, struct selection *selection);
 
-/* Calls policy_try() for the request on these hosts. The caller frees the holding and refusal. */
+/* Whether a job of so many hosts, or each of its groups, could be within one NVLink domain. */
+bool chooser_may_need_no_trees(const struct chooser *chooser, const struct shape *shape,
+                               uint32_t hosts);
+
+/*
+ * Calls policy_try() for the request on these hosts. The caller frees the holding and refusal. If
+ * the job needs no trees there, it gets a holding that has none.
+ */
 struct holding *chooser_try(struct chooser *chooser, const struct policy *policy,
                             const struct alloc_request *request, const uint32_t *hosts,
                             uint32_t count, struct refusal *refusal);

@@ -282,6 +282,7 @@ static struct words words_of_record(const struct verdict *grant)
     struct words words = {.type_named = true,
                           .shape = {.groups = (unsigned)grant->groups,
                                     .cyclic = grant->cyclic,
+                                    .ignores_nvlink = grant->ignores_nvlink,
                                     .spare = (unsigned)grant->asked_spare}};
     char *hcas = words.shape.hcas;
 
