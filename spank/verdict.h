@@ -27,6 +27,7 @@ struct verdict {
     bool is_repeated; /* a refusal that the job had before this request */
     bool cyclic, is_spare;
     bool has_other_ports; /* that are no rails, and that NCCL might pick */
+    bool ignores_nvlink;  /* the grant was made for mnnvl=off */
     bool is_for_any_type; /* the job asked for either type */
     bool has_group;       /* it is one node's, and `group` is that node's */
     int64_t restart, rails, host_rails, groups, group, trees;
