@@ -132,8 +132,8 @@ static void check_schedulers(json_object *findings, json_object *status)
     }
 }
 
-static void check_contradiction(json_object *findings, json_object *status, const char *kind,
-                                const char *what, const char *mend)
+static void check_contradiction(json_object *findings, json_object *status, const char *topic,
+                                const char *kind, const char *what, const char *mend)
 {
     json_object *found =
         json_get(json_get(status, "nodes", json_type_object), kind, json_type_object);
@@ -148,7 +148,7 @@ static void check_contradiction(json_object *findings, json_object *status, cons
     if (named && (int64_t)named < count)
         buffer_printf(&names, ", ...");
     if (count)
-        finding_warning(findings, "ports", mend, "%s (%" PRId64 ")%s", what, count,
+        finding_warning(findings, topic, mend, "%s (%" PRId64 ")%s", what, count,
                         buffer_text(&names));
     buffer_free(&names);
 }
@@ -180,12 +180,15 @@ void health_check(json_object *findings, json_object *status)
         finding_warning(findings, "log", "see to whatever reads it",
                         "%" PRId64 " lines were dropped since the start",
                         json_get_int(status, "log_lines_dropped", 0));
-    check_contradiction(findings, status, "ports_down",
+    check_contradiction(findings, status, "ports", "ports_down",
                         "down on their nodes, but up in the fabric's source",
                         "check their cables, or renew topology_file; no job gets them meanwhile");
-    check_contradiction(findings, status, "ports_not_in_fabric",
+    check_contradiction(findings, status, "ports", "ports_not_in_fabric",
                         "active beside a GPU, but not in the fabric's source",
                         "renew topology_file, unless they are on another fabric");
+    check_contradiction(findings, status, "nodes", "without_plugin",
+                        "without the plugin, so their jobs get no SHARP",
+                        "install or upgrade the plugin there, and restart slurmd");
     check_driver(findings, status);
     check_rest(findings, status);
     check_standby(findings, status);

@@ -5,6 +5,7 @@
 static const char *const words[REASON_COUNT] = {
     [REASON_NONE] = "",
     [REASON_BAD_REQUEST] = "bad_request",
+    [REASON_NO_PLUGIN] = "no_plugin",
     [REASON_UNKNOWN_HOST] = "unknown_host",
     [REASON_TOO_FEW_HCAS] = "too_few_hcas",
     [REASON_NOT_ENTITLED] = "not_entitled",

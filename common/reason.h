@@ -6,6 +6,7 @@
 enum reason {
     REASON_NONE,
     REASON_BAD_REQUEST,
+    REASON_NO_PLUGIN,
     REASON_UNKNOWN_HOST,
     REASON_TOO_FEW_HCAS,
     REASON_NOT_ENTITLED,
@@ -18,6 +19,9 @@ enum reason {
     REASON_NO_ANSWER,
     REASON_COUNT
 };
+
+/* The reason of a wait for nodes to come up. It is never that of a refusal. */
+#define REASON_NODE_NOT_UP "node_not_up"
 
 const char *reason_word(enum reason reason);
 /* REASON_NONE for NULL or a word that is none of ours. */

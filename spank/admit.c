@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/hostlist.h"
+#include "common/reason.h"
 #include "spank/controller.h"
 #include "spank/record.h"
 
@@ -131,6 +132,24 @@ static void fetch(struct admission *admission, const struct site *site,
         clock_sleep_ms(REGROUP_POLL_MS);
 }
 
+/* salloc, for one, does not wait for its nodes to boot. Slurm ends a job whose nodes never do. */
+static void await_nodes(struct admission *admission, const struct site *site,
+                        const struct job_summary *summary)
+{
+    void (*on_wait)(const struct verdict *, const struct words *) = admission->on_wait;
+
+    if (strcmp(admission->verdict.reason, REASON_NODE_NOT_UP))
+        return;
+    admission->verdict.status = VERDICT_WAITING;
+    /* A job that insists has been told already. */
+    if (on_wait && !words_insist(&admission->ask.words))
+        on_wait(&admission->verdict, &admission->ask.words);
+    admission->on_wait = NULL;
+    while (!strcmp(admission->verdict.reason, REASON_NODE_NOT_UP))
+        fetch(admission, site, summary);
+    admission->on_wait = on_wait;
+}
+
 /* wait=SECONDS covers an outage too, unless the job's record has stood in for sharp_am. */
 static void sit_out_outage(struct admission *admission, const struct site *site,
                            const struct job_summary *summary, int64_t deadline)
@@ -177,6 +196,7 @@ static void admit_component(struct admission *admission, const struct site *site
         fetch(admission, site, &summary);
     else if (verdict_is_enforced(site, summary.cluster, summary.account, summary.partition))
         admission->verdict.status = VERDICT_OFF;
+    await_nodes(admission, site, &summary);
     sit_out_outage(admission, site, &summary, started + 1000 * (int64_t)ask->words.wait_seconds);
     /* A user who did not ask need not hear of an outage. */
     if (admission->verdict.status == VERDICT_UNAVAILABLE && ask->source == ASK_SITE_DEFAULT &&

@@ -18,8 +18,9 @@ struct slurm_job {
     bool is_later_component; /* of a heterogeneous job, and not its leader */
     char alias[32];          /* as 29_1 or 12+1; else empty */
     const char *cluster, *user, *account, *partition, *qos, *nodes, *network;
-    const char *comment; /* its AdminComment */
-    char *const *gres;   /* for each node */
+    const char *batch_host; /* where its script runs; NULL if it has none */
+    const char *comment;    /* its AdminComment */
+    char *const *gres;      /* for each node */
     size_t gres_count;
 };
 

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "am/core/presence.h"
 #include "am/core/private.h"
 #include "common/log.h"
 #include "model/fabric/array.h"
@@ -31,7 +32,7 @@ struct known_node {
     struct record record;
     struct core *core;
     struct testimony testimony;
-    int64_t heard_us;
+    int64_t heard_us, alive_us;
     int64_t stray_since_us; /* since when it has described no host; 0 while it does */
     bool is_pending;        /* the fabric has yet to follow it */
     bool is_queued, is_marked, is_forgotten;
@@ -185,7 +186,6 @@ int core_report_node(struct core *core, const char *cluster, const char *name, j
     /* While others are pending, it is not known whether one of them claims this node's ports. */
     if (changes_fabric || core->nodes.is_stale)
         await_fabric(node);
-    core->nodes.has_news = true;
     queue_for_saving(node);
     return 0;
 }
@@ -198,8 +198,16 @@ bool core_find_report(const struct core *core, const char *cluster, const char *
     if (!node || node->is_forgotten)
         return false;
     *report = (struct node_report){&node->testimony.facts, node->testimony.came_us, node->heard_us,
-                                   !node->is_pending};
+                                   node->alive_us, !node->is_pending};
     return true;
+}
+
+void core_note_alive(struct core *core, const char *cluster, const char *name, int64_t alive_us)
+{
+    struct known_node *node = find(core, cluster, name);
+
+    if (node)
+        node->alive_us = alive_us;
 }
 
 bool core_await_report_saved(struct core *core, const char *cluster, const char *name,
@@ -211,17 +219,6 @@ bool core_await_report_saved(struct core *core, const char *cluster, const char 
         return false;
     completion_join(completion, &node->await_saved);
     return true;
-}
-
-void core_await_reports(struct core *core, struct completion *completion)
-{
-    completion_join(completion, &core->nodes.await_effect);
-    core_wake(core);
-}
-
-void core_await_next_report(struct core *core, struct completion *completion)
-{
-    completion_join(completion, &core->nodes.await_news);
 }
 
 /* The fabric */
@@ -310,15 +307,6 @@ static int64_t follow_reports(struct core *core)
     return INT64_MAX;
 }
 
-/* A caller may join the list again when it is told. */
-static void tell(struct completion **list)
-{
-    struct completion *told = NULL;
-
-    completions_move(list, &told);
-    completions_finish(&told, NULL);
-}
-
 static void save_some(struct core *core)
 {
     struct nodes *nodes = &core->nodes;
@@ -341,13 +329,6 @@ int64_t nodes_poll(struct core *core)
     if (nodes->is_stale)
         next = follow_reports(core);
     save_some(core);
-    if (nodes->is_stale)
-        return next;
-    tell(&nodes->await_effect);
-    if (nodes->has_news) {
-        nodes->has_news = false;
-        tell(&nodes->await_news);
-    }
     return next;
 }
 
@@ -370,6 +351,23 @@ static json_object *contradiction_json(const struct contradiction *contradiction
     return json;
 }
 
+static json_object *bare_nodes_json(const struct core *core, bool with_names)
+{
+    struct contradiction bare = {0};
+    struct strlist names = {0};
+    json_object *json = NULL;
+
+    if (core_list_bare_nodes(core, NULL, &names) == 0) {
+        bare.count = (uint32_t)names.count;
+        for (size_t i = 0; i < names.count && i < CONTRADICTION_EXAMPLES; i++)
+            strlist_add(&bare.examples, names.items[i]);
+        json = contradiction_json(&bare, with_names);
+    }
+    strlist_free(&bare.examples);
+    strlist_free(&names);
+    return json;
+}
+
 json_object *core_nodes_json(const struct core *core, bool with_names)
 {
     static const struct informed uninformed;
@@ -380,6 +378,7 @@ json_object *core_nodes_json(const struct core *core, bool with_names)
         informed = &uninformed;
     json_put_int(json, "reports", HASH_COUNT(core->nodes.all));
     json_put_bool(json, "in_effect", !core->nodes.is_stale);
+    json_put(json, "without_plugin", bare_nodes_json(core, with_names));
     json_put(json, "ports_down", contradiction_json(&informed->down, with_names));
     json_put(json, "ports_not_in_fabric", contradiction_json(&informed->lacking, with_names));
     return json;

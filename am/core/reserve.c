@@ -241,7 +241,7 @@ static void start_run(struct job *job, const struct job_facts *facts,
     waiter_park(waiter, job);
     if (core->settings->mode == MODE_OFF) {
         settle(job, RUN_SKIPPED);
-    } else {
+    } else if (presence_admits(job)) {
         queue_join(job);
         run->search_need = SEARCH_AND_EXPLAIN;
     }

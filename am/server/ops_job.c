@@ -3,6 +3,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "am/core/presence.h"
 #include "am/report/verdict.h"
 #include "am/server/operations.h"
 #include "common/hostlist.h"
@@ -129,6 +130,12 @@ static void answer(struct waiter *waiter, enum outcome outcome, const struct job
         reply = verdict_refusal(REASON_BAD_REQUEST,
                                 "this run of the job was reserved with other nodes or words");
         json_put_bool(reply, "conflict", true);
+        break;
+    case OUTCOME_NOT_UP:
+        reply = verdict_refusal(REASON_NONE, "the job is judged once these nodes are up: %s",
+                                job->run->unready_nodes);
+        json_put_text(reply, "status", "waiting");
+        json_put_text(reply, "reason", REASON_NODE_NOT_UP);
         break;
     case OUTCOME_LATE:
         reply = status_only("ended");
@@ -304,6 +311,7 @@ int op_verdict(struct call *call, struct error *error)
         return -1;
     if (json_get_bool(call->request, "look_up") && words.need != NEED_OFF)
         call->waiter.delegate = delegate;
+    call->waiter.is_early = json_get_bool(call->request, "early");
     call->waiter.returns_if_waiting = json_get_bool(call->request, "report_wait");
     const struct job *job = core_find_job(call->server->core, name);
     call->found_refusal = job && job->run && job->run->state == RUN_DENIED &&
@@ -381,6 +389,22 @@ int op_used(struct call *call, struct error *error)
     return 0;
 }
 
+static void put_bare_nodes(json_object *reply, const struct call *call, const char *cluster)
+{
+    const struct core *core = call->server->core;
+    struct strlist names = {0};
+
+    if (call->access != ACCESS_TRUSTED &&
+        (privacy_of(core_policy(core)->privacy, cluster) & PRIVATE_NODES))
+        return;
+    if (core_list_bare_nodes(core, cluster, &names) == 0 && names.count) {
+        char *list = hostlist_compress((const char *const *)names.items, names.count);
+        json_put_text(reply, "without_plugin", list);
+        free(list);
+    }
+    strlist_free(&names);
+}
+
 int op_enforces(struct call *call, struct error *error)
 {
     struct holder holder = {.cluster = "", .account = "", .partition = ""};
@@ -391,6 +415,8 @@ int op_enforces(struct call *call, struct error *error)
         return -1;
     json_object *reply = json_object_new_object();
     json_put_bool(reply, "enforced", policy_enforces(core_policy(call->server->core), &holder));
+    if (json_get_bool(call->request, "with_nodes"))
+        put_bare_nodes(reply, call, holder.cluster);
     call_reply(call, reply);
     return 0;
 }

@@ -243,6 +243,8 @@ static bool has_news(const struct job *job)
 
     if (run->observed || run->unsettled)
         return false;
+    if (run->was_asleep && run->state == RUN_DENIED && run->refusal.reason != REASON_NO_PLUGIN)
+        return false;
     if (run->state == RUN_QUEUED)
         return run->wait_until && run->refusal.contended;
     return run->state == RUN_GRANTED || run->state == RUN_DENIED;
@@ -262,6 +264,9 @@ static json_object *held_job(const struct job *job, bool with_verdict)
         json_put_text(entry, "alias", run->facts.alias);
     if (run->facts.submitted)
         json_put_int(entry, "submitted", run->facts.submitted);
+    if (with_verdict && has_news(job) && run->state == RUN_DENIED &&
+        run->refusal.reason == REASON_NO_PLUGIN && words_insist(&run->facts.words))
+        json_put_text(entry, "must_not_run_on", run->unready_nodes);
     if (run->busy_hosts)
         json_put_bool(entry, "epilog_ran", true);
     if (with_verdict && has_news(job))

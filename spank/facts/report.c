@@ -71,6 +71,7 @@ static int send_facts(const struct reporter *reporter, struct error *error)
     json_object *request = request_new("report_node");
     json_put_text(request, "cluster", reporter->cluster);
     json_put_text(request, "node", reporter->node);
+    json_put_int(request, "now", clock_wall_us());
     json_put(request, "facts",
              facts_read(reporter->plugin_release, reporter->started, reporter->nvlink.domain));
     json_object *reply = client_call(&client, request, CALL_TIMEOUT_MS, error);
@@ -87,7 +88,9 @@ static void report(struct reporter *reporter)
 
     if (send_facts(reporter, &error) == 0) {
         reporter->retry_ms = 0;
-        reporter->due_ms = clock_steady_ms() + with_jitter(REPEAT_MS);
+        /* Only a report from after slurmd has registered is sure to count as that slurmd's. */
+        int64_t age_ms = (clock_wall_us() - reporter->started) / 1000;
+        reporter->due_ms = clock_steady_ms() + with_jitter(MIN(REPEAT_MS, MAX(LOOK_MS, age_ms)));
         return;
     }
     if (reporter->retry_ms == 0)

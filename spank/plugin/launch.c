@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "common/reason.h"
 #include "spank/controller.h"
 #include "spank/environment.h"
 #include "spank/plugin/plugin.h"
@@ -84,6 +85,10 @@ static void send_with_step(const struct admission *admission)
 
     if (admission->ask.source == ASK_NONE)
         return;
+    /* A node that lacks the plugin gives its tasks srun's variables as they are. */
+    if (!strcmp(admission->verdict.reason, reason_word(REASON_NO_PLUGIN)))
+        for (const char *const *name = ask_library_switches; *name; name++)
+            setenv(*name, "0", 1);
     if (!earlier)
         earlier = "{}";
     json_object *verdicts = json_parse_object(earlier, strlen(earlier), NULL);

@@ -1,4 +1,6 @@
 /* At submission: checks what the user asks for, and sends it with the job. */
+#include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,6 +8,7 @@
 #include "common/number.h"
 #include "spank/controller.h"
 #include "spank/environment.h"
+#include "spank/libslurm.h"
 #include "spank/plugin/plugin.h"
 #include "spank/text.h"
 
@@ -201,6 +204,50 @@ static int put_into_network(const char *words, struct error *error)
     return 0;
 }
 
+/* Returns the nodes that this job must avoid, which the caller frees, or NULL. */
+static char *fetch_bare_nodes(const struct site *site)
+{
+    struct client client = site_client(site, NULL);
+    const slurm_conf_t *conf = dlsym(RTLD_DEFAULT, "slurm_conf");
+    char account[256], partition[256];
+    char *nodes = NULL;
+
+    if (!conf)
+        return NULL;
+    json_object *request = request_new("enforces");
+    json_put_text(request, "cluster", conf->cluster_name);
+    json_put_text(request, "account", option_get("account", account, sizeof account));
+    json_put_text(request, "partition", option_get("partition", partition, sizeof partition));
+    json_put_bool(request, "with_nodes", true);
+    json_object *reply = client_call(&client, request, client.silence_ms, NULL);
+    if (json_get_bool(reply, "enforced") && json_get_text(reply, "without_plugin", NULL))
+        nodes = strdup(json_get_text(reply, "without_plugin", NULL));
+    json_object_put(reply);
+    return nodes;
+}
+
+/* Nothing of ours could stop a script that starts on a node without the plugin. */
+static void exclude_bare_nodes(const struct site *site)
+{
+    static char excluded[65536];
+    struct buffer list = {0};
+
+    /* The nodes of another cluster are not the ones that sharp_am would name. */
+    if (option_get("clusters", excluded, sizeof excluded))
+        return;
+    char *bare = fetch_bare_nodes(site);
+    if (!bare)
+        return;
+    if (option_get("exclude", excluded, sizeof excluded))
+        buffer_printf(&list, "%s,", excluded);
+    buffer_printf(&list, "%s", text_make_printable(bare));
+    /* Slurm reads a value that has a slash as a file of names, and there is no adding to that. */
+    if (!list.failed && !strchr(list.data, '/') && option_set("exclude", list.data) == 0)
+        slurm_spank_log("sharp: the job is kept off %s, where slurmd lacks the plugin", bare);
+    buffer_free(&list);
+    free(bare);
+}
+
 static int submit_job(const struct plugin_call *call, const struct site *site, struct ask *ask,
                       struct error *error)
 {
@@ -218,6 +265,8 @@ static int submit_job(const struct plugin_call *call, const struct site *site, s
     for (const char *const *name = ask_library_switches; *name; name++)
         set_job_control(call->spank, *name, environment_get(&exported_environment, *name));
     offer_licenses(call->spank, site, *ask);
+    if (words_insist(&ask->words) && !strcmp(program_invocation_short_name, "sbatch"))
+        exclude_bare_nodes(site);
     launch_expect(site, ask, spank_context() == S_CTX_LOCAL);
     return 0;
 }

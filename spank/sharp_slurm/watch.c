@@ -1,7 +1,7 @@
 /*
- * The watcher, which connects slurmctld to sharp_am. It has four loops, so that a slow one delays
- * no other: one reserves for the jobs that ask, one records their verdicts, one sends Slurm's
- * accounts, and one makes passes over all jobs, to release what lost epilogs left behind.
+ * The watcher, which connects slurmctld to sharp_am. It has five loops, so that a slow one delays
+ * no other: one reserves for the jobs that ask, one records their verdicts, two send Slurm's
+ * accounts and nodes, and one makes passes over all jobs, to release what lost epilogs left behind.
  */
 #include <inttypes.h>
 #include <pthread.h>
@@ -19,6 +19,7 @@
 #include "spank/sharp_slurm/expect.h"
 #include "spank/sharp_slurm/recorder.h"
 #include "spank/sharp_slurm/reserve.h"
+#include "spank/sharp_slurm/roll.h"
 #include "spank/sharp_slurm/verbs.h"
 #include "spank/text.h"
 
@@ -189,6 +190,13 @@ struct feed {
 static struct feed lookups = {.op = "await_lookups", .key = "lookups", .serve = start_lookup};
 static struct feed verdicts = {.op = "await_records", .key = "records", .serve = recorder_write};
 
+static void serve(const struct feed *feed, json_object *item)
+{
+    feed->serve(item);
+    if (feed == &verdicts)
+        roll_stop_unguarded(held_id(item), item);
+}
+
 static void *follow(void *argument)
 {
     const struct feed *feed = argument;
@@ -201,7 +209,7 @@ static void *follow(void *argument)
         json_object *reply = client_call(&client, request, 2 * (int64_t)LONG_CALL_MS, NULL);
         json_object *items = json_get(reply, feed->key, json_type_array);
         for (size_t i = 0; i < json_length(items); i++)
-            feed->serve(json_object_array_get_idx(items, i));
+            serve(feed, json_object_array_get_idx(items, i));
         if (!reply) {
             watcher.daemon_was_away = true;
             clock_sleep_ms(RETRY_MS);
@@ -250,6 +258,13 @@ static void *follow_accounts(void *unused)
         clock_sleep_ms(
             MAX(RETRY_MS, accounts_interval_ms(ACCOUNTS_INTERVAL_MS, took_ms) - took_ms));
     }
+    return NULL;
+}
+
+static void *follow_nodes(void *unused)
+{
+    (void)unused;
+    roll_follow(watcher.site, watcher.cluster);
     return NULL;
 }
 
@@ -312,6 +327,7 @@ static bool check_job(uint32_t id, const struct job_list *list, json_object *hel
         recorder_check(id, &job, held, listed_ms);
     else
         recorder_check_note(id, &job, held);
+    roll_stop_unguarded(id, held);
     return changed > 0;
 }
 
@@ -452,7 +468,8 @@ int run_watch(const struct site *site, bool once)
     if (!site->admin_comment)
         verdicts.serve = recorder_note;
     if (!start_thread(follow, &lookups) || !start_thread(expect_plugin_loop, (void *)site) ||
-        !start_thread(follow, &verdicts) || !start_thread(follow_accounts, NULL)) {
+        !start_thread(follow, &verdicts) || !start_thread(follow_accounts, NULL) ||
+        !start_thread(follow_nodes, NULL)) {
         log_error("cannot start its threads");
         _exit(EXIT_FAILURE);
     }
