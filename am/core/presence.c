@@ -60,6 +60,13 @@ static void free_node(struct listed_node *node)
     free(node);
 }
 
+static void remove_node(struct core *core, struct listed_node *node)
+{
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head on */
+    HASH_DEL(core->roll.all, node);
+    free_node(node);
+}
+
 static struct listed_node *add(struct core *core, const char *cluster, const char *name)
 {
     size_t size = strlen(cluster) + strlen(name) + 2;
@@ -349,10 +356,8 @@ static void sweep_nodes(struct core *core)
             core->roll.bare_revision++;
         node->is_bare = is_bare;
         core->roll.bare_count += is_bare;
-        if (!is_believed) {
-            HASH_DEL(core->roll.all, node);
-            free_node(node);
-        }
+        if (!is_believed)
+            remove_node(core, node);
     }
 }
 
@@ -412,7 +417,6 @@ void presence_free(struct core *core)
     struct listed_node *node, *next;
 
     HASH_ITER(hh, core->roll.all, node, next) {
-        HASH_DEL(core->roll.all, node);
-        free_node(node);
+        remove_node(core, node);
     }
 }
