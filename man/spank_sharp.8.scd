@@ -97,6 +97,9 @@ the job off its trees stands if the job is *preferred*, and is overruled if it i
 *bad_request*
 	The request cannot be met as it is worded.
 
+*no_plugin*
+	The slurmd of one of the job's nodes has not loaded this release's plugin.
+
 *unknown_host*
 	A node is not in the fabric that sharp_am knows.
 

@@ -46,6 +46,7 @@ bin_sharp_slurm_SOURCES = \
 	spank/sharp_slurm/expect.c spank/sharp_slurm/expect.h \
 	spank/sharp_slurm/main.c spank/sharp_slurm/recorder.c spank/sharp_slurm/recorder.h \
 	spank/sharp_slurm/reserve.c spank/sharp_slurm/reserve.h \
+	spank/sharp_slurm/roll.c spank/sharp_slurm/roll.h \
 	spank/sharp_slurm/verbs.h spank/sharp_slurm/watch.c
 bin_sharp_slurm_LDADD = spank/libcontroller.la $(SITE_LIBS) $(SLURM_LIBS) -lpthread -ldl
 

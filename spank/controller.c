@@ -1,5 +1,6 @@
 #include "spank/controller.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -111,6 +112,8 @@ bool job_list_get(const struct job_list *list, size_t index, struct slurm_job *j
         .gres = info->gres_detail_str,
         .gres_count = info->gres_detail_cnt,
     };
+    if (info->batch_flag)
+        job->batch_host = info->batch_host;
     if (info->het_job_id)
         snprintf(job->alias, sizeof job->alias, "%u+%u", info->het_job_id, info->het_job_offset);
     else if (info->array_job_id && info->array_task_id != NO_VAL)
@@ -143,6 +146,14 @@ int controller_set_comment(uint32_t id, char *comment, struct error *error)
     ID_OF_UPDATE(update) = id;
     update.admin_comment = comment;
     if (slurm_update_job(&update) != SLURM_SUCCESS)
+        return slurm_failure(error);
+    return 0;
+}
+
+int controller_cancel(uint32_t id, char *message, struct error *error)
+{
+    slurm_notify_job(id, message);
+    if (slurm_kill_job(id, SIGKILL, 0) != SLURM_SUCCESS)
         return slurm_failure(error);
     return 0;
 }

@@ -27,6 +27,8 @@ int controller_find_job(uint32_t id, struct job_list *list, struct slurm_job *jo
                         struct error *error);
 
 int controller_set_comment(uint32_t id, char *comment, struct error *error);
+/* Writes the message to the job's output, if Slurm can, and cancels the job. */
+int controller_cancel(uint32_t id, char *message, struct error *error);
 /*
  * Requeues the job if it still runs; Slurm gives it a later begin time. This blocks for as long as
  * slurmctld is away.

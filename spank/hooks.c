@@ -31,6 +31,7 @@ void hook_prolog(const struct site *site)
     json_put_int(request, "restart",
                  environment_number(&process_environment, "SLURM_JOB_RESTART_COUNT", 0));
     json_put_bool(request, "look_up", true);
+    json_put_bool(request, "early", true);
     post_for_job(site, request);
 }
 

@@ -263,7 +263,8 @@ bool verdict_stops(const struct verdict *verdict, const struct words *words)
     if (verdict->status == VERDICT_ENDED)
         return true;
     return words_insist(words) &&
-           (verdict->status == VERDICT_DENIED || verdict->status == VERDICT_UNAVAILABLE);
+           (verdict->status == VERDICT_DENIED || verdict->status == VERDICT_UNAVAILABLE ||
+            verdict->status == VERDICT_WAITING);
 }
 
 bool verdict_defers(const struct verdict *verdict, const struct words *words)

@@ -272,12 +272,40 @@ static bool refuse_or_wait_for_nodes(struct search *search, const struct refusal
     return refuse(search, refusal);
 }
 
+/* Whether Slurm's own choice lacks hosts or rails, and only on nodes that are powered down. */
+static bool lacks_only_sleepers(const struct search *search, const struct refusal *refusal)
+{
+    struct node_map *map = &steering.model->map;
+    struct node_list nodes = search->own.choice.nodes;
+    bool lacks_any = false;
+
+    if (refusal->reason != REASON_UNKNOWN_HOST && refusal->reason != REASON_TOO_FEW_HCAS)
+        return false;
+    if (!search->own.is_asleep || search->own.choice.victims.count)
+        return false;
+    for (uint32_t i = 0; i < nodes.count; i++) {
+        uint32_t index = node_map_host(map, nodes.nodes[i]);
+        if (index == FABRIC_NONE && !steering.fabric_is_discovered)
+            return false;
+        if (index != FABRIC_NONE &&
+            map->fabric->hosts[index].rail_count == map->fabric->hosts[index].usual_rails)
+            continue;
+        if (!steering.slurm.node_state(nodes.nodes[i]).is_asleep)
+            return false;
+        lacks_any = true;
+    }
+    return lacks_any;
+}
+
 /* The job insists, and no nodes that it could have now have trees. */
 static bool decide_without_trees(struct search *search, const struct refusal *refusal)
 {
     const struct question *question = &search->question;
     enum prospect prospect = PROSPECT_AFTER_OTHER_JOBS;
 
+    /* Only waking them can show what they have. The daemon judges the job once they are up. */
+    if (lacks_only_sleepers(search, refusal))
+        return take_own_choice_in_time(search);
     if (refusal->contended && !question->waits)
         return refuse_or_wait_for_nodes(search, refusal);
     /* What is in a component's way may be its own job's trees, which no wait would free. */

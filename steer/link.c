@@ -330,6 +330,7 @@ static int take_snapshot(json_object *reply, struct error *error)
      */
     if (!json_get_bool(reply, "knows_cluster"))
         return fail(error, "sharp_am has yet to hear from this cluster's watcher");
+    steering.fabric_is_discovered = json_get_bool(reply, "is_discovered");
     int result = update_read(&update, reply, error);
     /* Nobody can see a new model yet, so it is filled without the lock. */
     if (result == 0 && update.model)

@@ -35,6 +35,7 @@ struct steering {
     struct model *model;
     /* An earlier model whose fabric had more parts, to tell what a repair would bring. Or NULL. */
     struct model *before_damage;
+    _Atomic bool fabric_is_discovered; /* so it lacks the nodes that are powered down */
     int64_t started_ms;
     int64_t heard_ms;        /* when the model was last known to be the daemon's; 0 if it is not */
     struct waiting *waiting; /* a table by job id */

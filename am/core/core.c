@@ -160,6 +160,7 @@ void core_poll(struct core *core)
     int64_t next = nodes_poll(core);
     next = earlier(next, grants_poll(core));
     next = earlier(next, shrinks_poll(core));
+    next = earlier(next, presence_poll(core));
     next = earlier(next, queue_poll(core));
     next = earlier(next, waiters_poll(core));
     next = earlier(next, jobs_forget_ended(core));
@@ -181,6 +182,7 @@ void core_free(struct core *core)
         return;
     journal_abandon(&core->journal);
     queue_free(core);
+    presence_free(core);
     nodes_free(core);
     accounts_free(core);
     json_object_put(core->pending);

@@ -76,6 +76,10 @@ struct run {
     struct refusal refusal; /* beside a grant: why it is not streaming, if it fell back */
     int64_t arrived_ms, wait_until;
     char *former_grant; /* the id of the grant that a relearned job runs on, or NULL */
+    /* Until the job's first process has the verdict, that may change; see presence.c. */
+    bool is_untold, was_asleep;
+    int64_t up_since_ms, judged_revision;
+    char unready_nodes[256];
     /* The remaining members matter only while the job is in the queue. */
     enum search_need {
         SEARCH_NOT_NEEDED,
@@ -120,6 +124,7 @@ enum outcome {
     OUTCOME_LATE,        /* the run has ended */
     OUTCOME_CONFLICT,    /* the same run was reserved with other hosts or words */
     OUTCOME_WAITING,     /* the run waits for other jobs to make room */
+    OUTCOME_NOT_UP,      /* the verdict waits for the run's nodes */
     OUTCOME_UNKNOWN,     /* there is no verdict, and nobody is getting one */
     OUTCOME_RELEARN,     /* not before core_may_grant */
     OUTCOME_SAVED,
@@ -135,6 +140,7 @@ struct waiter {
     void (*done)(struct waiter *waiter, enum outcome outcome, const struct job *job);
     int64_t timeout_ms;
     bool returns_if_waiting; /* is answered with OUTCOME_WAITING instead of waiting with the run */
+    bool is_early;           /* a lookup from before the job's start, which tells the job nothing */
     /*
      * For core_lookup, and may be NULL. Asks someone to reserve for the job, and returns false if
      * nobody can. It is called again from time to time until the reserve comes.
@@ -148,6 +154,7 @@ struct waiter {
     } purpose;
     struct job *job;
     int64_t deadline, delegate_at;
+    unsigned restart; /* of the run that a lookup is for, at the least */
     struct waiter *prev, *next, *prev_in_core, *next_in_core;
 };
 

@@ -344,6 +344,10 @@ static bool describe(struct record *record, json_object *value)
     const struct job *job = CONTAINER_OF(record, struct job, record);
     bool has_run = should_store_run(job->run);
 
+    /* A refusal from while the nodes slept must not become final through a restart. */
+    if (has_run && job->run->was_asleep && !job->run->grant)
+        has_run = false;
+
     json_put_text(value, "cluster", job->cluster);
     json_put_text(value, "job", job->id);
     json_put_int(value, "released", job->released_stamp);

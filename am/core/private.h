@@ -13,15 +13,21 @@ struct nodes {
     struct known_node *queue; /* waiting for their turn to be saved */
     unsigned marked_count;    /* with the journal */
     bool is_stale;            /* the fabric lacks some of them */
-    bool has_news;            /* that await_news has not been told of */
     int64_t first_change_ms, last_change_ms, rests_until_ms;
     int64_t latest_us;
-    struct completion *await_effect, *await_news;
+};
+
+/* Slurm's nodes, as the watchers list them; see presence.c. */
+struct roll {
+    struct listed_node *all;
+    bool has_held_lookups;
+    int64_t swept_ms, looked_ms, bare_count, bare_revision;
 };
 
 struct core {
     const struct am_settings *am_settings;
     struct settings *settings; /* the model's part of them */
+    struct roll roll;
     struct nodes nodes;
     const struct fabric *source_fabric;
     struct informed *informed;         /* source_fabric as the nodes correct it; may be NULL */
@@ -138,10 +144,19 @@ void waiter_park(struct waiter *waiter, struct job *job);
 void waiter_answer(struct waiter *waiter, enum outcome outcome);
 void job_answer_all(struct job *job, unsigned purpose, enum outcome outcome);
 void job_announce_verdict(struct job *job);
+void job_answer_lookups(struct job *job);
 bool job_has_verdict(const struct job *job);
 /* Answers the callers that do not want to wait with the run, if it waits for trees. */
 void job_announce_wait(struct job *job);
 int64_t waiters_poll(struct core *core);
+
+/* presence.c */
+/* For a new run. False if it is refused, since one of its nodes lacks the plugin. */
+bool presence_admits(struct job *job);
+/* Whether the run's verdict is final. If not, job_answer_lookups is called again later. */
+bool presence_lets_tell(struct job *job);
+int64_t presence_poll(struct core *core);
+void presence_free(struct core *core);
 
 /* reserve.c */
 void run_granted(struct job *job);

@@ -17,6 +17,7 @@ void waiter_park(struct waiter *waiter, struct job *job)
 
 static void unpark(struct waiter *waiter)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list */
     DL_DELETE(waiter->job->waiters, waiter);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list */
     DL_DELETE2(waiter->job->core->waiters, waiter, prev_in_core, next_in_core);
@@ -53,11 +54,26 @@ bool job_has_verdict(const struct job *job)
     return job->run && !is_deciding(job);
 }
 
+void job_answer_lookups(struct job *job)
+{
+    struct waiter *waiter, *next;
+
+    DL_FOREACH_SAFE(job->waiters, waiter, next) {
+        if (waiter->purpose != WAITS_FOR_LOOKUP)
+            continue;
+        if (waiter->restart > job->run->facts.restart && *job->run->unready_nodes)
+            continue;
+        if (!waiter->is_early && !presence_lets_tell(job))
+            return;
+        waiter_answer(waiter, OUTCOME_VERDICT);
+    }
+}
+
 void job_announce_verdict(struct job *job)
 {
     job->run->unsettled = false;
     job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_VERDICT);
-    job_answer_all(job, WAITS_FOR_LOOKUP, OUTCOME_VERDICT);
+    job_answer_lookups(job);
 }
 
 void job_announce_wait(struct job *job)
@@ -92,6 +108,7 @@ void core_lookup(struct core *core, struct job_name name, unsigned restart, stru
     struct job *job = job_find_or_add(core, name);
 
     waiter->purpose = WAITS_FOR_LOOKUP;
+    waiter->restart = restart;
     if (!job) {
         waiter->done(waiter, OUTCOME_NO_MEMORY, NULL);
         queue_advance(core);
@@ -100,7 +117,10 @@ void core_lookup(struct core *core, struct job_name name, unsigned restart, stru
     /* A lookup means that a step is starting, so the job has outlived any hosts that left it. */
     shrink_confirm(job);
     if (job_has_verdict(job) && job->run->facts.restart >= restart) {
-        waiter->done(waiter, OUTCOME_VERDICT, job);
+        if (waiter->is_early || presence_lets_tell(job))
+            waiter->done(waiter, OUTCOME_VERDICT, job);
+        else
+            waiter_park(waiter, job);
     } else {
         waiter_park(waiter, job);
         waiter->delegate_at = 0;
@@ -135,10 +155,17 @@ void core_cancel(struct waiter *waiter)
     job_tidy(job);
 }
 
+static bool awaits_nodes(const struct job *job)
+{
+    return job_has_verdict(job) && job->run->is_untold && *job->run->unready_nodes;
+}
+
 static void time_out(struct waiter *waiter)
 {
     if (waiter->purpose == WAITS_FOR_RESERVE)
         run_time_out(waiter->job);
+    else if (waiter->purpose == WAITS_FOR_LOOKUP && awaits_nodes(waiter->job))
+        waiter_answer(waiter, OUTCOME_NOT_UP);
     else if (waiter->purpose == WAITS_FOR_LOOKUP)
         waiter_answer(waiter, OUTCOME_UNKNOWN);
     else
@@ -147,6 +174,8 @@ static void time_out(struct waiter *waiter)
 
 static int64_t due_at(const struct waiter *waiter)
 {
+    if (awaits_nodes(waiter->job) && waiter->job->run->facts.restart >= waiter->restart)
+        return waiter->deadline;
     if (waiter->purpose == WAITS_FOR_LOOKUP && !is_deciding(waiter->job))
         return earlier(waiter->deadline, waiter->delegate_at);
     return waiter->deadline;

@@ -61,6 +61,14 @@ groups:
           summary: >-
             slurmctld runs without the scheduler plugin, as after an upgrade of Slurm. Run
             packaging/build-steer in slurm-sharp's source, install its package, and restart slurmctld.
+      - alert: SharpNodeWithoutPlugin
+        expr: sharp_am_nodes_without_plugin > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Jobs on some nodes get no SHARP, since slurmd lacks the plugin there. sharp_cmd doctor
+            names them. Install or upgrade the plugin, and restart slurmd.
       - alert: SharpGrantsStuck
         expr: sharp_am_stuck_grants > 0
         for: 10m

@@ -186,6 +186,8 @@ static const struct metric metrics[] = {
      "Since a cluster's watcher was last heard."},
     {"scheduler_plugin_skipped", by_row, "schedulers", "plugin_skipped",
      "1 while slurmctld runs without the scheduler plugin that its PluginDir names."},
+    {"nodes_without_plugin", plain, "nodes_without_plugin", NULL,
+     "Nodes whose slurmd has not loaded the plugin."},
     {"active_jobs", plain, "active_jobs", NULL, "Jobs that hold a grant."},
     {"active_sat_jobs", plain, "active_sat_jobs", NULL, "Jobs that hold streaming trees."},
     {"active_trees", plain, "active_trees", NULL, "Trees that those jobs hold."},

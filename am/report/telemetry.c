@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "am/core/presence.h"
 #include "am/report/views.h"
 #include "model/alloc/drawing.h"
 
@@ -98,6 +99,7 @@ static void put_fabric(json_object *snapshot, const struct core *core)
     }
     json_put_int(snapshot, "agg_nodes", found);
     json_put_int(snapshot, "agg_nodes_in_invalid_state", found - working);
+    json_put_int(snapshot, "nodes_without_plugin", core_count_bare_nodes(core));
 }
 
 static json_object *refusals_json(const struct verdict_counts *counts)

@@ -25,7 +25,7 @@ operation_fn op_held, op_await_lookups, op_lookup_failed, op_await_records; /* o
 operation_fn op_agree;                                                      /* ops_watch.c */
 operation_fn op_snapshot;                                                   /* ops_steer.c */
 operation_fn op_expect_plugin;                                              /* ops_expect.c */
-operation_fn op_report_node;                                                /* ops_node.c */
+operation_fn op_report_node, op_set_nodes;                                  /* ops_node.c */
 operation_fn op_challenge, op_attach;                                       /* ops_application.c */
 
 /* Replies once all changes so far are on disk, or fails as "unsaved". */

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "am/core/presence.h"
 #include "am/loop/timer.h"
 #include "am/server/operations.h"
 #include "common/clock.h"
@@ -31,8 +32,32 @@ struct steering {
 static const char *fabric_name(const struct server *server, char text[64])
 {
     snprintf(text, 64, "%" PRId64 ".%" PRId64, server->opened_us,
-             core_fabric_revision(server->core));
+             core_fabric_revision(server->core) + core_bare_revision(server->core));
     return text;
+}
+
+/* A node that lacks the plugin can use no tree, so the scheduler is shown no rails on it. */
+static json_object *fabric_json(const struct core *core, const char *cluster)
+{
+    struct fabric shown = *core_policy(core)->fabric;
+    struct fabric_host *hosts = calloc(shown.host_count + 1, sizeof *hosts);
+    struct strlist bare = {0};
+    json_object *json = NULL;
+
+    if (hosts && core_list_bare_nodes(core, cluster, &bare) == 0) {
+        for (uint32_t i = 0; i < shown.host_count; i++)
+            hosts[i] = shown.hosts[i];
+        shown.hosts = hosts;
+        for (size_t i = 0; i < bare.count; i++) {
+            uint32_t host = fabric_find_host(&shown, bare.items[i]);
+            if (host != FABRIC_NONE)
+                hosts[host].rail_count = hosts[host].usual_rails = hosts[host].gpu_count = 0;
+        }
+        json = snapshot_write_fabric(&shown);
+    }
+    strlist_free(&bare);
+    free(hosts);
+    return json;
 }
 
 static json_object *holdings_json(const struct allocator *allocator, uint64_t known_serial,
@@ -63,11 +88,12 @@ static json_object *changes_json(const struct steering *steering, json_object *h
         return NULL;
     json_object *reply = json_object_new_object(), *version = json_object_new_object();
     if (lacks_fabric)
-        json_put(reply, "fabric", snapshot_write_fabric(policy->fabric));
+        json_put(reply, "fabric", fabric_json(core, steering->cluster));
     if (lacks_rules)
         json_put(reply, "rules", snapshot_write_rules(policy));
     json_put(reply, "holdings", holdings_json(policy->allocator, serial, &serial));
     json_put_bool(reply, "knows_cluster", core_may_grant(core, steering->cluster));
+    json_put_bool(reply, "is_discovered", !core_settings(core)->topology_file);
     json_put_text(version, "fabric", name);
     json_put_int(version, "rules", core_rules_revision(core));
     json_put_int(version, "ledger", ledger);

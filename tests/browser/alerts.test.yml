@@ -76,3 +76,14 @@ tests:
       - expr: count by (alertname) (ALERTS)
         eval_time: 2m
         exp_samples: []
+  - interval: 1m
+    input_series:
+      - {series: 'sharp_am_nodes_without_plugin', values: 0 1x7 0}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="SharpNodeWithoutPlugin"}', value: 1}
