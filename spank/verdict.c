@@ -296,7 +296,8 @@ bool verdict_stops(const struct verdict *verdict, const struct words *words)
     if (is_served_by_nvlink(verdict, words))
         return false;
     return words_insist(words) &&
-           (verdict->status == VERDICT_DENIED || verdict->status == VERDICT_UNAVAILABLE);
+           (verdict->status == VERDICT_DENIED || verdict->status == VERDICT_UNAVAILABLE ||
+            verdict->status == VERDICT_WAITING);
 }
 
 bool verdict_defers(const struct verdict *verdict, const struct words *words)
