@@ -87,6 +87,8 @@ void print_groups(json_object *grant, int indent)
     }
     if (json_get_text(grant, "spares", NULL))
         print_line(indent, "spare", json_get_text(grant, "spares", ""));
+    if (json_get_text(grant, "drained_rail", NULL))
+        print_line(indent, "left out", json_get_text(grant, "drained_rail", ""));
     if (fallback)
         print_line(indent, "not streaming, so not for NCCL",
                    json_get_text(fallback, "message", ""));

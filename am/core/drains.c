@@ -131,11 +131,11 @@ static int save_later(struct core *core, json_object *drain)
     return 0;
 }
 
-/* A text that names a place, and the parts of the present fabric that it stands for. */
+/* A text that names a place, and the parts that it now stands for. */
 struct wanted {
     const char *text;
     struct place places[PLACE_MAX_MATCHES];
-    int count; /* -1 if the fabric has none */
+    int count; /* -1 if neither the fabric nor a report has one */
     struct error why_not;
 };
 
@@ -143,25 +143,41 @@ static void look_up(const struct core *core, const char *text, struct wanted *wa
 {
     wanted->text = text;
     wanted->count = fabric_find_places(core->found_fabric, text, wanted->places, &wanted->why_not);
+    if (wanted->count > 0)
+        return;
+    /* An adapter whose cable is out has left the fabric, but its node still knows its GUID. */
+    int reported = nodes_find_ports(core, text, wanted->places);
+    if (reported)
+        wanted->count = reported;
 }
 
-static bool is_in_fabric(const struct core *core, const struct wanted *wanted,
-                         const struct place *place)
+static bool is_found(const struct core *core, const struct wanted *wanted,
+                     const struct place *place)
 {
-    for (int i = 0; i < wanted->count; i++)
-        if (places_are_one(core->found_fabric, &wanted->places[i], place))
+    for (int i = 0; i < wanted->count; i++) {
+        const struct place *found = &wanted->places[i];
+        if (found->kind == place->kind && found->guid == place->guid && found->port == place->port)
             return true;
+        if (places_are_one(core->found_fabric, found, place))
+            return true;
+    }
     return false;
 }
 
 /* The name counts too, since the part may be absent, or replaced by one with another GUID. */
 static bool is_wanted(const struct core *core, const struct wanted *wanted, json_object *entry)
 {
+    struct place_index at;
     struct drain drain;
 
     if (drain_from_json(entry, &drain, NULL) < 0)
         return false;
-    return is_in_fabric(core, wanted, &drain.place) || place_goes_by(&drain.place, wanted->text);
+    if (is_found(core, wanted, &drain.place))
+        return true;
+    /* The part is here under another name, and its former name has passed to another part. */
+    if (wanted->count > 0 && place_locate(core->found_fabric, &drain.place, &at))
+        return false;
+    return place_goes_by(&drain.place, wanted->text);
 }
 
 bool core_names_drain(const struct core *core, const char *place, json_object *drain)
@@ -248,7 +264,7 @@ int core_drain(struct core *core, const char *place, const char *reason, uid_t u
         json_push(changed, json_object_get(entry));
         /* A part that is absent, or that the text no longer finds, stays drained. */
         drain_from_json(entry, &drain, NULL);
-        if (!is_in_fabric(core, &wanted, &drain.place))
+        if (!is_found(core, &wanted, &drain.place))
             json_push(added, entry_new(core, &drain.place, reason, uid));
     }
     for (int i = 0; i < wanted.count; i++)

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "am/core/presence.h"
 #include "am/core/private.h"
@@ -27,6 +28,8 @@ enum {
 };
 
 #define FORGET_AFTER_US (INT64_C(30) * 24 * 3600 * 1000 * 1000)
+/* A node that is up repeats its report at least once a minute. */
+#define SILENT_AFTER_US (INT64_C(150) * 1000 * 1000)
 
 struct known_node {
     struct record record;
@@ -221,6 +224,52 @@ bool core_await_report_saved(struct core *core, const char *cluster, const char 
     return true;
 }
 
+static bool is_port_named(const struct node_port *port, const char *text)
+{
+    char with_number[NODE_MAX_NAME + 8];
+
+    snprintf(with_number, sizeof with_number, "%s:%u", port->name, port->port);
+    return !strcasecmp(port->name, text) || !strcasecmp(with_number, text);
+}
+
+static void describe_port(const char *node, const struct node_port *port, struct place *place)
+{
+    *place = (struct place){.kind = PLACE_ADAPTER, .guid = port->guid};
+    if (port->port > 1)
+        snprintf(place->name, sizeof place->name, "%.80s/%.32s:%u", node, port->name, port->port);
+    else
+        snprintf(place->name, sizeof place->name, "%.80s/%.32s", node, port->name);
+}
+
+int nodes_find_ports(const struct core *core, const char *text,
+                     struct place places[PLACE_MAX_MATCHES])
+{
+    const struct testimony *latest = NULL;
+    size_t length = strcspn(text, "/");
+    int count = 0;
+
+    if (!text[length])
+        return 0;
+    for (const struct known_node *node = core->nodes.all; node; node = node->hh.next) {
+        const struct testimony *testimony = &node->testimony;
+        if (node->is_forgotten || strncasecmp(testimony->node, text, length) ||
+            testimony->node[length])
+            continue;
+        if (!latest || testimony->came_us > latest->came_us)
+            latest = testimony;
+    }
+    for (uint32_t i = 0; latest && i < latest->facts.port_count && count < PLACE_MAX_MATCHES; i++) {
+        const struct node_port *port = &latest->facts.ports[i];
+        if (!port->is_infiniband || !port->guid || !is_port_named(port, text + length + 1))
+            continue;
+        /* The fabric has it under another name, as when the card has moved to another node. */
+        if (fabric_find_adapter(core->found_fabric, port->guid) != FABRIC_NONE)
+            continue;
+        describe_port(latest->node, port, &places[count++]);
+    }
+    return count;
+}
+
 /* The fabric */
 
 int nodes_inform(struct core *core, const struct fabric *source, struct informed **informed,
@@ -368,6 +417,27 @@ static json_object *bare_nodes_json(const struct core *core, bool with_names)
     return json;
 }
 
+/* A node that is switched off leaves a live fabric, and its last report is no evidence of a fault.
+ */
+static json_object *lacking_ports_json(const struct core *core, bool with_names)
+{
+    int64_t now_us = core->time->wall_us(core->time);
+    struct contradiction lacking = {0};
+    int result = 0;
+
+    for (const struct known_node *node = core->nodes.all; node; node = node->hh.next) {
+        if (node->is_pending || now_us - node->heard_us > SILENT_AFTER_US)
+            continue;
+        if (testimony_add_lacking(&node->testimony, &lacking) < 0)
+            result = -1;
+    }
+    json_object *json = NULL;
+    if (result == 0)
+        json = contradiction_json(&lacking, with_names);
+    strlist_free(&lacking.examples);
+    return json;
+}
+
 json_object *core_nodes_json(const struct core *core, bool with_names)
 {
     static const struct informed uninformed;
@@ -380,7 +450,7 @@ json_object *core_nodes_json(const struct core *core, bool with_names)
     json_put_bool(json, "in_effect", !core->nodes.is_stale);
     json_put(json, "without_plugin", bare_nodes_json(core, with_names));
     json_put(json, "ports_down", contradiction_json(&informed->down, with_names));
-    json_put(json, "ports_not_in_fabric", contradiction_json(&informed->lacking, with_names));
+    json_put(json, "ports_not_in_fabric", lacking_ports_json(core, with_names));
     return json;
 }
 

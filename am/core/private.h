@@ -6,6 +6,7 @@
 
 #include "am/core/core.h"
 #include "model/fabric/informed.h"
+#include "model/fabric/without.h"
 
 /* The nodes' reports; see nodes.c. */
 struct nodes {
@@ -32,7 +33,7 @@ struct core {
     const struct fabric *source_fabric;
     struct informed *informed;         /* source_fabric as the nodes correct it; may be NULL */
     const struct fabric *found_fabric; /* the informed one, or else source_fabric */
-    const struct fabric *fabric; /* found_fabric without the nodes that are set aside */
+    const struct fabric *fabric;       /* found_fabric without the nodes that are set aside */
     uint64_t *set_aside;
     size_t set_aside_count;
     struct tenancy tenancy;
@@ -120,6 +121,9 @@ int nodes_inform(struct core *core, const struct fabric *source, struct informed
                  struct error *error);
 /* The core has moved to what nodes_inform last gave. */
 void nodes_took_effect(struct core *core);
+/* The InfiniBand ports that HOST/ADAPTER names in the nodes' reports. Returns how many. */
+int nodes_find_ports(const struct core *core, const char *text,
+                     struct place places[PLACE_MAX_MATCHES]);
 int64_t nodes_poll(struct core *core);
 void nodes_free(struct core *core);
 

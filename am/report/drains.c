@@ -20,16 +20,16 @@ static json_object *jobs_json(const struct core *core, const struct place *place
 
 static json_object *drain_json(const struct core *core, json_object *stored, bool with_jobs)
 {
-    struct place_index at;
     struct drain drain;
 
     if (drain_from_json(stored, &drain, NULL) < 0)
         return NULL;
+    bool is_present = place_rename(core_fabric(core), &drain.place);
     json_object *entry = json_object_new_object();
     drain_put_json(entry, &drain);
     json_put_int(entry, "uid", json_get_int(stored, "uid", 0));
     json_put_int(entry, "since", json_get_int(stored, "since", 0));
-    json_put_bool(entry, "present", place_locate(core_fabric(core), &drain.place, &at));
+    json_put_bool(entry, "present", is_present);
     if (with_jobs)
         json_put(entry, "jobs", jobs_json(core, &drain.place));
     return entry;

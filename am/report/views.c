@@ -392,6 +392,7 @@ static json_object *why_json(const struct viewer *viewer, const struct decision 
         json_put_int(view, "rails", placement->rails);
         json_put_int(view, "host_rails", placement->host_rails);
         placement_put_groups(view, placement);
+        allocator_put_drained_rail(core_policy(viewer->core)->allocator, placement, view);
         refusal_put_fallback(view, refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);
     } else {
         view = view_wrap("contended", json_object_new_boolean(refusal->contended), error);

@@ -166,7 +166,8 @@ static void check_fabric(struct cli *cli, json_object *findings)
 
     if (unnamed)
         finding_warning(findings, "adapters",
-                        "name them in host_map_file; sharp_cmd fabric lists them",
+                        "load the plugin on their nodes, or name them in host_map_file; "
+                        "sharp_cmd fabric lists them",
                         "%" PRId64 " name no host, and serve no job", unnamed);
     if (json_get_int(fabric, "aggregation_nodes", 1) == 0)
         finding_fault(findings, "fabric", "enable SHARP in the subnet manager (sharp_enabled 2)",
@@ -459,6 +460,35 @@ const struct verb doctor_verb = {
     .run = run_doctor,
 };
 
+static void print_fabric_source(json_object *source)
+{
+    int64_t age = json_get_int(source, "age", 0);
+    const char *kind = json_get_text(source, "source", NULL);
+    const char *unit = "s";
+
+    if (!kind)
+        return;
+    if (age >= INT64_C(2) * 24 * 3600) {
+        age /= INT64_C(24) * 3600;
+        unit = "days";
+    } else if (age >= INT64_C(2) * 3600) {
+        age /= 3600;
+        unit = "hours";
+    } else if (age >= 120) {
+        age /= 60;
+        unit = "minutes";
+    }
+    if (!strcmp(kind, "file"))
+        printf("The fabric is from topology_file, written");
+    else if (!strcmp(kind, "opensm"))
+        printf("The fabric is from OpenSM's file, written");
+    else if (!strcmp(kind, "ufm"))
+        printf("The fabric is from UFM, last read");
+    else
+        printf("The fabric is from discovery, last seen");
+    printf(" %" PRId64 " %s ago.\n", age, unit);
+}
+
 static void print_status(json_object *status)
 {
     json_object *watchers = json_object_new_array(), *findings = json_object_new_array();
@@ -466,6 +496,7 @@ static void print_status(json_object *status)
     printf("sharp_am %s, driver %s, mode ", json_get_text(status, "version", ""),
            json_get_text(status, "driver", ""));
     print_mode(status);
+    print_fabric_source(json_get(status, "fabric_source", json_type_object));
     print_drain_summary(status);
     health_check_watchers(watchers, status);
     for (size_t i = 0; i < json_length(watchers); i++)

@@ -85,6 +85,9 @@ int allocator_check_settings(const struct settings *settings, struct error *erro
 int allocator_set_drains(struct allocator *allocator, json_object *drains, struct error *error);
 /* Whether the fabric has a part that is drained. */
 bool allocator_has_drains(const struct allocator *allocator);
+/* Adds "drained_rail", as json_put does, if the trees do without a rail that is drained. */
+void allocator_put_drained_rail(const struct allocator *allocator,
+                                const struct placement *placement, json_object *grant);
 /* For asking what would fit after a resume. Heed them again before taking a snapshot. */
 void allocator_heed_drains(struct allocator *allocator, bool heeds);
 /* Works out now the distances that the first searches would otherwise. -1 when out of memory. */

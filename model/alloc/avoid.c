@@ -8,6 +8,10 @@
 
 #include "model/alloc/state.h"
 
+enum {
+    DRAIN_TEXT_SIZE = PLACE_NAME_SIZE + DRAIN_MAX_REASON + 32
+};
+
 /* A drain, and where its part is in this fabric. */
 struct located_drain {
     struct drain drain;
@@ -128,17 +132,83 @@ static const struct drain *find_culprit(const struct allocator *allocator,
     return &culprit->drain;
 }
 
-static void name_drain(struct refusal *refusal, const struct drain *drain, size_t count)
+static void describe_drain(const struct allocator *allocator, const struct drain *drain,
+                           char text[DRAIN_TEXT_SIZE])
 {
-    char text[sizeof refusal->message];
+    struct place place = drain->place;
 
-    snprintf(text, sizeof text, "%s %s is drained (%s)", place_kind_word(drain->place.kind),
-             drain->place.name, drain->reason);
+    place_rename(allocator->fabric, &place);
+    snprintf(text, DRAIN_TEXT_SIZE, "%s %s is drained (%s)", place_kind_word(place.kind),
+             place.name, drain->reason);
+}
+
+static void name_drain(const struct allocator *allocator, struct refusal *refusal,
+                       const struct drain *drain, size_t count)
+{
+    char text[DRAIN_TEXT_SIZE];
+
+    describe_drain(allocator, drain, text);
     refusal_append(refusal, text);
     if (count < 2)
         return;
     snprintf(text, sizeof text, ", one of %zu drained places in the way", count);
     refusal_append(refusal, text);
+}
+
+/* The drain that keeps the adapter out of trees, unless these trees were there before it. */
+static const struct drain *drain_at(const struct allocator *allocator, uint32_t adapter,
+                                    const struct placement *placement)
+{
+    uint32_t leaf = allocator->fabric->adapters[adapter].switch_index;
+
+    for (size_t i = 0; i < allocator->drain_count; i++) {
+        const struct located_drain *drain = &allocator->drains[i];
+        const struct place *place = &drain->drain.place;
+        bool is_its_leaf = place->kind == PLACE_SWITCH && drain->at.switch_index == leaf;
+        if (!is_its_leaf && drain->at.adapter != adapter)
+            continue;
+        if (!placement_uses(placement, allocator->fabric, place))
+            return &drain->drain;
+    }
+    return NULL;
+}
+
+static const struct drain *drain_beside(const struct allocator *allocator,
+                                        const struct tree_member *member,
+                                        const struct placement *placement)
+{
+    const struct fabric *fabric = allocator->fabric;
+    uint32_t adapter = fabric_find_adapter(fabric, member->guid);
+    const struct drain *drain = NULL;
+
+    if (adapter == FABRIC_NONE || fabric->adapters[adapter].host == FABRIC_NONE)
+        return NULL;
+    const struct fabric_host *host = &fabric->hosts[fabric->adapters[adapter].host];
+    for (uint32_t i = 0; !drain && i < host->rail_count; i++)
+        if (bitset_has(allocator->graph.drained_adapters, host->rails[i]))
+            drain = drain_at(allocator, host->rails[i], placement);
+    return drain;
+}
+
+void allocator_put_drained_rail(const struct allocator *allocator,
+                                const struct placement *placement, json_object *grant)
+{
+    const struct drain *drain = NULL;
+    char text[DRAIN_TEXT_SIZE];
+
+    if (!allocator->drain_count || placement->rails >= placement->host_rails)
+        return;
+    for (uint32_t i = 0; i < placement->tree_count; i++) {
+        const struct tree *tree = &placement->trees[i];
+        if (tree->rail != placement->trees[0].rail)
+            continue;
+        for (uint32_t j = 0; !drain && j < tree->member_count; j++)
+            drain = drain_beside(allocator, &tree->members[j], placement);
+    }
+    if (!drain)
+        return;
+    describe_drain(allocator, drain, text);
+    json_put_text(grant, "drained_rail", text);
 }
 
 static void propose_regardless(struct allocator *allocator, const struct alloc_request *request,
@@ -185,10 +255,10 @@ static void blame_drains(struct allocator *allocator, const struct alloc_request
     const struct drain *drain = find_culprit(allocator, trees, &count);
     if (drain && can_have_trees) {
         refusal_append(refusal, "; ");
-        name_drain(refusal, drain, count);
+        name_drain(allocator, refusal, drain, count);
     } else if (drain) {
         refusal_set(refusal, reasons[drain->place.kind], "");
-        name_drain(refusal, drain, count);
+        name_drain(allocator, refusal, drain, count);
         refusal->is_drained = true;
     } else if (!can_have_trees && !trees && refusal->reason != REASON_TENANT_LIMIT) {
         /* It would not fit anyway, and only this refusal describes the real fabric. */

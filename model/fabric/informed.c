@@ -77,6 +77,7 @@ static void claim_ports(struct hearing *hearing, struct witness *witness)
     struct testimony *testimony = witness->testimony;
 
     testimony->is_outbid = false;
+    memset(testimony->lacking, 0, sizeof testimony->lacking);
     for (uint32_t i = 0; i < testimony->facts.port_count; i++) {
         uint32_t adapter = find_adapter(hearing->source, &testimony->facts.ports[i]);
         witness->adapters[i] = FABRIC_NONE;
@@ -223,15 +224,25 @@ static bool find_places(const struct hearing *hearing, const struct witness *wit
     return is_any_beside;
 }
 
-static int contradict(struct contradiction *contradiction, const struct witness *witness,
+static int contradict(struct contradiction *contradiction, const struct testimony *testimony,
                       const struct node_port *port)
 {
     char example[400];
 
     if (contradiction->count++ >= CONTRADICTION_EXAMPLES)
         return 0;
-    snprintf(example, sizeof example, "%s %s:%u", witness->testimony->node, port->name, port->port);
+    snprintf(example, sizeof example, "%s %s:%u", testimony->node, port->name, port->port);
     return strlist_add(&contradiction->examples, example);
+}
+
+int testimony_add_lacking(const struct testimony *testimony, struct contradiction *contradiction)
+{
+    for (uint32_t i = 0; i < testimony->facts.port_count; i++) {
+        bool is_lacking = testimony->lacking[i / 64] >> (i % 64) & 1;
+        if (is_lacking && contradict(contradiction, testimony, &testimony->facts.ports[i]) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int rename_adapter(struct fabric_adapter *adapter, const struct node_port *port)
@@ -257,7 +268,7 @@ static int hear_present_port(struct hearing *hearing, struct witness *witness, u
     struct seat *seat = &hearing->seats[witness->adapters[index]];
     bool is_chosen = place.is_beside_gpu;
 
-    if (!port->is_active && contradict(&hearing->informed->down, witness, port) < 0)
+    if (!port->is_active && contradict(&hearing->informed->down, witness->testimony, port) < 0)
         return -1;
     if (witness->draft) {
         if (rename_adapter(adapter, port) < 0)
@@ -283,20 +294,19 @@ static int hear_present_port(struct hearing *hearing, struct witness *witness, u
 }
 
 /* A port with no cable, or on another fabric, is absent too, and must not count as a rail. */
-static int hear_absent_port(struct hearing *hearing, struct witness *witness, uint32_t index,
-                            struct place place)
+static void hear_absent_port(struct hearing *hearing, struct witness *witness, uint32_t index,
+                             struct place place)
 {
     const struct node_port *port = &witness->testimony->facts.ports[index];
 
     if (!port->is_infiniband || fabric_find_adapter(hearing->source, port->guid) != FABRIC_NONE)
-        return 0;
+        return;
     if (hearing->rail_patterns.count)
         witness->rails_down += rail_patterns_match(&hearing->rail_patterns, port->name, port->port);
     else
         witness->rails_down += place.is_needed || witness->testimony->was_rail[index];
     if (port->is_active && place.is_beside_gpu)
-        return contradict(&hearing->informed->lacking, witness, port);
-    return 0;
+        witness->testimony->lacking[index / 64] |= UINT64_C(1) << (index % 64);
 }
 
 static int hear_ports(struct hearing *hearing, struct witness *witness)
@@ -307,7 +317,7 @@ static int hear_ports(struct hearing *hearing, struct witness *witness)
 
     for (uint32_t i = 0; result == 0 && i < witness->testimony->facts.port_count; i++) {
         if (witness->adapters[i] == FABRIC_NONE) {
-            result = hear_absent_port(hearing, witness, i, places[i]);
+            hear_absent_port(hearing, witness, i, places[i]);
             continue;
         }
         /* With no GPU to tell them apart, all of its ports are as good as beside one. */
@@ -556,6 +566,5 @@ void informed_free(struct informed *informed)
     fabric_free_hosts(&informed->fabric);
     free(informed->fabric.switches);
     strlist_free(&informed->down.examples);
-    strlist_free(&informed->lacking.examples);
     free(informed);
 }

@@ -20,6 +20,8 @@ struct testimony {
     /* The rest is set by informed_create. */
     bool has_host;  /* it describes a host of the fabric */
     bool is_outbid; /* a later one claims one of its ports */
+    /* A bit for each port that is active beside a GPU, and that the source lacks. */
+    uint64_t lacking[NODE_MAX_PORTS / 64];
 };
 
 struct contradiction {
@@ -30,8 +32,7 @@ struct contradiction {
 struct informed {
     /* Switches and adapters have the same indexes as in the source. Not for fabric_free. */
     struct fabric fabric;
-    struct contradiction down;    /* ports that the source has, and that are down on their nodes */
-    struct contradiction lacking; /* active ports beside GPUs that the source lacks */
+    struct contradiction down; /* ports that the source has, and that are down on their nodes */
 };
 
 /*
@@ -40,6 +41,8 @@ struct informed {
  */
 struct informed *informed_create(const struct fabric *source, struct testimony **testimonies,
                                  uint32_t count, const char *rail_adapters, struct error *error);
+/* Adds the ports that the last informed_create found lacking. -1 when out of memory. */
+int testimony_add_lacking(const struct testimony *testimony, struct contradiction *contradiction);
 /* NULL is allowed. */
 void informed_free(struct informed *informed);
 

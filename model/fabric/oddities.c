@@ -116,7 +116,8 @@ static const struct oddity {
     const char *message;
 } oddities[] = {
     {"unnamed_adapters", OF_ADAPTERS, is_unnamed,
-     "Adapters that name no host, and so serve no job; name them in host_map_file"},
+     "Adapters that name no host, and so serve no job; await their nodes' reports, or "
+     "name them in host_map_file"},
     {"misnamed_adapters", OF_ADAPTERS, is_misnamed,
      "Adapters whose line in host_map_file is passed over; it needs a host, as \"n1 mlx5_0\""},
     {"namesake_adapters", OF_ADAPTERS, has_namesake,

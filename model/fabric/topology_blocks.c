@@ -63,8 +63,8 @@ json_object *topology_blocks(const struct topology_nodes *nodes, struct error *e
         if (nodes->items[i].nvlink_domain > last_domain)
             last_domain = nodes->items[i].nvlink_domain;
     if (!last_domain) {
-        error_format(error, "none of the hosts has reported an NVLink domain; only the daemon has "
-                            "the nodes' reports, so give no fabric file");
+        error_format(error, "none of the hosts has reported an NVLink domain; a fabric file has "
+                            "no reports, and sharp_slurm facts shows what a node sends the daemon");
         return NULL;
     }
     const char **names = array_new(nodes->count + nodes->missing.count, sizeof *names);

@@ -201,6 +201,22 @@ static int describe_port(const struct fabric *fabric, uint32_t index, uint8_t po
     return 1;
 }
 
+bool place_rename(const struct fabric *fabric, struct place *place)
+{
+    struct place_index at;
+
+    if (!place_locate(fabric, place, &at))
+        return false;
+    if (place->kind == PLACE_ADAPTER) {
+        name_adapter(fabric, at.adapter, place->name);
+        return true;
+    }
+    uint64_t guid = place->guid;
+    describe_port(fabric, at.switch_index, place->port, place, NULL);
+    place->guid = guid;
+    return true;
+}
+
 /* Finds SWITCH:PORT-SWITCH:PORT. Names have dashes of their own, so each dash is tried. */
 static bool find_cable(const struct fabric *fabric, const char *text, uint32_t *near, int64_t *port)
 {

@@ -54,6 +54,8 @@ int fabric_find_places(const struct fabric *fabric, const char *text,
 bool place_locate(const struct fabric *fabric, const struct place *place, struct place_index *at);
 /* Whether the fabric has both, and they are one part: a cable can be named by either end. */
 bool places_are_one(const struct fabric *fabric, const struct place *a, const struct place *b);
+/* Gives the place the names that the fabric has for it now. False if the fabric lacks the part. */
+bool place_rename(const struct fabric *fabric, struct place *place);
 /* Whether the text is a name or the GUID that the place had when it was found. */
 bool place_goes_by(const struct place *place, const char *text);
 

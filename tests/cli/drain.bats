@@ -30,6 +30,10 @@ grant() { assert_equal "$(status_of reserve "$1" 1 "hosts: \"$2\", words: \"$3\"
     release 1
     assert_prints_nothing jobs_on n1/mlx5_1
     assert_equal "$(rails 'n[1-2]' preferred) $(rails 'n[1-2]' required,rails=1) $(rails 'n[2-3]' required)" '1 1 2'
+    assert_contains "$(sharp_cmd why 'n[1-2]' --sharp preferred)" 'left out: adapter n1/mlx5_1 is drained (ticket 7'
+    ask "$(message reserve 2 1)" | json_is '.rails == 1 and (.drained_rail | test("n1/mlx5_1 is drained"))'
+    release 2
+    why 'n[2-3]' preferred,rails=1 | json_is '.status == "granted" and .drained_rail == null'
     for words in required wait preferred,hcas=mlx5_1 preferred,rails=2; do
         run -1 sharp_cmd why 'n[1-2]' --sharp "$words"
         assert_contains "$output" 'too_few_hcas: adapter n1/mlx5_1 is drained (ticket 7: $(reboot) %s)'

@@ -79,6 +79,9 @@ assert_alerts() {
     assert_alerts SharpLeafLost SharpTreeLost
     sharp_cmd history --json | json_is '[.events[] | select(.lost).event] == ["tree_lost"]'
     cp fabric.whole fabric
+    touch -d '3 days ago 1 hour ago' fabric
+    refresh .switches
+    assert_contains "$(sharp_cmd status)" 'The fabric is from topology_file, written 3 days ago.'
     touch -d '400 days ago 1 hour ago' fabric
     scrape >before
     refresh .switches

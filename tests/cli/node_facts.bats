@@ -125,3 +125,42 @@ hcas() { ask "$(message reserve "$1" 1 "hosts: \"$2\"")" | jq -r '.reason // .hc
     am_is .nodes.in_effect
     assert_equal "$(cksum state/of/am/state.db*)" "$before"
 }
+
+@test "an adapter whose cable is out can be drained by its node's name for it" {
+    without 'n2 mlx5_1' >fabric
+    daemon_start
+    report n2 n2 '.ports[1].active = false'
+    sharp_cmd drain n2/mlx5_1 --reason flaps
+    sharp_cmd drain n2/mlx5_1:1 --reason 'new cable'
+    sharp_cmd drain --json | json_is '.drains | length == 1 and .[0].present == false'
+    cp fabric.whole fabric
+    sharp_cmd fabric --refresh >/dev/null
+    report n1 n1
+    report n2 n2
+    assert_contains "$(sharp_cmd why 'n[1-2]' --sharp required)" 'n2/mlx5_1 is drained (new cable)'
+}
+
+@test "a drain follows its adapter to a new name, and the old name does not end it" {
+    daemon_start
+    sharp_cmd drain n1/mlx5_1 --reason flaps
+    report n2 n1
+    report n1 n2
+    assert_contains "$(sharp_cmd status)" 'Drained: adapter n2/mlx5_1'
+    assert_contains "$(sharp_cmd why 'n[1-2]' --sharp required)" 'n2/mlx5_1 is drained (flaps)'
+    run -2 sharp_cmd resume n1/mlx5_1
+    assert_equal "$(sharp_cmd resume n2/mlx5_1)" 'Resumed adapter n2/mlx5_1.'
+}
+
+@test "a node that was switched off does not contradict the fabric that it has left" {
+    echo +0 >clock
+    AM=(env "LD_PRELOAD=$(faketime -m -f +0 printenv LD_PRELOAD)" "FAKETIME_TIMESTAMP_FILE=$PWD/clock"
+        FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1 "${AM[@]}")
+    without 'n2 mlx5_.' >fabric
+    daemon_start
+    report n2 n2
+    am_is '.nodes.ports_not_in_fabric.count == 2'
+    echo +200 >clock
+    am_is '.nodes.ports_not_in_fabric.count == 0'
+    report n2 n2
+    am_is '.nodes.ports_not_in_fabric.count == 2'
+}
