@@ -150,17 +150,3 @@ hcas() { ask "$(message reserve "$1" 1 "hosts: \"$2\"")" | jq -r '.reason // .hc
     run -2 sharp_cmd resume n1/mlx5_1
     assert_equal "$(sharp_cmd resume n2/mlx5_1)" 'Resumed adapter n2/mlx5_1.'
 }
-
-@test "a node that was switched off does not contradict the fabric that it has left" {
-    echo +0 >clock
-    AM=(env "LD_PRELOAD=$(faketime -m -f +0 printenv LD_PRELOAD)" "FAKETIME_TIMESTAMP_FILE=$PWD/clock"
-        FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1 "${AM[@]}")
-    without 'n2 mlx5_.' >fabric
-    daemon_start
-    report n2 n2
-    am_is '.nodes.ports_not_in_fabric.count == 2'
-    echo +200 >clock
-    am_is '.nodes.ports_not_in_fabric.count == 0'
-    report n2 n2
-    am_is '.nodes.ports_not_in_fabric.count == 2'
-}

@@ -148,3 +148,16 @@ at() { ask "$(message "$2" "$3" $((${EPOCHREALTIME/[.,]/} + $1 * 1000000)) "${4-
         sharp_cmd history --json | json_is '[.events[] | .event + .job] == ["granted1"]'
     done
 }
+
+@test "a node that was switched off does not contradict the fabric that it has left" {
+    local report='{"v":1,"op":"report_node","cluster":"c","node":"n9","facts":{"plugin":"0","started":1,'
+    report+='"ports":[{"name":"mlx5_0","port":1,"guid":"0x77","link_layer":"InfiniBand","active":true}],'
+    report+='"gpus":[{"ports":["mlx5_0:1"]}]}}'
+    start_with_clock
+    ask "$report" | json_is .ok
+    wait_for 10 am_is '.nodes.ports_not_in_fabric.count == 1'
+    echo +200 >clock
+    am_is '.nodes.ports_not_in_fabric.count == 0'
+    ask "$report" | json_is .ok
+    am_is '.nodes.ports_not_in_fabric.count == 1'
+}
