@@ -47,6 +47,7 @@ static const struct field {
     FLAG("contended", contended), FLAG("provisional", provisional), FLAG("offline", offline),
     FLAG("cyclic", cyclic), FLAG("spare", is_spare), FLAG("any", is_for_any_type),
     FLAG("repeated", is_repeated), TEXT(job_words), FLAG("ignores_nvlink", ignores_nvlink),
+    TEXT(drained_rail),
     TEXT(host_hcas), NUMBER(spares_used), FLAG("other_ports", has_other_ports),
     /* clang-format on */
 };
@@ -327,6 +328,8 @@ static void describe_grant(const struct verdict *verdict, struct buffer *line)
         buffer_printf(line, " rail%s", plural(verdict->rails));
     if (verdict->groups > 1)
         buffer_printf(line, " for %" PRId64 " groups", verdict->groups);
+    if (*verdict->drained_rail)
+        buffer_printf(line, "; %s", verdict->drained_rail);
     if (streams && lacks_rails)
         buffer_printf(line, "; NCCL_IB_HCA confines the job's NCCL traffic to the granted rails");
     if (*verdict->fallback)

@@ -36,7 +36,8 @@ struct verdict {
     int64_t node_count;  /* of a grant that has spares left, with those; else 0 */
     int64_t holder_ends; /* for a refusal: when the first job in the way is to end, or 0 */
     char reason[32], message[600];
-    char fallback[640]; /* why streaming trees were missed, as "REASON: MESSAGE" */
+    char drained_rail[384]; /* the drain that has cost the job a rail */
+    char fallback[640];     /* why streaming trees were missed, as "REASON: MESSAGE" */
     char grant[160], type[8], driver[16], key[65];
     char hcas[2400];      /* the granted adapters, as mlx5_0:1,mlx5_1:1 */
     char host_hcas[1024]; /* in their place if the hosts differ, as n1=a:1+b:1;n[2-3]=c:1+d:1 */

@@ -284,6 +284,10 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
                      (int64_t)(placement->hosts.count + placement->spares.count));
     if (is_spare)
         json_put_bool(verdict, "spare", true);
+    /* Only the first process prints this, and it takes a walk over all hosts. */
+    bool is_first = host == 0 || host == PLACEMENT_NO_HOST;
+    if (is_first && !job->run->facts.words.shape.rails && !job->run->facts.words.shape.hcas[0])
+        allocator_put_drained_rail(core_policy(job->core)->allocator, placement, verdict);
     refusal_put_fallback(verdict, &job->run->refusal, REFUSAL_FOR_TENANT);
     if (query->with_key)
         json_put_text(verdict, "key", grant->shared.key);
