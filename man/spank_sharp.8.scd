@@ -64,7 +64,7 @@ the same as a bare *--sharp*. *SLURM_SHARP_UNSET*=NAME,... leaves those
 variables unset, for a program that chooses for itself. The plugin sets these:
 
 *SHARP_GRANT*
-	granted, denied, or unavailable if *sharp_am*(8) did not answer.
+	granted, denied, not_needed, or unavailable if *sharp_am*(8) did not answer.
 
 *SHARP_GRANT_REASON*
 	Unless granted: one of the words under REASONS, then a sentence.

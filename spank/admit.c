@@ -74,7 +74,7 @@ static void summarise_job(struct admission *admission, struct job_summary *summa
 
 /*
  * Replaces the verdict "unavailable" if slurmctld knows better: the job may have ended, or its
- * AdminComment may record a grant.
+ * AdminComment may record a grant, or that it needs none.
  */
 static void explain_outage(struct admission *admission, const struct slurm_job *job)
 {
@@ -84,6 +84,8 @@ static void explain_outage(struct admission *admission, const struct slurm_job *
         admission->verdict = (struct verdict){.status = VERDICT_ENDED};
     else if (record_read_grant(job->comment, job->restart, &record))
         verdict_use_record(&admission->verdict, &record, &admission->ask.words);
+    else
+        record_read_not_needed(job->comment, job->restart, &admission->verdict);
 }
 
 /* Fetches the verdict. Returns whether the job has lost a node that its grant still counts on. */
@@ -198,6 +200,7 @@ static void admit_component(struct admission *admission, const struct site *site
         admission->verdict.status = VERDICT_OFF;
     await_nodes(admission, site, &summary);
     sit_out_outage(admission, site, &summary, started + 1000 * (int64_t)ask->words.wait_seconds);
+    admission->has_bare_node = reason_from_word(admission->verdict.reason) == REASON_NO_PLUGIN;
     /* A user who did not ask need not hear of an outage. */
     if (admission->verdict.status == VERDICT_UNAVAILABLE && ask->source == ASK_SITE_DEFAULT &&
         !words_insist(&ask->words))
@@ -216,6 +219,7 @@ void admit_job(struct admission *admission, const struct site *site,
                                   .component_count = admission->component_count,
                                   .on_wait = admission->on_wait};
         admit_component(&later, site, environment);
+        admission->has_bare_node |= later.has_bare_node;
         if (verdict_stops(&later.verdict, &later.ask.words))
             *admission = later;
     }

@@ -18,6 +18,7 @@ struct admission {
     void (*on_wait)(const struct verdict *reason, const struct words *words); /* may be NULL */
     struct ask ask; /* what the user has stated; the defaults are added here */
     struct verdict verdict;
+    bool has_bare_node; /* some component was refused for a node that lacks the plugin */
 };
 
 /*

@@ -326,6 +326,27 @@ static void choose_ports(const char *granted, const char *users, struct buffer *
     strlist_free(&ports);
 }
 
+/* Whether the user's list selects a granted port on every host, where the hosts' ports differ. */
+static bool serves_every_host(const struct verdict *verdict, const char *users)
+{
+    struct strlist entries = {0};
+    bool serves = true;
+
+    strlist_split(&entries, verdict->host_hcas, ";");
+    for (size_t i = 0; i < entries.count && serves; i++) {
+        struct buffer chosen = {0};
+        char *ports = strchr(entries.items[i], '=');
+        if (!ports)
+            continue;
+        replace_all(ports, '+', ',');
+        choose_ports(ports + 1, users, &chosen);
+        serves = chosen.length > 0;
+        buffer_free(&chosen);
+    }
+    strlist_free(&entries);
+    return serves;
+}
+
 static bool has_every_port(const struct verdict *verdict)
 {
     return verdict->rails >= verdict->host_rails && !verdict->has_other_ports;
@@ -348,6 +369,11 @@ static bool confine_nccl(struct change *change)
         users = filed.value;
     if (!*verdict->hcas || (!users && has_every_port(verdict)))
         return true;
+    /* All hosts have this variable, so all must do without SHARP. Their files may differ. */
+    if (users && !is_filed && !change->insists && !serves_every_host(verdict, users)) {
+        note(change, &change->standing, "NCCL_IB_HCA");
+        return false;
+    }
     bool is_within = users && names_only_granted(users, verdict->hcas);
     choose_ports(verdict->hcas, users, &chosen);
     bool has_choice = chosen.length > 0;
@@ -439,7 +465,10 @@ static void put_verdict(const struct environment *environment, const struct verd
 {
     char text[sizeof verdict->reason + sizeof verdict->message + 2];
 
-    set(environment, "SHARP_GRANT", verdict_status_word(verdict->status));
+    if (verdict_needs_no_trees(verdict))
+        set(environment, "SHARP_GRANT", verdict->reason);
+    else
+        set(environment, "SHARP_GRANT", verdict_status_word(verdict->status));
     if (verdict->status != VERDICT_GRANTED) {
         snprintf(text, sizeof text, "%s: %s", verdict->reason, verdict->message);
         set(environment, "SHARP_GRANT_REASON", text);
@@ -488,4 +517,14 @@ void environment_apply(const struct environment *environment, const struct site 
     buffer_free(&change.overruled);
     buffer_free(&change.standing);
     buffer_free(&change.marks);
+}
+
+void environment_switch_off(const struct environment *environment, const struct site *site)
+{
+    const struct verdict off = {.status = VERDICT_OFF};
+    struct buffer notice = {0};
+
+    environment_clear(environment);
+    environment_apply(environment, site, &(struct words){.need = NEED_OFF}, &off, &notice);
+    buffer_free(&notice);
 }

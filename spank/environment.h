@@ -14,5 +14,10 @@ void environment_clear(const struct environment *environment);
 void environment_apply(const struct environment *environment, const struct site *site,
                        const struct words *words, const struct verdict *verdict,
                        struct buffer *notice);
+/*
+ * Switches the libraries' SHARP off for nodes that lack the plugin, and take a job's variables as
+ * they come. On the other nodes, environment_clear takes this back.
+ */
+void environment_switch_off(const struct environment *environment, const struct site *site);
 
 #endif

@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "common/number.h"
+#include "common/reason.h"
 #include "spank/text.h"
 
 #define OPENING "sharp={"
+#define NOT_NEEDED "not_needed run="
 
 struct part {
     const char *start; /* of the opening; NULL if there is none */
@@ -111,6 +113,8 @@ char *record_verdict(const char *comment, const struct verdict *verdict)
         write_grant(&text, verdict);
     else if (verdict->status == VERDICT_WAITING)
         verdict_describe(verdict, &(struct words){.need = NEED_WAIT}, &text);
+    else if (verdict_needs_no_trees(verdict))
+        buffer_printf(&text, NOT_NEEDED "%" PRId64 " (%s)", verdict->restart, verdict->message);
     else
         buffer_printf(&text, "denied: %s: %s", verdict->reason, verdict->message);
     return replace_part(comment, &text);
@@ -121,7 +125,7 @@ bool record_has_verdict(const char *comment)
     struct part part = find_part(comment);
 
     return starts_with(part, "granted ") || starts_with(part, "denied: ") ||
-           starts_with(part, "waiting: ");
+           starts_with(part, "waiting: ") || starts_with(part, NOT_NEEDED);
 }
 
 char *record_requeue(const char *comment)
@@ -194,5 +198,19 @@ bool record_read_grant(const char *comment, int64_t restart, struct verdict *ver
     read_word(part, " hcas=", verdict->hcas, sizeof verdict->hcas);
     read_word(part, " host_hcas=", verdict->host_hcas, sizeof verdict->host_hcas);
     read_word(part, " asked=", verdict->asked_hcas, sizeof verdict->asked_hcas);
+    return true;
+}
+
+bool record_read_not_needed(const char *comment, int64_t restart, struct verdict *verdict)
+{
+    struct part part = find_part(comment);
+
+    if (!starts_with(part, NOT_NEEDED) || read_count(part, " run=", -1) != restart)
+        return false;
+    *verdict = (struct verdict){.status = VERDICT_DENIED,
+                                .offline = true,
+                                .restart = restart,
+                                .message = "the job's record says that NVLink joins its hosts"};
+    snprintf(verdict->reason, sizeof verdict->reason, "%s", reason_word(REASON_NOT_NEEDED));
     return true;
 }

@@ -2,7 +2,7 @@
  * The text of a job's record: sharp={...} in its AdminComment, beside whatever the site wrote. In a
  * comment that is a JSON object it is the member "sharp", so that the comment still parses.
  *
- * Only the watcher writes it. Only a grant is ever read back, and a grant has no user's free text.
+ * Only the watcher writes it. A refusal, which may have a user's free text, is never read back.
  */
 #ifndef SPANK_RECORD_H
 #define SPANK_RECORD_H
@@ -23,5 +23,7 @@ char *record_release(const char *comment);
 bool record_has_verdict(const char *comment);
 /* Reads the grant of the run with this restart count, if that is the record. It has no key. */
 bool record_read_grant(const char *comment, int64_t restart, struct verdict *verdict);
+/* The same for a run that is within one NVLink domain. The verdict is changed only if it is. */
+bool record_read_not_needed(const char *comment, int64_t restart, struct verdict *verdict);
 
 #endif

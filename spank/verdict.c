@@ -279,10 +279,16 @@ void verdict_narrow_to_host(struct verdict *verdict, const char *host)
     strlist_free(&entries);
 }
 
+bool verdict_needs_no_trees(const struct verdict *verdict)
+{
+    return verdict->status == VERDICT_DENIED &&
+           reason_from_word(verdict->reason) == REASON_NOT_NEEDED;
+}
+
 /* A step that wants trees for MPI, or for NCCL without NVLink, does need what its job did not. */
 static bool is_served_by_nvlink(const struct verdict *verdict, const struct words *words)
 {
-    if (verdict->status != VERDICT_DENIED || reason_from_word(verdict->reason) != REASON_NOT_NEEDED)
+    if (!verdict_needs_no_trees(verdict))
         return false;
     if (words->shape.ignores_nvlink)
         return false;

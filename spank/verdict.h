@@ -87,6 +87,8 @@ void verdict_use_record(struct verdict *verdict, const struct verdict *record,
 /* Fills in `hcas` from `host_hcas`, if that has the host, which may be NULL. */
 void verdict_narrow_to_host(struct verdict *verdict, const char *host);
 
+/* Whether it is no refusal: the job is within one NVLink domain, and takes no trees. */
+bool verdict_needs_no_trees(const struct verdict *verdict);
 /* Whether a job with these words must not run. */
 bool verdict_stops(const struct verdict *verdict, const struct words *words);
 /* Whether a job that it stops may fare better later, and should be requeued if it can be. */

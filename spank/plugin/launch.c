@@ -10,7 +10,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "common/reason.h"
 #include "spank/controller.h"
 #include "spank/environment.h"
 #include "spank/plugin/plugin.h"
@@ -78,17 +77,15 @@ static bool admit(struct admission *admission, const struct site *site,
 }
 
 /* All tasks get this one verdict, whatever happens to sharp_am while they start. */
-static void send_with_step(const struct admission *admission)
+static void send_with_step(const struct site *site, const struct admission *admission)
 {
     const char *earlier = getenv(STEP_VERDICTS_VARIABLE);
     char id[16], words[WORDS_MAX_TEXT];
 
+    if (admission->has_bare_node)
+        environment_switch_off(&process_environment, site);
     if (admission->ask.source == ASK_NONE)
         return;
-    /* A node that lacks the plugin gives its tasks srun's variables as they are. */
-    if (!strcmp(admission->verdict.reason, reason_word(REASON_NO_PLUGIN)))
-        for (const char *const *name = ask_library_switches; *name; name++)
-            setenv(*name, "0", 1);
     if (!earlier)
         earlier = "{}";
     json_object *verdicts = json_parse_object(earlier, strlen(earlier), NULL);
@@ -140,7 +137,7 @@ bool launch_step(const struct site *site, uint32_t job, const struct ask *ask)
     earlier_job = job;
     memcpy(earlier_words, words, sizeof words);
     bool may_run = admit(&admission, site, &exported_environment);
-    send_with_step(&admission);
+    send_with_step(site, &admission);
     return may_run;
 }
 
@@ -155,7 +152,7 @@ bool launch_own_job(const struct plugin_call *call)
     if (own_job.component_count > 1)
         admission.job = (uint32_t)environment_number(&process_environment, "SLURM_JOB_ID", 0);
     bool may_run = admit(&admission, own_job.site, &exported_environment);
-    send_with_step(&admission);
+    send_with_step(own_job.site, &admission);
     return may_run;
 }
 

@@ -115,6 +115,9 @@ static void complete_verdict(const struct site *site, const struct verdict_reque
         node_write_record(site, request, &fetched);
     else if (fetched.status == VERDICT_UNAVAILABLE && node_read_record(site, request, &record))
         verdict_use_record(&fetched, &record, words);
+    /* Only srun's verdict has the other hosts' adapters. */
+    if (step.srun_has_told)
+        memcpy(fetched.host_hcas, verdict->host_hcas, sizeof fetched.host_hcas);
     if (!step.srun_has_told || !strcmp(fetched.grant, verdict->grant))
         *verdict = fetched;
 }

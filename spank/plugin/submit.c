@@ -18,11 +18,14 @@
 #define CONTROL_LICENSES "SHARP_LICENSES"
 
 enum {
-    MAX_COMPONENTS = 128 /* Slurm's */
+    MAX_COMPONENTS = 128, /* Slurm's */
+    /* A job that does not insist is not held up for long by a daemon that hangs. */
+    BRIEF_CALL_MS = 300,
 };
 
 static struct ask from_option;
 static unsigned components;
+static bool script_starts_off; /* some component of this sbatch may get a node without the plugin */
 
 /*
  * Slurm would replay an inherited option after a script's #SBATCH lines, and so overrule them. We
@@ -204,22 +207,26 @@ static int put_into_network(const char *words, struct error *error)
     return 0;
 }
 
-/* Returns the nodes that this job must avoid, which the caller frees, or NULL. */
-static char *fetch_bare_nodes(const struct site *site)
+/* Returns the nodes that lack the plugin, which the caller frees. NULL unless they matter. */
+static char *fetch_bare_nodes(const struct site *site, const struct words *words)
 {
     struct client client = site_client(site, NULL);
+    int64_t timeout_ms = BRIEF_CALL_MS;
     const slurm_conf_t *conf = dlsym(RTLD_DEFAULT, "slurm_conf");
     char account[256], partition[256];
     char *nodes = NULL;
 
-    if (!conf)
+    /* The nodes of another cluster are not the ones that sharp_am would name. */
+    if (!conf || option_get("clusters", account, sizeof account))
         return NULL;
+    if (words_insist(words))
+        timeout_ms = client.silence_ms;
     json_object *request = request_new("enforces");
     json_put_text(request, "cluster", conf->cluster_name);
     json_put_text(request, "account", option_get("account", account, sizeof account));
     json_put_text(request, "partition", option_get("partition", partition, sizeof partition));
     json_put_bool(request, "with_nodes", true);
-    json_object *reply = client_call(&client, request, client.silence_ms, NULL);
+    json_object *reply = client_call(&client, request, timeout_ms, NULL);
     if (json_get_bool(reply, "enforced") && json_get_text(reply, "without_plugin", NULL))
         nodes = strdup(json_get_text(reply, "without_plugin", NULL));
     json_object_put(reply);
@@ -227,24 +234,33 @@ static char *fetch_bare_nodes(const struct site *site)
 }
 
 /* Nothing of ours could stop a script that starts on a node without the plugin. */
-static void exclude_bare_nodes(const struct site *site)
+static void exclude_bare_nodes(const char *bare)
 {
     static char excluded[65536];
     struct buffer list = {0};
 
-    /* The nodes of another cluster are not the ones that sharp_am would name. */
-    if (option_get("clusters", excluded, sizeof excluded))
-        return;
-    char *bare = fetch_bare_nodes(site);
-    if (!bare)
-        return;
     if (option_get("exclude", excluded, sizeof excluded))
         buffer_printf(&list, "%s,", excluded);
-    buffer_printf(&list, "%s", text_make_printable(bare));
+    buffer_printf(&list, "%s", bare);
     /* Slurm reads a value that has a slash as a file of names, and there is no adding to that. */
     if (!list.failed && !strchr(list.data, '/') && option_set("exclude", list.data) == 0)
         slurm_spank_log("sharp: the job is kept off %s, where slurmd lacks the plugin", bare);
     buffer_free(&list);
+}
+
+/* A job that does not insist may run on such nodes, so its ranks there must have SHARP off. */
+static void guard_batch_job(const struct site *site, const struct ask *ask)
+{
+    char *bare = NULL;
+
+    if (ask_wants_trees(ask))
+        bare = fetch_bare_nodes(site, &ask->words);
+    if (bare && words_insist(&ask->words))
+        exclude_bare_nodes(text_make_printable(bare));
+    else if (bare)
+        script_starts_off = true;
+    if (script_starts_off)
+        environment_switch_off(&process_environment, site);
     free(bare);
 }
 
@@ -265,8 +281,8 @@ static int submit_job(const struct plugin_call *call, const struct site *site, s
     for (const char *const *name = ask_library_switches; *name; name++)
         set_job_control(call->spank, *name, environment_get(&exported_environment, *name));
     offer_licenses(call->spank, site, *ask);
-    if (words_insist(&ask->words) && !strcmp(program_invocation_short_name, "sbatch"))
-        exclude_bare_nodes(site);
+    if (!strcmp(program_invocation_short_name, "sbatch"))
+        guard_batch_job(site, ask);
     launch_expect(site, ask, spank_context() == S_CTX_LOCAL);
     return 0;
 }
@@ -281,9 +297,10 @@ int submit_request(const struct plugin_call *call)
 
     if (!site)
         return 0;
-    if (components++ == 0) {
-        /* Another job's key must not be stored with this one, nor cross the network. */
+    /* Another job's key must not be stored with this one, nor cross the network. */
+    if (components == 0 || script_starts_off)
         environment_clear(&process_environment);
+    if (components++ == 0) {
         unsetenv(STEP_WORDS_VARIABLE);
         unsetenv(STEP_VERDICTS_VARIABLE);
     }

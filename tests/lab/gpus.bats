@@ -47,6 +47,12 @@ slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
     assert_contains "$(cat said)" 'nccl.conf) defeats SLURM_SHARP_UNSET'
 }
 
+@test "a list of the user's that misses one node's rails switches SHARP off on all" {
+    export NCCL_IB_HCA=mlx5_0
+    assert_equal "$(each_task '$NCCL_COLLNET_ENABLE' --sharp -w n1,n3)" 'n1 0 n3 0'
+    assert_contains "$(cat said)" 'your own NCCL_IB_HCA=mlx5_0 stands'
+}
+
 @test "a wait job pends for trees, with all GPUs or with a share" {
     local id gpus
     need_steering

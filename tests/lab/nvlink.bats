@@ -18,7 +18,9 @@ teardown_file() { lab_down; }
 @test "a job within one domain runs without trees, unless it wants them for something else" {
     run -0 in_lab srun --sharp=required -w 'n[1-2]' sh -c 'echo "$SHARP_GRANT $NCCL_COLLNET_ENABLE"'
     assert_contains "$output" 'no trees are needed: the job is within one NVLink domain'
-    assert_contains "$output" 'denied 0'
+    assert_contains "$output" 'not_needed 0'
+    assert_contains "$(in_lab sharp_cmd history)" not_needed
+    assert_never_prints NVLink in_lab sharp_cmd history --refused
     run in_lab salloc --sharp=required -w 'n[1-2]' srun --sharp=required,llt echo ran
     assert_contains "$output" 'not running, since SHARP is required'
     run -0 in_lab env NCCL_MNNVL_ENABLE=0 srun --sharp=required -w 'n[1-2]' printenv SHARP_GRANT
@@ -38,4 +40,17 @@ teardown_file() { lab_down; }
     run -0 in_lab timeout 15 srun --sharp=wait -N2 printenv SLURM_JOB_NODELIST
     assert_contains "$output" 'n[3-4]'
     assert_contains "$output" 'no trees are needed'
+}
+
+@test "a job within one domain starts its steps in an outage" {
+    local id
+    id=$(submit --sharp=required -w 'n[1-2]' --wrap "echo started
+        until [ -e $PWD/go ]; do sleep 0.1; done
+        srun printenv SHARP_GRANT | paste -sd' '")
+    wait_for 30 job_said "$id" started
+    wait_for 20 comment_has "$id" 'not_needed run=0'
+    sharp_lab kill sharp_am
+    touch go
+    wait_for 30 job_said "$id" 'not_needed not_needed'
+    sharp_lab start sharp_am
 }

@@ -38,6 +38,10 @@ has_event() { [[ $(events "$1") == *"$2"* ]]; }
     assert_contains "$output" 'no_plugin: slurmd on n1'
     run -0 in_lab env NCCL_COLLNET_ENABLE=1 srun --sharp -w 'n[1-2]' printenv NCCL_COLLNET_ENABLE
     assert_equal "$(grep -cx 0 <<<"$output")" 2
+    switches='echo "is $NCCL_COLLNET_ENABLE $UCC_TL_SHARP_TUNE ${NCCL_MNNVL_ENABLE-unset}"'
+    run -0 in_lab env NCCL_COLLNET_ENABLE=1 srun -w n3 sh -c "$switches" : --sharp -w 'n[1-2]' sh -c "$switches"
+    assert_equal "$(grep -cx 'is 0 0 unset' <<<"$output")" 2
+    assert_contains "$output" 'is 1  unset'
     wait_for 15 status_is '.nodes.without_plugin.count == 2'
     run in_lab sharp_cmd doctor
     assert_contains "$output" 'without the plugin, so their jobs get no SHARP (2): n1, n5'
@@ -52,6 +56,15 @@ has_event() { [[ $(events "$1") == *"$2"* ]]; }
     in_lab scontrol release "$id"
     wait_for 30 job_is "$id" CANCELLED
     wait_for 10 comment_has "$id" no_plugin
+    end_all_jobs
+}
+
+@test "a preferred batch job that starts on the node has SHARP off on every rank" {
+    local script='srun sh -c "echo \$NCCL_COLLNET_ENABLE/\$UCC_TL_SHARP_TUNE" | paste -sd" "'
+    id=$(NCCL_COLLNET_ENABLE=1 submit --sharp -w 'n[1-2]' --wrap "$script")
+    wait_for 30 job_said "$id" '0/0 0/0'
+    id=$(submit --sharp -w 'n[2-3]' --wrap 'echo "is $NCCL_COLLNET_ENABLE."')
+    wait_for 30 job_said "$id" 'is 1.'
     end_all_jobs
 }
 
