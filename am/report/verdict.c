@@ -140,6 +140,19 @@ static bool any_has_other_ports(const struct fabric *fabric, const struct placem
     return false;
 }
 
+/*
+ * A job is relearned by its ports' names if it was kept off others. Its nodes may not have reported
+ * those again.
+ */
+static bool had_other_ports(const struct run *run)
+{
+    const struct placement *placement = run->grant->shared.placement;
+
+    if (!run->facts.is_relearned || placement->rails < placement->host_rails)
+        return false;
+    return run->facts.words.shape.hcas[0] || run->facts.host_hcas[0];
+}
+
 static bool bystanders_have(const struct placement *placement, const char *hcas)
 {
     for (uint32_t host = 0; host < placement->nvlink_roles.count; host++) {
@@ -265,7 +278,8 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
     /* A host in no tree has no member to look at, so it goes by the others. */
     if (!query->host || placement_bystander_hcas(placement, host))
         host = PLACEMENT_NO_HOST;
-    if (!is_spare && any_has_other_ports(core_fabric(job->core), placement, host))
+    if (!is_spare &&
+        (had_other_ports(job->run) || any_has_other_ports(core_fabric(job->core), placement, host)))
         json_put_bool(verdict, "other_ports", true);
     json_put_int(verdict, "groups", asked_groups(job->run));
     if (job->run->facts.words.shape.ignores_nvlink)

@@ -396,9 +396,11 @@ static enum reason match_rails(struct order *order, struct error *error)
             room = host_at(order, node)->usual_rails;
     }
     unsigned fewest = host_at(order, poorest)->rail_count;
-    if (fewest == 0)
-        return refuse_as(REASON_TOO_FEW_HCAS, error, "%.64s has no adapter that is a rail",
-                         name_of(order, poorest));
+    if (fewest == 0) {
+        error_format(error, "%.64s has no adapter that is a rail", name_of(order, poorest));
+        usual_rails_add_cause(order->allocator->fabric, host_at(order, poorest), error);
+        return REASON_TOO_FEW_HCAS;
+    }
     if (fewest < shape->rails)
         return refuse_as(REASON_TOO_FEW_HCAS, error, "%.64s has %u rail%s, not %u",
                          name_of(order, poorest), fewest, fewest == 1 ? "" : "s", shape->rails);

@@ -307,12 +307,14 @@ static struct words words_of_record(const struct verdict *grant)
                                     .ignores_nvlink = grant->ignores_nvlink,
                                     .spare = (unsigned)grant->asked_spare}};
     char *hcas = words.shape.hcas;
+    /* Until the nodes report again, a storage adapter looks like a rail. */
+    bool is_confined = grant->rails < grant->host_rails || grant->has_other_ports;
 
     if (!grant->is_for_any_type || strcmp(grant->type, "sat"))
         tree_type_parse(grant->type, &words.shape.type);
     if (*grant->asked_hcas)
         memcpy(hcas, grant->asked_hcas, sizeof words.shape.hcas);
-    else if (grant->rails < grant->host_rails && strlen(grant->hcas) < sizeof words.shape.hcas)
+    else if (is_confined && strlen(grant->hcas) < sizeof words.shape.hcas)
         memcpy(hcas, grant->hcas, sizeof words.shape.hcas);
     replace_all(hcas, ',', '+');
     if (!*hcas)

@@ -71,7 +71,9 @@ slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
 }
 
 @test "each node keeps its own adapters in an outage, and after the daemon has lost its state" {
-    local id
+    local id whole
+    whole=$(submit --sharp=required -w 'n[3-4]' --wrap 'sleep 600')
+    wait_for 20 comment_has "$whole" 'other_ports=1'
     start_job --gres=gpu:2 -w n1
     id=$(submit --sharp=required --gres=gpu:2 -w 'n[1-2]' --wrap "echo started
         until [ -e $PWD/go ]; do sleep 0.1; done
@@ -84,6 +86,9 @@ slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
     rm -r state/sharp_am
     sharp_lab start sharp_am
     wait_for 20 is_granted "$id"
+    wait_for 20 is_granted "$whole"
+    assert_equal "$(each_task '$NCCL_IB_HCA' --jobid "$whole" --overlap --sharp -N2)" \
+        'n3 =mlx5_1:1,mlx5_2:1 n4 =mlx5_1:1,mlx5_2:1'
     run -0 in_lab srun --jobid "$id" --overlap --sharp -N2 sh -c 'echo "$SLURMD_NODENAME $SHARP_GRANT_HCAS"'
     assert_contains "$output" 'n1 mlx5_1:1'
     assert_contains "$output" 'n2 mlx5_0:1'

@@ -32,6 +32,13 @@ teardown_file() { lab_down; }
     assert_equal "$(grep -cx 'is 1 =mlx5_1:1' <<<"$output")" 3
 }
 
+@test "sharp_hello passes on hosts that need no tree" {
+    run -0 in_lab srun --sharp=wait -w 'n[1-3]' sharp_hello
+    assert_contains "$output" "n2 has the job's key, and is in no tree"
+    run -0 in_lab srun --sharp=wait -w 'n[1-2]' sharp_hello
+    assert_contains "$output" 'no trees to test'
+}
+
 @test "a job that fits in a domain does not wait at its tenant's limit" {
     need_steering
     start_job --sharp=required -w n1,n3
