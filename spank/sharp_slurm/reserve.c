@@ -8,6 +8,7 @@
 #include "common/number.h"
 #include "common/wire/protocol.h"
 #include "spank/gpu_rails.h"
+#include "spank/record.h"
 #include "spank/sharp_slurm/recorder.h"
 #include "spank/text.h"
 
@@ -279,6 +280,9 @@ static int reserve_found_job(const struct site *site, const struct slurm_job *jo
         return fail(error, "Slurm is not running job %u", job->id);
     json_object *request = job_reserve_request(site, job, words, stamp);
     json_put_bool(request, "can_relearn", true);
+    /* A daemon that has lost its state knows no NVLink domains until the nodes report again. */
+    if (record_read_not_needed(job->comment, job->restart, &(struct verdict){0}))
+        json_put_bool(request, "needs_no_trees", true);
     int result = reserve(site, job, words, request, error);
     json_object_put(request);
     return result;

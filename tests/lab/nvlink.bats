@@ -49,15 +49,18 @@ teardown_file() { lab_down; }
     assert_contains "$output" 'no trees are needed'
 }
 
-@test "a job within one domain starts its steps in an outage" {
+@test "a job within one domain starts its steps in an outage, and after the daemon has lost its state" {
     local id
     id=$(submit --sharp=required -w 'n[1-2]' --wrap "echo started
         until [ -e $PWD/go ]; do sleep 0.1; done
-        srun printenv SHARP_GRANT | paste -sd' '")
+        srun printenv SHARP_GRANT | paste -sd' '; sleep 600")
     wait_for 30 job_said "$id" started
     wait_for 20 comment_has "$id" 'not_needed run=0'
     sharp_lab kill sharp_am
     touch go
     wait_for 30 job_said "$id" 'not_needed not_needed'
+    rm -r state/sharp_am
     sharp_lab start sharp_am
+    run -0 in_lab srun --jobid "$id" --overlap --sharp=required -N2 printenv SHARP_GRANT
+    assert_contains "$output" 'record says that NVLink joins'
 }
