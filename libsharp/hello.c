@@ -136,6 +136,30 @@ static bool check_data(const struct sharp_grant *grant, bool speaks, struct shar
     return passed;
 }
 
+/* Across NVLink domains, a task's host may have granted adapters and yet be in no tree. */
+static bool is_left_to_nvlink(const struct sharp_grant *grant)
+{
+    const struct sharp_tree_info *tree;
+    unsigned members = 0;
+
+    for (unsigned i = 0; (tree = sharp_grant_tree(grant, i)); i++) {
+        if (tree->hca)
+            return false;
+        if (tree->rail == sharp_grant_tree(grant, 0)->rail)
+            members += tree->member_count;
+    }
+    if (!getenv("SLURM_PROCID") || !getenv("SHARP_GRANT_HCAS"))
+        return false;
+    return members > 0 && members < sharp_grant_info(grant)->host_count;
+}
+
+static bool needs_no_trees(void)
+{
+    const char *verdict = getenv("SHARP_GRANT");
+
+    return verdict && !strcmp(verdict, "not_needed");
+}
+
 static int run(const char *device, bool lists_trees)
 {
     struct sharp_grant *grant;
@@ -145,11 +169,17 @@ static int run(const char *device, bool lists_trees)
     if (passed && sharp_grant_info(grant)->is_spare) {
         printf("%s is a spare: it has the job's key, and is in no tree.\n",
                sharp_grant_info(grant)->host);
+    } else if (passed && is_left_to_nvlink(grant)) {
+        printf("%s has the job's key, and is in no tree: NVLink joins it to a host that is.\n",
+               sharp_grant_info(grant)->host);
     } else if (passed) {
         passed = check_node(grant, device, &error);
         if (passed && lists_trees)
             print_trees(grant);
         passed = passed && check_data(grant, lists_trees, &error);
+    } else if (needs_no_trees()) {
+        puts("The job is within one NVLink domain, so it has no trees to test.");
+        passed = true;
     } else if (is_in_unasked_job()) {
         passed = probe_cluster(error.message, sizeof error.message);
     }

@@ -185,6 +185,7 @@ struct reserve_options {
     bool knows_host_names;       /* the caller does, so unknown_host is provisional too */
     bool holder_is_suspended;    /* as reported by slurmctld after a provisional refusal */
     bool has_waited;             /* in the scheduler's queue, and now has its turn */
+    bool needs_no_trees;         /* its record says so; its nodes may not have reported again */
     int64_t wait_ms;             /* how long to wait for other jobs to make room */
     bool can_relearn;            /* the caller takes OUTCOME_RELEARN for an answer */
     const char *former_grant;    /* of a relearned job; may be NULL */

@@ -164,7 +164,8 @@ static json_object *holders_json(const struct job *job)
 void event_denied(const struct job *job)
 {
     const struct run *run = job->run;
-    json_object *event = event_new(job, "denied");
+    bool is_refusal = run->refusal.reason != REASON_NOT_NEEDED;
+    json_object *event = event_new(job, is_refusal ? "denied" : "not_needed");
 
     json_put_text(event, "reason", reason_word(run->refusal.reason));
     json_put_text(event, "message", run->refusal.message);
@@ -172,7 +173,7 @@ void event_denied(const struct job *job)
     json_put(event, "holders", holders_json(job));
     history_add(&job->core->history, event);
     counts_of(job)->refusals[run->refusal.reason]++;
-    if (run->refusal.reason != REASON_NOT_NEEDED)
+    if (is_refusal)
         usage_add(&job->core->usage, run->tenant, run->observed, wall_us(job),
                   (struct usage_sums){.refusals = 1});
     log_info("job %s of %s on %.200s: denied%s: %s: %s", job->name, run->tenant, run->facts.hosts,
@@ -268,7 +269,7 @@ static json_object *latest_grant(struct core *core, const struct use_report *rep
     for (; entry; entry = history_before(&core->history, entry)) {
         if (!name_matches(report->job, entry->cluster, entry->job, entry->alias))
             continue;
-        if (!strcmp(entry->event, "denied"))
+        if (!strcmp(entry->event, "denied") || !strcmp(entry->event, "not_needed"))
             return NULL;
         json_object *event = json_parse_object(entry->json, strlen(entry->json), NULL);
         if (!strcmp(entry->event, "granted"))

@@ -241,6 +241,8 @@ static void start_run(struct job *job, const struct job_facts *facts,
     waiter_park(waiter, job);
     if (core->settings->mode == MODE_OFF) {
         settle(job, RUN_SKIPPED);
+    } else if (options.needs_no_trees) {
+        run_deny(job, REASON_NOT_NEEDED, "the job's record says that NVLink joins its hosts");
     } else if (presence_admits(job)) {
         queue_join(job);
         run->search_need = SEARCH_AND_EXPLAIN;

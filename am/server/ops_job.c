@@ -263,6 +263,7 @@ int op_reserve(struct call *call, struct error *error)
         .knows_host_names = json_get_bool(call->request, "knows_host_names"),
         .can_relearn = json_get_bool(call->request, "can_relearn"),
         .former_grant = json_get_text(call->request, "grant", NULL),
+        .needs_no_trees = json_get_bool(call->request, "needs_no_trees"),
         .has_waited = json_get_bool(call->request, "has_waited"),
         .holder_is_suspended = json_get_bool(call->request, "holder_is_suspended")};
     struct job_facts facts;

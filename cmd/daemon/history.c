@@ -177,9 +177,7 @@ static json_object *sum_by_tenant(json_object *reply)
         json_put_int(row, "grants",
                      json_get_int(row, "grants", 0) + json_has_text(event, "event", "granted"));
         json_put_int(row, "refusals",
-                     json_get_int(row, "refusals", 0) +
-                         (json_has_text(event, "event", "denied") &&
-                          !json_has_text(event, "reason", "not_needed")));
+                     json_get_int(row, "refusals", 0) + json_has_text(event, "event", "denied"));
     }
     json_object_put(by_key);
     json_object_put(reply);

@@ -15,6 +15,9 @@ static void print_why(json_object *reply)
                  "Would be granted now: %zu %s tree%s on %" PRId64 " of %" PRId64 " rails.", trees,
                  json_get_text(reply, "type", ""), trees == 1 ? "" : "s",
                  json_get_int(reply, "rails", 0), json_get_int(reply, "host_rails", 0));
+    else if (json_has_text(reply, "reason", "not_needed"))
+        snprintf(line, sizeof line, "Would run, and need no trees: %s",
+                 json_get_text(reply, "message", ""));
     else
         snprintf(line, sizeof line, "Would be denied now: %s: %s",
                  json_get_text(reply, "reason", ""), json_get_text(reply, "message", ""));
