@@ -8,6 +8,7 @@
 #include "common/number.h"
 #include "common/wire/protocol.h"
 #include "spank/gpu_rails.h"
+#include "spank/record.h"
 #include "spank/sharp_slurm/recorder.h"
 #include "spank/text.h"
 
@@ -279,6 +280,9 @@ static int reserve_found_job(const struct site *site, const struct slurm_job *jo
         return fail(error, "Slurm is not running job %u", job->id);
     json_object *request = job_reserve_request(site, job, words, stamp);
     json_put_bool(request, "can_relearn", true);
+    /* A daemon that has lost its state knows no NVLink domains until the nodes report again. */
+    if (record_read_not_needed(job->comment, job->restart, &(struct verdict){0}))
+        json_put_bool(request, "needs_no_trees", true);
     int result = reserve(site, job, words, request, error);
     json_object_put(request);
     return result;
@@ -307,12 +311,14 @@ static struct words words_of_record(const struct verdict *grant)
                                     .ignores_nvlink = grant->ignores_nvlink,
                                     .spare = (unsigned)grant->asked_spare}};
     char *hcas = words.shape.hcas;
+    /* Until the nodes report again, a storage adapter looks like a rail. */
+    bool is_confined = grant->rails < grant->host_rails || grant->has_other_ports;
 
     if (!grant->is_for_any_type || strcmp(grant->type, "sat"))
         tree_type_parse(grant->type, &words.shape.type);
     if (*grant->asked_hcas)
         memcpy(hcas, grant->asked_hcas, sizeof words.shape.hcas);
-    else if (grant->rails < grant->host_rails && strlen(grant->hcas) < sizeof words.shape.hcas)
+    else if (is_confined && strlen(grant->hcas) < sizeof words.shape.hcas)
         memcpy(hcas, grant->hcas, sizeof words.shape.hcas);
     replace_all(hcas, ',', '+');
     if (!*hcas)
