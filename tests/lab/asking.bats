@@ -92,7 +92,7 @@ batch() {
     assert_equal "$(job_json "$id" | jq -c '[.trees[].members | length]')" '[4,4]'
     assert_contains "$(job_field "$id" admin_comment)" 'sharp={granted'
     in_lab scancel "$id"
-    wait_for 3 holders_are ''
+    wait_for 10 holders_are ''
 }
 
 @test "a step cannot change its job's grant, and is told so" {

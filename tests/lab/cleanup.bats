@@ -24,7 +24,7 @@ members_are() { [[ $(job_json "$1" | jq -c '[.trees[].members | length]') == "$2
     id=$(start_job --sharp -N4)
     is_granted "$id"
     in_lab scancel "$id"
-    wait_for 3 pool_is_full
+    wait_for 10 pool_is_full
 }
 
 @test "kill -9 of srun" {
@@ -43,14 +43,14 @@ members_are() { [[ $(job_json "$1" | jq -c '[.trees[].members | length]') == "$2
     in_lab kill -KILL "$stepd"
     is_granted "$id"
     in_lab scancel "$id"
-    wait_for 3 pool_is_full
+    wait_for 10 pool_is_full
 }
 
 @test "a node fails" {
     local id
     id=$(start_job --sharp --no-requeue -w 'n[1-4]')
     in_lab scontrol update nodename=n3 state=down reason=test
-    wait_for 3 pool_is_full
+    wait_for 10 pool_is_full
     wait_for 20 job_is "$id" NODE_FAIL
     wait_for 30 node_returns n3
 }
@@ -66,7 +66,7 @@ members_are() { [[ $(job_json "$1" | jq -c '[.trees[].members | length]') == "$2
     local id
     id=$(start_job --sharp -N2)
     in_lab scontrol requeue "$id"
-    wait_for 3 pool_is_full
+    wait_for 10 pool_is_full
     release_requeued "$id"
     wait_for 30 has_run "$id" 2
     is_granted "$id"

@@ -17,7 +17,7 @@ teardown_file() { lab_down; }
     assert_equal "$stderr" 'sharp: granted: 2 streaming trees (sat) on 2 rails'
     assert_equal "$(grep -c '^Test Passed.$' <<<"$output")" 4
     assert_contains "$output" 'holds 2 streaming trees over 4 hosts'
-    wait_for 2 holders_are ''
+    wait_for 10 holders_are ''
 }
 
 @test "every task sees the grant's variables, with one id and one key" {

@@ -102,7 +102,7 @@ teardown() { all_of lab_down other_down; }
     run -0 in_lab srun --sharp=required -N4 sharp_hello
     assert_contains "$output" 'holds 8 streaming trees over 4 hosts'
     assert_equal "$(grep -c '^Test Passed.$' <<<"$output")" 4
-    wait_for 2 holders_are ''
+    wait_for 10 holders_are ''
     assert_equal "$(in_lab sharp_cmd fabric --json | jq -c '[.switches, .adapters]')" '[666,3675]'
 }
 

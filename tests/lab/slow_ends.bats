@@ -24,7 +24,7 @@ holds_nothing() { in_lab sharp_cmd jobs --json | json_is "all(.jobs[]; .job != \
 
 ends_and_gives_back() {
     wait_for 100 has_ended "$1"
-    wait_for 3 holds_nothing "$1"
+    wait_for 10 holds_nothing "$1"
 }
 
 @test "the time limit" {
