@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # store etcd, against one real member on loopback that demands a client certificate.
-# sanitizers: yes
+# sanitizers: long
 # shellcheck disable=SC2034,SC2154
 load ../helpers/daemon
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# sanitizers: yes
+# sanitizers: long
 # Which flow is used with each generation of UFM, and what makes a grant true under PKeys.
 load ../helpers/ufm
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # driver ufm with ufm_flow reservation, against the stand-in.
-# sanitizers: yes
+# sanitizers: long
 # shellcheck disable=SC2119
 load ../helpers/ufm
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # sharp_cmd used, on logs alone.
-# sanitizers: yes
+# sanitizers: long
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 load ../helpers/common
 load ../helpers/nccl_log

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The fabric changes under sharp_am: real libibnetdisc and OpenSM, on ibsim.
-# sanitizers: yes
+# sanitizers: long
 # shellcheck disable=SC2016,SC2154
 load ../helpers/lab
 load live

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# sanitizers: yes
+# sanitizers: long
 # Driver soft: restarts, silent nodes, capacity and keys.
 # shellcheck disable=SC2016,SC2154
 load ../helpers/lab

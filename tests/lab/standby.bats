@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Two daemons on three real members of etcd.
-# sanitizers: yes
+# sanitizers: long
 # shellcheck disable=SC2016,SC2154
 load ../helpers/lab
 

@@ -79,7 +79,11 @@ sealed_as() {
     attach 127.0.0.1:6136
 }
 
+counts_others_jobs() { as_nobody sharp_cmd jobs --json | json_is 'has("other_tenants_jobs")'; }
+
 @test "a user sees only their own tenants' jobs" {
+    # A daemon that has just started keeps everything private until the watcher has called.
+    wait_for 20 counts_others_jobs
     run -0 as_nobody sharp_cmd jobs --json
     assert_equal "$output" '{"jobs":[],"other_tenants_jobs":1}'
     assert_never_prints rich as_nobody sharp_cmd tenants

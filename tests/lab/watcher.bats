@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What lost epilogs leave behind.
-# sanitizers: yes
+# sanitizers: long
 # shellcheck disable=SC2016,SC2154
 load ../helpers/lab
 
