@@ -355,6 +355,8 @@ static void log_line(const char *line)
 /* As an ordinary request to this controller, so that Slurm takes its locks by itself. */
 static bool cancel(const char *job)
 {
+    /* Slurm sends srun the reason from a queue, and an srun that is cancelled first misses it. */
+    nanosleep(&(struct timespec){.tv_nsec = 250000000}, NULL);
     return slurm_kill_job2(job, SIGKILL, 0, NULL) == SLURM_SUCCESS;
 }
 

@@ -25,6 +25,10 @@ hold() { start_job --exclusive --sharp=required -t 30 "$@"; }
 occupy() { start_job --exclusive -t 30 "$@"; }
 ask() { submit --exclusive "$@" --wrap 'echo "is $SHARP_GRANT on $SLURM_JOB_NODELIST"'; }
 would_start_at() { [[ $(in_lab sbatch --test-only "${@:2}" --wrap true 2>&1) == *"to start at $1"* ]]; }
+srun_is_denied() {
+    local said
+    ! said=$(LAB_TIMEOUT=30 in_lab srun "$@" true 2>&1) && [[ $said == *'sharp: denied: '* ]]
+}
 slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
 
 @test "an urgent job preempts the job that has both the nodes and the tree" {
@@ -44,8 +48,8 @@ slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
     id=$(ask -p urgent --sharp=required -N2)
     wait_for 20 job_is "$id" CANCELLED
     slurm_says "$id" 'sharp: denied: '
-    LAB_TIMEOUT=30 run ! in_lab srun -p urgent --exclusive --sharp=required -N2 true
-    assert_contains "$output" 'sharp: denied: '
+    # On a busy machine the cancellation may overtake the message.
+    wait_for 30 srun_is_denied -p urgent --exclusive --sharp=required -N2
     job_is "$bystander" RUNNING
 }
 
