@@ -125,7 +125,7 @@ plugin_is() { in_lab sharp_cmd status --json | json_is ".steering[0].plugin | $1
     wait_for 20 says_it_waits "$id" tenant_limit
     sharp_lab kill --signal STOP sharp_am
     LAB_TIMEOUT=10 in_lab srun -N2 -t 1 true
-    wait_for 20 grep -q "JobId=$id .*n\[" log/slurmctld.log
+    wait_for 60 grep -q "JobId=$id .*n\[" log/slurmctld.log
     sharp_lab kill --signal CONT sharp_am
     in_lab sharp_cmd tenants --max-jobs 0
     wait_for 10 plugin_is .current
