@@ -27,7 +27,8 @@ ask() { submit --exclusive "$@" --wrap 'echo "is $SHARP_GRANT on $SLURM_JOB_NODE
 would_start_at() { [[ $(in_lab sbatch --test-only "${@:2}" --wrap true 2>&1) == *"to start at $1"* ]]; }
 srun_is_denied() {
     local said
-    ! said=$(LAB_TIMEOUT=30 in_lab srun "$@" true 2>&1) && [[ $said == *'sharp: denied: '* ]]
+    if said=$(LAB_TIMEOUT=30 in_lab srun "$@" true 2>&1); then return 1; fi
+    [[ $said == *'sharp: denied: '* ]]
 }
 slurm_says() { [[ $(job_field "$1" system_comment) == *"$2"* ]]; }
 
