@@ -91,12 +91,13 @@ static void *write_lines(void *unused)
         pthread_mutex_lock(&writer.lock);
         DL_DELETE(writer.lines, first);
         writer.bytes -= strlen(first->line) + 1;
+        /* The process may exit as soon as the queue is seen to be empty. */
+        free(first);
         int64_t unreported = writer.lines ? 0 : writer.dropped - writer.reported;
         writer.reported += unreported;
         if (!writer.lines)
             pthread_cond_broadcast(&writer.is_empty);
         pthread_mutex_unlock(&writer.lock);
-        free(first);
         if (unreported)
             log_warning("%" PRId64 " lines were dropped while the log took no more", unreported);
     }
