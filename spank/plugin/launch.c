@@ -149,8 +149,11 @@ bool launch_own_job(const struct plugin_call *call)
     if (!own_job.site || spank_get_item(call->spank, S_JOB_ID, &admission.job))
         return true;
     /* srun calls us for whichever component's thread runs first. */
-    if (own_job.component_count > 1)
+    if (own_job.component_count > 1) {
         admission.job = (uint32_t)environment_number(&process_environment, "SLURM_JOB_ID", 0);
+        /* The defaults go by the user's own switches, which submission may have turned off. */
+        environment_clear(&process_environment);
+    }
     bool may_run = admit(&admission, own_job.site, &exported_environment);
     send_with_step(own_job.site, &admission);
     return may_run;

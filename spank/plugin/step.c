@@ -13,6 +13,7 @@
 static struct {
     uint32_t id;
     struct admission admission;
+    uint32_t node_count;
     bool is_first_node;
     bool srun_has_told; /* the verdict's line has been printed */
 } step;
@@ -84,6 +85,7 @@ static void find_ask(const struct site *site, const struct environment *job)
     char words[WORDS_MAX_TEXT], partition[WORDS_MAX_TEXT];
 
     if (list) {
+        nodes = step.node_count; /* the variable counts all components */
         copy_entry(list, offset, words);
         if (*words)
             ask_from_text(ask, "", words, NULL);
@@ -162,6 +164,7 @@ void step_decide(const struct plugin_call *call)
     if (step.id == BATCH_STEP)
         return;
     spank_get_item(call->spank, S_JOB_NODEID, &node_index);
+    spank_get_item(call->spank, S_JOB_NNODES, &step.node_count);
     step.is_first_node = node_index == 0;
     step.srun_has_told = take_verdict_from_srun(&job);
     if (!step.srun_has_told)

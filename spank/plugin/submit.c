@@ -25,7 +25,8 @@ enum {
 
 static struct ask from_option;
 static unsigned components;
-static bool script_starts_off; /* some component of this sbatch may get a node without the plugin */
+static bool has_asked;  /* some component so far wants trees */
+static bool starts_off; /* such a component may get a node without the plugin */
 
 /*
  * Slurm would replay an inherited option after a script's #SBATCH lines, and so overrule them. We
@@ -248,18 +249,36 @@ static void exclude_bare_nodes(const char *bare)
     buffer_free(&list);
 }
 
-/* A job that does not insist may run on such nodes, so its ranks there must have SHARP off. */
-static void guard_batch_job(const struct site *site, const struct ask *ask)
+/* What the job will ask for once the defaults apply, if it has nodes enough for a tree. */
+static struct ask foresee_ask(const struct site *site, struct ask ask)
 {
+    char partition[256];
+
+    ask_apply_defaults(&ask, site, &exported_environment,
+                       option_get("partition", partition, sizeof partition), 2);
+    return ask;
+}
+
+/*
+ * Ranks on a node without the plugin must have SHARP off, and the plugin undoes this on the others.
+ * A plain srun does so once it knows its nodes. That is too late for a script, and for a
+ * heterogeneous srun, where a late change reaches only the component whose thread runs first.
+ */
+static void guard_bare_nodes(const struct site *site, const struct ask *stated)
+{
+    bool is_batch = !strcmp(program_invocation_short_name, "sbatch");
+    bool is_heterogeneous_srun = spank_context() == S_CTX_LOCAL && components > 1;
+    struct ask ask = foresee_ask(site, *stated);
     char *bare = NULL;
 
-    if (ask_wants_trees(ask))
-        bare = fetch_bare_nodes(site, &ask->words);
-    if (bare && words_insist(&ask->words))
+    has_asked |= ask_wants_trees(&ask);
+    if ((is_batch && ask_wants_trees(&ask)) || (is_heterogeneous_srun && has_asked))
+        bare = fetch_bare_nodes(site, &ask.words);
+    if (bare && is_batch && words_insist(&ask.words))
         exclude_bare_nodes(text_make_printable(bare));
     else if (bare)
-        script_starts_off = true;
-    if (script_starts_off)
+        starts_off = true;
+    if (starts_off)
         environment_switch_off(&process_environment, site);
     free(bare);
 }
@@ -281,8 +300,7 @@ static int submit_job(const struct plugin_call *call, const struct site *site, s
     for (const char *const *name = ask_library_switches; *name; name++)
         set_job_control(call->spank, *name, environment_get(&exported_environment, *name));
     offer_licenses(call->spank, site, *ask);
-    if (!strcmp(program_invocation_short_name, "sbatch"))
-        guard_batch_job(site, ask);
+    guard_bare_nodes(site, ask);
     launch_expect(site, ask, spank_context() == S_CTX_LOCAL);
     return 0;
 }
@@ -298,7 +316,7 @@ int submit_request(const struct plugin_call *call)
     if (!site)
         return 0;
     /* Another job's key must not be stored with this one, nor cross the network. */
-    if (components == 0 || script_starts_off)
+    if (components == 0 || starts_off)
         environment_clear(&process_environment);
     if (components++ == 0) {
         unsetenv(STEP_WORDS_VARIABLE);

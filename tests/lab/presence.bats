@@ -38,11 +38,12 @@ has_event() { [[ $(events "$1") == *"$2"* ]]; }
     assert_contains "$output" 'no_plugin: slurmd on n1'
     run -0 in_lab env NCCL_COLLNET_ENABLE=1 srun --sharp -w 'n[1-2]' printenv NCCL_COLLNET_ENABLE
     assert_equal "$(grep -cx 0 <<<"$output")" 2
-    switches='echo "is $NCCL_COLLNET_ENABLE $UCC_TL_SHARP_TUNE ${NCCL_MNNVL_ENABLE-unset}"'
+    switches='echo "$SLURMD_NODENAME has $NCCL_COLLNET_ENABLE $UCC_TL_SHARP_TUNE"'
     run -0 in_lab env NCCL_COLLNET_ENABLE=1 srun -w n3 sh -c "$switches" : --sharp -w 'n[1-2]' sh -c "$switches"
-    (($(grep -cx 'is 0 0 unset' <<<"$output") >= 2))
-    # On Slurm 26.05 the component that did not ask is switched off with the other.
-    slurm_is_at_least 23.02 || assert_contains "$output" 'is 1  unset'
+    assert_equal "$(grep ' has [01] ' <<<"$output" | sort | paste -sd,)" 'n1 has 0 0,n2 has 0 0,n3 has 1 '
+    assert_lacks "$output" 'one node'
+    run -0 in_lab env NCCL_COLLNET_ENABLE=1 srun -w 'n[1-2]' sh -c "$switches" : -w n3 sh -c "$switches"
+    assert_equal "$(grep ' has [01] ' <<<"$output" | sort | paste -sd,)" 'n1 has 0 0,n2 has 0 0,n3 has 1 '
     wait_for 15 status_is '.nodes.without_plugin.count == 2'
     run in_lab sharp_cmd doctor
     assert_contains "$output" 'without the plugin, so their jobs get no SHARP (2): n1, n5'
@@ -63,6 +64,8 @@ has_event() { [[ $(events "$1") == *"$2"* ]]; }
 @test "a preferred batch job that starts on the node has SHARP off on every rank" {
     local script='srun sh -c "echo \$NCCL_COLLNET_ENABLE/\$UCC_TL_SHARP_TUNE" | paste -sd" "'
     id=$(NCCL_COLLNET_ENABLE=1 submit --sharp -w 'n[1-2]' --wrap "$script")
+    wait_for 30 job_said "$id" '0/0 0/0'
+    id=$(NCCL_COLLNET_ENABLE=1 submit -w 'n[1-2]' --wrap "$script")
     wait_for 30 job_said "$id" '0/0 0/0'
     id=$(submit --sharp -w 'n[2-3]' --wrap 'echo "is $NCCL_COLLNET_ENABLE."')
     wait_for 30 job_said "$id" 'is 1.'
