@@ -54,49 +54,38 @@ char *controller_nodes(struct error *error)
     return list;
 }
 
-int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct error *error)
+static void write_private_data(const slurm_conf_t *conf, struct controller_facts *facts)
 {
-    slurm_conf_t *conf = NULL;
+    static const struct {
+        uint32_t flag;
+        const char *word;
+    } heeded[] = {{PRIVATE_DATA_JOBS, "jobs,"},
+                  {PRIVATE_DATA_NODES, "nodes,"},
+                  {PRIVATE_DATA_USAGE, "usage,"},
+                  {PRIVATE_DATA_ACCOUNTS, "accounts,"}};
+    char *end = facts->private_data;
 
-    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf)
-        return slurm_failure(error);
-    snprintf(cluster, size, "%s", or_empty(conf->cluster_name));
-    *slurm_uid = conf->slurm_user_id;
-    slurm_free_ctl_conf(conf);
-    return 0;
+    for (size_t i = 0; i < COUNT_OF(heeded); i++)
+        if (conf->private_data & heeded[i].flag)
+            end = stpcpy(end, heeded[i].word);
+    if (end == facts->private_data)
+        stpcpy(end, "none");
 }
 
-int controller_first_host(char *host, size_t size, struct error *error)
+int controller_read_facts(struct controller_facts *facts, struct error *error)
 {
     slurm_conf_t *conf = NULL;
 
     if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf)
         return slurm_failure(error);
-    *host = '\0';
+    *facts = (struct controller_facts){.slurm_uid = conf->slurm_user_id};
+    snprintf(facts->cluster, sizeof facts->cluster, "%s", or_empty(conf->cluster_name));
     if (conf->control_cnt > 0)
-        snprintf(host, size, "%s", or_empty(conf->control_machine[0]));
+        snprintf(facts->first_host, sizeof facts->first_host, "%s",
+                 or_empty(conf->control_machine[0]));
+    write_private_data(conf, facts);
     slurm_free_ctl_conf(conf);
     return 0;
-}
-
-int controller_private_data(struct buffer *words, struct error *error)
-{
-    slurm_conf_t *conf = NULL;
-
-    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || !conf)
-        return slurm_failure(error);
-    if (conf->private_data & PRIVATE_DATA_JOBS)
-        buffer_printf(words, "jobs,");
-    if (conf->private_data & PRIVATE_DATA_NODES)
-        buffer_printf(words, "nodes,");
-    if (conf->private_data & PRIVATE_DATA_USAGE)
-        buffer_printf(words, "usage,");
-    if (conf->private_data & PRIVATE_DATA_ACCOUNTS)
-        buffer_printf(words, "accounts,");
-    if (!words->length)
-        buffer_printf(words, "none");
-    slurm_free_ctl_conf(conf);
-    return words->failed ? fail_memory(error) : 0;
 }
 
 static void write_host_name(struct buffer *names, const char *node, const char *host)

@@ -53,11 +53,15 @@ json_object *controller_count_gpus(const struct strlist *nodes, struct error *er
 int controller_sort_by_rank(const char *partition, struct strlist *nodes, struct error *error);
 /* The account tree and the limits on the licence sharp, for "set_accounts". NULL on failure. */
 json_object *controller_accounts(struct error *error);
-/* Writes those words of PrivateData that sharp_am heeds, for "set_privacy". */
-int controller_private_data(struct buffer *words, struct error *error);
-/* Gives the cluster's name and SlurmUser's uid. Fails if slurmctld does not answer. */
-int controller_identity(char *cluster, size_t size, uid_t *slurm_uid, struct error *error);
-/* Gives the first SlurmctldHost, whichever controller is in charge. Fails in the same way. */
-int controller_first_host(char *host, size_t size, struct error *error);
+
+struct controller_facts {
+    char cluster[72];
+    char first_host[256];  /* the first SlurmctldHost, whichever controller is in charge */
+    char private_data[32]; /* those words of PrivateData that sharp_am heeds, for "set_privacy" */
+    uid_t slurm_uid;
+};
+
+/* Fails if slurmctld does not answer. */
+int controller_read_facts(struct controller_facts *facts, struct error *error);
 
 #endif

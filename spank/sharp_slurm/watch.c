@@ -399,18 +399,19 @@ static int pass(void)
 
 static int identify(bool once)
 {
+    struct controller_facts facts;
     struct error error;
-    uid_t slurm_uid;
 
-    while (controller_identity(watcher.cluster, sizeof watcher.cluster, &slurm_uid, &error) < 0 ||
-           controller_first_host(watcher.controller, sizeof watcher.controller, &error) < 0) {
+    while (controller_read_facts(&facts, &error) < 0) {
         note_trouble(&error);
         if (once)
             return -1;
         notify_service_manager("WATCHDOG=1");
         clock_sleep_ms(RETRY_MS);
     }
-    if (geteuid() == 0 || geteuid() == slurm_uid)
+    snprintf(watcher.cluster, sizeof watcher.cluster, "%s", facts.cluster);
+    snprintf(watcher.controller, sizeof watcher.controller, "%s", facts.first_host);
+    if (geteuid() == 0 || geteuid() == facts.slurm_uid)
         return 0;
     log_error("run the watcher as root or SlurmUser: a job hidden from it would look ended");
     return -1;
@@ -419,15 +420,14 @@ static int identify(bool once)
 /* It is sent again and again, because sharp_am does not store it. */
 static void send_privacy(void)
 {
-    struct buffer words = {0};
+    struct controller_facts facts;
     struct error error;
 
-    if (controller_private_data(&words, &error) == 0) {
-        json_object *request = request_new("set_privacy");
-        json_put_text(request, "private_data", buffer_text(&words));
-        tell_daemon(request, NULL);
-    }
-    buffer_free(&words);
+    if (controller_read_facts(&facts, &error) < 0)
+        return;
+    json_object *request = request_new("set_privacy");
+    json_put_text(request, "private_data", facts.private_data);
+    tell_daemon(request, NULL);
 }
 
 static void make_passes(void)
