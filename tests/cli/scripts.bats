@@ -73,3 +73,15 @@ in_project() {
     run -1 in_project scripts/test cli
     assert_contains "$output" 'not ok tests/cli/empty.bats has no test'
 }
+
+@test "a file that fails beside others runs once more and is named, and one that fails twice fails" {
+    rm -f tests/cli/*.bats
+    for name in a b c; do printf '@%s %s { true; }\n' test $name >tests/cli/$name.bats; done
+    printf '@%s flaky { [ -e seen ] || ! touch seen; }\n' test >tests/cli/d.bats
+    run -0 in_project scripts/test cli
+    assert_contains "${lines[-2]}" 'failed under load, and was run again: tests/cli/d.bats 1 flaky'
+    assert_equal "${lines[-1]}" '4 passed, 0 failed, 0 skipped; 1 had a second run'
+    printf '@%s broken { false; }\n' test >tests/cli/d.bats
+    run -1 in_project scripts/test cli
+    assert_equal "${lines[-1]}" '3 passed, 1 failed, 0 skipped; 1 had a second run'
+}
