@@ -178,7 +178,7 @@ void run_time_out(struct job *job);
 void run_decided(struct job *job, struct holding *holding);
 bool run_awaits_removals(const struct job *job);
 
-/* queue.c */
+/* queue.c, search.c and turns.c */
 /* Inserts the job into the queue by its rank. The caller sets search_need if it wants a search. */
 void queue_join(struct job *job);
 /* Drops the search and the claim of a job that job_join_list has taken out of the queue. */

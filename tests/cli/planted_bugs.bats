@@ -56,7 +56,7 @@ plant() {
 }
 
 @test "a refusal is given although its holder ended during the search" {
-    plant queue.c 's/if \(was_outrun\(search\)\)/if (was_outrun(search) \&\& false)/' 'which holds nothing'
+    plant search.c 's/if \(was_outrun\(search\)\)/if (was_outrun(search) \&\& false)/' 'which holds nothing'
 }
 
 @test "a new job is let in before Slurm has agreed" {
