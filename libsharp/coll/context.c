@@ -1,9 +1,12 @@
 /* A context is a grant, and a communicator a group. */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include "libsharp/coll/private.h"
 
@@ -25,6 +28,13 @@ void coll_remember(enum sharp_coll_status status, const char *text)
 {
     snprintf(last_failure.error.message, sizeof last_failure.error.message, "%s", text);
     last_failure.status = status;
+}
+
+const char *coll_last_failure(void)
+{
+    if (!last_failure.status)
+        return "no call has failed in this thread";
+    return last_failure.error.message;
 }
 
 int coll_status(enum sharp_status status, const struct sharp_error *error)
@@ -205,11 +215,23 @@ int sharp_coll_comm_destroy(struct sharp_coll_comm *comm)
     return SHARP_COLL_SUCCESS;
 }
 
+/* A GPU's memory has addresses in the process, but the processor cannot read it. */
+static bool is_unreadable(void *buffer)
+{
+    char byte;
+    struct iovec to = {.iov_base = &byte, .iov_len = 1};
+    struct iovec from = {.iov_base = buffer, .iov_len = 1};
+
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT;
+}
+
 int sharp_coll_reg_mr(struct sharp_coll_context *context, void *buffer, size_t bytes, void **mr)
 {
-    (void)bytes;
     if (!context || !mr)
         return coll_fail(SHARP_COLL_EINVAL, "an argument is NULL");
+    /* NVIDIA's plugin for NCCL heeds a refusal here, but not that of a collective. */
+    if (bytes && is_unreadable(buffer))
+        return coll_fail(SHARP_COLL_ENOT_SUPP, "only host memory is supported");
     *mr = buffer;
     return SHARP_COLL_SUCCESS;
 }

@@ -15,6 +15,13 @@ struct handle {
     struct sharp_error error;
 };
 
+/* NVIDIA's plugin for NCCL polls a request even if it was refused, so none may be left stale. */
+static void clear_request(void **request)
+{
+    if (request)
+        *request = NULL;
+}
+
 static int new_handle(const struct sharp_coll_comm *comm, void **result, struct handle **handle)
 {
     if (!comm || !result)
@@ -59,8 +66,9 @@ static int check_reduction(const struct sharp_coll_reduce_spec *spec, size_t blo
 int sharp_coll_do_barrier_nb(struct sharp_coll_comm *comm, void **request)
 {
     struct handle *handle;
-    int status = new_handle(comm, request, &handle);
 
+    clear_request(request);
+    int status = new_handle(comm, request, &handle);
     if (status)
         return status;
     return hand_over(handle, sharp_barrier(comm->group, &handle->request, &handle->error), request);
@@ -70,9 +78,11 @@ int sharp_coll_do_bcast_nb(struct sharp_coll_comm *comm, struct sharp_coll_bcast
                            void **request)
 {
     struct handle *handle;
-    int status = spec ? check_buffer(&spec->buf_desc, spec->size, 1)
-                      : coll_fail(SHARP_COLL_EINVAL, "an argument is NULL");
 
+    clear_request(request);
+    if (!spec)
+        return coll_fail(SHARP_COLL_EINVAL, "an argument is NULL");
+    int status = check_buffer(&spec->buf_desc, spec->size, 1);
     if (status || (status = new_handle(comm, request, &handle)))
         return status;
     return hand_over(handle,
@@ -85,8 +95,9 @@ static int start_reduction(struct sharp_coll_comm *comm, const struct sharp_coll
                            bool scatters, void **request)
 {
     struct handle *handle;
-    int status = check_reduction(spec, scatters && comm ? comm->ranks : 1);
 
+    clear_request(request);
+    int status = check_reduction(spec, scatters && comm ? comm->ranks : 1);
     if (!status && scatters && spec->offset)
         status = coll_fail(SHARP_COLL_ENOT_SUPP, "only the offset 0 is supported");
     if (status || (status = new_handle(comm, request, &handle)))
@@ -115,6 +126,7 @@ int sharp_coll_do_allgather_nb(struct sharp_coll_comm *comm, struct sharp_coll_g
 {
     struct handle *handle;
 
+    clear_request(request);
     if (!comm || !spec)
         return coll_fail(SHARP_COLL_EINVAL, "an argument is NULL");
     size_t bytes = spec->sbuf_desc.buffer.length;
@@ -139,25 +151,33 @@ static int conclude(struct handle *handle)
     return handle->status;
 }
 
+static _Noreturn void abort_for(const char *event, const char *cause)
+{
+    fprintf(stderr, "libsharp_coll: %s: %s\n", event, cause);
+    abort();
+}
+
 int sharp_coll_req_test(void *request)
 {
     struct handle *handle = request;
 
+    /* A caller that has ignored a refusal would hang on 0, and take anything else for a result. */
+    if (!handle)
+        abort_for("the caller waits for a collective that was refused", coll_last_failure());
     if (!sharp_request_test(handle->request)) {
         sched_yield(); /* the caller spins, perhaps on the processor that the nodes need */
         return 0;
     }
-    if (conclude(handle) && !handle->test_returns_errors) {
-        fprintf(stderr, "libsharp_coll: a collective has failed: %s\n", handle->error.message);
-        abort();
-    }
+    if (conclude(handle) && !handle->test_returns_errors)
+        abort_for("a collective has failed", handle->error.message);
     return handle->status ? handle->status : 1;
 }
 
 int sharp_coll_req_free(void *request)
 {
-    int status = request ? conclude(request) : SHARP_COLL_SUCCESS;
-
+    if (!request)
+        return coll_fail(SHARP_COLL_EINVAL, "there is no request: the collective was refused");
+    int status = conclude(request);
     free(request);
     return status;
 }

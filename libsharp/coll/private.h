@@ -16,7 +16,9 @@ struct sharp_coll_comm {
 /* Keeps the text for sharp_coll_strerror. A macro, so that analysers see its value: the status. */
 #define coll_fail(status, text) (coll_remember(status, text), (status))
 void coll_remember(enum sharp_coll_status status, const char *text);
-/* The same for what libsharp has returned, which may be success. */
+/* The text of this thread's last failure. */
+const char *coll_last_failure(void);
+/* As coll_fail, for what libsharp has returned, which may be success. */
 int coll_status(enum sharp_status status, const struct sharp_error *error);
 
 #endif

@@ -164,7 +164,7 @@ int sharp_coll_comm_init(struct sharp_coll_context *context, struct sharp_coll_c
                          struct sharp_coll_comm **comm);
 int sharp_coll_comm_destroy(struct sharp_coll_comm *comm);
 
-/* Data goes through sockets, so any host memory will do, registered or not. */
+/* Data goes through sockets, so any host memory will do, registered or not. Other is refused. */
 int sharp_coll_reg_mr(struct sharp_coll_context *context, void *buffer, size_t bytes, void **mr);
 int sharp_coll_dereg_mr(struct sharp_coll_context *context, void *mr);
 
@@ -174,6 +174,7 @@ int sharp_coll_do_allreduce(struct sharp_coll_comm *comm, struct sharp_coll_redu
 int sharp_coll_do_reduce_scatter(struct sharp_coll_comm *comm, struct sharp_coll_reduce_spec *spec);
 int sharp_coll_do_allgather(struct sharp_coll_comm *comm, struct sharp_coll_gather_spec *spec);
 
+/* A call that fails sets *request to NULL. */
 int sharp_coll_do_barrier_nb(struct sharp_coll_comm *comm, void **request);
 int sharp_coll_do_bcast_nb(struct sharp_coll_comm *comm, struct sharp_coll_bcast_spec *spec,
                            void **request);
@@ -187,10 +188,11 @@ int sharp_coll_do_allgather_nb(struct sharp_coll_comm *comm, struct sharp_coll_g
 /*
  * 0 while the collective is under way, then 1. UCC takes anything but 0 for success, so a
  * collective that has failed prints why and aborts the process, rather than pass for a result. With
- * SHARP_COLL_TEST_RETURNS_ERRORS it returns the negative status instead.
+ * SHARP_COLL_TEST_RETURNS_ERRORS it returns the negative status instead. For NULL, the request of a
+ * collective that was refused, it always aborts.
  */
 int sharp_coll_req_test(void *request);
-/* Waits for the collective if it is still under way, and returns how it ended. */
+/* Waits for the collective if it is still under way, and returns how it ended. NULL is invalid. */
 int sharp_coll_req_free(void *request);
 
 /* For this thread's last failure the text has the cause; it is valid until the next one. */
