@@ -50,33 +50,31 @@ assert_opened() {
     assert_opened
 }
 
-# put_beside_second_gpu NODE ADAPTER: there NCCL likes it as well as the rail.
+# put_beside_second_gpu NODE ADAPTER: in the slot before the rail's, so that NCCL would prefer it.
 put_beside_second_gpu() {
     local sys=state/hardware/$1
-    local device=devices/pci0001:00/0001:00:01.0/0001:01:00.0/0001:02:1f.0/0001:f0:00.0
+    local device=devices/pci0001:00/0001:00:01.0/0001:01:00.0/0001:02:00.0/0001:03:00.0
     mkdir -p "$sys/$device"
     ln -sfn "/run/sharp-lab/$sys/$device" "$sys/class/infiniband/$2/device"
 }
 
 @test "NCCL leaves alone a storage adapter that lies beside a GPU" {
-    lab_up --nodes 2 --gpus 2 --node CPUs=8 --storage 'n[1-2]/mlx5_2'
-    put_beside_second_gpu n1 mlx5_2
-    put_beside_second_gpu n2 mlx5_2
+    lab_up --nodes 2 --gpus 2 --node CPUs=8 --storage 'n[1-2]/mlx4_0'
+    put_beside_second_gpu n1 mlx4_0
+    put_beside_second_gpu n2 mlx4_0
     prepare_nodes
     run -0 train --sharp "${TWO_NODES[@]}" -- world
     assert_opened n{1,2}/mlx5_{0,1}
 }
 
-@test "where the fabric's first adapter is for storage, NCCL opens only the other" {
-    nccl_lab_up --nodes 2 --storage 'n[1-2]/mlx5_0'
-    run -0 train --sharp "${TWO_NODES[@]}" -- world
-    assert_opened n{1,2}/mlx5_1
-}
+ports_in_use() { sed -n 's,.*NET/IB : Using \(.*/IB\) .*,\1,p' <<<"$output" | sort -u; }
 
 @test "NCCL's own InfiniBand transport reads our NCCL_IB_HCA as meant" {
     nccl_lab_up --nodes 2 --storage 'n[1-2]/mlx5_10'
+    run -0 train --sharp -N2 -- setenv=NCCL_NET_PLUGIN=none world
+    assert_equal "$(ports_in_use)" '[0]mlx5_0:1/IB [1]mlx5_1:1/IB'
     run -0 train --sharp=hcas=mlx5_1 -N2 -- setenv=NCCL_NET_PLUGIN=none world
-    assert_equal "$(grep -o 'NET/IB : Using .*/IB' <<<"$output" | sort -u)" 'NET/IB : Using [0]mlx5_1:1/IB'
+    assert_equal "$(ports_in_use)" '[0]mlx5_1:1/IB'
 }
 
 @test "across NVLink domains, NCCL opens a group for each adapter of a domain" {
