@@ -8,7 +8,7 @@ TWO_NODES=(-N2 -w 'n[1-2]' --ntasks-per-node=2)
 
 # assert_opened HOST/ADAPTER...: in $output, and that NCCL tried nothing else.
 assert_opened() {
-    assert_equal "$(failures <<<"$output")" ''
+    assert_prints_nothing failures <<<"$output"
     assert_equal "$(opened <<<"$output")" "$*"
 }
 
@@ -67,14 +67,14 @@ put_beside_second_gpu() {
     assert_opened n{1,2}/mlx5_{0,1}
 }
 
-ports_in_use() { sed -n 's,.*NET/IB : Using \(.*/IB\) .*,\1,p' <<<"$output" | sort -u; }
+ports_in_use() { sed -n 's,.*NET/IB : Using \(.*/IB\) .*,\1,p' | sort -u; }
 
 @test "NCCL's own InfiniBand transport reads our NCCL_IB_HCA as meant" {
     nccl_lab_up --nodes 2 --storage 'n[1-2]/mlx5_10'
     run -0 train --sharp -N2 -- setenv=NCCL_NET_PLUGIN=none world
-    assert_equal "$(ports_in_use)" '[0]mlx5_0:1/IB [1]mlx5_1:1/IB'
+    assert_equal "$(ports_in_use <<<"$output")" '[0]mlx5_0:1/IB [1]mlx5_1:1/IB'
     run -0 train --sharp=hcas=mlx5_1 -N2 -- setenv=NCCL_NET_PLUGIN=none world
-    assert_equal "$(ports_in_use)" '[0]mlx5_1:1/IB'
+    assert_equal "$(ports_in_use <<<"$output")" '[0]mlx5_1:1/IB'
 }
 
 @test "across NVLink domains, NCCL opens a group for each adapter of a domain" {
