@@ -1,5 +1,5 @@
 # make check runs the unit tests. scripts/test adds the bats tests, on an installed copy.
-EXTRA_DIST += tests/cli tests/compat tests/helpers tests/lab tests/long tests/unit/unit.h
+EXTRA_DIST += tests/cli tests/compat tests/helpers tests/lab tests/long tests/nccl tests/unit/unit.h
 # The lab's tests build these with mpicc.
 EXTRA_DIST += tests/unit/soft/against_mpi.c tests/unit/soft/as_ucc_does.c \
 	tests/unit/soft/mpi_common.h
