@@ -5,15 +5,6 @@
 
 #include "common/buffer.h"
 
-struct log_communicator {
-    struct log_communicator_key {
-        struct log_process *process;
-        uint64_t address;
-    } key;
-    bool several_nodes;
-    UT_hash_handle hh;
-};
-
 static struct log_host *find_host(const struct evidence *evidence, const char *name, size_t length)
 {
     struct log_host *host;
@@ -118,28 +109,6 @@ struct log_process *evidence_add_process(struct evidence *evidence, const char *
     return process ? process : add_process(evidence, host, pid);
 }
 
-/* Follows a process's adapters through the set-up: opening one is not yet using it. */
-static void follow_adapters(struct log_process *process, enum sign sign)
-{
-    switch (sign) {
-    case SIGN_NCCL_CONNECTED:
-        process->key.host->connected |= process->opened;
-        process->opened = 0;
-        break;
-    case SIGN_NCCL_READY:
-        process->ready |= process->opened;
-        process->opened = 0;
-        break;
-    case SIGN_TREE_LOCKED:
-    case SIGN_GROUP_FAILED:
-    case SIGN_COLLNET_FAILED:
-        process->opened = 0;
-        break;
-    default:
-        break;
-    }
-}
-
 void evidence_note(struct evidence *evidence, enum sign sign, struct log_process *process,
                    const char *text, size_t length)
 {
@@ -152,27 +121,45 @@ void evidence_note(struct evidence *evidence, enum sign sign, struct log_process
         memcpy(sighting->quote, text, length < EVIDENCE_MAX_QUOTE ? length : EVIDENCE_MAX_QUOTE);
         text_make_printable(sighting->quote);
     }
-    if (process) {
+    if (process)
         process->key.host->signs |= SIGN_BIT(sign);
-        follow_adapters(process, sign);
-    }
 }
 
-void evidence_open_adapter(struct evidence *evidence, struct log_process *process, const char *name)
+void evidence_note_size(struct evidence *evidence, uint64_t bytes, bool on_sharp)
 {
-    struct strlist *adapters = &process->key.host->adapters;
+    struct size_choice *size = evidence->sizes, *end = size + evidence->size_count;
+
+    while (size < end && size->bytes < bytes)
+        size++;
+    if (size == end || size->bytes != bytes) {
+        if (evidence->size_count == EVIDENCE_MAX_SIZES)
+            return;
+        memmove(size + 1, size, (size_t)(end - size) * sizeof *size);
+        *size = (struct size_choice){.bytes = bytes};
+        evidence->size_count++;
+    }
+    if (on_sharp)
+        size->sharp++;
+    else
+        size->other++;
+}
+
+uint8_t evidence_adapter(struct evidence *evidence, struct log_host *host, const char *name)
+{
+    struct strlist *adapters = &host->adapters;
     size_t at = 0;
 
     while (at < adapters->count && strcmp(adapters->items[at], name) != 0)
         at++;
-    if (at == EVIDENCE_MAX_ADAPTERS || (at == adapters->count && strlist_add(adapters, name) < 0))
+    if (at == EVIDENCE_MAX_ADAPTERS || (at == adapters->count && strlist_add(adapters, name) < 0)) {
         evidence->incomplete = true;
-    else
-        process->opened |= UINT32_C(1) << at;
+        return 0;
+    }
+    return (uint8_t)(at + 1);
 }
 
-static struct log_communicator *find_communicator(const struct evidence *evidence,
-                                                  struct log_process *process, uint64_t address)
+struct log_communicator *evidence_find_communicator(const struct evidence *evidence,
+                                                    struct log_process *process, uint64_t address)
 {
     struct log_communicator_key key;
     struct log_communicator *found;
@@ -184,34 +171,32 @@ static struct log_communicator *find_communicator(const struct evidence *evidenc
     return found;
 }
 
-void evidence_lead(struct evidence *evidence, struct log_process *process, uint64_t address,
-                   bool several_nodes)
+struct log_communicator *evidence_add_communicator(struct evidence *evidence,
+                                                   struct log_process *process, uint64_t address,
+                                                   uint64_t nodes)
 {
-    struct log_communicator *communicator = find_communicator(evidence, process, address);
+    struct log_communicator *communicator = evidence_find_communicator(evidence, process, address);
 
-    process->leads_several_nodes |= several_nodes;
-    process->leads_one_node |= !several_nodes;
-    if (communicator) {
-        communicator->several_nodes = several_nodes;
-        return;
+    if (!communicator) {
+        if (HASH_COUNT(evidence->communicators) == EVIDENCE_MAX_COMMUNICATORS ||
+            !(communicator = calloc(1, sizeof *communicator)))
+            return NULL;
+        communicator->key.process = process;
+        communicator->key.address = address;
+        HASH_ADD(hh, evidence->communicators, key, sizeof communicator->key, communicator);
+        if (!communicator->hh.tbl) {
+            free(communicator);
+            return NULL;
+        }
     }
-    if (HASH_COUNT(evidence->communicators) == EVIDENCE_MAX_COMMUNICATORS ||
-        !(communicator = calloc(1, sizeof *communicator)))
-        return;
-    communicator->key.process = process;
-    communicator->key.address = address;
-    communicator->several_nodes = several_nodes;
-    HASH_ADD(hh, evidence->communicators, key, sizeof communicator->key, communicator);
-    if (!communicator->hh.tbl)
-        free(communicator);
+    communicator->nodes = nodes;
+    communicator->has_sharp = false;
+    return communicator;
 }
 
-int evidence_spans_nodes(const struct evidence *evidence, struct log_process *process,
-                         uint64_t address)
+bool evidence_nccl_before(const struct evidence *evidence, const char *release)
 {
-    const struct log_communicator *communicator = find_communicator(evidence, process, address);
-
-    return communicator ? communicator->several_nodes : -1;
+    return *evidence->nccl_version && strverscmp(evidence->nccl_version, release) < 0;
 }
 
 void evidence_free(struct evidence *evidence)
@@ -228,6 +213,10 @@ void evidence_free(struct evidence *evidence)
         free(communicator);
     }
     for (void *next; process; process = next) {
+        for (struct log_rank *rank = process->ranks; rank; rank = next) {
+            next = rank->next;
+            free(rank);
+        }
         next = process->hh.next;
         free(process);
     }

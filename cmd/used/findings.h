@@ -23,11 +23,6 @@ struct refused_adapter {
     const char *cause;                   /* static: one of the report's causes, as unknown_port */
 };
 
-/* How many all-reduces of one size NCCL gave to SHARP, and how many it did not. */
-struct size_choice {
-    uint64_t bytes, sharp, other;
-};
-
 struct findings {
     enum use_outcome outcome;
     bool sound;  /* SHARP was set up, and nothing shows that it went unused */

@@ -3,12 +3,13 @@
 #define CMD_USED_OUTCOME_H
 
 #include "cmd/used/evidence.h"
-#include "common/json.h"
+#include "cmd/used/findings.h"
 
 /*
- * The report that `sharp_cmd used --json` prints; the caller frees it. Call it once, after the last
- * log: it settles the set-ups that the evidence had left open.
+ * Fills in the findings, which must be zero. Call it once, after the last log: it settles the
+ * set-ups that the evidence had left open. Fails only for lack of memory, and leaves nothing to
+ * free.
  */
-json_object *outcome_report(struct evidence *evidence);
+int outcome_judge(struct evidence *evidence, struct findings *findings, struct error *error);
 
 #endif

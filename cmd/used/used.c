@@ -1,34 +1,19 @@
 /* sharp_cmd used. */
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cmd/used/outcome.h"
-#include "cmd/used/reader.h"
+#include "cmd/used/findings.h"
 #include "cmd/verbs.h"
 #include "common/buffer.h"
 #include "common/hostlist.h"
 
-static int read_log(struct evidence *evidence, const char *path, struct error *error)
-{
-    if (!strcmp(path, "-"))
-        return log_read(evidence, STDIN_FILENO, "standard input", error);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fail(error, "cannot open %s: %s", path, strerror(errno));
-    int result = log_read(evidence, fd, path, error);
-    close(fd);
-    return result;
-}
-
-static void print_hosts(const struct strlist *hosts, json_object *adapters)
+static void print_hosts(const char *label, const struct strlist *hosts, json_object *adapters)
 {
     char *list = hostlist_compress((const char *const *)hosts->items, hosts->count);
 
-    printf("Set up on %s", list ? list : "?");
+    printf("%s on %s", label, list ? list : "?");
     for (size_t i = 0; i < json_length(adapters); i++)
         printf("%s%s", i ? ", " : ": ", json_as_text(json_object_array_get_idx(adapters, i)));
     putchar('\n');
@@ -36,22 +21,40 @@ static void print_hosts(const struct strlist *hosts, json_object *adapters)
 }
 
 /* Prints one line for each run of hosts that have the same adapters. */
-static void print_adapters(json_object *by_host)
+static void print_adapters(const char *label, json_object *by_host)
 {
     struct strlist hosts = {0};
     json_object *shared = NULL;
 
     json_object_object_foreach(by_host, host, adapters) {
         if (hosts.count && !json_object_equal(adapters, shared)) {
-            print_hosts(&hosts, shared);
+            print_hosts(label, &hosts, shared);
             strlist_free(&hosts);
         }
         shared = adapters;
         (void)strlist_add(&hosts, host);
     }
     if (hosts.count)
-        print_hosts(&hosts, shared);
+        print_hosts(label, &hosts, shared);
     strlist_free(&hosts);
+}
+
+static void print_refused(json_object *refused)
+{
+    json_object *by_host = json_object_new_object();
+
+    for (size_t i = 0; i < json_length(refused); i++) {
+        json_object *entry = json_object_array_get_idx(refused, i);
+        const char *host = json_get_text(entry, "host", "");
+        const char *adapter = json_get_text(entry, "adapter", NULL);
+        if (!adapter)
+            continue;
+        if (!json_get(by_host, host, json_type_array))
+            json_put(by_host, host, json_object_new_array());
+        json_push(json_get(by_host, host, json_type_array), json_new_text(adapter));
+    }
+    print_adapters("Refused", by_host);
+    json_object_put(by_host);
 }
 
 static void print_cause(json_object *cause)
@@ -79,7 +82,8 @@ static void print_report(json_object *report)
     int64_t other = json_get_int(collectives, "other", 0);
 
     printf("%s: %s\n", json_get_text(report, "outcome", ""), json_get_text(report, "message", ""));
-    print_adapters(json_get(report, "adapters", json_type_object));
+    print_adapters("Set up", json_get(report, "adapters", json_type_object));
+    print_refused(json_get(report, "refused", json_type_array));
     if (json_get_text(report, "fell_back_hosts", NULL))
         printf("Fell back on %s\n", json_get_text(report, "fell_back_hosts", ""));
     if (!json_get_bool(report, "hosts_complete"))
@@ -127,25 +131,26 @@ static bool tell_daemon(struct cli *cli, json_object *report)
 
 static enum exit_status run_used(struct cli *cli)
 {
-    struct evidence evidence = {0};
+    const char *const *paths = (const char *const *)cli->operands;
+    size_t count = (size_t)cli->operand_count;
+    struct findings findings;
     struct error error;
-    int result = 0;
 
-    if (!cli->operand_count && isatty(STDIN_FILENO))
+    if (!count && isatty(STDIN_FILENO))
         return cli_fail(EXIT_USAGE, "used needs a LOG; see sharp_cmd used --help");
-    if (!cli->operand_count)
-        result = read_log(&evidence, "-", &error);
-    for (int i = 0; i < cli->operand_count && !result; i++)
-        result = read_log(&evidence, cli->operands[i], &error);
-    json_object *report = result ? NULL : outcome_report(&evidence);
-    evidence_free(&evidence);
-    if (result)
+    if (!count) {
+        static const char *const standard_input[] = {"-"};
+        paths = standard_input;
+        count = 1;
+    }
+    if (findings_read(&findings, paths, count, &error) < 0)
         return cli_fail(EXIT_USAGE, "%s", error.text);
-    bool good =
-        json_has_text(report, "outcome", "used") || json_has_text(report, "outcome", "connected");
-    bool told = tell_daemon(cli, report);
-    enum exit_status status = cli_print(cli, report, print_report);
-    return good && told ? status : EXIT_REFUSED;
+    bool told = tell_daemon(cli, findings.report);
+    enum exit_status status = cli_print(cli, json_object_get(findings.report), print_report);
+    if (!findings.sound || !told)
+        status = EXIT_REFUSED;
+    findings_free(&findings);
+    return status;
 }
 
 static const struct verb used_verb = {
@@ -154,9 +159,9 @@ static const struct verb used_verb = {
     .max_operands = INT_MAX,
     .summary = "Read NCCL's and UCC's logs, and say whether SHARP carried collectives",
     .details = "Give all the logs of one job. With no LOG, or with -, it reads standard input.\n"
-               "The exit status is 0 for the outcomes used and connected, and 1 for fell_back,\n"
-               "off and unknown. Inside a granted job, or with --job, it also tells sharp_am, for\n"
-               "the history and the metrics; that is for the job's owner and for root.",
+               "The exit status is 0 only if SHARP was set up and nothing shows that it went\n"
+               "unused. Inside a granted job, or with --job, it also tells sharp_am, for the\n"
+               "history and the metrics; that is for the job's owner and for root.",
     .options =
         (const struct cli_option[]){
             {"job", "ID", "record the outcome for this job, and fail if that cannot be done"},

@@ -9,8 +9,12 @@ enum {
     WORDING_AHEAD = 512,
 };
 
-/* Every line that matters has one of these: NCCL or CL_BASIC, SHARP, "No resource", "by SM". */
-#define WORDING_PAIRS PAIR('C', 'L') PAIR('R', 'P') PAIR('N', 'o') PAIR('S', 'M')
+/*
+ * Every line that matters has one of these: NCCL or CL_BASIC, SHARP, "No resource", "by SM",
+ * "Unknown port", "group#".
+ */
+#define WORDING_PAIRS                                                                              \
+    PAIR('C', 'L') PAIR('R', 'P') PAIR('N', 'o') PAIR('S', 'M') PAIR('U', 'n') PAIR('p', '#')
 
 /*
  * Notes what the text around such a pair shows, if anything. WORDING_BEHIND bytes before `pair`

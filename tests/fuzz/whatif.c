@@ -61,8 +61,11 @@ void fuzz_logs(const char *bytes, size_t count)
     int fd = open(fuzz_file(bytes, count), O_RDONLY | O_CLOEXEC);
 
     REQUIRE(fd >= 0);
-    if (log_read(&evidence, fd, "log", &error) == 0)
-        fuzz_check_json(outcome_report(&evidence));
+    struct findings findings = {0};
+    if (log_read(&evidence, fd, "log", &error) == 0 &&
+        outcome_judge(&evidence, &findings, &error) == 0)
+        fuzz_check_json(json_object_get(findings.report));
+    findings_free(&findings);
     evidence_free(&evidence);
     close(fd);
 }
