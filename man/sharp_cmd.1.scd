@@ -32,11 +32,14 @@ as far as Slurm's PrivateData allows.
 
 0 if done, 1 if refused or failed, 2 for bad usage or input.
 
+*used* gives 0 only if the logs show that SHARP was set up, and nothing in them
+shows that it went unused.
+
 # EXAMPLES
 
 ```
 sharp_cmd why --job 1234
-sharp_cmd why --sharp sat,rails=2 'gpu[01-16]'
+sharp_cmd why --sharp sat,groups=2 'gpu[01-16]'
 sharp_cmd drain gpu07/mlx5_1 --reason 'flapping, ticket 4712'
 sharp_cmd used slurm-1234.out
 sharp_cmd fabric --topology fabric.ibnetdiscover

@@ -109,6 +109,22 @@ struct log_process *evidence_add_process(struct evidence *evidence, const char *
     return process ? process : add_process(evidence, host, pid);
 }
 
+void evidence_drop_fragments(struct evidence *evidence)
+{
+    for (struct log_process *process = evidence->processes; process; process = process->hh.next) {
+        for (const char *rest = process->key.host->name + 1; *rest; rest++) {
+            struct log_host *host = find_host(evidence, rest, strlen(rest));
+            if (!host || !find_process(evidence, host, process->key.pid))
+                continue;
+            host->is_fragment = true;
+            host->signs = 0;
+            host->connected = 0;
+            host->unproven = 0;
+            memset(host->refusals, SIGN_NONE, sizeof host->refusals);
+        }
+    }
+}
+
 void evidence_note(struct evidence *evidence, enum sign sign, struct log_process *process,
                    const char *text, size_t length)
 {

@@ -105,6 +105,7 @@ _Static_assert(SIGN_COUNT <= 64, "each sign has a bit");
 /* An adapter's number is its place in `adapters`, from 1. Number 0 is any that was not named. */
 struct log_host {
     char name[EVIDENCE_MAX_NAME + 1];
+    bool is_fragment;
     uint64_t signs;
     struct strlist adapters;
     uint32_t connected; /* those adapters that a communicator went on to use */
@@ -184,6 +185,11 @@ struct log_process *evidence_find_process(struct evidence *evidence, const char 
  */
 struct log_process *evidence_add_process(struct evidence *evidence, const char *name, size_t length,
                                          uint64_t pid, bool torn);
+/*
+ * A tear may also take the front off a name, and leave "pu01" of "gpu01". Call this after the last
+ * log, to forget what such hosts seemed to do. Their lines still count.
+ */
+void evidence_drop_fragments(struct evidence *evidence);
 /* Counts a line. The process may be NULL. */
 void evidence_note(struct evidence *evidence, enum sign sign, struct log_process *process,
                    const char *text, size_t length);

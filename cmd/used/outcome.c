@@ -247,12 +247,26 @@ static void add_failures(struct judgement *judgement)
     }
 }
 
+/* NCCL looks for several plugins, and says so of each that it does not find. */
+static bool any_host_lacks_plugin(struct judgement *judgement)
+{
+    uint64_t found = SIGN_BIT(SIGN_PLUGIN_LOADED) | SIGN_BIT(SIGN_OTHER_PLUGIN);
+    bool lacks = !seen_any(judgement, found);
+
+    for (struct log_host *host = judgement->evidence->hosts; host; host = host->hh.next) {
+        if (host->signs & found)
+            host->signs &= ~SIGN_BIT(SIGN_NO_PLUGIN);
+        if (host->signs & SIGN_BIT(SIGN_NO_PLUGIN))
+            lacks = true;
+    }
+    return lacks;
+}
+
 static void add_reasons(struct judgement *judgement)
 {
     uint64_t signs = judgement->signs;
 
-    /* NCCL looks for several plugins, and says so of each that it does not find. */
-    if (seen(judgement, SIGN_PLUGIN_LOADED) || seen(judgement, SIGN_OTHER_PLUGIN))
+    if (!any_host_lacks_plugin(judgement))
         signs &= ~SIGN_BIT(SIGN_NO_PLUGIN);
     /* No plugin or variable helps a job that does not cross InfiniBand. */
     if (signs & NO_NETWORK)
@@ -493,6 +507,7 @@ int outcome_judge(struct evidence *evidence, struct findings *findings, struct e
 {
     struct judgement judgement = {.evidence = evidence};
 
+    evidence_drop_fragments(evidence);
     setup_close(evidence);
     HASH_SORT(evidence->hosts, by_name);
     weigh_signs(&judgement);

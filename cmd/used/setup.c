@@ -155,6 +155,8 @@ void setup_finish(struct evidence *evidence, struct log_rank *rank, uint64_t par
 void setup_close(struct evidence *evidence)
 {
     for (struct log_process *process = evidence->processes; process; process = process->hh.next) {
+        if (process->key.host->is_fragment)
+            continue;
         for (const struct log_rank *rank = process->ranks; rank; rank = rank->next) {
             process->key.host->unproven |= rank->setup.opened;
             if (rank->setup.waiting)

@@ -36,7 +36,7 @@ bool swf_begins(const char *text)
                strcasestr(text, "MaxProcs:");
     for (size_t length; (length = strspn(text, "0123456789.-")); fields++)
         text += length + strspn(text + length, " \t");
-    return fields == SWF_FIELDS;
+    return fields >= SWF_FIELDS;
 }
 
 static void read_header_line(char *line, struct machine *machine)
@@ -57,17 +57,16 @@ static int read_job(struct trace *trace, char *line, const struct machine *machi
     int64_t values[SWF_FIELDS];
     size_t count = 0;
 
-    for (char *text = strtok_r(line, " \t", &place); text;
+    /* Some archives add columns of their own, which need not be numbers. */
+    for (char *text = strtok_r(line, " \t", &place); text && count < SWF_FIELDS;
          text = strtok_r(NULL, " \t", &place), count++) {
         double value = strtod(text, &end);
         if (*end || !(value >= -1 && value < 1e12))
             return fail(error,
                         "\"%.40s\" is no number, and this file is in the Standard Workload Format",
                         text);
-        if (count < SWF_FIELDS) {
-            texts[count] = text;
-            values[count] = (int64_t)value;
-        }
+        texts[count] = text;
+        values[count] = (int64_t)value;
     }
     if (count != SWF_FIELDS)
         return fail(error, "%zu fields, where the Standard Workload Format has %d", count,

@@ -48,6 +48,7 @@ replay_is() { sharp_cmd replay --json "${F[@]}" "$1" | json_is "$2" || fail "$(s
     replay_is sacct-with-steps.psv '[.jobs, .runs[0].node_hours] == [1, 2]'
     replay_is zone-offset.csv '[.jobs, .runs[0].node_hours] == [1, 2]'
     replay_is two-jobs.swf '[.jobs, .runs[0].node_hours] == [2, 3]'
+    replay_is extra-columns.swf '[.jobs, .runs[0].node_hours] == [2, 4]'
     run -2 sharp_cmd replay "${F[@]}" short-year.csv
     assert_contains "$output" 'is ambiguous'
 }

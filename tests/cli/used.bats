@@ -1,121 +1,198 @@
 #!/usr/bin/env bats
-# sharp_cmd used, on logs alone.
+# sharp_cmd used, on excerpts of what NCCL wrote in the lab; see tests/fixtures/nccl/README.
 # sanitizers: long
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 load ../helpers/common
-load ../helpers/nccl_log
 
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
     unset SLURM_JOB_ID
 }
 
-# expect 'OUTCOME CAUSE...': of the file "log", with the exit status that goes with it.
+real() { cat "$SOURCE_DIR/tests/fixtures/nccl/$1.txt"; }
+
+# expect STATUS 'OUTCOME CAUSE...': of the file "log".
 expect() {
     run sharp_cmd used --json log
-    assert_equal "$(jq -r '[.outcome, .causes[].cause] | join(" ")' <<<"$output")" "$1"
-    if [[ $1 =~ ^(used|connected) ]]; then assert_status 0; else assert_status 1; fi
+    assert_equal "$status $(jq -r '[.outcome, .causes[].cause] | join(" ")' <<<"$output")" "$1 $2"
 }
 field() { jq -cr "$1" <<<"$output"; }
+
+# For lines that the lab does not produce. These follow NCCL's format strings, as rank 0 of granted-lazy.
+info() { echo "n1:1678:1678 [0] NCCL INFO $*"; }
+warn() { echo "n1:1678:1678 [0] transport.cc:464 NCCL WARN $*"; }
+finish() { info 'ncclCommInitRank comm 0x7700 rank 0 nranks 8 cudaDev 0 busId 13000 - Init COMPLETE'; }
+choose() { info "AllReduce: 4194304 Bytes -> Algo $1 proto SIMPLE channel{Lo..Hi}={0..15}"; }
+call() { info "AllReduce: opCount 1f sendbuff 0x7f10 recvbuff 0x7f10 count 1048576 datatype 7 op 0 root 0 comm $1 [nranks=8] stream 0x55"; }
+set_up() { real granted-lazy-2.30.7 | sed '/Algo TREE/,$d'; }
 ucc() { echo "[1767225600.123456] [cpu$1:812  :0] $2"; }
 coll_init() { ucc 1 "     ucc_coll.c:301  UCC_COLL INFO  coll_init: Allreduce sum: src={0x1, 8, int32, Host}; $1, team_id 1"; }
 
 @test "it names the hosts and adapters, and counts the collectives" {
-    job_that_used_sharp >log
+    real granted-lazy-2.30.7 >log
     run -0 sharp_cmd used log
     assert_equal "$output" 'used: SHARP carried collectives.
-Set up on gpu[01-02]: mlx5_0, mlx5_1
-Collectives in the logs: 2 on SHARP, 1 not'
-    expect used
-    assert_equal "$(field .adapters)" '{"gpu01":["mlx5_0","mlx5_1"],"gpu02":["mlx5_0","mlx5_1"]}'
+Set up on n[1-2]: mlx5_0, mlx5_1
+Collectives in the logs: 1 on SHARP, 1 not'
+    expect 0 used
+    assert_equal "$(field .adapters)" '{"n1":["mlx5_0","mlx5_1"],"n2":["mlx5_0","mlx5_1"]}'
+    assert_equal "$(field .sizes)" '[{"bytes":1024,"sharp":0,"other":1},{"bytes":268435456,"sharp":1,"other":0}]'
 }
 
-@test "each wording from NCCL 2.14 on gives the same answers" {
-    for MINOR in 14 20 21 22 23 24 26 30; do
-        job_that_used_sharp >log
-        if ((MINOR < 20)); then
-            expect connected
-            assert_contains "$(field .set.nccl)" NCCL_SHARP_COLL_TRACE=1
-            as_rank_0 info 'Allreduce count:262144, op:0 dtype:4 ' >>log
-        fi
-        expect used
-        assert_equal "$(field '[.hosts, .adapters.gpu02[], .nccl_version] | join(" ")')" "gpu[01-02] mlx5_0 mlx5_1 2.$MINOR.3"
-        each_rank rank_refused >log
-        expect 'fell_back job_refused'
-        assert_equal "$(field '[.hosts, .adapters, .fell_back_hosts, .causes[0].hosts]')" '[null,{},"gpu[01-02]","gpu[01-02]"]'
-        each_rank rank_without_sharp >log
-        expect 'off not_enabled'
+@test "each log gives its outcome, where SHARP was set up, and whether the manager answered" {
+    while IFS='|' read -r name code expected found; do
+        real "$name" >log
+        expect "$code" "$expected"
+        assert_equal "$name $(field '"\(.hosts) \(.manager)"')" "$name $found"
+    done <<'END'
+granted-2.14.3|0|connected|n[1-2] answered
+granted-2.27.3|0|used|n[1-2] answered
+split-shared-2.30.7|0|used|n[1-2] answered
+not-chosen-2.30.7|1|connected not_chosen|n[1-2] answered
+not-asked-2.27.3|1|off not_enabled|null unknown
+refused-2.30.7|1|fell_back no_grant|null unknown
+storage-adapter-2.27.3|1|fell_back adapter_not_granted|null answered
+two-comms-2.30.7|1|used tree_locked|n[1-2] answered
+split-2.30.7|1|fell_back split_without_sharp|n[1-2] answered
+made-up/every-rail-refused|1|fell_back no_manager|null absent
+made-up/hangs-before-any-answer|1|unknown log_ends_in_setup|null unknown
+made-up/hpcx-plugin-nccl-2.27|1|off not_enabled|null unknown
+made-up/libsharp-groups-only|0|connected|gpu01 answered
+made-up/unknown-port|1|fell_back unknown_port|null answered
+made-up/roce-only|1|off no_infiniband|null unknown
+made-up/libfabric|1|off no_infiniband|null unknown
+made-up/one-rank|1|off one_node|null unknown
+made-up/hcoll-no-daemon|1|fell_back no_daemon|null unknown
+END
+}
+
+@test "the refused adapters are named, also when one process has all of a host's GPUs" {
+    real storage-adapter-2.27.3 >log
+    run -1 sharp_cmd used log
+    assert_contains "$output" 'Refused on n[1-2]: mlx5_2'$'\n'
+    {
+        real refused-2.30.7 | sed -E 's/(n[12]):[0-9]+:/\1:7:/; /\[0\] sharp_plugin/d; s/this job has no.*/Cannot create SHARP job(-11)/'
+        real made-up/unknown-port | head -n 1
+    } >log
+    expect 1 'fell_back unknown_port'
+    assert_equal "$(field '[.refused[][]] | join(" ")')" 'n1 mlx5_1 unknown_port n2 mlx5_1 unknown_port'
+}
+
+@test "a log that is cut during a set-up never passes, whatever came before" {
+    for name in refused-2.30.7 storage-adapter-2.27.3; do
+        real "$name" >whole
+        for ((lines = $(grep -c '' whole); lines > 15; lines--)); do
+            head -n "$lines" whole >log
+            if sharp_cmd used log >said; then fail "$name passes at line $lines"; fi
+            if grep 'Set up' said; then fail "$name is set up at line $lines"; fi
+        done
     done
+    real two-comms-2.30.7 | sed '/WARN/,$d' >log
+    expect 1 'used log_ends_in_setup'
+    set_up | sed '/^n2.*Init COMPLETE/d' >log
+    expect 1 'connected log_ends_in_setup'
+    assert_equal "$(field '[.hosts, .causes[0].hosts, .set]')" '["n1","n2",{}]'
 }
 
-@test "a set-up is not use, and the missing variables are named" {
-    each_rank rank_with_sharp >log
-    expect connected
+@test "a rank's own success is no proof, but its second channel is" {
+    real storage-adapter-2.27.3 | sed 's/localRank 0/localRank 1/' | grep -v WARN | grep n1:12386: >log
+    expect 1 'unknown setup_unproven'
+    set_up | grep n1:1679: >log
+    expect 0 connected
+    real two-comms-2.30.7 | grep -v 'Connected\|Algo' >log
+    expect 1 'fell_back tree_locked'
+    assert_equal "$(field .adapters.n2)" '["mlx5_0","mlx5_1"]'
+}
+
+@test "a split communicator has SHARP only if it shares, or its parent has none" {
+    real split-2.30.7 | sed 's/Algo TREE/Algo COLLNET_CHAIN/' >log
+    expect 1 'used split_without_sharp'
+    assert_contains "$(field '.causes[0].advice')" PyTorch
+    # By default NCCL connects late, and then only its variables tell the two apart.
+    real split-2.30.7 | grep -v Connected >log
+    expect 1 'fell_back split_without_sharp'
+    real split-shared-2.30.7 | grep -v Connected >log
+    expect 0 used
+    real split-shared-2.30.7 | grep -v 'Connected\|set by environment' >log
+    expect 0 'used split_undecided'
+    real split-2.30.7 | sed 's/nRanks 4 nNodes 4/nRanks 2 nNodes 1/' >log
+    expect 1 'connected not_chosen'
+    real split-2.30.7 | grep -v 'Connected\|COLLNET\|SHARP rank' >log
+    expect 1 'off not_enabled'
+}
+
+@test "advice suits the machine" {
+    real not-chosen-2.30.7 >log
+    expect 1 'connected not_chosen'
+    assert_contains "$(field '.causes[0].advice')" '-b 1M -e 1G -f 2'
+    for name in one-rank roce-only libfabric; do
+        { real "made-up/$name" && info 'NCCL_COLLNET_ENABLE set by environment to 0.'; } >log
+        run -1 sharp_cmd used --json log
+        assert_equal "$(field '.causes | length')" 1
+    done
+    real not-asked-2.27.3 | sed '/^n2/s/Loaded collnet.*/Could not find: libnccl-net.so./' >log
+    expect 1 'off no_plugin'
+    assert_equal "$(field '.causes[0].hosts')" n2
+    real not-asked-2.27.3 | sed 's/nNodes 4/nNodes 1/; s/MNNVL 0/MNNVL 1/' >log
+    expect 1 'off one_nvlink_domain'
+}
+
+@test "a set-up is not use, and each release's wording of a choice is read" {
+    real granted-2.14.3 >log
+    expect 0 connected
+    assert_contains "$(field .set.nccl)" NCCL_SHARP_COLL_TRACE=1
+    set_up >log
+    expect 0 connected
     assert_contains "$(field .set.nccl)" TUNING
-    as_rank_0 choose NVLS_TREE >>log
-    expect 'connected not_chosen'
-    assert_equal "$(field .set)" '{}'
-    as_rank_0 info 'NCCL_ALGO set by environment to Ring' >>log
-    expect 'connected algorithm_forced'
-}
-
-@test "an opened adapter counts once NCCL has finished without a failure" {
-    as_rank_0 first_channel >log
-    expect unknown
-    as_rank_0 open_adapter mlx5_0:1,mlx5_10 >>log
-    expect 'unknown log_ends_in_setup'
-    as_rank_0 finish >>log
-    expect connected
-    assert_equal "$(field .adapters)" '{"gpu01":["mlx5_0","mlx5_10"]}'
+    for line in 'Allreduce count:262144, op:0 dtype:4 ' {,'AllReduce: '}'4194304 Bytes -> Algo 2 proto 2 time 61.5'; do
+        { set_up && info "$line"; } >log
+        expect 0 used
+    done
+    { set_up && choose RING && info 'NCCL_ALGO set by environment to Ring'; } >log
+    expect 1 'connected algorithm_forced'
 }
 
 @test "NVLS is SHARP only on a communicator that leaves the node" {
-    { as_rank_0 begin 0x7700 0 1 && as_rank_0 finish && as_rank_0 choose NVLS; } >log
-    expect 'off one_node'
-    { each_rank rank_with_sharp && as_rank_0 choose NVLS; } >log
-    expect used
-    { each_rank rank_with_sharp && as_rank_0 begin 0x7700 0 1 && as_rank_0 choose NVLS; } >log
-    expect 'connected nvls_undecided'
+    within_node() { info 'comm 0x7700 rank 0 nRanks 8 nNodes 1 localRanks 8 localRank 0 MNNVL 0' && finish; }
+    { within_node && choose NVLS; } >log
+    expect 1 'off one_node'
+    { set_up && choose NVLS; } >log
+    expect 0 used
+    { set_up && within_node && choose NVLS; } >log
+    expect 0 'connected nvls_undecided'
     assert_contains "$(field .set.nccl)" COLL
-    { as_rank_0 call 0x7700 && HOST=gpu02 PID=4100 call 0x5500 && as_rank_0 choose NVLS; } >>log
-    expect 'connected nvls_undecided'
+    { call 0x7700 && call 0x7f794d6da010 | sed s/n1/n2/ && choose NVLS; } >>log
+    expect 0 'connected nvls_undecided'
     assert_equal "$(field .collectives)" '{"sharp":0,"other":1,"undecided":1}'
-    { as_rank_0 call 0x5500 && HOST=gpu01 PID=4101 call 0x7700 && as_rank_0 choose NVLS; } >>log
-    expect used
-}
-
-@test "a communicator that is locked out shows beside one that has SHARP" {
-    { each_rank rank_with_sharp && each_rank rank_locked_out; } >log
-    expect 'fell_back tree_locked'
-    assert_contains "$(field .message)" 'Another got it'
-    as_rank_0 choose COLLNET_DIRECT >>log
-    expect 'used tree_locked'
-    assert_contains "$(field .message)" 'some communicators went without'
+    { call 0x7f794d6da010 && call 0x7700 | sed s/1678/1679/ && choose NVLS; } >>log
+    expect 0 used
 }
 
 @test "an operation that failed is no proof" {
-    { each_rank rank_with_sharp && as_rank_0 info 'Allreduce count:8, op:0 dtype:4 '; } >log
-    as_rank_0 warn 'SHARP allreduce failed' >>log
-    expect 'fell_back collective_failed'
+    { set_up && info 'Allreduce count:8, op:0 dtype:4 ' && warn 'SHARP allreduce failed'; } >log
+    expect 1 'fell_back collective_failed'
 }
 
 @test "libsharp's own words give the reason for a refusal, and mean nothing without one" {
-    { each_rank rank_with_sharp && echo 'dataloader: No resource'; } >log
-    expect connected
+    { set_up && echo 'dataloader: No resource; Unknown port'; } >log
+    expect 0 connected
     while IFS='|' read -r words cause; do
-        { echo "[gpu01][error] - $words" && each_rank rank_refused; } >log
-        expect "fell_back $cause job_refused"
+        real made-up/unknown-port | sed "s/Unknown port/$words/" >log
+        expect 1 "fell_back $cause"
     done <<'END'
-job refused: No resource|no_resource
-job refused: No reservation|no_reservation
+No resource|no_resource
+No reservation|no_reservation
 port is used by SM|sm_port
+Something new|job_refused
 END
+    { real made-up/libsharp-groups-only && real made-up/unknown-port | head -n 1; } >log
+    expect 1 'fell_back unknown_port'
 }
 
 @test "each reason not to try is named" {
     while IFS='|' read -r level line expected; do
-        { as_rank_0 "$level" "$line" && as_rank_0 finish; } >log
-        expect "$expected"
+        { "$level" "$line" && finish; } >log
+        expect 1 "$expected"
     done <<'END'
 info|NCCL_COLLNET_ENABLE set by environment to 0.|off collnet_off
 info|NCCL_COLLNET_ENABLE set by environment to 1.|off not_tried
@@ -131,10 +208,10 @@ warn|Detected mixed local CollNet device counts across ranks (min 7, max 8). Set
 warn|Child comms (nRanks 2) fails to share parent comms (nRanks 16) sharp resources|fell_back split_not_shared
 warn|SHARP group create failed: No memory(-3)|fell_back group_failed
 END
-    { as_rank_0 info 'SHARP: Set to disable on this communicator' && as_rank_0 give_up; } >log
-    expect 'off sharp_disabled'
-    as_rank_0 give_up >log
-    expect 'fell_back collnet_failed'
+    { info 'SHARP: Set to disable on this communicator' && warn 'Cannot initialize CollNet, using point-to-point network instead'; } >log
+    expect 1 'off sharp_disabled'
+    warn 'Cannot initialize CollNet, using point-to-point network instead' >log
+    expect 1 'fell_back collnet_failed'
     assert_contains "$(field .set.nccl)" NCCL_DEBUG=INFO
 }
 
@@ -148,89 +225,92 @@ END
 
 @test "UCC: a context is nothing, a team is set up, and a collective is use" {
     ucc 1 'tl_sharp_context.c:420  TL_SHARP DEBUG initialized tl context: 0x55' >log
-    expect unknown
+    expect 1 unknown
     coll_init 'CL_BASIC {TL_UCP}' >>log
-    expect 'off ucc_not_chosen'
+    expect 1 'off ucc_not_chosen'
     ucc 1 '       ucc_tl.c:294  TL_SHARP DEBUG team size 2 is too small, min supported 4' >>log
-    expect 'off ucc_small_team'
+    expect 1 'off ucc_small_team'
     ucc 2 $'ucc_coll_score_map.c:201  UCC  INFO  \tHost: {0..inf}:TL_SHARP:30 ' >>log
     ucc 1 'tl_sharp_team.c:180  TL_SHARP DEBUG initialized tl team: 0x55 size:4' >>log
-    expect 'connected not_chosen'
+    expect 1 'connected not_chosen'
     assert_equal "$(field .hosts)" 'cpu[1-2]'
     coll_init 'CL_HIER {TL_UCP, TL_SHARP}' >>log
     coll_init 'CL_BASIC {TL_SHARP}' >>log
-    expect used
+    expect 0 used
     assert_equal "$(field .collectives.sharp)" 2
     ucc 3 'tl_sharp_context.c:340  TL_SHARP DEBUG failed to initialize SHARP collectives:Cannot create SHARP job(-11) job ID:7' >log
-    expect 'fell_back job_refused'
+    expect 1 'fell_back job_refused'
     assert_equal "$(field .fell_back_hosts)" cpu3
 }
 
 @test "launchers' prefixes, colour, line ends and encodings change nothing" {
-    { job_that_used_sharp && each_rank rank_locked_out; } >clean
-    expected=$(sharp_cmd used --json <clean)
+    real two-comms-2.30.7 >clean
+    expected=$(sharp_cmd used --json <clean) || true
     same() { assert_equal "$("$@" <clean | sharp_cmd used --json -)" "$expected"; }
     same sed 's/^/ 12: /'
     same sed 's/^/[default3]:/'
     same sed 's/^/[1,13]<stdout>:/'
     same sed 's/^/3: [rank3]:2026-03-01T10:00:00.5Z /'
     same sed 's/^/\x1b[36m(Worker pid=77, ip=10.0.0.2)\x1b[0m /'
-    same sed -E 's/SHARP|WARN|gpu0/\x1b[01;31m\x1b[K&\x1b[m\x1b[K/g'
+    same sed -E 's/SHARP|WARN|n1/\x1b[01;31m\x1b[K&\x1b[m\x1b[K/g'
     same sed 's/$/\r/'
     same tr '\n' '\r'
     same sed 's/^/ 40%|\xe2\x96\x88\xff| 4\/10 [00:01<00:02,  3.1it\/s]/'
     same sed 's/^/\x00\x00\x00/'
+    same sed '1s/^/\xef\xbb\xbf/'
     same head -c -1
     same dd bs=7 status=none
 }
 
 @test "files of single ranks may come in any order" {
-    { job_that_used_sharp && each_rank rank_locked_out; } >all
-    for rank in gpu0{1,2}:410{0,1}; do grep "$rank" all >"rank.$rank"; done
-    expected=$(sharp_cmd used --json all | jq -c '[.outcome, .adapters, .collectives, .fell_back_hosts]')
-    run -0 sharp_cmd used --json rank.gpu02:4101 rank.gpu02:4100 rank.gpu01:4101 rank.gpu01:4100
-    assert_equal "$(field '[.outcome, .adapters, .collectives, .fell_back_hosts]')" "$expected"
+    real two-comms-2.30.7 >all
+    for rank in $(grep -o '^n[12]:[0-9]*:' all | sort -u); do grep "$rank" all >"rank.$rank"; done
+    run -1 sharp_cmd used --json all
+    expected=$(field '[.outcome, .adapters, .collectives, .refused]')
+    run -1 sharp_cmd used --json rank.n2* rank.n1*
+    assert_equal "$(field '[.outcome, .adapters, .collectives, .refused]')" "$expected"
 }
 
 @test "a line torn at any byte invents no use, host or adapter" {
-    each_rank rank_with_sharp >log
-    other=$(HOST=gpu02 PID=4100 info 'CollNet 02/0 : 0 [send] via COLLNET/SHARP/0')
-    for line in "$(as_rank_0 choose NVLS_TREE)" "$(as_rank_0 open_adapter mlx5_0)"; do
+    set_up >log
+    other=$(grep -m 1 '^n2.*send' log)
+    for line in "$(choose NVLS_TREE)" "$(grep -m 1 'n1.*SHARP rank' log)"; do
         for ((at = 1; at < ${#line}; at++)); do
             printf '%s\n' "${line:0:at}$other" "${line:at}"
         done
-    done >>log
-    expect 'connected not_chosen'
-    assert_equal "$(field .adapters)" '{"gpu01":["mlx5_0","mlx5_1"],"gpu02":["mlx5_0","mlx5_1"]}'
+    done >torn
+    { cat torn && finish; } >>log
+    expect 1 'connected not_chosen'
+    assert_equal "$(field .adapters)" '{"n1":["mlx5_0","mlx5_1"],"n2":["mlx5_0","mlx5_1"]}'
 }
 
 @test "a failure counts without its header, and two messages may share a line" {
     echo 'IB : SHARP coll init error: Cannot create SHARP job(-11)' >log
-    expect 'fell_back job_refused'
-    job_that_used_sharp | sed '/Algo RING/{N;s/\n//}' >log
-    expect used
-    assert_equal "$(field '[.hosts, .collectives.sharp]')" '["gpu[01-02]",2]'
+    expect 1 'fell_back job_refused'
+    real granted-lazy-2.30.7 | sed '/Connected/{N;s/\n//}' >log
+    expect 0 used
+    assert_equal "$(field '[.hosts, .collectives.sharp]')" '["n[1-2]",1]'
 }
 
 @test "no line is lost at the edge of a block, and a line of 300 MB takes no memory" {
-    yes "$(as_rank_0 choose COLLNET_DIRECT)" | head -n 200000 >log
-    expect used
+    yes "$(choose COLLNET_DIRECT)" | head -n 200000 >log
+    expect 0 used
     assert_equal "$(field .collectives.sharp)" 200000
     [[ $BUILD_DIR != *sanitizers ]] || return 0
-    output=$({ yes 'loss 0.1 ' | tr -d '\n' | head -c 300M && job_that_used_sharp; } |
+    output=$({ yes 'loss 0.1 ' | tr -d '\n' | head -c 300M && real granted-lazy-2.30.7; } |
         (ulimit -v 100000 && sharp_cmd used --json))
     assert_equal "$(field .outcome)" used
 }
 
 @test "endless hosts are counted, and said not to be listed" {
     seq -f 'h%gx:1:1 [0] NCCL INFO 8 Bytes -> Algo 2 proto 2 time 1' 20000 >log
-    expect used
+    expect 0 used
     assert_equal "$(field '[.collectives.sharp, .hosts_complete]')" '[20000,false]'
 }
 
 @test "its own report in the job's log does not change the answer" {
-    for job in rank_with_sharp rank_refused rank_without_sharp; do
-        each_rank "$job" >log
+    for job in granted-2.27.3 refused-2.30.7 not-asked-2.27.3 split-2.30.7 made-up/{every-rail-refused,unknown-port}; do
+        real "$job" >log
         report=$(sharp_cmd used log) || true
         echo "$report" >>log
         assert_equal "$(sharp_cmd used log)" "$report"
@@ -238,7 +318,7 @@ END
 }
 
 @test "a file that cannot be read is bad input, and is named" {
-    job_that_used_sharp >log
+    real granted-lazy-2.30.7 >log
     run -2 sharp_cmd used log missing
     assert_contains "$output" 'cannot open missing: No such file'
     run -2 sharp_cmd used .
