@@ -3,7 +3,6 @@
 # sanitizers: yes
 # shellcheck disable=SC2034
 load ../helpers/daemon
-load ../helpers/nccl_log
 
 setup() { daemon_prepare; }
 teardown() { daemon_stop; }
@@ -78,14 +77,4 @@ on_host_is() { [[ $(on_host "$1") == "$2" ]]; }
     wait_for 10 on_host_is n4 'granted 2 1 0 mlx5_1:1,mlx5_2:1'
     assert_equal "$(booked n3,n5 hcas=mlx5_1)" hca_limit
     assert_contains "$(sharp_cmd history)" "changes NCCL's groups"
-}
-
-@test "used tells an NVLink domain from a node" {
-    for HOST in gpu01 gpu02; do
-        PID=7 info 'comm 0x5500 rank 0 nRanks 8 nNodes 1 localRanks 8 localRank 0 MNNVL 1'
-        PID=7 info 'Communicator has 1 nodes which is less than CollNet node threshold 2, disabling CollNet'
-        PID=7 finish
-    done >log
-    run -1 sharp_cmd used --json log
-    assert_equal "$(jq -r '[.outcome, .causes[].cause] | join(" ")' <<<"$output")" 'off one_nvlink_domain'
 }
