@@ -31,6 +31,10 @@ const struct cause cause_failures[] = {
     {SIGN_NOT_IN_TREES, "adapter_not_granted",
      "SHARP was tried on an adapter that is in none of the job's trees, and so was lost on all.",
      "Name only the adapters of SHARP_GRANT_HCAS in NCCL_IB_HCA."},
+    {SIGN_ACROSS_GROUPS, "across_groups",
+     "A communicator asked for SHARP on hosts that no one tree of the job joins.",
+     "With groups=N, switch SHARP on only for communicators within one group. sharp_cmd jobs "
+     "--json lists each group's hosts."},
     {SIGN_TREE_LOCKED, "tree_locked",
      "A streaming tree could not be locked: another communicator or job holds it.",
      ONLY_THE_REDUCER

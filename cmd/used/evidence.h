@@ -68,6 +68,7 @@ enum sign {
     SIGN_SM_PORT,
     SIGN_NO_GRANT,
     SIGN_NOT_IN_TREES,
+    SIGN_ACROSS_GROUPS,
     SIGN_TREE_LOCKED,
     SIGN_GROUP_FAILED,
     SIGN_SPLIT_NOT_SHARED,
@@ -98,7 +99,7 @@ _Static_assert(SIGN_COUNT <= 64, "each sign has a bit");
 /* A rank asked for SHARP on an adapter, and got none. */
 #define SIGNS_REFUSED                                                                              \
     (SIGN_BIT(SIGN_JOB_REFUSED) | SIGN_BIT(SIGN_NO_GRANT) | SIGN_BIT(SIGN_NOT_IN_TREES) |          \
-     SIGN_BIT(SIGN_TREE_LOCKED) | SIGN_BIT(SIGN_GROUP_FAILED))
+     SIGN_BIT(SIGN_ACROSS_GROUPS) | SIGN_BIT(SIGN_TREE_LOCKED) | SIGN_BIT(SIGN_GROUP_FAILED))
 /* The plugin declines in these two ways, and NCCL then reports a failure. */
 #define SIGNS_DECLINED (SIGN_BIT(SIGN_SHARP_DISABLED) | SIGN_BIT(SIGN_TOO_FEW_NODES))
 

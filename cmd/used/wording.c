@@ -475,6 +475,10 @@ static enum sign read_group_failure(struct message *message, const char *rest)
         return SIGN_TREE_LOCKED;
     if (strstr(rest, "is in none of the job's trees"))
         return SIGN_NOT_IN_TREES;
+    if (strstr(rest, "no tree joins these ranks' hosts"))
+        return SIGN_ACROSS_GROUPS;
+    if (strstr(rest, "another rank has failed"))
+        return SIGN_COLLNET_FAILED;
     return SIGN_GROUP_FAILED;
 }
 

@@ -52,6 +52,8 @@ not-chosen-2.30.7|1|connected not_chosen|n[1-2] answered
 not-asked-2.27.3|1|off not_enabled|null unknown
 refused-2.30.7|1|fell_back no_grant|null unknown
 storage-adapter-2.27.3|1|fell_back adapter_not_granted|null answered
+across-groups-2.30.7|1|fell_back across_groups|null answered
+no-plugin-2.30.7|1|off no_plugin|null unknown
 two-comms-2.30.7|1|used tree_locked|n[1-2] answered
 split-2.30.7|1|fell_back split_without_sharp|n[1-2] answered
 made-up/every-rail-refused|1|fell_back no_manager|null absent
