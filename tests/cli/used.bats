@@ -266,7 +266,7 @@ END
 
 @test "files of single ranks may come in any order" {
     real two-comms-2.30.7 >all
-    for rank in $(grep -o '^n[12]:[0-9]*:' all | sort -u); do grep "$rank" all >"rank.$rank"; done
+    grep -o '^n[12]:[0-9]*:' all | sort -u | while read -r rank; do grep "$rank" all >"rank.$rank"; done
     run -1 sharp_cmd used --json all
     expected=$(field '[.outcome, .adapters, .collectives, .refused]')
     run -1 sharp_cmd used --json rank.n2* rank.n1*
