@@ -149,7 +149,7 @@ and ends with that slurmd. So restart slurmd after installing the plugin.
 
 ```
 srun --sharp=required -N4 sharp_hello
-sbatch --sharp=wait,sat,rails=4 -N32 train.sh
+sbatch --sharp=wait,sat -N32 train.sh
 ```
 
 # SEE ALSO

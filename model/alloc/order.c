@@ -356,12 +356,21 @@ static void match_all(struct order *order, unsigned fewest)
 }
 
 /*
+ * Fewer rails confine all of a job's traffic to them. By NCCL's own estimate, SHARP makes a rail's
+ * sums about 1.5 times as fast, and nothing else. So two thirds of the rails only break even.
+ */
+bool order_fewer_rails_pay(unsigned fewer, unsigned all)
+{
+    return 4 * fewer >= 3 * all;
+}
+
+/*
  * Hosts of different kinds have fewer rails in common than the larger has, which is no fault. So a
  * host that lacks a rail is refused only if the job would otherwise have had more.
  */
 static enum reason check_usual_rails(const struct order *order, struct error *error)
 {
-    uint32_t usual = UINT32_MAX, lacking = FABRIC_NONE;
+    uint32_t usual = UINT32_MAX, fewest = UINT32_MAX, lacking = FABRIC_NONE;
 
     if (!order->request->shape.needs_usual_rails)
         return REASON_NONE;
@@ -369,15 +378,20 @@ static enum reason check_usual_rails(const struct order *order, struct error *er
         const struct fabric_host *host = host_at(order, node);
         if (host->usual_rails < usual)
             usual = host->usual_rails;
+        if (host->rail_count < fewest)
+            fewest = host->rail_count;
         /* A list of the job's own adapters has been checked name by name. */
         if (host->rail_count < host->usual_rails && !own_hcas(order, node))
             lacking = node;
     }
     if (lacking == FABRIC_NONE || order->rail_count >= usual)
         return REASON_NONE;
-    error_format(error, "%.64s has %u of its usual %u rails (rails=%u asks for what is left)",
-                 name_of(order, lacking), host_at(order, lacking)->rail_count,
-                 host_at(order, lacking)->usual_rails, order->rail_count);
+    /* Without SHARP, the job would be as fast as its poorest host. */
+    char offer[48] = "";
+    if (order_fewer_rails_pay(order->rail_count, fewest))
+        snprintf(offer, sizeof offer, " (rails=%u asks for what is left)", order->rail_count);
+    error_format(error, "%.64s has %u of its usual %u rails%s", name_of(order, lacking),
+                 host_at(order, lacking)->rail_count, host_at(order, lacking)->usual_rails, offer);
     usual_rails_add_cause(order->allocator->fabric, host_at(order, lacking), error);
     return REASON_TOO_FEW_HCAS;
 }

@@ -56,6 +56,9 @@ int order_shortlist(struct order *order, enum tree_type type, enum view view);
 /* The same, and then chooses order->wanted of them. */
 enum search_result order_solve(struct order *order, enum tree_type type, enum view view);
 
+/* Whether SHARP on `fewer` rails is expected to beat no SHARP on `all`, and so may be suggested. */
+bool order_fewer_rails_pay(unsigned fewer, unsigned all);
+
 /* The adapter's host if that serves one job at a time, as under UFM; else NULL. */
 const struct fabric_host *order_whole_host(const struct order *order, uint32_t adapter);
 /* Whether the adapter, or such a host, serves as many jobs as it may. */

@@ -80,7 +80,7 @@ static void add_hints(struct order *order, struct draft *draft)
         rails = low_latency > rails ? low_latency : rails;
     }
     bool llt = asked == TREE_SAT && count_fitting(order, TREE_LLT, allowed, draft) == order->wanted;
-    if (rails > 0)
+    if (order_fewer_rails_pay(rails, order->rail_count))
         draft_say(draft, "; rails=%u%s would fit (fewer rails confine the job's traffic to them)",
                   rails, llt ? " or llt" : "");
     else if (llt)

@@ -46,7 +46,7 @@ static void draw_fabric(struct trial *trial, enum fabric_shape shape)
     struct blueprint *plan = &trial->blueprint;
 
     *plan = (struct blueprint){.shape = shape, .device_id = devices[pick(trial, 0, 7)]};
-    plan->rails = pick(trial, 1, 3);
+    plan->rails = pick(trial, 1, 4);
     plan->hosts = shape == SHAPE_SUPERPOD ? pick(trial, 65, 100) : pick(trial, 25, 40);
     plan->missing_cables = pick(trial, 0, 6);
     plan->missing_aggregation_nodes = pick(trial, 0, 3) / 2;
@@ -204,6 +204,7 @@ static void check_hints(struct trial *trial, const struct alloc_request *request
         return;
     fewer.shape.rails = (unsigned)strtoul(strchr(rails, '=') + 1, NULL, 10);
     assert_true(would_fit_now(trial, &fewer));
+    assert_true(4 * fewer.shape.rails >= 3 * trial->blueprint.rails);
     seen.hints++;
 }
 

@@ -15,9 +15,9 @@ TEST(every_limit_holds_in_every_mode_and_algorithm)
         assert_string_equal(world_refuse(world, "c/2", "n1,n6", "", REASON_HCA_LIMIT),
                             "n1 mlx5_0 serves job 1 (limit 1)");
         world_grant(world, "b/3", "n2,n6", "");
-        assert_string_equal(
-            world_refuse(world, "b/4", "n3,n7", "", REASON_TENANT_LIMIT),
-            "b holds 2 trees (limit 3), and this job needs 2; rails=1 would fit" CONFINES);
+        /* One rail would fit, but would be slower than two without SHARP. */
+        assert_string_equal(world_refuse(world, "b/4", "n3,n7", "", REASON_TENANT_LIMIT),
+                            "b holds 2 trees (limit 3), and this job needs 2");
         assert_true(world->refusal.contended);
         world_free(world);
     }
@@ -129,7 +129,7 @@ TEST(a_job_that_fills_a_switch_is_named_when_the_cables_elsewhere_are_too_few)
     world_grant(world, "1", "t[1-2]", "llt");
     assert_string_equal(world_refuse(world, "2", "n[1-2]", "sat", REASON_NO_LINKS),
                         "too few cables are free for 2 streaming trees at once, beside the trees "
-                        "of job 1; rails=1 would fit" CONFINES);
+                        "of job 1");
     world_free(world);
 }
 
