@@ -9,7 +9,9 @@
  *   node          of this node's ranks
  *   block=N       of one of N blocks of nodes
  *   cyclic=N      of every Nth node
+ *   across=N      of the ranks that have the same place in each of N blocks
  * The others:
+ *   eager         split every later communicator from the first, as PyTorch's device_id does
  *   sum=BYTES, gather=BYTES, scatter=BYTES    start a collective, which never ends
  *   use=I         go back to the Ith communicator, counted from 0
  *   destroy       destroy the communicator, which must be idle
@@ -36,6 +38,7 @@ enum {
 static int rank, ranks, nodes, node, local_rank, ranks_per_node;
 static struct nccl_comm *comms[MAX_COMMS], *comm;
 static int comm_count;
+static bool is_eager;
 static void *input, *output;
 
 static _Noreturn void fail(const char *what, const char *detail)
@@ -124,6 +127,11 @@ static void make_comm(int colour, int own_rank, int size, struct nccl_config *co
     struct nccl_id id;
     char path[PATH_MAX];
 
+    if (is_eager) {
+        CHECK(ncclCommSplit(comms[0], colour, own_rank, &comm, config));
+        keep_comm();
+        return;
+    }
     name_file(path, "id", comm_count, colour);
     if (own_rank == 0) {
         CHECK(ncclGetUniqueId(&id));
@@ -194,6 +202,19 @@ static void make_cyclic(const char *parts)
     make_comm(node % count, node / count * ranks_per_node + local_rank, size, NULL);
 }
 
+static void make_across(const char *parts)
+{
+    int stride = ranks_per_part(parts);
+
+    make_comm(rank % stride, rank / stride, number(parts), NULL);
+}
+
+static void start_splitting(void)
+{
+    need_version("eager", 21800);
+    is_eager = true;
+}
+
 static void use_comm(const char *text)
 {
     int index = number(text);
@@ -240,6 +261,10 @@ static void take_step(const char *name, char *value)
         make_block(value);
     else if (!strcmp(name, "cyclic"))
         make_cyclic(value);
+    else if (!strcmp(name, "across"))
+        make_across(value);
+    else if (!strcmp(name, "eager"))
+        start_splitting();
     else if (!strcmp(name, "sum"))
         CHECK(ncclAllReduce(input, output, floats_in(value), NCCL_FLOAT, NCCL_SUM, comm, NULL));
     else if (!strcmp(name, "gather"))
@@ -277,6 +302,7 @@ int main(int argc, char **argv)
 
         if (*value)
             *value++ = '\0';
+        printf("train: step %s\n", argv[i]);
         take_step(argv[i], value);
     }
     barrier();
