@@ -25,7 +25,7 @@ refused() { steps_that_said 'stand-in: no group'; }
 
 only_these_have_sharp() {
     assert_equal "$(joined)" "$1:8"
-    assert_equal "$(refused)" ''
+    assert_prints_nothing refused
 }
 
 @test "DDP and FSDP over all ranks: the world has the trees" {
@@ -84,5 +84,5 @@ only_these_have_sharp() {
     assert_contains "$output" 'Algo COLLNET'
     mesh sat world eager rail sum=26214400
     assert_contains "$output" 'Bytes -> Algo'
-    assert_equal "$(steps_that_said 'Algo COLLNET')" ''
+    assert_lacks "$output" 'Algo COLLNET'
 }
