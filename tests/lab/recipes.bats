@@ -57,7 +57,7 @@ uses_are() { in_lab sharp_cmd history --json --job "$1" | json_is '[.events[].ou
     in_lab scontrol update nodename=n2 state=down reason=test
     in_lab scancel --quiet --signal=KILL "$id.0" || true
     wait_for 20 count_is "$id" 'an allreduce of 2 ranks' 4 || fail "$(job_output "$id")"
-    job_said "$id" 'n5 group 1 collnet unset'
+    job_said "$id" 'n5 group 1 collnet 1'
     in_lab scontrol update nodename=n2 state=resume || true # it may have come back by itself
 }
 
