@@ -9,7 +9,7 @@
 
 #define VALID_WORDS                                                                                \
     "preferred, required, wait, off, sat, llt, rails=N, hcas=NAME+NAME, groups=N, "                \
-    "groups=N:cyclic, spare=K, any, wait=SECONDS, mnnvl=off"
+    "groups=N:cyclic, spare=K, any, wait=SECONDS, mnnvl=off, measure"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:"
 
 static const char *const need_words[] = {"preferred", "required", "wait", "off"};
@@ -110,6 +110,10 @@ static int parse_word(char *word, struct words *words, bool *has_need, struct er
         shape->ignores_nvlink = true;
         return 0;
     }
+    if (!strcasecmp(word, "measure")) {
+        words->measure = true;
+        return 0;
+    }
     if (!strncasecmp(word, "rails=", 6))
         return parse_count(word, 1, WORDS_MAX_RAILS, &shape->rails, error);
     if (!strncasecmp(word, "groups=", 7))
@@ -163,6 +167,8 @@ const char *words_format(const struct words *words, char text[WORDS_MAX_TEXT])
                        shape->cyclic ? ":cyclic" : "");
     if (shape->ignores_nvlink)
         at += snprintf(at, (size_t)(end - at), ",mnnvl=off");
+    if (words->measure)
+        at += snprintf(at, (size_t)(end - at), ",measure");
     if (shape->spare)
         snprintf(at, (size_t)(end - at), ",spare=%u", shape->spare);
     return text;

@@ -48,6 +48,7 @@ struct words {
     unsigned wait_seconds; /* of wait=SECONDS; 0 leaves the patience to the site */
     bool need_named;
     bool type_named; /* sat, llt or any was given, which tells any from no type at all */
+    bool measure;    /* NCCL is to report its use of the trees; no verdict depends on it */
     struct shape shape;
 };
 

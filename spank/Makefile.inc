@@ -9,6 +9,7 @@ spank_libsite_la_SOURCES = \
 	spank/job.c spank/job.h \
 	spank/record.c spank/record.h \
 	spank/site.c spank/site.def spank/site.h \
+	spank/tally_note.c spank/tally_note.h \
 	spank/text.h \
 	spank/verdict.c spank/verdict.h
 SITE_LIBS = spank/libsite.la common/libclient.la common/libcommon.la
@@ -25,6 +26,7 @@ spank_libcontroller_la_SOURCES = \
 slurmexec_LTLIBRARIES = spank/spank_sharp.la
 spank_spank_sharp_la_SOURCES = \
 	spank/plugin/entry.c spank/plugin/launch.c spank/plugin/node.c spank/plugin/plugin.h \
+	spank/plugin/measure.c \
 	spank/plugin/options.c spank/plugin/reporter.c spank/plugin/reporter.h \
 	spank/plugin/step.c spank/plugin/submit.c
 spank_spank_sharp_la_LIBADD = spank/libcontroller.la $(SITE_LIBS) -ldl
@@ -41,7 +43,7 @@ slurmexec_PROGRAMS = bin/sharp_slurm
 bin_sharp_slurm_SOURCES = \
 	spank/facts/facts.c spank/facts/facts.h spank/facts/nvlink.c spank/facts/nvlink.h \
 	common/nvml.h spank/facts/pci.c spank/facts/pci.h \
-	spank/facts/report.c spank/facts/report.h \
+	spank/facts/report.c spank/facts/report.h spank/facts/tallies.c spank/facts/tallies.h \
 	spank/sharp_slurm/accounts.c spank/sharp_slurm/accounts.h \
 	spank/sharp_slurm/doctor.c spank/sharp_slurm/env.c \
 	spank/sharp_slurm/expect.c spank/sharp_slurm/expect.h \

@@ -193,6 +193,8 @@ void ask_apply_defaults(struct ask *ask, const struct site *site,
         ask_by_default(ask, site, environment, or_empty(partition), nodes);
     if (ask->words.need == NEED_REQUIRED && site->required_waits)
         ask->words.need = NEED_WAIT;
+    if (ask_wants_trees(ask) && site->measure_use)
+        ask->words.measure = true;
     if (ask_wants_trees(ask) && environment_number(environment, NVLINK_SWITCH, 1) == 0)
         ask->words.shape.ignores_nvlink = true;
 }

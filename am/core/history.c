@@ -65,17 +65,20 @@ const struct history_entry *history_before(const struct history *history,
     return later->prev;
 }
 
-/* Expires the oldest entries beyond the limit. Each is freed once its row has been deleted. */
+/* The entry is freed once its row has been deleted. */
+static void expire(struct history *history, struct history_entry *entry)
+{
+    DL_DELETE(history->entries, entry);
+    DL_APPEND(history->expired, entry);
+    entry->expired = true;
+    journal_mark(history->journal, &entry->record);
+    history->count--;
+}
+
 static void expire_excess(struct history *history)
 {
-    while (history->count > *history->limit && history->entries) {
-        struct history_entry *oldest = history->entries;
-        DL_DELETE(history->entries, oldest);
-        DL_APPEND(history->expired, oldest);
-        oldest->expired = true;
-        journal_mark(history->journal, &oldest->record);
-        history->count--;
-    }
+    while (history->count > *history->limit && history->entries)
+        expire(history, history->entries);
 }
 
 static struct history_entry *append(struct history *history, uint64_t number, json_object *event)
@@ -86,6 +89,7 @@ static struct history_entry *append(struct history *history, uint64_t number, js
         return NULL;
     entry->record = (struct record){.type = &history_record_type, .name = entry->name};
     entry->history = history;
+    entry->number = number;
     snprintf(entry->name, sizeof entry->name, "%016" PRIx64, number);
     DL_APPEND(history->entries, entry);
     history->last_number = number;
@@ -103,6 +107,27 @@ void history_add(struct history *history, json_object *event)
     if (entry)
         journal_mark(history->journal, &entry->record);
     json_object_put(event);
+}
+
+uint64_t history_replace(struct history *history, uint64_t number, json_object *event)
+{
+    const struct history_entry *old = NULL;
+    uint64_t last_number = history->last_number;
+
+    if (number)
+        old = history_before(history, NULL);
+    while (old && old->number > number)
+        old = history_before(history, old);
+    /*
+     * It goes first, or a full history would lose its oldest entry too. The job is compared since
+     * numbers start again after a restart with an empty history.
+     */
+    if (old && old->number == number && json_has_text(event, "job", old->job))
+        expire(history, (struct history_entry *)old);
+    history_add(history, event);
+    if (history->last_number == last_number)
+        return 0;
+    return history->last_number;
 }
 
 static int restore(struct core *core, const char *name, json_object *value, struct error *error)

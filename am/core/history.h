@@ -7,6 +7,7 @@
 struct history_entry {
     struct record record;
     struct history *history;
+    uint64_t number;
     bool expired;
     /* Copied from the JSON, so that a query can filter entries without parsing them. */
     int64_t uid, time;
@@ -26,6 +27,11 @@ struct history {
 
 /* Takes ownership of the event. When out of memory, the event is left out of the history. */
 void history_add(struct history *history, json_object *event);
+/*
+ * As history_add, and drops the entry of that number if it is still there; 0 is none. Returns the
+ * new entry's number, or 0 if it was left out.
+ */
+uint64_t history_replace(struct history *history, uint64_t number, json_object *event);
 /* The entry before `later`, the latest after NULL, and NULL at the end. */
 const struct history_entry *history_before(const struct history *history,
                                            const struct history_entry *later);

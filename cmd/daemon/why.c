@@ -3,6 +3,7 @@
 #include "cmd/daemon/daemon_verbs.h"
 #include "cmd/table.h"
 #include "common/buffer.h"
+#include "common/measured.h"
 #include "common/number.h"
 
 static void print_why(json_object *reply)
@@ -32,12 +33,41 @@ static void print_why(json_object *reply)
              "verdict.");
 }
 
+/* A job that was requeued or regrouped has a line for each grant, so add them up. */
+static void print_measured_sum(json_object *events)
+{
+    struct measured_use sum = {0}, use;
+    char text[MEASURED_TEXT_SIZE];
+    json_object *first = NULL;
+    unsigned grants = 0, silent = 0;
+
+    for (size_t i = 0; i < json_length(events); i++) {
+        json_object *event = json_object_array_get_idx(events, i);
+        json_object *evidence = json_get(event, "evidence", json_type_object);
+        if (!evidence || measured_from_json(evidence, &use, NULL) < 0)
+            continue;
+        if (!first)
+            first = event;
+        /* The id may name several jobs: an array's, or those of several clusters. */
+        if (!json_has_text(event, "cluster", json_get_text(first, "cluster", "")) ||
+            !json_has_text(event, "job", json_get_text(first, "job", "")))
+            return;
+        measured_add(&sum, &use);
+        grants++;
+        silent += !use.has_report;
+    }
+    if (grants - silent > 1)
+        printf("Over the %u grants that reported, %s\n", grants - silent,
+               measured_describe(&sum, text));
+}
+
 static void print_job(json_object *reply)
 {
     json_object *waiting = json_get(reply, "waiting", json_type_array);
 
     if (json_length(json_get(reply, "events", json_type_array)))
         print_history(reply);
+    print_measured_sum(json_get(reply, "events", json_type_array));
     for (size_t i = 0; i < json_length(waiting); i++)
         print_waiting(json_object_array_get_idx(waiting, i));
 }

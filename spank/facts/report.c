@@ -13,6 +13,7 @@
 #include "common/log.h"
 #include "spank/facts/facts.h"
 #include "spank/facts/nvlink.h"
+#include "spank/facts/tallies.h"
 #include "spank/site.h"
 
 enum {
@@ -34,6 +35,8 @@ struct reporter {
     int64_t retry_ms; /* 0 unless the last report failed */
     struct nvlink nvlink;
     struct buffer last_look;
+    struct site site; /* as of the last report */
+    struct tallies tallies;
 };
 
 int run_facts(void)
@@ -59,7 +62,7 @@ static int64_t with_jitter(int64_t ms)
 }
 
 /* The settings are read each time, as they are for each step, so a new address needs no restart. */
-static int send_facts(const struct reporter *reporter, struct error *error)
+static int send_facts(struct reporter *reporter, struct error *error)
 {
     struct site site;
 
@@ -67,7 +70,9 @@ static int send_facts(const struct reporter *reporter, struct error *error)
         site_free(&site);
         return fail_memory(error);
     }
-    struct client client = site_client(&site, NULL);
+    site_free(&reporter->site);
+    reporter->site = site;
+    struct client client = site_client(&reporter->site, NULL);
     json_object *request = request_new("report_node");
     json_put_text(request, "cluster", reporter->cluster);
     json_put_text(request, "node", reporter->node);
@@ -75,7 +80,6 @@ static int send_facts(const struct reporter *reporter, struct error *error)
     json_put(request, "facts",
              facts_read(reporter->plugin_release, reporter->started, reporter->nvlink.domain));
     json_object *reply = client_call(&client, request, CALL_TIMEOUT_MS, error);
-    site_free(&site);
     if (!reply)
         return -1;
     json_object_put(reply);
@@ -133,9 +137,12 @@ int run_report(int count, char **arguments)
     fcntl(STDIN_FILENO, F_SETOWN, getpid());
     fcntl(STDIN_FILENO, F_SETFL, O_ASYNC);
     nvlink_update(&reporter.nvlink, FIRST_NVML_WAIT_MS);
-    for (int wait_ms = 0; poll(&slurmd, 1, wait_ms) <= 0; wait_ms = LOOK_MS)
+    for (int wait_ms = 0; poll(&slurmd, 1, wait_ms) <= 0; wait_ms = LOOK_MS) {
         if (has_changed(&reporter) || clock_steady_ms() >= reporter.due_ms)
             report(&reporter);
+        tallies_send(&reporter.tallies, &reporter.site, reporter.node);
+    }
+    site_free(&reporter.site);
     buffer_free(&reporter.last_look);
     return EXIT_SUCCESS;
 }

@@ -30,7 +30,7 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
         .usage =
             (char *)"ask for SHARP trees. WORDS, after '=', are any of: preferred (default), "
                     "required, wait, wait=SECONDS, off; sat, llt, any; rails=N, hcas=NAME+NAME; "
-                    "groups=N, groups=N:cyclic; spare=K",
+                    "groups=N, groups=N:cyclic; spare=K; measure",
         .has_arg = 2,
         .cb = submit_option,
     };
@@ -79,6 +79,16 @@ int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 
     if (!step_admits_task(&call))
         _exit(EXIT_FAILURE); /* the task's own process, between fork and exec */
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_exit(spank_t spank, int count, char **arguments)
+{
+    (void)spank;
+    (void)count;
+    (void)arguments;
+    if (spank_context() == S_CTX_REMOTE)
+        measure_finish();
     return ESPANK_SUCCESS;
 }
 

@@ -232,6 +232,7 @@ bool launch_batch_script(const struct site *site, const struct environment *envi
     }
     if (admit(&admission, site, environment)) {
         plugin_export(site, environment, &admission, true);
+        measure_export(environment, &admission, true);
         return true;
     }
     if (verdict_defers(&admission.verdict, &admission.ask.words))

@@ -32,15 +32,19 @@ static bool is_private(const char *directory)
     return status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
+bool node_prepare_state_dir(const struct site *site)
+{
+    if (!site->node_state_dir || directory_create(site->node_state_dir, 0700, NULL) != 0)
+        return false;
+    return is_private(site->node_state_dir);
+}
+
 void node_write_record(const struct site *site, const struct verdict_request *request,
                        const struct verdict *grant)
 {
     char path[PATH_MAX];
 
-    if (!locate(site, request, path))
-        return;
-    if (directory_create(site->node_state_dir, 0700, NULL) != 0 ||
-        !is_private(site->node_state_dir))
+    if (!locate(site, request, path) || !node_prepare_state_dir(site))
         return;
     json_object *json = verdict_to_json(grant);
     json_put_int(json, "uid", request->uid);

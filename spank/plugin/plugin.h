@@ -67,6 +67,17 @@ void step_decide(const struct plugin_call *call);
 void step_export(const struct plugin_call *call);
 bool step_admits_task(const struct plugin_call *call);
 
+/* measure.c: in slurmstepd, for the word `measure`. A failure only leaves the step unmeasured. */
+
+/* Takes back the variables that the step has inherited from a measured one. */
+void measure_clear(const struct environment *job);
+/* As root, for a step that may turn out to be measured. */
+void measure_prepare(const struct site *site, uid_t uid, bool is_first_node);
+/* As the user. If `tells`, prints why a step that asked is not measured. */
+void measure_export(const struct environment *job, const struct admission *admission, bool tells);
+/* As root, when the step's tasks have ended in whatever way. */
+void measure_finish(void);
+
 /*
  * node.c: a node's record of each job's grant, which only root can use. The request names the node,
  * the job and its owner. A record that cannot be written is left out in silence.
@@ -75,6 +86,8 @@ void node_write_record(const struct site *site, const struct verdict_request *re
                        const struct verdict *grant);
 bool node_read_record(const struct site *site, const struct verdict_request *request,
                       struct verdict *grant);
+/* Creates node_state_dir if need be. False if it is unset, or others could write in it. */
+bool node_prepare_state_dir(const struct site *site);
 /* Removes the record, and tells sharp_am that the job has left this node. */
 void node_end_job(const struct plugin_call *call);
 

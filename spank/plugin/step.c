@@ -147,6 +147,22 @@ static void decide_on_node(const struct site *site, const struct environment *jo
         step.admission.verdict.status = VERDICT_OFF;
 }
 
+/* A batch script's verdict comes only in its own process, too late to prepare anything as root. */
+static bool script_may_be_measured(const struct site *site, const struct environment *job)
+{
+    struct ask ask = {.source = ASK_NONE};
+    struct words defaults;
+
+    ask_from_environment(&ask, job, NULL);
+    if (ask.source != ASK_NONE)
+        return ask.words.measure || site->measure_use;
+    if (!ask_may_have_defaults(site, job))
+        return false;
+    if (site->measure_use)
+        return true;
+    return words_parse(site->default_words, &defaults, NULL) == 0 && defaults.measure;
+}
+
 void step_decide(const struct plugin_call *call)
 {
     const struct site *site = plugin_site(call);
@@ -159,8 +175,12 @@ void step_decide(const struct plugin_call *call)
         spank_get_item(call->spank, S_JOB_UID, &uid) || step.id == EXTERN_STEP)
         return;
     environment_clear(&job);
-    if (step.id == BATCH_STEP)
+    measure_clear(&job);
+    if (step.id == BATCH_STEP) {
+        if (script_may_be_measured(site, &job))
+            measure_prepare(site, uid, true);
         return;
+    }
     spank_get_item(call->spank, S_JOB_NODEID, &node_index);
     step.is_first_node = node_index == 0;
     step.srun_has_told = take_verdict_from_srun(&job);
@@ -168,6 +188,8 @@ void step_decide(const struct plugin_call *call)
         find_ask(site, &job);
     if (step.admission.ask.source != ASK_NONE)
         decide_on_node(site, &job, uid);
+    if (step.admission.ask.words.measure && step.admission.verdict.status == VERDICT_GRANTED)
+        measure_prepare(site, uid, step.is_first_node);
 }
 
 void step_export(const struct plugin_call *call)
@@ -185,6 +207,7 @@ void step_export(const struct plugin_call *call)
     if (step.is_first_node && !step.srun_has_told)
         plugin_tell(&admission->verdict, &admission->ask.words);
     plugin_export(site, &job, admission, step.is_first_node);
+    measure_export(&job, admission, step.is_first_node);
 }
 
 bool step_admits_task(const struct plugin_call *call)

@@ -77,8 +77,12 @@ static void inherit_need(struct ask *ask)
     const char *text = getenv(ASK_INHERITED_WORDS);
     struct words job;
 
-    if (ask->source == ASK_STATED && !ask->words.need_named && text &&
-        words_parse(text, &job, NULL) == 0 && words_insist(&job)) {
+    if (ask->source != ASK_STATED || !text || words_parse(text, &job, NULL) < 0)
+        return;
+    /* A job is measured in all its steps, or its counts would mislead. */
+    if (job.measure && ask_wants_trees(ask))
+        ask->words.measure = true;
+    if (!ask->words.need_named && words_insist(&job)) {
         ask->words.need = job.need;
         ask->words.wait_seconds = job.wait_seconds;
     }
