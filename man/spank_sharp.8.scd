@@ -57,6 +57,10 @@ defaults in *sharp_slurm.conf*(5). Any other job gets nothing and sees no messag
 *spare=K*
 	The last K nodes are in no tree until another node is lost.
 
+*measure*
+	NCCL 2.27 or later reports how many collectives and bytes went to SHARP, and
+	how many did not. *sharp_cmd why --job* shows them.
+
 # ENVIRONMENT
 
 *SLURM_SHARP*=WORD,... means the same as the option, and *SBATCH_NETWORK*=sharp
@@ -81,6 +85,10 @@ variables unset, for a program that chooses for itself. The plugin sets these:
 
 *NCCL_IB_HCA*, *UCC_TL_SHARP_DEVICES*, *HCOLL_MAIN_IB*
 	The granted ports, if the node has more rails than that.
+
+*NCCL_PROFILER_PLUGIN*, *SHARP_GRANT_TALLY*
+	With *measure*, unless the job has a profiler of its own: our profiler
+	plugin, and the shared memory in which it counts.
 
 *SHARP_AM_ADDRESS*
 	Where sharp_am listens.

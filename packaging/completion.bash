@@ -77,7 +77,7 @@ _slurm_sharp_value() {
         case ${BASH_REMATCH[2]} in
         FILE* | PATH) _slurm_sharp_files -f ;;
         D | DIR) _slurm_sharp_files -d ;;
-        WORDS) _slurm_sharp_offer 'preferred required wait wait= off sat llt any rails= hcas= groups= spare= mnnvl=' ;;
+        WORDS) _slurm_sharp_offer 'preferred required wait wait= off sat llt any rails= hcas= groups= spare= mnnvl= measure' ;;
         STORE) _slurm_sharp_offer 'etcd sqlite' ;;
         STAGE) _slurm_sharp_choices STAGE ;;
         KEY=VALUE) _slurm_sharp_assignments "$1" ;;
