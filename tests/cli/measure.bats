@@ -74,5 +74,5 @@ profiled() { "$BATS_FILE_TMPDIR/profiled" "$@"; }
     run -0 sharp_cmd why --job 1
     assert_contains "$output" 'measured: nothing went to SHARP; 4 collectives (32 B) did not'
     assert_contains "$output" '2 grants that reported, measured: 3 collectives (1.5 KiB) went to SHARP, and 5 collectives (40 B)'
-    assert_equal "$(counts 2)" ''
+    assert_prints_nothing counts 2
 }
