@@ -21,7 +21,7 @@ AM_CPPFLAGS = -include config.h -I$(srcdir) $(JSON_CFLAGS) $(MUNGE_CFLAGS) $(SQL
 	$(RDMA_CFLAGS) -DHASH_NONFATAL_OOM=1 \
 	-DCONF_DIR='"$(confdir)"' -DLOCAL_STATE_DIR='"$(localstatedir)"' \
 	-DRUN_STATE_DIR='"$(localstatedir)/run"' -DSBIN_DIR='"$(sbindir)"' \
-	-DSLURM_EXEC_DIR='"$(slurmexecdir)"'
+	-DSLURM_EXEC_DIR='"$(slurmexecdir)"' -DLIB_DIR='"$(libdir)"'
 TEST_CFLAGS = -std=c11 $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -fvisibility=hidden $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(STRICT_CFLAGS)
 AM_LDFLAGS = $(HARDEN_LDFLAGS)

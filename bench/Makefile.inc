@@ -30,10 +30,10 @@ bin_fetch_storm_LDADD = common/libclient.la common/libcommon.la -lpthread
 EXTRA_LTLIBRARIES = bench/empty_plugin.la
 bench_empty_plugin_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -rpath /nowhere
 CLEANFILES += $(EXTRA_LTLIBRARIES)
-EXTRA_DIST += bench/collectives bench/collectives.c bench/launch.sh bench/run bench/steering.sh
+EXTRA_DIST += bench/collectives bench/collectives.c bench/launch.sh bench/profiler bench/run bench/steering.sh
 
 # What bench/run is to run. For a part: make bench BENCH_COMMANDS=bin/bench_read
-BENCH_COMMANDS = $(BENCHMARKS)
+BENCH_COMMANDS = $(BENCHMARKS) '$(srcdir)/bench/profiler $(libdir)'
 if HAVE_SLURM
 BENCH_COMMANDS += $(srcdir)/bench/launch.sh $(srcdir)/bench/steering.sh \
 	'$(srcdir)/bench/collectives $(prefix)'

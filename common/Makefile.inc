@@ -11,6 +11,7 @@ common_libcommon_la_SOURCES = \
 	common/hostlist.c common/hostlist.h \
 	common/json.c common/json.h \
 	common/log.c common/log.h \
+	common/measured.c common/measured.h \
 	common/notify.c common/notify.h \
 	common/number.c common/number.h \
 	common/options.c common/options.h \

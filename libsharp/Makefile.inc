@@ -30,3 +30,4 @@ CLEANFILES += libsharp/slurm-sharp.pc
 EXTRA_DIST += libsharp/exports.map libsharp/slurm-sharp.pc.in
 
 include libsharp/coll/Makefile.inc
+include libsharp/profiler/Makefile.inc

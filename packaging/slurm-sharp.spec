@@ -167,6 +167,7 @@ fi
 %{_unitdir}/slurm-sharp-watch.service
 %{_prefix}/lib/tmpfiles.d/slurm-sharp.conf
 %{_datadir}/bash-completion/completions/*
+%{_libdir}/libnccl-profiler-slurm-sharp.so
 %dir %{_libdir}/%{name}
 %dir %{steer_dir}
 %dir %{_datadir}/%{name}
@@ -212,7 +213,7 @@ fi
 
 %files devel
 %{_includedir}/%{name}
-%{_libdir}/lib*.so
+%{_libdir}/lib[!n]*.so
 %{_libdir}/%{name}/sharp/include
 %{_libdir}/%{name}/sharp/lib/lib*.so
 %{_libdir}/pkgconfig/*.pc

@@ -167,6 +167,8 @@ function showEvents(id, {events, earlier_events: earlier}, columns, ifEmpty) {
 const describeHolder = holder => holder.user ? `${holder.job} of ${holder.user}` : holder.job;
 
 function describeUse(event) {
+  if (event.evidence)
+    return event.message;
   const [text, tone] = USES.get(event.outcome) ?? [event.outcome, 'warn'];
   return [html('b', {class: tone}, text), ` ${event.message}`];
 }

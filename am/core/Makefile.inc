@@ -4,7 +4,8 @@ am_core_libcore_la_SOURCES = \
 	am/core/drains.c am/core/drains.h \
 	am/core/fabric_change.c am/core/grant.c am/core/history.c am/core/history.h \
 	am/core/job.c am/core/journal.c am/core/journal.h am/core/overrides.c am/core/private.h \
+	am/core/measure.c am/core/measure.h \
 	am/core/nodes.c am/core/nodes.h \
 	am/core/queue.c am/core/presence.c am/core/presence.h am/core/reserve.c am/core/seams.h am/core/shrink.c am/core/tenants.c \
 	am/core/agreement.c am/core/agreement.h am/core/usage.c am/core/usage.h am/core/waiter.c
-CORE_LIBS = am/core/libcore.la am/libsettings.la $(POLICY_LIBS)
+CORE_LIBS = am/core/libcore.la am/libsettings.la common/libproof.la $(POLICY_LIBS)

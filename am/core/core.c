@@ -71,9 +71,10 @@ bool core_is_from_the_future(const struct core *core, int64_t stamp)
 static const struct record_type *find_record_type(const char *kind)
 {
     static const struct record_type *const types[] = {
-        &grant_record_type,    &job_record_type,  &history_record_type,     &usage_record_type,
-        &override_record_type, &pkey_record_type, &reservation_record_type, &accounts_record_type,
-        &cluster_record_type,  &node_record_type, &drain_record_type};
+        &grant_record_type,       &job_record_type,      &history_record_type,
+        &usage_record_type,       &override_record_type, &pkey_record_type,
+        &reservation_record_type, &accounts_record_type, &cluster_record_type,
+        &node_record_type,        &drain_record_type,    &measurement_record_type};
 
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (!strcmp(kind, types[i]->kind))
@@ -165,6 +166,7 @@ void core_poll(struct core *core)
     next = earlier(next, queue_poll(core));
     next = earlier(next, waiters_poll(core));
     next = earlier(next, jobs_forget_ended(core));
+    next = earlier(next, measurements_poll(core));
     next = earlier(next, clusters_poll(core));
     next = earlier(next, journal_flush(&core->journal));
     /* Come back for changes that are not being written yet, such as those of a failed commit. */
@@ -190,6 +192,7 @@ void core_free(struct core *core)
     clusters_free(core);
     jobs_free(core);
     grants_free(core);
+    measurements_free(core);
     history_free(&core->history);
     usage_free(&core->usage);
     overrides_free(core);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "am/core/measure.h"
 #include "am/core/private.h"
 #include "common/hostlist.h"
 #include "common/log.h"
@@ -73,6 +74,16 @@ static json_object *event_new(const struct job *job, const char *what)
     return event;
 }
 
+json_object *event_new_measured(const struct job *job)
+{
+    json_object *event = event_new(job, "use");
+
+    json_put_text(event, "source", "profiler");
+    json_put_text(event, "grant", job->run->grant->shared.id);
+    json_put_int(event, "restart", job->run->facts.restart);
+    return event;
+}
+
 static const char *observed_note(const struct job *job)
 {
     return job->run->observed ? " (observed only)" : "";
@@ -130,6 +141,8 @@ void event_granted(const struct job *job)
     const struct placement *placement = run->grant->shared.placement;
 
     history_add(&job->core->history, granted_json(job));
+    if (run->facts.words.measure)
+        core_expect_measure(job);
     counts_of(job)->grants++;
     if (!run->observed)
         count_time_to_grant(job);
@@ -189,6 +202,7 @@ void event_released(const struct job *job, const char *cause, int64_t unreported
     json_put_text(event, "message", cause);
     json_put_int(event, "tree_seconds", tree_ms / 1000);
     history_add(&job->core->history, event);
+    measure_end(job->run->grant);
     counts_of(job)->releases++;
     if (cause && !strcmp(cause, PROTOCOL_CAUSE_RECLAIMED))
         job->core->counters.reclaimed++;

@@ -56,6 +56,8 @@ struct core {
     struct shrink *shrinks; /* that have something left to do */
     struct journal journal;
     struct history history;
+    struct measurement *measurements; /* by grant */
+    int64_t measurements_due_ms;
     struct usage usage;
     struct counters counters;
     struct override *overrides;
@@ -126,6 +128,13 @@ int nodes_find_ports(const struct core *core, const char *text,
                      struct place places[PLACE_MAX_MATCHES]);
 int64_t nodes_poll(struct core *core);
 void nodes_free(struct core *core);
+
+/* measure.c */
+extern const struct record_type measurement_record_type;
+/* The grant ends. Its counts may still come for a while. */
+void measure_end(const struct grant *grant);
+int64_t measurements_poll(struct core *core);
+void measurements_free(struct core *core);
 
 /* accounts.c */
 void accounts_free(struct core *core);
@@ -228,6 +237,8 @@ void fabric_view_free(struct core *core);
 
 /* events.c: the log's line, the history's entry, the counts and the accounting of each event. */
 void event_granted(const struct job *job);
+/* The details that each version of a grant's measured use repeats. The caller owns them. */
+json_object *event_new_measured(const struct job *job);
 /* Adds the event of a restored grant, if the daemon died before it had saved that. */
 void event_granted_if_lost(const struct job *job);
 void event_denied(const struct job *job);

@@ -240,6 +240,7 @@ static const struct operation operations[] = {
     {"set_tenant", ACCESS_TRUSTED, op_set_tenant, NULL},
     {"set_accounts", ACCESS_TRUSTED, op_set_accounts, NULL},
     {"report_node", ACCESS_TRUSTED, op_report_node, NULL},
+    {"measured", ACCESS_TRUSTED, op_measured, NULL},
     {"infiniband_nodes", ACCESS_TRUSTED, op_infiniband_nodes, NULL},
     {"set_nodes", ACCESS_TRUSTED, op_set_nodes, NULL},
     {"set_privacy", ACCESS_TRUSTED, op_set_privacy, NULL},

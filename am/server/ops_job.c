@@ -3,6 +3,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "am/core/measure.h"
 #include "am/core/presence.h"
 #include "am/report/verdict.h"
 #include "am/server/operations.h"
@@ -317,6 +318,10 @@ int op_verdict(struct call *call, struct error *error)
     const struct job *job = core_find_job(call->server->core, name);
     call->found_refusal = job && job->run && job->run->state == RUN_DENIED &&
                           job->run->refusal.contended && job->run->facts.restart >= restart;
+    /* A step may ask to be measured in a job that did not. */
+    if (words.measure && job && job->run &&
+        (call->access == ACCESS_TRUSTED || call->uid == job->run->facts.uid))
+        core_expect_measure(job);
     core_lookup(call->server->core, name, (unsigned)restart, &call->waiter);
     return 0;
 }
