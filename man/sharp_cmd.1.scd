@@ -39,6 +39,8 @@ sharp_cmd why --job 1234
 sharp_cmd why --sharp sat,rails=2 'gpu[01-16]'
 sharp_cmd drain gpu07/mlx5_1 --reason 'flapping, ticket 4712'
 sharp_cmd used slurm-1234.out
+sharp_cmd trial --mpi pmix --program ./all_reduce_perf 'gpu[01-04]'
+sharp_cmd trial --read off.log on.log
 sharp_cmd fabric --topology fabric.ibnetdiscover
 ```
 

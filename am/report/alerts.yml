@@ -131,6 +131,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Jobs were granted trees and could not use them. Run sharp_cmd history --uses.
+      - alert: SharpManagerSilent
+        expr: sharp_am_reported_fault_time_seconds{place="all"}
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            A job got no answer from NVIDIA's manager. Confirm it with sharp_cmd trial, and stop
+            false grants with sharp_cmd drain all --reason 'no answer from the SHARP manager'
+      - alert: SharpAdapterRefused
+        expr: sharp_am_reported_fault_time_seconds{place!="all"}
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            NVIDIA's manager refused {{ $labels.place }}. Confirm it with sharp_cmd trial, and stop
+            false grants with sharp_cmd drain {{ $labels.place }} --reason 'refused by the SHARP manager'
       - alert: SharpTenantAtLimit
         expr: >-
           sharp_am_tenant_jobs >= sharp_am_tenant_max_jobs
