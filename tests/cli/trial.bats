@@ -89,6 +89,7 @@ no_speedup='.best_speedup == null and ([.sizes[] | .on.speedup // empty] == [])'
 
 @test "an alert ends after a day, and an old log does not bring it back" {
     command -v faketime >/dev/null || skip "it needs faketime"
+    [[ $(ldd "$(command -v sharp_am)") != *libasan* ]] || skip "ASan does not run under faketime"
     daemon_prepare
     echo +0 >clock
     AM=(env "LD_PRELOAD=$(faketime -m -f +0 printenv LD_PRELOAD)" "FAKETIME_TIMESTAMP_FILE=$PWD/clock"
