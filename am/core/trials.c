@@ -80,6 +80,7 @@ static struct past_grant *remember_grant(struct trials *trials, const struct job
 
     for (uint32_t i = 0; i < placement->tree_count; i++)
         count += placement->trees[i].member_count;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head on */
     while (trials->grants && (HASH_COUNT(trials->grants) >= MAX_PAST_GRANTS ||
                               trials->port_count + count > MAX_PAST_PORTS))
         forget_grant(trials, trials->grants);
@@ -364,7 +365,7 @@ json_object *core_last_trial(const struct core *core)
 void trials_free(struct core *core)
 {
     while (core->trials.grants)
-        forget_grant(&core->trials, core->trials.grants);
+        forget_grant(&core->trials, core->trials.grants); /* NOLINT(clang-analyzer-unix.Malloc) */
     json_object_put(core->trials.last);
     json_object_put(core->trials.faults);
 }

@@ -226,6 +226,16 @@ static void add_unplaced_refusal(json_object *list, const struct findings *findi
     }
 }
 
+/* A rank also goes without SHARP if nobody answers it, or if our own library finds no grant. */
+static bool is_managers_refusal(const struct findings *findings, const char *cause)
+{
+    if (cause_is_of_port(cause))
+        return true;
+    if (!strcmp(cause, "no_manager") || !strcmp(cause, "no_grant"))
+        return false;
+    return findings->manager == MANAGER_ANSWERED;
+}
+
 static void put_refused(json_object *report, const struct trial *trial)
 {
     json_object *list = json_object_new_array();
@@ -237,7 +247,7 @@ static void put_refused(json_object *report, const struct trial *trial)
         for (size_t i = 0; i < findings->refused_count; i++) {
             const struct refused_adapter *refused = &findings->refused[i];
             snprintf(place, sizeof place, "%s/%s", refused->host, refused->adapter);
-            if (!strcmp(refused->cause, "no_manager") || strlist_contains(&seen, place) ||
+            if (!is_managers_refusal(findings, refused->cause) || strlist_contains(&seen, place) ||
                 strlist_contains(&trial->sound, place))
                 continue;
             (void)strlist_add(&seen, place);

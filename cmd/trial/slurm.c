@@ -221,7 +221,7 @@ static int read_environment(struct allocation *allocation, int fd, struct error 
         }
     }
     /* Before the first NUL is whatever a plugin of salloc has printed. */
-    for (const char *at = strchr(text.data, '\0') + 1; *at; at = strchr(at, '\0') + 1)
+    for (const char *at = strchr(buffer_text(&text), '\0') + 1; *at; at = strchr(at, '\0') + 1)
         if (strlist_add(&allocation->environment, at) < 0)
             result = fail_memory(error);
     buffer_free(&text);

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # sharp_cmd trial --read, the alerts, and the drain of the whole fabric. tests/long/trial.bats has Slurm.
 # sanitizers: yes
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2094,SC2154
 load ../helpers/daemon
 
 setup() {
@@ -39,6 +39,7 @@ no_speedup='.best_speedup == null and ([.sizes[] | .on.speedup // empty] == [])'
     judged ".verdict == \"wrong_results\" and $no_speedup" off "$TABLES/wrong.log"
     judged "(.runs[1].flaw | test(\"MPI=1\")) and $no_speedup" off "$TABLES/alone.log"
     echo 'Begin job id: 1 failed with status: Unknown port' | cat - <(grep -m1 'init error' port) | judged '.verdict == "refused"' -
+    judged '.verdict == "not_used" and .refused == []' off "$TABLES/no-grant.log"
     head -n -6 on >short
     judged ".runs[1].flaw == \"it did not finish\" and $no_speedup" off short
     run -2 sharp_cmd trial --read off on on on
