@@ -5,5 +5,6 @@ bin_sharp_cmd_LDADD = $(ALLOC_LIBS) common/libclient.la
 
 include cmd/daemon/Makefile.inc
 include cmd/fabric/Makefile.inc
+include cmd/trial/Makefile.inc
 include cmd/used/Makefile.inc
 include cmd/whatif/Makefile.inc

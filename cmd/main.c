@@ -10,6 +10,7 @@ static const struct {
 } groups[] = {
     {"The running daemon", daemon_verbs},
     {"A job's logs", log_verbs},
+    {"Whether SHARP works and pays", trial_verbs},
     {"Fabrics", fabric_verbs},
     {"What if", whatif_verbs},
 };

@@ -7,7 +7,7 @@ common_libcommon_la_SOURCES = \
 	common/error.c common/error.h \
 	common/fields.c common/fields.h \
 	common/finding.c common/finding.h \
-	common/health.c common/health.h \
+	common/remedy.c common/remedy.h common/health.c common/health.h \
 	common/hostlist.c common/hostlist.h \
 	common/json.c common/json.h \
 	common/log.c common/log.h \

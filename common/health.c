@@ -4,6 +4,7 @@
 
 #include "common/buffer.h"
 #include "common/finding.h"
+#include "common/remedy.h"
 
 const char watcher_mend[] =
     "on the controller: systemctl enable --now slurm-sharp-watch; it must run as SlurmUser, "
@@ -205,6 +206,7 @@ void health_check(json_object *findings, json_object *status)
     check_contradiction(findings, status, "nodes", "without_plugin",
                         "without the plugin, so their jobs get no SHARP",
                         "install or upgrade the plugin there, and restart slurmd");
+    remedy_check_faults(findings, status);
     check_driver(findings, status);
     check_rest(findings, status);
     check_standby(findings, status);

@@ -1,7 +1,7 @@
 noinst_LTLIBRARIES += am/core/libcore.la
 am_core_libcore_la_SOURCES = \
 	am/core/accounts.c am/core/core.c am/core/core.h am/core/counters.h am/core/events.c \
-	am/core/drains.c am/core/drains.h \
+	am/core/drains.c am/core/drains.h am/core/trials.c am/core/trials.h \
 	am/core/fabric_change.c am/core/grant.c am/core/history.c am/core/history.h \
 	am/core/job.c am/core/journal.c am/core/journal.h am/core/overrides.c am/core/private.h \
 	am/core/nodes.c am/core/nodes.h \

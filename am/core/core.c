@@ -73,7 +73,7 @@ static const struct record_type *find_record_type(const char *kind)
     static const struct record_type *const types[] = {
         &grant_record_type,    &job_record_type,  &history_record_type,     &usage_record_type,
         &override_record_type, &pkey_record_type, &reservation_record_type, &accounts_record_type,
-        &cluster_record_type,  &node_record_type, &drain_record_type};
+        &cluster_record_type,  &node_record_type, &drain_record_type,       &trials_record_type};
 
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (!strcmp(kind, types[i]->kind))
@@ -194,6 +194,7 @@ void core_free(struct core *core)
     usage_free(&core->usage);
     overrides_free(core);
     drains_free(core);
+    trials_free(core);
     allocator_free(core->policy.allocator);
     tenants_free(core);
     fabric_view_free(core);

@@ -142,6 +142,11 @@ struct wanted {
 static void look_up(const struct core *core, const char *text, struct wanted *wanted)
 {
     wanted->text = text;
+    if (!strcmp(text, PLACE_ALL)) {
+        wanted->places[0] = (struct place){.kind = PLACE_FABRIC, .name = PLACE_ALL};
+        wanted->count = 1;
+        return;
+    }
     wanted->count = fabric_find_places(core->found_fabric, text, wanted->places, &wanted->why_not);
     if (wanted->count > 0)
         return;

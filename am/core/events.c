@@ -130,6 +130,7 @@ void event_granted(const struct job *job)
     const struct placement *placement = run->grant->shared.placement;
 
     history_add(&job->core->history, granted_json(job));
+    trials_note_grant(job, false);
     counts_of(job)->grants++;
     if (!run->observed)
         count_time_to_grant(job);
@@ -189,6 +190,7 @@ void event_released(const struct job *job, const char *cause, int64_t unreported
     json_put_text(event, "message", cause);
     json_put_int(event, "tree_seconds", tree_ms / 1000);
     history_add(&job->core->history, event);
+    trials_note_grant(job, true);
     counts_of(job)->releases++;
     if (cause && !strcmp(cause, PROTOCOL_CAUSE_RECLAIMED))
         job->core->counters.reclaimed++;

@@ -25,7 +25,16 @@ struct roll {
     int64_t swept_ms, looked_ms, bare_count, bare_revision;
 };
 
+/* What real runs have shown; see trials.c. */
+struct trials {
+    struct record record;
+    json_object *last, *faults; /* either may be NULL */
+    struct past_grant *grants;  /* by name, oldest first */
+    size_t port_count;          /* of all those */
+};
+
 struct core {
+    struct trials trials;
     const struct am_settings *am_settings;
     struct settings *settings; /* the model's part of them */
     struct roll roll;
@@ -105,6 +114,12 @@ void clusters_free(struct core *core);
 extern const struct record_type drain_record_type;
 int drains_start(struct core *core, struct error *error);
 void drains_free(struct core *core);
+
+/* trials.c */
+extern const struct record_type trials_record_type;
+/* Remembers the ports of the job's grant, unless memory is short. */
+void trials_note_grant(const struct job *job, bool has_ended);
+void trials_free(struct core *core);
 
 /* overrides.c */
 int overrides_start(struct core *core, struct error *error);

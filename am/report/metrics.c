@@ -116,6 +116,8 @@ static void by_row(const struct metric *metric, json_object *snapshot, struct bu
 
     if (!strcmp(metric->key, "watchers") || !strcmp(metric->key, "schedulers"))
         label = "cluster";
+    if (!strcmp(metric->key, "reported_faults"))
+        label = "place";
     for (size_t i = 0; i < json_length(rows); i++) {
         json_object *row = json_object_array_get_idx(rows, i);
         if (!strncmp(metric->detail, "max_", 4) && json_get_int(row, metric->detail, 0) == 0)
@@ -200,6 +202,8 @@ static const struct metric metrics[] = {
     {"releasing_grants", plain, "releasing_grants", NULL, "Ended jobs' grants not yet removed."},
     {"stuck_grants", plain, "stuck_grants", NULL, "Those that the driver has failed to remove."},
     {"drained_places", plain, "drained_places", NULL, "Drained switches, cables and adapters."},
+    {"reported_fault_time_seconds", by_row, "reported_faults", "time",
+     "When NVIDIA's manager refused that adapter or, for the place all, did not answer."},
     {"fabric_age_seconds", plain, "fabric_age", NULL,
      "Since the fabric's file was written, or since the last good look."},
     {"fabric_stale", plain, "fabric_stale", NULL, "1 while nothing keeps the fabric up to date."},

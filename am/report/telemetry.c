@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "am/core/presence.h"
+#include "am/report/trials.h"
 #include "am/report/views.h"
 #include "model/alloc/drawing.h"
 
@@ -239,6 +240,7 @@ json_object *report_telemetry(const struct reporter *reporter)
     json_put_int(snapshot, "history_starting_timestamp", reporter->start_time);
     put_counters(snapshot, core_counters(core));
     put_status(snapshot, reporter);
+    trials_put_telemetry(snapshot, core);
     json_put(snapshot, "usage", usage_json(core));
     return snapshot;
 }

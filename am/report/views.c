@@ -6,6 +6,7 @@
 
 #include "am/report/drains.h"
 #include "am/report/request.h"
+#include "am/report/trials.h"
 #include "am/report/verdict.h"
 #include "common/hostlist.h"
 #include "common/tenant.h"
@@ -581,6 +582,7 @@ json_object *report_status(const struct reporter *reporter, bool for_trusted)
         json_object_put(unknown);
     if (for_trusted)
         drains_put_summary(view, core);
+    trials_put_status(view, core, for_trusted);
     if (reporter->add_status)
         reporter->add_status(reporter, view, for_trusted);
     return view;

@@ -27,6 +27,7 @@ operation_fn op_snapshot;                                                   /* o
 operation_fn op_expect_plugin;                                              /* ops_expect.c */
 operation_fn op_report_node, op_set_nodes, op_infiniband_nodes;             /* ops_node.c */
 operation_fn op_drain, op_resume, op_drains;                                /* ops_drain.c */
+operation_fn op_report_faults, op_set_trial;                                /* ops_trial.c */
 operation_fn op_challenge, op_attach;                                       /* ops_application.c */
 
 /* Replies once all changes so far are on disk, or fails as "unsaved". */

@@ -1,4 +1,5 @@
 /* The operations that drain and resume places, and list them. */
+#include "am/core/trials.h"
 #include "am/report/drains.h"
 #include "am/server/operations.h"
 
@@ -14,6 +15,7 @@ int op_drain(struct call *call, struct error *error)
         json_read_text(call->request, "reason", SIZE_MAX, &reason, error) < 0 ||
         core_drain(call->server->core, place, reason, call->uid, error) < 0)
         return -1;
+    core_prune_faults(call->server->core);
     call_reply_when_saved(call);
     return 0;
 }

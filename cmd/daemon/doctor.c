@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cmd/daemon/daemon_verbs.h"
+#include "cmd/trial/print.h"
 #include "common/child.h"
 #include "common/finding.h"
 #include "common/health.h"
@@ -498,6 +499,7 @@ static void print_status(json_object *status)
     print_mode(status);
     print_fabric_source(json_get(status, "fabric_source", json_type_object));
     print_drain_summary(status);
+    print_last_trial(status);
     health_check_watchers(watchers, status);
     for (size_t i = 0; i < json_length(watchers); i++)
         puts(json_get_text(json_object_array_get_idx(watchers, i), "detail", ""));

@@ -86,7 +86,7 @@ static void print_drains(json_object *reply)
         table_cell(&table, "%s", format_time(json_get_int(drain, "since", 0)));
         add_jobs(&table, json_get(drain, "jobs", json_type_array));
         table_cell(&table, "%s", json_get_text(drain, "reason", ""));
-        if (!json_has_text(drain, "kind", "adapter"))
+        if (json_has_text(drain, "kind", "switch") || json_has_text(drain, "kind", "cable"))
             has_switch_or_cable = true;
     }
     table_finish(&table);
@@ -146,7 +146,7 @@ const struct verb drain_verb = {
         "For root and SlurmUser. PLACE is a switch's name or GUID, SWITCH:PORT for a cable, or\n"
         "HOST/ADAPTER. Running jobs keep their trees, and are listed. A drain lasts until resume,\n"
         "even across restarts. Under the drivers advisory and ufm, NVIDIA's manager may still\n"
-        "route through a drained switch or cable.",
+        "route through a drained switch or cable. The PLACE all stops every new grant.",
     .options =
         (const struct cli_option[]){
             {"reason", "TEXT", "why; the jobs that it keeps out are told"},

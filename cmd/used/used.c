@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cmd/trial/tell.h"
 #include "cmd/used/findings.h"
 #include "cmd/verbs.h"
 #include "common/buffer.h"
@@ -98,6 +99,7 @@ static void print_report(json_object *report)
         printf("  for NCCL: %s\n", json_get_text(set, "nccl", ""));
     if (json_get_text(set, "ucc", NULL))
         printf("  for UCC:  %s\n", json_get_text(set, "ucc", ""));
+    print_told(report);
 }
 
 /* Inside a job the report is a courtesy, and its failure is only a note. */
@@ -118,13 +120,17 @@ static bool tell_daemon(struct cli *cli, json_object *report)
         message, sizeof message, "%s",
         json_get_text(has_cause ? json_object_array_get_idx(causes, 0) : report, "message", ""));
     json_put_text(request, "job", job);
-    json_put_text(request, "cluster", cluster || named ? cluster : getenv("SLURM_CLUSTER_NAME"));
+    if (!cluster && !named)
+        cluster = getenv("SLURM_CLUSTER_NAME");
+    json_put_text(request, "cluster", cluster);
     json_put_text(request, "outcome", json_get_text(report, "outcome", ""));
     json_put_text(request, "message", text_make_printable(message));
     json_object *reply = client_call(&cli->daemon, request, cli->daemon.silence_ms, &error);
     json_put_bool(report, "recorded", reply != NULL);
     if (!reply)
         cli_fail(EXIT_REFUSED, "not recorded: %s", error.text);
+    else
+        tell_faults(cli, (struct told_job){.id = job, .cluster = cluster}, report);
     json_object_put(reply);
     return reply || !named;
 }

@@ -50,7 +50,10 @@ void allocator_heed_drains(struct allocator *allocator, bool heeds)
 
 static void drain_graph(struct graph *graph, const struct located_drain *drain)
 {
-    if (drain->drain.place.kind == PLACE_SWITCH)
+    if (drain->drain.place.kind == PLACE_FABRIC)
+        for (uint32_t i = 0; i < graph->fabric->adapter_count; i++)
+            graph_drain_adapter(graph, i);
+    else if (drain->drain.place.kind == PLACE_SWITCH)
         graph_drain_switch(graph, drain->at.switch_index);
     else if (drain->at.end)
         graph_drain_cable(graph, drain->at.switch_index, drain->at.end);
@@ -137,6 +140,10 @@ static void describe_drain(const struct allocator *allocator, const struct drain
 {
     struct place place = drain->place;
 
+    if (place.kind == PLACE_FABRIC) {
+        snprintf(text, DRAIN_TEXT_SIZE, "the whole fabric is drained (%s)", drain->reason);
+        return;
+    }
     place_rename(allocator->fabric, &place);
     snprintf(text, DRAIN_TEXT_SIZE, "%s %s is drained (%s)", place_kind_word(place.kind),
              place.name, drain->reason);
@@ -234,7 +241,8 @@ static void blame_drains(struct allocator *allocator, const struct alloc_request
 {
     static const enum reason reasons[] = {[PLACE_ADAPTER] = REASON_TOO_FEW_HCAS,
                                           [PLACE_SWITCH] = REASON_NO_AGGREGATION_NODE,
-                                          [PLACE_CABLE] = REASON_NO_LINKS};
+                                          [PLACE_CABLE] = REASON_NO_LINKS,
+                                          [PLACE_FABRIC] = REASON_NO_AGGREGATION_NODE};
     struct refusal *refusal = &proposal->refusal;
     struct alloc_request unlimited = *request;
     struct proposal trial;

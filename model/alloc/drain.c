@@ -5,8 +5,10 @@
 
 #include "common/number.h"
 
-static const char *const kind_words[] = {
-    [PLACE_ADAPTER] = "adapter", [PLACE_SWITCH] = "switch", [PLACE_CABLE] = "cable"};
+static const char *const kind_words[] = {[PLACE_ADAPTER] = "adapter",
+                                         [PLACE_SWITCH] = "switch",
+                                         [PLACE_CABLE] = "cable",
+                                         [PLACE_FABRIC] = "fabric"};
 
 const char *place_kind_word(enum place_kind kind)
 {
@@ -94,6 +96,8 @@ bool placement_uses(const struct placement *placement, const struct fabric *fabr
 {
     for (uint32_t i = 0; i < placement->tree_count; i++) {
         const struct tree *tree = &placement->trees[i];
+        if (place->kind == PLACE_FABRIC)
+            return true;
         if (place->kind == PLACE_ADAPTER && has_member(tree, place->guid))
             return true;
         if (place->kind == PLACE_SWITCH && has_switch(tree, place->guid))

@@ -18,7 +18,7 @@ struct drain {
     char reason[DRAIN_MAX_REASON + 1];
 };
 
-/* "switch", "cable" or "adapter". */
+/* "switch", "cable", "adapter" or "fabric". */
 const char *place_kind_word(enum place_kind kind);
 /* Adds the drain's members to the object, as json_put does. */
 void drain_put_json(json_object *object, const struct drain *drain);

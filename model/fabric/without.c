@@ -72,6 +72,8 @@ static const struct fabric_end *find_end(const struct fabric_switch *sw, int64_t
 bool place_locate(const struct fabric *fabric, const struct place *place, struct place_index *at)
 {
     *at = (struct place_index){.switch_index = FABRIC_NONE, .adapter = FABRIC_NONE};
+    if (place->kind == PLACE_FABRIC)
+        return true;
     if (place->kind == PLACE_ADAPTER) {
         at->adapter = fabric_find_adapter(fabric, place->guid);
         return at->adapter != FABRIC_NONE;
@@ -207,6 +209,8 @@ bool place_rename(const struct fabric *fabric, struct place *place)
 
     if (!place_locate(fabric, place, &at))
         return false;
+    if (place->kind == PLACE_FABRIC)
+        return true;
     if (place->kind == PLACE_ADAPTER) {
         name_adapter(fabric, at.adapter, place->name);
         return true;

@@ -2,6 +2,7 @@
 #ifndef MODEL_FABRIC_WITHOUT_H
 #define MODEL_FABRIC_WITHOUT_H
 
+#include "common/remedy.h"
 #include "model/fabric/fabric.h"
 
 /*
@@ -30,6 +31,7 @@ struct place {
         PLACE_ADAPTER,
         PLACE_SWITCH,
         PLACE_CABLE,
+        PLACE_FABRIC, /* all of it, for a drain; its GUID is 0 */
     } kind;
     uint64_t guid;              /* of the adapter's port, or of the switch */
     uint8_t port;               /* for a cable: the switch's */

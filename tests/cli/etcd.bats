@@ -326,6 +326,16 @@ put_pairs() {
     await_second driver
 }
 
+@test "the last trial and its alerts are kept in etcd" {
+    daemon_start --store etcd
+    wait_for 20 am_is .saving
+    ask "$(message report_faults 1 0 'trial: true, places: ["all"]')" | json_is .ok
+    ask "$(message set_trial 1 0 'verdict: "no_manager", manager: "absent"')" | json_is .ok
+    daemon_stop
+    daemon_start --store etcd --persistent_dir elsewhere
+    wait_for 20 am_is '.last_trial.verdict == "no_manager" and .reported_faults[0].place == "all"'
+}
+
 @test "the alert rules tell a healthy standby from one that is not ready, and from no active daemon" {
     promtool test rules "$SOURCE_DIR/tests/fixtures/standby-alerts.yml"
 }
