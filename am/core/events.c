@@ -143,6 +143,7 @@ void event_granted(const struct job *job)
     history_add(&job->core->history, granted_json(job));
     if (run->facts.words.measure)
         core_expect_measure(job);
+    trials_note_grant(job, false);
     counts_of(job)->grants++;
     if (!run->observed)
         count_time_to_grant(job);
@@ -203,6 +204,7 @@ void event_released(const struct job *job, const char *cause, int64_t unreported
     json_put_int(event, "tree_seconds", tree_ms / 1000);
     history_add(&job->core->history, event);
     measure_end(job->run->grant);
+    trials_note_grant(job, true);
     counts_of(job)->releases++;
     if (cause && !strcmp(cause, PROTOCOL_CAUSE_RECLAIMED))
         job->core->counters.reclaimed++;
