@@ -208,10 +208,36 @@ static bool stands(const struct core *core, json_object *fault)
     return !is_drained(core, guid);
 }
 
+/* Without memory, an old log can only raise an alert once more. */
+static void note_mended(struct core *core, const char *place)
+{
+    if (!core->trials.mended)
+        core->trials.mended = json_object_new_object();
+    if (core->trials.mended)
+        json_put_int(core->trials.mended, place, core->time->wall_us(core->time));
+}
+
+/* Whether the job's log may be of a fault that an administrator has dealt with since. */
+static bool is_outdated(const struct core *core, const struct past_grant *past, const char *text,
+                        const struct place *place)
+{
+    json_object *last = core->trials.last;
+
+    /* Of these two records, only the last trial outlasts a restart. */
+    if (place->kind == PLACE_FABRIC && json_has_text(last, "manager", "answered") &&
+        json_get_int(last, "time", 0) > past->since_us / 1000000)
+        return true;
+    return json_get_int(core->trials.mended, text, 0) > past->since_us ||
+           json_get_int(core->trials.mended, place->name, 0) > past->since_us;
+}
+
 void core_prune_faults(struct core *core)
 {
     json_object *faults = core->trials.faults;
+    json_object *drains = core_drains(core);
 
+    for (size_t i = 0; i < json_length(drains); i++)
+        note_mended(core, json_get_text(json_object_array_get_idx(drains, i), "place", ""));
     for (size_t i = json_length(faults); i > 0; i--) {
         if (stands(core, json_object_array_get_idx(faults, i - 1)))
             continue;
@@ -248,6 +274,7 @@ void core_clear_fault(struct core *core, const char *text)
     struct place place;
     size_t index;
 
+    note_mended(core, text);
     if (!json_length(core->trials.faults) || !find_place(core, text, NULL, &place) ||
         !find_fault(core, &place, &index))
         return;
@@ -319,7 +346,9 @@ int core_report_fault(struct core *core, const struct fault_report *report, stru
     if (!report->is_trial) {
         past = find_own_grant(core, report);
         if (!past)
-            return fail(error, "job %s had no grant, is another user's, or ended too long ago",
+            return fail(error,
+                        "job %s had no grant, is another user's, or ended too long ago or before "
+                        "sharp_am last started",
                         report->job.id);
     }
     if (!find_place(core, report->place, past, &place)) {
@@ -327,19 +356,16 @@ int core_report_fault(struct core *core, const struct fault_report *report, stru
             return fail(error, "job %s had no grant on %.100s", report->job.id, report->place);
         return fail(error, "the fabric has no adapter %.100s", report->place);
     }
-    /* An old log must not raise an alert about a fault that has been mended since. */
     if (past && past->ended) {
-        json_object *last = core->trials.last;
         if (past->ended <= time - FAULT_LASTS_SECONDS)
             return fail(error, "job %s ended more than a day ago", report->job.id);
-        if (place.kind == PLACE_FABRIC && json_has_text(last, "manager", "answered") &&
-            json_get_int(last, "time", 0) > past->ended)
-            return fail(error, "the manager has answered a trial since job %s ended",
-                        report->job.id);
         time = past->ended;
     }
     if (is_drained(core, place.guid))
         return fail(error, "%s is drained already", place.name);
+    if (past && is_outdated(core, past, report->place, &place))
+        return fail(error, "%s has passed a trial, or been drained and resumed, since job %s began",
+                    place.name, report->job.id);
     core_prune_faults(core);
     return keep_fault(core, report, &place, time, error);
 }
@@ -368,4 +394,5 @@ void trials_free(struct core *core)
         forget_grant(&core->trials, core->trials.grants); /* NOLINT(clang-analyzer-unix.Malloc) */
     json_object_put(core->trials.last);
     json_object_put(core->trials.faults);
+    json_object_put(core->trials.mended);
 }

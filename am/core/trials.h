@@ -24,9 +24,13 @@ struct fault_report {
 
 /* Fails, and says why, unless the job is the caller's and lately had a grant on that place. */
 int core_report_fault(struct core *core, const struct fault_report *report, struct error *error);
-/* Clears the fault at a place where an administrator's trial has just used SHARP. */
+/* An administrator's trial has just used SHARP there: its fault ends, and older logs do not count.
+ */
 void core_clear_fault(struct core *core, const char *place);
-/* Forgets the faults that are drained or too old, so that a resume does not bring them back. */
+/*
+ * Forgets the faults that are drained or too old. Call it after a drain, so that neither a resume
+ * nor an earlier job's log brings them back.
+ */
 void core_prune_faults(struct core *core);
 /* The faults that stand, as an array that the caller owns. docs/protocol.md has their form. */
 json_object *core_faults(const struct core *core);

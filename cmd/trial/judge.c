@@ -23,7 +23,7 @@ struct judgement {
     double best, at_largest;
     int64_t best_size, largest_size, pays_from;
     int64_t chosen_from, missed_from; /* the least size that NCCL gives to SHARP, and should have */
-    bool is_unproven;
+    const struct findings *unproven;  /* of a run whose speed-ups its log does not prove */
 };
 
 bool cause_is_of_port(const char *cause)
@@ -64,7 +64,9 @@ static const char *find_flaw(const struct trial *trial, enum role role)
     if (trial_run_flaw(run))
         return trial_run_flaw(run);
     if (role == RUN_OFF) {
-        if (findings->set_up || findings->chosen)
+        if (findings->set_up && trial->was_read)
+            return "it had SHARP, so it is no baseline; give the log without SHARP first";
+        if (findings->set_up)
             return "it had SHARP, so it is no baseline";
         return NULL;
     }
@@ -104,7 +106,8 @@ static enum carrier find_carrier(const struct trial *trial, enum role role, int6
     /* Before 2.23 NCCL does not say which size a choice was for. */
     if (count_collectives(findings, "other") && !findings->chosen)
         return CARRIER_OTHER;
-    if (count_collectives(findings, "other"))
+    /* Choices that were for other sizes say nothing of this one. */
+    if (count_collectives(findings, "other") || findings->size_count)
         return CARRIER_UNKNOWN;
     if (findings->chosen)
         return CARRIER_SHARP;
@@ -142,7 +145,7 @@ static double compare(struct judgement *judgement, enum role role, const struct 
         speedup = off->microseconds / row->microseconds;
         put_figure(figures, "speedup", speedup);
         if (carrier == CARRIER_UNKNOWN)
-            judgement->is_unproven = true;
+            judgement->unproven = &trial->runs[role].findings;
     }
     json_put(entry, role_names[role], figures);
     return speedup;
@@ -187,6 +190,22 @@ static json_object *judge_size(struct judgement *judgement, const struct sweep_r
     return entry;
 }
 
+static void put_hosts(json_object *object, const char *key, const struct sweep *sweep)
+{
+    char *hosts = hostlist_compress((const char *const *)sweep->hosts.items, sweep->hosts.count);
+
+    json_put_text(object, key, hosts);
+    free(hosts);
+}
+
+static bool has_other_hosts(const struct sweep *sweep, const struct sweep *off)
+{
+    for (size_t i = 0; i < sweep->hosts.count; i++)
+        if (!strlist_contains(&off->hosts, sweep->hosts.items[i]))
+            return true;
+    return false;
+}
+
 static json_object *run_json(const struct judgement *judgement, enum role role)
 {
     static const char *const copied[] = {"cause", "message", "advice", "hosts", "line"};
@@ -200,6 +219,9 @@ static json_object *run_json(const struct judgement *judgement, enum role role)
     json_put_text(entry, "outcome", use_outcome_name(run->findings.outcome));
     json_put_text(entry, "flaw", judgement->flaws[role]);
     json_put_bool(entry, "checked", !run->sweep.is_unchecked);
+    if (!judgement->flaws[role] && !judgement->flaws[RUN_OFF] &&
+        has_other_hosts(&run->sweep, &judgement->trial->runs[RUN_OFF].sweep))
+        put_hosts(entry, "other_hosts", &run->sweep);
     for (size_t i = 0; role != RUN_OFF && judgement->flaws[role] && i < json_length(found); i++) {
         json_object *cause = json_object_new_object();
         for (size_t j = 0; j < COUNT_OF(copied); j++)
@@ -283,17 +305,28 @@ static void put_manager(json_object *report, const struct trial *trial)
         json_put_text(report, "drain", remedy_drain(PLACE_ALL, command));
 }
 
+/* Whether the run "on" left the choice to NCCL. */
+static bool was_choice_free(const struct trial *trial)
+{
+    const struct findings *on = &trial->runs[RUN_ON].findings;
+
+    if (on->is_forced)
+        return false;
+    /* The second of only two logs may have been forced, unless it would show that. */
+    return !trial->was_read || trial->runs[RUN_FORCED].exists || on->logs_variables;
+}
+
 static void put_choice(json_object *report, const struct judgement *judgement)
 {
     const struct trial *trial = judgement->trial;
     const struct findings *on = &trial->runs[RUN_ON].findings;
     const char *choice = "unknown";
 
-    /* The second of two logs may have been forced, and then it says nothing of NCCL's choice. */
-    bool was_free = !trial->was_read || trial->runs[RUN_FORCED].exists;
+    bool was_free = was_choice_free(trial);
     if (!judgement->flaws[RUN_ON] && on->chosen && was_free)
         choice = "yes";
-    else if (!judgement->flaws[RUN_ON] && !on->chosen && count_collectives(on, "other"))
+    else if (!judgement->flaws[RUN_ON] && on->set_up && !on->chosen && !on->is_forced &&
+             count_collectives(on, "other"))
         choice = "no";
     if (!strcmp(choice, "yes") && judgement->missed_from)
         choice = "partly";
@@ -327,7 +360,7 @@ static const char *decide(const struct judgement *judgement, json_object *report
         return "pays";
     if (judgement->largest_size)
         return "does_not_pay";
-    if (!runs[RUN_ON].exists || trial_run_flaw(&runs[RUN_ON]))
+    if (!runs[RUN_ON].exists || trial_run_flaw(&runs[RUN_ON]) || runs[RUN_OFF].findings.set_up)
         return "failed";
     if (runs[RUN_ON].findings.outcome == USE_OFF || runs[RUN_ON].findings.outcome == USE_FELL_BACK)
         return "not_used";
@@ -342,18 +375,23 @@ static void put_ranks(json_object *report, const struct trial *trial)
         const struct sweep *sweep = &trial->runs[role].sweep;
         if (sweep->hosts.count < 2 || sweep->is_split)
             continue;
-        char *hosts =
-            hostlist_compress((const char *const *)sweep->hosts.items, sweep->hosts.count);
-        json_put_text(report, "hosts", hosts);
+        put_hosts(report, "hosts", sweep);
         json_put_int(report, "ranks", sweep->ranks);
-        free(hosts);
         return;
     }
+}
+
+/* They depend on the release of NCCL. */
+static const char *proving_variables(const struct findings *findings)
+{
+    return json_get_text(json_get(findings->report, "set", json_type_object), "nccl",
+                         "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,NET,TUNING");
 }
 
 json_object *trial_judge(const struct trial *trial)
 {
     struct judgement judgement = {.trial = trial};
+    const struct findings *on = &trial->runs[RUN_ON].findings;
     const struct sweep *off = &trial->runs[RUN_OFF].sweep;
     json_object *report = json_object_new_object();
     json_object *runs = json_object_new_array();
@@ -373,12 +411,17 @@ json_object *trial_judge(const struct trial *trial)
         json_push(sizes, judge_size(&judgement, &off->rows[i]));
     json_put_text(report, "verdict", decide(&judgement, report));
     if (judgement.largest_size) {
-        json_put_bool(report, "proven", !judgement.is_unproven);
+        json_put_bool(report, "proven", !judgement.unproven);
         put_figure(report, "best_speedup", judgement.best);
         json_put_int(report, "best_size", judgement.best_size);
         put_figure(report, "largest_speedup", judgement.at_largest);
         json_put_int(report, "largest_size", judgement.largest_size);
     }
+    if (judgement.unproven)
+        json_put_text(report, "prove_with", proving_variables(judgement.unproven));
+    if (on->set_up && !on->refused_count)
+        json_put(report, "adapters",
+                 json_object_get(json_get(on->report, "adapters", json_type_object)));
     if (judgement.pays_from)
         json_put_int(report, "pays_from", judgement.pays_from);
     put_choice(report, &judgement);

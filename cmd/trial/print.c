@@ -7,6 +7,7 @@
 #include "cmd/daemon/daemon_verbs.h"
 #include "cmd/table.h"
 #include "cmd/trial/tell.h"
+#include "cmd/used/findings.h"
 #include "common/buffer.h"
 
 const char *format_size(int64_t bytes, char text[SIZE_TEXT])
@@ -119,9 +120,9 @@ static void print_verdict(json_object *report)
     printf(" Its best is %.2f times, at %s.\n", figure_of(report, "best_speedup"),
            size_of(report, "best_size", text));
     if (!json_get_bool(report, "proven"))
-        puts("Unproven: the logs do not show that SHARP carried these all-reduces. They would\n"
-             "with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,NET,TUNING, or from sharp_cmd trial "
-             "HOSTLIST.");
+        printf("Unproven: the logs do not show that SHARP carried these all-reduces. To prove it,\n"
+               "use sharp_cmd trial HOSTLIST, or make the runs again with:\n  %s\n",
+               json_get_text(report, "prove_with", ""));
 }
 
 static void print_refused(json_object *entry)
@@ -202,6 +203,9 @@ static void print_run(json_object *run)
 
     if (!json_get_bool(run, "checked"))
         printf("The run \"%s\" did not check its sums.\n", name);
+    if (json_get_text(run, "other_hosts", NULL))
+        printf("The run \"%s\" was on other hosts, %s, which may differ in more than SHARP.\n",
+               name, json_get_text(run, "other_hosts", ""));
     if (!json_get_text(run, "flaw", NULL))
         return;
     printf("The run \"%s\" does not count: %s.\n", name, json_get_text(run, "flaw", ""));
@@ -224,11 +228,16 @@ void print_trial(json_object *report)
     print_verdict(report);
     if (json_get_text(report, "grant_reason", NULL))
         print_line("Its reason: ", json_get_text(report, "grant_reason", ""));
+    if (strstr(json_get_text(report, "grant_reason", ""), "drained"))
+        puts("A trial keeps off drained places too. To try one again, first sharp_cmd resume it.");
     if (json_length(runs) == 1 && json_has_text(json_object_array_get_idx(runs, 0), "run", "on"))
         puts("The logs hold only one run. A speed-up needs one without SHARP, and then one with.");
     for (size_t i = 0; i < json_length(runs); i++)
         print_run(json_object_array_get_idx(runs, i));
     print_manager(report);
+    /* A rail that is drained or down is left out of the grant, and so is not tried. */
+    if (json_get(report, "adapters", json_type_object))
+        findings_print_adapters("SHARP was set up", json_get(report, "adapters", json_type_object));
     if (json_length(runs))
         print_choice(report);
     if (json_has_text(report, "grant", "none"))

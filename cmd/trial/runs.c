@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cmd/used/reader.h"
+
 const char *const role_names[RUN_ROLES] = {"off", "on", "forced"};
 
 /* Cuts logs into runs. Each run's lines go to a temporary file, for the reader of NCCL's log. */
@@ -63,11 +65,25 @@ static int move_tail(FILE *from, off_t offset, FILE *to)
     return ftruncate(fileno(from), offset);
 }
 
+/* Logs with no table between the first two tables are the first run's NCCL_DEBUG_FILEs. */
+static int fold_into_first(struct cutter *cutter)
+{
+    int result = move_tail(cutter->texts[RUN_ON], 0, cutter->texts[RUN_OFF]);
+
+    fclose(cutter->texts[RUN_ON]);
+    trial_run_free(&cutter->runs[RUN_ON]);
+    cutter->count--;
+    return result;
+}
+
 /* Makes a run of the piece that has been read, and takes its text over. */
 static int end_piece(struct cutter *cutter, const char *path)
 {
     int result = 0;
 
+    if (cutter->sweep.has_begun && cutter->count == RUN_ON + 1 &&
+        cutter->runs[RUN_OFF].sweep.has_begun && !cutter->runs[RUN_ON].sweep.has_begun)
+        result = fold_into_first(cutter);
     /* Beside two runs, a log with no table is one of the last run's NCCL_DEBUG_FILEs. */
     if (!cutter->sweep.has_begun && cutter->count > RUN_ON) {
         result = move_tail(cutter->text, 0, cutter->texts[cutter->count - 1]);
@@ -109,6 +125,8 @@ static int begin_piece(struct cutter *cutter, const char *path, off_t table_end)
 
 static int cut_lines(struct cutter *cutter, FILE *file, const char *path, struct error *error)
 {
+    const char *unpacker = NULL;
+    bool is_first = true;
     off_t table_end = 0;
     char *line = NULL;
     size_t size = 0;
@@ -118,6 +136,11 @@ static int cut_lines(struct cutter *cutter, FILE *file, const char *path, struct
     if (!cutter->text)
         result = -1;
     for (ssize_t length; !result && (length = getline(&line, &size, file)) >= 0;) {
+        if (is_first)
+            unpacker = log_unpacker(line, (size_t)length);
+        if (unpacker)
+            break;
+        is_first = false;
         if (begins_next_run(&cutter->sweep, line))
             result = begin_piece(cutter, path, table_end);
         if (result < 0)
@@ -129,6 +152,8 @@ static int cut_lines(struct cutter *cutter, FILE *file, const char *path, struct
             table_end = ftello(cutter->text);
     }
     free(line);
+    if (unpacker)
+        return fail(error, "%s is not a text file; give what this prints: %s FILE", path, unpacker);
     if (ferror(file))
         return fail(error, "cannot read %s: %s", path, strerror(errno));
     if (result < 0 || end_piece(cutter, path) < 0)
@@ -156,7 +181,7 @@ static int read_findings(struct trial_run *run, FILE *text, struct error *error)
         return fail(error, "cannot make a temporary copy of %s: %s", run->log, strerror(errno));
     snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(text));
     if (findings_read(&run->findings, &(const char *){path}, 1, error) < 0)
-        return fail(error, "%s is not a text file; if it is compressed, unpack it", run->log);
+        return -1;
     run->exists = true;
     return 0;
 }

@@ -11,6 +11,7 @@
 #include "common/number.h"
 
 #define SPACES " \t\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     TYPE_COLUMN = 2,
@@ -106,9 +107,11 @@ static void read_comment(struct sweep *sweep, char *text)
     } else if (begins_with(text, "size ") && strstr(text, "busbw")) {
         read_heading(sweep, text);
     } else if (begins_with(text, "Out of bounds values")) {
-        sweep->has_ended = true;
-        if (!strstr(text, ": 0 OK"))
+        /* A line that is cut before its last word says neither. */
+        if (strstr(text, " FAILED"))
             sweep->has_wrong_sums = true;
+        if (strstr(text, " FAILED") || strstr(text, ": 0 OK"))
+            sweep->has_ended = true;
     }
 }
 
@@ -212,6 +215,8 @@ static void read_cells(struct sweep *sweep, char *text)
 
 void sweep_read_line(struct sweep *sweep, char *line)
 {
+    if (begins_with(line, BYTE_ORDER_MARK))
+        line += strlen(BYTE_ORDER_MARK);
     char *text = skip_label(line);
 
     text += strspn(text, SPACES);

@@ -77,13 +77,16 @@ void print_told(json_object *report)
     puts(text_make_printable(line));
 }
 
-static json_object *list_working(json_object *report, json_object *by_host)
+static json_object *list_working(json_object *report, const struct strlist *sound)
 {
+    json_object *by_host = json_get(report, "adapters", json_type_object);
     json_object *places = json_object_new_array();
     char place[PLACE_TEXT_SIZE];
 
     if (json_has_text(report, "manager", "answered"))
         json_push(places, json_new_text(PLACE_ALL));
+    for (size_t i = 0; i < sound->count; i++)
+        json_push(places, json_new_text(sound->items[i]));
     if (!by_host)
         return places;
     json_object_object_foreach(by_host, host, adapters) {
@@ -97,7 +100,7 @@ static json_object *list_working(json_object *report, json_object *by_host)
     return places;
 }
 
-void tell_trial(const struct cli *cli, json_object *report, json_object *working)
+void tell_trial(const struct cli *cli, json_object *report, const struct strlist *sound)
 {
     static const char *const numbers[] = {"ranks", "best_size", "pays_from"};
     double best = json_object_get_double(json_get(report, "best_speedup", json_type_double));
@@ -114,7 +117,7 @@ void tell_trial(const struct cli *cli, json_object *report, json_object *working
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (json_get_int(report, numbers[i], 0))
             json_put_int(request, numbers[i], json_get_int(report, numbers[i], 0));
-    json_put(request, "working", list_working(report, working));
+    json_put(request, "working", list_working(report, sound));
 
     /* The daemon knows who its administrators are, so anyone else's trial is simply forbidden. */
     json_object *reply = client_exchange(&cli->daemon, request, SAVE_TIMEOUT_MS, &error);

@@ -6,6 +6,7 @@
 #define CMD_TRIAL_TELL_H
 
 #include "cmd/cli.h"
+#include "common/strlist.h"
 
 struct told_job {
     const char *id;
@@ -21,8 +22,10 @@ struct told_job {
 void tell_faults(const struct cli *cli, struct told_job job, json_object *report);
 /* Prints what tell_faults has added. */
 void print_told(json_object *report);
-/* Has an administrator's trial kept, and adds "recorded". `working` is as in `used`'s "adapters".
+/*
+ * Has an administrator's trial kept, and adds "recorded". The report's "adapters" lose their
+ * alerts, and so do the places in `sound`.
  */
-void tell_trial(const struct cli *cli, json_object *report, json_object *working);
+void tell_trial(const struct cli *cli, json_object *report, const struct strlist *sound);
 
 #endif

@@ -318,18 +318,14 @@ static json_object *report_refusal(const struct session *session, const char *gr
 
 static void tell_daemon(const struct session *session, json_object *report)
 {
-    const struct findings *on = &session->trial.runs[RUN_ON].findings;
     struct told_job job = {.id = allocation_get(&session->allocation, "SLURM_JOB_ID"),
                            .cluster = allocation_get(&session->allocation, "SLURM_CLUSTER_NAME"),
                            .is_trial = true};
-    json_object *working = NULL;
 
     /* A trial that could not run says nothing of the fabric, and must not replace one that did. */
     if (json_has_text(report, "verdict", "failed"))
         return;
-    if (on->set_up && !on->refused_count)
-        working = json_get(on->report, "adapters", json_type_object);
-    tell_trial(session->cli, report, working);
+    tell_trial(session->cli, report, &session->trial.sound);
     tell_faults(session->cli, job, report);
 }
 

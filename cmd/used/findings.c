@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cmd/used/outcome.h"
 #include "cmd/used/reader.h"
+#include "common/hostlist.h"
 
 static int read_log(struct evidence *evidence, const char *path, struct error *error)
 {
@@ -34,6 +36,38 @@ int findings_read(struct findings *findings, const char *const *paths, size_t co
         result = outcome_judge(&evidence, findings, error);
     evidence_free(&evidence);
     return result;
+}
+
+static void print_hosts(const char *label, const struct strlist *hosts, json_object *adapters)
+{
+    char *list = hostlist_compress((const char *const *)hosts->items, hosts->count);
+    const char *separator = ": ";
+
+    printf("%s on %s", label, list ? list : "?");
+    for (size_t i = 0; i < json_length(adapters); i++) {
+        printf("%s%s", separator, json_as_text(json_object_array_get_idx(adapters, i)));
+        separator = ", ";
+    }
+    putchar('\n');
+    free(list);
+}
+
+void findings_print_adapters(const char *label, json_object *by_host)
+{
+    struct strlist hosts = {0};
+    json_object *shared = NULL;
+
+    json_object_object_foreach(by_host, host, adapters) {
+        if (hosts.count && !json_object_equal(adapters, shared)) {
+            print_hosts(label, &hosts, shared);
+            strlist_free(&hosts);
+        }
+        shared = adapters;
+        (void)strlist_add(&hosts, host);
+    }
+    if (hosts.count)
+        print_hosts(label, &hosts, shared);
+    strlist_free(&hosts);
 }
 
 void findings_free(struct findings *findings)

@@ -25,9 +25,11 @@ struct refused_adapter {
 
 struct findings {
     enum use_outcome outcome;
-    bool sound;  /* SHARP was set up, and nothing shows that it went unused */
-    bool set_up; /* some communicator had SHARP */
-    bool chosen; /* some collective went to it */
+    bool sound;          /* SHARP was set up, and nothing shows that it went unused */
+    bool set_up;         /* some communicator had SHARP */
+    bool chosen;         /* some collective went to it */
+    bool is_forced;      /* NCCL_ALGO was set */
+    bool logs_variables; /* so NCCL_ALGO would have shown */
     enum manager_state manager;
     struct refused_adapter *refused; /* in the order of the hosts' names */
     size_t refused_count;
@@ -42,6 +44,8 @@ struct findings {
  */
 int findings_read(struct findings *findings, const char *const *paths, size_t count,
                   struct error *error);
+/* Prints a report's "adapters": one line for each run of hosts that have the same ones. */
+void findings_print_adapters(const char *label, json_object *by_host);
 void findings_free(struct findings *findings);
 
 #endif

@@ -528,6 +528,8 @@ int outcome_judge(struct evidence *evidence, struct findings *findings, struct e
     findings->outcome = judgement.outcome;
     findings->set_up = seen_any(&judgement, CONNECTED | CARRIED);
     findings->chosen = seen_any(&judgement, CARRIED);
+    findings->is_forced = seen(&judgement, SIGN_ALGORITHM_FORCED);
+    findings->logs_variables = seen(&judgement, SIGN_VARIABLES_LOGGED);
     findings->sound = !judgement.went_unused &&
                       (judgement.outcome == USE_USED || judgement.outcome == USE_CONNECTED);
     findings->manager = manager_state(&judgement);

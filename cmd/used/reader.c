@@ -137,8 +137,7 @@ static void search(struct evidence *evidence, const char *at, const char *end)
     }
 }
 
-/* The program that makes text of a file which starts with these bytes, or NULL. */
-static const char *unpacker(const char *bytes, size_t count)
+const char *log_unpacker(const char *bytes, size_t count)
 {
     static const struct {
         const char *magic, *program;
@@ -183,8 +182,8 @@ static int read_through(struct evidence *evidence, struct window *window, int fd
             return fail(error, "cannot read %s: %s", evidence->file, strerror(errno));
         if (!count)
             break;
-        const char *program = first ? unpacker(window->end, (size_t)count) : NULL;
-        if (program)
+        const char *program = log_unpacker(window->end, (size_t)count);
+        if (first && program)
             return fail(error, "%s is not a text file; run: %s FILE | sharp_cmd used -",
                         evidence->file, program);
         window->end = clean(window, window->end, window->end + count);

@@ -10,5 +10,7 @@
  * Fails, naming the file, if it cannot be read or is not text.
  */
 int log_read(struct evidence *evidence, int fd, const char *name, struct error *error);
+/* The program that makes text of a file which starts with these bytes, or NULL if it is text. */
+const char *log_unpacker(const char *bytes, size_t count);
 
 #endif

@@ -8,37 +8,6 @@
 #include "cmd/used/findings.h"
 #include "cmd/verbs.h"
 #include "common/buffer.h"
-#include "common/hostlist.h"
-
-static void print_hosts(const char *label, const struct strlist *hosts, json_object *adapters)
-{
-    char *list = hostlist_compress((const char *const *)hosts->items, hosts->count);
-
-    printf("%s on %s", label, list ? list : "?");
-    for (size_t i = 0; i < json_length(adapters); i++)
-        printf("%s%s", i ? ", " : ": ", json_as_text(json_object_array_get_idx(adapters, i)));
-    putchar('\n');
-    free(list);
-}
-
-/* Prints one line for each run of hosts that have the same adapters. */
-static void print_adapters(const char *label, json_object *by_host)
-{
-    struct strlist hosts = {0};
-    json_object *shared = NULL;
-
-    json_object_object_foreach(by_host, host, adapters) {
-        if (hosts.count && !json_object_equal(adapters, shared)) {
-            print_hosts(label, &hosts, shared);
-            strlist_free(&hosts);
-        }
-        shared = adapters;
-        (void)strlist_add(&hosts, host);
-    }
-    if (hosts.count)
-        print_hosts(label, &hosts, shared);
-    strlist_free(&hosts);
-}
 
 static void print_refused(json_object *refused)
 {
@@ -54,7 +23,7 @@ static void print_refused(json_object *refused)
             json_put(by_host, host, json_object_new_array());
         json_push(json_get(by_host, host, json_type_array), json_new_text(adapter));
     }
-    print_adapters("Refused", by_host);
+    findings_print_adapters("Refused", by_host);
     json_object_put(by_host);
 }
 
@@ -83,7 +52,7 @@ static void print_report(json_object *report)
     int64_t other = json_get_int(collectives, "other", 0);
 
     printf("%s: %s\n", json_get_text(report, "outcome", ""), json_get_text(report, "message", ""));
-    print_adapters("Set up", json_get(report, "adapters", json_type_object));
+    findings_print_adapters("Set up", json_get(report, "adapters", json_type_object));
     print_refused(json_get(report, "refused", json_type_array));
     if (json_get_text(report, "fell_back_hosts", NULL))
         printf("Fell back on %s\n", json_get_text(report, "fell_back_hosts", ""));

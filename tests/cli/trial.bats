@@ -48,6 +48,27 @@ no_speedup='.best_speedup == null and ([.sizes[] | .on.speedup // empty] == [])'
     assert_contains "$output" 'two or more'
 }
 
+@test "logs that are swapped, forced, cut or packed claim nothing that they do not show" {
+    log_of good 0 >off && log_of good 1 >on && log_of shy 1 >shy
+    variable() { echo "n1:100:100 [0] NCCL INFO $1 set by environment to $2"; }
+    judged '.verdict == "failed" and .nccl_chooses == "unknown" and (.runs[0].flaw | test("without SHARP first"))' on off
+    judged '.nccl_chooses == "unknown"' "$TABLES"/{on,off}-logged.log
+    variable NCCL_ALGO CollNetChain | cat on - >forced
+    judged '.verdict == "pays" and .nccl_chooses == "unknown"' off forced on
+    variable NCCL_IB_HCA mlx5 | cat on - | judged '.nccl_chooses == "yes" and .adapters.n2 == ["mlx5_0", "mlx5_1"]' off -
+    sed 's/: 0 OK.*//' on | judged '.verdict == "failed" and .runs[1].flaw == "it did not finish"' off -
+    sed 's/AllReduce: 16777216 Bytes.*//' on | judged '.proven == false and .sizes[-1].on.sharp == null' off -
+    { echo 'NCCL version 2.14.3+cuda11.7' && cat "$TABLES/on.log"; } | judged '.prove_with | test("COLL_TRACE")' "$TABLES/off.log" -
+    HOSTS=n3,n4 SITE=good NCCL_COLLNET_ENABLE=1 "$BATS_TEST_DIRNAME/../helpers/all_reduce_perf" |
+        judged '.runs[1].other_hosts == "n[3-4]"' off -
+    grep '^n1:' off >off.n1
+    judged '.verdict == "pays" and (.runs | length) == 2' off off.n1 off.n1 on
+    sed '1s/^/\xef\xbb\xbf/' off | judged '.verdict == "pays"' - on
+    gzip forced
+    run -2 sharp_cmd trial --read off shy forced.gz
+    assert_contains "$output" 'zcat FILE'
+}
+
 @test "a real site's runs give what that site found" {
     local runs=${SHARP_TEST_DATA-}/aicr-benchmarks/Benchmark_WG/nccl-tests/out-2node
     [[ -d $runs ]] || skip "SHARP_TEST_DATA has no aicr-benchmarks, a clone of github.com/mghpcc/aicr-benchmarks"
@@ -72,6 +93,8 @@ no_speedup='.best_speedup == null and ([.sizes[] | .on.speedup // empty] == [])'
     run -1 sharp_cmd used --job 3 dead
     ask "$(message set_trial 0 0 'hosts: "n[1,3]", verdict: "pays", manager: "unknown", pays_from: 4194304,
         best_speedup_percent: 220, best_size: 1073741824, working: ["n1/mlx5_1"]')" | json_is .ok
+    run -1 sharp_cmd used --job 3 port
+    assert_contains "$output" 'n1/mlx5_1 has passed a trial'
     daemon_stop
     daemon_start
     run -0 sharp_cmd status
@@ -86,6 +109,12 @@ no_speedup='.best_speedup == null and ([.sizes[] | .on.speedup // empty] == [])'
     sharp_cmd resume all
     sharp_cmd why 'n[1-2]' --json | json_is '.rails == 1'
     am_is '.reported_faults == null'
+
+    assert_equal "$(status_of reserve 5 1 'hosts: "n[3-4]"')" granted
+    sharp_cmd drain all --reason test
+    sharp_cmd resume all
+    run -1 sharp_cmd used --job 5 dead
+    assert_contains "$output" 'drained and resumed, since job 5 began'
 }
 
 @test "an alert ends after a day, and an old log does not bring it back" {

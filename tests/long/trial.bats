@@ -30,7 +30,9 @@ status_is() { in_lab sharp_cmd status --json | json_is "$1"; }
 }
 
 @test "a bad port is singled out, its drain works, and a good trial ends its alert" {
+    trial n1/mlx5_1 'n[1,3]'
     trial n2/mlx5_1 'n[1-3]'
+    status_is '[.reported_faults[].place] == ["n2/mlx5_1"]'
     says '.verdict == "refused" and .alerts == ["n2/mlx5_1"] and (.refused | length) == 1'
     assert_contains "$(in_lab sharp_cmd doctor || true)" 'sharp_cmd drain n2/mlx5_1'
     in_lab sh -c "$(jq -r '.refused[0].drain' report)"
@@ -47,7 +49,9 @@ status_is() { in_lab sharp_cmd status --json | json_is "$1"; }
     says '.verdict == "no_manager" and .alerts == ["all"] and (.runs | length) == 2'
     in_lab sh -c "$(jq -r .drain report)"
     trial good 'n[3-4]'
+    run -1 in_lab sharp_cmd trial --logs "logs.$SRANDOM" 'n[3-4]'
     in_lab sharp_cmd resume all
+    assert_contains "$output" 'first sharp_cmd resume it'
     says '.verdict == "not_granted" and (.grant_reason | test("whole fabric is drained"))'
 }
 
