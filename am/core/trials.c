@@ -127,28 +127,14 @@ void trials_note_grant(const struct job *job, bool has_ended)
 
 static bool is_named(struct job_name name, const char *cluster, const char *id, const char *alias)
 {
+    size_t length = strlen(name.id);
+
     if (name.cluster && strcmp(cluster, name.cluster))
         return false;
+    /* A heterogeneous job has one log for all its components, whose aliases are ID+N. */
+    if (!strncmp(alias, name.id, length) && alias[length] == '+')
+        return true;
     return !strcmp(id, name.id) || !strcmp(alias, name.id);
-}
-
-static const struct past_grant *find_own_grant(struct core *core, const struct fault_report *report)
-{
-    const struct past_grant *latest = NULL;
-
-    /* A running job's grant may be older than this daemon, or than all that it remembers. */
-    CORE_EACH_JOB(core, job) {
-        if (job->run && job->run->state == RUN_GRANTED &&
-            is_named(report->job, job->cluster, job->id, job->run->facts.alias))
-            trials_note_grant(job, false);
-    }
-    for (const struct past_grant *past = core->trials.grants; past; past = past->hh.next) {
-        if (!report->is_trusted && past->uid != report->uid)
-            continue;
-        if (is_named(report->job, past->cluster, past->id, past->alias))
-            latest = past;
-    }
-    return latest;
 }
 
 static bool had_port(const struct past_grant *past, uint64_t guid)
@@ -179,6 +165,29 @@ static bool find_place(const struct core *core, const char *text, const struct p
         return true;
     }
     return false;
+}
+
+/* The latest of the job's grants that has the place, or else any of them. */
+static const struct past_grant *find_own_grant(struct core *core, const struct fault_report *report)
+{
+    const struct past_grant *latest = NULL;
+    struct place place;
+
+    /* A running job's grant may be older than this daemon, or than all that it remembers. */
+    CORE_EACH_JOB(core, job) {
+        if (job->run && job->run->state == RUN_GRANTED &&
+            is_named(report->job, job->cluster, job->id, job->run->facts.alias))
+            trials_note_grant(job, false);
+    }
+    for (const struct past_grant *past = core->trials.grants; past; past = past->hh.next) {
+        if (!report->is_trusted && past->uid != report->uid)
+            continue;
+        if (!is_named(report->job, past->cluster, past->id, past->alias))
+            continue;
+        if (!latest || find_place(core, report->place, past, &place))
+            latest = past;
+    }
+    return latest;
 }
 
 static bool has_guid(json_object *entry, uint64_t wanted)

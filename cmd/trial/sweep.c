@@ -213,8 +213,27 @@ static void read_cells(struct sweep *sweep, char *text)
     sweep->cell_count = 0;
 }
 
+/* Takes out a terminal's control sequences, each of which ends in a letter. */
+static void remove_colour(char *line)
+{
+    char *out = line;
+
+    for (const char *at = line; *at; at++) {
+        if (!begins_with(at, "\x1b[")) {
+            *out++ = *at;
+            continue;
+        }
+        at += 2 + strspn(at + 2, "0123456789;?");
+        if (!*at)
+            break;
+    }
+    *out = '\0';
+}
+
 void sweep_read_line(struct sweep *sweep, char *line)
 {
+    if (strchr(line, '\x1b'))
+        remove_colour(line);
     if (begins_with(line, BYTE_ORDER_MARK))
         line += strlen(BYTE_ORDER_MARK);
     char *text = skip_label(line);

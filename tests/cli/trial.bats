@@ -64,6 +64,7 @@ no_speedup='.best_speedup == null and ([.sizes[] | .on.speedup // empty] == [])'
     grep '^n1:' off >off.n1
     judged '.verdict == "pays" and (.runs | length) == 2' off off.n1 off.n1 on
     sed '1s/^/\xef\xbb\xbf/' off | judged '.verdict == "pays"' - on
+    sed 's/.*/\x1b[1;32m&\x1b[0m/' on | judged '.verdict == "pays" and .proven' off -
     gzip forced
     run -2 sharp_cmd trial --read off shy forced.gz
     assert_contains "$output" 'zcat FILE'
@@ -115,6 +116,14 @@ no_speedup='.best_speedup == null and ([.sizes[] | .on.speedup // empty] == [])'
     sharp_cmd resume all
     run -1 sharp_cmd used --job 5 dead
     assert_contains "$output" 'drained and resumed, since job 5 began'
+}
+
+@test "a heterogeneous job's log raises alerts for all its components" {
+    daemon_prepare
+    daemon_start
+    assert_equal "$(status_of reserve 1 1 'alias: "1+0"') $(status_of reserve 2 1 'alias: "1+1", hosts: "n[3-4]"')" 'granted granted'
+    ask "$(message report_faults 1 0 'places: ["n1/mlx5_0", "n4/mlx5_1"]')" | json_is '.accepted | length == 2'
+    ask "$(message report_faults 2 0 'places: ["n2/mlx5_0"]')" | json_is '.accepted == []'
 }
 
 @test "an alert ends after a day, and an old log does not bring it back" {
