@@ -31,11 +31,6 @@ static void check_fault(json_object *findings, json_object *fault)
     const char *job = json_get_text(fault, "job", NULL);
     char command[REMEDY_SIZE], mend[REMEDY_SIZE + 64], what[256];
 
-    if (!place) {
-        finding_warning(findings, "manager", "sharp_cmd status names it to root",
-                        "NVIDIA's manager is reported to have refused an adapter");
-        return;
-    }
     if (!strcmp(place, PLACE_ALL))
         snprintf(what, sizeof what, "NVIDIA's manager did not answer");
     else
@@ -56,7 +51,16 @@ static void check_fault(json_object *findings, json_object *fault)
 void remedy_check_faults(json_object *findings, json_object *status)
 {
     json_object *faults = json_get(status, "reported_faults", json_type_array);
+    bool has_hidden = false;
 
-    for (size_t i = 0; i < json_length(faults); i++)
-        check_fault(findings, json_object_array_get_idx(faults, i));
+    for (size_t i = 0; i < json_length(faults); i++) {
+        json_object *fault = json_object_array_get_idx(faults, i);
+        if (json_get_text(fault, "place", NULL))
+            check_fault(findings, fault);
+        else
+            has_hidden = true;
+    }
+    if (has_hidden)
+        finding_warning(findings, "manager", "sharp_cmd status names them to root",
+                        "NVIDIA's manager is reported to have refused adapters");
 }

@@ -29,6 +29,7 @@ struct roll {
 struct trials {
     struct record record;
     json_object *last, *faults; /* either may be NULL */
+    json_object *mended;        /* by place, when it last worked or was drained, in microseconds */
     struct past_grant *grants;  /* by name, oldest first */
     size_t port_count;          /* of all those */
 };
