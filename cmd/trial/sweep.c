@@ -11,6 +11,7 @@
 #include "common/number.h"
 
 #define SPACES " \t\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     TYPE_COLUMN = 2,
@@ -106,9 +107,11 @@ static void read_comment(struct sweep *sweep, char *text)
     } else if (begins_with(text, "size ") && strstr(text, "busbw")) {
         read_heading(sweep, text);
     } else if (begins_with(text, "Out of bounds values")) {
-        sweep->has_ended = true;
-        if (!strstr(text, ": 0 OK"))
+        /* A line that is cut before its last word says neither. */
+        if (strstr(text, " FAILED"))
             sweep->has_wrong_sums = true;
+        if (strstr(text, " FAILED") || strstr(text, ": 0 OK"))
+            sweep->has_ended = true;
     }
 }
 
@@ -210,8 +213,29 @@ static void read_cells(struct sweep *sweep, char *text)
     sweep->cell_count = 0;
 }
 
+/* Takes out a terminal's control sequences, each of which ends in a letter. */
+static void remove_colour(char *line)
+{
+    char *out = line;
+
+    for (const char *at = line; *at; at++) {
+        if (!begins_with(at, "\x1b[")) {
+            *out++ = *at;
+            continue;
+        }
+        at += 2 + strspn(at + 2, "0123456789;?");
+        if (!*at)
+            break;
+    }
+    *out = '\0';
+}
+
 void sweep_read_line(struct sweep *sweep, char *line)
 {
+    if (strchr(line, '\x1b'))
+        remove_colour(line);
+    if (begins_with(line, BYTE_ORDER_MARK))
+        line += strlen(BYTE_ORDER_MARK);
     char *text = skip_label(line);
 
     text += strspn(text, SPACES);
