@@ -80,13 +80,18 @@ const char *measured_describe(const struct measured_use *use, char text[MEASURED
     char sharp[64], other[64];
 
     text[0] = '\0';
+    if (!use->has_report && use->is_partial) {
+        append(text, "not measured: a step's counts have not come");
+        return text;
+    }
     if (!use->has_report && use->stood_aside) {
         append(text, "not measured: the job has an NCCL profiler of its own");
         return text;
     }
     if (!use->has_report) {
         append(text, "not measured: no report came, as from a job with no NCCL, an NCCL before "
-                     "2.27, or a container that lacks the profiler plugin");
+                     "2.27, or a container that lacks the profiler plugin or the node's IPC "
+                     "namespace");
         return text;
     }
     describe_counts(use->sharp_collectives, use->sharp_bytes, sharp, sizeof sharp);

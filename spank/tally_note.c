@@ -60,10 +60,13 @@ bool tally_note_fill(struct tally_note *note, struct tally *tally)
 {
     struct measured_use *use = &note->use;
 
-    memcpy(note->grant, tally->grant, sizeof note->grant);
-    note->grant[sizeof note->grant - 1] = '\0';
-    memcpy(note->key, tally->key, sizeof note->key);
-    note->key[sizeof note->key - 1] = '\0';
+    /* The job can overwrite these in the tally, so they are taken only for a batch script. */
+    if (!*note->key) {
+        memcpy(note->grant, tally->grant, sizeof note->grant);
+        note->grant[sizeof note->grant - 1] = '\0';
+        memcpy(note->key, tally->key, sizeof note->key);
+        note->key[sizeof note->key - 1] = '\0';
+    }
     *use = (struct measured_use){
         .has_report = read_count(&tally->is_loaded) > 0,
         .stood_aside = read_count(&tally->stood_aside) > 0,

@@ -23,7 +23,8 @@ struct tally_note {
 /* Both return false on failure. */
 bool tally_note_write(const char *path, const struct tally_note *note);
 bool tally_note_read(const char *path, struct tally_note *note);
-/* Copies the grant, the key and the counts. Returns whether they tell sharp_am anything. */
+/* Copies the counts, and a grant and key that the note lacks. Returns whether they tell anything.
+ */
 bool tally_note_fill(struct tally_note *note, struct tally *tally);
 
 #endif

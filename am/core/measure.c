@@ -23,6 +23,8 @@ enum {
     REMEMBER_ENDED_MS = 10 * 60 * 1000,
     /* A source that has ended and been silent for this long has stopped repeating its report. */
     SOURCE_SETTLES_MS = 60 * 1000,
+    /* A node that was turned away repeats its report within this. */
+    AWAIT_REPEAT_MS = 40 * 1000,
     /* These bound a record's size. A source that finds no room is taken when it repeats. */
     MAX_SOURCES = 1024,
     MAX_RUNNING_SOURCES = MAX_SOURCES / 2,
@@ -46,6 +48,9 @@ struct measurement {
     size_t source_count;
     uint64_t revision, written_revision, saved_revision;
     int64_t save_at, forget_at; /* INT64_MAX for never */
+    int64_t crowded_until;      /* a source that found no room may yet come; 0 if there is none */
+    int64_t judge_at;           /* when the last counts should have come; INT64_MAX for never */
+    bool is_counted;            /* in the daemon's counters, as used or unused */
     bool has_ended, is_forgotten;
     UT_hash_handle hh;
 };
@@ -72,6 +77,7 @@ static struct measurement *add(struct core *core, const char *grant, const char 
     measurement->event = event;
     measurement->save_at = INT64_MAX;
     measurement->forget_at = INT64_MAX;
+    measurement->judge_at = INT64_MAX;
     snprintf(measurement->grant, sizeof measurement->grant, "%s", grant);
     snprintf(measurement->digest, sizeof measurement->digest, "%s", digest);
     HASH_ADD_STR(core->measurements, grant, measurement);
@@ -128,6 +134,8 @@ static void end(struct measurement *measurement)
 {
     measurement->has_ended = true;
     forget_later(measurement);
+    measurement->judge_at = core_now(measurement->core) + SOURCE_SETTLES_MS;
+    poll_by(measurement->core, measurement->judge_at);
     if (!measurement->entry)
         save_within(measurement, AWAIT_REPORT_MS);
 }
@@ -180,6 +188,15 @@ static struct source *make_room(struct measurement *measurement)
     return NULL;
 }
 
+/* Until the source has been taken, the history must say that counts are missing. */
+static enum measure_result turn_away(struct measurement *measurement)
+{
+    if (!measurement->crowded_until)
+        save_within(measurement, SAVE_LAST_MS);
+    measurement->crowded_until = core_now(measurement->core) + AWAIT_REPEAT_MS;
+    return MEASURE_UNSAVED;
+}
+
 /* Counts only grow, so a report that was overtaken is no news. Nor is any after the last. */
 static bool is_news(const struct measured_use *known, const struct measured_use *fresh)
 {
@@ -227,11 +244,11 @@ enum measure_result core_record_measure(struct core *core, const struct measure_
         return MEASURE_UNSAVED;
     }
     if (!source && report->use.is_partial && count_running(measurement) >= MAX_RUNNING_SOURCES)
-        return MEASURE_UNSAVED;
+        return turn_away(measurement);
     if (!source)
         source = make_room(measurement);
     if (!source)
-        return MEASURE_UNSAVED;
+        return turn_away(measurement);
     *source = (struct source){
         .id = report->source,
         .heard_ms = core_now(core),
@@ -245,18 +262,46 @@ enum measure_result core_record_measure(struct core *core, const struct measure_
     return MEASURE_UNSAVED;
 }
 
+static struct measured_use add_up(const struct measurement *measurement)
+{
+    struct measured_use sum = measurement->settled;
+
+    for (size_t i = 0; i < measurement->source_count; i++)
+        measured_add(&sum, &measurement->sources[i].use);
+    if (measurement->crowded_until)
+        sum.is_partial = true;
+    return sum;
+}
+
+/* One collective proves use, but only whole counts prove that there was none. */
+static void count_if_unused(struct measurement *measurement)
+{
+    struct measured_use sum = add_up(measurement);
+
+    measurement->judge_at = INT64_MAX;
+    if (measurement->is_counted || sum.is_partial || sum.stood_aside)
+        return;
+    if (sum.sharp_collectives || !sum.other_collectives)
+        return;
+    measurement->is_counted = true;
+    measurement->core->counters.measured_unused++;
+    journal_mark(&measurement->core->journal, &measurement->record);
+}
+
 /* The record and the history's entry go into one commit, so a restart finds them in step. */
 static void publish(struct measurement *measurement)
 {
     struct core *core = measurement->core;
-    struct measured_use sum = measurement->settled;
+    struct measured_use sum = add_up(measurement);
     char message[MEASURED_TEXT_SIZE];
     json_object *event = NULL;
 
     measurement->save_at = INT64_MAX;
     journal_mark(&core->journal, &measurement->record);
-    for (size_t i = 0; i < measurement->source_count; i++)
-        measured_add(&sum, &measurement->sources[i].use);
+    if (sum.sharp_collectives && !measurement->is_counted) {
+        measurement->is_counted = true;
+        event_count_measured_use(core, measurement->event);
+    }
     if (json_object_deep_copy(measurement->event, &event, NULL) < 0)
         return;
     measured_describe(&sum, message);
@@ -276,8 +321,17 @@ int64_t measurements_poll(struct core *core)
     if (now < core->measurements_due_ms)
         return core->measurements_due_ms;
     HASH_ITER(hh, core->measurements, measurement, next) {
+        if (measurement->crowded_until && measurement->crowded_until <= now) {
+            measurement->crowded_until = 0;
+            measurement->save_at = now;
+        }
+        if (measurement->crowded_until)
+            due = earlier(due, measurement->crowded_until);
         if (measurement->save_at <= now)
             publish(measurement);
+        if (measurement->judge_at <= now)
+            count_if_unused(measurement);
+        due = earlier(due, measurement->judge_at);
         if (measurement->forget_at <= now) {
             measurement->forget_at = INT64_MAX;
             measurement->is_forgotten = true;
@@ -320,7 +374,8 @@ static bool describe(struct record *record, json_object *value)
     json_put_text(value, "digest", measurement->digest);
     json_put(value, "event", json_object_get(measurement->event));
     json_put_int(value, "entry", (int64_t)measurement->entry);
-    json_put_bool(value, "published", is_published);
+    json_put_bool(value, "published", is_published && !measurement->crowded_until);
+    json_put_bool(value, "counted", measurement->is_counted);
     json_put(value, "settled", measured_to_json(&measurement->settled));
     json_put(value, "sources", sources);
     return true;
@@ -368,6 +423,7 @@ static int restore(struct core *core, const char *name, json_object *value, stru
     if (!measurement)
         return fail_memory(error);
     measurement->entry = (uint64_t)json_get_int(value, "entry", 0);
+    measurement->is_counted = json_get_bool(value, "counted");
     if (measured_from_json(settled, &measurement->settled, error) < 0 ||
         restore_sources(measurement, json_get(value, "sources", json_type_array), error) < 0)
         return -1;

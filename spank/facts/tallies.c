@@ -54,21 +54,50 @@ static bool tally_exists(const struct tally_note *note)
     return status.shm_cpid == note->creator && status.shm_segsz == sizeof(struct tally);
 }
 
+/* Turns the note of a killed slurmstepd into one that tells sharp_am that counts are missing. */
+static void note_loss(const char *path)
+{
+    struct tally_note note;
+
+    /* slurmstepd writes the last counts before it lets go of the tally, so it may just have. */
+    if (!tally_note_read(path, &note) || note.ended)
+        return;
+    note.ended = clock_wall_us() / 1000000;
+    note.use.is_partial = true;
+    if (!*note.key || !tally_note_write(path, &note))
+        unlink(path);
+}
+
+/* A step's first counts go at once, so that sharp_am misses its last ones if the node dies. */
+static bool is_due(const struct tallies *tallies, int64_t source)
+{
+    for (size_t i = 0; i < tallies->sent_count; i++)
+        if (tallies->sent[i] == source)
+            return false;
+    return tallies->sent_count < COUNT_OF(tallies->sent);
+}
+
 /* Returns false if sharp_am did not answer. */
-static bool send_running(const struct site *site, const char *path, struct tally_note *note)
+static bool send_running(struct tallies *tallies, const struct site *site, const char *path,
+                         struct tally_note *note)
 {
     if (!tally_exists(note)) {
-        /* slurmstepd writes the last counts before it lets go. If it has not, it was killed. */
-        if (tally_note_read(path, note) && !note->ended)
-            unlink(path);
+        note_loss(path);
         return true;
     }
+    if (!is_due(tallies, note->source))
+        return true;
     struct tally *tally = shmat((int)note->segment, NULL, SHM_RDONLY);
     if ((intptr_t)tally == -1)
         return true;
     bool has_news = tally_note_fill(note, tally);
     shmdt(tally);
-    return !has_news || deliver(site, note) != DELIVERY_FAILED;
+    if (!has_news)
+        return true;
+    if (deliver(site, note) == DELIVERY_FAILED)
+        return false;
+    tallies->sent[tallies->sent_count++] = note->source;
+    return true;
 }
 
 /* Returns false if sharp_am did not answer. */
@@ -106,9 +135,10 @@ void tallies_send(struct tallies *tallies, const struct site *site, const char *
     DIR *directory = opendir(site->node_state_dir);
     if (!directory)
         return;
-    bool running_are_due = now >= tallies->running_due_ms;
-    if (running_are_due)
+    if (now >= tallies->running_due_ms) {
         tallies->running_due_ms = now + RUNNING_EVERY_MS;
+        tallies->sent_count = 0;
+    }
     while (is_answered && clock_steady_ms() < now + MAX_ROUND_MS && (entry = readdir(directory))) {
         if (!is_note_of(entry->d_name, node))
             continue;
@@ -117,8 +147,8 @@ void tallies_send(struct tallies *tallies, const struct site *site, const char *
             continue;
         if (note.ended)
             is_answered = send_ended(site, path, &note);
-        else if (running_are_due)
-            is_answered = send_running(site, path, &note);
+        else
+            is_answered = send_running(tallies, site, path, &note);
     }
     closedir(directory);
     if (is_answered) {

@@ -8,6 +8,8 @@
 struct tallies {
     int64_t running_due_ms; /* when the counts of running steps are next sent */
     int64_t rests_until_ms, retry_ms;
+    int64_t sent[1024]; /* the running steps' sources that rest until running_due_ms */
+    size_t sent_count;
 };
 
 /* Call it about once a second. It blocks for a few seconds at most. */

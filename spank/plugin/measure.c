@@ -92,8 +92,13 @@ static int prepare(const struct site *site, uid_t uid, struct error *error)
     return 0;
 }
 
-void measure_prepare(const struct site *site, uid_t uid, bool is_first_node)
+void measure_prepare(const struct site *site, uid_t uid, const struct verdict *verdict,
+                     bool is_first_node)
 {
+    if (verdict) {
+        snprintf(measure.note.grant, sizeof measure.note.grant, "%s", verdict->grant);
+        snprintf(measure.note.key, sizeof measure.note.key, "%s", verdict->key);
+    }
     measure.note.is_first_node = is_first_node;
     prepare(site, uid, &measure.failure);
 }

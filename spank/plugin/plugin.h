@@ -71,8 +71,9 @@ bool step_admits_task(const struct plugin_call *call);
 
 /* Takes back the variables that the step has inherited from a measured one. */
 void measure_clear(const struct environment *job);
-/* As root, for a step that may turn out to be measured. */
-void measure_prepare(const struct site *site, uid_t uid, bool is_first_node);
+/* As root, for a step that may turn out to be measured. A batch script has no verdict yet. */
+void measure_prepare(const struct site *site, uid_t uid, const struct verdict *verdict,
+                     bool is_first_node);
 /* As the user. If `tells`, prints why a step that asked is not measured. */
 void measure_export(const struct environment *job, const struct admission *admission, bool tells);
 /* As root, when the step's tasks have ended in whatever way. */

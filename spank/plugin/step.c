@@ -157,7 +157,7 @@ static bool script_may_be_measured(const struct site *site, const struct environ
 
     ask_from_environment(&ask, job, NULL);
     if (ask.source != ASK_NONE)
-        return ask.words.measure || site->measure_use;
+        return ask_wants_trees(&ask) && (ask.words.measure || site->measure_use);
     if (!ask_may_have_defaults(site, job))
         return false;
     if (site->measure_use)
@@ -180,7 +180,7 @@ void step_decide(const struct plugin_call *call)
     measure_clear(&job);
     if (step.id == BATCH_STEP) {
         if (script_may_be_measured(site, &job))
-            measure_prepare(site, uid, true);
+            measure_prepare(site, uid, NULL, true);
         return;
     }
     spank_get_item(call->spank, S_JOB_NODEID, &node_index);
@@ -192,7 +192,7 @@ void step_decide(const struct plugin_call *call)
     if (step.admission.ask.source != ASK_NONE)
         decide_on_node(site, &job, uid);
     if (step.admission.ask.words.measure && step.admission.verdict.status == VERDICT_GRANTED)
-        measure_prepare(site, uid, step.is_first_node);
+        measure_prepare(site, uid, &step.admission.verdict, step.is_first_node);
 }
 
 void step_export(const struct plugin_call *call)

@@ -58,6 +58,8 @@ profiled() { "$BATS_FILE_TMPDIR/profiled" "$@"; }
     assert_equal "$(measured "$GRANT" "$KEY" 1 '"partial":true,"sharp_collectives":2,"sharp_bytes":1024')" false
     await_counts 1 '2 1024 0 0 reported partial'
     wait_for 20 is_saved "$GRANT" "$KEY" 1 '"sharp_collectives":3,"sharp_bytes":1536'
+    ask '{"v":1,"op":"used","job":"1","outcome":"used"}' | jq -e .ok
+    uses_are 1 0
     release 1
     daemon_kill
     daemon_start

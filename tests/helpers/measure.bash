@@ -23,6 +23,11 @@ measured() {
 }
 is_saved() { [[ $(measured "$@") == true ]]; }
 
+# uses_are USED UNUSED: the daemon's counters, without a lab.
+uses_are() {
+    [[ $(ask '{"v":1,"op":"telemetry"}' | jq -r '.. | select(.history_use_used?) | "\(.history_use_used) \(.history_use_unused)"') == "$1 $2" ]]
+}
+
 # grant_measured JOB STAMP [MEMBERS]: without a lab. Sets GRANT and KEY.
 grant_measured() {
     assert_equal "$(status_of reserve "$1" "$2" "words: \"measure\"${3:+, $3}")" granted

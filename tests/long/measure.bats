@@ -89,3 +89,52 @@ has_no_notes() { ! compgen -G "$SHARP_LAB_DIR/state/nodes/*.tally" >/dev/null; }
     as_nobody srun --sharp=measure -N2 sh -c "${WORK/$PROFILED//run/sharp-lab/profiled}"
     await_counts "$(last_job)" '3 3072 1 8 reported'
 }
+
+@test "a killed slurmstepd makes the counts partial, and leaves no segment or note" {
+    lab_up
+    id=$(submit --sharp=measure -N2 --wrap 'srun sh -c "$WORK"
+        srun -t1 -N1 sh -c "echo \$SHARP_GRANT_TALLY >segment; kill -KILL \$PPID"')
+    await_counts "$id" '3 3072 1 8 reported partial'
+    in_lab scancel "$id"
+    assert_no_match -E "^ *0 +$(<segment) " <(in_lab srun -w n4 cat /proc/sysvipc/shm)
+    wait_for 60 has_no_notes
+}
+
+@test "a step that overwrites its tally's grant and key is still counted" {
+    lab_up
+    export SCRIBBLE='shmwrite($ENV{SHARP_GRANT_TALLY}, "\xff" x 240, 0, 240) or die'
+    in_lab srun --sharp=measure -N2 sh -c "$WORK"'; perl -e "$SCRIBBLE"'
+    await_counts "$(last_job)" '3 3072 1 8 reported'
+    wait_for 30 has_no_notes
+}
+
+@test "array tasks, components and overlapping steps are counted apart, and other jobs get nothing" {
+    lab_up --site measure_use=yes
+    id=$(submit --sharp -N2 --exclusive --array=0-1 --wrap 'srun --overlap sh -c "$WORK" & srun --overlap sh -c "$WORK"; wait')
+    await_counts "${id}_0" '6 6144 2 16 reported'
+    await_counts "${id}_1" '6 6144 2 16 reported'
+
+    printf '%s\n' '#!/bin/sh' '#SBATCH -N2 --exclusive --sharp' '#SBATCH hetjob' '#SBATCH -N2 --exclusive --sharp' \
+        'srun --het-group=0,1 sh -c "$WORK"' 'srun --het-group=1 sh -c "$WORK"' 'srun --het-group=1 sh -c "$WORK"' >both
+    id=$(submit both)
+    await_counts "$id+0" '3 3072 1 8 reported'
+    await_counts "$id+1" '6 6144 2 16 reported'
+
+    in_lab salloc --sharp -N2 srun sh -c "$WORK"
+    await_counts "$(last_job)" '3 3072 1 8 reported'
+    wait_for 30 has_no_notes
+    id=$(submit --sharp=off -N2 --wrap 'echo "[$NCCL_PROFILER_PLUGIN]"; sleep 600')
+    wait_for 30 job_said "$id" '[]'
+    has_no_notes
+}
+
+@test "a step with its own IPC namespace runs and is not taken for unused, and one that needs no trees gets nothing" {
+    lab_up
+    run -0 in_lab srun --sharp=measure -N1 sh -c 'echo "[$NCCL_PROFILER_PLUGIN]"'
+    assert_contains "$output" '[]'
+    in_lab srun -N1 unshare -i true || skip "tasks cannot have namespaces here"
+    in_lab srun --sharp=measure -N2 unshare -i sh -c "$WORK"
+    await_counts "$(last_job)" '0 0 0 0'
+    assert_contains "$(in_lab sharp_cmd why --job "$(last_job)")" 'IPC namespace'
+    wait_for 30 has_no_notes
+}

@@ -44,12 +44,24 @@ THREE='"sharp_collectives":3,"sharp_bytes":24'
 '{"reported":true,"sharp_collectives":1,"sharp_bytes":9223372036854775807}}/' >requests
     socat -t 30 - "UNIX-CONNECT:$SHARP_AM_ADDRESS" <requests >replies
     assert_equal "$(grep -c '"saved":false' replies)" 5000
-    has_counted() { [[ $(counts 1) == "$1 92233720368547"*' 0 0 reported' ]]; }
-    wait_for 20 has_counted 1024
+    has_counted() { [[ $(counts 1) == "$1 92233720368547"*" 0 0 reported${2-}" ]]; }
+    wait_for 20 has_counted 1024 ' partial'
     assert_equal "$(status_of reserve 2 10 'hosts: "n[3-4]"')" granted
     # Those that found no room are taken when the others have settled.
     wait_for 90 is_saved "$GRANT" "$KEY" 4999 '"sharp_collectives":1'
-    has_counted 1025
+    wait_for 90 has_counted 1025
     daemon_stop
     (($(sqlite3 state/of/am/state.db .dump | wc -c) < 256 * 1024))
+}
+
+@test "a grant counts as unused only if its whole counts say so" {
+    daemon_prepare
+    daemon_start
+    grant_measured 1 10
+    wait_for 20 is_saved "$GRANT" "$KEY" 1 '"partial":true,"other_collectives":1'
+    release 1
+    grant_measured 2 10 'hosts: "n[3-4]"'
+    wait_for 20 is_saved "$GRANT" "$KEY" 1 '"other_collectives":1'
+    release 2
+    wait_for 90 uses_are 0 1
 }
