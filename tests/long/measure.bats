@@ -138,3 +138,17 @@ has_no_notes() { ! compgen -G "$SHARP_LAB_DIR/state/nodes/*.tally" >/dev/null; }
     assert_contains "$(in_lab sharp_cmd why --job "$(last_job)")" 'IPC namespace'
     wait_for 30 has_no_notes
 }
+
+@test "counts outlast restarts of slurmd and the daemon, and a preemption" {
+    lab_up --nodes 2 --slurm PreemptType=preempt/partition_prio --slurm PreemptMode=CANCEL
+    in_lab scontrol create PartitionName=urgent Nodes=ALL PriorityTier=9
+    id=$(submit --sharp=measure -N2 --exclusive --wrap 'srun sh -c "exec $WORK pause"')
+    await_counts "$id" '3 3072 1 8 reported partial'
+    for name in n1 sharp_am; do
+        sharp_lab kill "$name"
+        sharp_lab start "$name"
+    done
+    in_lab srun -p urgent -N2 --exclusive true
+    await_counts "$id" '3 3072 1 8 reported'
+    wait_for 30 has_no_notes
+}
