@@ -22,6 +22,7 @@ struct counters {
     struct verdict_counts enforced, observed;
     int64_t reclaimed, trees_rebuilt, trees_lost;
     int64_t uses[USE_OUTCOME_COUNT]; /* granted jobs by what became of their trees */
+    int64_t measured_unused;         /* grants whose whole counts show nothing on SHARP */
     int64_t stale_searches;          /* repeated because the ledger changed while they ran */
     int64_t denied_reservations;     /* counted by whoever takes requests for reservations */
     /* Of enforced grants: how many took at most each bound, and how long all took together. */

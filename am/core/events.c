@@ -274,11 +274,17 @@ static bool name_matches(struct job_name name, const char *cluster, const char *
     return !strcmp(id, name.id) || !strcmp(alias, name.id);
 }
 
+struct known_use {
+    bool has_outcome;  /* the reported one */
+    bool has_measured; /* collectives on SHARP */
+};
+
 /*
  * Returns a "granted" event for the job's latest grant, which may have ended, or NULL. The caller
- * puts it. Sets *is_known if the history already has the reported outcome for that grant.
+ * puts it. Sets in *known what the history already has of that grant.
  */
-static json_object *latest_grant(struct core *core, const struct use_report *report, bool *is_known)
+static json_object *latest_grant(struct core *core, const struct use_report *report,
+                                 struct known_use *known)
 {
     const struct history_entry *entry = history_before(&core->history, NULL);
 
@@ -291,7 +297,9 @@ static json_object *latest_grant(struct core *core, const struct use_report *rep
         if (!strcmp(entry->event, "granted"))
             return event;
         if (json_has_text(event, "outcome", use_outcome_name(report->outcome)))
-            *is_known = true;
+            known->has_outcome = true;
+        if (json_get_int(json_get(event, "evidence", json_type_object), "sharp_collectives", 0))
+            known->has_measured = true;
         json_object_put(event);
     }
     /* The grant of a long job may have dropped out of the history, so look at running jobs too. */
@@ -312,17 +320,29 @@ static bool may_report_on(json_object *granted, const struct use_report *report)
     return report->uid < 0 || report->uid == json_get_int(granted, "uid", -1);
 }
 
+void event_count_measured_use(struct core *core, json_object *event)
+{
+    struct use_report report = {.outcome = USE_USED};
+    struct known_use known = {0};
+
+    report.job.cluster = json_get_text(event, "cluster", "");
+    report.job.id = json_get_text(event, "job", "");
+    json_object_put(latest_grant(core, &report, &known));
+    if (!known.has_outcome)
+        core->counters.uses[USE_USED]++;
+}
+
 int core_record_use(struct core *core, const struct use_report *report, struct error *error)
 {
-    bool is_known = false;
-    json_object *event = latest_grant(core, report, &is_known);
+    struct known_use known = {0};
+    json_object *event = latest_grant(core, report, &known);
 
     if (!may_report_on(event, report)) {
         json_object_put(event);
         return fail(error, "job %s had no grant, is another user's, or is older than the history",
                     report->job.id);
     }
-    if (is_known) {
+    if (known.has_outcome) {
         json_object_put(event);
         return 0;
     }
@@ -339,6 +359,7 @@ int core_record_use(struct core *core, const struct use_report *report, struct e
              json_get_text(event, "cluster", ""), json_get_text(event, "job", ""),
              use_outcome_phrase(report->outcome), report->message);
     history_add(&core->history, event);
-    core->counters.uses[report->outcome]++;
+    if (report->outcome != USE_USED || !known.has_measured)
+        core->counters.uses[report->outcome]++;
     return 0;
 }

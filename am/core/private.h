@@ -254,6 +254,8 @@ void fabric_view_free(struct core *core);
 void event_granted(const struct job *job);
 /* The details that each version of a grant's measured use repeats. The caller owns them. */
 json_object *event_new_measured(const struct job *job);
+/* Counts the grant of such an event as used, unless another source has said so. */
+void event_count_measured_use(struct core *core, json_object *event);
 /* Adds the event of a restored grant, if the daemon died before it had saved that. */
 void event_granted_if_lost(const struct job *job);
 void event_denied(const struct job *job);

@@ -154,6 +154,7 @@ static void put_counters(json_object *snapshot, const struct counters *counters)
         snprintf(key, sizeof key, "history_use_%s", use_outcome_name(outcome));
         json_put_int(snapshot, key, counters->uses[outcome]);
     }
+    json_put_int(snapshot, "history_use_unused", counters->measured_unused);
     json_put_int(snapshot, "history_stale_searches", counters->stale_searches);
     json_put(snapshot, "time_to_grant", time_to_grant_json(counters));
 }
