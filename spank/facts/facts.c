@@ -27,6 +27,7 @@ struct port {
     long number, rate;
     uint64_t guid;
     bool is_infiniband, is_active;
+    bool shares_gpu_switch; /* with any GPU */
     struct pci_place place;
 };
 
@@ -40,7 +41,13 @@ struct node {
     struct port ports[MAX_PORTS];
     struct gpu gpus[MAX_GPUS];
     size_t port_count, gpu_count;
-    long best_rate;
+};
+
+/* The ports among which one GPU chooses. */
+struct choice {
+    const struct port *ports[MAX_PORTS];
+    size_t count;
+    long best_rate; /* of those that are active */
 };
 
 /* The GUID is the lower half of the port's first GID. */
@@ -94,12 +101,8 @@ static void read_ports(struct node *node)
     glob_t found = {0};
 
     glob(PORTS, 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc && i < MAX_PORTS; i++) {
-        struct port *port = &node->ports[node->port_count++];
-        read_port(found.gl_pathv[i], port);
-        if (port->is_active)
-            node->best_rate = MAX(node->best_rate, port->rate);
-    }
+    for (size_t i = 0; i < found.gl_pathc && i < MAX_PORTS; i++)
+        read_port(found.gl_pathv[i], &node->ports[node->port_count++]);
     globfree(&found);
     qsort(node->ports, node->port_count, sizeof node->ports[0], compare_ports);
 }
@@ -181,45 +184,83 @@ static void read_gpus(struct node *node)
     qsort(node->gpus, node->gpu_count, sizeof node->gpus[0], compare_gpus);
 }
 
+static enum pci_path_kind distance(const struct gpu *gpu, const struct port *port)
+{
+    return pci_path_between(&gpu->place, &port->place).kind;
+}
+
+static void mark_ports_at_gpu_switches(struct node *node)
+{
+    for (struct port *port = node->ports; port < node->ports + node->port_count; port++)
+        for (size_t i = 0; i < node->gpu_count; i++)
+            if (distance(&node->gpus[i], port) <= PATH_SWITCHES)
+                port->shares_gpu_switch = true;
+}
+
+/*
+ * A job with trees is confined to its rails, so a faster port for other traffic must not hide them.
+ * That is Ethernet which is no nearer than InfiniBand, and a port that is under no GPU's switch
+ * when this GPU has InfiniBand under its own.
+ */
+static void list_candidates(const struct node *node, const struct gpu *gpu, struct choice *choice)
+{
+    const struct port *end = node->ports + node->port_count;
+    enum pci_path_kind to_infiniband = PATH_NONE;
+
+    for (const struct port *port = node->ports; port < end; port++)
+        if (port->is_infiniband)
+            to_infiniband = MIN(to_infiniband, distance(gpu, port));
+    for (const struct port *port = node->ports; port < end; port++) {
+        if (!port->is_infiniband && distance(gpu, port) >= to_infiniband)
+            continue;
+        if (!port->shares_gpu_switch && to_infiniband <= PATH_SWITCHES)
+            continue;
+        choice->ports[choice->count++] = port;
+        if (port->is_active)
+            choice->best_rate = MAX(choice->best_rate, port->rate);
+    }
+}
+
 /* NCCL prefers the widest path, and of those the shortest. A higher score is better. */
-static int64_t score(const struct node *node, const struct gpu *gpu, const struct port *port)
+static int64_t score(const struct choice *choice, const struct gpu *gpu, const struct port *port)
 {
     struct pci_path path = pci_path_between(&gpu->place, &port->place);
     int64_t width = path.mb_per_s, rate = port->rate;
 
     /* The rate of a port that is down means nothing, and it must keep its place beside its GPU. */
     if (!port->is_active)
-        rate = node->best_rate;
+        rate = choice->best_rate;
     if (rate > 0)
         width = MIN(width, rate * MB_PER_GBIT);
     return width * (PATH_CPUS + 1) + (PATH_CPUS - path.kind);
 }
 
-static size_t list_nearest_ports(const struct node *node, const struct gpu *gpu,
+static size_t list_nearest_ports(const struct choice *choice, const struct gpu *gpu,
                                  const struct port *nearest[MAX_PORTS])
 {
     int64_t best = -1;
     size_t count = 0;
 
-    for (size_t i = 0; i < node->port_count; i++) {
-        int64_t points = score(node, gpu, &node->ports[i]);
+    for (size_t i = 0; i < choice->count; i++) {
+        int64_t points = score(choice, gpu, choice->ports[i]);
         if (points > best) {
             best = points;
             count = 0;
         }
         if (points == best)
-            nearest[count++] = &node->ports[i];
+            nearest[count++] = choice->ports[i];
     }
     return count;
 }
 
-static size_t count_nearest_gpus(const struct node *node, const struct port *port)
+static size_t count_nearest_gpus(const struct node *node, const struct choice *choice,
+                                 const struct port *port)
 {
-    int64_t best = score(node, &node->gpus[0], port);
+    int64_t best = score(choice, &node->gpus[0], port);
     size_t count = 1;
 
     for (size_t i = 1; i < node->gpu_count; i++) {
-        int64_t points = score(node, &node->gpus[i], port);
+        int64_t points = score(choice, &node->gpus[i], port);
         if (points > best) {
             best = points;
             count = 0;
@@ -247,11 +288,13 @@ static json_object *describe_gpu(const struct node *node, const struct gpu *gpu)
 {
     json_object *json = json_object_new_object(), *names = json_object_new_array();
     const struct port *nearest[MAX_PORTS];
-    size_t count = list_nearest_ports(node, gpu, nearest), first = 0;
+    struct choice choice = {0};
     char name[2 * SYSFS_TEXT_SIZE];
 
+    list_candidates(node, gpu, &choice);
+    size_t count = list_nearest_ports(&choice, gpu, nearest), first = 0;
     if (count > 0)
-        first = first_choice(gpu->cuda_index, count_nearest_gpus(node, nearest[0]), count);
+        first = first_choice(gpu->cuda_index, count_nearest_gpus(node, &choice, nearest[0]), count);
     for (size_t i = 0; i < count; i++) {
         const struct port *port = nearest[(first + i) % count];
         snprintf(name, sizeof name, "%s:%ld", port->adapter, port->number);
@@ -287,6 +330,7 @@ json_object *facts_read(const char *plugin_release, int64_t started, const char 
         return NULL;
     read_ports(node);
     read_gpus(node);
+    mark_ports_at_gpu_switches(node);
     json_object *facts = json_object_new_object();
     json_object *ports = json_object_new_array(), *gpus = json_object_new_array();
     for (size_t i = 0; i < node->port_count; i++)

@@ -22,13 +22,17 @@ struct pci_place {
     long numa_node;
 };
 
+/* The shortest first. */
+enum pci_path_kind {
+    PATH_ONE_SWITCH,
+    PATH_SWITCHES,
+    PATH_ONE_CPU,
+    PATH_CPUS,
+    PATH_NONE,
+};
+
 struct pci_path {
-    enum {
-        PATH_ONE_SWITCH,
-        PATH_SWITCHES,
-        PATH_ONE_CPU,
-        PATH_CPUS,
-    } kind;
+    enum pci_path_kind kind;
     int mb_per_s;
 };
 
