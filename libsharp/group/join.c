@@ -216,6 +216,20 @@ static void count_ranks(struct joining *joining)
     }
 }
 
+/* No rank knows where the others are, so ranks on different trees can only wait for each other. */
+static void fail_for_absent_ranks(const struct joining *joining)
+{
+    struct sharp_group *group = joining->group;
+    const char *hosts = json_get_text(joining->grant->reply, "group_hosts", NULL);
+    char hint[256] = "";
+
+    if (hosts)
+        snprintf(hint, sizeof hint, "; this host's trees join only ranks on %.200s", hosts);
+    group_fail(group, SHARP_ERR_TIMEOUT,
+               "not all of the %u ranks have joined within %" PRId64 " ms%s", group->info.ranks,
+               group->timeout_ms, hint);
+}
+
 static void check_deadlines(const struct joining *joining, const struct rail *last)
 {
     struct sharp_group *group = joining->group;
@@ -225,9 +239,7 @@ static void check_deadlines(const struct joining *joining, const struct rail *la
         in_touch |= group->exchange.rails[i].state == RAIL_WELCOMED;
     bool overdue = joining->now - joining->started >= group->timeout_ms;
     if (overdue && in_touch)
-        group_fail(group, SHARP_ERR_TIMEOUT,
-                   "not all of the %u ranks have joined within %" PRId64 " ms", group->info.ranks,
-                   group->timeout_ms);
+        fail_for_absent_ranks(joining);
     else if (!in_touch && (overdue || joining->now - joining->last_in_touch >=
                                           joining->grant->source.timeout_ms))
         group_fail(group, last->cause == CLOSE_FULL ? SHARP_ERR_NO_RESOURCE : SHARP_ERR_UNREACHABLE,

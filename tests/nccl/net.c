@@ -16,6 +16,7 @@
 
 enum {
     JOIN_TIMEOUT_MS = 60000,
+    NO_TREE = -1,
     MAX_MESSAGE = 1 << 29
 };
 
@@ -48,7 +49,7 @@ static void add_device(int adapter)
         .pci_path = realpath(path, NULL),
         .guid = 0x1000 + (unsigned)adapter,
         .memory_kinds = NET_HOST_MEMORY | NET_GPU_MEMORY,
-        .mbps = 400000,
+        .mbps = node_adapter_port(adapter).gbps * 1000,
         .port = 1,
         .max_links = 1 << 17,
         .max_receives = 1,
@@ -126,6 +127,23 @@ static int close_link(struct net_link *link)
     return NCCL_OK;
 }
 
+/* The index of the tree that this adapter is in, or NO_TREE. */
+static int find_tree(const char *adapter)
+{
+    struct sharp_grant *grant = NULL;
+    const struct sharp_tree_info *tree;
+    char port[NODE_NAME_SIZE + 2];
+    int found = NO_TREE;
+
+    snprintf(port, sizeof port, "%s:1", adapter);
+    sharp_grant_open(NULL, &grant, NULL);
+    for (unsigned i = 0; (tree = sharp_grant_tree(grant, i)); i++)
+        if (tree->hca && !strcmp(tree->hca, port))
+            found = (int)i;
+    sharp_grant_close(grant);
+    return found;
+}
+
 /* A handle is a text that is unique in the lab. Rank 0's becomes the name of the group. */
 static int listen_on(int device, void *handle, struct net_link **listener)
 {
@@ -135,10 +153,24 @@ static int listen_on(int device, void *handle, struct net_link **listener)
     return open_link(device, listener);
 }
 
-static int listen_on_v12(void *context, int device, void *handle, struct net_link **listener)
+/* For CollNet, the text also names the grant and the tree. */
+static int listen_for_group(int device, void *handle, struct net_link **listener)
+{
+    const char *grant = getenv("SHARP_GRANT_ID");
+    int status = listen_on(device, handle, listener);
+    size_t length = strlen(handle);
+
+    if (!grant)
+        grant = "none";
+    snprintf((char *)handle + length, NET_HANDLE_SIZE - length, " @%s/%d", grant,
+             find_tree(devices[device].name));
+    return status;
+}
+
+static int listen_for_group_v12(void *context, int device, void *handle, struct net_link **listener)
 {
     (void)context;
-    return listen_on(device, handle, listener);
+    return listen_for_group(device, handle, listener);
 }
 
 static int connect_to(int device, void *handle, struct net_link **link)
@@ -190,6 +222,15 @@ static int join_and_count(const struct sharp_group_options *options, struct shar
     return sum;
 }
 
+/* sharp_group_join does not know where the other ranks are, and would wait for them in vain. */
+static bool share_a_tree(void *handles[], int ranks)
+{
+    for (int i = 1; i < ranks; i++)
+        if (strcmp(strchr(handles[0], '@'), strchr(handles[i], '@')))
+            return false;
+    return true;
+}
+
 static int join(void *handles[], int ranks, int rank, struct net_link *listener,
                 struct net_link **link)
 {
@@ -203,6 +244,11 @@ static int join(void *handles[], int ranks, int rank, struct net_link *listener,
     struct sharp_error error = {"a wrong sum, or no memory"};
     struct sharp_group *group = NULL;
 
+    if (!share_a_tree(handles, ranks)) {
+        logger(NET_LOG_WARN, ~0UL, __FILE__, __LINE__,
+               "stand-in: no group on %s: no tree joins these ranks' hosts", adapter);
+        return NCCL_SYSTEM_ERROR;
+    }
     if (join_and_count(&options, &group, &error) != ranks || open_link(listener->device, link)) {
         logger(NET_LOG_WARN, ~0UL, __FILE__, __LINE__, "stand-in: no group on %s: %s", adapter,
                error.message);
@@ -238,7 +284,7 @@ const struct collnet_v6 ncclCollNetPlugin_v6 = {
     .init = start,
     .devices = count_devices,
     .get_properties = describe,
-    .listen = listen_on,
+    .listen = listen_for_group,
     .connect = join,
     .reduce_support = can_reduce,
     .reg_mr = register_memory,
@@ -253,7 +299,7 @@ const struct collnet_v12 ncclCollNetPlugin_v12 = {
     .init = start_v12,
     .devices = count_devices,
     .get_properties = describe_v12,
-    .listen = listen_on_v12,
+    .listen = listen_for_group_v12,
     .connect = join,
     .reduce_support = can_reduce,
     .reg_mr = register_memory,

@@ -20,6 +20,7 @@ struct devices {
 };
 
 static struct devices gpus, adapters;
+static struct node_port ports[NODE_MAX_DEVICES];
 static int nvlink_domain;
 
 /* The file's first line, which is empty if it cannot be read. Valid until the next call. */
@@ -43,10 +44,14 @@ static bool is_gpu(const char *directory)
     return strcmp(first_line(directory, "class"), "0x030200\n") == 0;
 }
 
-static bool is_active_infiniband(const char *directory)
+/* The machine's own adapters show on a lab's node too, and are left alone. */
+static bool is_active_adapter(const char *directory)
 {
-    return strcmp(first_line(directory, "ports/1/link_layer"), "InfiniBand\n") == 0 &&
-           strcmp(first_line(directory, "ports/1/state"), "4: ACTIVE\n") == 0;
+    char path[PATH_MAX];
+
+    if (!realpath(directory, path) || strncmp(path, "/sys/class/", strlen("/sys/class/")))
+        return false;
+    return strcmp(first_line(directory, "ports/1/state"), "4: ACTIVE\n") == 0;
 }
 
 static void find_devices(struct devices *devices, const char *pattern, bool (*wanted)(const char *))
@@ -64,12 +69,45 @@ static void find_devices(struct devices *devices, const char *pattern, bool (*wa
     globfree(&found);
 }
 
+/* A task sees only its job's GPUs, as under Slurm's ConstrainDevices. */
+static void keep_visible_gpus(void)
+{
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    struct devices visible = {0};
+    char *end;
+
+    if (!list)
+        return;
+    while (visible.count < gpus.count) {
+        long gpu = strtol(list, &end, 10);
+
+        if (end == list || gpu < 0 || gpu >= gpus.count)
+            break;
+        memcpy(visible.names[visible.count++], gpus.names[gpu], NODE_NAME_SIZE);
+        list = end + strspn(end, ",");
+    }
+    gpus = visible;
+}
+
+static void read_ports(void)
+{
+    char path[PATH_MAX];
+
+    for (int i = 0; i < adapters.count; i++) {
+        snprintf(path, sizeof path, "/sys/class/infiniband/%s/ports/1", adapters.names[i]);
+        ports[i].gbps = (int)strtol(first_line(path, "rate"), NULL, 10);
+        ports[i].is_ethernet = strcmp(first_line(path, "link_layer"), "Ethernet\n") == 0;
+    }
+}
+
 __attribute__((constructor)) static void start(void)
 {
     struct rlimit files;
 
     find_devices(&gpus, "/sys/bus/pci/devices/*", is_gpu);
-    find_devices(&adapters, "/sys/class/infiniband/*", is_active_infiniband);
+    find_devices(&adapters, "/sys/class/infiniband/*", is_active_adapter);
+    keep_visible_gpus();
+    read_ports();
     nvlink_domain = (int)strtol(first_line("/sys/bus/pci/drivers/nvidia", "lab_clique"), NULL, 10);
     /* Each block of GPU memory takes a descriptor. */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -123,6 +161,11 @@ int node_adapter_count(void)
 const char *node_adapter_name(int adapter)
 {
     return adapters.names[adapter];
+}
+
+struct node_port node_adapter_port(int adapter)
+{
+    return ports[adapter];
 }
 
 /* NCCL tells hosts apart by their names, and the lab's nodes share one. */

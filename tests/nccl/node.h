@@ -26,8 +26,14 @@ int node_gpu_capability(void);
 /* The number of the node's NVLink domain, or 0 if it is in none. */
 int node_nvlink_domain(void);
 
-/* The InfiniBand adapters whose first port is active. */
+/* The adapters whose first port is active. */
 int node_adapter_count(void);
 const char *node_adapter_name(int adapter);
+
+struct node_port {
+    int gbps;
+    bool is_ethernet;
+};
+struct node_port node_adapter_port(int adapter);
 
 #endif

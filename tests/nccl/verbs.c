@@ -12,6 +12,7 @@
 
 enum {
     WIDTH_4X = 2,
+    SPEED_HDR = 64,
     SPEED_NDR = 128,
     VENDOR_MELLANOX = 0x2c9
 };
@@ -113,7 +114,8 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attrib
 /* The caller's structure may be of an older, shorter layout, so only its members are written. */
 static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attributes)
 {
-    (void)context;
+    struct node_port own = node_adapter_port((int)(context->device - devices));
+
     (void)port;
     attributes->state = IBV_PORT_ACTIVE;
     attributes->max_mtu = IBV_MTU_4096;
@@ -123,7 +125,11 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
     attributes->lid = 1;
     attributes->active_width = WIDTH_4X;
     attributes->active_speed = SPEED_NDR;
+    if (own.gbps < 400)
+        attributes->active_speed = SPEED_HDR;
     attributes->link_layer = IBV_LINK_LAYER_INFINIBAND;
+    if (own.is_ethernet)
+        attributes->link_layer = IBV_LINK_LAYER_ETHERNET;
     return 0;
 }
 EXPORT_AS(query_port, ibv_query_port);
