@@ -1,10 +1,12 @@
 #!/usr/bin/env bats
 # Real NCCL judges what jobs of less usual shapes are given, on nodes whose other adapters are
 # faster than their rails: a storage adapter under the same CPU, and RoCE beside the first GPU.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2030,SC2031,SC2154
 load ../helpers/nccl
 
 TWO_NODES=(-N2 -w 'n[1-2]' --ntasks-per-node=2)
+# Ranks with no trees are not confined to the rails, and RoCE cannot connect to InfiniBand.
+NO_ROCE=^roce0
 
 ports_down_are() { in_lab sharp_cmd status --json | json_is ".nodes | .ports_down.count == $1 and .in_effect"; }
 
@@ -59,15 +61,21 @@ assert_opened() {
     [[ -n ${NCCL_PLUGIN_PATH-} ]] || assert_equal "$(opened <<<"$output")" "$(echo n{1..4}/mlx5_{0,1})"
 }
 
+@test "a rank that waits in vain in a job with groups is told which hosts its trees join" {
+    run ! in_lab salloc --sharp=required,groups=2 -N4 srun -N1 -w n1 env SHARP_GROUP_TIMEOUT_MS=5000 \
+        TORCHELASTIC_RUN_ID=alone WORLD_SIZE=2 RANK=0 LOCAL_WORLD_SIZE=1 LOCAL_RANK=0 sharp_benchmark
+    assert_contains "$output" "this host's trees join only ranks on n[1-2]"
+}
+
 @test "a communicator with a spare goes without SHARP, and one without it has the trees" {
-    run -0 train --sharp=required,spare=2 -N4 --ntasks-per-node=2 -- world block=2
+    NCCL_IB_HCA=$NO_ROCE run -0 train --sharp=required,spare=2 -N4 --ntasks-per-node=2 -- world block=2
     assert_opened n{1,2}/mlx5_{0,1}
 }
 
 # two_components OPTION OPTION: each on two nodes. They make their world, and then one communicator each.
 two_components() {
     local -a task=(env SLURM_SRUN_COMM_PORT=0 "$NCCL_STANDINS/with-standins" "$NCCL_STANDINS/train" world block=2)
-    NCCL_DEBUG=INFO run -0 in_lab srun --kill-on-bad-exit "$1" "${TWO_NODES[@]}" "${task[@]}" : \
+    NCCL_IB_HCA=$NO_ROCE NCCL_DEBUG=INFO run -0 in_lab srun --kill-on-bad-exit "$1" "${TWO_NODES[@]}" "${task[@]}" : \
         "$2" -N2 -w 'n[3-4]' --ntasks-per-node=2 "${task[@]}"
     assert_lacks "$output" 'have joined within'
 }
