@@ -86,6 +86,10 @@ variables unset, for a program that chooses for itself. The plugin sets these:
 *NCCL_IB_HCA*, *UCC_TL_SHARP_DEVICES*, *HCOLL_MAIN_IB*
 	The granted ports, if the node has more rails than that.
 
+*NCCL_IGNORE_COLLNET_MISMATCH*
+	1, also in components that did not ask. NCCL 2.30 would abort where a spare or
+	another component sees more adapters.
+
 *NCCL_PROFILER_PLUGIN*, *SHARP_GRANT_TALLY*
 	With *measure*, unless the job has a profiler of its own: our profiler
 	plugin, and the shared memory in which it counts.

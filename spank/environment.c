@@ -483,6 +483,21 @@ static void put_verdict(const struct environment *environment, const struct verd
         set(environment, "SHARP_GRANT_GROUP", text);
 }
 
+/* NCCL 2.30 aborts if some ranks see more adapters, as those of a spare or other component may. */
+static void allow_unequal_adapters(struct change *change)
+{
+    put_if_unset(change, "NCCL_IGNORE_COLLNET_MISMATCH", "1");
+}
+
+void environment_apply_to_bystander(const struct environment *environment)
+{
+    struct change change = {.environment = environment};
+
+    allow_unequal_adapters(&change);
+    set(environment, MARKS, buffer_text(&change.marks));
+    buffer_free(&change.marks);
+}
+
 void environment_apply(const struct environment *environment, const struct site *site,
                        const struct words *words, const struct verdict *verdict,
                        struct buffer *notice)
@@ -500,6 +515,7 @@ void environment_apply(const struct environment *environment, const struct site 
         put_manager_access(&change, site);
     }
     switch_libraries(&change, site);
+    allow_unequal_adapters(&change);
     set(environment, MARKS, buffer_text(&change.marks));
     if (change.overruled.length)
         buffer_printf(notice, "the grant overrules your %s", buffer_text(&change.overruled));

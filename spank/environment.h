@@ -7,6 +7,8 @@
 
 /* Takes back what an earlier step or job was given, except values that the user has changed. */
 void environment_clear(const struct environment *environment);
+/* For a component that did not ask, whose ranks may meet those of one that did. Clear it first. */
+void environment_apply_to_bystander(const struct environment *environment);
 /*
  * Sets the verdict's variables in an environment that has been cleared. Where the user's own values
  * and the verdict disagree, it writes one line about that to `notice`.

@@ -180,9 +180,14 @@ static int own_block(const struct sharp_grant *grant)
 static int check_block(struct sharp_coll_context *context,
                        const struct sharp_coll_comm_init_spec *spec)
 {
-    int own = own_block(context->grant), first = own;
-    bool shared =
-        context->oob.bcast(spec->oob_ctx, &first, sizeof first, 0) >= 0 && own >= 0 && own == first;
+    int block = own_block(context->grant);
+    char own[128] = "", first[sizeof own];
+
+    /* Each component of a heterogeneous job has a grant of its own. */
+    snprintf(own, sizeof own, "%d %s", block, sharp_grant_info(context->grant)->id);
+    memcpy(first, own, sizeof own);
+    bool shared = context->oob.bcast(spec->oob_ctx, first, sizeof first, 0) >= 0 && block >= 0 &&
+                  !memcmp(own, first, sizeof own);
     int status = shared ? SHARP_COLL_SUCCESS
                         : coll_fail(SHARP_COLL_ENO_RESOURCE, "no tree joins these ranks' hosts");
 

@@ -195,6 +195,11 @@ void step_decide(const struct plugin_call *call)
         measure_prepare(site, uid, step.is_first_node);
 }
 
+static bool is_heterogeneous(const struct environment *job)
+{
+    return environment_get(job, STEP_WORDS_VARIABLE) || environment_count_components(job) > 0;
+}
+
 void step_export(const struct plugin_call *call)
 {
     const struct site *site = plugin_site(call);
@@ -203,6 +208,8 @@ void step_export(const struct plugin_call *call)
 
     if (!site || step.id == EXTERN_STEP)
         return;
+    if (admission->ask.source == ASK_NONE && is_heterogeneous(&job))
+        environment_apply_to_bystander(&job);
     spank_unsetenv(call->spank, STEP_WORDS_VARIABLE);
     spank_unsetenv(call->spank, STEP_VERDICTS_VARIABLE);
     if (admission->ask.source == ASK_NONE)

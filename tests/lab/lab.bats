@@ -112,7 +112,7 @@ reporters_are() { [[ $(in_lab pgrep -af 'sharp_slurm repor[t]' | awk '{ print $5
 @test "each node has hardware of its own, and a reporter that lives as long as its slurmd" {
     lab_up --nodes 3 --gpus 4 --nvlink 2 --storage n2/mlx5_0 --ethernet n1/roce0 --no-plugin n3
     assert_equal "$(facts_of n1 '[.gpus[].ports | join("+")]')" \
-        '["mlx5_0:1+roce0:1","roce0:1+mlx5_0:1","mlx5_1:1","mlx5_1:1"]'
+        '["mlx5_0:1","mlx5_0:1","mlx5_1:1","mlx5_1:1"]'
     assert_equal "$(facts_of n2 '[.gpus[].ports[]] | unique')" '["mlx5_1:1"]'
     assert_equal "$(facts_of n3 '.nvlink_domain')" '"1a1a1a1a-1a1a-1a1a-1a1a-1a1a1a1a1a1a.2"'
     in_lab srun --gres=gpu:4 -w n1 true

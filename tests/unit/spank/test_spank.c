@@ -163,6 +163,7 @@ TEST(a_grant_and_the_users_variables_are_reconciled_and_can_be_taken_back)
         int host_rails;
         const char *before, *after, *notice;
     } rows[] = {
+        {"", "sat", 12, "A=1", "NCCL_IGNORE_COLLNET_MISMATCH=1", ""},
         {"", "sat", 2, "A=1", "NCCL_IB_HCA= UCC_TL_SHARP_TUNE=0", ""},
         {"", "sat", 12, "A=1", "NCCL_IB_HCA==mlx5_1:1,mlx5_2:1 HCOLL_MAIN_IB=", ""},
         {"", "sat", 2, "NCCL_IB_HCA=mlx5_1,mlx5_2", "NCCL_IB_HCA=mlx5_1,mlx5_2", ""},
