@@ -195,9 +195,22 @@ void step_decide(const struct plugin_call *call)
         measure_prepare(site, uid, &step.admission.verdict, step.is_first_node);
 }
 
-static bool is_heterogeneous(const struct environment *job)
+/* Whether another component of this step may have a verdict. An observed job is left as it is. */
+static bool is_bystander(const struct site *site, const struct environment *job)
 {
-    return environment_get(job, STEP_WORDS_VARIABLE) || environment_count_components(job) > 0;
+    char cluster[72], account[256], partition[256];
+    const char *words = environment_get(job, STEP_WORDS_VARIABLE);
+
+    if (!words && environment_count_components(job) == 0)
+        return false;
+    bool has_words = words && words[strspn(words, ";")];
+    if (!has_words && !environment_get(job, STEP_VERDICTS_VARIABLE) &&
+        !ask_may_have_defaults(site, job))
+        return false;
+    environment_copy(job, "SLURM_CLUSTER_NAME", cluster, sizeof cluster);
+    environment_copy(job, "SLURM_JOB_ACCOUNT", account, sizeof account);
+    environment_copy(job, "SLURM_JOB_PARTITION", partition, sizeof partition);
+    return verdict_is_enforced(site, cluster, account, partition) != 0;
 }
 
 void step_export(const struct plugin_call *call)
@@ -208,7 +221,7 @@ void step_export(const struct plugin_call *call)
 
     if (!site || step.id == EXTERN_STEP)
         return;
-    if (admission->ask.source == ASK_NONE && is_heterogeneous(&job))
+    if (admission->ask.source == ASK_NONE && is_bystander(site, &job))
         environment_apply_to_bystander(&job);
     spank_unsetenv(call->spank, STEP_WORDS_VARIABLE);
     spank_unsetenv(call->spank, STEP_VERDICTS_VARIABLE);

@@ -48,6 +48,18 @@ quantum_lab() {
     assert_never_prints your said
 }
 
+@test "a component that did not ask may meet the other's ranks, and is left alone where none asks or it is observed" {
+    lab_up
+    local show='echo "$SLURMD_NODENAME=$NCCL_IGNORE_COLLNET_MISMATCH."'
+    run -0 in_lab srun -w n3 sh -c "$show" : --sharp -w 'n[1-2]' true
+    assert_contains "$output" 'n3=1.'
+    run -0 in_lab srun -w n3 sh -c "$show" : -w 'n[1-2]' true
+    assert_contains "$output" 'n3=.'
+    in_lab sharp_cmd mode observe
+    run -0 in_lab srun -w n3 sh -c "$show" : --sharp -w 'n[1-2]' true
+    assert_contains "$output" 'n3=.'
+}
+
 @test "a program may choose its own communicator, but only under a streaming grant" {
     lab_up
     export SLURM_SHARP_UNSET=NCCL_COLLNET_ENABLE
