@@ -1,10 +1,11 @@
 bin_PROGRAMS += bin/sharp_cmd
 bin_sharp_cmd_SOURCES = cmd/main.c cmd/moment.c cmd/moment.h cmd/cli.c cmd/cli.h \
 	cmd/table.c cmd/table.h cmd/verbs.h
-bin_sharp_cmd_LDADD = $(ALLOC_LIBS) common/libclient.la
+bin_sharp_cmd_LDADD = cmd/setup/libsetup.la $(ALLOC_LIBS) common/libclient.la
 
 include cmd/daemon/Makefile.inc
 include cmd/fabric/Makefile.inc
+include cmd/setup/Makefile.inc
 include cmd/trial/Makefile.inc
 include cmd/used/Makefile.inc
 include cmd/whatif/Makefile.inc

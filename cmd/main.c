@@ -8,6 +8,7 @@ static const struct {
     const char *title;
     const struct verb *const *verbs;
 } groups[] = {
+    {"Going live", setup_verbs},
     {"The running daemon", daemon_verbs},
     {"A job's logs", log_verbs},
     {"Whether SHARP works and pays", trial_verbs},

@@ -303,7 +303,7 @@ static json_object *check_daemon(struct cli *cli, json_object *findings, json_ob
     return status;
 }
 
-/* The steps of the roll-out, in the order of docs/admin.md. */
+/* The stages of `sharp_cmd setup`, and the steps between them for a site that goes by hand. */
 enum stage {
     STAGE_DAEMON,
     STAGE_WATCHER,
@@ -332,9 +332,8 @@ static const struct {
      "set Licenses=sharp:N and JobSubmitPlugins=lua in slurm.conf, and restart slurmctld"},
     {"hooks", "", "trees are reserved before a job's first process starts",
      "set PrologSlurmctld and EpilogSlurmctld to sharp_hook, and restart slurmctld"},
-    {"steering", "steering", "Slurm chooses nodes that have trees",
-     "put the scheduler plugin's directory first in PluginDir, restart slurmctld, and leave steer "
-     "on"},
+    {"steer", "steering", "Slurm chooses nodes that have trees",
+     "sharp_cmd setup --stage steer --apply, and leave steer on in sharp_slurm.conf"},
 };
 
 static bool is_for_later(json_object *finding, enum stage stage)
@@ -423,6 +422,9 @@ static enum exit_status run_doctor(struct cli *cli)
     const char *name = cli_option(cli, "stage");
     enum stage stage = name ? STAGE_DAEMON : STAGE_COUNT;
 
+    /* The stage also goes by the name of its check. */
+    if (name && !strcmp(name, stages[STAGE_STEERING].checks))
+        name = stages[STAGE_STEERING].name;
     while (stage < STAGE_COUNT && strcmp(name, stages[stage].name))
         stage++;
     if (name && stage == STAGE_COUNT)
@@ -451,7 +453,7 @@ const struct verb doctor_verb = {
         "  srun --sharp -N NODES sharp_cmd doctor\n"
         "The exit status is 1 if there is a fault; warnings leave it 0.\n"
         "With --stage it checks the roll-out up to that step, and leaves out the later ones.\n"
-        "STAGE is daemon, watcher, plugin, observe, pilot, enforce, licence, hooks or steering.",
+        "STAGE is daemon, watcher, plugin, observe, pilot, enforce, licence, hooks or steer.",
     .options =
         (const struct cli_option[]){
             {"stage", "STAGE", "exit 0 if this step of the roll-out is done, and nothing is wrong"},

@@ -65,7 +65,8 @@ offers() {
     assert_equal "$(offers sharp_cmd generate s)" superpod
     assert_equal "$(offers sharp_cmd why --sharp req)" required
     assert_equal "$(offers sharp_cmd doctor --stage p)" pilot,plugin
-    assert_equal "$(offers sharp_cmd doctor --stage s)" steering
+    assert_equal "$(offers sharp_cmd doctor --stage s)" steer
+    assert_equal "$(offers sharp_cmd setup --stage '')" enforce,observe,steer
     assert_equal "$(offers sharp_am --move-state '')" etcd,sqlite
 }
 
