@@ -10,7 +10,7 @@ sharp_cmd - ask sharp_am, and try fabrics and limits offline
 
 # DESCRIPTION
 
-sharp_cmd shows who holds which trees and why a job was refused, changes
+sharp_cmd sets slurm-sharp up on a cluster. It shows who holds which trees and why a job was refused, changes
 limits, and drains switches, cables and adapters. With a fabric's file it also answers what-if questions, with no daemon.
 Each verb prints for people, or JSON with *--json*. *sharp_cmd --version* prints the
 release.
@@ -35,9 +35,18 @@ as far as Slurm's PrivateData allows.
 *used* gives 0 only if the logs show that SHARP was set up, and nothing in them
 shows that it went unused.
 
+*setup --apply* gives 1 if the run was rolled back, or if the files are in place
+but *doctor* finds a fault.
+
+# FILES
+
+_@localstatedir@/lib/slurm-sharp-setup/record.json_
+	What *setup* has changed on this host, for *--undo*.
+
 # EXAMPLES
 
 ```
+sharp_cmd setup --stage enforce --apply
 sharp_cmd why --job 1234
 sharp_cmd why --sharp sat,groups=2 'gpu[01-16]'
 sharp_cmd drain gpu07/mlx5_1 --reason 'flapping, ticket 4712'

@@ -348,6 +348,9 @@ static int plan_daemon(struct site *site, const char *topology, struct plan *pla
 
     if (!am->text && read_example("sharp_am.cfg", &am->wanted, error) < 0)
         return -1;
+    /* A daemon that has run with no file is not to fall back to the example's mode. */
+    if (!am->text && strcmp(plan->stage, "observe"))
+        am->wanted = with_setting(am->wanted, "mode", "enforce");
     const char *mode = text_or(setting_in(am->wanted, "mode"), "enforce");
     if (text_equal(plan->mode, "observe") &&
         !strcasecmp(text_or(setting_in(am->wanted, "driver"), ""), "ufm"))

@@ -1,0 +1,201 @@
+#!/usr/bin/env bats
+# sharp_cmd setup on each shape of site, with real Slurm; killed at every step; and docs/admin.md by hand.
+# shellcheck disable=SC2016,SC2154
+load ../helpers/setup
+
+teardown() { end_host; }
+
+job_is_enforced() { assert_equal "$(in_lab srun --sharp=required -N2 "$@" printenv SHARP_GRANT | sort -u)" granted; }
+
+# goes_live [SRUN_OPTION]...: one command, then again to no effect, and then the way back.
+goes_live() {
+    local before
+    before=$(host_state)
+    setup_with --stage "${STAGE:-enforce}" --apply
+    job_is_enforced "$@"
+    calls
+    on_host sharp_cmd setup --apply
+    assert_equal "$(calls)" ''
+    on_host sharp_cmd setup --undo
+    assert_equal "$(host_state)" "$before"
+    in_lab srun -N2 true
+}
+
+@test "with accounting" {
+    make_lab_host --accounting
+    goes_live
+}
+
+@test "with auth/slurm" {
+    need_slurm 23.11
+    make_lab_host --auth slurm
+    goes_live
+}
+
+@test "with shared nodes" {
+    make_lab_host --gpus 4
+    goes_live --gres=gpu:2
+}
+
+@test "with the site's own prolog and job_submit.lua" {
+    make_lab_host
+    printf '#!/bin/sh\ntouch /run/sharp-lab/state/prolog-ran\n' | install /dev/stdin etc/prolog
+    printf '%s\n' 'function slurm_job_submit(job) job.comment = "mine" return 0 end' \
+        'function slurm_job_modify() return 0 end' >etc/job_submit.lua
+    printf '%s\n' PrologSlurmctld=/run/sharp-lab/etc/prolog JobSubmitPlugins=lua >>etc/slurm.conf
+    on_host systemctl restart slurmctld
+    goes_live
+    [[ -e state/prolog-ran ]]
+    assert_equal "$(job_field 1 Comment)" mine
+}
+
+@test "configless: nothing is copied, and the nodes' own sharp_cmd finds the daemon" {
+    make_lab_host --configless
+    run -0 setup_with --stage enforce --apply
+    assert_lacks "$output" '  copy '
+    [[ $output != *'systemctl restart slurmd'* ]] || restart_distant_nodes
+    job_is_enforced
+    in_lab srun --sharp -N2 sharp_cmd doctor
+    in_lab srun -N1 sharp_cmd status
+    on_host sharp_cmd setup --undo
+    in_lab srun -N2 true
+}
+
+@test "with a backup controller, which gets a watcher and no second daemon" {
+    make_lab_host --backup
+    run -0 setup_with --stage enforce --apply
+    assert_contains "$output" 'on ctl2: sharp_cmd setup --apply'
+    job_is_enforced
+    mkdir "$HOST/ctl2"{,/units}
+    run -0 sharp_lab run --on ctl2 -- env PATH="$HOST/bin:$PATH" HOST="$HOST/ctl2" sharp_cmd setup --json
+    json_is '.stage == "enforce" and .files == [] and all(.steps[]; test("watch"))' <<<"$output"
+}
+
+@test "up to steer under a running job, down again, and back with the site's later edit kept" {
+    local before holder
+    need_steering
+    make_lab_host
+    before=$(<etc/slurm.conf)
+    setup_with --stage enforce --apply
+    holder=$(start_job --sharp=required -N2)
+    calls
+    run -0 on_host sharp_cmd setup --stage steer --apply
+    assert_contains "$output" 'steer: Slurm chooses nodes that have trees'
+    assert_equal "$(calls)" 'restart slurmctld'
+    holders_are "$holder"
+    end_all_jobs
+    job_is_enforced
+    on_host sharp_cmd setup --stage observe --apply
+    assert_equal "$(<etc/slurm.conf)" "$before"
+    job_sees '[] 1' -N2
+    on_host sharp_cmd setup --stage steer --apply
+    echo MaxJobCount=999 >>etc/slurm.conf
+    on_host sharp_cmd setup --undo
+    assert_equal "$(<etc/slurm.conf)" "$before"$'\nMaxJobCount=999'
+    in_lab srun -N2 true
+}
+
+@test "a real slurmctld that cannot start with the new files comes back with the old" {
+    local before
+    need_steering
+    make_lab_host
+    before=$(host_state)
+    # Slurm takes the first select_cons_tres.so that it can load, and this one is no select plugin.
+    mkdir bad
+    cp "$(in_lab scontrol show config | sed -n 's/^PluginDir *= //p')/select_linear.so" bad/select_cons_tres.so
+    in_lab mount --bind "$PWD/bad" "$STEER"
+    run -1 setup_with --stage steer --apply
+    assert_contains "$output" 'The run was rolled back'
+    assert_equal "$(host_state)" "$before"
+    in_lab srun -N2 true
+}
+
+@test "by hand as the appendix says, with the licence and the hooks; setup then changes nothing that works" {
+    local before
+    make_lab_host
+    echo 'topology_file /etc/fabric' | cat "$PREFIX/share/slurm-sharp/slurm-conf/sharp_am.cfg" - >"$HOST/am.cfg"
+    in_lab mount --bind "$HOST/am.cfg" "$PREFIX/share/slurm-sharp/slurm-conf/sharp_am.cfg"
+    # The lab's SlurmUser is root, and its slurm.conf is not in the usual place.
+    echo root >"$HOST/units/slurm-sharp-watch.user"
+    ln -s /run/sharp-lab/etc/slurm.conf "$HOST/etc/slurm/"
+    follow '# Observe, by hand.'
+    wait_for 20 on_host sharp_cmd doctor --stage observe
+    follow '# Enforce, by hand.'
+    wait_for 20 on_host sharp_cmd doctor --stage enforce
+    follow '# Licence.'
+    assert_contains "$(in_lab srun --sharp=wait -N2 sh -c 'scontrol show job $SLURM_JOB_ID')" Licenses=sharp
+    follow '# Hooks.'
+    if has_steering; then
+        follow '# Steer, by hand.'
+        wait_for 20 on_host sharp_cmd doctor --stage steer
+    fi
+    before=$(host_state)
+    on_host sharp_cmd setup --apply
+    job_is_enforced
+    on_host sharp_cmd setup --stage observe --apply
+    on_host sharp_cmd setup --undo
+    assert_equal "$(host_state)" "$before"
+    job_is_enforced
+}
+
+@test "a standby pair on etcd is left as it is" {
+    make_host
+    lab_up --nodes 2 --standby
+    install -D -m600 -o "$DAEMON_UID" etc/sharp_am.cfg "$CONF/sharp_am.cfg"
+    touch "$HOST"/units/slurm-sharp-{am,watch}.{active,enabled}
+    echo root >"$HOST/units/slurm-sharp-watch.user"
+    echo 'am_user 0' >>etc/sharp_slurm.conf
+    in_lab sh -c "$MOUNT_HOST"
+    on_host sharp_cmd setup --apply --json | json_is '.stage == "enforce" and (.changed | not)'
+    job_is_enforced
+}
+
+# killed_at SYSCALL N OPTION...: fails if setup ends before its Nth such call.
+killed_at() {
+    run on_host strace -o /dev/null -e trace="$1" -e inject="$1:signal=KILL:when=$2" sharp_cmd setup "${@:3}"
+    ((status == 137))
+}
+
+# A draft is synced just before it is renamed, and its directory just after. The record is saved after
+# each command that was owed. So a kill at each fsync falls between every two steps.
+@test "killed at every step: a rerun finishes, and --undo restores" {
+    local before after step=1
+    command -v strace >/dev/null || skip "it needs strace"
+    make_plain_host
+    printf '%s\n' SlurmUser=root SlurmctldParameters=enable_configless >>"$HOST/etc/slurm/slurm.conf"
+    before=$(host_state)
+    setup_with --stage enforce --apply
+    after=$(host_state | grep -v record.json)
+    on_host sharp_cmd setup --undo
+    while calls >/dev/null && killed_at fsync $step --topology /etc/fabric --stage enforce --apply; do
+        if ((step % 4 < 2)); then
+            setup_with --stage enforce --apply
+            assert_equal "$(host_state | grep -v record.json)" "$after"
+            assert_contains "$(calls)" 'scontrol reconfigure'
+            killed_at fsync $((step / 2 + 1)) --undo || true
+        fi
+        on_host sharp_cmd setup --undo
+        assert_equal "$(host_state)" "$before"
+        step=$((step + 1))
+    done
+    ((step > 20))
+}
+
+@test "killed again and again on the way to steer and back, real Slurm runs a job each time" {
+    local before kills=0
+    command -v strace >/dev/null || skip "it needs strace"
+    need_steering
+    make_lab_host
+    before=$(host_state)
+    # Each run saves the record first, and then gets one write further than the last.
+    while killed_at fsync 6 --topology /etc/fabric --stage steer --apply; do
+        in_lab srun -N2 true
+        ((++kills < 40))
+    done
+    assert_status 0
+    ((kills > 3))
+    job_is_enforced
+    while killed_at fsync 4 --undo; do in_lab srun -N2 true; done
+    assert_equal "$(host_state)" "$before"
+    in_lab srun -N2 true
+}
