@@ -5,6 +5,7 @@
 
 #include "cmd/setup/edits.h"
 #include "cmd/setup/files.h"
+#include "cmd/setup/host.h"
 #include "cmd/setup/text.h"
 
 #define NODES "the compute and login nodes"
@@ -97,11 +98,22 @@ static const struct change *find_change(const struct change *change, enum file_k
     return change;
 }
 
+/* Each controller has a watcher. */
+static const char *command_for_watcher(const struct change *settings)
+{
+    if (!settings->from)
+        return "sharp_cmd setup --apply";
+    if (!settings->to)
+        return "sharp_cmd setup --undo";
+    return "systemctl try-restart " WATCH_UNIT;
+}
+
 json_object *plan_elsewhere(const struct plan *plan)
 {
     const char *others = plan->cluster.other_controllers;
     json_object *tasks = json_object_new_array();
     unsigned duties = plan->duties;
+    const struct change *settings = NULL;
 
     for (enum file_kind kind = FILE_SITE_SETTINGS; kind < FILE_KIND_COUNT; kind++) {
         const struct change *change = find_change(plan->changes, kind);
@@ -110,16 +122,16 @@ json_object *plan_elsewhere(const struct plan *plan)
         if (!change)
             continue;
         add_copy(tasks, plan, change);
+        if (kind == FILE_SITE_SETTINGS)
+            settings = change;
         duties |= plan_duties_of(plan, change);
     }
     /* Since 23.11, a slurmd that is reconfigured starts afresh. */
     bool is_automatic = plan->cluster.hands_out_plugstack && plan->cluster.release >= 2311;
     if (duties & DUTY_LOAD_PLUGIN && !is_automatic)
         add_task(tasks, "run", "systemctl restart slurmd", "the compute nodes");
-    if (*others && duties & DUTY_RESTART_WATCHER && plan->goes_back)
-        add_task(tasks, "run", "sharp_cmd setup --undo", others);
-    else if (*others && duties & DUTY_RESTART_WATCHER)
-        add_task(tasks, "run", "sharp_cmd setup --apply", others);
+    if (*others && settings)
+        add_task(tasks, "run", command_for_watcher(settings), others);
     if (*others && duties & DUTY_RESTART_SLURMCTLD)
         add_task(tasks, "run", "systemctl restart slurmctld", others);
     if (duties & DUTY_RESTART_SLURMCTLD && !plan->cluster.is_configless)

@@ -10,6 +10,7 @@
 
 #include "cmd/setup/edits.h"
 #include "cmd/setup/files.h"
+#include "cmd/setup/host.h"
 #include "cmd/setup/slurm_conf.h"
 #include "cmd/setup/text.h"
 #include "common/directory.h"
@@ -120,6 +121,7 @@ int record_save(struct record *record, struct error *error)
     put_unit(saved, "am", record->am);
     put_unit(saved, "watcher", record->watcher);
     put_bytes(saved, "mode", record->mode);
+    put_bytes(saved, "written_mode", record->written_mode);
     const char *text = json_text(saved);
     int result = fail_memory(error);
     if (text)
@@ -178,6 +180,7 @@ int record_load(struct record *record, bool is_optional, struct error *error)
         .am = get_unit(saved, "am"),
         .watcher = get_unit(saved, "watcher"),
         .mode = get_bytes(saved, "mode"),
+        .written_mode = get_bytes(saved, "written_mode"),
     };
     bool is_sound = json_get_int(saved, "format", 0) == FORMAT && record->cluster.slurm_conf &&
                     take_files(record, json_get(saved, "files", json_type_array)) &&
@@ -222,11 +225,16 @@ static const char *settings_taken_back(const struct recorded_file *file, const c
     return now;
 }
 
-static const char *plugstack_taken_back(const char *base, const char *now)
+static const char *plugstack_taken_back(const struct recorded_file *file, const char *base,
+                                        const char *now)
 {
-    /* A site that has removed the line does not want it back. */
-    if (plugin_line_in(now))
+    const char *line = plugin_line_in(now);
+
+    /* A line that setup added and the site edited must load the plugin no more, but is not lost. */
+    if (line && text_equal(line, plugin_line_in(file->written)))
         now = with_plugin_line(now, plugin_line_in(base));
+    else if (line && !plugin_line_in(base))
+        now = with_plugin_line(now, text_format("#%s", line));
     if (!base && !*now)
         return NULL;
     return now;
@@ -255,7 +263,7 @@ static const char *taken_back(const struct recorded_file *file, const char *base
     if (!now || text_equal(now, base))
         return now;
     if (file->kind == FILE_PLUGSTACK)
-        return plugstack_taken_back(base, now);
+        return plugstack_taken_back(file, base, now);
     if (file->kind == FILE_SLURM_CONF)
         return slurm_conf_taken_back(base, now);
     /* A file that setup has made, and the site has edited, is the site's. */
@@ -353,7 +361,9 @@ int record_plan_undo(const struct record *record, struct plan *plan, struct erro
     begin_plan(record, plan);
     plan->am = record->am;
     plan->watcher = record->watcher;
-    plan->mode = record->mode;
+    /* A mode that the site has chosen since stands. */
+    if (record->mode && text_equal(host_daemon_says("mode"), record->written_mode))
+        plan->mode = record->mode;
     LL_FOREACH(record->files, file)
     {
         if (file_read(file->path, &now, error) < 0)

@@ -30,6 +30,7 @@ struct record {
     /* As they were before the first run. */
     struct unit_goal am, watcher;
     const char *mode;
+    const char *written_mode; /* the last that a run has set */
 };
 
 /* Keeps other runs out. Returns the lock, or -1. */

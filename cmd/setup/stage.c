@@ -307,9 +307,14 @@ static int plan_fabric(const struct site *site, struct plan *plan, struct error 
     struct error verdict;
     const char *output;
     struct file rule;
+    struct unit unit = host_unit(AM_UNIT);
 
-    if (text_equal(site->am.text, site->am.wanted) && (plan->fabric = running_daemons_source()))
+    /* A reload checks the settings by itself. */
+    if (unit.is_active && text_equal(setting_in(site->am.text, "topology_file"),
+                                     setting_in(site->am.wanted, "topology_file"))) {
+        plan->fabric = running_daemons_source();
         return 0;
+    }
     if (check_daemon(site, &output, &verdict) == 0) {
         const char *source = strstr(output, "the fabric is ");
         if (source)
@@ -319,7 +324,7 @@ static int plan_fabric(const struct site *site, struct plan *plan, struct error 
     bool has_no_source = strstr(output, "the fabric has no other source") ||
                          strstr(output, "only discovery reads PKeys");
     if (has_no_source && has_umad_device() && !setting_in(site->am.wanted, "ufm_url") &&
-        !host_unit(AM_UNIT).is_active) {
+        !unit.is_active) {
         if (open_file(&rule, "/etc/udev/rules.d/" UDEV_RULE, error) < 0 ||
             (!rule.text && read_example(UDEV_RULE, &rule.wanted, error) < 0))
             return -1;
@@ -333,11 +338,13 @@ static int plan_fabric(const struct site *site, struct plan *plan, struct error 
     if (has_no_source)
         problem = text_format("%s. Give --topology FILE, or set ufm_url and ufm_token_file in %s",
                               problem, site->am.name);
-    if (geteuid() == 0)
+    /* Root's check runs as the user that the unit is shipped with. */
+    if (geteuid() == 0 && !strcmp(text_or(unit.user, PACKAGE_NAME), PACKAGE_NAME))
         plan->obstacle = problem;
     else
-        strlist_add(&plan->notes,
-                    text_format("The daemon's own user may fare better, but for you: %s", problem));
+        strlist_add(
+            &plan->notes,
+            text_format("The daemon's own user may fare better, but the check says: %s", problem));
     return 0;
 }
 
@@ -367,6 +374,10 @@ static int plan_daemon(struct site *site, const char *topology, struct plan *pla
     if (plan_fabric(site, plan, error) < 0)
         return -1;
     plan_change(plan, FILE_AM_SETTINGS, am->name, am->text, am->wanted);
+    if (plan->mode && strcasecmp(mode, plan->mode) && strchr(text_or(site->am_address, ""), ','))
+        strlist_add(&plan->notes, text_format("Set mode %s in the other sharp_am's file too, and "
+                                              "reload it.",
+                                              plan->mode));
     plan->am = (struct unit_goal){.is_set = true, .is_enabled = true, .is_active = true};
     return 0;
 }

@@ -14,6 +14,7 @@
 enum {
     CONTROLLER_TIMEOUT_MS = 180000,
     RELOAD_TIMEOUT_MS = 1000,
+    ELECTION_TIMEOUT_MS = 20000,
     PAUSE_US = 100000,
 };
 
@@ -140,12 +141,15 @@ static int await_controller(const struct cluster *cluster, struct error *error)
 
 static int set_mode(const char *mode, struct error *error)
 {
-    int64_t deadline = clock_steady_ms() + RELOAD_TIMEOUT_MS;
+    int64_t started = clock_steady_ms();
 
-    /* A reload that is under way will do it. */
-    while (clock_steady_ms() < deadline) {
-        if (text_equal(host_daemon_says("mode"), mode))
+    /* A reload that is under way will do it, and a daemon on etcd has first to be elected. */
+    while (clock_steady_ms() < started + ELECTION_TIMEOUT_MS) {
+        const char *present = host_daemon_says("mode");
+        if (text_equal(present, mode))
             return 0;
+        if (present && clock_steady_ms() > started + RELOAD_TIMEOUT_MS)
+            break;
         usleep(PAUSE_US);
     }
     json_object *request = request_new("set");
@@ -178,7 +182,15 @@ static int write_change(const struct plan *plan, const struct change *change, st
 static int run_command(const struct plan *plan, const struct step *step, struct record *record,
                        struct error *error)
 {
-    if (host_command(step->text, NULL, error)) {
+    bool may_end_controller = step->duties & DUTY_RECONFIGURE && host_unit("slurmctld").is_active;
+    int status = host_command(step->text, NULL, error);
+
+    /* slurmctld exits if it dislikes what it reads anew. The rollback must then start it. */
+    if (may_end_controller && await_controller(&plan->cluster, error) < 0) {
+        record->duties |= DUTY_RESTART_SLURMCTLD;
+        return -1;
+    }
+    if (status) {
         if (strstr(step->text, "systemctl") && strstr(step->text, PACKAGE_NAME))
             return fail(error, "%s failed (journalctl -u%s says why): %s", step->text,
                         strrchr(step->text, ' '), error->text);
@@ -315,6 +327,8 @@ int steps_apply(const struct plan *plan, struct record *record, struct progress 
         mode = host_daemon_says("mode");
     if (!record->mode && (!record->am.is_set || record->am.is_active))
         record->mode = mode;
+    if (plan->mode)
+        record->written_mode = plan->mode;
     record->cluster = plan->cluster;
     record->pending_stage = plan->stage;
     if (record_save(record, error) < 0)

@@ -53,11 +53,11 @@ patch_with() { on_host bash -o pipefail -c 'sharp_cmd setup --topology /etc/fabr
     setup_with --apply
     printf 'history_size 7\r\n' >>"$CONF/sharp_am.cfg"
     on_host sharp_cmd setup --stage enforce --apply
-    echo 'required pyxis.so' >>"$SLURM/plugstack.conf"
+    sed -i 's/$/ silence_ms=900\nrequired pyxis.so/' "$SLURM/plugstack.conf"
     echo 'site_prolog /bin/true' >>"$CONF/sharp_slurm.conf"
     run -0 on_host sharp_cmd setup --undo
     assert_equal "$(grep -c 'Your edit is kept' <<<"$output")" 3
-    assert_equal "$(<"$SLURM/plugstack.conf")" 'required pyxis.so'
+    assert_equal "$(sed 's, /.*so,,' "$SLURM/plugstack.conf")" $'#optional silence_ms=900\nrequired pyxis.so'
     assert_equal "$(<"$CONF/sharp_am.cfg")" "$(<"$BATS_TEST_TMPDIR/am")"$'\r\nhistory_size 7\r'
     grep -q '^site_prolog' "$CONF/sharp_slurm.conf"
 }
@@ -118,6 +118,10 @@ patch_with() { on_host bash -o pipefail -c 'sharp_cmd setup --topology /etc/fabr
     mkdir -p "$HOST/sys/infiniband_mad/umad0"
     on_host sharp_cmd setup --json | json_is '.files[0].path == "/etc/udev/rules.d/70-slurm-sharp-umad.rules"'
     assert_never_prints udev setup_with
+    # No fabric is behind this device, so the daemon does not start.
+    run -1 on_host sharp_cmd setup --apply
+    assert_contains "$(calls)" 'infiniband_mad,start am,udevadm control'
+    [[ ! -e $HOST/etc/udev && ! -e $CONF ]]
 }
 
 @test "what it cannot do, it refuses with the cause" {
