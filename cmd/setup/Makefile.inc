@@ -5,5 +5,6 @@ cmd_setup_libsetup_la_SOURCES = \
 	cmd/setup/record.c cmd/setup/record.h cmd/setup/setup.c \
 	cmd/setup/slurm_conf.c cmd/setup/slurm_conf.h cmd/setup/stage.c cmd/setup/stage.h \
 	cmd/setup/steps.c cmd/setup/steps.h cmd/setup/text.c cmd/setup/text.h
-cmd_setup_libsetup_la_CPPFLAGS = $(AM_CPPFLAGS) -DEXAMPLES_DIR='"$(pkgdatadir)/slurm-conf"' \
+SETUP_CPPFLAGS = -DEXAMPLES_DIR='"$(pkgdatadir)/slurm-conf"' \
 	-DSTEER_DIR='"$(pkglibdir)/steer"' -DSLURM_PREFIX='"$(SLURM_PREFIX)"'
+cmd_setup_libsetup_la_CPPFLAGS = $(AM_CPPFLAGS) $(SETUP_CPPFLAGS)

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2016
+# shellcheck shell=bash disable=SC2154,SC2016,SC2034
 # A scratch host for `sharp_cmd setup`: $HOST's directories are mounted, in a private namespace, over
 # /etc and over the installation's etc and var. So nothing can reach this machine's own.
 # shellcheck source=tests/helpers/lab.bash
@@ -13,7 +13,6 @@ make_host() {
     export HOST=$BATS_TEST_TMPDIR/host PREFIX
     PREFIX=$(realpath "$(dirname "$(command -v sharp_cmd)")/..")
     CONF=$HOST/conf/slurm-sharp
-    # shellcheck disable=SC2034 # the tests use it
     STEER=$PREFIX/lib/slurm-sharp/steer
     mkdir -p "$HOST"/{etc/slurm,conf,var/lib,var/run,units,bin} "$PREFIX"/{etc,var}
     install -d -o "$DAEMON_UID" "$HOST"/var/{lib,run}/slurm-sharp

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # sharp_cmd setup on each shape of site, with real Slurm; killed at every step; and docs/admin.md by hand.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 load ../helpers/setup
 
 teardown() { end_host; }
