@@ -35,6 +35,7 @@ patch_with() { on_host bash -o pipefail -c 'sharp_cmd setup --topology /etc/fabr
     echo slurmuser=root >>"$SLURM/slurm.conf"
     touch "$HOST/units/slurm-sharp-am.enabled"
     before=$(host_state)
+    setup_with | on_host patch --dry-run --force -p1 -d /
     (umask 077 && setup_with --apply)
     assert_equal "$(calls)" 'start am,daemon-reload,start watch,enable watch'
     assert_equal "$(stat -Lc '%a %u:%g' "$SLURM/plugstack.conf" "$CONF"{,/sharp_slurm.conf} | paste -sd,)" '664 976:5,755 0:0,644 0:0'
@@ -42,7 +43,7 @@ patch_with() { on_host bash -o pipefail -c 'sharp_cmd setup --topology /etc/fabr
     on_host sharp_cmd setup --stage enforce --apply
     assert_equal "$(calls)" 'reload am'
     on_host sharp_cmd setup --apply --json | json_is '.stage == "enforce" and (.changed | not) and .doctor.faults == 0'
-    assert_equal "$(calls)" ''
+    assert_prints_nothing calls
     on_host sharp_cmd setup --undo
     assert_equal "$(host_state)" "$before"
 }
@@ -102,7 +103,8 @@ patch_with() { on_host bash -o pipefail -c 'sharp_cmd setup --topology /etc/fabr
 
 @test "a site that was set up by hand keeps its stage and its files, and gains am_user" {
     mkdir "$CONF" "$SLURM/stack.d"
-    echo 'topology_file /etc/fabric' >"$CONF/sharp_am.cfg"
+    printf 'driver ufm\nufm_url https://127.0.0.1:1\n' >"$CONF/sharp_am.cfg"
+    touch "$HOST/units/slurm-sharp-am.active"
     printf 'am_address ctl1:6136\nsite_prolog /mine\n' >"$CONF/sharp_slurm.conf"
     echo 'include stack.d/*' >"$SLURM/plugstack.conf"
     echo 'optional /old/spank_sharp.so silence_ms=900' >"$SLURM/stack.d/sharp"

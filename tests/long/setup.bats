@@ -15,7 +15,7 @@ goes_live() {
     job_is_enforced "$@"
     calls
     on_host sharp_cmd setup --apply
-    assert_equal "$(calls)" ''
+    assert_prints_nothing calls
     on_host sharp_cmd setup --undo
     assert_equal "$(host_state)" "$before"
     in_lab srun -N2 true
