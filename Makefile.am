@@ -58,4 +58,4 @@ include bench/Makefile.inc
 CLEANFILES += lint-flags
 lint-flags: Makefile
 	$(AM_V_GEN)printf '%s\n' -std=c11 -I$(abs_builddir) -I$(abs_srcdir) $(AM_CPPFLAGS) \
-		$(SLURM_SOURCE_CFLAGS) >$@
+		$(SLURM_SOURCE_CFLAGS) $(SETUP_CPPFLAGS) >$@

@@ -460,8 +460,9 @@ int daemon_check(const struct am_settings *settings, struct error *error)
         valid = etcd != NULL;
     }
     if (valid)
-        printf("The settings are valid. The fabric has %u hosts on %u switches.\n",
-               live_fabric(live)->host_count, live_fabric(live)->switch_count);
+        printf("The settings are valid. The fabric has %u hosts on %u switches.\nSource: %s\n",
+               live_fabric(live)->host_count, live_fabric(live)->switch_count,
+               live_source_choice(live));
     etcd_close(etcd);
     live_close(live);
     return valid ? 0 : -1;

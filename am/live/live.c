@@ -220,12 +220,17 @@ int live_attach(struct live *live, struct event_base *base, struct core *core, s
     return give_pkeys(live, &live->look, error);
 }
 
+const char *live_source_choice(struct live *live)
+{
+    source_get_state(live->source, &live->source_state);
+    return live->source_state.choice;
+}
+
 int live_start(struct live *live, struct error *error)
 {
     if (!(live->worker = worker_start(live->base, THREADS, error)))
         return -1;
-    source_get_state(live->source, &live->source_state);
-    log_info("%s", live->source_state.choice);
+    log_info("%s", live_source_choice(live));
     if (live->previous)
         tell_change(live, live->previous, live->fabric, " while sharp_am was down");
     fabric_free(live->previous);

@@ -10,6 +10,8 @@ struct live;
 
 /* Reads the first fabric, and blocks to do so. Borrows the settings. NULL on failure. */
 struct live *live_open(const struct am_settings *settings, struct error *error);
+/* A sentence on where the fabric comes from, and why. It lives as long as `live`. */
+const char *live_source_choice(struct live *live);
 /* For core_create. It is freed when the core has moved to another, or by live_close. */
 const struct fabric *live_fabric(const struct live *live);
 /* Gives the core the first PKeys. Call it before the core starts. */
