@@ -4,7 +4,6 @@
 %global slurm_header %{?slurm_prefix}%{!?slurm_prefix:/usr}/include/slurm/slurm_version.h
 %global slurm_release %(n=$(awk '$2 == "SLURM_VERSION_NUMBER" { print $3 }' %{slurm_header}); printf '%%d.%%02d' $((${n:-0} / 65536)) $((${n:-0} / 256 - ${n:-0} / 65536 * 256)))
 %global plugin_dir %{_libdir}/%{name}/slurm-%{slurm_release}
-%global daemon_units slurm-sharp-am.service slurm-sharp-an.service
 %{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
 %global steer_dir %{_libdir}/%{name}/steer
 %global __provides_exclude_from ^(%{plugin_dir}|%{steer_dir})/
@@ -41,6 +40,25 @@ This package belongs on every host. It has sharp_cmd, sharp_hello, the hook
 that slurm.conf names, the watcher's unit, example settings and the guides.
 It is tied to no Slurm release.
 
+%package controller
+Summary:        SHARP trees as a Slurm resource: all that a controller needs
+Requires:       %{name}-daemon%{?_isa} = %{version}-%{release}
+Requires:       %{name}-node%{?_isa} = %{version}-%{release}
+Recommends:     %{name}-steer
+
+%description controller
+Brings all that Slurm's controller needs. It changes nothing for jobs;
+"sharp_cmd setup" does.
+
+%package node
+Summary:        SHARP trees as a Slurm resource: all that a node needs
+Requires:       %{name}%{?_isa} = %{version}-%{release}
+Requires:       %{name}-plugin
+Suggests:       %{name}-plugin-%{slurm_release}
+
+%description node
+Brings all that a compute or login node needs.
+
 %package daemon
 Summary:        SHARP trees as a Slurm resource: daemon
 Requires:       %{name}%{?_isa} = %{version}-%{release}
@@ -48,8 +66,16 @@ Requires(post): systemd
 Recommends:     infiniband-diags libibumad libibverbs librdmacm
 
 %description daemon
-sharp_am, of which a fabric needs one, and the software aggregation nodes for
-trials. The package starts neither.
+sharp_am, of which a fabric needs one. The package does not start it.
+
+%package soft
+Summary:        SHARP trees as a Slurm resource: software switches
+Requires:       %{name}-daemon%{?_isa} = %{version}-%{release}
+Conflicts:      %{name}-daemon < 0.3.0
+
+%description soft
+sharp_an stands in for the switches under the driver "soft". It is for
+rehearsals and tests; a real fabric does not need it.
 
 %package plugin-%{slurm_release}
 Summary:        SHARP trees as a Slurm resource: plugin for Slurm %{slurm_release}
@@ -77,7 +103,7 @@ it unless it was built for exactly the installed version.
 
 %package lab
 Summary:        SHARP trees as a Slurm resource: private test cluster
-Requires:       %{name}-daemon = %{version}-%{release}
+Requires:       %{name}-soft = %{version}-%{release}
 Requires:       %{name}-plugin hostname iproute munge util-linux
 %if %{undefined slurm_prefix}
 Requires:       slurm slurm-slurmctld slurm-slurmd
@@ -129,10 +155,20 @@ mkdir -p %{buildroot}%{steer_dir}
 systemd-sysusers slurm-sharp.conf
 
 %preun daemon
-[ $1 -gt 0 ] || systemctl --quiet disable --now %{daemon_units} || :
+[ $1 -gt 0 ] || systemctl --quiet disable --now slurm-sharp-am.service || :
 
 %posttrans daemon
-[ ! -d /run/systemd/system ] || { systemctl daemon-reload && systemctl try-restart %{daemon_units}; } || :
+[ ! -d /run/systemd/system ] || { systemctl daemon-reload && systemctl try-restart slurm-sharp-am.service; } || :
+if [ ! -e %{_sbindir}/sharp_an ] && [ -L /etc/systemd/system/multi-user.target.wants/slurm-sharp-an.service ]; then
+    echo "Warning: slurm-sharp-an is enabled, but sharp_an is not installed." >&2
+    echo "Driver soft needs the package slurm-sharp-soft." >&2
+fi
+
+%preun soft
+[ $1 -gt 0 ] || systemctl --quiet disable --now slurm-sharp-an.service || :
+
+%posttrans soft
+[ ! -d /run/systemd/system ] || { systemctl daemon-reload && systemctl try-restart slurm-sharp-an.service; } || :
 
 %preun
 [ $1 -gt 0 ] || systemctl --quiet disable --now slurm-sharp-watch.service || :
@@ -180,12 +216,23 @@ fi
 %{_mandir}/man8/sharp_slurm.8*
 %{_mandir}/man8/spank_sharp.8*
 
+%files controller
+
+%files node
+
 %files daemon
-%{_sbindir}/sharp_[!h]*
-%{_unitdir}/slurm-sharp-a?.service
+%{_sbindir}/sharp_am
+%{_sbindir}/sharp_discover
+%{_unitdir}/slurm-sharp-am.service
 %{_prefix}/lib/sysusers.d/slurm-sharp.conf
 %{_mandir}/man5/sharp_am.cfg.5*
-%{_mandir}/man8/sharp_[!hs]*
+%{_mandir}/man8/sharp_am.8*
+%{_mandir}/man8/sharp_discover.8*
+
+%files soft
+%{_sbindir}/sharp_an
+%{_unitdir}/slurm-sharp-an.service
+%{_mandir}/man8/sharp_an.8*
 
 %files plugin-%{slurm_release}
 %dir %{_libdir}/%{name}
