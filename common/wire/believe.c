@@ -1,18 +1,12 @@
 #include "common/wire/believe.h"
 
 #include <pwd.h>
-#include <string.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "common/number.h"
-#include "common/textfile.h"
+#include "common/strlist.h"
 #include "common/wire/slurm_facts.h"
-
-/* What systemd-sysusers and useradd --system choose from. Lower uids have fixed owners. */
-enum {
-    FIRST_SERVICE_UID = 100,
-    LAST_SERVICE_UID = 999,
-};
 
 static bool is_user(uid_t uid, const char *name)
 {
@@ -26,24 +20,32 @@ static bool is_user(uid_t uid, const char *name)
     return found && found->pw_uid == uid;
 }
 
-/* An older site's people may begin at 500. */
-static int64_t first_persons_uid(void)
+static bool is_among(uid_t uid, const char *users)
 {
-    int64_t first = LAST_SERVICE_UID + 1;
-    struct textfile file;
+    struct strlist names = {0};
+    bool is_found = false;
 
-    if (textfile_open(&file, "/etc/login.defs", NULL) < 0)
-        return first;
-    for (char *line; (line = textfile_next(&file));)
-        if (!strncmp(line, "UID_MIN", 7))
-            number_parse(text_trim(line + 7), 0, UINT32_MAX, &first);
-    textfile_close(&file);
-    return first;
+    strlist_split(&names, users, ", \t");
+    for (size_t i = 0; i < names.count && !is_found; i++)
+        is_found = is_user(uid, names.items[i]);
+    strlist_free(&names);
+    return is_found;
 }
 
-static bool is_service_account(uid_t uid)
+/* The uid may be an impostor's, so the advice is to check it first. */
+static int refuse(uid_t uid, const char *am_user, struct error *error)
 {
-    return uid >= FIRST_SERVICE_UID && uid <= LAST_SERVICE_UID && uid < first_persons_uid();
+    char users[256];
+
+    if (am_user)
+        snprintf(users, sizeof users, "%.200s,%u", am_user, uid);
+    else
+        snprintf(users, sizeof users, "%u", uid);
+    return fail(error,
+                "what answers is uid %u, which is not root, SlurmUser or am_user; if sharp_am does "
+                "run as that uid, put \"am_user %s\" in sharp_slurm.conf (configless: am_user=%s "
+                "on our line in plugstack.conf)",
+                uid, users, users);
 }
 
 int believe_uid(uid_t uid, const char *am_user, const char *slurm_conf, struct error *error)
@@ -53,15 +55,13 @@ int believe_uid(uid_t uid, const char *am_user, const char *slurm_conf, struct e
     /* The real uid, since slurmstepd at times takes the job's as its effective one. */
     if (uid == 0 || uid == getuid())
         return 0;
-    if (am_user && is_user(uid, am_user))
+    if (am_user && is_among(uid, am_user))
         return 0;
-    if (!am_user && (is_service_account(uid) || is_user(uid, PACKAGE_NAME)))
+    /* On the daemon's host this uid may be another service's, so am_user takes its place. */
+    if (!am_user && is_user(uid, PACKAGE_NAME))
         return 0;
     slurm_facts_read(slurm_conf, &facts);
     if (*facts.slurm_user && is_user(uid, facts.slurm_user))
         return 0;
-    return fail(error,
-                "what answers is uid %u, which is not root, SlurmUser or sharp_am's user (if it is "
-                "sharp_am, set am_user in sharp_slurm.conf)",
-                uid);
+    return refuse(uid, am_user, error);
 }

@@ -7,9 +7,9 @@
 #include "common/error.h"
 
 /*
- * Root, SlurmUser, the caller and am_user are believed. The package's user gets another uid on each
- * host, and nodes lack it, so a NULL am_user stands for the uids that are given to such service
- * accounts. slurm_conf may be NULL. Fails with what to do about it.
+ * Root, SlurmUser, the caller and am_user are believed. am_user lists uids or names, with commas;
+ * NULL stands for the package's user, on a host that has it. slurm_conf may be NULL. Fails with
+ * the line to add.
  */
 int believe_uid(uid_t uid, const char *am_user, const char *slurm_conf, struct error *error);
 
