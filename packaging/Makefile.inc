@@ -38,3 +38,7 @@ CLEANFILES += $(completion_DATA)
 .PHONY: deb rpm
 deb rpm: dist-gzip
 	$(srcdir)/packaging/build-$@ $(distdir).tar.gz packages $(filter-out /usr,$(SLURM_PREFIX))
+
+# Or "make dist" would compile bench/collectives.c, if that is newer, over the script of that name.
+%: %.c
+%: %.o
