@@ -193,6 +193,8 @@ fi
 %posttrans plugin-%{slurm_release}
 [ ! -d /run/systemd/system ] || { systemctl daemon-reload && systemctl try-restart slurm-sharp-watch.service; } || :
 
+%post -p /sbin/ldconfig
+%postun -p /sbin/ldconfig
 %post libs -p /sbin/ldconfig
 %postun libs -p /sbin/ldconfig
 
