@@ -5,15 +5,13 @@ load machine
 
 # The second build is the next revision, and for another Slurm.
 setup_file() {
-    export DEB_BUILD_OPTIONS
-    DEB_BUILD_OPTIONS="nocheck noopt parallel=$(nproc)"
-    logged deb "$SOURCE_DIR/packaging/build-deb" "$TARBALL" "$WORK/deb1"
+    build_debs
     other_slurm "$WORK/slurm"
     DEB_BUILD_OPTIONS+=' noautodbgsym' DEB_REVISION=2 \
         logged deb "$SOURCE_DIR/packaging/build-deb" "$TARBALL" "$WORK/deb2" "$WORK/slurm"
     offer_debs "$WORK/deb1" 1
     offer_debs "$WORK/deb2" 2
-    before_boot sh -c 'apt-get update && apt-get install -y --no-install-recommends -d /srv/1/*.deb'
+    before_boot sh -c 'apt-get update && apt-get install -y -d /srv/1/*.deb'
     boot
 }
 
@@ -38,14 +36,30 @@ teardown_file() { halt; }
     done
 }
 
-@test "installing starts nothing and leaves Slurm's files alone; without settings the daemon stays down" {
+installed() { inside dpkg --get-selections '*slurm-sharp*' | awk -F'[:\t]' '{ print $1 }' | xargs; }
+
+@test "one name brings what a node needs, and one what a controller needs; neither brings software switches" {
     start_slurm
-    logged machine install_from 1
-    check_nothing_started
+    logged machine install_named 1 slurm-sharp-node
+    assert_equal "$(installed)" "libslurm-sharp1 slurm-sharp slurm-sharp-node slurm-sharp-plugin-$SLURM_RELEASE"
+    inside sh -c 'ldconfig -p | grep libnccl-profiler-slurm-sharp.so'
+    logged machine install_named 1 slurm-sharp-controller
+    assert_equal "$(installed)" "$(echo libslurm-sharp1 slurm-sharp{,-controller,-daemon,-node,"-plugin-$SLURM_RELEASE",-steer})"
+    inside test ! -e /usr/sbin/sharp_an
+    assert_equal "$(property slurm-sharp-an LoadState)" not-found
 }
 
-@test "set up as the guide says, the main job runs" {
-    set_up_cluster
+@test "installing starts nothing and leaves Slurm's files alone; without settings the daemon stays down" {
+    check_nothing_started slurm-sharp-am slurm-sharp-watch
+}
+
+@test "set up, the main job runs, and so it does on the software switches" {
+    pose_as_subnet_manager
+    go_to enforce
+    check_enforced
+    logged machine install_named 1 slurm-sharp-lab libslurm-sharp-dev
+    assert_equal "$(property slurm-sharp-an UnitFileState) $(property slurm-sharp-an ActiveState)" 'disabled inactive'
+    add_soft_driver_and_hooks
     check_job
 }
 
@@ -124,10 +138,12 @@ END
     assert_contains "$(inside sh -c 'readlink -e /usr/lib/*/slurm-sharp/spank_sharp.so')" "/slurm-$OTHER_RELEASE/"
 }
 
-@test "when libslurm goes and takes the plugin with it, sharp_hook stays and jobs run" {
-    inside apt-mark auto slurm-sharp
-    logged machine inside apt-get remove --yes --autoremove '^libslurm[0-9]' slurm-sharp-daemon
+@test "when libslurm goes and takes the plugin with it, sharp_hook and the daemon stay, and jobs run" {
+    inside apt-mark auto slurm-sharp slurm-sharp-daemon slurm-sharp-soft
+    logged machine inside apt-get remove --yes --autoremove '^libslurm[0-9]'
     inside test ! -e /usr/sbin/sharp_slurm -a -x /usr/sbin/sharp_hook
+    assert_equal "$(property slurm-sharp-am ActiveState)" active
+    logged machine inside apt-get remove --yes slurm-sharp-daemon
     as_user timeout 60 srun -N2 true
     wait_for 20 nodes_are_idle
 }
@@ -135,7 +151,7 @@ END
 @test "removing stops the daemons, warns of slurm.conf and keeps the state; purging keeps the settings" {
     run -0 inside apt-get remove --yes slurm-sharp
     assert_contains "$output" 'still names sharp_hook'
-    run -1 inside pgrep '^sharp_'
+    check_daemons_ended
     [[ $(inside ls /var/lib/slurm-sharp) ]]
     logged machine inside apt-get purge --yes slurm-sharp slurm-sharp-daemon
     inside test ! -e /var/lib/slurm-sharp -a -s /etc/slurm-sharp/sharp_am.cfg

@@ -32,15 +32,26 @@ install_all() { inside sh -c 'rpm --force-debian --upgrade --replacepkgs --nodep
         sed -n 's/ libslurm\.so.*//p' | sort -u)" "slurm-sharp-plugin-$SLURM_RELEASE"
 }
 
+@test "sharp_an is in a package of its own, which only the lab's asks for" {
+    assert_equal "$(rpm -qp --qf '[%{=NAME} %{FILENAMES}\n]' "$WORK"/rpm/*.rpm |
+        sed -nE 's@ .*/(sbin/sharp_an|slurm-sharp-an.service)$@@p' | sort -u)" slurm-sharp-soft
+    assert_equal "$(rpm -qp --qf '[%{=NAME} %{REQUIRENAME}\n][%{=NAME} %{RECOMMENDNAME}\n]' "$WORK"/rpm/*.rpm |
+        grep -E ' slurm-sharp-(soft|lab)')" 'slurm-sharp-lab slurm-sharp-soft'
+}
+
 @test "installing starts nothing and leaves Slurm's files alone" {
     start_slurm
     logged machine install_all
     inside test -e /usr/lib64/slurm-sharp/steer/select_cons_tres.so
-    check_nothing_started
+    inside test -e /usr/lib64/libnccl-profiler-slurm-sharp.so
+    check_nothing_started "${UNITS[@]}"
 }
 
-@test "set up as the guide says, the main job runs, and so it does in the lab" {
-    set_up_cluster
+@test "set up, the main job runs, and so it does on the software switches and in the lab" {
+    pose_as_subnet_manager
+    go_to enforce
+    check_enforced
+    add_soft_driver_and_hooks
     check_job
     lab_job /srv/selene inside sharp_lab
 }
@@ -52,7 +63,7 @@ install_all() { inside sh -c 'rpm --force-debian --upgrade --replacepkgs --nodep
 @test "erasing stops the daemons, warns of slurm.conf, and keeps settings and state" {
     run -0 inside sh -c 'rpm -qa | xargs rpm --force-debian --erase --nodeps'
     assert_contains "$output" 'still names sharp_hook'
-    run -1 inside pgrep '^sharp_'
+    check_daemons_ended
     inside test ! -L /usr/sbin/sharp_slurm -a -s /etc/slurm-sharp/sharp_am.cfg
     [[ $(inside ls /var/lib/slurm-sharp) ]]
 }
