@@ -100,3 +100,10 @@ upgrade() {
     wait_for 60 nodes_are_idle
     check_job
 }
+
+@test "a site that has enabled sharp_an is told which package it lacks" {
+    logged machine inside apt-get remove --yes slurm-sharp-soft
+    assert_equal "$(property slurm-sharp-an ActiveState)" inactive
+    run -0 inside sh -c 'dpkg --install /srv/2/slurm-sharp-daemon_*.deb'
+    assert_contains "$output" 'needs the package slurm-sharp-soft'
+}
