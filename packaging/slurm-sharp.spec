@@ -30,6 +30,7 @@ BuildRequires:  pkgconfig(munge) pkgconfig(openssl) pkgconfig(sqlite3)
 BuildRequires:  slurm-devel
 %endif
 Requires:       %{name}-libs%{?_isa} = %{version}-%{release}
+Requires:       diffutils
 Recommends:     munge
 
 %description
