@@ -205,7 +205,8 @@ void health_check(json_object *findings, json_object *status)
                         "renew topology_file, unless they are on another fabric");
     check_contradiction(findings, status, "nodes", "without_plugin",
                         "without the plugin, so their jobs get no SHARP",
-                        "install or upgrade the plugin there, and restart slurmd");
+                        "install or upgrade the plugin there, and restart slurmd; if that is done, "
+                        "the node's syslog says why it cannot report");
     remedy_check_faults(findings, status);
     check_driver(findings, status);
     check_rest(findings, status);

@@ -11,7 +11,7 @@ struct client {
     const char *address;      /* or several, with commas: the first daemon that is active answers */
     const char *munge_socket; /* NULL is MUNGE's default */
     const char *slurm_conf;   /* NULL is where Slurm looks */
-    const char *am_user;      /* NULL is any service account; see believe.h */
+    const char *am_user;      /* NULL is the user slurm-sharp; see believe.h */
     int silence_ms;
     bool has_standby; /* the addresses are those of more than one daemon */
 };

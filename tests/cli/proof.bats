@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A client believes only a daemon that proves itself, and a request is good for one connection.
-# shellcheck disable=SC2034,SC2153,SC2154
+# shellcheck disable=SC2016,SC2034,SC2153,SC2154
 load ../helpers/daemon
 load ../helpers/wire
 
@@ -100,23 +100,36 @@ is_refused() {
     assert_contains "$output" Unauthorized
 }
 
-@test "a daemon is believed as a service account, SlurmUser or am_user, over TCP and on its socket" {
-    believes() { sharp_cmd status --am "127.0.0.1:$PORT" && sharp_cmd status; }
-    doubts() { ! sharp_cmd status --am "127.0.0.1:$PORT" && ! sharp_cmd status; }
+@test "a daemon is believed as slurm-sharp, am_user or SlurmUser and not as any service, over TCP and on its socket" {
+    # On a host whose user slurm-sharp is given by ./passwd
+    ask() { unshare --mount sh -c 'mount --bind passwd /etc/passwd && exec sharp_cmd status "$@"' - "$@"; }
+    believes() { ask --am "127.0.0.1:$PORT" && ask; }
+    # doubts USERS
+    doubts() {
+        run ! ask --am "127.0.0.1:$PORT"
+        assert_contains "$output" "put \"am_user $1\" in sharp_slurm.conf"
+        run ! ask
+        assert_contains "$output" "am_user=$1 on our line in plugstack.conf"
+    }
+    unshare --mount true || skip "no mount namespaces"
     AM=(setpriv --reuid=450 --regid=450 --clear-groups sharp_am -O am.cfg)
+    echo 'am_user 450' >>sharp_slurm.conf
     daemon_start_on_port smx_sock_port
+    sed -i /am_user/d sharp_slurm.conf
+    touch passwd
+    doubts 450
+    echo 'slurm-sharp:x:451:451::/:/bin/false' >passwd
+    doubts 450
+    echo 'slurm-sharp:x:450:450::/:/bin/false' >passwd
     believes
     echo 'am_user 4001' >>sharp_slurm.conf
-    doubts
-    daemon_stop
-    rm -r state am.sock.lock
-    AM=(setpriv --reuid=4001 --regid=4001 --clear-groups sharp_am -O am.cfg)
-    daemon_start_on_port smx_sock_port
+    doubts 4001,450
+    sed -i 's/^am_user.*/am_user 4001,450/' sharp_slurm.conf
     believes
     sed -i /am_user/d sharp_slurm.conf
-    doubts
+    : >passwd
     echo 'Include %c.conf' >>slurm.conf
-    echo 'SlurmdUser=root slurmuser = 4001 # as Slurm reads it' >c.conf
+    echo 'SlurmdUser=root slurmuser = 450 # as Slurm reads it' >c.conf
     believes
 }
 
