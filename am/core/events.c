@@ -35,12 +35,21 @@ static struct verdict_counts *counts_of(const struct job *job)
 int64_t event_charge(const struct job *job, uint32_t trees, bool ends)
 {
     const struct run *run = job->run;
-    int64_t tree_ms = usage_tree_ms(trees, run->grant->since_us, wall_us(job));
 
-    if (trees || ends)
-        usage_add(&job->core->usage, run->tenant, run->observed, run->grant->since_us,
-                  (struct usage_sums){.tree_ms = tree_ms, .jobs = ends});
-    return tree_ms;
+    if (!trees && !ends)
+        return 0;
+    int64_t until_ms = meter_read(run->grant, trees, ends);
+    return usage_tree_ms(trees, run->grant->since_us / 1000, until_ms);
+}
+
+enum evidence evidence_of_outcome(enum use_outcome outcome)
+{
+    if (outcome == USE_USED)
+        return EVIDENCE_USED;
+    if (outcome == USE_OFF || outcome == USE_FELL_BACK)
+        return EVIDENCE_UNUSED;
+    /* A log that shows only the connection may just not be detailed enough. */
+    return EVIDENCE_NONE;
 }
 
 static void count_time_to_grant(const struct job *job)
@@ -74,10 +83,20 @@ static json_object *event_new(const struct job *job, const char *what)
     return event;
 }
 
+/* Evidence that comes after the job's end finds the run's charge by this. */
+static void put_charge(json_object *event, const struct job *job)
+{
+    char name[CHARGE_NAME_SIZE];
+
+    charge_format_name(job->run->first_charge, EVIDENCE_NONE, name);
+    json_put_text(event, "charge", name);
+}
+
 json_object *event_new_measured(const struct job *job)
 {
     json_object *event = event_new(job, "use");
 
+    put_charge(event, job);
     json_put_text(event, "source", "profiler");
     json_put_text(event, "grant", job->run->grant->shared.id);
     json_put_int(event, "restart", job->run->facts.restart);
@@ -95,6 +114,7 @@ static json_object *granted_json(const struct job *job)
     const struct placement *placement = run->grant->shared.placement;
     json_object *event = event_new(job, "granted");
 
+    put_charge(event, job);
     json_put_text(event, "type", tree_type_word(placement->type));
     json_put_int(event, "trees", placement->tree_count);
     if (run->refusal.reason) {
@@ -137,9 +157,10 @@ void event_granted_if_lost(const struct job *job)
 
 void event_granted(const struct job *job)
 {
-    const struct run *run = job->run;
+    struct run *run = job->run;
     const struct placement *placement = run->grant->shared.placement;
 
+    run->first_charge = run->grant->meter.first_id;
     history_add(&job->core->history, granted_json(job));
     if (run->facts.words.measure)
         core_expect_measure(job);
@@ -188,8 +209,7 @@ void event_denied(const struct job *job)
     history_add(&job->core->history, event);
     counts_of(job)->refusals[run->refusal.reason]++;
     if (is_refusal)
-        usage_add(&job->core->usage, run->tenant, run->observed, wall_us(job),
-                  (struct usage_sums){.refusals = 1});
+        books_add_refusal(job);
     log_info("job %s of %s on %.200s: denied%s: %s: %s", job->name, run->tenant, run->facts.hosts,
              observed_note(job), reason_word(run->refusal.reason), run->refusal.message);
 }
@@ -346,6 +366,8 @@ int core_record_use(struct core *core, const struct use_report *report, struct e
         json_object_put(event);
         return 0;
     }
+
+    books_add_evidence(core, books_id_of_event(core, event), evidence_of_outcome(report->outcome));
 
     /* Reuse the grant's event for the new one, since it already has the job's details. */
     json_object_object_del(event, "fallback");

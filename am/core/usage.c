@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "am/core/private.h"
 #include "common/log.h"
@@ -11,6 +12,7 @@ static bool describe(struct record *record, json_object *value)
 {
     const struct usage_account *account = CONTAINER_OF(record, struct usage_account, record);
 
+    json_put_text(value, "cluster", account->cluster);
     json_put_text(value, "tenant", account->tenant);
     json_put_bool(value, "observed", account->observed);
     json_put_int(value, "since", account->since_us);
@@ -20,8 +22,8 @@ static bool describe(struct record *record, json_object *value)
     return true;
 }
 
-static struct usage_account *account_new(struct usage *usage, const char *name, const char *tenant,
-                                         bool observed, int64_t since_us)
+static struct usage_account *account_new(struct usage *usage, const char *name, const char *cluster,
+                                         const char *tenant, bool observed, int64_t since_us)
 {
     struct usage_account *account = calloc(1, sizeof *account);
 
@@ -31,6 +33,7 @@ static struct usage_account *account_new(struct usage *usage, const char *name, 
     account->observed = observed;
     account->since_us = since_us;
     snprintf(account->name, sizeof account->name, "%s", name);
+    snprintf(account->cluster, sizeof account->cluster, "%s", cluster);
     snprintf(account->tenant, sizeof account->tenant, "%s", tenant);
     HASH_ADD_STR(usage->accounts, name, account);
     if (!account->hh.tbl) {
@@ -40,29 +43,57 @@ static struct usage_account *account_new(struct usage *usage, const char *name, 
     return account;
 }
 
-static struct usage_account *find_or_add(struct usage *usage, const char *tenant, bool observed,
-                                         int64_t since_us, bool may_add)
+/* Format 1 had no cluster in the name, and its accounts keep theirs. */
+static struct usage_account *find(const struct usage *usage, const char *cluster,
+                                  const char *tenant, bool observed, char *name, size_t size)
 {
+    const char *mode = observed ? "observed" : "enforced";
+    char lower[PROTOCOL_MAX_NAME + 1];
     struct usage_account *account;
-    char name[sizeof account->name];
 
-    snprintf(name, sizeof name, "%s/%s", observed ? "observed" : "enforced", tenant);
-    for (char *at = name; *at; at++)
+    snprintf(lower, sizeof lower, "%s", tenant);
+    for (char *at = lower; *at; at++)
         *at = (char)tolower((unsigned char)*at);
+    snprintf(name, size, "%s/%s", mode, lower);
     HASH_FIND_STR(usage->accounts, name, account);
-    if (!account && may_add)
-        account = account_new(usage, name, tenant, observed, since_us);
+    if (account && !strcmp(account->cluster, cluster))
+        return account;
+    snprintf(name, size, "%s:%s/%s", mode, cluster, lower);
+    HASH_FIND_STR(usage->accounts, name, account);
     return account;
 }
 
-void usage_add(struct usage *usage, const char *tenant, bool observed, int64_t since_us,
-               struct usage_sums more)
+static struct usage_account *find_or_add(struct usage *usage, const char *cluster,
+                                         const char *tenant, bool observed, int64_t since_us,
+                                         bool may_add)
+{
+    char name[sizeof usage->accounts->name];
+    struct usage_account *account = find(usage, cluster, tenant, observed, name, sizeof name);
+
+    if (!account && may_add)
+        account = account_new(usage, name, cluster, tenant, observed, since_us);
+    return account;
+}
+
+void usage_adopt(struct usage *usage, const char *cluster)
+{
+    for (struct usage_account *account = usage->accounts; account; account = account->hh.next) {
+        if (*account->cluster)
+            continue;
+        snprintf(account->cluster, sizeof account->cluster, "%s", cluster);
+        journal_mark(usage->journal, &account->record);
+    }
+}
+
+void usage_add(struct usage *usage, const char *cluster, const char *tenant, bool observed,
+               int64_t since_us, struct usage_sums more)
 {
     bool has_room = HASH_COUNT(usage->accounts) < USAGE_MAX_ACCOUNTS;
-    struct usage_account *account = find_or_add(usage, tenant, observed, since_us, has_room);
+    struct usage_account *account =
+        find_or_add(usage, cluster, tenant, observed, since_us, has_room);
 
     if (!account)
-        account = find_or_add(usage, USAGE_OTHERS, observed, since_us, true);
+        account = find_or_add(usage, cluster, USAGE_OTHERS, observed, since_us, true);
     if (!account) {
         log_error("out of memory: some use by tenant %s is not counted", tenant);
         return;
@@ -87,8 +118,8 @@ static int restore(struct core *core, const char *name, json_object *value, stru
     if (!tenant || sums.tree_ms < 0 || sums.jobs < 0 || sums.refusals < 0)
         return fail(error, "it has no tenant, or no sums");
     struct usage_account *account =
-        account_new(&core->usage, name, tenant, json_get_bool(value, "observed"),
-                    json_get_int(value, "since", 0));
+        account_new(&core->usage, name, json_get_text(value, "cluster", ""), tenant,
+                    json_get_bool(value, "observed"), json_get_int(value, "since", 0));
     if (!account)
         return fail_memory(error);
     account->sums = sums;

@@ -1,5 +1,6 @@
-/* The stored accounts and the running jobs, added up by tenant. */
+/* The stored accounts and the running jobs, added up by cluster and tenant. */
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "am/report/views.h"
@@ -9,19 +10,22 @@ struct row {
     bool observed;
     int64_t since_us, jobs_now, trees_now;
     struct usage_sums sums;
+    const char *cluster;
 };
 
 static struct row running_row(const struct grant *grant, int64_t now_us)
 {
-    uint32_t trees = grant->shared.placement->tree_count;
+    const struct meter *meter = &grant->meter;
 
     return (struct row){
         .tenant = json_new_text(grant->job->run->tenant),
         .observed = grant->observed,
         .since_us = grant->since_us,
         .jobs_now = 1,
-        .trees_now = trees,
-        .sums = {.tree_ms = usage_tree_ms(trees, grant->since_us, now_us), .jobs = 1},
+        .cluster = grant->cluster,
+        .trees_now = meter->tree_count,
+        .sums = {.tree_ms = usage_tree_ms(meter->tree_count, meter->since_ms, now_us / 1000),
+                 .jobs = meter->id == meter->first_id},
     };
 }
 
@@ -31,8 +35,8 @@ static size_t list_rows(const struct core *core, struct row *rows)
     size_t count = 0;
 
     for (const struct usage_account *at = core_usage(core)->accounts; at; at = at->hh.next)
-        rows[count++] =
-            (struct row){json_new_text(at->tenant), at->observed, at->since_us, .sums = at->sums};
+        rows[count++] = (struct row){json_new_text(at->tenant), at->observed, at->since_us,
+                                     .sums = at->sums, .cluster = at->cluster};
     CORE_EACH_GRANT(core, grant)
         if (grant->job && grant->job->run->state == RUN_GRANTED)
             rows[count++] = running_row(grant, now_us);
@@ -43,6 +47,8 @@ static int by_account(const struct row *a, const struct row *b)
 {
     int order = strcasecmp(json_as_text(a->tenant), json_as_text(b->tenant));
 
+    if (!order)
+        order = strcmp(a->cluster, b->cluster);
     return order ? order : a->observed - b->observed;
 }
 
@@ -71,6 +77,7 @@ static json_object *row_json(const struct row *row)
 
     snprintf(text, sizeof text, "%.6f", hours);
     json_put(json, "tenant", json_object_get(row->tenant));
+    json_put_text(json, "cluster", row->cluster);
     json_put_bool(json, "observed", row->observed);
     json_put(json, "tree_hours", json_object_new_double_s(hours, text));
     json_put_int(json, "tree_ms", row->sums.tree_ms);

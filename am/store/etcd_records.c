@@ -1,18 +1,24 @@
 #include "am/store/etcd_records.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "am/store/daily_sums.h"
 #include "common/base64.h"
 #include "common/clock.h"
 #include "common/number.h"
 
 #define RECORDS "records/"
+/* Rows that are not read at start. */
+#define BOOKS "books/"
 #define STAGED "staged/"
 #define COMMITTED_KEY "committed"
 #define FORMAT_KEY "format"
-#define FORMAT "1"
+#define FORMAT "2"
+/* It is format 2 without charges, so writing the format is all that migrates it. */
+#define FIRST_FORMAT "1"
 /* Stands for a deletion among staged rows. No JSON text or file looks like it. */
 #define DELETED "\x7f"
 
@@ -168,6 +174,13 @@ static int add_row(struct etcd_records *records, struct batch *batch, const char
     return add(records, batch, etcd_wrap("request_delete_range", rest), weight, error);
 }
 
+static const char *home_of(const char *kind)
+{
+    if (!strcmp(kind, CHARGE_ROW_KIND) || !strcmp(kind, DAY_ROW_KIND))
+        return BOOKS;
+    return RECORDS;
+}
+
 /* Sends as many transactions as the rows need. Staged rows keep their deletions as DELETED. */
 static int write_rows(struct etcd_records *records, const char *folder,
                       const struct store_row *rows, size_t count, struct error *error)
@@ -178,6 +191,8 @@ static int write_rows(struct etcd_records *records, const char *folder,
 
     for (size_t i = 0; result == 0 && i < count; i++) {
         bool deletes = !rows[i].value || !strcmp(rows[i].value, DELETED);
+        if (!is_staged)
+            folder = home_of(rows[i].kind);
         result = add_row(records, &batch, folder, &rows[i],
                          !deletes    ? rows[i].value
                          : is_staged ? DELETED
@@ -260,16 +275,26 @@ static json_object *read_range(struct etcd_records *records, json_object *reques
     return reply;
 }
 
-/* The folder is `top`, or one kind's below it. */
-static int read_folder(struct etcd_records *records, const char *top, const char *folder,
-                       struct row_list *list, struct error *error)
+/* Empties the list. Returns the first result that is not 0. */
+static int pass_rows(struct row_list *list, state_row_fn each, void *context, struct error *error)
 {
-    struct piece_reader reader = {
-        list, strlen(records->settings->etcd_prefix) + strlen(top), {0}, {0}, 0};
-    json_object *request = etcd_folder(records->etcd, folder);
     int result = 0;
 
-    json_put_int(request, "limit", PAIRS_PER_PAGE);
+    for (size_t i = 0; result == 0 && i < list->count; i++)
+        result = each(context, list->rows[i].kind, list->rows[i].name, list->rows[i].value, error);
+    row_list_free(list);
+    return result;
+}
+
+/* Takes over the request, which is for keys below `top`. Returns as etcd_records_list does. */
+static int read_pages(struct etcd_records *records, const char *top, json_object *request,
+                      state_row_fn each, void *context, struct error *error)
+{
+    struct row_list page = {0};
+    struct piece_reader reader = {
+        &page, strlen(records->settings->etcd_prefix) + strlen(top), {0}, {0}, 0};
+    int result = 0;
+
     for (bool has_more = true; has_more && result == 0;) {
         json_object *reply = read_range(records, json_object_get(request), error);
         json_object *pairs = json_get(reply, "kvs", json_type_array);
@@ -281,9 +306,26 @@ static int read_folder(struct etcd_records *records, const char *top, const char
         json_put(request, "key", json_new_base64(buffer_text(&next), next.length + 1));
         buffer_free(&next);
         json_object_put(reply);
+        if (result == 0)
+            result = pass_rows(&page, each, context, error);
     }
     json_object_put(request);
-    return pieces_read(&reader, NULL, result < 0 ? NULL : error) < 0 ? -1 : result;
+    if (pieces_read(&reader, NULL, result < 0 ? NULL : error) < 0)
+        result = -1;
+    if (result == 0)
+        result = pass_rows(&page, each, context, error);
+    row_list_free(&page);
+    return result;
+}
+
+/* The folder is `top`, or one kind's below it. */
+static int read_folder(struct etcd_records *records, const char *top, const char *folder,
+                       struct row_list *list, struct error *error)
+{
+    json_object *request = etcd_folder(records->etcd, folder);
+
+    json_put_int(request, "limit", PAIRS_PER_PAGE);
+    return read_pages(records, top, request, row_list_add, list, error);
 }
 
 /* 1 if the key exists, 0 if not, -1 on failure. */
@@ -331,9 +373,11 @@ int etcd_records_read(struct etcd_records *records, struct row_list *list, struc
     struct buffer format = {0};
     int result = read_value(records, FORMAT_KEY, &format, error);
 
-    if (result > 0 && strcmp(buffer_text(&format), FORMAT))
+    if (result > 0 && strcmp(buffer_text(&format), FORMAT) &&
+        strcmp(buffer_text(&format), FIRST_FORMAT))
         result =
-            fail(error, "the state in etcd has format %.20s, and this release reads format " FORMAT,
+            fail(error,
+                 "the state in etcd has format %.20s, and this release reads formats up to " FORMAT,
                  buffer_text(&format));
     buffer_free(&format);
     if (result < 0 || (records->may_be_staged && recover(records, error) < 0))
@@ -347,6 +391,41 @@ int etcd_records_read_grants(const struct am_settings *settings, struct etcd *et
     struct etcd_records reader = {.settings = settings, .etcd = etcd};
 
     return read_folder(&reader, RECORDS, RECORDS "grant/", list, error);
+}
+
+int etcd_records_list(struct etcd_records *records, const struct row_range *range,
+                      state_row_fn each, void *context, struct error *error)
+{
+    char first[128], end[sizeof first];
+
+    if (strcmp(range->first, range->end) >= 0)
+        return 0;
+    snprintf(first, sizeof first, BOOKS "%s/%s", range->kind, range->first);
+    snprintf(end, sizeof end, BOOKS "%s/%s", range->kind, range->end);
+    json_object *request = etcd_until(records->etcd, key_of(records, first), end, strlen(end));
+    json_put_int(request, "limit", range->page ? range->page : PAIRS_PER_PAGE);
+    return read_pages(records, BOOKS, request, each, context, error);
+}
+
+bool etcd_records_is_half_written(const struct etcd_records *records)
+{
+    return records->may_be_staged || !records->revision;
+}
+
+int etcd_records_settle(struct etcd_records *records, struct error *error)
+{
+    if (records->may_be_staged)
+        return recover(records, error);
+    /* A write that timed out cannot land after this one. */
+    if (!records->revision)
+        return try_transaction(records, NULL, error);
+    return 0;
+}
+
+int etcd_records_drop_charges(struct etcd_records *records, struct error *error)
+{
+    return send_operations(
+        records, etcd_wrap("request_delete_range", etcd_folder(records->etcd, BOOKS)), NULL, error);
 }
 
 static bool fits_one_transaction(const struct etcd_records *records, const struct store_row *rows,

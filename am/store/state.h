@@ -1,9 +1,13 @@
-/* The daemon's state, in SQLite or in etcd. Every call blocks. */
+/*
+ * The daemon's state, in SQLite or in etcd. Every call blocks. Once it is restored, one thread may
+ * write, check and tidy it while others scan it or back it up.
+ */
 #ifndef AM_STORE_STATE_H
 #define AM_STORE_STATE_H
 
 #include <limits.h>
 
+#include "am/core/charge.h"
 #include "am/store/election.h"
 #include "am/store/rows.h"
 
@@ -25,6 +29,13 @@ int state_write(struct state *state, const struct store_row *rows, size_t count,
  * gone and cannot be made, or another has taken its place.
  */
 int state_check(struct state *state, struct error *error);
+/* Takes one small step in expiring or folding old charges, if one is due. It logs a failure. */
+void state_tidy(struct state *state, int64_t now_ms);
+/*
+ * Passes the stored charges to the scan. Commits go on meanwhile, so it gives each charge that was
+ * stored before, and perhaps later ones, but none twice.
+ */
+int state_scan_charges(struct state *state, const struct charge_scan *scan, struct error *error);
 /* Writes a copy of the state into a new state file below persistent_dir, and gives its path. */
 int state_back_up(struct state *state, char path[PATH_MAX], struct error *error);
 void state_close(struct state *state);

@@ -15,21 +15,23 @@
 #include "common/log.h"
 
 #define APPLICATION_ID 1397248592 /* "SHRP" */
-#define FORMAT 1
+#define FORMAT 2
+#define FIRST_FORMAT 1
 #define QUOTED(number) #number
 #define TEXT_OF(number) QUOTED(number)
+
+/* clang-format off */
+#define FROM_FIRST_FORMAT CHARGE_TABLE_SCHEMA "PRAGMA user_version = " TEXT_OF(FORMAT) ";"
 
 static const char schema[] =
     "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
     "BEGIN;"
-    "PRAGMA application_id = " TEXT_OF(
-        APPLICATION_ID) ";"
-                        "PRAGMA user_version = " TEXT_OF(
-                            FORMAT) ";"
-                                    "CREATE TABLE records (kind TEXT NOT NULL, name TEXT NOT NULL, "
-                                    "value TEXT NOT NULL,"
-                                    " checksum INTEGER NOT NULL, PRIMARY KEY (kind, name));"
-                                    "COMMIT;";
+    "PRAGMA application_id = " TEXT_OF(APPLICATION_ID) ";"
+    "CREATE TABLE records (kind TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL,"
+    " checksum INTEGER NOT NULL, PRIMARY KEY (kind, name));"
+    FROM_FIRST_FORMAT
+    "COMMIT;";
+/* clang-format on */
 
 struct state_file {
     char path[PATH_MAX];
@@ -37,6 +39,8 @@ struct state_file {
     struct stat opened;
     sqlite3 *db;
     sqlite3_stmt *put, *drop;
+    struct charge_table charges;
+    bool has_first_format;
 };
 
 /* FNV-1a. SQLite checks its own structure, but would not notice a changed digit in a key. */
@@ -49,15 +53,6 @@ static int64_t checksum(const char *kind, const char *name, const char *value)
         for (const char *at = parts[i]; *at; at++)
             hash = (hash ^ (unsigned char)*at) * 16777619U;
     return hash;
-}
-
-static int sqlite_failure(sqlite3 *db, struct error *error)
-{
-    int code = sqlite3_errcode(db), system_code = sqlite3_system_errno(db);
-
-    if (system_code && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
-        return fail(error, "%s: %s", sqlite3_errmsg(db), strerror(system_code));
-    return fail(error, "%s", sqlite3_errmsg(db));
 }
 
 static int execute(sqlite3 *db, const char *sql, struct error *error)
@@ -126,7 +121,8 @@ static int check(struct state_file *file, struct error *error)
 
     if (stat(file->path, &status) == 0 && status.st_size == 0)
         return fail(error, "it is empty");
-    if (sqlite3_open_v2(file->path, &file->db, SQLITE_OPEN_READWRITE, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(file->path, &file->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) !=
+        SQLITE_OK)
         return sqlite_failure(file->db, error);
     /* Closing would otherwise copy the log into a file that we are to leave alone. */
     sqlite3_db_config(file->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
@@ -137,9 +133,12 @@ static int check(struct state_file *file, struct error *error)
         return fail(error, "it is not sharp_am's");
     if (query_text(file->db, "PRAGMA user_version", answer, sizeof answer, error) < 0)
         return -1;
-    if (strcmp(answer, TEXT_OF(FORMAT)))
-        return fail(error, "it has format %s, and this release reads format %d", answer, FORMAT);
-    if (query_text(file->db, "PRAGMA integrity_check(1)", answer, sizeof answer, error) < 0)
+    file->has_first_format = !strcmp(answer, TEXT_OF(FIRST_FORMAT));
+    if (!file->has_first_format && strcmp(answer, TEXT_OF(FORMAT)))
+        return fail(error, "it has format %s, and this release reads formats up to %d", answer,
+                    FORMAT);
+    /* Checking the charges too would make each start as slow as a year's report. */
+    if (query_text(file->db, "PRAGMA integrity_check(records)", answer, sizeof answer, error) < 0)
         return -1;
     return strcmp(answer, "ok") ? fail(error, "%s", answer) : 0;
 }
@@ -176,6 +175,11 @@ static int prepare_writing(struct state_file *file, struct error *error)
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                 "PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 8388608",
                 error) < 0)
+        return -1;
+    if (file->has_first_format &&
+        execute(file->db, "BEGIN IMMEDIATE;" FROM_FIRST_FORMAT "COMMIT;", error) < 0)
+        return -1;
+    if (charge_table_open(&file->charges, file->db, error) < 0)
         return -1;
     if (sqlite3_prepare_v2(file->db, "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)", -1,
                            &file->put, NULL) != SQLITE_OK ||
@@ -226,6 +230,8 @@ static int write_row(struct state_file *file, const struct store_row *row, struc
 {
     sqlite3_stmt *statement = row->value ? file->put : file->drop;
 
+    if (!strcmp(row->kind, CHARGE_ROW_KIND))
+        return charge_table_write_row(&file->charges, row, error);
     sqlite3_bind_text(statement, 1, row->kind, -1, SQLITE_STATIC);
     sqlite3_bind_text(statement, 2, row->name, -1, SQLITE_STATIC);
     if (row->value) {
@@ -246,11 +252,24 @@ static void roll_back(struct state_file *file)
 int state_file_write(struct state_file *file, const struct store_row *rows, size_t count,
                      struct error *error)
 {
+    return state_file_fill(file, rows, count, NULL, NULL, error);
+}
+
+int state_file_fill(struct state_file *file, const struct store_row *rows, size_t count,
+                    charge_source_fn source, void *context, struct error *error)
+{
+    struct charge_scan copy = {.until_ms = INT64_MAX,
+                               .needs_details = true,
+                               .each = charge_table_put,
+                               .context = &file->charges};
+
     roll_back(file); /* the last one may have failed, for want of memory */
     int result = execute(file->db, "BEGIN IMMEDIATE", error);
 
     for (size_t i = 0; i < count && result == 0; i++)
         result = write_row(file, &rows[i], error);
+    if (result == 0 && source)
+        result = source(context, &copy, error);
     if (result == 0)
         result = execute(file->db, "COMMIT", error);
     if (result < 0)
@@ -261,6 +280,12 @@ int state_file_write(struct state_file *file, const struct store_row *rows, size
 int state_file_read(struct state_file *file, state_row_fn each, void *context, struct error *error)
 {
     return read_rows(file->db, each, context, error);
+}
+
+struct charge_table *state_file_charges(struct state_file *file)
+{
+    roll_back(file);
+    return &file->charges;
 }
 
 bool state_file_is_displaced(const struct state_file *file)
@@ -288,6 +313,7 @@ void state_file_close(struct state_file *file)
 {
     if (!file)
         return;
+    charge_table_close(&file->charges);
     sqlite3_finalize(file->put);
     sqlite3_finalize(file->drop);
     sqlite3_close(file->db);
