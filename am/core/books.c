@@ -469,12 +469,37 @@ int books_list(const struct core *core, const struct books_reader *reader, struc
 
 int64_t books_first_ms(const struct core *core)
 {
-    return MAX(core->books.first_ms, wall_ms(core) - CHARGES_KEPT_MS);
+    return core->books.first_ms;
 }
 
 int64_t books_whole_ms(const struct core *core)
 {
     return MAX(core->books.whole_ms, wall_ms(core) - CHARGES_KEPT_MS);
+}
+
+struct gap books_gap(const struct core *core)
+{
+    return core->books.gap;
+}
+
+static bool describe_nothing(struct record *record, json_object *value)
+{
+    (void)record, (void)value;
+    return false;
+}
+
+static void note_restore(struct core *core)
+{
+    static const struct record_type deleted = {.kind = BOOKS_ROW_KIND,
+                                               .describe = describe_nothing};
+    struct books *books = &core->books;
+
+    if (!books->gap.since_ms || books->backup_ms < books->gap.since_ms)
+        books->gap.since_ms = books->backup_ms;
+    books->gap.until_ms = MAX(books->gap.until_ms, books->started_ms);
+    books->backup_record = (struct record){.type = &deleted, .name = BOOKS_BACKUP_NAME};
+    journal_mark(&core->journal, &books->backup_record);
+    save_books(core);
 }
 
 static bool describe(struct record *record, json_object *value)
@@ -483,6 +508,8 @@ static bool describe(struct record *record, json_object *value)
 
     json_put_int(value, "first_ms", core->books.first_ms);
     json_put_int(value, "whole_ms", core->books.whole_ms);
+    json_put_int(value, "gap_since_ms", core->books.gap.since_ms);
+    json_put_int(value, "gap_until_ms", core->books.gap.until_ms);
     json_put_int(value, "alive_ms", wall_ms(core));
     return true;
 }
@@ -491,7 +518,12 @@ static int restore(struct core *core, const char *name, json_object *value, stru
 {
     struct books *books = &core->books;
 
-    (void)name;
+    if (!strcmp(name, BOOKS_BACKUP_NAME)) {
+        books->backup_ms = json_get_int(value, "taken_ms", 0);
+        return 0;
+    }
+    books->gap.since_ms = json_get_int(value, "gap_since_ms", 0);
+    books->gap.until_ms = json_get_int(value, "gap_until_ms", 0);
     books->first_ms = json_get_int(value, "first_ms", -1);
     books->whole_ms = json_get_int(value, "whole_ms", -1);
     books->outage_ms = json_get_int(value, "alive_ms", -1);
@@ -502,7 +534,7 @@ static int restore(struct core *core, const char *name, json_object *value, stru
 }
 
 const struct record_type books_record_type = {
-    .kind = "books",
+    .kind = BOOKS_ROW_KIND,
     .describe = describe,
     .restore = restore,
 };
@@ -525,6 +557,8 @@ void books_start(struct core *core)
             save_books(core);
         books_import(core);
     }
+    if (books->backup_ms)
+        note_restore(core);
     for (struct grant *grant = core->grants; grant; grant = grant->hh.next) {
         if (!grant->job)
             continue;

@@ -24,8 +24,15 @@ struct meter {
     char trees[200];
 };
 
+/* The time between a backup and its restore, whose charges are lost. Zero is none. */
+struct gap {
+    int64_t since_ms, until_ms;
+};
+
 struct books {
-    struct record record;
+    struct record record, backup_record;
+    int64_t backup_ms; /* when the state that was just restored was copied; else 0 */
+    struct gap gap;
     bool is_stored;
     int64_t first_ms;   /* when the earliest charge began */
     int64_t whole_ms;   /* no charge is missing from then on */
@@ -37,9 +44,11 @@ struct books {
     struct line *listed; /* by job: those of them that the scheduler plugin keeps pending */
 };
 
-/* When the earliest charge that is kept began, and from when on none is missing. */
+/* When the first charge ever began, and from when on none is missing. */
 int64_t books_first_ms(const struct core *core);
 int64_t books_whole_ms(const struct core *core);
+/* It spans all restores. */
+struct gap books_gap(const struct core *core);
 
 /* What the store lacks, or has only in part. Any function may return -1 to stop the listing. */
 struct books_reader {

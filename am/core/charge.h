@@ -15,6 +15,10 @@
 #define CHARGE_USED_ENDING "+used"
 #define CHARGE_UNUSED_ENDING "+unused"
 
+/* Only a backup has this record. Its "taken_ms" tells from when a restore has lost the charges. */
+#define BOOKS_ROW_KIND "books"
+#define BOOKS_BACKUP_NAME "backup"
+
 #define DAY_MS INT64_C(86400000)
 /* Any 13 months fit into this. */
 #define CHARGES_KEPT_MS (400 * DAY_MS)

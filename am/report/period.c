@@ -54,7 +54,8 @@ struct known {
 };
 
 struct period {
-    int64_t since_ms, until_ms, whole_ms, step_ms, folded_cut_ms;
+    int64_t since_ms, until_ms, first_ms, whole_ms, step_ms, folded_cut_ms;
+    struct gap gap;
     bool reaches_now;
     /* What was asked for. An empty text matches all. */
     char cluster[TEXT_SIZE], tenant[TEXT_SIZE], user[TEXT_SIZE];
@@ -283,12 +284,15 @@ static int add_stored(void *context, const struct charge *stored, struct error *
 
     if (stored->id >= period->first_known_id)
         HASH_FIND(hh, period->known, &stored->id, sizeof stored->id, known);
-    if (!known)
-        return add_charge(period, stored, false, error);
-    if (known->is_counted)
+    if (known && known->is_counted)
         return 0;
     struct charge charge = *stored;
-    charge_add_evidence(&charge, known->evidence);
+    if (known)
+        charge_add_evidence(&charge, known->evidence);
+    /* Nothing of the first day lies before the first charge, so a period from then has it all. */
+    if (charge.is_folded && charge.since_ms < period->first_ms &&
+        period->first_ms < charge.until_ms)
+        charge.since_ms = period->first_ms;
     return add_charge(period, &charge, false, error);
 }
 
@@ -323,8 +327,10 @@ static int read_times(struct period *period, const struct core *core, json_objec
         return -1;
     if (since > until)
         return fail(error, "the period ends before it begins");
+    period->gap = books_gap(core);
+    period->first_ms = books_first_ms(core);
     if (since < 0)
-        since = MIN(MAX(books_first_ms(core), 0) / 1000, until);
+        since = MIN(MAX(period->first_ms, now_ms - CHARGES_KEPT_MS) / 1000, until);
     period->since_ms = 1000 * since;
     period->until_ms = MAX(period->since_ms, MIN(1000 * until, now_ms + 1));
     period->reaches_now = 1000 * until > now_ms;
@@ -557,6 +563,9 @@ static void put_notes(json_object *reply, const struct period *period)
     if (period->since_ms < period->whole_ms)
         add_note(notes, "The records are whole only from", period->whole_ms,
                  "; earlier use may be missing from these sums.");
+    if (MAX(period->since_ms, period->gap.since_ms) < MIN(period->until_ms, period->gap.until_ms))
+        add_note(notes, "The state was restored from a backup of", period->gap.since_ms,
+                 "; use from then until the restore may be missing from these sums.");
     if (period->folded_cut_ms)
         add_note(notes, "The period cuts the day that began at", period->folded_cut_ms,
                  ", of which only sums are kept. Its hours are shared out evenly, and its jobs "

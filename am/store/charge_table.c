@@ -30,7 +30,7 @@ enum column {
 };
 
 enum {
-    ROWS_PER_SCAN = 1000
+    ROWS_PER_SCAN = 250
 };
 
 int sqlite_failure(sqlite3 *db, struct error *error)

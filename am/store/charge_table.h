@@ -30,7 +30,7 @@ int charge_table_put(void *table, const struct charge *charge, struct error *err
 int charge_table_write_row(struct charge_table *table, const struct store_row *row,
                            struct error *error);
 /*
- * Scans a millisecond's worth of charges from the id *next on, which it moves past them. Returns 1
+ * Scans a few hundred charges from the id *next on, which it moves past them. Returns 1
  * if there may be more, and 0 at the end.
  */
 int charge_table_scan(struct charge_table *table, const struct charge_scan *scan, int64_t *next,

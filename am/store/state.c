@@ -1,6 +1,7 @@
 #include "am/store/state.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -311,7 +312,11 @@ static int read_records(struct snapshot *snapshot, struct row_list *list, struct
     else
         result = state_file_read(state->file, row_list_add, list, error);
     unlock(state);
-    return result;
+    if (result < 0)
+        return -1;
+    char value[64];
+    snprintf(value, sizeof value, "{\"taken_ms\":%" PRId64 "}", snapshot->until_ms);
+    return row_list_add(list, BOOKS_ROW_KIND, BOOKS_BACKUP_NAME, value, error);
 }
 
 int state_back_up(struct state *state, char path[PATH_MAX], struct error *error)

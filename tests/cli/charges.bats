@@ -1,0 +1,68 @@
+#!/usr/bin/env bats
+# The charges in SQLite, and the operation that sums a period of them. etcd.bats has those in etcd.
+# shellcheck disable=SC2016,SC2154
+load ../helpers/daemon
+load ../helpers/charges
+load ../helpers/measure
+
+setup() { daemon_prepare; }
+teardown() { daemon_stop; }
+
+@test "months add up, with late evidence, through a crash, a backup and the end of what is kept" {
+    use_clock '2030-01-31 22:00:00'
+    daemon_start
+    grant_measured 1 10
+    assert_equal "$(status_of reserve 2 10 'hosts: "n[3,5]"')" granted
+    assert_equal "$(status_of reserve 3 10 'hosts: "n[7-8]", cluster: "d"')" granted
+    assert_equal "$(status_of reserve 4 10 'hosts: "n[3,5]"')" denied
+    set_clock '2030-02-01 01:00:00'
+    status_of release 1 11
+    status_of release 2 11
+    ask "$(message used 2 0 'outcome: "fell_back"')" | json_is .ok
+    wait_for 20 is_saved "$GRANT" "$KEY" 1 '"sharp_collectives":1'
+    ask "$(message used 1 0 'outcome: "off"')" | json_is .ok
+    daemon_kill
+    daemon_start
+    totals_are '12 3 1 1 1 true' '2030-01-31 22:00' 2030-02-01
+    totals_are '6 0 0 0 0 true' 2030-02-01 2030-03-01
+    totals_are '6 1 0 0 0 false' 2030-01-01 2030-03-01 '"cluster":"d"'
+    run -0 --separate-stderr sharp_cmd history --tree-hours --since 2030-01-01 --json
+    assert_contains "$stderr" 'whole only from 2030-01-31T22:00:00'
+    assert_equal "$(jq -c '[.usage[] | [.cluster, .tree_ms, .grants]] | sort' <<<"$output")" \
+        "$(sharp_cmd history --tree-hours --json | jq -c '[.usage[] | [.cluster, .tree_ms, .grants]]')"
+
+    sharp_cmd backup "$PWD/copy.db"
+    daemon_stop
+    rm -r state/of/am/*
+    cp copy.db state/of/am/state.db
+    set_clock '2030-02-01 02:00:00'
+    daemon_start
+    totals_are '12 3 1 1 1 true' '2030-01-31 22:00' 2030-02-01
+    report | json_is '.totals.tree_ms == 20 * 3600000 and (.notes[0] | test("restored from a backup"))'
+    daemon_stop
+    set_clock '2031-04-01 00:00:00'
+    daemon_start
+    has_expired() { report 2030-01-01 2030-03-01 '"cluster":"c"' | json_is '.users == [] and (.is_whole | not)'; }
+    wait_for 20 has_expired
+    sharp_cmd history --tree-hours --json | json_is '.usage[0].tree_hours == 12'
+}
+
+@test "a user's report has their own jobs, and their tenant's in that cluster unless Slurm hides them" {
+    ((EUID == 0)) || skip "only root can call as another user"
+    daemon_start
+    status_of reserve 1 10
+    status_of reserve 2 10 'hosts: "n[3-4]", uid: 1001, user: "colleague"'
+    status_of reserve 3 10 'hosts: "n[5-6]", uid: 1002, user: "namesake", cluster: "d"'
+    status_of reserve 4 10 'hosts: "n[7-8]", uid: 1003, user: "stranger", account: "b"'
+    chmod a+x .
+    set_privacy() { ask "$(message set_privacy 0 0 "cluster: \"$1\", private_data: \"$2\"")" | json_is .ok; }
+    sees() {
+        printf '{"v":1,"op":"report"}\n' | setpriv --reuid 1000 socat -t 20 - UNIX-CONNECT:am.sock |
+            jq -r 'select(.ok) | [.users[].user] + [[.series[].grants] | add] | join(" ")' | grep -qx "$1"
+    }
+    set_privacy d none
+    set_privacy c none
+    wait_for 20 sees 'u colleague 2'
+    set_privacy c usage
+    wait_for 20 sees 'u 1'
+}
