@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What real Slurm tells the accounts: when a job ended in an outage, and which jobs are pending.
+# What real Slurm tells the accounts. Run: scripts/test tests/long/charges.bats
 # shellcheck disable=SC2016,SC2154
 load ../helpers/lab
 
