@@ -112,6 +112,8 @@ bool job_list_get(const struct job_list *list, size_t index, struct slurm_job *j
         .gres = info->gres_detail_str,
         .gres_count = info->gres_detail_cnt,
     };
+    if (!job->holds_nodes && !job->is_pending)
+        job->ended = info->end_time;
     if (info->batch_flag)
         job->batch_host = info->batch_host;
     if (info->het_job_id)

@@ -124,6 +124,7 @@ static json_object *listing_json(const struct question *question, const struct w
     if (*question->job->alias)
         json_put_text(entry, "alias", question->job->alias);
     json_put_int(entry, "uid", question->job->uid);
+    json_put_int(entry, "nodes", question->job->fewest);
     json_put_text(entry, "user", question->user);
     json_put_text(entry, "tenant", tenant);
     json_put_text(entry, "reason", reason_word(refusal->reason));

@@ -75,7 +75,7 @@ static const struct record_type *find_record_type(const char *kind)
         &usage_record_type,       &override_record_type, &pkey_record_type,
         &reservation_record_type, &accounts_record_type, &cluster_record_type,
         &node_record_type,        &drain_record_type,    &measurement_record_type,
-        &trials_record_type};
+        &trials_record_type,      &books_record_type};
 
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (!strcmp(kind, types[i]->kind))
@@ -124,6 +124,7 @@ int core_start(struct core *core, struct error *error)
     unsigned kept = 0;
     unsigned unfinished = 0;
 
+    books_start(core);
     clusters_start(core);
     if (overrides_start(core, error) < 0)
         return -1;
@@ -169,6 +170,7 @@ void core_poll(struct core *core)
     next = earlier(next, jobs_forget_ended(core));
     next = earlier(next, measurements_poll(core));
     next = earlier(next, clusters_poll(core));
+    next = earlier(next, books_poll(core));
     next = earlier(next, journal_flush(&core->journal));
     /* Come back for changes that are not being written yet, such as those of a failed commit. */
     if (!journal_is_idle(&core->journal) && !core->journal.writing)
@@ -196,6 +198,7 @@ void core_free(struct core *core)
     measurements_free(core);
     history_free(&core->history);
     usage_free(&core->usage);
+    books_free(core);
     overrides_free(core);
     drains_free(core);
     trials_free(core);
@@ -302,6 +305,7 @@ int64_t core_rules_revision(const struct core *core)
 
 void core_set_pending(struct core *core, const char *cluster, json_object *jobs)
 {
+    books_set_pending(core, cluster, jobs);
     if (!core->pending)
         core->pending = json_object_new_object();
     json_put(core->pending, cluster, jobs);

@@ -11,6 +11,7 @@
 #include <uthash.h>
 
 #include "am/core/agreement.h"
+#include "am/core/books.h"
 #include "am/core/counters.h"
 #include "am/core/history.h"
 #include "am/core/journal.h"
@@ -45,6 +46,7 @@ struct grant {
     bool damaged;          /* the fabric has lost a part of its trees */
     struct shrink *shrink; /* from the first host that leaves */
     int64_t since_us;
+    struct meter meter;
     uint64_t attempt; /* the sequence number of the latest attempt to remove it */
     int64_t retry_at, retry_ms;
     char *removal_error;
@@ -75,7 +77,10 @@ struct run {
     struct grant *grant;
     struct refusal refusal; /* beside a grant: why it is not streaming, if it fell back */
     int64_t arrived_ms, wait_until;
-    char *former_grant; /* the id of the grant that a relearned job runs on, or NULL */
+    int64_t first_charge; /* the id of the one that counts its grant; 0 until it has had one */
+    int64_t ended_ms;     /* when it ended, if that was in an outage; else 0 */
+    struct line *wait;    /* its charge while it waits for other jobs */
+    char *former_grant;   /* the id of the grant that a relearned job runs on, or NULL */
     /* Until the job's first process has the verdict, that may change; see presence.c. */
     bool is_untold, was_asleep;
     int64_t up_since_ms, judged_revision;

@@ -261,6 +261,7 @@ void grant_begin(struct job *job, struct holding *holding)
     grant->since_us = job->core->time->wall_us(job->core->time);
     grant->shared.placement = holding_placement(holding);
     grant->shared.refusal_reason = REASON_DRIVER_ERROR;
+    meter_start(grant);
     struct driver *driver = driver_of(grant);
     if (driver->prepare)
         driver->prepare(driver, &grant->shared, prepared, grant);
@@ -368,6 +369,7 @@ static bool describe(struct record *record, json_object *value)
     json_put_text(value, "driver", grant->core->driver->name);
     json_put_bool(value, "observed", grant->observed);
     json_put_int(value, "since", grant->since_us);
+    meter_put_json(value, &grant->meter);
     if (grant->shared.intent)
         json_put(value, "intent", json_object_get(grant->shared.intent));
     json_put(value, "placement", placement_to_json(grant->shared.placement));
@@ -399,6 +401,7 @@ static int book_placement(struct grant *grant, json_object *value, struct error 
     }
     grant->shared.placement = holding_placement(grant->holding);
     grant->damaged = missing > 0;
+    meter_restore(grant, value);
     return 0;
 }
 

@@ -285,6 +285,8 @@ static void count_if_unused(struct measurement *measurement)
         return;
     measurement->is_counted = true;
     measurement->core->counters.measured_unused++;
+    books_add_evidence(measurement->core, books_id_of_event(measurement->core, measurement->event),
+                       EVIDENCE_UNUSED);
     journal_mark(&measurement->core->journal, &measurement->record);
 }
 
@@ -298,6 +300,8 @@ static void publish(struct measurement *measurement)
 
     measurement->save_at = INT64_MAX;
     journal_mark(&core->journal, &measurement->record);
+    if (sum.sharp_collectives)
+        books_add_evidence(core, books_id_of_event(core, measurement->event), EVIDENCE_USED);
     if (sum.sharp_collectives && !measurement->is_counted) {
         measurement->is_counted = true;
         event_count_measured_use(core, measurement->event);

@@ -69,6 +69,7 @@ struct core {
     struct measurement *measurements; /* by grant */
     int64_t measurements_due_ms;
     struct usage usage;
+    struct books books;
     struct counters counters;
     struct override *overrides;
     struct drain_change *drain_changes; /* that are not on disk yet */
@@ -253,6 +254,7 @@ void fabric_view_free(struct core *core);
 
 /* events.c: the log's line, the history's entry, the counts and the accounting of each event. */
 void event_granted(const struct job *job);
+enum evidence evidence_of_outcome(enum use_outcome outcome);
 /* The details that each version of a grant's measured use repeats. The caller owns them. */
 json_object *event_new_measured(const struct job *job);
 /* Counts the grant of such an event as used, unless another source has said so. */

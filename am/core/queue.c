@@ -95,6 +95,7 @@ void queue_left(struct job *job)
     struct core *core = job->core;
     const char *limit = job->run->claim.limit;
 
+    books_end_wait(job);
     if (is_being_searched(job))
         search_abandon(job->run->search);
     if (!is_waiting(job))
@@ -243,6 +244,7 @@ void queue_keep_waiting(struct job *job, struct search_task *search)
         run->search_need = SEARCH_FOR_TREES;
     if (run->wait_until <= now)
         return;
+    books_begin_wait(job);
     run->claim = (struct queue_claim){.holder = job_holder(job), .trees = proposal->trees_needed};
     memcpy(run->claim.limit, search->decision.limit, sizeof run->claim.limit);
     run->claimed_trees = proposal->claim;

@@ -373,6 +373,10 @@ static void end_replaced_run(struct job *job, const struct job_facts *fresh)
         job->released_restart = -1;
     }
     job->arrival = 0;
+    /* Slurm gives a job that it requeues a new time of submission. */
+    if (fresh->submitted > job->run->facts.submitted)
+        core_note_end(job->core, (struct job_name){.cluster = job->cluster, .id = job->id},
+                      job->run->facts.stamp, -1, fresh->submitted);
     job_answer_all(job, WAITS_FOR_RESERVE, OUTCOME_LATE);
     job_drop_run(job, "the job was started again");
 }

@@ -46,6 +46,7 @@ struct daemon {
     struct pkey_table loaded_partitions;
     struct event *signals, *watchdog;
     struct backup backup;
+    struct archive archive;
     /* With store etcd. */
     struct election *election;
     struct event *election_tick;
@@ -191,6 +192,14 @@ static void make_backup(const struct backup *backup, struct completion *completi
     runtime_back_up(&CONTAINER_OF(backup, struct daemon, backup)->runtime, completion);
 }
 
+static int scan_charges(const struct archive *archive, const struct charge_scan *scan,
+                        struct error *error)
+{
+    const struct daemon *daemon = CONTAINER_OF(archive, struct daemon, archive);
+
+    return state_scan_charges(daemon->runtime.state, scan, error);
+}
+
 /* As tenancy_check_settings, and also warns of what is useless without the REST API. */
 static int check_tenancy(const struct am_settings *settings, struct error *error)
 {
@@ -252,12 +261,14 @@ static int open_parts(struct daemon *daemon, struct error *error)
         runtime_restore(&daemon->runtime, base, error) < 0)
         return -1;
     daemon->backup = (struct backup){make_backup, daemon->runtime.care.path};
+    daemon->archive = (struct archive){scan_charges};
     daemon->server = (struct server){.base = base,
                                      .settings = settings,
                                      .reporter = &daemon->reporter,
                                      .core = daemon->runtime.core,
                                      .live = daemon->live,
-                                     .backup = &daemon->backup};
+                                     .backup = &daemon->backup,
+                                     .archive = &daemon->archive};
     return server_open(&daemon->server, error);
 }
 

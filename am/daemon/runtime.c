@@ -88,6 +88,8 @@ static void take_care(struct task *task)
         runtime->care.backs_up
             ? state_back_up(runtime->state, runtime->care.path, &runtime->care.error)
             : state_check(runtime->state, &runtime->care.error);
+    if (!runtime->care.backs_up && runtime->care.result == 0)
+        state_tidy(runtime->state, clock_wall_us() / 1000);
 }
 
 /* An event is a commit, so after a fault this one makes the core say that it cannot save. */
@@ -117,7 +119,12 @@ static void begin_care(evutil_socket_t fd, short events, void *argument)
     runtime->care.backs_up = runtime->care.await_next != NULL;
     completions_move(&runtime->care.await_next, &runtime->care.await_this);
     runtime->care.task = (struct task){.work = take_care, .done = care_taken};
-    worker_submit(runtime->writer, &runtime->care.task);
+    if (runtime->care.backs_up && !runtime->copier)
+        runtime->copier = worker_start(runtime->base, 1, &runtime->care.error);
+    if (runtime->care.backs_up && runtime->copier)
+        worker_submit(runtime->copier, &runtime->care.task);
+    else
+        worker_submit(runtime->writer, &runtime->care.task);
 }
 
 void runtime_back_up(struct runtime *runtime, struct completion *completion)
@@ -226,6 +233,7 @@ void runtime_close(struct runtime *runtime)
 {
     for (size_t i = 0; i < MAX_SEARCHES_AT_ONCE; i++)
         worker_stop(runtime->searches[i].worker);
+    worker_stop(runtime->copier);
     worker_stop(runtime->writer);
     state_close(runtime->state);
     if (runtime->care.timer)

@@ -15,7 +15,7 @@ struct runtime {
     struct event *timer;
     struct store store;
     struct state *state;
-    struct worker *writer;
+    struct worker *writer, *copier; /* the second makes backups, which take long */
     struct {
         struct task task;
         const struct store_row *rows;
@@ -25,7 +25,7 @@ struct runtime {
         bool failed;
         struct error error;
     } commit;
-    /* The writer's other work: it looks whether the state is still there, and makes backups. */
+    /* Other work on the state: looking whether it is still there, expiry, and backups. */
     struct {
         struct event *timer;
         struct task task;

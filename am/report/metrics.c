@@ -109,6 +109,16 @@ static void by_reason(const struct metric *metric, json_object *snapshot, struct
 }
 
 /* The member `detail` of each row in the array. A limit of 0 is none, and has no sample. */
+/* Only then do rows need their cluster as a label, so other sites' series keep their names. */
+static bool has_several_clusters(json_object *rows)
+{
+    for (size_t i = 1; i < json_length(rows); i++)
+        if (strcmp(json_get_text(json_object_array_get_idx(rows, i), "cluster", ""),
+                   json_get_text(json_object_array_get_idx(rows, 0), "cluster", "")))
+            return true;
+    return false;
+}
+
 static void by_row(const struct metric *metric, json_object *snapshot, struct buffer *out)
 {
     json_object *rows = json_get(snapshot, metric->key, json_type_array);
@@ -118,12 +128,15 @@ static void by_row(const struct metric *metric, json_object *snapshot, struct bu
         label = "cluster";
     if (!strcmp(metric->key, "reported_faults"))
         label = "place";
+    bool names_cluster = !strcmp(label, "tenant") && has_several_clusters(rows);
     for (size_t i = 0; i < json_length(rows); i++) {
         json_object *row = json_object_array_get_idx(rows, i);
         if (!strncmp(metric->detail, "max_", 4) && json_get_int(row, metric->detail, 0) == 0)
             continue;
         buffer_printf(out, PREFIX "%s", metric->name);
         put_label(out, "{", label, json_get_text(row, label, ""));
+        if (names_cluster)
+            put_label(out, ",", "cluster", json_get_text(row, "cluster", ""));
         if (json_get(row, "observed", json_type_boolean))
             put_mode(out, ",", json_get_bool(row, "observed"));
         else

@@ -225,6 +225,7 @@ void server_close(struct server *server)
     steerings_free(server);
     expectations_free(server);
     detached_waiters_free(server);
+    reports_free(server);
     for (size_t i = 0; i < server->listener_count; i++)
         evconnlistener_free(server->listeners[i]);
     if (server->resume_accepting)

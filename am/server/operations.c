@@ -264,6 +264,7 @@ static const struct operation operations[] = {
     {"fabric", ACCESS_USER, NULL, view_fabric},
     {"topology", ACCESS_USER, NULL, view_topology},
     {"usage", ACCESS_USER, NULL, view_usage},
+    {"report", ACCESS_USER, op_report, NULL},
     {"drawing", ACCESS_USER, NULL, view_drawing},
     {"challenge", ACCESS_ANYONE, op_challenge, NULL},
     {"attach", ACCESS_ANYONE, op_attach, NULL},

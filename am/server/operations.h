@@ -29,6 +29,7 @@ operation_fn op_report_node, op_set_nodes, op_infiniband_nodes;             /* o
 operation_fn op_drain, op_resume, op_drains;                                /* ops_drain.c */
 operation_fn op_measured;                                                   /* ops_measure.c */
 operation_fn op_report_faults, op_set_trial;                                /* ops_trial.c */
+operation_fn op_report;                                                     /* ops_report.c */
 operation_fn op_challenge, op_attach;                                       /* ops_application.c */
 
 /* Replies once all changes so far are on disk, or fails as "unsaved". */
@@ -52,6 +53,8 @@ void steerings_free(struct server *server);
 bool steering_is_heard(const struct server *server, const char *cluster, const char *slurm);
 json_object *expectations_json(const struct server *server);
 void expectations_free(struct server *server);
+/* Call it once the connections have gone. */
+void reports_free(struct server *server);
 void detached_waiters_free(struct server *server);
 
 #endif

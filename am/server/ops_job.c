@@ -330,15 +330,17 @@ int op_release(struct call *call, struct error *error)
 {
     const char *cause = "released by request";
     struct job_name name;
-    int64_t stamp, restart = -1;
+    int64_t stamp, restart = -1, ended = -1;
 
     if (read_job_name(call->request, &name, error) < 0 ||
         read_stamp(call, name, &stamp, error) < 0 ||
+        json_read_int(call->request, "ended", 0, INT64_MAX, &ended, error) < 0 ||
         json_read_int(call->request, "restart", 0, MAX_RESTARTS, &restart, error) < 0 ||
         json_read_text(call->request, "cause", PROTOCOL_MAX_NAME, &cause, error) < 0 ||
         prepare_waiter(call, error) < 0)
         return -1;
     bool is_detached = json_get_bool(call->request, "detached");
+    core_note_end(call->server->core, name, stamp, restart, ended);
     core_release_run(call->server->core, name, stamp, restart, cause,
                      is_detached ? NULL : &call->waiter);
     if (is_detached)

@@ -24,6 +24,11 @@ struct backup {
     const char *path;
 };
 
+struct archive {
+    /* Passes the stored charges to the scan. It blocks, and any thread may call it. */
+    int (*scan)(const struct archive *self, const struct charge_scan *scan, struct error *error);
+};
+
 struct server {
     struct event_base *base;
     const struct reporter *reporter;
@@ -31,6 +36,8 @@ struct server {
     const struct am_settings *settings;
     struct live *live;
     const struct backup *backup;
+    const struct archive *archive;
+    struct reports *reports;
     const struct error *standby; /* if set, all requests get this answer, and there is no core */
     uid_t slurm_uid;
     int64_t opened_us;
@@ -52,8 +59,8 @@ struct server {
 };
 
 /*
- * The caller sets base and settings; and then either standby, or reporter, core, live and backup.
- * All are borrowed. Call server_close even after failure.
+ * The caller sets base and settings; and then either standby, or reporter, core, live, backup and
+ * archive. All are borrowed. Call server_close even after failure.
  */
 int server_open(struct server *server, struct error *error);
 void server_close(struct server *server);

@@ -6,7 +6,6 @@
 #include "cmd/moment.h"
 #include "cmd/table.h"
 #include "common/number.h"
-#include "common/tenant.h"
 #include "common/use.h"
 #include "common/wire/protocol.h"
 
@@ -63,7 +62,7 @@ static void print_usage(json_object *reply)
     json_object *rows = json_get(reply, "usage", json_type_array);
     struct table table;
 
-    table_start(&table, "TENANT|MODE|TREE-HOURS|GRANTS|REFUSALS|JOBS NOW|TREES NOW|SINCE");
+    table_start(&table, "TENANT|MODE|TREE-HOURS|GRANTS|REFUSALS|JOBS NOW|TREES NOW|SINCE|CLUSTER");
     for (size_t i = 0; i < json_length(rows); i++) {
         json_object *row = json_object_array_get_idx(rows, i);
         table_cell(&table, "%s", json_get_text(row, "tenant", ""));
@@ -75,6 +74,7 @@ static void print_usage(json_object *reply)
         table_cell(&table, "%" PRId64, json_get_int(row, "jobs", 0));
         table_cell(&table, "%" PRId64, json_get_int(row, "trees", 0));
         table_cell(&table, "%s", format_time(json_get_int(row, "since", 0)));
+        table_cell(&table, "%s", json_get_text(row, "cluster", ""));
     }
     table_finish(&table);
 }
@@ -125,8 +125,8 @@ static void print_history_csv(json_object *reply)
 
 static void print_usage_csv(json_object *reply)
 {
-    static const char *const keys[] = {"tenant", "observed", "tree_hours", "grants", "refusals",
-                                       "jobs",   "trees",    "since",      NULL};
+    static const char *const keys[] = {"tenant", "observed", "tree_hours", "grants",  "refusals",
+                                       "jobs",   "trees",    "since",      "cluster", NULL};
     json_object *rows = json_get(reply, "usage", json_type_array);
 
     print_csv_header(keys);
@@ -148,40 +148,50 @@ static bool put_time(const struct cli *cli, const char *option, json_object *req
     return true;
 }
 
-/* Sums the events of a period as "usage" does for all time. A job counts when it gives trees back.
- */
+/* Adds a user's row of a report to the row of their tenant. */
+static void add_to_tenant(json_object *row, json_object *user)
+{
+    static const char *const keys[] = {"tree_ms", "grants", "refusals", "jobs", "trees"};
+    int64_t since = json_get_int(user, "since", 0);
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        json_put_int(row, keys[i], json_get_int(row, keys[i], 0) + json_get_int(user, keys[i], 0));
+    int64_t tree_ms = json_get_int(row, "tree_ms", 0);
+    json_put_int(row, "tree_seconds", tree_ms / 1000);
+    json_put(row, "tree_hours", json_object_new_double((double)tree_ms / 3600000));
+    if (since < json_get_int(row, "since", INT64_MAX))
+        json_put_int(row, "since", since);
+}
+
+/* Takes over a report, and gives its sums as "usage" does for all time. */
 static json_object *sum_by_tenant(json_object *reply)
 {
-    json_object *events = json_get(reply, "events", json_type_array);
+    json_object *users = json_get(reply, "users", json_type_array);
+    json_object *notes = json_get(reply, "notes", json_type_array);
     json_object *rows = json_object_new_array(), *by_key = json_object_new_object();
     json_object *sums = json_object_new_object();
-    char key[PROTOCOL_MAX_NAME + 2];
+    char key[2 * PROTOCOL_MAX_NAME];
 
-    for (size_t i = json_length(events); i-- > 0;) {
-        json_object *event = json_object_array_get_idx(events, i), *row;
-        const char *tenant = json_get_text(event, "tenant", NULL);
-        if (!tenant)
-            continue;
-        snprintf(key, sizeof key, "%d%s", json_get_bool(event, "observed"), tenant);
-        if (!(row = json_get(by_key, tenant_normalise(key), json_type_object))) {
+    for (size_t i = 0; i < json_length(users); i++) {
+        json_object *user = json_object_array_get_idx(users, i), *row;
+        const char *tenant = json_get_text(user, "tenant", "");
+        const char *cluster = json_get_text(user, "cluster", "");
+        snprintf(key, sizeof key, "%d%s/%s", json_get_bool(user, "observed"), cluster, tenant);
+        if (!(row = json_get(by_key, key, json_type_object))) {
             json_push(rows, row = json_object_new_object());
             json_put(by_key, key, json_object_get(row));
             json_put_text(row, "tenant", tenant);
-            json_put_bool(row, "observed", json_get_bool(event, "observed"));
-            json_put_int(row, "since", json_get_int(event, "time", 0));
+            json_put_text(row, "cluster", cluster);
+            json_put_bool(row, "observed", json_get_bool(user, "observed"));
         }
-        int64_t seconds =
-            json_get_int(row, "tree_seconds", 0) + json_get_int(event, "tree_seconds", 0);
-        json_put_int(row, "tree_seconds", seconds);
-        json_put(row, "tree_hours", json_object_new_double((double)seconds / 3600));
-        json_put_int(row, "grants",
-                     json_get_int(row, "grants", 0) + json_has_text(event, "event", "granted"));
-        json_put_int(row, "refusals",
-                     json_get_int(row, "refusals", 0) + json_has_text(event, "event", "denied"));
+        add_to_tenant(row, user);
     }
+    for (size_t i = 0; i < json_length(notes); i++)
+        cli_fail(EXIT_REFUSED, "%s", json_as_text(json_object_array_get_idx(notes, i)));
+    json_put(sums, "usage", rows);
+    json_put_bool(sums, "is_whole", json_get_bool(reply, "is_whole"));
     json_object_put(by_key);
     json_object_put(reply);
-    json_put(sums, "usage", rows);
     return sums;
 }
 
@@ -204,7 +214,7 @@ static enum exit_status run_history(struct cli *cli)
                         "--tree-hours takes none of --last, --job, --refused and --uses");
     if (sums && !is_narrowed)
         return call_and_print(cli, request_new("usage"), csv ? print_usage_csv : print_usage);
-    json_object *request = request_new("history");
+    json_object *request = request_new(sums ? "report" : "history");
     if (!cli_number(cli, "last", 1, MAX_EVENTS, &last) || !put_time(cli, "since", request) ||
         !put_time(cli, "until", request)) {
         json_object_put(request);
@@ -226,7 +236,7 @@ const struct verb history_verb = {
     .name = "history",
     .summary = "List the latest grants, refusals and releases, or tree-hours by tenant",
     .details = "In mode observe, --refused lists what would have been refused. With a period, a\n"
-               "tenant or a user, --tree-hours sums the events that the history still has.",
+               "tenant or a user, --tree-hours sums the last 13 months.",
     .options =
         (const struct cli_option[]){
             {"refused", NULL, "only refusals"},

@@ -82,6 +82,16 @@ static const char *end_cause(json_object *held, const struct slurm_job *job)
     return PROTOCOL_CAUSE_RECLAIMED;
 }
 
+/* When the run ended, or 0 if Slurm no longer knows. A requeue sets a new time of submission. */
+static int64_t end_time(json_object *held, const struct slurm_job *job)
+{
+    if (held_is_current(held, job) && job->ended)
+        return job->ended;
+    if (job->submitted > json_get_int(held, "submitted", INT64_MAX))
+        return job->submitted;
+    return 0;
+}
+
 int held_reconcile(const struct site *site, json_object *held, const struct slurm_job *job,
                    struct error *error)
 {
@@ -101,6 +111,7 @@ int held_reconcile(const struct site *site, json_object *held, const struct slur
     } else {
         request = release_request(cluster, id, stamp, end_cause(held, job));
         json_put_int(request, "restart", json_get_int(held, "restart", 0));
+        json_put_int(request, "ended", end_time(held, job));
     }
     json_object *reply = client_call(&client, request, CALL_TIMEOUT_MS, error);
     if (!reply)

@@ -3,6 +3,7 @@
 # states in tests/compat are recordings: add to them, and change none.
 # shellcheck disable=SC2016,SC2154
 load ../helpers/daemon
+load ../helpers/charges
 
 setup() {
     COMPAT=$SOURCE_DIR/tests/compat
@@ -31,6 +32,27 @@ teardown() { daemon_stop; }
     echo "{\"v\":1,\"op\":\"attach\",\"grant\":\"$grant\",\"proof\":\"${proof%% *}\",\"host\":\"n1\"}" >&"${APP[1]}"
     read -r -t 20 reply <&"${APP[0]}"
     assert_equal "$(jq -c '[.ok, .trees[].hca]' <<<"$reply")" '[true,"mlx5_0:1","mlx5_1:1"]'
+}
+
+@test "format 1 keeps its sums, bills running jobs from their start, and is migrated only once" {
+    install -D -m 600 "$COMPAT/state-1.db" state/of/am/state.db
+    use_clock "$(date -ud "@$((1798197598 + 3600))" '+%F %T')"
+    for _ in 1 2; do
+        daemon_start
+        report | json_is '(.is_whole | not) and .whole_since == 1798197598 + 3600 and
+            (.totals | .grants == 3 and .refusals == 1 and (.tree_ms / 3600000 | round) == 6)'
+        sharp_cmd history --tree-hours --json |
+            json_is '[.usage[] | [.cluster, .tenant, .grants, .refusals]] == [["c", "a", 3, 0], ["c", "b", 0, 1]]'
+        daemon_stop
+    done
+    assert_equal "$(sqlite3 state/of/am/state.db 'PRAGMA user_version')" 2
+}
+
+@test "a state file of format 2 opens whole" {
+    install -D -m 600 "$COMPAT/state-2.db" state/of/am/state.db
+    use_clock '2026-12-30 09:00:00'
+    daemon_start
+    assert_recording_of_format_2_is_whole "$COMPAT/state-2.json"
 }
 
 @test "the libraries keep the interface of their baselines" {

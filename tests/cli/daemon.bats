@@ -196,9 +196,9 @@ key_of() { ask "$(message verdict "$1" 1 'with_key: true')" | jq -r .key; }
         cmp "$file" damaged.db
     done
     cp good.db "$file"
-    sqlite3 "$file" 'PRAGMA user_version = 2'
+    sqlite3 "$file" 'PRAGMA user_version = 3'
     run -1 sharp_am -O am.cfg
-    assert_contains "$output" 'it has format 2, and this release reads format 1'
+    assert_contains "$output" 'it has format 3, and this release reads formats up to 2'
 }
 
 @test "a limit changed while running lasts, ends no grant, and gives way to a later edit of the file" {

@@ -3,10 +3,11 @@
 # sanitizers: long
 # shellcheck disable=SC2034,SC2154
 load ../helpers/daemon
+load ../helpers/charges
 
-# certify NAME [SUBJECT [OPTION...]]
+# certify NAME [SUBJECT [OPTION...]]: also valid for a daemon whose clock is that of a recording.
 certify() {
-    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1 -subj "${2-/O=test}" \
+    faketime 2020-01-01 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 36500 -subj "${2-/O=test}" \
         -addext subjectAltName=IP:127.0.0.1 -keyout "$1.key" -out "$1.pem" "${@:3}" 2>/dev/null
 }
 
@@ -108,6 +109,16 @@ put_pairs() {
     assert_equal "$(<state/of/am/ufm_id_prefix)" east
     sharp_cmd backup "$PWD/copy.db"
     assert_equal "$(sqlite3 copy.db "select name from records where kind in ('pkey', 'reservation') order by kind")" $'0x5a\nr1'
+    assert_equal "$(ctl get --print-value-only /slurm-sharp/format)" 2
+}
+
+@test "a recorded etcd of format 2 opens whole" {
+    local compat=$SOURCE_DIR/tests/compat
+    cp "$compat/fabric.ibnetdiscover" fabric
+    put_pairs <"$compat/etcd-2.jsonl"
+    use_clock '2026-12-30 09:00:00'
+    daemon_start --store etcd
+    assert_recording_of_format_2_is_whole "$compat/etcd-2.json"
 }
 
 @test "a stored name that is not UTF-8 does not keep the state from opening" {

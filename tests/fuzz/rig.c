@@ -101,6 +101,8 @@ static void finish_commit(struct rig *rig)
     for (size_t i = 0; i < rig->commit.count && !rig->disk_fails; i++) {
         const struct store_row *row = &rig->commit.rows[i];
         struct buffer key = {0};
+        if (!strcmp(row->kind, CHARGE_ROW_KIND))
+            continue; /* a store never restores those */
         buffer_printf(&key, "%s %s", row->kind, row->name);
         if (row->value)
             json_put(rig->disk, buffer_text(&key), json_object_new_string(row->value));

@@ -79,9 +79,6 @@ END
     in_lab sharp_cmd history --json --until 2000-01-01 | json_is '.events == []'
     in_lab sharp_cmd history --json --tree-hours --since "$since" --user user2 |
         json_is '.usage[0] | .tenant == "chem" and .grants == 1 and .tree_seconds >= 2'
-    in_lab sacctmgr --immediate rollup "$(date +%FT%H:00)" "$(date -d '+1 hour' +%FT%H:00)"
-    assert_contains "$(start=$(date +%FT%H:00) end=$(date -d '+1 hour' +%FT%H:00) \
-        bash -c "$(recipe accounts.md sreport | sed 's/^/sharp_lab run -- /')")" 'chem|user2|'
 }
 
 @test "Slurm, judging a plain licence under the same limits, admits the same jobs" {

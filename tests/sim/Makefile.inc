@@ -1,5 +1,6 @@
 check_LTLIBRARIES += tests/sim/libsim.la
 tests_sim_libsim_la_SOURCES = \
+	tests/sim/books.c \
 	tests/sim/fakes.c tests/sim/invariants.c tests/sim/slurm.c tests/sim/sim.h tests/sim/world.c
 tests_sim_libsim_la_CFLAGS = $(TEST_CFLAGS)
 

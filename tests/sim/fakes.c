@@ -59,8 +59,17 @@ static void write_row(struct sim *sim, const struct store_row *change)
 {
     struct row **at = &sim->rows;
 
+    if (!strcmp(change->kind, CHARGE_ROW_KIND)) {
+        charges_write(sim, change);
+        return;
+    }
     while (*at && compare(*at, change) < 0)
         at = &(*at)->next;
+    if (!strcmp(change->kind, "usage")) {
+        if (*at && compare(*at, change) == 0)
+            charges_note_usage(sim, (*at)->value, -1);
+        charges_note_usage(sim, change->value, 1);
+    }
     if (*at && compare(*at, change) == 0)
         remove_row(at);
     if (!change->value)
@@ -312,6 +321,7 @@ void fakes_init(struct sim *sim, bool with_driver)
 
 void fakes_free(struct sim *sim)
 {
+    charges_free(sim);
     copy_rows(NULL, &sim->rows);
     copy_rows(NULL, &sim->backup);
     for (struct installed *next; sim->installed; sim->installed = next) {

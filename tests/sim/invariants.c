@@ -95,6 +95,7 @@ static void check_nobody_overtakes(const struct sim *sim, const struct slurm_run
 
 void check_always(const struct sim *sim)
 {
+    check_charges_add_up(sim);
     if (!sim->core)
         return;
     check_bookings(sim);
@@ -118,4 +119,5 @@ void check_nothing_held(const struct sim *sim)
         sim_fail(sim, "a grant is left in the store");
     if (driver_holds(sim, NULL))
         sim_fail(sim, "a grant is left in the driver");
+    check_grants_are_charged(sim);
 }

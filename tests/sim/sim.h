@@ -71,6 +71,8 @@ struct sim {
     struct searcher searcher;
     struct store store;
     struct row *rows, *backup;
+    struct stored_charge *charges;
+    struct usage_sums charged, lifetime; /* the sums of those, and of the rows of usage */
     bool restores, was_restored;
     struct driver driver;
     struct installed *installed;
@@ -106,6 +108,15 @@ void store_restore(struct sim *sim);
 size_t store_count(const struct sim *sim, const char *kind);
 bool driver_holds(const struct sim *sim, const char *grant);
 void fakes_free(struct sim *sim);
+
+/* books.c. A restore from a backup ends its checks. */
+void charges_write(struct sim *sim, const struct store_row *row);
+/* A row of usage comes, or with the sign -1 goes. */
+void charges_note_usage(struct sim *sim, const char *text, int sign);
+void charges_expect(struct sim *sim, const struct grant *grant);
+void check_charges_add_up(const struct sim *sim);
+void check_grants_are_charged(const struct sim *sim);
+void charges_free(struct sim *sim);
 
 /* slurm.c */
 void slurm_act(struct sim *sim);

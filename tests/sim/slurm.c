@@ -123,6 +123,7 @@ static void take_verdict(struct sim *sim, const struct message *message, const s
             sim_fail(sim, "job %u is granted after its release", ending->id);
     if (!run || !granted || run->grant[0])
         return;
+    charges_expect(sim, verdict->grant);
     snprintf(run->grant, sizeof run->grant, "%s", verdict->grant->shared.id);
     snprintf(run->key, sizeof run->key, "%s", verdict->grant->shared.key);
 }
