@@ -8,6 +8,7 @@
 #include "cmd/whatif/summary.h"
 #include "cmd/whatif/timeline.h"
 #include "cmd/whatif/whatif.h"
+#include "cmd/whatif/worth.h"
 #include "common/hostlist.h"
 #include "model/policy/facts.h"
 
@@ -33,6 +34,7 @@ struct replay {
     struct buffer given; /* the --set and --without of all runs */
     struct progress progress;
     json_object *runs;
+    json_object *repairs; /* NULL without --repaired */
 };
 
 static int change_settings(struct variant *variant, struct error *error)
@@ -205,10 +207,9 @@ static int run_scenario(struct replay *replay, const struct scenario *scenario, 
     return 0;
 }
 
-/* Each variant reads the fabric afresh, since settings can change it. */
-static int run_variant(struct replay *replay, const struct variant *variant, struct error *error)
+static int run_scenarios(struct replay *replay, const struct variant *variant,
+                         const struct fabric *fabric, struct error *error)
 {
-    struct fabric *fabric = whatif_load_fabric(replay->cli, &variant->settings, error);
     struct scenario scenario = {.fabric = fabric,
                                 .settings = &variant->settings,
                                 .hosts = &replay->hosts,
@@ -217,7 +218,7 @@ static int run_variant(struct replay *replay, const struct variant *variant, str
                                 .load_percent = (unsigned)replay->load,
                                 .progress = progress_step,
                                 .context = &replay->progress};
-    int result = fabric ? 0 : -1;
+    int result = 0;
 
     for (size_t i = 0; i < replay->request_count * replay->choice_count && result == 0; i++) {
         scenario.words = replay->requests[i / replay->choice_count];
@@ -225,6 +226,32 @@ static int run_variant(struct replay *replay, const struct variant *variant, str
         scenario.nodes = replay->choices[i % replay->choice_count];
         result = run_scenario(replay, &scenario, variant->changes, error);
     }
+    return result;
+}
+
+static int run_repaired(struct replay *replay, const struct variant *variant, struct fabric *fabric,
+                        struct error *error)
+{
+    int changed = worth_repair(fabric, &variant->settings, replay->repairs, error);
+
+    if (changed <= 0)
+        return changed;
+    if (run_scenarios(replay, variant, fabric, error) < 0)
+        return -1;
+    worth_mark_runs(replay->runs, replay->request_count * replay->choice_count);
+    return 0;
+}
+
+/* Each variant reads the fabric afresh, since settings can change it. */
+static int run_variant(struct replay *replay, const struct variant *variant, struct error *error)
+{
+    struct fabric *fabric = whatif_load_fabric(replay->cli, &variant->settings, error);
+
+    if (!fabric)
+        return -1;
+    int result = run_scenarios(replay, variant, fabric, error);
+    if (result == 0 && replay->repairs)
+        result = run_repaired(replay, variant, fabric, error);
     fabric_free(fabric);
     return result;
 }
@@ -233,11 +260,17 @@ static json_object *run_all(struct replay *replay, struct error *error)
 {
     const struct trace *trace = &replay->trace;
     json_object *report = json_object_new_object();
+    size_t run_count = replay->variant_count * replay->request_count * replay->choice_count;
     int result = 0;
 
     replay->runs = json_object_new_array();
-    progress_start(&replay->progress, trace->count * replay->variant_count * replay->request_count *
-                                          replay->choice_count);
+    if (cli_option(replay->cli, "repaired")) {
+        replay->repairs = json_object_new_array();
+        if (!replay->repairs)
+            result = fail_memory(error);
+        run_count *= 2;
+    }
+    progress_start(&replay->progress, trace->count * run_count);
     for (size_t i = 0; i < replay->variant_count && result == 0; i++)
         result = run_variant(replay, &replay->variants[i], error);
     progress_finish(&replay->progress);
@@ -248,6 +281,8 @@ static json_object *run_all(struct replay *replay, struct error *error)
     json_put_int(report, "asking_percent", replay->asking);
     json_put_int(report, "scale_percent", replay->scale);
     json_put(report, "runs", replay->runs);
+    if (replay->repairs)
+        worth_put(report, replay->repairs);
     if (result == 0)
         return report;
     json_object_put(report);
@@ -261,6 +296,12 @@ static const char *last_part(const char *path)
     return slash ? slash + 1 : path;
 }
 
+static void print_report(json_object *report)
+{
+    summary_print(report);
+    worth_print(report);
+}
+
 /* The sums are printed even if the page cannot be written: they may have taken long. */
 static enum exit_status deliver(const struct cli *cli, json_object *report)
 {
@@ -268,11 +309,11 @@ static enum exit_status deliver(const struct cli *cli, json_object *report)
     struct error error;
 
     if (!path)
-        return cli_print(cli, report, summary_print);
+        return cli_print(cli, report, print_report);
     json_put_text(report, "trace", last_part(cli->operands[0]));
     json_put_text(report, "topology", last_part(cli->settings.topology_file));
     int written = report_write(path, report, &error);
-    enum exit_status status = cli_print(cli, report, summary_print);
+    enum exit_status status = cli_print(cli, report, print_report);
     return written < 0 ? cli_fail(EXIT_REFUSED, "%s", error.text) : status;
 }
 
@@ -310,6 +351,7 @@ static const struct cli_option options[] = {
     {"hosts", "HOSTLIST", "the hosts to choose from (default: those with the usual rails)"},
     {"seed", "N", "for scattered nodes, and for which jobs ask (default 1)"},
     {"report", "FILE.html", "also write a page with plots over time"},
+    {"repaired", NULL, "also run as if the missing cables were back, and show the gain"},
     WITHOUT_OPTION,
     {0},
 };
