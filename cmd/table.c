@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <uniwidth.h>
 
 #include "common/buffer.h"
 #include "common/log.h"
@@ -29,19 +30,16 @@ void table_cell(struct table *table, const char *format, ...)
         free(text);
 }
 
-static size_t characters(const char *utf8)
+/* On a terminal, a Chinese character takes two columns and a combining accent none. */
+static size_t width_of(const char *utf8)
 {
-    size_t count = 0;
-
-    for (; *utf8; utf8++)
-        count += (*utf8 & 0xc0) != 0x80;
-    return count;
+    return (size_t)u8_strwidth((const uint8_t *)utf8, "UTF-8");
 }
 
 static void print_cells(const struct table *table, size_t *widths)
 {
     for (size_t i = 0; i < table->cells.count; i++) {
-        size_t width = characters(table->cells.items[i]);
+        size_t width = width_of(table->cells.items[i]);
         if (width > widths[i % table->columns])
             widths[i % table->columns] = width;
     }
@@ -51,7 +49,7 @@ static void print_cells(const struct table *table, size_t *widths)
         if (column + 1 == table->columns)
             printf("%s\n", cell);
         else
-            printf("%s%*s", cell, (int)(widths[column] - characters(cell) + 2), "");
+            printf("%s%*s", cell, (int)(widths[column] - width_of(cell) + 2), "");
     }
 }
 
