@@ -6,6 +6,7 @@ function showPeriod(report) {
   const MARGIN = {left: 52, right: 8, top: 8, bottom: 22}, LEAST_WIDTH = 240, HEIGHT = 170;
   const {totals, series, step} = report;
   const hours = ms => number(ms / HOUR_MS, 2);
+  const roundHours = ms => number(ms / HOUR_MS, ms < 100 * HOUR_MS ? 2 : 0);
   const brief = value => value.toLocaleString('en-US', {maximumSignificantDigits: 3});
 
   // As in sentences.c: rounding never turns a few into none, or most into all.
@@ -39,15 +40,28 @@ function showPeriod(report) {
     return [title, 'no result', 'see below'];
   }
 
+  function requestTiles(sums, givenTitle, refusedTitle) {
+    const asked = sums.grants + sums.refusals;
+    return [
+      [givenTitle, number(sums.grants), `${roundHours(sums.tree_ms)} tree-hours`],
+      [refusedTitle, number(sums.refusals), asked ? `${shareOf(sums.refusals, asked)} of the requests` : 'none asked']];
+  }
+
+  // A site that only observes has nothing but what would have been.
+  function firstTiles() {
+    const hasAny = sums => sums.grants || sums.refusals || sums.tree_ms;
+    if (!hasAny(totals) && hasAny(report.observed_totals))
+      return requestTiles(report.observed_totals, 'Would be given SHARP', 'Would be refused');
+    return requestTiles(totals, 'Jobs given SHARP', 'Jobs refused');
+  }
+
   function showHeadlines() {
-    const asked = totals.grants + totals.refusals;
     byId('about').textContent = report.title.replace(/^SHARP /, '');
     byId('notes').append(...report.notes.map(note => html('p', {}, note)));
     byId('summary').append(...report.summary.map(line => html('li', {}, line)));
     showTiles(byId('tiles'), [
-      ['Jobs given SHARP', number(totals.grants), `${hours(totals.tree_ms)} tree-hours`],
-      ['Jobs refused', number(totals.refusals), asked ? `${shareOf(totals.refusals, asked)} of the requests` : 'none asked'],
-      ['Idle node-hours', hours(totals.wait_node_ms), 'while jobs waited for trees'],
+      ...firstTiles(),
+      ['Idle node-hours', roundHours(totals.wait_node_ms), 'while jobs waited for trees'],
       evidenceTile(),
       trialTile(),
     ]);
@@ -145,7 +159,7 @@ function showPeriod(report) {
   // A long list starts with its largest rows, since a browser is slow to lay out thousands.
   function showList(id, columns, rows) {
     const place = byId(id);
-    const mode = ['Decided', row => row.observed ? 'only observed' : 'yes'];
+    const mode = ['Kind', row => row.observed ? 'only observed' : 'real'];
     const all = rows.some(row => row.observed) ? [...columns, mode] : columns;
     place.parentNode.hidden = !rows.length;
     showTable(place, all, rows.slice(0, FIRST_ROWS), '');

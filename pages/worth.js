@@ -19,7 +19,7 @@ function showWorth() {
     ...[['jobs', 'Jobs'], ['node_hours', 'Node-hours']].flatMap(([key, unit]) =>
       kinds.map(([kind, title]) => [`${unit}, ${title}`, row => signed(row[kind][key]), 'number'])),
     ['Hosts', row => signed(row.hosts), 'number'],
-    ['Mean wait', row => `${signed(row.mean_wait_s)} s`, 'number'],
+    ['Mean wait', row => `${signed(row.mean_wait_s / 60)} min`, 'number'],
   ], report.worth, '');
   showTable(repairs, [
     ['Repair', repair => repair.message, 'wrap'],

@@ -16,9 +16,21 @@ static double total_hours(json_object *report, const char *key)
     return digest_hours(json_get(report, "totals", json_type_object), key);
 }
 
+/* With commas between the thousands, as the page has them. */
+static void put_count(struct buffer *line, int64_t count)
+{
+    if (count < 1000) {
+        buffer_printf(line, "%" PRId64, count);
+        return;
+    }
+    put_count(line, count / 1000);
+    buffer_printf(line, ",%03" PRId64, count % 1000);
+}
+
 static void put_jobs(struct buffer *line, int64_t count)
 {
-    buffer_printf(line, "%" PRId64 " %s", count, count == 1 ? "job" : "jobs");
+    put_count(line, count);
+    buffer_printf(line, " %s", count == 1 ? "job" : "jobs");
 }
 
 /* Rounding never turns a few into none, or most into all. */
@@ -37,9 +49,12 @@ static void put_share(struct buffer *line, int64_t part, int64_t whole)
 static void put_hours(struct buffer *line, double hours, const char *unit)
 {
     if (hours < 0.005)
-        buffer_printf(line, "less than 0.01 %s", unit);
+        buffer_printf(line, "less than 0.01");
+    else if (hours < 100)
+        buffer_printf(line, "%.2f", hours);
     else
-        buffer_printf(line, "%.2f %s", hours, unit);
+        put_count(line, (int64_t)(hours + 0.5));
+    buffer_printf(line, " %s", unit);
 }
 
 static void tell_use(struct buffer *line, json_object *report)
@@ -50,7 +65,7 @@ static void tell_use(struct buffer *line, json_object *report)
     }
     buffer_printf(line, "SHARP was given to ");
     put_jobs(line, total(report, "grants"));
-    buffer_printf(line, ". With any that had it already, jobs held ");
+    buffer_printf(line, ". Use in this period came to ");
     put_hours(line, total_hours(report, "tree_ms"), "tree-hours.");
 }
 
@@ -71,8 +86,9 @@ static void tell_refusals(struct buffer *line, json_object *report)
     if (!json_length(reasons))
         return;
     json_object *commonest = json_object_array_get_idx(reasons, 0);
-    buffer_printf(line, " For %" PRId64 " of them, %s.", json_get_int(commonest, "count", 0),
-                  json_get_text(commonest, "meaning", ""));
+    buffer_printf(line, " For ");
+    put_count(line, json_get_int(commonest, "count", 0));
+    buffer_printf(line, " of them, %s.", json_get_text(commonest, "meaning", ""));
 }
 
 static void tell_waits(struct buffer *line, json_object *report)
@@ -104,7 +120,9 @@ static void tell_evidence(struct buffer *line, json_object *report)
     }
     buffer_printf(line, "Of the ");
     put_jobs(line, known);
-    buffer_printf(line, " with evidence, %" PRId64 " (", used);
+    buffer_printf(line, " with evidence, ");
+    put_count(line, used);
+    buffer_printf(line, " (");
     put_share(line, used, known);
     buffer_printf(line, ") really sent data through SHARP.");
     if (!total(report, "no_evidence"))
@@ -121,10 +139,12 @@ static void tell_observed(struct buffer *line, json_object *report)
     if (!json_get_int(sums, "grants", 0) && !json_get_int(sums, "refusals", 0) &&
         !json_get_int(sums, "tree_ms", 0))
         return;
-    buffer_printf(line, "Other jobs were only observed, and nothing was decided for them. SHARP "
+    buffer_printf(line, "Some jobs were only observed, and nothing was decided for them. SHARP "
                         "would have been given to ");
     put_jobs(line, json_get_int(sums, "grants", 0));
-    buffer_printf(line, " and refused to %" PRId64 ".", json_get_int(sums, "refusals", 0));
+    buffer_printf(line, " and refused to ");
+    put_count(line, json_get_int(sums, "refusals", 0));
+    buffer_printf(line, ".");
 }
 
 static void tell_last_trial(struct buffer *line, json_object *report)
@@ -138,7 +158,8 @@ static void tell_last_trial(struct buffer *line, json_object *report)
     buffer_printf(line, "The last speed test ran at ");
     describe_trial(line, trial);
     if (json_get_int(trial, "best_speedup_percent", 0))
-        buffer_printf(line, " That is of communication alone: a whole application gains less.");
+        buffer_printf(line, " Sizes are those of the messages. The gain is in communication alone, "
+                            "so a whole application gains less.");
 }
 
 json_object *sentences_of(json_object *report)

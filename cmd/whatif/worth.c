@@ -150,7 +150,7 @@ static void print_gains(json_object *worth)
             table_cell(&table, "%+" PRId64,
                        rounded(number(json_get(row, parts[j], json_type_object), "node_hours")));
         table_cell(&table, "%+" PRId64, json_get_int(row, "hosts", 0));
-        table_cell(&table, "%+" PRId64 " s", rounded(number(row, "mean_wait_s")));
+        table_cell(&table, "%+" PRId64 " min", rounded(number(row, "mean_wait_s") / 60));
     }
     table_finish(&table);
 }

@@ -6,6 +6,8 @@ const {test} = require('node:test');
 const rig = require('./rig');
 
 const SIZES = {wide: {width: 1280, height: 900}, narrow: {width: 360, height: 740}};
+// Such a switch streams for one job, so a second is refused there.
+const QUANTUM = {assume_aggregation_nodes: 'quantum'};
 
 function writeReport(t, daemon, ...options) {
   const file = rig.scratch(t)('report.html');
@@ -24,7 +26,7 @@ async function assertFits(page, name) {
 }
 
 test('an empty period says so, and that it reaches past the records', async t => {
-  const daemon = await rig.startDaemon(t, rig.scratch(t)('fabric', rig.hostileFabric()));
+  const daemon = await rig.startDaemon(t, rig.scratch(t)('fabric', rig.hostileFabric()), QUANTUM);
   const {file, report} = writeReport(t, daemon, '--since', '2001-01-01');
   const page = await rig.openPage(t, `file://${file}`);
   assert.equal(await page.innerText('#notes'), report.notes.join('\n\n'));
@@ -34,7 +36,7 @@ test('an empty period says so, and that it reaches past the records', async t =>
 });
 
 test("the page has the daemon's figures in plain words, and names stay text", async t => {
-  const daemon = await rig.startDaemon(t, rig.scratch(t)('fabric', rig.hostileFabric()));
+  const daemon = await rig.startDaemon(t, rig.scratch(t)('fabric', rig.hostileFabric()), QUANTUM);
   await daemon.reserve(1, rig.HOSTILE, 'n[1,3]', 'sat', {user: 'ann\u202ebob'});
   await daemon.reserve(2, 'bio', 'n[2,4]', 'sat');
   await daemon.ask({op: 'used', job: '1', outcome: 'used', message: 'seen'});
@@ -46,8 +48,20 @@ test("the page has the daemon's figures in plain words, and names stay text", as
   assert.deepEqual(await rig.rowsOf(page, 'switches-refusing'), [[report.switches[0].switch, '1']]);
   assert.match((await page.locator('#requests .slot title').allTextContents()).join(), /given: 1/);
   assert.equal(await page.locator('img').count(), 0);
-  assert.doesNotMatch(await page.innerText('body'), /[a-z]_[a-z]/);
+  assert.doesNotMatch(await page.innerText('body'), /[a-z]_(?!cmd)/);
   await assertFits(page, 'period-small');
+});
+
+test('a site that only observes sees what would have been', async t => {
+  const daemon = await rig.startDaemon(t, rig.scratch(t)('fabric', rig.hostileFabric()), {...QUANTUM, mode: 'observe'});
+  await daemon.reserve(1, 'ml', 'n[1,3]', 'sat');
+  await daemon.reserve(2, 'bio', 'n[2,4]', 'sat');
+  await rig.eventually(() => assert.equal(writeReport(t, daemon).report.observed_totals.refusals, 1));
+  const page = await rig.openPage(t, `file://${writeReport(t, daemon).file}`);
+  assert.match(await page.innerText('#tiles'), /Would be given SHARP\s+1\s[^]*Would be refused\s+1\s/);
+  assert.match(await page.innerText('#summary'), /would have been given to 1 job and refused to 1\./);
+  assert.deepEqual(await rig.columnsOf(page, 'tenants', 'Tenant', 'Kind'), [['ml', 'only observed'], ['bio', 'only observed']]);
+  await assertFits(page, 'period-observed');
 });
 
 // A daemon cannot be given a past, so this makes up its points and repeats its rows.
@@ -69,7 +83,7 @@ function makeUpYear(report) {
 }
 
 test('a year of a large site fits, and all rows can be had', async t => {
-  const daemon = await rig.startDaemon(t, rig.scratch(t)('fabric', rig.hostileFabric()));
+  const daemon = await rig.startDaemon(t, rig.scratch(t)('fabric', rig.hostileFabric()), QUANTUM);
   await daemon.reserve(1, 'ml', 'n[1,3]', 'sat');
   await daemon.reserve(2, 'bio', 'n[2,4]', 'sat');
   await daemon.ask({op: 'set_trial', hosts: 'n[1-4]', verdict: 'pays', manager: 'answered', best_speedup_percent: 163,

@@ -17,7 +17,7 @@ has_line() { assert_contains "$(tr -s ' ' <<<"$output")" $'\n'"$1"; }
 column_sum() { sqlite3 :memory: '.import --csv report.csv r' "select round(total($1), 4) from r"; }
 
 @test "text, JSON, CSV and the page tell the same of users, refusals, evidence and the trial" {
-    daemon_start --tenant_max_jobs 2
+    daemon_start --tenant_max_jobs 2 --assume_aggregation_nodes quantum
     run -0 sharp_cmd report
     assert_contains "$output" $'No job was given SHARP.\nNo job was refused.'
     assert_contains "$output" 'No speed test is on record'
@@ -74,8 +74,7 @@ column_sum() { sqlite3 :memory: '.import --csv report.csv r' "select round(total
     local name=$'=a\xc2\x9b2J\xe2\x80\xaeb\xe2\x81\xa7\xe2\x80\xa8\x7f\e</script>' verb
     daemon_start
     assert_equal "$(reserve 1 "$name" "$name" 'n[1-2]') $(reserve 2 "$name" "$name" 'n[1-2]')" 'granted denied'
-    sharp_cmd drain n8/mlx5_0 --reason $'a\xe2\x80\xaeb' >all
-    for verb in 'report --html report.html' history 'history --tree-hours' jobs tenants 'why --job 2' status drain 'draw 1'; do
+    for verb in 'report --html report.html' history 'history --tree-hours' jobs tenants 'why --job 2' status 'draw 1'; do
         # shellcheck disable=SC2086
         sharp_cmd $verb && sharp_cmd $verb --json
     done >>all

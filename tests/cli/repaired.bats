@@ -64,15 +64,17 @@ damage() {
 @test "real fabrics that lose more cables are repaired to the same fabric" {
     need_data
     local name places sums='.runs[1] | del(.given)'
+    head -n 1500 "$DATA/traces/alcf-thetagpu.csv" >trace
     for name in selene-compute ndr-dgx; do
         cp "$DATA/fabrics/$name.ibnetdiscover" fabric
-        replay --nodes scattered --scale 400 --repaired --json >first
+        replay --nodes scattered --load 90 --repaired --json >first
         json_is '.repairs | map(select(.kind == "missing_cables")) | length > 10 and all(.modelled)' <first
         # Every 397th cable between switches.
         mapfile -t places < <(awk '/^(Switch|Ca)/ { guid = /^Switch/ ? substr($3, 4, 16) : "" }
             guid && /^\[.*"S-/ && ++seen % 397 == 1 { print "--without=0x" guid ":" substr($1, 2) + 0 }' fabric)
         ((${#places[@]} > 0))
-        replay --nodes scattered --scale 400 --repaired --json "${places[@]}" >second
+        replay --nodes scattered --load 90 --repaired --json "${places[@]}" >second
         assert_equal "$(jq -c "$sums" second)" "$(jq -c "$sums" first)"
     done
+    json_is '.worth[0].granted.jobs > 0' <first
 }
