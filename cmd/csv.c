@@ -28,7 +28,7 @@ static void print_text(const char *text)
     putchar('"');
 }
 
-void csv_print_row(json_object *row, const char *const *keys)
+void print_csv_row(json_object *row, const char *const *keys)
 {
     for (; *keys; keys++) {
         json_object *value = json_object_object_get(row, *keys);
@@ -40,7 +40,7 @@ void csv_print_row(json_object *row, const char *const *keys)
     }
 }
 
-void csv_print_header(const char *const *keys)
+void print_csv_header(const char *const *keys)
 {
     for (; *keys; keys++)
         printf("%s%c", *keys, keys[1] ? ',' : '\n');

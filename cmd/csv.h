@@ -5,11 +5,11 @@
 #include "common/json.h"
 
 /* The keys end with NULL. */
-void csv_print_header(const char *const *keys);
+void print_csv_header(const char *const *keys);
 /*
  * Prints those members of the row; an absent one is an empty field. The texts must be printable
  * already, as cli_print makes them.
  */
-void csv_print_row(json_object *row, const char *const *keys);
+void print_csv_row(json_object *row, const char *const *keys);
 
 #endif

@@ -157,7 +157,7 @@ static void put_decimal(json_object *row, const char *key, double value, int dig
 }
 
 /* Every row has the period, so that the files of several can be joined. */
-static void print_csv_row(json_object *report, json_object *row)
+static void print_period_row(json_object *report, json_object *row)
 {
     json_object *trial = json_get(report, "last_trial", json_type_object);
     int64_t percent = json_get_int(trial, "best_speedup_percent", 0);
@@ -167,7 +167,7 @@ static void print_csv_row(json_object *report, json_object *row)
     json_put_bool(row, "is_whole", json_get_bool(report, "is_whole"));
     if (percent)
         put_decimal(row, "last_trial_speedup", (double)percent / 100, 2);
-    csv_print_row(row, csv_keys);
+    print_csv_row(row, csv_keys);
 }
 
 void period_print_csv(json_object *report)
@@ -179,7 +179,7 @@ void period_print_csv(json_object *report)
     for (size_t i = 0; i < json_length(notes); i++)
         cli_fail(EXIT_DONE, "note: %s",
                  json_object_get_string(json_object_array_get_idx(notes, i)));
-    csv_print_header(csv_keys);
+    print_csv_header(csv_keys);
     for (size_t i = 0; i < json_length(users); i++) {
         json_object *row = json_object_array_get_idx(users, i);
 
@@ -188,12 +188,12 @@ void period_print_csv(json_object *report)
         put_decimal(row, "pending_node_hours", digest_hours(row, "pending_node_ms"), 6);
         /* Refusals have rows of their own, and a column's sum must not count them twice. */
         json_object_object_del(row, "refusals");
-        print_csv_row(report, row);
+        print_period_row(report, row);
     }
     for (size_t i = 0; i < json_length(refusals); i++) {
         json_object *row = json_object_array_get_idx(refusals, i);
 
         json_put_int(row, "refusals", json_get_int(row, "count", 0));
-        print_csv_row(report, row);
+        print_period_row(report, row);
     }
 }
