@@ -116,7 +116,7 @@ function showPeriod(report) {
       return [];
     const width = x(points) - x(0);
     return [svg('rect', {class: 'unkept', x: x(0), y: MARGIN.top, width, height: y(0) - MARGIN.top}),
-      svg('text', {x: x(0) + 6, y: MARGIN.top + 16}, width > 120 ? 'records are missing' : '')];
+      svg('text', {x: x(0) + 6, y: MARGIN.top + 16}, width > 160 ? 'records may be missing' : '')];
   }
 
   // Stacked: the tallest is drawn first, and the others over it.
@@ -178,18 +178,19 @@ function showPeriod(report) {
     const name = (heading, key) => [heading, row => row[key] || '–', 'wrap'];
     const count = (heading, key) => [heading, row => number(row[key]), 'number'];
     const time = (heading, key) => [heading, row => hours(row[key]), 'number'];
-    const hasClusters = new Set([...report.users, ...report.refusals].map(row => row.cluster)).size > 1;
+    const hasClusters = new Set(report.users.map(row => row.cluster)).size > 1;
     const owner = [name('Tenant', 'tenant'), ...hasClusters ? [name('Cluster', 'cluster')] : []];
     const sums = [
       time('Tree-hours', 'tree_ms'), count('Jobs given', 'grants'), count('Really used', 'used'), count('Not used', 'unused'),
       count('No evidence', 'no_evidence'), count('Jobs refused', 'refusals'), time('Idle node-hours', 'wait_node_ms'),
       ...totals.pending_node_ms ? [time('Queued node-hours', 'pending_node_ms')] : []];
     const why = name('Why', 'meaning'), jobs = count('Jobs', 'count');
+    const where = ['Commonest switch', row => row.switch ? `${number(row.count_at_switch)} at ${row.switch}` : '–', 'wrap'];
     showList('tenants', [...owner, ...sums], report.tenants);
     showList('users', [name('User', 'user'), ...owner, ...sums], report.users);
     showList('reasons', [why, jobs], report.reasons);
     showList('switches-refusing', [name('Switch', 'switch'), jobs], report.switches);
-    showList('refusals', [name('User', 'user'), ...owner, why, name('Switch', 'switch'), jobs], report.refusals);
+    showList('refusals', [name('User', 'user'), ...owner, why, jobs, where], report.refused_users);
     byId('reasons').parentNode.classList.toggle('wide', !report.switches.length);
   }
 

@@ -97,20 +97,42 @@ static json_object *find_group(json_object *groups, json_object *row, const char
     return group;
 }
 
-static void add_numbers(json_object *group, json_object *row)
+static void increase(json_object *group, const char *key, int64_t amount)
+{
+    json_put_int(group, key, json_get_int(group, key, 0) + amount);
+}
+
+static void add_use(json_object *group, json_object *row)
 {
     static const char *const keys[] = {
-        "tree_ms",     "grants", "refusals", "wait_node_ms", "pending_node_ms", "used", "unused",
-        "no_evidence", "jobs",   "trees",    "count"};
+        "tree_ms", "grants", "refusals",    "wait_node_ms", "pending_node_ms",
+        "used",    "unused", "no_evidence", "jobs",         "trees"};
 
     for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (json_get(row, keys[i], json_type_int))
-            json_put_int(group, keys[i],
-                         json_get_int(group, keys[i], 0) + json_get_int(row, keys[i], 0));
+        increase(group, keys[i], json_get_int(row, keys[i], 0));
+}
+
+static void add_count(json_object *group, json_object *row)
+{
+    increase(group, "count", json_get_int(row, "count", 0));
+}
+
+/* A user may be refused at hundreds of switches in a year, so only the commonest is kept. */
+static void add_refusal(json_object *group, json_object *row)
+{
+    const char *name = json_get_text(row, "switch", NULL);
+    int64_t count = json_get_int(row, "count", 0);
+
+    add_count(group, row);
+    if (!name || count <= json_get_int(group, "count_at_switch", 0))
+        return;
+    json_put_text(group, "switch", name);
+    json_put_int(group, "count_at_switch", count);
 }
 
 /* Sums the rows by those keys, and leaves out the rows that lack the first. NULL without memory. */
-static json_object *sum_by(json_object *rows, const char *const *keys)
+static json_object *sum_by(json_object *rows, const char *const *keys,
+                           void (*add)(json_object *group, json_object *row))
 {
     json_object *groups = json_object_new_object();
 
@@ -125,7 +147,7 @@ static json_object *sum_by(json_object *rows, const char *const *keys)
             json_object_put(groups);
             return NULL;
         }
-        add_numbers(group, row);
+        add(group, row);
     }
     json_object *sums = json_object_new_array();
     json_object_object_foreach(groups, identity, group) {
@@ -136,19 +158,27 @@ static json_object *sum_by(json_object *rows, const char *const *keys)
     return sorted(sums);
 }
 
+static json_object *with_meanings(json_object *rows)
+{
+    for (size_t i = 0; i < json_length(rows); i++) {
+        json_object *row = json_object_array_get_idx(rows, i);
+        json_put_text(row, "meaning", meaning_of(json_get_text(row, "reason", "")));
+    }
+    return rows;
+}
+
 void digest_reply(json_object *reply)
 {
     static const char *const by_tenant[] = {"tenant", "cluster", NULL};
-    static const char *const by_reason[] = {"reason", "meaning", NULL};
+    static const char *const by_user[] = {"user", "tenant", "cluster", "reason", NULL};
+    static const char *const by_reason[] = {"reason", NULL};
     static const char *const by_switch[] = {"switch", NULL};
     json_object *users = sorted(json_get(reply, "users", json_type_array));
-    json_object *refusals = sorted(json_get(reply, "refusals", json_type_array));
+    json_object *refusals = json_get(reply, "refusals", json_type_array);
+    json_object *refused = sum_by(refusals, by_user, add_refusal);
 
-    for (size_t i = 0; i < json_length(refusals); i++) {
-        json_object *row = json_object_array_get_idx(refusals, i);
-        json_put_text(row, "meaning", meaning_of(json_get_text(row, "reason", "")));
-    }
-    json_put(reply, "tenants", sum_by(users, by_tenant));
-    json_put(reply, "reasons", sum_by(refusals, by_reason));
-    json_put(reply, "switches", sum_by(refusals, by_switch));
+    json_put(reply, "tenants", sum_by(users, by_tenant, add_use));
+    json_put(reply, "reasons", with_meanings(sum_by(refused, by_reason, add_count)));
+    json_put(reply, "switches", sum_by(refusals, by_switch, add_count));
+    json_put(reply, "refused_users", with_meanings(refused));
 }

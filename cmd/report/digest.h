@@ -9,8 +9,8 @@ enum {
 };
 
 /*
- * Adds "tenants", "reasons" and "switches" to the reply, gives each refusal its "meaning", and
- * sorts every list, the largest first. Without memory the reply is spoilt.
+ * Adds "tenants", "reasons", "switches" and "refused_users" to the reply. Those and its "users"
+ * are sorted, the largest first. Without memory the reply is spoilt.
  */
 void digest_reply(json_object *reply);
 /* A member that is in milliseconds, in hours. */

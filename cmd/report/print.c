@@ -72,7 +72,11 @@ static void refusal_cells(struct table *table, json_object *row)
     text_cell(table, row, "tenant");
     text_cell(table, row, "cluster");
     text_cell(table, row, "reason");
-    text_cell(table, row, "switch");
+    if (json_get_text(row, "switch", NULL))
+        table_cell(table, "%" PRId64 " at %s", json_get_int(row, "count_at_switch", 0),
+                   json_get_text(row, "switch", ""));
+    else
+        table_cell(table, "-");
 }
 
 static const struct section {
@@ -83,7 +87,8 @@ static const struct section {
     {"users", "Use by user", "USER|TENANT|CLUSTER|" SUM_HEADINGS, user_cells},
     {"reasons", "Why jobs were refused", "JOBS|REASON|MEANING", reason_cells},
     {"switches", "At which switches", "JOBS|SWITCH", switch_cells},
-    {"refusals", "Who was refused", "JOBS|USER|TENANT|CLUSTER|REASON|SWITCH", refusal_cells},
+    {"refused_users", "Who was refused", "JOBS|USER|TENANT|CLUSTER|REASON|COMMONEST SWITCH",
+     refusal_cells},
 };
 
 static void print_section(json_object *report, const struct section *section, bool observed)
@@ -107,7 +112,7 @@ static void print_section(json_object *report, const struct section *section, bo
     printf("\n%s%s:\n", section->title, observed ? " (only observed: what would have been)" : "");
     table_finish(&table);
     if (count > MAX_ROWS)
-        printf("and %zu more; --json, --csv and --html have all\n", count - MAX_ROWS);
+        printf("and %zu more; --json and --html have all\n", count - MAX_ROWS);
 }
 
 static void print_lines(json_object *lines, const char *label)

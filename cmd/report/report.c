@@ -105,6 +105,7 @@ static int write_page(const char *path, json_object *report, struct error *error
 
     if (!json_is_whole(report) || json_object_deep_copy(report, &copy, NULL) < 0)
         return fail_memory(error);
+    json_object_object_del(copy, "refusals");
     label_points(json_get(copy, "series", json_type_array));
     int result = page_write(path, &page, copy, error);
     json_object_put(copy);
@@ -129,6 +130,9 @@ static enum exit_status run_report(struct cli *cli)
     if (status != EXIT_DONE)
         return status;
     digest_reply(report);
+    /* This is by far the longest list, and the text shows only its sums. */
+    if (!cli->json && print == period_print_text)
+        json_object_object_del(report, "refusals");
     json_put(report, "title", new_title(cli, report));
     json_put(report, "summary", sentences_of(report));
     if (path)

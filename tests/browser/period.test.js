@@ -79,7 +79,7 @@ function makeUpYear(report) {
   const many = (rows, count) => Array.from({length: count}, (_, i) => ({...rows[0], ...sums(i + 8), count: 9000 - i,
     user: `user${i}`, tenant: i === 2 ? 'x'.repeat(200) : `project-${i % 400}`, cluster: i % 2 ? 'east' : 'west', observed: i === count - 1}));
   return {...report, since, whole_since: since + 40 * DAY, step: DAY, series, totals: sums(1), users: many(report.users, 5000),
-    tenants: many(report.tenants, 400), refusals: many(report.refusals, 8000), switches: many(report.switches, 300)};
+    tenants: many(report.tenants, 400), refused_users: many(report.refused_users, 8000), switches: many(report.switches, 300)};
 }
 
 test('a year of a large site fits, and all rows can be had', async t => {

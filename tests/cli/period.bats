@@ -39,6 +39,7 @@ column_sum() { sqlite3 :memory: '.import --csv report.csv r' "select round(total
     assert_contains "$output" 'at best 1.63 times as fast'
     has_line '2 ann ml c tenant_limit -'
     has_line "1 $(jq -r '.switches[0].switch' report.json)"
+    has_line "1 cy bio c switch_full 1 at $(jq -r '.switches[0].switch' report.json)"
     json_is '.switches[0].switch | test("leaf|spine")' <report.json
     assert_equal "$(sed -n '/id="data"/{n;p}' report.html | jq -c .summary)" "$(jq -c .summary report.json)"
     assert_no_match -E '<link|src=|@import|fetch\(' report.html
