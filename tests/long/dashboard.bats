@@ -24,16 +24,18 @@ launch() {
 }
 
 end() {
-    kill "${PIDS[$1]}"
+    kill "${PIDS[$1]}" || true
     wait "${PIDS[$1]}" || true
     unset "PIDS[$1]"
 }
 
-teardown() {
+end_all() {
     for name in prometheus waiter watcher east2 east1 west etcd; do
         [[ -z ${PIDS[$name]-} ]] || end "$name"
     done
 }
+
+teardown() { end_all; }
 
 # start_am NAME PORT [--KEY VALUE]...
 start_am() {
@@ -125,7 +127,7 @@ run_jobs() {
     hold watcher east1 '{"v":1,"op":"await_lookups","cluster":"c","wait_ms":600000}'
     on west grant 1 ml 'n[1-2]' sat
     on west refuse 2 ml 'n[1-2]' sat
-    hold waiter west "$(message reserve 3 1 'words: "wait,sat", wait_ms: 600000')"
+    hold waiter west "$(message reserve 3 1 'words: "wait,sat", wait_ms: 600000, timeout_ms: 600000')"
 }
 
 EAST='{
@@ -166,7 +168,7 @@ choices() {
 
     JOB=sharp_am FABRIC='.*'
     await_panels "$BOTH"
-    assert_equal "$(<unanswered)" ''
+    assert_prints_nothing cat unanswered
     # A new panel needs its expected answer.
     assert_equal "$(jq -c '[.. | select(.targets?).title] | sort' "$DASHBOARD")" "$(jq -cn "def hourly(\$n): 0; $EAST | keys")"
     assert_equal "$(choices job)" 'alone sharp_am'
@@ -176,7 +178,7 @@ choices() {
     await_panels "$EAST"
     JOB=alone FABRIC='.*'
     await_panels "${EAST//\"east /\"}"
-    assert_equal "$(<unanswered)" ''
+    assert_prints_nothing cat unanswered
 
     # The standby takes over: nothing is counted twice, or lost.
     JOB=sharp_am
