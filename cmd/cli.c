@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/shown.h"
 #include "common/log.h"
 #include "common/number.h"
 #include "common/options.h"
@@ -201,9 +202,11 @@ enum exit_status cli_print(const struct cli *cli, json_object *value,
     const char *text = json_text(value);
 
     if (text && cli->json)
-        puts(text);
-    else if (text)
+        shown_print_json(text);
+    else if (text && shown_make_printable(value) == 0)
         print_for_people(value);
+    else
+        text = NULL;
     json_object_put(value);
     return text ? EXIT_DONE : cli_fail(EXIT_REFUSED, "out of memory");
 }

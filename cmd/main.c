@@ -11,6 +11,7 @@ static const struct {
     {"The running daemon", daemon_verbs},
     {"A job's logs", log_verbs},
     {"Whether SHARP works and pays", trial_verbs},
+    {"What it was worth", report_verbs},
     {"Fabrics", fabric_verbs},
     {"What if", whatif_verbs},
 };

@@ -7,6 +7,7 @@
 extern const struct verb *const daemon_verbs[];
 extern const struct verb *const fabric_verbs[];
 extern const struct verb *const log_verbs[];
+extern const struct verb *const report_verbs[];
 extern const struct verb *const trial_verbs[];
 extern const struct verb *const whatif_verbs[];
 

@@ -44,7 +44,9 @@ sharp_cmd drain gpu07/mlx5_1 --reason 'flapping, ticket 4712'
 sharp_cmd used slurm-1234.out
 sharp_cmd trial --mpi pmix --program ./all_reduce_perf 'gpu[01-04]'
 sharp_cmd trial --read off.log on.log
+sharp_cmd report --since 2026-11-01 --until 2026-12-01 --html november.html
 sharp_cmd fabric --topology fabric.ibnetdiscover
+sharp_cmd replay jobs --topology fabric.ibnetdiscover --repaired
 ```
 
 # SEE ALSO

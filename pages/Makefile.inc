@@ -1,5 +1,6 @@
 PAGE_FILES = pages/style.css pages/common.js pages/status.html pages/status.js pages/map.js \
 	pages/lists.js pages/report.html pages/report.js
+PAGE_FILES += pages/worth.js pages/period.html pages/period.css pages/period.js
 EXTRA_DIST += $(PAGE_FILES) pages/embed tests/browser
 CLEANFILES += pages/embedded.c
 

@@ -14,5 +14,6 @@ extern const struct page_file page_style_css, page_common_js;
 extern const struct page_file page_status_html, page_status_js, page_map_js, page_lists_js;
 /* sharp_cmd's */
 extern const struct page_file page_report_html, page_report_js;
+extern const struct page_file page_worth_js, page_period_html, page_period_css, page_period_js;
 
 #endif

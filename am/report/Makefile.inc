@@ -8,4 +8,4 @@ am_report_libreport_la_SOURCES = \
 bin_sharp_am_SOURCES += am/report/telemetry_file.c am/report/telemetry_file.h
 
 alertsdir = $(pkgdatadir)
-dist_alerts_DATA = am/report/alerts.yml
+dist_alerts_DATA = am/report/alerts.yml am/report/dashboard.json

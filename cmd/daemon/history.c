@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cmd/csv.h"
 #include "cmd/daemon/daemon_verbs.h"
 #include "cmd/moment.h"
 #include "cmd/table.h"
@@ -77,38 +78,6 @@ static void print_usage(json_object *reply)
         table_cell(&table, "%s", format_time(json_get_int(row, "since", 0)));
     }
     table_finish(&table);
-}
-
-/* A spreadsheet would run a text that starts like a formula, so that gets an apostrophe. */
-static void print_csv_text(const char *text)
-{
-    char first = text[strspn(text, " ")];
-
-    fputs(first && strchr("=+-@", first) ? "\"'" : "\"", stdout);
-    for (; *text; text++) {
-        if (*text == '"')
-            putchar('"');
-        putchar((unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text);
-    }
-    putchar('"');
-}
-
-static void print_csv_row(json_object *row, const char *const *keys)
-{
-    for (; *keys; keys++) {
-        json_object *value = json_object_object_get(row, *keys);
-        if (json_object_is_type(value, json_type_string))
-            print_csv_text(json_object_get_string(value));
-        else if (value)
-            fputs(json_object_get_string(value), stdout);
-        putchar(keys[1] ? ',' : '\n');
-    }
-}
-
-static void print_csv_header(const char *const *keys)
-{
-    for (; *keys; keys++)
-        printf("%s%c", *keys, keys[1] ? ',' : '\n');
 }
 
 static void print_history_csv(json_object *reply)

@@ -249,25 +249,31 @@ void print_trial(json_object *report)
         print_line("The logs are in ", json_get_text(report, "logs", ""));
 }
 
+void describe_trial(struct buffer *line, json_object *trial)
+{
+    int64_t percent = json_get_int(trial, "best_speedup_percent", 0);
+    char text[SIZE_TEXT];
+
+    buffer_printf(line, "%s", format_time(json_get_int(trial, "time", 0)));
+    if (json_get_text(trial, "hosts", NULL))
+        buffer_printf(line, " on %.200s", json_get_text(trial, "hosts", ""));
+    buffer_printf(line, ": %s", verdict_phrase(json_get_text(trial, "verdict", "")));
+    if (json_get_int(trial, "pays_from", 0))
+        buffer_printf(line, " from %s", size_of(trial, "pays_from", text));
+    if (percent)
+        buffer_printf(line, "; at best %.2f times as fast, at %s", (double)percent / 100,
+                      size_of(trial, "best_size", text));
+    buffer_printf(line, ".");
+}
+
 void print_last_trial(json_object *status)
 {
     json_object *trial = json_get(status, "last_trial", json_type_object);
-    int64_t percent = json_get_int(trial, "best_speedup_percent", 0);
     struct buffer line = {0};
-    char text[SIZE_TEXT];
 
     if (!trial)
         return;
-    buffer_printf(&line, "%s", format_time(json_get_int(trial, "time", 0)));
-    if (json_get_text(trial, "hosts", NULL))
-        buffer_printf(&line, " on %.200s", json_get_text(trial, "hosts", ""));
-    buffer_printf(&line, ": %s", verdict_phrase(json_get_text(trial, "verdict", "")));
-    if (json_get_int(trial, "pays_from", 0))
-        buffer_printf(&line, " from %s", size_of(trial, "pays_from", text));
-    if (percent)
-        buffer_printf(&line, "; at best %.2f times as fast, at %s", (double)percent / 100,
-                      size_of(trial, "best_size", text));
-    buffer_printf(&line, ".");
+    describe_trial(&line, trial);
     print_line("Last trial: ", buffer_text(&line));
     buffer_free(&line);
 }

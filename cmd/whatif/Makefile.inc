@@ -6,7 +6,7 @@ bin_sharp_cmd_SOURCES += cmd/whatif/align.c cmd/whatif/align.h cmd/whatif/swf.c 
 	cmd/whatif/pool.c cmd/whatif/pool.h cmd/whatif/progress.c cmd/whatif/progress.h \
 	cmd/whatif/replay.c cmd/whatif/simulate.c cmd/whatif/simulate.h cmd/whatif/summary.c \
 	cmd/whatif/summary.h cmd/whatif/summary_print.c cmd/whatif/trace.c cmd/whatif/trace.h \
-	cmd/whatif/verbs.c cmd/whatif/whatif.h
+	cmd/whatif/verbs.c cmd/whatif/whatif.h cmd/whatif/worth.c cmd/whatif/worth.h
 
 bin_sharp_cmd_SOURCES += cmd/whatif/draw.c cmd/whatif/picture.c cmd/whatif/picture.h \
 	cmd/whatif/picture_dot.c cmd/whatif/picture_svg.c cmd/whatif/report.c cmd/whatif/report.h \

@@ -16,6 +16,7 @@ model_fabric_libfabric_la_SOURCES = \
 	model/fabric/read_ibnetdiscover.c model/fabric/read_port_list.c \
 	model/fabric/read_subnet_lst.c model/fabric/readers.h model/fabric/repairs.c \
 	model/fabric/repairs.h model/fabric/report.c model/fabric/scan.c model/fabric/scan.h \
+	model/fabric/restore.c model/fabric/restore.h \
 	model/fabric/shape.c model/fabric/shape.h model/fabric/switch_kind.c \
 	model/fabric/switch_kind.h model/fabric/topology.c model/fabric/topology.h \
 	model/fabric/topology_blocks.c model/fabric/topology_blocks.h \
