@@ -109,16 +109,20 @@ static void put_host_hcas(json_object *verdict, const struct placement *placemen
 }
 
 /* Without its node's report, the fabric's own adapters that are no rails are all that we know. */
+static bool host_has_other_ports(const struct fabric_host *host)
+{
+    if (host->has_report)
+        return host->has_other_ports;
+    return host->adapter_count > host->rail_count;
+}
+
 static bool has_other_ports(const struct fabric *fabric, const struct tree_member *member)
 {
     uint32_t adapter = fabric_find_adapter(fabric, member->guid);
 
     if (adapter == FABRIC_NONE || fabric->adapters[adapter].host == FABRIC_NONE)
         return false;
-    const struct fabric_host *host = &fabric->hosts[fabric->adapters[adapter].host];
-    if (host->has_report)
-        return host->has_other_ports;
-    return host->adapter_count > host->rail_count;
+    return host_has_other_ports(&fabric->hosts[fabric->adapters[adapter].host]);
 }
 
 /* Looks at one host, or with PLACEMENT_NO_HOST at all of them. */
@@ -189,6 +193,50 @@ static unsigned put_hcas(json_object *verdict, const struct placement *placement
         put_host_hcas(verdict, placement);
     buffer_free(&list);
     return rails;
+}
+
+static void label_rail(const struct fabric *fabric, uint32_t index, char label[PLACEMENT_HCA_SIZE])
+{
+    snprintf(label, PLACEMENT_HCA_SIZE, "%.31s:%u", fabric->adapters[index].name,
+             fabric->adapters[index].port);
+}
+
+static bool is_granted_name(const struct placement *placement, const char *label)
+{
+    for (uint32_t t = 0; t < placement->tree_count; t++)
+        if (!strcmp(placement->trees[t].members[0].hca, label))
+            return true;
+    return false;
+}
+
+/*
+ * A spare's ranks may share a communicator with those that are confined to the rails, and must not
+ * come to it on RoCE. So it gets its rails of the granted names, or all if it names them otherwise.
+ */
+static void put_spare_hcas(json_object *verdict, const struct fabric *fabric,
+                           const struct placement *placement, const char *name)
+{
+    uint32_t index = fabric_find_host(fabric, name);
+    struct buffer all = {0}, granted = {0};
+    char label[PLACEMENT_HCA_SIZE];
+
+    if (index == FABRIC_NONE)
+        return;
+    const struct fabric_host *host = &fabric->hosts[index];
+    for (uint32_t i = 0; i < host->rail_count; i++) {
+        label_rail(fabric, host->rails[i], label);
+        buffer_printf(&all, "%s%s", all.length ? "," : "", label);
+        if (is_granted_name(placement, label))
+            buffer_printf(&granted, "%s%s", granted.length ? "," : "", label);
+    }
+    if (granted.length)
+        json_put_text(verdict, "hcas", buffer_text(&granted));
+    else if (all.length)
+        json_put_text(verdict, "hcas", buffer_text(&all));
+    if (host_has_other_ports(host))
+        json_put_bool(verdict, "other_ports", true);
+    buffer_free(&all);
+    buffer_free(&granted);
 }
 
 /* The groups that NVLink domains make are ours. A job knows only those of its groups=. */
@@ -296,8 +344,10 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
     if (placement->spares.count)
         json_put_int(verdict, "node_count",
                      (int64_t)(placement->hosts.count + placement->spares.count));
-    if (is_spare)
+    if (is_spare) {
         json_put_bool(verdict, "spare", true);
+        put_spare_hcas(verdict, core_fabric(job->core), placement, query->host);
+    }
     /* Only the first process prints this, and it takes a walk over all hosts. */
     bool is_first = host == 0 || host == PLACEMENT_NO_HOST;
     if (is_first && !job->run->facts.words.shape.rails && !job->run->facts.words.shape.hcas[0])
@@ -306,26 +356,6 @@ static json_object *granted(const struct job *job, const struct verdict_query *q
     if (query->with_key)
         json_put_text(verdict, "key", grant->shared.key);
     return verdict;
-}
-
-int64_t verdict_first_end(const struct core *core, const struct refusal *refusal, int64_t uid)
-{
-    int64_t first = 0;
-
-    for (size_t i = 0; i < refusal->holders.count; i++) {
-        const char *name = refusal->holders.items[i];
-        char cluster[JOB_MAX_NAME + 1];
-        snprintf(cluster, sizeof cluster, "%.*s", (int)strcspn(name, "/"), name);
-        const struct job *job = core_find_job(core, (struct job_name){cluster, job_name_id(name)});
-        if (!job || !job->run || !job->run->grant || !job->run->facts.ends)
-            continue;
-        bool is_private = privacy_of(core_policy(core)->privacy, cluster) & PRIVATE_JOBS;
-        if (is_private && job->run->facts.uid != uid)
-            continue;
-        if (!first || job->run->facts.ends < first)
-            first = job->run->facts.ends;
-    }
-    return first;
 }
 
 json_object *verdict_json(const struct job *job, const struct verdict_query *query)
@@ -343,7 +373,7 @@ json_object *verdict_json(const struct job *job, const struct verdict_query *que
         verdict = verdict_refusal(refusal->reason, "%s", refusal->tenant_message);
         json_put_text(verdict, "status", run->provisional ? "denied" : "waiting");
         json_put_bool(verdict, "contended", refusal->contended);
-        json_put_int(verdict, "holder_ends", verdict_first_end(job->core, refusal, run->facts.uid));
+        json_put_int(verdict, "holder_ends", refusal_clears_at(refusal, REFUSAL_FOR_TENANT));
     } else {
         verdict = verdict_refusal(run->refusal.reason, "%s", run->refusal.tenant_message);
         json_put_bool(verdict, "contended", run->refusal.contended);

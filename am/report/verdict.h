@@ -20,7 +20,4 @@ uint32_t placement_find_host(const struct placement *placement, const char *host
 
 bool placement_has_spare(const struct placement *placement, const char *host);
 
-/* As core_first_end, but only of the holders that Slurm shows to this user. */
-int64_t verdict_first_end(const struct core *core, const struct refusal *refusal, int64_t uid);
-
 #endif

@@ -19,6 +19,9 @@ struct holding;
 /* How many more trees the asker may have. */
 struct allowance {
     int64_t now, when_idle; /* the second, if no job held any */
+    /* Of the limits under which one job holds trees, the tightest: that job's serial, or 0. */
+    uint64_t sole_holder;
+    int64_t beside_sole_holder; /* how many trees that limit leaves */
 };
 
 struct alloc_request {
@@ -37,6 +40,9 @@ struct alloc_request {
     /* Spares the search for a bottleneck. A refusal then has no message and no true reason. */
     bool unexplained;
     bool wants_claim;
+    /* Optional. Where a refusal has a choice of holders, it names such jobs first. */
+    bool (*can_preempt)(const void *preemptor, const struct holder *holder);
+    const void *preemptor;
 };
 
 struct proposal {

@@ -10,8 +10,6 @@
 
 #include "common/number.h"
 
-typedef void (*blame_fn)(const struct order *, const struct route *, struct draft *);
-
 void draft_say(struct draft *draft, const char *format, ...)
 {
     char text[sizeof draft->refusal->message];
@@ -28,17 +26,77 @@ static void draft_count(struct draft *draft, int64_t count, const char *noun)
     draft_say(draft, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
+static void list_holders(struct draft *draft, bool needed)
+{
+    for (size_t i = 0; i < draft->holders.count; i++) {
+        const struct suspect *suspect = &draft->holders.suspects[i];
+        if (!suspect->helps || suspect->is_needed != needed)
+            continue;
+        suspect->holding->helps_in = draft->number;
+        draft->blames_claim |= suspect->holding->is_claim;
+        if (refusal_blame(draft->refusal, draft->asker, &suspect->holding->holder) < 0)
+            draft->out_of_memory = true;
+    }
+}
+
+void draft_find_holders(struct draft *draft, struct order *order, enum tree_type type,
+                        bool is_at_limit)
+{
+    if (holders_find(&draft->holders, order, type, is_at_limit) < 0)
+        draft->out_of_memory = true;
+    list_holders(draft, true);
+    draft->refusal->needed_holders = draft->refusal->holders.count;
+    list_holders(draft, false);
+    draft->refusal->clears_at = draft->holders.clears_at;
+}
+
 static void draft_blame(struct draft *draft, struct holding *holding)
 {
-    if (holding->blamed_in != draft->number)
-        draft->out_of_memory |= refusal_blame(draft->refusal, draft->asker, &holding->holder) < 0;
+    if (holding->helps_in != draft->number)
+        draft->has_bystander = true;
+    else if (holding->blamed_in != draft->number)
+        mention_add(&draft->mention, draft->asker, &holding->holder);
     holding->blamed_in = draft->number;
-    draft->blames_claim |= holding->is_claim;
+}
+
+static void draft_blame_all(struct draft *draft)
+{
+    for (size_t i = 0; i < draft->holders.count; i++)
+        if (draft->holders.suspects[i].helps)
+            draft_blame(draft, draft->holders.suspects[i].holding);
+}
+
+static bool draft_has_blamed(const struct draft *draft)
+{
+    return draft->mention.all.count > 0 || draft->has_bystander;
 }
 
 static void draft_name_holders(struct draft *draft)
 {
-    refusal_name_holders(draft->refusal, draft->asker);
+    draft->blames_bystander |= draft->has_bystander;
+    if (draft->mention.all.count == 0) {
+        draft_say(draft, "another job");
+    } else {
+        draft->has_named_holder = true;
+        refusal_mention(draft->refusal, &draft->mention);
+        if (draft->has_bystander)
+            draft_say(draft, ", among others");
+    }
+    draft->mention = (struct mention){0};
+    draft->has_bystander = false;
+}
+
+void draft_name_other_holders(struct draft *draft)
+{
+    draft_blame_all(draft);
+    if (draft->mention.all.count) {
+        draft_say(draft, "; also in the way: ");
+        refusal_mention(draft->refusal, &draft->mention);
+    }
+    if (draft->holders.is_unchecked)
+        draft_say(draft, "; not all of those jobs may have to end");
+    else if (draft->holders.is_partial)
+        draft_say(draft, "; the end of other jobs might do instead");
 }
 
 static void say_switch(const struct order *order, uint32_t index, struct draft *draft)
@@ -167,23 +225,6 @@ static uint32_t find_crowded(const struct order *order, bool for_cables, unsigne
     return crowded;
 }
 
-/* Where trees compete, the holders are the jobs on the routes that an idle fabric would give. */
-static bool solve_on_idle(struct order *order, enum tree_type type, struct draft *draft)
-{
-    if (!order->allocator->ledger.holdings)
-        return false;
-    enum search_result outcome = order_solve(order, type, VIEW_IDLE);
-    draft->out_of_memory |= outcome == SEARCH_NO_MEMORY;
-    return outcome == SEARCH_FOUND;
-}
-
-static void blame_chosen(const struct order *order, blame_fn blame, struct draft *draft)
-{
-    for (size_t i = 0; i < (size_t)order->rail_count * order->groups; i++)
-        if (order->rails[i / order->groups].chosen)
-            blame(order, &order->demands[i].route, draft);
-}
-
 static void blame_users(const struct order *order, uint32_t adapter, struct draft *draft)
 {
     const struct fabric_host *host = order_whole_host(order, adapter);
@@ -212,17 +253,14 @@ static void say_users(const struct order *order, uint32_t adapter, struct draft 
 
 static bool explain_full_adapter(const struct order *order, struct draft *draft)
 {
-    bool found = false;
-
     for (size_t i = 0; i < (size_t)order->rail_count * order->width; i++) {
         if (!order_adapter_is_full(order, order->adapters[i]))
             continue;
         blame_users(order, order->adapters[i], draft);
-        if (!found)
-            say_users(order, order->adapters[i], draft);
-        found = draft->is_conclusive = true;
+        say_users(order, order->adapters[i], draft);
+        return true;
     }
-    return found;
+    return false;
 }
 
 static bool explain_member_without_node(const struct order *order, enum tree_type type,
@@ -305,7 +343,7 @@ static void say_shortage(const struct order *order, uint32_t index, unsigned nee
         draft_count(draft, lacks_streams ? load->streams : load->trees,
                     lacks_streams ? "streaming tree" : "tree");
     }
-    if (draft->refusal->holders.count) {
+    if (draft_has_blamed(draft)) {
         draft_say(draft, lacks_share ? " to " : " for ");
         draft_name_holders(draft);
     }
@@ -354,51 +392,40 @@ static void explain_blocked(const struct order *order, const struct demand *dema
     const struct route *route = &demand->route;
     uint32_t full = find_full_terminal(search, demand);
 
-    draft->is_conclusive = full != FABRIC_NONE;
     if (full == FABRIC_NONE && (full = find_full_hop(search, route)) != FABRIC_NONE) {
         draft_say(draft, "every tree for ");
         say_members(order, demand, draft);
         draft_say(draft, " crosses a full switch: ");
     }
-    if (full != FABRIC_NONE)
+    if (full != FABRIC_NONE) {
         say_shortage(order, full, 1, draft);
-    for (uint32_t i = 0; i < route->count; i++) {
-        uint32_t index = route->hops[i].index;
-        if (full == FABRIC_NONE || !bitset_has(search->capacity->roomy[search->type], index))
-            blame_switch(order, index, false, draft);
+        return;
     }
-    if (full == FABRIC_NONE) {
-        draft_say(draft, "no tree id is free on all the switches between ");
-        say_members(order, demand, draft);
-        draft_say(draft, "; ids are held by ");
-        draft_name_holders(draft);
-        say_any_guess(order, draft);
-    }
-}
-
-static void blame_switches(const struct order *order, const struct route *route,
-                           struct draft *draft)
-{
     for (uint32_t i = 0; i < route->count; i++)
         blame_switch(order, route->hops[i].index, false, draft);
+    draft_say(draft, "no tree id is free on all the switches between ");
+    say_members(order, demand, draft);
+    draft_say(draft, "; ids are held by ");
+    draft_name_holders(draft);
+    say_any_guess(order, draft);
 }
 
-static void blame_neighbours(const struct order *order, struct draft *draft)
+/* Where trees compete there is no one bottleneck, so all holders are named together. */
+static void say_neighbours(struct draft *draft)
 {
-    blame_chosen(order, blame_switches, draft);
-    if (draft->refusal->holders.count) {
+    draft_blame_all(draft);
+    if (draft_has_blamed(draft)) {
         draft_say(draft, ", beside the trees of ");
         draft_name_holders(draft);
     }
 }
 
-static void explain_competition(struct order *order, enum tree_type type, struct draft *draft)
+static void explain_competition(const struct order *order, struct draft *draft)
 {
     draft_say(draft, "the switches between the hosts have no room for ");
     draft_count(draft, (int64_t)order->wanted * order->groups, "tree");
     draft_say(draft, " at once");
-    if (solve_on_idle(order, type, draft))
-        blame_neighbours(order, draft);
+    say_neighbours(draft);
     say_any_guess(order, draft);
 }
 
@@ -457,7 +484,7 @@ static bool explain_groups_share_switch(const struct order *order, uint32_t inde
     return false;
 }
 
-static bool explain_full_switch(struct order *order, enum tree_type type, struct draft *draft)
+static bool explain_full_switch(struct order *order, struct draft *draft)
 {
     /* The usual case, in one pass. */
     if (choose_greedily(&order->allocator->search, &order->choice, order->rail_count) ==
@@ -474,7 +501,7 @@ static bool explain_full_switch(struct order *order, enum tree_type type, struct
     unsigned needed;
     uint32_t crowded = find_crowded(order, false, &needed);
     if (crowded == FABRIC_NONE)
-        explain_competition(order, type, draft);
+        explain_competition(order, draft);
     else if (!explain_groups_share_switch(order, crowded, draft))
         say_shortage(order, crowded, needed, draft);
     return true;
@@ -504,23 +531,21 @@ static bool explain_no_way(struct order *order, enum tree_type type, struct draf
 
 static bool explain_member_cable(const struct order *order, struct draft *draft)
 {
-    bool found = false;
-
     for (size_t i = 0; i < (size_t)order->rail_count * order->width; i++) {
         const struct adapter_load *load = &order->allocator->ledger.adapters[order->adapters[i]];
+        if (!load->streams)
+            continue;
         for (struct use *use = load->uses; use; use = use->next)
             if (use->booking->holding->placement.type == TREE_SAT)
                 draft_blame(draft, use->booking->holding);
-        if (found || !load->streams)
-            continue;
-        found = draft->is_conclusive = true;
         draft_say(draft, "the cable of ");
         say_adapter(order, order->adapters[i], draft);
         draft_say(draft, " streams for ");
         draft_name_holders(draft);
         draft_say(draft, " (limit 1)");
+        return true;
     }
-    return found;
+    return false;
 }
 
 /* Blames the owners of the cables from one switch to another, or with FABRIC_NONE to any. */
@@ -558,7 +583,7 @@ static void say_free_cables(const struct order *order, uint32_t index, struct dr
 
 static void say_owners(struct draft *draft)
 {
-    if (draft->refusal->holders.count) {
+    if (draft_has_blamed(draft)) {
         draft_say(draft, "; cables are held by ");
         draft_name_holders(draft);
     }
@@ -580,8 +605,7 @@ static void explain_blocked_cables(struct order *order, struct demand *demand, s
     struct search *search = &order->allocator->search;
     uint32_t tightest = tightest_terminal(order, demand);
 
-    draft->is_conclusive = search->capacity->loads[tightest].free_cables == 0;
-    if (!draft->is_conclusive) {
+    if (search->capacity->loads[tightest].free_cables > 0) {
         draft_say(draft, "no %stree of height %u joins ", search->static_trees ? "static " : "",
                   search_height_limit(search, demand));
         say_members(order, demand, draft);
@@ -609,25 +633,12 @@ static bool explain_crowded_terminal(const struct order *order, struct draft *dr
     return true;
 }
 
-static void blame_whole_route(const struct order *order, const struct route *route,
-                              struct draft *draft)
-{
-    blame_route(order, route, false, draft);
-}
-
-static void explain_cable_competition(struct order *order, struct draft *draft)
+static void explain_cable_competition(const struct order *order, struct draft *draft)
 {
     draft_say(draft, "too few cables are free for ");
     draft_count(draft, (int64_t)order->wanted * order->groups, "streaming tree");
     draft_say(draft, " at once");
-    if (!solve_on_idle(order, TREE_SAT, draft))
-        return;
-    blame_chosen(order, blame_whole_route, draft);
-    /* Full switches, too, can crowd the trees onto too few cables. */
-    if (draft->refusal->holders.count)
-        say_owners(draft);
-    else
-        blame_neighbours(order, draft);
+    say_neighbours(draft);
 }
 
 static void explain_links(struct order *order, enum tree_type type, struct draft *draft)
@@ -658,7 +669,7 @@ enum reason explain(struct order *order, enum tree_type type, struct draft *draf
     }
     if (explain_missing_node(order, type, draft))
         return REASON_NO_AGGREGATION_NODE;
-    if (explain_full_switch(order, type, draft))
+    if (explain_full_switch(order, draft))
         return REASON_SWITCH_FULL;
     explain_links(order, type, draft);
     return REASON_NO_LINKS;

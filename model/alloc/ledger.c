@@ -54,7 +54,7 @@ static struct holding *holding_without_trees(const struct holder *holder, enum t
 {
     struct holder own = *holder;
     const char **texts[] = {&own.cluster, &own.job,       &own.tenant, &own.user,
-                            &own.account, &own.partition, &own.qos};
+                            &own.account, &own.partition, &own.qos,    &own.alias};
     size_t size = sizeof(struct holding);
 
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -269,6 +269,40 @@ void ledger_lift(struct ledger *ledger, struct holding *holding)
     }
     DL_DELETE(ledger->holdings, holding);
     ledger->closings++;
+}
+
+static void count_booking(struct ledger *ledger, const struct booking *booking, bool counts)
+{
+    enum tree_type type = booking->holding->placement.type;
+    const struct use *use = booking->uses;
+
+    for (uint32_t i = 0; i < booking->switch_count; i++, use++) {
+        if (counts)
+            capacity_take_hop(&ledger->capacity, type, booking->id, use->hop);
+        else
+            capacity_give_hop(&ledger->capacity, type, booking->id, use->hop);
+    }
+    for (uint32_t i = 0; i < booking->adapter_count; i++, use++) {
+        struct adapter_load *load = &ledger->adapters[use->hop.index];
+        if (counts) {
+            load->jobs++;
+            load->streams += type == TREE_SAT;
+        } else {
+            load->jobs--;
+            load->streams -= type == TREE_SAT;
+        }
+    }
+}
+
+uint32_t ledger_count_holding(struct ledger *ledger, const struct holding *holding, bool counts)
+{
+    uint32_t parts = 0;
+
+    for (uint32_t i = 0; i < holding->placement.tree_count; i++) {
+        count_booking(ledger, holding->bookings[i], counts);
+        parts += holding->bookings[i]->switch_count + holding->bookings[i]->adapter_count;
+    }
+    return parts;
 }
 
 void ledger_close(struct ledger *ledger, struct holding *holding)

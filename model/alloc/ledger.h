@@ -31,6 +31,8 @@ struct holding {
     struct placement placement;
     struct booking **bookings; /* one for each tree of the placement */
     uint64_t blamed_in;        /* the last refusal that named it */
+    uint64_t suspected_in;     /* the last search for a refusal's holders that looked at it */
+    uint64_t helps_in;         /* the last refusal that its end would help */
     bool is_claim;
 };
 
@@ -76,6 +78,11 @@ void ledger_enter(struct ledger *ledger, struct holding *holding);
 void ledger_lift(struct ledger *ledger, struct holding *holding);
 /* The same, but frees it. */
 void ledger_close(struct ledger *ledger, struct holding *holding);
+/*
+ * Takes a holding of the ledger out of the counters that searches read, or puts it back. It stays
+ * on all lists, and nothing else may change meanwhile. Returns how many parts it has.
+ */
+uint32_t ledger_count_holding(struct ledger *ledger, const struct holding *holding, bool counts);
 /* Call after changing a holding's bookings, so that snapshots copy it again. */
 void ledger_touch(struct ledger *ledger, struct holding *holding);
 /* Makes the ledger hold what the original does. -1 when out of memory; it then holds less. */

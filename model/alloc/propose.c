@@ -115,40 +115,65 @@ static struct holding *write_holding(const struct order *order, enum tree_type t
     return holding;
 }
 
+/* `idle_type` is the type that the job would get on an idle fabric. */
+static void write_bottleneck(struct order *order, enum search_result outcome,
+                             enum tree_type idle_type, struct draft *draft)
+{
+    struct refusal *refusal = draft->refusal;
+
+    refusal->reason = explain(order, first_type(order), draft);
+    if (outcome == SEARCH_OVER_BUDGET)
+        draft_say(draft, "; the search's budget ran out (tree_search_budget %u)",
+                  order->allocator->rules.budget);
+    /* Streaming may be out of the question here, while jobs are in the way of the other type. */
+    if (refusal->contended && idle_type != first_type(order) && !draft->has_named_holder) {
+        draft_say(draft, "; as for llt, ");
+        explain(order, TREE_LLT, draft);
+    }
+    draft_name_other_holders(draft);
+    if (refusal_blames(refusal, order->request->holder.cluster, HOLDER_RESERVATION))
+        draft_say(draft, "; that includes what is kept for a reservation in Slurm");
+    else if (draft->blames_claim)
+        draft_say(draft, "; that includes what is kept for a job that waits ahead of this one");
+}
+
+/* Says why a job that has low-latency trees has no streaming ones. */
+static void write_fallback(struct order *order, struct draft *draft)
+{
+    enum search_result when_idle = SEARCH_NONE;
+
+    if (order->allocator->ledger.holdings)
+        when_idle = order_solve(order, TREE_SAT, VIEW_IDLE);
+    draft->out_of_memory |= when_idle == SEARCH_NO_MEMORY;
+    if (when_idle == SEARCH_FOUND)
+        draft_find_holders(draft, order, TREE_SAT, false);
+    draft->refusal->reason = explain(order, TREE_SAT, draft);
+    draft_name_other_holders(draft);
+}
+
 static void write_refusal(struct order *order, enum search_result outcome, struct draft *draft,
                           struct proposal *proposal)
 {
     struct refusal *refusal = draft->refusal;
     bool limited = rails_allowed(order, VIEW_LIVE) < order->wanted;
 
-    refusal->reason = limited ? REASON_TENANT_LIMIT : explain(order, first_type(order), draft);
-    if (outcome == SEARCH_OVER_BUDGET)
-        draft_say(draft, "; the search's budget ran out (tree_search_budget %u)",
-                  order->allocator->rules.budget);
-    proposal->holders_suffice =
-        limited ||
-        (draft->is_conclusive && order->wanted == order->rail_count &&
-         (refusal->reason == REASON_HCA_LIMIT || order->request->shape.type != TREE_ANY));
     enum tree_type type = TREE_ANY;
     enum search_result when_idle = solve_when_idle(order, outcome, &type);
     draft->out_of_memory |= when_idle == SEARCH_NO_MEMORY;
     refusal->contended = when_idle == SEARCH_FOUND;
     if (refusal->contended && !limited && order->request->wants_claim)
         draft->out_of_memory |= !(proposal->claim = write_holding(order, type));
-    /* Streaming may be out of the question here, while jobs are in the way of the other type. */
-    if (refusal->contended && !limited && refusal->holders.count == 0 &&
-        order->request->shape.type == TREE_ANY) {
-        draft_say(draft, "; as for llt, ");
-        explain(order, TREE_LLT, draft);
-    }
-    if (refusal_blames(refusal, order->request->holder.cluster, HOLDER_RESERVATION))
-        draft_say(draft, "; that includes what is kept for a reservation in Slurm");
-    else if (draft->blames_claim)
-        draft_say(draft, "; that includes what is kept for a job that waits ahead of this one");
+    if (refusal->contended)
+        draft_find_holders(draft, order, order->request->shape.type, limited);
+    proposal->holders_suffice = limited || draft->holders.suffice;
+    if (limited)
+        refusal->reason = REASON_TENANT_LIMIT;
+    else
+        write_bottleneck(order, outcome, type, draft);
     if (when_idle == SEARCH_NONE)
         draft_say(draft, "%s%s", REFUSAL_FINAL,
-                  refusal->holders.count ? ", since it would not fit on an idle fabric either"
-                                         : "");
+                  draft->blames_bystander ? ", since it would not fit on an idle fabric either"
+                                          : "");
     /* Across NVLink domains, other words would mean other groups than those searched here. */
     if (!order->division)
         add_hints(order, draft);
@@ -175,7 +200,8 @@ static void solve(struct order *order, struct proposal *proposal)
     else if (!proposal->holding)
         write_refusal(order, outcome, &draft, proposal);
     else if (type != first_type(order))
-        proposal->refusal.reason = explain(order, first_type(order), &draft);
+        write_fallback(order, &draft);
+    holders_free(&draft.holders);
     if (draft.out_of_memory) {
         proposal_free(proposal);
         refusal_set(&proposal->refusal, REASON_DRIVER_ERROR, "out of memory");

@@ -8,7 +8,7 @@
 
 enum {
     MESSAGE_SIZE = sizeof((struct refusal){0}.message),
-    MOST_NAMED = 3,
+    MOST_NAMED = COUNT_OF((struct job_names){0}.first),
     JOB_NAME_SIZE = 512,
 };
 
@@ -51,11 +51,36 @@ const char *job_name_id(const char *name)
     return slash ? slash + 1 : name;
 }
 
-static bool is_private(const struct holder *asker, const struct holder *holder)
+int64_t holder_end(const struct holder *holder)
+{
+    if (!holder->ends)
+        return HOLDER_NO_END;
+    return holder->ends;
+}
+
+bool holder_is_private(const struct holder *holder, const struct holder *asker)
 {
     if (!asker->privacy || !strcmp(or_empty(asker->user), or_empty(holder->user)))
         return false;
     return privacy_of(asker->privacy, or_empty(holder->cluster)) & PRIVATE_JOBS;
+}
+
+/* An asker with no cluster stands for any. */
+static bool is_of_same_cluster(const struct holder *asker, const struct holder *holder)
+{
+    return !*or_empty(asker->cluster) || !strcmp(asker->cluster, or_empty(holder->cluster));
+}
+
+/* A user or a PKey is the same in every cluster. Accounts of one name need not be related. */
+static bool is_of_same_tenant(const struct holder *asker, const struct holder *holder)
+{
+    if (!tenant_equal(or_empty(asker->tenant), or_empty(holder->tenant)))
+        return false;
+    if (is_of_same_cluster(asker, holder))
+        return true;
+    if (*or_empty(asker->user) && !strcmp(asker->user, or_empty(holder->user)))
+        return true;
+    return !tenant_equal(or_empty(holder->tenant), or_empty(holder->account));
 }
 
 int refusal_blame(struct refusal *refusal, const struct holder *asker, const struct holder *holder)
@@ -65,11 +90,11 @@ int refusal_blame(struct refusal *refusal, const struct holder *asker, const str
     snprintf(name, sizeof name, "%s/%s", or_empty(holder->cluster), or_empty(holder->job));
     if (strlist_add(&refusal->holders, name) < 0)
         return -1;
-    if (is_private(asker, holder)) {
+    if (holder_is_private(holder, asker)) {
         refusal->has_private_holder = true;
         return 0;
     }
-    if (!tenant_equal(or_empty(asker->tenant), or_empty(holder->tenant)))
+    if (!is_of_same_tenant(asker, holder))
         return 0;
     return strlist_add(&refusal->tenant_holders, name);
 }
@@ -82,24 +107,41 @@ bool refusal_blames(const struct refusal *refusal, const char *cluster, const ch
     return strlist_contains(&refusal->holders, name);
 }
 
-/* A job of the asker's cluster goes by its id alone, as does any job if the asker has none. */
-static const char *name_for(const struct holder *asker, const char *name)
+/* A job goes by the name that squeue gives it, after its cluster if that is not the asker's. */
+static void add_name(struct job_names *names, const struct holder *asker,
+                     const struct holder *holder)
 {
-    const char *cluster = or_empty(asker->cluster), *id = job_name_id(name);
-    size_t length = strlen(cluster);
+    const char *id = or_empty(holder->alias);
 
-    return !length || (id == name + length + 1 && !strncmp(name, cluster, length)) ? id : name;
+    if (names->count++ >= MOST_NAMED)
+        return;
+    char *name = names->first[names->count - 1];
+    if (!*id)
+        id = or_empty(holder->job);
+    if (is_of_same_cluster(asker, holder))
+        snprintf(name, sizeof names->first[0], "%.60s", id);
+    else
+        snprintf(name, sizeof names->first[0], "%.30s/%.30s", or_empty(holder->cluster), id);
 }
 
-static void name_jobs(char *message, const struct strlist *jobs, const struct holder *asker)
+void mention_add(struct mention *mention, const struct holder *asker, const struct holder *holder)
+{
+    add_name(&mention->all, asker, holder);
+    if (holder_is_private(holder, asker))
+        mention->has_private = true;
+    else if (is_of_same_tenant(asker, holder))
+        add_name(&mention->own, asker, holder);
+}
+
+static void name_jobs(char *message, const struct job_names *jobs)
 {
     char text[96];
 
-    append(message, jobs->count == 1 ? "job" : "jobs");
+    append(message, jobs->count == 1 ? "job " : "jobs ");
     for (size_t i = 0; i < jobs->count && i < MOST_NAMED; i++) {
-        const char *joint = i == 0 ? "" : i + 1 == jobs->count ? " and" : ",";
-        snprintf(text, sizeof text, "%s %.60s", joint, name_for(asker, jobs->items[i]));
-        append(message, text);
+        if (i > 0)
+            append(message, i + 1 == jobs->count ? " and " : ", ");
+        append(message, jobs->first[i]);
     }
     if (jobs->count > MOST_NAMED) {
         snprintf(text, sizeof text, " and %zu more", jobs->count - MOST_NAMED);
@@ -107,28 +149,33 @@ static void name_jobs(char *message, const struct strlist *jobs, const struct ho
     }
 }
 
-void refusal_name_holders(struct refusal *refusal, const struct holder *asker)
+void refusal_mention(struct refusal *refusal, const struct mention *mention)
 {
-    size_t own = refusal->tenant_holders.count;
-
-    name_jobs(refusal->message, &refusal->holders, asker);
-    if (own)
-        name_jobs(refusal->tenant_message, &refusal->tenant_holders, asker);
-    if (own == refusal->holders.count)
+    name_jobs(refusal->message, &mention->all);
+    if (mention->own.count)
+        name_jobs(refusal->tenant_message, &mention->own);
+    if (mention->own.count == mention->all.count)
         return;
-    if (own)
+    if (mention->own.count)
         append(refusal->tenant_message, " and ");
     /* Whether a private job is the same tenant's is private too. */
-    if (refusal->has_private_holder)
+    if (mention->has_private)
         append(refusal->tenant_message, "another job");
     else
         append(refusal->tenant_message, "another tenant");
 }
 
+int64_t refusal_clears_at(const struct refusal *refusal, enum refusal_view view)
+{
+    if (refusal->clears_at == HOLDER_NO_END)
+        return 0;
+    if (view == REFUSAL_FOR_TENANT && refusal->has_private_holder)
+        return 0;
+    return refusal->clears_at;
+}
+
 void refusal_hide_usage(struct refusal *refusal)
 {
-    if (!refusal->has_private_holder)
-        return;
     refusal->tenant_message[0] = '\0';
     append(refusal->tenant_message, "a limit that this job shares with others has no room for it");
     if (!refusal->contended)

@@ -11,7 +11,8 @@
 #include "model/policy/facts.h"
 
 enum {
-    LIMIT_LABEL_SIZE = 256
+    LIMIT_LABEL_SIZE = 256,
+    LIMIT_KEY_SIZE = LIMIT_LABEL_SIZE + 72, /* a label, after its cluster if it has one */
 };
 
 /* The rules and the ledger that a decision reads. The policy owns none of them. */
@@ -31,9 +32,9 @@ struct policy {
 struct queue_claim {
     struct holder holder;
     int64_t trees;
-    /* The label of the limit that the job waits for. If "", the job waits for room in the fabric,
+    /* The key of the limit that the job waits for. If "", the job waits for room in the fabric,
      * and counts under every limit that covers it. */
-    char limit[LIMIT_LABEL_SIZE];
+    char limit[LIMIT_KEY_SIZE];
     const struct queue_claim *next;
 };
 
@@ -45,7 +46,7 @@ struct decision {
     struct entitlement entitlement;
     char tenant[PROTOCOL_MAX_NAME + 1]; /* the user, if tenants are PKeys and the job has none */
     struct proposal proposal;
-    char limit[LIMIT_LABEL_SIZE]; /* the label of the limit that refuses the job, or "" */
+    char limit[LIMIT_KEY_SIZE]; /* the key of the limit that refuses the job, or "" */
 };
 
 /*

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -15,7 +16,8 @@
 struct limit {
     char label[LIMIT_LABEL_SIZE]; /* whose limit it is, worded as the subject of a refusal */
     int64_t max_jobs, max_trees;
-    bool is_from_slurm; /* it was set with sacctmgr, and so applies to one cluster only */
+    bool is_from_slurm;  /* it was set with sacctmgr */
+    bool is_per_cluster; /* only the jobs of the asker's cluster count */
 
     /* A job counts against the limit if it matches each of these that is not NULL. */
     const char *tenant;
@@ -30,6 +32,14 @@ struct limit {
 struct taken {
     int64_t jobs, trees;
     int64_t waiting_jobs, waiting_trees;
+    const struct holding *last; /* of the grants */
+};
+
+/* A limit that a job would exceed, and how much must be given back under it. */
+struct excess {
+    struct limit limit;
+    int64_t jobs, trees;
+    bool has_waiting; /* so it can also lessen without any job's end */
 };
 
 /*
@@ -44,6 +54,9 @@ struct walk {
     struct allowance allowance; /* the result of narrow_allowance() */
     struct limit exceeded;      /* the result of stop_if_exceeded() */
     struct taken usage;         /* the usage of that limit */
+    struct excess *excesses;    /* the result of note_excess() */
+    size_t excess_count;
+    bool out_of_memory;
 };
 
 static bool runs_in_one_of(const struct holder *holder, json_object *partitions)
@@ -87,7 +100,7 @@ static bool covers(const struct decision *decision, const struct limit *limit,
         return false;
     if (limit->qos && !has_qos(holder, limit->qos, limit->qos_partitions))
         return false;
-    if (limit->is_from_slurm && *cluster && strcmp(cluster, holder->cluster) != 0)
+    if (limit->is_per_cluster && *cluster && strcmp(cluster, holder->cluster) != 0)
         return false;
     if (!limit->subtree && !limit->is_of_plain_association)
         return true;
@@ -118,12 +131,23 @@ static int64_t trees_under(const struct decision *decision, const struct limit *
     return placement->tree_count;
 }
 
+/* Writes what tells the limit from all others, in whichever cluster. */
+static void write_key(const struct decision *decision, const struct limit *limit,
+                      char key[LIMIT_KEY_SIZE])
+{
+    const char *cluster = "";
+
+    if (limit->is_per_cluster)
+        cluster = decision->request.holder.cluster;
+    snprintf(key, LIMIT_KEY_SIZE, "%.70s/%s", cluster, limit->label);
+}
+
 /* Returns true if a waiting job counts against the limit. */
 static bool claim_counts(const struct decision *decision, const struct limit *limit,
-                         const struct queue_claim *claim)
+                         const char *key, const struct queue_claim *claim)
 {
     if (*claim->limit)
-        return strcmp(claim->limit, limit->label) == 0;
+        return strcmp(claim->limit, key) == 0;
     if (limit->reservation)
         return false; /* A claim names no ports, so its reservation is not known. */
     return covers(decision, limit, &claim->holder);
@@ -134,6 +158,7 @@ static bool visit(struct walk *walk, const struct limit *limit)
 {
     const struct decision *decision = walk->decision;
     struct taken usage = {0};
+    char key[LIMIT_KEY_SIZE];
 
     if (limit->max_jobs == UNLIMITED && limit->max_trees == UNLIMITED)
         return false;
@@ -144,10 +169,13 @@ static bool visit(struct walk *walk, const struct limit *limit)
         if (trees >= 0) {
             usage.jobs++;
             usage.trees += trees;
+            usage.last = holding;
         }
     }
+    if (walk->claims)
+        write_key(decision, limit, key);
     for (const struct queue_claim *claim = walk->claims; claim; claim = claim->next) {
-        if (claim_counts(decision, limit, claim)) {
+        if (claim_counts(decision, limit, key, claim)) {
             usage.waiting_jobs++;
             usage.waiting_trees += claim->trees;
         }
@@ -180,9 +208,9 @@ static int64_t default_limit(const struct tenant_limit *setting, const char *acc
 }
 
 /*
- * Visits the limits from the settings. Where tenants are accounts and their tree is known, a value
- * that names an account is shared with its descendants, while the default applies to each account
- * separately.
+ * Visits the limits from the settings. Where tenants are accounts, a value that names an account is
+ * shared with its descendants, in all clusters. The default applies to each account of each cluster
+ * separately, since two clusters' accounts of one name need not be related.
  */
 static bool visit_settings(struct walk *walk, json_object *accounts)
 {
@@ -192,15 +220,14 @@ static bool visit_settings(struct walk *walk, json_object *accounts)
     const char *tenant = walk->decision->tenant;
     struct limit own = {.tenant = tenant};
 
-    if (settings->tenant_source != TENANT_BY_ACCOUNT)
-        accounts = NULL;
     snprintf(own.label, sizeof own.label, "%.100s", tenant);
-    if (!accounts) {
+    if (settings->tenant_source != TENANT_BY_ACCOUNT) {
         own.max_jobs = limit_of(tenant_limit_for(jobs, tenant));
         own.max_trees = limit_of(tenant_limit_for(trees, tenant));
         return visit(walk, &own);
     }
 
+    own.is_per_cluster = true;
     own.max_jobs = default_limit(jobs, tenant);
     own.max_trees = default_limit(trees, tenant);
     if (visit(walk, &own))
@@ -246,6 +273,7 @@ static bool visit_slurm_limit(struct walk *walk, struct limit limit, int64_t max
     if (max_jobs < 0)
         return false;
     limit.is_from_slurm = true;
+    limit.is_per_cluster = true;
     limit.max_jobs = max_jobs;
     limit.max_trees = UNLIMITED;
     label_slurm_limit(&limit);
@@ -442,6 +470,10 @@ static bool narrow_allowance(struct walk *walk, const struct limit *limit,
         walk->allowance.now = now;
     if (when_idle < walk->allowance.when_idle)
         walk->allowance.when_idle = when_idle;
+    if (usage->jobs == 1 && now < walk->allowance.beside_sole_holder) {
+        walk->allowance.sole_holder = holding_serial(usage->last);
+        walk->allowance.beside_sole_holder = now;
+    }
     return false;
 }
 
@@ -451,7 +483,7 @@ struct allowance limits_allowance(const struct decision *decision, const struct 
         .decision = decision,
         .claims = claims,
         .callback = narrow_allowance,
-        .allowance = {.now = UNLIMITED, .when_idle = UNLIMITED},
+        .allowance = {.now = UNLIMITED, .when_idle = UNLIMITED, .beside_sole_holder = UNLIMITED},
     };
 
     visit_all(&walk);
@@ -502,7 +534,6 @@ static void say_usage(const struct walk *walk, struct buffer *text)
 static int describe_limit(const struct walk *walk, struct refusal *refusal)
 {
     struct buffer rest = {0};
-    bool contended = refusal->contended;
 
     say_usage(walk, &rest);
     buffer_printf(&rest, "%s", refusal->message);
@@ -510,8 +541,10 @@ static int describe_limit(const struct walk *walk, struct refusal *refusal)
         buffer_free(&rest);
         return -1;
     }
-    refusal_set(refusal, REASON_TENANT_LIMIT, walk->exceeded.label);
-    refusal->contended = contended;
+    refusal->reason = REASON_TENANT_LIMIT;
+    refusal->message[0] = '\0';
+    refusal->tenant_message[0] = '\0';
+    refusal_append(refusal, walk->exceeded.label);
     /* Hide the reservation's id from the tenant, because it may name another tenant. */
     if (walk->exceeded.reservation)
         snprintf(refusal->tenant_message, sizeof refusal->tenant_message, "the hosts' reservation");
@@ -520,18 +553,184 @@ static int describe_limit(const struct walk *walk, struct refusal *refusal)
     return 0;
 }
 
-/* Adds the jobs that hold trees under the limit to the refusal. Returns -1 when out of memory. */
-static int blame_holders(const struct decision *decision, const struct limit *limit,
-                         struct refusal *refusal)
+#define EACH_HOLDING(decision, holding)                                                            \
+    for (const struct holding *holding = NULL;                                                     \
+         (holding = allocator_next_holding((decision)->policy->allocator, holding));)
+
+/* Returns true if the holding is among the first `count` of the refusal's holders. */
+static bool is_among_first(const struct refusal *refusal, size_t count,
+                           const struct holding *holding)
 {
-    for (const struct holding *holding = allocator_next_holding(decision->policy->allocator, NULL);
-         holding; holding = allocator_next_holding(decision->policy->allocator, holding)) {
-        if (trees_under(decision, limit, holding) < 0)
-            continue;
-        if (refusal_blame(refusal, &decision->request.holder, holding_holder(holding)) != 0)
-            return -1;
+    const struct holder *holder = holding_holder(holding);
+    const struct refusal first = {.holders = {.items = refusal->holders.items, .count = count}};
+
+    return count > 0 && refusal_blames(&first, holder->cluster, holder->job);
+}
+
+static bool note_excess(struct walk *walk, const struct limit *limit, const struct taken *usage)
+{
+    int64_t needed = walk->decision->proposal.trees_needed;
+
+    if (trees_left(limit, usage) >= needed)
+        return false;
+    struct excess *all = reallocarray(walk->excesses, walk->excess_count + 1, sizeof *all);
+    if (!all) {
+        walk->out_of_memory = true;
+        return true;
     }
+    walk->excesses = all;
+    all[walk->excess_count++] = (struct excess){
+        .limit = *limit,
+        .jobs = usage->jobs + usage->waiting_jobs + 1 - limit->max_jobs,
+        .trees = usage->trees + usage->waiting_trees + needed - limit->max_trees,
+        .has_waiting = usage->waiting_jobs > 0,
+    };
+    return false;
+}
+
+static bool is_left(const struct excess *excess)
+{
+    return excess->jobs > 0 || excess->trees > 0;
+}
+
+struct ending {
+    int64_t time, trees;
+};
+
+static int compare_endings(const void *left, const void *right)
+{
+    const struct ending *a = left, *b = right;
+
+    return (a->time > b->time) - (a->time < b->time);
+}
+
+/* Puts off clears_at until enough jobs under the limit have ended. -1 when out of memory. */
+static int await_room(const struct decision *decision, struct excess excess,
+                      struct refusal *refusal)
+{
+    size_t count = 0;
+    int64_t time = 0;
+
+    EACH_HOLDING(decision, holding)
+    count++;
+    struct ending *endings = calloc(count + 1, sizeof *endings);
+    if (!endings)
+        return -1;
+    count = 0;
+    EACH_HOLDING(decision, holding)
+    {
+        int64_t trees = trees_under(decision, &excess.limit, holding);
+        if (trees >= 0)
+            endings[count++] = (struct ending){holder_end(holding_holder(holding)), trees};
+    }
+    qsort(endings, count, sizeof *endings, compare_endings);
+    for (size_t i = 0; i < count && is_left(&excess); i++) {
+        excess.jobs--;
+        excess.trees -= endings[i].trees;
+        time = endings[i].time;
+    }
+    free(endings);
+    /* The jobs that wait ahead will use it up again. */
+    if (is_left(&excess))
+        time = HOLDER_NO_END;
+    if (time > refusal->clears_at)
+        refusal->clears_at = time;
     return 0;
+}
+
+/* Takes off the excess what the jobs give back that must end in any case. */
+static void discount_needed(const struct decision *decision, struct excess *excess)
+{
+    const struct refusal *refusal = &decision->proposal.refusal;
+
+    EACH_HOLDING(decision, holding)
+    {
+        int64_t trees = trees_under(decision, &excess->limit, holding);
+        if (trees < 0 || !is_among_first(refusal, refusal->needed_holders, holding))
+            continue;
+        excess->jobs--;
+        excess->trees -= trees;
+    }
+}
+
+/* Returns true if making room under `inner` is sure to make room under `outer` too. */
+static bool implies(const struct decision *decision, const struct excess *inner,
+                    const struct excess *outer)
+{
+    if (!is_left(inner) || inner->has_waiting)
+        return false;
+    if (outer->trees > 0 && outer->trees > inner->trees)
+        return false;
+    if (outer->jobs > 1 && outer->jobs > inner->jobs)
+        return false;
+    EACH_HOLDING(decision, holding)
+    if (trees_under(decision, &inner->limit, holding) >
+        trees_under(decision, &outer->limit, holding))
+        return false;
+    return true;
+}
+
+static void drop_implied(const struct walk *walk)
+{
+    struct excess *end = walk->excesses + walk->excess_count;
+
+    for (struct excess *outer = walk->excesses; outer < end; outer++)
+        for (const struct excess *inner = walk->excesses; inner < end && is_left(outer); inner++)
+            if (inner != outer && implies(walk->decision, inner, outer))
+                outer->jobs = outer->trees = 0;
+}
+
+static bool would_lessen_excess(const struct walk *walk, const struct holding *holding)
+{
+    for (size_t i = 0; i < walk->excess_count; i++) {
+        const struct excess *excess = &walk->excesses[i];
+        int64_t trees = trees_under(walk->decision, &excess->limit, holding);
+        if ((excess->jobs > 0 && trees >= 0) || (excess->trees > 0 && trees > 0))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The refusal has the jobs that are in the way in the fabric. Adds those whose end would help under
+ * any limit that the job exceeds. Returns -1 when out of memory.
+ */
+static int blame_holders(struct decision *decision, const struct queue_claim *claims)
+{
+    struct walk walk = {.decision = decision, .claims = claims, .callback = note_excess};
+    struct refusal *refusal = &decision->proposal.refusal;
+    size_t in_fabric = refusal->holders.count;
+    int result = -1;
+
+    visit_all(&walk);
+    if (walk.out_of_memory)
+        goto out;
+    for (size_t i = 0; i < walk.excess_count; i++) {
+        if (await_room(decision, walk.excesses[i], refusal) < 0)
+            goto out;
+        discount_needed(decision, &walk.excesses[i]);
+    }
+    drop_implied(&walk);
+    EACH_HOLDING(decision, holding)
+    {
+        if (!would_lessen_excess(&walk, holding) || is_among_first(refusal, in_fabric, holding))
+            continue;
+        if (refusal_blame(refusal, &decision->request.holder, holding_holder(holding)) < 0)
+            goto out;
+    }
+    result = 0;
+out:
+    free(walk.excesses);
+    return result;
+}
+
+static bool counts_private_job(const struct decision *decision, const struct limit *limit)
+{
+    EACH_HOLDING(decision, holding)
+    if (trees_under(decision, limit, holding) >= 0 &&
+        holder_is_private(holding_holder(holding), &decision->request.holder))
+        return true;
+    return false;
 }
 
 bool limits_explain(struct decision *decision, const struct queue_claim *claims)
@@ -541,9 +740,13 @@ bool limits_explain(struct decision *decision, const struct queue_claim *claims)
 
     if (!visit_all(&walk))
         return false;
-    memcpy(decision->limit, walk.exceeded.label, sizeof decision->limit);
-    if (describe_limit(&walk, refusal) < 0 || blame_holders(decision, &walk.exceeded, refusal) < 0)
+    write_key(decision, &walk.exceeded, decision->limit);
+    int result = describe_limit(&walk, refusal);
+    if (result == 0 && refusal->contended)
+        result = blame_holders(decision, claims);
+    if (result < 0)
         refusal_set(refusal, REASON_DRIVER_ERROR, "out of memory");
-    refusal_hide_usage(refusal);
+    else if (counts_private_job(decision, &walk.exceeded))
+        refusal_hide_usage(refusal);
     return true;
 }

@@ -8,9 +8,9 @@
 struct allowance limits_allowance(const struct decision *decision,
                                   const struct queue_claim *claims);
 /*
- * Rewrites the proposal's refusal to name the first limit that the job would exceed, and the jobs
- * that hold trees under it. Returns false, changing nothing, if the job no longer exceeds a limit.
- * When out of memory, it sets the refusal to REASON_DRIVER_ERROR.
+ * Rewrites the proposal's refusal to name the first limit that the job would exceed, and adds the
+ * jobs whose end would make room under the limits. Returns false, changing nothing, if the job no
+ * longer exceeds a limit. When out of memory, it sets the refusal to REASON_DRIVER_ERROR.
  */
 bool limits_explain(struct decision *decision, const struct queue_claim *claims);
 

@@ -83,6 +83,15 @@ struct world *world_generate(struct blueprint blueprint, const char *settings)
     return world_start(world);
 }
 
+struct world *world_load(const char *settings)
+{
+    struct world *world = world_new(settings);
+    struct error error;
+
+    must(world->fabric = fabric_load(&world->settings, &error), error);
+    return world_start(world);
+}
+
 struct sketch {
     struct builder builder;
     uint8_t ports[26];

@@ -22,6 +22,8 @@ extern const char *const world_modes[4];
 
 /* `settings` are KEY=VALUE, between spaces. */
 struct world *world_generate(struct blueprint blueprint, const char *settings);
+/* The fabric that the settings name. */
+struct world *world_load(const char *settings);
 /*
  * A fabric from a sketch, in which a capital letter is a switch:
  *   A-B            a cable
