@@ -88,7 +88,14 @@ static void print_csv_text(const char *text)
     for (; *text; text++) {
         if (*text == '"')
             putchar('"');
-        putchar((unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text);
+        /* In UTF-8 these are the controls U+0080 to U+009F, one of which starts an escape. */
+        bool is_wide_control = (unsigned char)text[0] == 0xc2 && (text[1] & 0xe0) == 0x80;
+        if (is_wide_control)
+            text++;
+        if (is_wide_control || (unsigned char)*text < ' ' || *text == 0x7f)
+            putchar('?');
+        else
+            putchar(*text);
     }
     putchar('"');
 }
@@ -189,7 +196,8 @@ static enum exit_status run_history(struct cli *cli)
 {
     bool csv = cli_option(cli, "csv") != NULL, sums = cli_option(cli, "tree-hours") != NULL;
     bool is_narrowed = cli_option(cli, "since") || cli_option(cli, "until") ||
-                       cli_option(cli, "tenant") || cli_option(cli, "user");
+                       cli_option(cli, "tenant") || cli_option(cli, "user") ||
+                       cli_option(cli, "cluster");
     int64_t last = is_narrowed ? MAX_EVENTS : 100;
     const char *event = cli_option(cli, "refused") ? "denied"
                         : cli_option(cli, "uses")  ? "use"
@@ -211,7 +219,12 @@ static enum exit_status run_history(struct cli *cli)
         return EXIT_USAGE;
     }
     json_put_int(request, "last", last);
-    json_put_text(request, "job", cli_option(cli, "job"));
+    if (cli_option(cli, "job")) {
+        char id[256];
+        job_id_of_step(cli_option(cli, "job"), id, sizeof id);
+        json_put_text(request, "job", id);
+    }
+    json_put_text(request, "cluster", cli_option(cli, "cluster"));
     json_put_text(request, "tenant", cli_option(cli, "tenant"));
     json_put_text(request, "user", cli_option(cli, "user"));
     json_put_text(request, "event", event);
@@ -232,11 +245,12 @@ const struct verb history_verb = {
             {"refused", NULL, "only refusals"},
             {"uses", NULL, "only whether jobs used their trees"},
             {"job", "ID", "only this job"},
+            {"cluster", "NAME", "only this cluster"},
             {"tenant", "NAME", "only this tenant, and the accounts below it"},
             {"user", "NAME", "only this user"},
             {"since", "TIME", "only from this time on, as 2026-12-01 or 2026-12-01T08:00"},
             {"until", "TIME", "only before this time"},
-            {"last", "N", "how many (default 100, or all with one of the four above)"},
+            {"last", "N", "how many (default 100, or all with one of the five above)"},
             {"tree-hours", NULL, "instead, all that each tenant has used, running jobs included"},
             {"csv", NULL, "print CSV"},
             {0},

@@ -54,7 +54,22 @@ has_used() { (($(used "$1" .tree_ms) >= $2)); }
     assert_contains "${lines[1]}" '4 sat trees on n[1-4]'
     assert_contains "${lines[2]}" 'gave up nodes: 1; trees left: 2 of 4'
     assert_contains "${lines[3]}" 'released by request'
-    run -1 sharp_cmd why --job 2
+    assert_contains "${lines[4]}" 'Job 1 asks with --sharp=preferred,sat,groups=2'
+    assert_equal "$(sharp_cmd why --job 1.0)" "$output"
+    run -1 env PATH=/nonexistent "$(command -v sharp_cmd)" why --job 2
+    assert_contains "$output" 'cannot run squeue'
+    assert_contains "$output" 'sharp_am knows nothing of job 2'
+}
+
+@test "--cluster tells two clusters' jobs and accounts of one name apart" {
+    am_up --tenant_max_jobs 1
+    assert_equal "$(status_of reserve 1 1 'cluster: "east", partition: "a\u009bb"')" granted
+    assert_equal "$(status_of reserve 1 1 'cluster: "west", hosts: "n[3-4]"')" granted
+    assert_equal "$(sharp_cmd history --cluster west --json | jq -c '[.events[].hosts]')" '["n[3-4]"]'
+    assert_never_prints east sharp_cmd why --job 1 --cluster west
+    run -1 sharp_cmd why --tenant a --cluster west 'n[5-6]'
+    sharp_cmd why --tenant a --cluster north 'n[5-6]'
+    assert_contains "$(sharp_cmd history --csv)" '"a?b"'
 }
 
 @test "names stay text in CSV, tables and the log" {

@@ -46,6 +46,17 @@ wait_as() {
     assert_never_prints 101 jq -e .message <<<"$output"
 }
 
+@test "an account of the same name in another cluster is another tenant" {
+    ask '{"v":1,"op":"set_privacy","cluster":"west","private_data":"none"}' | json_is .ok
+    assert_equal "$(status_of reserve 7 1 'cluster: "west", uid: 4002, user: "bob", hosts: "n[3-4]"')" granted
+    shows 4002 jobs '[.jobs[].job] == ["7"]'
+    shows 4002 history '[.events[].job] == ["7"]'
+    run -1 as 4002 sharp_cmd why --json 'n[1-2]'
+    json_is '.holder_jobs == ["west/7"]' <<<"$output"
+    run ! as 4002 sharp_cmd why --cluster c 'n[1-2]'
+    assert_contains "$output" 'no job of yours'
+}
+
 @test "a change of PrivateData rewords the refusals of the jobs that wait" {
     wait_as 103 4002 bob 'n[5-6]'
     shows 4002 jobs '.waiting[0].holder_jobs == ["c/101"]'

@@ -5,7 +5,7 @@
 load ../helpers/nccl
 
 TWO_NODES=(-N2 -w 'n[1-2]' --ntasks-per-node=2)
-# Ranks with no trees are not confined to the rails, and RoCE cannot connect to InfiniBand.
+# A component with no trees is not confined to the rails, and RoCE cannot connect to InfiniBand.
 NO_ROCE=^roce0
 
 ports_down_are() { in_lab sharp_cmd status --json | json_is ".nodes | .ports_down.count == $1 and .in_effect"; }
@@ -68,7 +68,7 @@ assert_opened() {
 }
 
 @test "a communicator with a spare goes without SHARP, and one without it has the trees" {
-    NCCL_IB_HCA=$NO_ROCE run -0 train --sharp=required,spare=2 -N4 --ntasks-per-node=2 -- world block=2
+    run -0 train --sharp=required,spare=2 -N4 --ntasks-per-node=2 -- world block=2
     assert_opened n{1,2}/mlx5_{0,1}
 }
 
