@@ -553,9 +553,9 @@ static int describe_limit(const struct walk *walk, struct refusal *refusal)
     return 0;
 }
 
-#define EACH_HOLDING(decision, holding)                                                            \
-    for (const struct holding *holding = NULL;                                                     \
-         (holding = allocator_next_holding((decision)->policy->allocator, holding));)
+#define EACH_HOLDING(decision, each)                                                               \
+    for (const struct holding *(each) = NULL;                                                      \
+         ((each) = allocator_next_holding((decision)->policy->allocator, each));)
 
 /* Returns true if the holding is among the first `count` of the refusal's holders. */
 static bool is_among_first(const struct refusal *refusal, size_t count,
