@@ -39,6 +39,7 @@ shows that it went unused.
 
 ```
 sharp_cmd why --job 1234
+sharp_cmd why --job 1234_5 --cluster east
 sharp_cmd why --sharp sat,groups=2 'gpu[01-16]'
 sharp_cmd drain gpu07/mlx5_1 --reason 'flapping, ticket 4712'
 sharp_cmd used slurm-1234.out

@@ -422,6 +422,9 @@ static void switch_libraries(struct change *change, const struct site *site)
     change->streams = change->has_trees && !strcmp(verdict->type, "sat");
     if (change->streams && !confine_nccl(change))
         change->streams = change->has_trees = false;
+    /* Ranks on RoCE could not join those that are confined to the rails. */
+    if (verdict->is_spare && !strcmp(verdict->type, "sat"))
+        confine_nccl(change);
     if (!change->has_trees) {
         put_switches(change, NCCL_OFF MPI_OFF, site->env_denied);
         return;
@@ -476,7 +479,8 @@ static void put_verdict(const struct environment *environment, const struct verd
     }
     set(environment, "SHARP_GRANT_ID", verdict->grant);
     set(environment, "SHARP_GRANT_TYPE", verdict->type);
-    set(environment, "SHARP_GRANT_HCAS", verdict->hcas);
+    if (!verdict->is_spare)
+        set(environment, "SHARP_GRANT_HCAS", verdict->hcas);
     set(environment, "SHARP_GRANT_KEY", verdict->key);
     snprintf(text, sizeof text, "%" PRId64, verdict->group);
     if (verdict->has_group)

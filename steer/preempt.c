@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Whom a job that insists preempts: the fewest jobs whose end gives it both nodes and trees. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +11,7 @@
 #include "steer/private.h"
 
 enum {
-    /* A refusal names the holders at one bottleneck. Behind it there may be another. */
+    /* A refusal names enough holders, but some of those may not be preemptable. */
     MAX_ROUNDS = 8
 };
 
@@ -47,6 +48,14 @@ static uint32_t preemptable_holder(const struct preemption *preemption, const ch
         return (uint32_t)id;
     uint32_t leader = steering.slurm.job_state((uint32_t)id).leader;
     return has_job(preemptable, leader) ? leader : 0;
+}
+
+static bool can_preempt(const void *preemption, const struct holder *holder)
+{
+    char name[256];
+
+    snprintf(name, sizeof name, "%s/%s", holder->cluster, holder->job);
+    return preemptable_holder(preemption, name) != 0;
 }
 
 static void set_ledger_without(const struct preemption *preemption, struct job_list jobs)
@@ -213,7 +222,11 @@ struct holding *preempt_for_nodes_and_trees(struct search *search, enum select_m
     preemption.victims.ids = room + preemptable.count;
     deadline_extend(-set_aside_us);
     set_ledger_without(&preemption, preemptable);
+    search->question.request.can_preempt = can_preempt;
+    search->question.request.preemptor = &preemption;
     search_trees_in_range(search, &preemption.terms);
+    search->question.request.can_preempt = NULL;
+    search->question.request.preemptor = NULL;
     deadline_extend(set_aside_us);
     if (preemption.best.choice.nodes.count)
         trees = take_best(&preemption);

@@ -115,7 +115,8 @@ void question_init(struct question *question, const struct job_view *job)
                                                .user = question->user,
                                                .account = or_empty(job->account),
                                                .partition = or_empty(job->partition),
-                                               .qos = or_empty(job->qos)};
+                                               .qos = or_empty(job->qos),
+                                               .alias = job->alias};
     if (!has_usable_model())
         return;
     question->request.shape = shape_of_words(words, model->policy.settings, model->fabric);

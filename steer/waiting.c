@@ -130,6 +130,8 @@ static json_object *listing_json(const struct question *question, const struct w
     json_put_text(entry, "message", refusal->message);
     json_put_text(entry, "tenant_message", refusal->tenant_message);
     json_put_int(entry, "since", waiting->since);
+    char words[WORDS_MAX_TEXT];
+    json_put_text(entry, "words", words_format(&question->ask.words, words));
     return entry;
 }
 

@@ -233,7 +233,8 @@ void core_cancel(struct waiter *waiter);
 struct dry_run {
     /* Called once, perhaps at once. The decision lives only for the call. */
     void (*done)(struct dry_run *dry_run, const struct decision *decision);
-    int64_t search_ms; /* how long its own search took; set before `done` */
+    char cluster[JOB_MAX_NAME + 1]; /* whose limits apply; "" counts the jobs of all */
+    int64_t search_ms;              /* how long its own search took; set before `done` */
     /* The rest is the core's. */
     struct search_task *search;
     bool needs_long_turn;
@@ -348,8 +349,6 @@ const struct usage *core_usage(const struct core *core);
 const struct grant *core_next_grant(const struct core *core, const struct grant *previous);
 const struct job *core_next_job(const struct core *core, const struct job *previous);
 const struct job *core_next_waiting(const struct core *core, const struct job *previous);
-/* When the first of the refusal's holders reaches its time limit, in seconds; 0 if not known. */
-int64_t core_first_end(const struct core *core, const struct refusal *refusal);
 /* Why a waiting job waits now. */
 const struct refusal *job_why_waiting(const struct job *job);
 /* NOLINTBEGIN(bugprone-macro-parentheses): `at` is declared */

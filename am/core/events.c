@@ -71,6 +71,8 @@ static json_object *event_new(const struct job *job, const char *what)
     json_put_text(event, "partition", run->facts.partition);
     json_put_text(event, "hosts", run->facts.hosts);
     json_put_bool(event, "observed", run->observed);
+    char words[WORDS_MAX_TEXT];
+    json_put_text(event, "words", words_format(&run->facts.words, words));
     return event;
 }
 
@@ -170,6 +172,8 @@ static json_object *holders_json(const struct job *job)
             json_put_text(entry, "cluster", holder->cluster);
         if (holder && holder->run)
             json_put_text(entry, "user", holder->run->facts.user);
+        if (holder && holder->run && *holder->run->facts.alias)
+            json_put_text(entry, "alias", holder->run->facts.alias);
         json_push(holders, entry);
     }
     return holders;
@@ -185,6 +189,8 @@ void event_denied(const struct job *job)
     json_put_text(event, "message", run->refusal.message);
     json_put_text(event, "tenant_message", run->refusal.tenant_message);
     json_put(event, "holders", holders_json(job));
+    if (run->refusal.holders.count > HOLDERS_IN_EVENT)
+        json_put_int(event, "more_holders", (int64_t)run->refusal.holders.count - HOLDERS_IN_EVENT);
     history_add(&job->core->history, event);
     counts_of(job)->refusals[run->refusal.reason]++;
     if (is_refusal)

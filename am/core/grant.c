@@ -364,6 +364,10 @@ static bool describe(struct record *record, json_object *value)
     json_put_text(value, "account", holder->account);
     json_put_text(value, "partition", holder->partition);
     json_put_text(value, "qos", holder->qos);
+    if (*holder->alias)
+        json_put_text(value, "alias", holder->alias);
+    if (holder->ends)
+        json_put_int(value, "ends", holder->ends);
     json_put_text(value, "key", grant->shared.key);
     json_put_text(value, "driver", grant->core->driver->name);
     json_put_bool(value, "observed", grant->observed);
@@ -385,6 +389,8 @@ static int book_placement(struct grant *grant, json_object *value, struct error 
         .account = json_get_text(value, "account", grant->shared.tenant),
         .partition = json_get_text(value, "partition", ""),
         .qos = json_get_text(value, "qos", ""),
+        .alias = json_get_text(value, "alias", ""),
+        .ends = json_get_int(value, "ends", 0),
     };
     struct placement placement = {0};
     unsigned missing = 0;

@@ -24,24 +24,6 @@ struct job *core_find_job(const struct core *core, struct job_name name)
     return job;
 }
 
-int64_t core_first_end(const struct core *core, const struct refusal *refusal)
-{
-    int64_t first = 0;
-
-    for (size_t i = 0; i < refusal->holders.count; i++) {
-        struct job *job;
-        HASH_FIND_STR(core->jobs, refusal->holders.items[i], job);
-        if (!job || !job->run || !job->run->grant)
-            continue;
-        int64_t ends = job->run->facts.ends;
-        if (!ends)
-            continue;
-        if (!first || ends < first)
-            first = ends;
-    }
-    return first;
-}
-
 struct job *job_find_or_add(struct core *core, struct job_name name)
 {
     struct job *job = core_find_job(core, name);
@@ -98,6 +80,8 @@ struct holder job_holder(const struct job *job)
         .account = facts->account,
         .partition = facts->partition,
         .qos = facts->qos,
+        .alias = facts->alias,
+        .ends = facts->ends,
     };
 }
 

@@ -102,22 +102,24 @@ static bool are_components(const struct job *job, const struct job *other)
 }
 
 /*
- * Whether only the job's other components hold what it needs. Components end together, so the job
+ * Whether the job needs what one of its other components holds. Components end together, so the job
  * would wait for ever.
  */
 static bool is_blocked_by_own_components(const struct job *job)
 {
     const struct strlist *holders = &job->run->refusal.holders;
+    size_t own = 0;
 
     for (size_t i = 0; i < holders->count; i++) {
         struct job *holder;
         HASH_FIND_STR(job->core->jobs, holders->items[i], holder);
-        if (!holder || !holder->run || !holder->run->grant)
-            return false;
-        if (!are_components(job, holder))
-            return false;
+        if (!holder || !holder->run || !holder->run->grant || !are_components(job, holder))
+            continue;
+        if (i < job->run->refusal.needed_holders)
+            return true;
+        own++;
     }
-    return holders->count > 0;
+    return own > 0 && own == holders->count;
 }
 
 /* Other jobs hold what the run needs. Leaves it in the queue if it can wait, or else refuses it. */

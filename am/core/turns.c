@@ -137,12 +137,12 @@ static void search_for_job(struct core *core, struct job *job)
 
 static void search_for_dry_run(struct core *core, struct dry_run *dry_run)
 {
-    struct job_name no_name = {.cluster = "", .id = ""};
+    const struct job_name name = {.cluster = dry_run->cluster, .id = ""};
     struct job_facts facts = dry_run->facts;
     struct error error;
     enum reason reason;
 
-    struct search_task *search = search_task_new(core, NULL, no_name, &facts, &reason, &error);
+    struct search_task *search = search_task_new(core, NULL, name, &facts, &reason, &error);
     if (!search) {
         struct decision decision = {0};
         refusal_set(&decision.proposal.refusal, reason, error.text);

@@ -15,6 +15,10 @@
 #include "model/policy/accounts.h"
 #include "model/policy/chooser.h"
 
+enum {
+    MEMBERSHIP_SIZE = JOB_MAX_NAME + PROTOCOL_MAX_NAME + 2
+};
+
 static bool lists(const struct strlist *tenants, const char *tenant)
 {
     for (size_t i = 0; i < tenants->count; i++)
@@ -26,6 +30,24 @@ static bool lists(const struct strlist *tenants, const char *tenant)
 static int add_once(struct strlist *tenants, const char *tenant)
 {
     return lists(tenants, tenant) ? 0 : strlist_add(tenants, tenant);
+}
+
+/* Accounts of one name in two clusters need not be related. A user or a PKey is the same in all. */
+static void name_membership(const struct viewer *viewer, const char *cluster, const char *tenant,
+                            char name[MEMBERSHIP_SIZE])
+{
+    if (core_settings(viewer->core)->tenant_source != TENANT_BY_ACCOUNT)
+        cluster = "";
+    snprintf(name, MEMBERSHIP_SIZE, "%s/%s", cluster, tenant);
+}
+
+static bool is_member(const struct viewer *viewer, const struct strlist *memberships,
+                      const char *cluster, const char *tenant)
+{
+    char name[MEMBERSHIP_SIZE];
+
+    name_membership(viewer, cluster, tenant, name);
+    return lists(memberships, name);
 }
 
 bool viewer_sees(const struct viewer *viewer, const char *tenant)
@@ -70,7 +92,7 @@ static bool sees_job(const struct viewer *viewer, const char *cluster, const cha
 {
     if (viewer->sees_all || uid == viewer->uid)
         return true;
-    return lists(&viewer->tenants, tenant) && !hides_jobs(viewer, cluster);
+    return is_member(viewer, &viewer->memberships, cluster, tenant) && !hides_jobs(viewer, cluster);
 }
 
 /* A grant that is being torn down may have no job, and so no owner. */
@@ -87,7 +109,8 @@ static bool sees_event(const struct viewer *viewer, const struct history_entry *
 {
     if (viewer->sees_all || entry->uid == viewer->uid)
         return true;
-    return lists(&viewer->granted_tenants, entry->tenant) && !hides_jobs(viewer, entry->cluster);
+    return is_member(viewer, &viewer->granted_memberships, entry->cluster, entry->tenant) &&
+           !hides_jobs(viewer, entry->cluster);
 }
 
 /* Under PrivateData=nodes, slurmctld tells a user neither the nodes' names nor which are busy. */
@@ -104,10 +127,17 @@ static int require_nodes(const struct viewer *viewer, struct error *error)
     return 0;
 }
 
-static int note_own_job(struct viewer *viewer, const char *user, const char *tenant,
-                        bool was_granted)
+static int note_own_job(struct viewer *viewer, const char *user, const char *cluster,
+                        const char *tenant, bool was_granted)
 {
+    char membership[MEMBERSHIP_SIZE];
+
     viewer->user = user;
+    name_membership(viewer, cluster, tenant, membership);
+    if (add_once(&viewer->memberships, membership) < 0)
+        return -1;
+    if (was_granted && add_once(&viewer->granted_memberships, membership) < 0)
+        return -1;
     if (was_granted && add_once(&viewer->granted_tenants, tenant) < 0)
         return -1;
     return add_once(&viewer->tenants, tenant);
@@ -128,8 +158,8 @@ int viewer_init(struct viewer *viewer, const struct core *core, uid_t uid, bool 
         if (*entry->cluster)
             viewer->hidden_of_past |= privacy_of(privacy, entry->cluster);
         if (entry->uid == uid)
-            result |=
-                note_own_job(viewer, entry->user, entry->tenant, !strcmp(entry->event, "granted"));
+            result |= note_own_job(viewer, entry->user, entry->cluster, entry->tenant,
+                                   !strcmp(entry->event, "granted"));
     }
     CORE_EACH_JOB(core, job) {
         const struct run *run = job->run;
@@ -137,7 +167,8 @@ int viewer_init(struct viewer *viewer, const struct core *core, uid_t uid, bool 
             continue;
         viewer->hidden |= privacy_of(privacy, job->cluster);
         if (run->facts.uid == uid)
-            result |= note_own_job(viewer, run->facts.user, run->tenant, run->state == RUN_GRANTED);
+            result |= note_own_job(viewer, run->facts.user, job->cluster, run->tenant,
+                                   run->state == RUN_GRANTED);
     }
     return result;
 }
@@ -146,6 +177,8 @@ void viewer_free(struct viewer *viewer)
 {
     strlist_free(&viewer->tenants);
     strlist_free(&viewer->granted_tenants);
+    strlist_free(&viewer->memberships);
+    strlist_free(&viewer->granted_memberships);
 }
 
 json_object *view_wrap(const char *key, json_object *value, struct error *error)
@@ -178,6 +211,9 @@ static json_object *grant_json(const struct grant *grant)
     placement_put_groups(entry, placement);
     if (grant->job && *grant->job->run->facts.alias)
         json_put_text(entry, "alias", grant->job->run->facts.alias);
+    char words[WORDS_MAX_TEXT];
+    if (grant->job)
+        json_put_text(entry, "words", words_format(&grant->job->run->facts.words, words));
     free(hosts);
     return entry;
 }
@@ -189,11 +225,12 @@ static json_object *waiting_json(const struct viewer *viewer, const struct job *
     json_object *entry = json_object_new_object();
     struct timekeeper *time = core_time(viewer->core);
     int64_t wall_ms = time->wall_us(time) / 1000 - time->steady_ms(time);
-    int64_t holder_ends = verdict_first_end(viewer->core, refusal, viewer->uid);
+    enum refusal_view view = viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT;
+    int64_t holder_ends = refusal_clears_at(refusal, view);
+    char words[WORDS_MAX_TEXT];
 
-    if (viewer->sees_all)
-        holder_ends = core_first_end(viewer->core, refusal);
-    refusal_put_json(entry, refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);
+    refusal_put_json(entry, refusal, view);
+    json_put_text(entry, "words", words_format(&run->facts.words, words));
     json_put_text(entry, "status", "waiting");
     json_put_text(entry, "job", job->id);
     json_put_text(entry, "alias", *run->facts.alias ? run->facts.alias : NULL);
@@ -215,7 +252,7 @@ static json_object *pending_json(const struct viewer *viewer, const char *cluste
                                  int64_t place)
 {
     static const char *const copied[] = {"job",    "alias", "tenant", "user",
-                                         "reason", "since", "starts"};
+                                         "reason", "since", "starts", "words"};
     json_object *entry = json_object_new_object(), *value;
 
     for (size_t i = 0; i < COUNT_OF(copied); i++)
@@ -229,13 +266,20 @@ static json_object *pending_json(const struct viewer *viewer, const char *cluste
     return entry;
 }
 
-static json_object *all_waiting_json(const struct viewer *viewer, const char *name)
+static bool is_in(const char *cluster, const char *wanted)
+{
+    return !wanted || !strcmp(cluster, wanted);
+}
+
+static json_object *all_waiting_json(const struct viewer *viewer, const char *name,
+                                     const char *only_cluster)
 {
     json_object *waiting = json_object_new_array();
     int64_t place = 0;
 
     for (const struct job *job = NULL; (job = core_next_waiting(viewer->core, job));)
         if (++place && sees_job(viewer, job->cluster, job->run->tenant, job->run->facts.uid) &&
+            is_in(job->cluster, only_cluster) &&
             (!name || job_goes_by(job->id, job->run->facts.alias, name)))
             json_push(waiting, waiting_json(viewer, job, place));
     if (!core_pending(viewer->core))
@@ -245,7 +289,7 @@ static json_object *all_waiting_json(const struct viewer *viewer, const char *na
             json_object *job = json_object_array_get_idx(jobs, i);
             const char *id = json_get_text(job, "job", "");
             const struct job *known = core_find_job(viewer->core, (struct job_name){cluster, id});
-            if (!(known && known->run) && ++place &&
+            if (!(known && known->run) && ++place && is_in(cluster, only_cluster) &&
                 sees_job(viewer, cluster, json_get_text(job, "tenant", ""),
                          json_get_int(job, "uid", -1)) &&
                 (!name || job_goes_by(id, json_get_text(job, "alias", ""), name)))
@@ -259,9 +303,12 @@ json_object *view_jobs(const struct viewer *viewer, json_object *request, struct
 {
     json_object *jobs = json_object_new_array();
     const char *name = json_get_text(request, "job", NULL);
+    const char *cluster = json_get_text(request, "cluster", NULL);
     int64_t hidden = 0;
 
     CORE_EACH_GRANT(viewer->core, grant) {
+        if (!is_in(grant->cluster, cluster))
+            continue;
         if (name &&
             !job_goes_by(grant->job_id, grant->job ? grant->job->run->facts.alias : "", name))
             continue;
@@ -273,7 +320,7 @@ json_object *view_jobs(const struct viewer *viewer, json_object *request, struct
     json_object *view = view_wrap("jobs", jobs, error);
     if (hidden)
         json_put_int(view, "other_tenants_jobs", hidden);
-    json_object *waiting = all_waiting_json(viewer, name);
+    json_object *waiting = all_waiting_json(viewer, name, cluster);
     if (json_length(waiting) || !json_is_whole(waiting))
         json_put(view, "waiting", waiting);
     else
@@ -316,6 +363,8 @@ static json_object *event_json(const struct viewer *viewer, const struct history
         json_put_text(event, "message", json_get_text(event, "tenant_message", NULL));
     if (event && !viewer->sees_all)
         json_object_object_del(event, "holders");
+    if (event && !viewer->sees_all)
+        json_object_object_del(event, "more_holders");
     if (event)
         json_object_object_del(event, "tenant_message");
     return event;
@@ -323,7 +372,7 @@ static json_object *event_json(const struct viewer *viewer, const struct history
 
 /* What a request for the history asks for. A NULL text matches all. */
 struct history_filter {
-    const char *job, *event, *tenant, *user, *search;
+    const char *job, *event, *tenant, *user, *search, *cluster;
     int64_t since, until;
 };
 
@@ -337,7 +386,7 @@ static bool matches(const struct viewer *viewer, const struct history_filter *fi
     const char *text = filter->search;
 
     return sees_event(viewer, entry) && entry->time >= filter->since &&
-           entry->time < filter->until &&
+           entry->time < filter->until && is_in(entry->cluster, filter->cluster) &&
            (!filter->job || job_goes_by(entry->job, entry->alias, filter->job)) &&
            (!filter->event || !strcmp(filter->event, entry->event)) &&
            (!filter->user || !strcmp(filter->user, entry->user)) &&
@@ -353,6 +402,7 @@ json_object *view_history(const struct viewer *viewer, json_object *request, str
     int64_t last = 100, matching = 0;
 
     if (json_read_text(request, "job", JOB_MAX_NAME, &filter.job, error) < 0 ||
+        json_read_text(request, "cluster", JOB_MAX_NAME, &filter.cluster, error) < 0 ||
         json_read_text(request, "event", JOB_MAX_NAME, &filter.event, error) < 0 ||
         json_read_text(request, "tenant", PROTOCOL_MAX_NAME, &filter.tenant, error) < 0 ||
         json_read_text(request, "user", PROTOCOL_MAX_NAME, &filter.user, error) < 0 ||
@@ -419,15 +469,37 @@ static void why_decided(struct dry_run *dry_run, const struct decision *decision
     why->done(why, reply, &error);
 }
 
+/* A user asks from a cluster in which the account is theirs, and so learns of no namesake's jobs.
+ */
+static int choose_cluster(const struct viewer *viewer, const char *given, const char *tenant,
+                          struct dry_run *dry_run, struct error *error)
+{
+    snprintf(dry_run->cluster, sizeof dry_run->cluster, "%s", given);
+    if (viewer->sees_all || core_settings(viewer->core)->tenant_source != TENANT_BY_ACCOUNT ||
+        !viewer_sees(viewer, tenant))
+        return 0;
+    if (*given && !is_member(viewer, &viewer->memberships, given, tenant))
+        return fail(error, "no job of yours is known under tenant %s in cluster %s", tenant, given);
+    for (size_t i = 0; i < viewer->memberships.count && !*dry_run->cluster; i++) {
+        const char *name = viewer->memberships.items[i];
+        if (!strcasecmp(job_name_id(name), tenant))
+            snprintf(dry_run->cluster, sizeof dry_run->cluster, "%.*s", (int)strcspn(name, "/"),
+                     name);
+    }
+    return 0;
+}
+
 static int ask_why(struct why *why, json_object *request, struct error *error)
 {
     const struct viewer *viewer = &why->viewer;
     const char *tenant = viewer->tenants.count == 1 ? viewer->tenants.items[0] : "";
     struct job_facts facts = {.hosts = "", .partition = ""};
+    const char *cluster = "";
 
     if (require_nodes(viewer, error) < 0 ||
         json_read_text(request, "hosts", PROTOCOL_MAX_REQUEST, &facts.hosts, error) < 0 ||
         json_read_text(request, "tenant", PROTOCOL_MAX_NAME, &tenant, error) < 0 ||
+        json_read_text(request, "cluster", JOB_MAX_NAME, &cluster, error) < 0 ||
         request_read_words(request, &facts.words, error) < 0)
         return -1;
     if (core_settings(viewer->core)->tenant_source == TENANT_BY_PKEY)
@@ -438,6 +510,8 @@ static int ask_why(struct why *why, json_object *request, struct error *error)
         facts.user = viewer->user;
     facts.uid = (uid_t)viewer->uid;
     why->dry_run = (struct dry_run){.done = why_decided};
+    if (choose_cluster(viewer, cluster, tenant, &why->dry_run, error) < 0)
+        return -1;
     /* A dry run changes nothing that a viewer can see. */
     return core_dry_run((struct core *)viewer->core, &facts, &why->dry_run, error);
 }

@@ -33,8 +33,9 @@ struct viewer {
     const char *user;               /* the core's, until it changes; NULL if they have no job */
     struct strlist tenants;         /* under which a job of theirs has asked */
     struct strlist granted_tenants; /* under which one was granted: only these show their past */
-    unsigned hidden;                /* enum private_data, of all the clusters together */
-    unsigned hidden_of_past;        /* the same of those in the history, which may be gone */
+    struct strlist memberships, granted_memberships; /* those two, as CLUSTER/TENANT */
+    unsigned hidden;         /* enum private_data, of all the clusters together */
+    unsigned hidden_of_past; /* the same of those in the history, which may be gone */
 };
 
 /* Fails only when out of memory. Call viewer_free either way. */

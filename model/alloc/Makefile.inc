@@ -6,6 +6,7 @@ model_alloc_liballoc_la_SOURCES = \
 	model/alloc/choose.c model/alloc/choose.h model/alloc/devices.c model/alloc/devices.h \
 	model/alloc/drawing.c model/alloc/drawing.h model/alloc/explain.c model/alloc/explain.h \
 	model/alloc/graph.c model/alloc/graph.h model/alloc/grow.c model/alloc/grow.h \
+	model/alloc/holders.c model/alloc/holders.h \
 	model/alloc/host_index.c model/alloc/host_index.h model/alloc/joint.c \
 	model/alloc/joint.h model/alloc/ledger.c model/alloc/ledger.h model/alloc/order.c \
 	model/alloc/order.h model/alloc/placement.c model/alloc/placement.h \

@@ -454,6 +454,8 @@ enum reason job_request_init(struct job_request *request, const struct fabric *f
         .account = request->facts.account,
         .partition = request->facts.partition,
         .qos = request->facts.qos,
+        .alias = request->facts.alias,
+        .ends = request->facts.ends,
     };
     request->asked = (struct alloc_request){
         .holder = holder,

@@ -636,7 +636,7 @@ void snapshot_add_holding(struct buffer *list, const struct holding *holding, bo
     const struct holder *holder = holding_holder(holding);
     const struct placement *placement = holding_placement(holding);
     const char *texts[] = {holder->cluster, holder->job,       holder->tenant, holder->user,
-                           holder->account, holder->partition, holder->qos};
+                           holder->account, holder->partition, holder->qos,    holder->alias};
 
     put(list, holding_serial(holding), 8);
     if (!whole) {
@@ -687,7 +687,7 @@ static void read_holding(struct input *in, struct holding_copy *copy)
     struct holder *holder = &copy->holder;
     struct placement *placement = &copy->placement;
     const char **texts[] = {&holder->cluster, &holder->job,       &holder->tenant, &holder->user,
-                            &holder->account, &holder->partition, &holder->qos};
+                            &holder->account, &holder->partition, &holder->qos,    &holder->alias};
 
     *copy = (struct holding_copy){.serial = take(in, 8)};
     placement->type = take_below(in, 1, TREE_LLT + 1);

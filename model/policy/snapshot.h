@@ -13,7 +13,7 @@
 #include "model/policy/policy.h"
 
 enum {
-    SNAPSHOT_FORMAT = 3
+    SNAPSHOT_FORMAT = 4
 };
 
 /*

@@ -9,6 +9,11 @@ bin_test_alloc_exact_SOURCES = tests/unit/alloc/test_exact.c
 bin_test_alloc_exact_CFLAGS = $(TEST_CFLAGS)
 bin_test_alloc_exact_LDADD = $(ALLOC_TEST_LIBS)
 
+UNIT_TESTS += bin/test_alloc_holders
+bin_test_alloc_holders_SOURCES = tests/unit/alloc/test_holders.c
+bin_test_alloc_holders_CFLAGS = $(TEST_CFLAGS)
+bin_test_alloc_holders_LDADD = $(ALLOC_TEST_LIBS)
+
 UNIT_TESTS += bin/test_alloc_holdings
 bin_test_alloc_holdings_SOURCES = tests/unit/alloc/test_holdings.c
 bin_test_alloc_holdings_CFLAGS = $(TEST_CFLAGS)
