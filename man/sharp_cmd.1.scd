@@ -48,6 +48,7 @@ _@localstatedir@/lib/slurm-sharp-setup/record.json_
 ```
 sharp_cmd setup --stage enforce --apply
 sharp_cmd why --job 1234
+sharp_cmd why --job 1234_5 --cluster east
 sharp_cmd why --sharp sat,groups=2 'gpu[01-16]'
 sharp_cmd drain gpu07/mlx5_1 --reason 'flapping, ticket 4712'
 sharp_cmd used slurm-1234.out
