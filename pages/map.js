@@ -5,23 +5,30 @@
 const MAP = {margin: 64, padding: 6, blockGap: 8, bandGap: 22, footer: 20, leastWidth: 760};
 const MAP_LEGEND = [
   ['use-0', 'idle'], ['use-1', 'to 25%'], ['use-2', 'to 50%'], ['use-3', 'over 50%'],
-  ['use-4', 'full'], ['set_aside', 'set aside'], ['none', 'cannot aggregate'], ['tree', 'chosen job'],
+  ['use-4', 'full'], ['set_aside', 'out of use'], ['none', 'cannot aggregate'], ['drained', 'drained'],
+  ['partly-drained', 'drained cable or adapter'], ['tree', 'chosen job'],
 ];
 
-function shadeOf(node) {
+const drainsAt = (node, drains) => drains.filter(drain => drain.kind === 'fabric' || drain.switches.includes(node.guid));
+const drainsSwitch = drain => drain.kind === 'switch' || drain.kind === 'fabric';
+
+function shadeOf(node, drains) {
+  if (drains.some(drainsSwitch))
+    return 'drained';
   if (node.aggregation_node !== 'working')
     return node.aggregation_node;
   return `use-${[0, 25, 50, 99, 100].findIndex(most => node.use <= most)}`;
 }
 
-function describeSwitch(node) {
+function describeSwitch(node, drains) {
   const use = {
     working: `${node.use}% in use: ${counted(node.trees, 'tree')}, ${node.streaming_trees} streaming`,
-    set_aside: 'Its aggregation node is set aside',
+    set_aside: 'Out of use: its aggregation node has stopped answering',
     none: 'It has no aggregation node',
   }[node.aggregation_node];
   return `${node.name} (${node.guid})\n${use}\n${counted(node.adapters, 'adapter')}; ` +
-    `${counted(node.cables, 'cable')} to switches, ${node.streaming_cables} streaming`;
+    `${counted(node.cables, 'cable')} to switches, ${node.streaming_cables} streaming` +
+    drains.map(drain => `\nDrained: ${drain.kind} ${drain.place} (${drain.reason})`).join('');
 }
 
 // Top level first. A band whose switches mostly serve several rails is one block.
@@ -59,9 +66,15 @@ function placeBlock(nodes, column, top, pitch, spots) {
   return rows;
 }
 
+function pitchFor(switches) {
+  if (switches > 2000)
+    return 9;
+  return switches > 150 ? 17 : 28;
+}
+
 function layOut(fabric, width) {
   const bands = bandsOf(fabric), spots = new Map(), frames = [];
-  const count = fabric.switches.length, pitch = count > 2000 ? 9 : count > 150 ? 17 : 28;
+  const count = fabric.switches.length, pitch = pitchFor(count);
   const columns = bands.some(band => band.byRail) ? columnsOf(bands, fabric.rails.length, width) : [];
   const gap = count > 150 ? MAP.bandGap : 2 * MAP.bandGap;
   let top = 0;
@@ -95,24 +108,36 @@ function drawCable(from, to) {
   return svg('path', {class: 'cable', d: `M${from.x} ${from.y}C${from.x} ${bend} ${to.x} ${bend} ${to.x} ${to.y}`});
 }
 
-function drawTrees(trees, {spots, size}) {
+function drawTrees(job, {spots, size}) {
+  const trees = job?.trees ?? [];
   const links = trees.flatMap(tree => tree.links)
     .filter(link => spots.has(link.child) && spots.has(link.parent));
   const roots = [...new Set(trees.map(tree => tree.root))].filter(guid => spots.has(guid));
   const stops = new Set([...roots, ...links.map(link => link.child)]);
-  return svg('g', {class: links.length > 100 ? 'trees crowded' : 'trees'},
+  const group = svg('g', {class: 'trees'},
     links.map(link => drawCable(spots.get(link.child), spots.get(link.parent))),
     [...stops].map(guid => svg('rect', square(spots.get(guid), size + 2, 'stop'))),
     roots.map(guid => svg('circle', {class: 'root', cx: spots.get(guid).x, cy: spots.get(guid).y, r: size / 3})));
+  group.classList.toggle('crowded', links.length > 100);
+  group.classList.toggle('observed', Boolean(job?.observed));
+  return group;
 }
 
-function showMap(place, fabric, trees) {
+// A switch that works, but has a drained cable or adapter, gets a mark at its corner.
+function drawSwitch(spot, size, allDrains) {
+  const {node, x, y} = spot, drains = drainsAt(node, allDrains);
+  const box = svg('rect', {...square(spot, size, `switch ${shadeOf(node, drains)}`), 'data-guid': node.guid},
+    svg('title', {}, describeSwitch(node, drains)));
+  if (!drains.length || drains.some(drainsSwitch))
+    return [box];
+  return [box, svg('circle', {class: 'drain', cx: x + size / 3, cy: y - size / 3, r: size / 3})];
+}
+
+function showMap(place, fabric, drains, job) {
   const width = Math.max(place.clientWidth, MAP.leastWidth, 70 * fabric.rails.length);
   const layout = layOut(fabric, width);
   const height = layout.bottom + (layout.columns.length ? MAP.footer : 0);
-  const switches = [...layout.spots.values()].map(spot =>
-    svg('rect', {...square(spot, layout.size, `switch ${shadeOf(spot.node)}`), 'data-guid': spot.node.guid},
-      svg('title', {}, describeSwitch(spot.node))));
+  const switches = [...layout.spots.values()].flatMap(spot => drawSwitch(spot, layout.size, drains));
   update(place, svg('svg', {width, height, role: 'img', 'aria-label': 'The switches, by level and rail'},
-    drawFrames(fabric, layout), switches, drawTrees(trees, layout)));
+    drawFrames(fabric, layout), switches, drawTrees(job, layout)));
 }

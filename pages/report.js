@@ -68,6 +68,7 @@ function drawSlots({x, y, unit}, timeline, series) {
 
 // All runs share the upright scale, so that they can be compared.
 function showPlot(place, series, height) {
+  const title = place.parentNode.querySelector('h2').textContent;
   const {timeline} = chosen, span = timeline.step_s * timeline.trees.length;
   const width = Math.max(place.clientWidth, PLOT.leastWidth);
   const levels = ticks(Math.max(...report.runs.map(run => Math.max(...totals(run.timeline, series)))), 4);
@@ -76,7 +77,7 @@ function showPlot(place, series, height) {
     x: seconds => PLOT.left + seconds / span * (width - PLOT.left - PLOT.right),
     y: value => PLOT.top + (1 - value / levels.at(-1)) * (height - PLOT.top - PLOT.bottom),
   };
-  place.replaceChildren(svg('svg', {width, height, role: 'img', 'aria-label': 'A plot over time'},
+  place.replaceChildren(svg('svg', {width, height, role: 'img', 'aria-label': `${title}, over time`},
     drawAxes(frame), drawAreas(frame, timeline, series), drawSlots(frame, timeline, series)));
 }
 
@@ -89,18 +90,23 @@ const SET_UP = [
 const EXTENT = [
   ['Hosts', run => number(run.hosts), 'number'],
   ['Load', run => `${number(100 * run.load, 1)}%`, 'number'],
-  ['Delayed', run => number(run.delayed), 'number'],
-  ['Mean wait', run => `${number(run.mean_wait_s)} s`, 'number'],
   ['Too large', run => number(run.too_large), 'number'],
   ['Node-hours left out', run => `${number(run.node_hours_left_out)} (${number(100 * run.share_left_out, 1)}%)`, 'number'],
+];
+const WAITS = [
+  ['Delayed', run => number(run.delayed), 'number'],
+  ['Waited for nodes', run => number(run.waited_for_nodes), 'number'],
+  ['Waited for trees', run => number(run.waited_for_trees), 'number'],
+  ['Mean wait', run => formatWait(run.mean_wait_s), 'number'],
+  ['Of it for trees', run => formatWait(run.mean_tree_wait_s), 'number'],
 ];
 const TALLY = [['jobs', 'Jobs'], ['node_hours', 'Node-hours']].flatMap(([key, heading]) => [
   [heading, tally => number(tally[key]), 'number'],
   ...PARTS.map(([part, title]) => [title, tally => share(tally[part], tally, key)]),
 ]);
 
-// The first measure in which two runs differ decides between them.
-function compare(a, b) {
+// The first share in which two runs differ.
+function compareShares(a, b) {
   for (const [key, unit] of [['node_hours', 'node-hours'], ['jobs', 'jobs']]) {
     for (const [part, , text] of PARTS) {
       const lead = tenths(a[part], a, key) - tenths(b[part], b, key);
@@ -111,27 +117,56 @@ function compare(a, b) {
   return {lead: 0};
 }
 
+// Waits that print alike count as equal.
+function waitSaved(a, b) {
+  if (formatWait(a.mean_wait_s) === formatWait(b.mean_wait_s))
+    return 0;
+  return b.mean_wait_s - a.mean_wait_s;
+}
+
+// Above 0 if `a` is better: by its shares, and where those are equal by a shorter wait.
+const compare = (a, b) => compareShares(a, b).lead || waitSaved(a, b);
+
+function describeLead(best, other) {
+  const {lead, text, unit, of} = compareShares(best, other), saved = waitSaved(best, other);
+  const [first, second] = [best, other].map(numberOf);
+  const waits = `${formatWait(best.mean_wait_s)} on average in run ${first}, and ${formatWait(other.mean_wait_s)} in run ${second}.`;
+  if (!lead && !saved)
+    return '';
+  if (!lead)
+    return `Runs ${first} and ${second} give trees to the same shares, but jobs wait ${waits}`;
+  const shares = `Run ${first} gives ${text} to ${of(best)} of ${unit}, and run ${second} to ${of(other)}.`;
+  if (saved < 0)
+    return `${shares} That has a price: jobs wait ${waits}`;
+  return shares;
+}
+
 // Rows of a heading and a text for each run: how they were set up, and what kept jobs from trees.
 function differences(runs) {
-  const causes = [['denied', 'Refused for'], ['fell_back', 'Fell back for']].flatMap(([list, title]) =>
-    [...new Set(runs.flatMap(run => run[list].map(part => part.reason)))].map(reason => [`${title} ${reason}`, run => {
+  const causes = [['denied', 'Refused'], ['fell_back', 'Fell back']].flatMap(([list, title]) =>
+    [...new Set(runs.flatMap(run => run[list].map(part => part.reason)))].map(reason => [`${title}: ${meaningOf(reason).replace(/^./, letter => letter.toLowerCase())}`, run => {
       const part = run[list].find(each => each.reason === reason);
       return part ? `${counted(part.jobs, 'job')}, ${percent(part, run, 'node_hours')} of node-hours` : 'none';
     }]));
   const someRails = ['Streamed on only some rails', run => counted(run.streaming.jobs - run.streaming_on_all_rails.jobs, 'job')];
-  return [...SET_UP, ...causes, someRails, ...EXTENT].map(([heading, text]) => [heading, ...runs.map(text)])
+  return [...SET_UP, ...causes, someRails, ...WAITS, ...EXTENT].map(([heading, text]) => [heading, ...runs.map(text)])
     .filter(([, first, second]) => first !== second);
 }
 
-// The chosen run is set against the best, and the best against the worst.
+// The chosen run is set against the best, and the best against the worst. No run of a tie is preferred.
 function showComparison() {
-  const ranked = [...report.runs].sort((a, b) => compare(b, a).lead);
-  const best = ranked[0], other = chosen === best ? ranked.at(-1) : chosen;
-  const {lead, text, unit, of} = compare(best, other);
-  byId('better').parentNode.hidden = best === other;
-  update(byId('better'), lead ?
-    `Run ${numberOf(best)} gives ${text} to ${of(best)} of ${unit}, and run ${numberOf(other)} to ${of(other)}.` :
-    `Runs ${numberOf(best)} and ${numberOf(other)} give trees to the same shares.`);
+  const ranked = [...report.runs].sort((a, b) => compare(b, a));
+  const tied = ranked.filter(run => !compare(run, ranked[0]));
+  const best = tied.includes(chosen) ? chosen : ranked[0];
+  const other = chosen === best ? ranked.findLast(run => run !== best) : chosen;
+  const sentences = [];
+  byId('better').parentNode.hidden = !other;
+  if (!other)
+    return;
+  if (tied.length > 1)
+    sentences.push(`Runs ${new Intl.ListFormat('en-GB').format(tied.map(run => String(numberOf(run))))} are equally good.`);
+  sentences.push(describeLead(best, other));
+  update(byId('better'), sentences.join(' ').trim());
   showTable(byId('differences'), [
     ['They differ in', row => row[0], 'wrap'],
     ...[best, other].map((run, i) => [`Run ${numberOf(run)}`, row => row[i + 1], 'wrap']),
@@ -145,6 +180,7 @@ function showCauses(place, parts, ifEmpty) {
     ['Share', part => share(part, chosen, 'jobs')],
     ['Node-hours', part => number(part.node_hours), 'number'],
     ['Share', part => share(part, chosen, 'node_hours')],
+    ['Meaning', part => meaningOf(part.reason), 'prose'],
   ], parts, ifEmpty);
 }
 
@@ -156,6 +192,7 @@ function showTables() {
     }));
   showComparison();
   showTable(byId('extent'), [RUN, ...EXTENT], report.runs, '');
+  showTable(byId('waits'), [RUN, ...WAITS], report.runs, '');
   showCauses(byId('reasons'), chosen.denied, 'No job was refused.');
   showCauses(byId('fallbacks'), chosen.fell_back, 'No job fell back.');
   showTable(byId('tenants'), [['Tenant', tenant => tenant.tenant, 'wrap'], ...TALLY],
@@ -170,9 +207,12 @@ function show() {
     ['Granted', percent(chosen.granted, chosen, 'jobs'), counted(chosen.granted.jobs, 'job')],
     ['Streaming', percent(chosen.streaming, chosen, 'jobs'), counted(chosen.streaming.jobs, 'job')],
     ['Refused', number(chosen.jobs - chosen.granted.jobs), 'ran without trees'],
-    ['Delayed', number(chosen.delayed), 'waited for nodes'],
+    ['Delayed', number(chosen.delayed),
+      `${number(chosen.waited_for_nodes)} waited for nodes, ${number(chosen.waited_for_trees)}\u00a0for\u00a0trees`],
     ['Too large', number(chosen.too_large), 'did not run'],
   ]);
+  for (const note of document.querySelectorAll('.of-run'))
+    note.textContent = `run ${numberOf(chosen)}`;
   byId('refused-note').textContent = `in each ${short(step / unit.size)} ${unit.name}`;
   showPlot(byId('nodes'), OUTCOMES, 240);
   showPlot(byId('trees'), [['use-3', 'trees', 'trees']], 160);

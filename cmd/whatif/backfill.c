@@ -153,6 +153,7 @@ static bool place(struct cluster *cluster, struct replay_job *job, size_t period
         return false;
     job->from = cluster->calendar.begins[period];
     job->until = job->from + job->limit;
+    job->nodes_from = MIN(job->nodes_from, job->from);
     pool_set_busy(pool, cluster->calendar.taken);
 
     if (job->trees_needed) {
@@ -187,6 +188,7 @@ static int plan(struct cluster *cluster, struct replay_job *job)
     job->hosts = calloc(job->traced->nodes, sizeof *job->hosts);
     if (!job->hosts)
         return fail_memory(cluster->error);
+    job->nodes_from = INT64_MAX;
     while (!place(cluster, job, period))
         period++;
     if (job->trees_needed)
@@ -255,6 +257,21 @@ void backfill_submit(struct cluster *cluster, struct replay_job *job)
         job->trees_needed = holding_placement(trees)->tree_count;
     holding_free(trees);
     job->is_at_limit = is_at_limit(cluster, job);
+}
+
+void backfill_count_tree_waits(struct cluster *cluster, int64_t next)
+{
+    if (cluster->scenario->nodes != NODES_STEERED || cluster->scenario->words.need != NEED_WAIT)
+        return;
+    for (size_t i = 0; i < cluster->pending.count; i++) {
+        struct replay_job *job = cluster->pending.items[i];
+
+        /* A job is left without a plan only if there are no nodes for it now. */
+        if (job->is_at_limit)
+            job->fate.tree_wait += next - cluster->now;
+        else if (job->trees_needed && job->hosts && job->nodes_from < next)
+            job->fate.tree_wait += next - MAX(job->nodes_from, cluster->now);
+    }
 }
 
 static bool is_due(const struct cluster *cluster, const struct replay_job *job)

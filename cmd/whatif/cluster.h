@@ -15,6 +15,8 @@ struct replay_job {
     /* Positions in the pool. For a pending job they are its plan, or NULL if it has none. */
     uint32_t *hosts;
     int64_t from, until; /* when the scheduler expects it to have those hosts */
+    int64_t nodes_from;  /* when its plan would begin if it needed no trees */
+    int64_t stalled_at;
     /* Granted or, for a pending job, promised. The job owns them unless they are in the ledger. */
     struct holding *trees;
     bool is_in_ledger;
@@ -57,6 +59,8 @@ int cluster_launch(struct cluster *cluster, struct replay_job *job);
 void backfill_submit(struct cluster *cluster, struct replay_job *job);
 /* Checks which pending jobs are at their tenant's limit. Call it when trees have been released. */
 void backfill_check_limits(struct cluster *cluster);
+/* Adds the time from now until `next` to the wait of each pending job that only trees hold back. */
+void backfill_count_tree_waits(struct cluster *cluster, int64_t next);
 /* Launches every pending job that can start now. Returns -1 with cluster->error set. */
 int backfill_run(struct cluster *cluster);
 

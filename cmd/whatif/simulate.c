@@ -125,10 +125,12 @@ int cluster_launch(struct cluster *cluster, struct replay_job *job)
         result = reserve(cluster, job);
     if (result < 0)
         return -1;
-    if (result > 0)
+    if (result > 0) {
         start(cluster, job);
-    else
-        cluster->stalled.items[cluster->stalled.count++] = job;
+        return 0;
+    }
+    job->stalled_at = cluster->now;
+    cluster->stalled.items[cluster->stalled.count++] = job;
     return 0;
 }
 
@@ -149,6 +151,7 @@ static int retry_stalled(struct cluster *cluster)
             stalled->items[kept++] = job;
             continue;
         }
+        job->fate.tree_wait += cluster->now - job->stalled_at;
         start(cluster, job);
         cluster->is_calendar_stale = true;
     }
@@ -205,7 +208,9 @@ static int run_jobs(struct cluster *cluster, const struct rounds *rounds)
 
         if (arrived < cluster->job_count)
             next_arrival = cluster->jobs[arrived].fate.arrival;
-        cluster->now = MIN(next_arrival, next_end(cluster));
+        int64_t next = MIN(next_arrival, next_end(cluster));
+        backfill_count_tree_waits(cluster, next);
+        cluster->now = next;
         if (end_jobs(cluster) < 0)
             return -1;
         if (next_arrival == cluster->now) {

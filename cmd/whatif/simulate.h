@@ -34,7 +34,8 @@ struct fate {
     bool is_on_all_rails; /* of its hosts */
     enum reason fallback; /* why it has low-latency trees in place of streaming ones */
     int64_t arrival;
-    int64_t start;       /* later than in the trace if it had to wait for nodes */
+    int64_t start;       /* later than in the trace if it had to wait */
+    int64_t tree_wait;   /* the seconds of that wait which were for trees, and not for nodes */
     enum reason reason;  /* REASON_NONE if it was granted */
     enum tree_type type; /* if granted */
     uint32_t trees;

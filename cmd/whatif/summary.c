@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/param.h>
 
 struct sum {
     int64_t jobs;
@@ -130,21 +131,39 @@ static void put_extent(json_object *run, const struct trace *trace, const struct
                        const struct host_usage *usage)
 {
     struct sum ran = {0}, too_large = {0};
-    double waited = 0;
 
-    for (size_t i = 0; i < trace->count; i++) {
+    for (size_t i = 0; i < trace->count; i++)
         add(fates[i].too_large ? &too_large : &ran, &trace->jobs[i]);
-        if (fates[i].too_large)
-            continue;
-        waited += (double)(fates[i].start - fates[i].arrival);
-    }
     double left_out = too_large.node_hours + (double)trace->one_node_seconds / 3600;
     json_put_int(run, "too_large", too_large.jobs);
     json_put_int(run, "hosts", usage->hosts);
     put_decimal(run, "load", usage->load);
-    put_decimal(run, "mean_wait_s", ran.jobs ? waited / (double)ran.jobs : 0);
     put_decimal(run, "node_hours_left_out", left_out);
     put_decimal(run, "share_left_out", left_out > 0 ? left_out / (left_out + ran.node_hours) : 0);
+}
+
+/* A delayed job may have waited for nodes at one time, and for trees at another. */
+static void put_waits(json_object *run, const struct trace *trace, const struct fate *fates)
+{
+    int64_t ran = 0, delayed = 0, for_nodes = 0, for_trees = 0;
+    double seconds = 0, tree_seconds = 0;
+
+    for (const struct fate *fate = fates; fate < fates + trace->count; fate++) {
+        if (fate->too_large)
+            continue;
+        int64_t wait = fate->start - fate->arrival;
+        ran++;
+        delayed += wait > 0;
+        for_nodes += wait > fate->tree_wait;
+        for_trees += fate->tree_wait > 0;
+        seconds += (double)wait;
+        tree_seconds += (double)fate->tree_wait;
+    }
+    json_put_int(run, "delayed", delayed);
+    json_put_int(run, "waited_for_nodes", for_nodes);
+    json_put_int(run, "waited_for_trees", for_trees);
+    put_decimal(run, "mean_wait_s", seconds / (double)MAX(ran, 1));
+    put_decimal(run, "mean_tree_wait_s", tree_seconds / (double)MAX(ran, 1));
 }
 
 void summary_put(json_object *run, const struct trace *trace, const struct fate *fates,
@@ -152,7 +171,6 @@ void summary_put(json_object *run, const struct trace *trace, const struct fate 
 {
     struct entry *entries = calloc(trace->count + 1, sizeof *entries);
     size_t count = 0;
-    int64_t delayed = 0;
 
     if (!entries) {
         json_put(run, "tenants", NULL); /* spoils it */
@@ -163,10 +181,9 @@ void summary_put(json_object *run, const struct trace *trace, const struct fate 
             continue;
         if (fates[i].asked)
             entries[count++] = (struct entry){&trace->jobs[i], &fates[i]};
-        delayed += fates[i].start > fates[i].arrival;
     }
     put_extent(run, trace, fates, usage);
-    json_put_int(run, "delayed", delayed);
+    put_waits(run, trace, fates);
     put_tally(run, entries, count);
     json_put(run, "tenants", tenants_json(entries, count));
     free(entries);

@@ -56,11 +56,32 @@ static void extent_cells(struct table *table, json_object *run, json_object *sam
     (void)same;
     table_cell(table, "%" PRId64, json_get_int(run, "hosts", 0));
     table_cell(table, "%.1f%%", 100 * number(run, "load"));
-    table_cell(table, "%" PRId64, json_get_int(run, "delayed", 0));
-    table_cell(table, "%.0f s", number(run, "mean_wait_s"));
     table_cell(table, "%" PRId64, json_get_int(run, "too_large", 0));
     table_cell(table, "%.0f (%.1f%%)", number(run, "node_hours_left_out"),
                100 * number(run, "share_left_out"));
+}
+
+/* In the same units as on the report's page. */
+static void wait_cell(struct table *table, double seconds)
+{
+    if (seconds < 120)
+        table_cell(table, "%.0f s", seconds);
+    else if (seconds < 2 * 3600)
+        table_cell(table, "%.1f min", seconds / 60);
+    else if (seconds < 2 * 86400)
+        table_cell(table, "%.1f h", seconds / 3600);
+    else
+        table_cell(table, "%.1f days", seconds / 86400);
+}
+
+static void wait_cells(struct table *table, json_object *run, json_object *same)
+{
+    (void)same;
+    table_cell(table, "%" PRId64, json_get_int(run, "delayed", 0));
+    table_cell(table, "%" PRId64, json_get_int(run, "waited_for_nodes", 0));
+    table_cell(table, "%" PRId64, json_get_int(run, "waited_for_trees", 0));
+    wait_cell(table, number(run, "mean_wait_s"));
+    wait_cell(table, number(run, "mean_tree_wait_s"));
 }
 
 static void reason_cells(struct table *table, json_object *part, json_object *run)
@@ -118,8 +139,9 @@ void summary_print(json_object *report)
            "). ALL RAILS means streaming trees on every rail.\n",
            json_get_int(report, "asking_percent", 0), json_get_int(report, "seed", 0));
     print_table(runs, "RUN|SETTINGS|SHARP|NODES|" TALLY_HEADINGS, NULL, run_cells);
-    print_table(runs, "RUN|HOSTS|LOAD|DELAYED|MEAN WAIT|TOO LARGE|NODE-HOURS LEFT OUT", NULL,
-                extent_cells);
+    print_table(runs, "RUN|HOSTS|LOAD|TOO LARGE|NODE-HOURS LEFT OUT", NULL, extent_cells);
+    print_table(runs, "RUN|DELAYED|WAITED FOR NODES|WAITED FOR TREES|MEAN WAIT|OF IT FOR TREES",
+                NULL, wait_cells);
     if (any_run_has(runs, "denied"))
         print_table(runs, "RUN|DENIED FOR|JOBS|SHARE|NODE-HOURS|SHARE", "denied", reason_cells);
     if (any_run_has(runs, "fell_back"))

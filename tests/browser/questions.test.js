@@ -13,7 +13,11 @@ function underEach(title, body) {
   for (const kind of ['advisory', 'ufm', 'observe']) {
     test(`${kind}: ${title}`, t => body(t, async settings => {
       const topology = rig.scratch(t)('fabric', rig.hostileFabric(26));
-      const own = kind === 'ufm' ? (await rig.startUfm(t, topology)).settings : kind === 'observe' ? {mode: kind} : {};
+      let own = {};
+      if (kind === 'ufm')
+        own = (await rig.startUfm(t, topology)).settings;
+      if (kind === 'observe')
+        own = {mode: kind};
       return rig.startDaemon(t, topology, {...own, ...settings});
     }, kind));
   }
@@ -33,9 +37,9 @@ underEach('a refusal is found behind fifty others, with who held the trees', asy
     await page.waitForSelector('text=No refusal in the history matches.');
     await page.fill('#filter', text);
     await eventually(async () => assert.deepEqual(await columnsOf(page, 'refusals', 'Job', 'User', 'Hosts', 'Held by'),
-      [['7002', 'r&d+1', 'n[2-3]', '7001 of <u>holly']]));
+      [['7002', 'r&d+1', 'n[2-3]', 'job 7001 of <u>holly']]));
   }
-  assert.match((await columnsOf(page, 'refusals', 'Why'))[0][0], kind === 'observe' ? /^hca_limit \(observed\) / : /^hca_limit \w/);
+  assert.match((await columnsOf(page, 'refusals', 'Why'))[0][0], kind === 'observe' ? /^Only observed.*\(hca_limit\)$/ : /^Another job has an adapter: /);
   assert.deepEqual(await columnsOf(page, 'events', 'Job'), [['7002']]);
   await page.fill('#filter', '');
   await page.click('#refusals-more');
@@ -49,8 +53,8 @@ underEach('the banner says what sharp_cmd status says', async (t, start) => {
   fs.mkdirSync(file('out'));
   const daemon = await start({telemetry_file_path: file('out/telemetry'), telemetry_interval: 10});
   const page = await openSignedIn(t, daemon);
-  const said = () => rig.run('sharp_cmd', ['status', '--am', daemon.socket]).replace(/\d+ s ago/, 'N s ago');
-  const shown = async () => (await page.textContent('#alerts')).replace(/\d+ s ago/, 'N s ago');
+  const said = () => rig.run('sharp_cmd', ['status', '--am', daemon.socket]).replace(/\d+ s ago/g, 'N s ago');
+  const shown = async () => (await page.textContent('#alerts')).replace(/\d+ s ago/g, 'N s ago');
   // The pattern's groups are what the command prints. The page has 3 s to follow.
   const agree = async pattern => {
     const [, ...texts] = await eventually(() => said().match(pattern) ?? assert.fail(said()));
@@ -58,10 +62,10 @@ underEach('the banner says what sharp_cmd status says', async (t, start) => {
       const banner = await shown();
       assert(texts.every(text => banner.includes(text)), `${banner} lacks ${texts}`);
     }, 3);
-    assert.doesNotMatch(await page.textContent('#health'), /All is well/);
+    assert.doesNotMatch(await page.textContent('#health'), /All is well|No faults/);
   };
   const allIsWell = async () => {
-    await page.waitForSelector('#health >> text=All is well.');
+    await page.waitForSelector('#health .good');
     assert.equal(await shown(), '');
     assert.doesNotMatch(said(), /^(warning|fault|No watcher)/m);
   };
@@ -86,7 +90,7 @@ underEach('a stopped daemon is marked within 5 s', async (t, start) => {
   const daemon = await start();
   daemon.watch();
   const page = await openSignedIn(t, daemon);
-  await page.waitForSelector('text=All is well.');
+  await page.waitForSelector('#health .good');
   // Just after an answer is the worst moment.
   await page.waitForEvent('requestfinished', request => request.url().endsWith('/status'));
   daemon.signal('SIGSTOP');
@@ -96,7 +100,7 @@ underEach('a stopped daemon is marked within 5 s', async (t, start) => {
   assert.match(await page.textContent('#alerts'), /does not answer.*out of date/);
   assert.equal(await page.textContent('#health'), '');
   daemon.signal('SIGCONT');
-  await page.waitForSelector('main:not(.stale) >> text=All is well.');
+  await page.waitForSelector('main:not(.stale) #health .good');
   assert.deepEqual(page.faults, []);
 });
 
@@ -146,7 +150,7 @@ underEach('a waiting job has its reason, and the tenant at its limit is first', 
   const [{message}] = await eventually(async () => (await daemon.ask({op: 'jobs'})).waiting ?? assert.fail('none waits'));
   await page.waitForSelector('#waiting tbody');
   assert.deepEqual(await columnsOf(page, 'waiting', 'Place', 'Job', 'Tenant', 'User', 'Why'),
-    [['1', '13', 't11', '<u>will', `tenant_limit ${message}`]]);
+    [['1', '13', 't11', '<u>will', `At a limit on jobs or trees: ${message} (tenant_limit)`]]);
   const tenants = await columnsOf(page, 'tenants', 'Tenant', 'Jobs');
   assert.deepEqual([tenants.length, tenants[0]], [12, ['t11', '1 of 1']]);
   await page.goto(`${daemon.url}#job=13`);
@@ -167,13 +171,14 @@ underEach('the keyboard keeps its job while others end, and its switches are tex
     await daemon.release(job);
     await page.waitForSelector(`#jobs button[value="c/${job}"]`, {state: 'detached'});
   };
-  for (let presses = 0; await focused() !== 'c/2'; presses++) {
+  for (let presses = 0; await focused() !== 'c/3'; presses++) {
     assert(presses < 10, 'Tab does not lead to the job');
     await page.keyboard.press('Tab');
   }
+  await page.keyboard.press('ArrowDown');
   await end(3);
   await page.keyboard.press('Enter');
-  assert.match(await page.textContent('#chosen'), /^Job 2 of a: /);
+  assert.match(await page.textContent('#chosen'), /^Job 2 of a\b/);
   const {trees} = (await daemon.ask({op: 'drawing', job: '2'})).drawings[0];
   assert.deepEqual(
     (await columnsOf(page, 'switches', 'Root', 'Switches below it')).map(([root, below]) => [root, below.split(', ').sort()]),
@@ -193,12 +198,12 @@ underEach('an address may name a job without its cluster', async (t, start) => {
     await page.goto(`${daemon.url}#job=${name}`);
     await eventually(async () => assert.match(await page.textContent('#chosen'), pattern), 10);
   };
-  assert.match(await page.textContent('#chosen'), /^Job 48214 of a: 2 streaming trees over 8 adapters/);
+  assert.match(await page.textContent('#chosen'), /^Job 48214 of a\b.* 2 streaming trees over 8 adapters/);
   assert.deepEqual([await page.locator('.cable').count(), await page.textContent('.chosen button')], [4, '48214']);
-  await opens('48215_1', /^Job 48215_1 of b: /);
+  await opens('48215_1', /^Job 48215_1 of b\b/);
   await opens('4821', /^Job 4821 holds no trees now/);
   await daemon.reserve(48214, 'd', 'n[7-8]', '', {cluster: 'other'});
   await opens('48214', /^Clusters c, other each have a job 48214/);
-  await opens('other/48214', /^Job 48214 of d: /);
+  await opens('other/48214', /^Job 48214 of d\b/);
   assert.deepEqual(page.faults, []);
 });

@@ -31,10 +31,11 @@ async function assertSameFigures({printed, page}) {
   assert(runs.length > 0);
   assert.deepEqual(await shown('runs'), runs);
   assert.deepEqual(await shown('extent'), tableOf(printed, 'HOSTS'));
+  assert.deepEqual(await shown('waits'), tableOf(printed, 'DELAYED'));
   for (const [run] of runs) {
     await page.click(`#runs button[value="${run}"]`);
-    for (const [id, heading] of [['reasons', 'DENIED FOR'], ['fallbacks', 'FELL BACK TO LLT FOR'], ['tenants', 'TENANT']])
-      assert.deepEqual((await shown(id)).sort(),
+    for (const [id, heading, columns] of [['reasons', 'DENIED FOR', 5], ['fallbacks', 'FELL BACK TO LLT FOR', 5], ['tenants', 'TENANT']])
+      assert.deepEqual((await shown(id)).map(row => row.slice(0, columns)).sort(),
         tableOf(printed, heading).filter(row => row[0] === run).map(row => row.slice(1)).sort());
   }
   assert.deepEqual(page.faults, []);
@@ -85,13 +86,55 @@ test('a report says why one run is better', async t => {
   const {page} = await replayMadeUp(t, ['1,0,3600,2,a', '2,0,3600,6,a'], '--nodes', 'packed', '--set', 'tenant_max_jobs=1',
     '--compare', 'tenant_max_jobs=2', '--compare', 'tenant_max_jobs=3');
   assert.equal(await page.textContent('#better'),
-    'Run 2 gives streaming trees on every rail to 100.0% of node-hours, and run 1 to 25.0%.');
+    'Runs 2 and 3 are equally good. Run 2 gives streaming trees on every rail to 100.0% of node-hours, and run 1 to 25.0%.');
   assert.deepEqual(await rig.rowsOf(page, 'differences'), [
     ['Settings', 'tenant_max_jobs=1 tenant_max_jobs=2', 'tenant_max_jobs=1'],
-    ['Refused for tenant_limit', 'none', '1 job, 75.0% of node-hours'],
+    ['Refused: at a limit on jobs or trees', 'none', '1 job, 75.0% of node-hours'],
   ]);
   await page.click('#runs button[value="3"]');
-  assert.equal(await page.textContent('#better'), 'Runs 2 and 3 give trees to the same shares.');
+  assert.match(await page.textContent('#better'), /^Runs 2 and 3 are equally good. Run 3 gives/);
+});
+
+test('of runs with equal shares, the one with the shorter wait is better, and a wait for trees is called so', async t => {
+  const result = await replayMadeUp(t, ['1,0,36000,2,a', '2,0,3600,2,a'], '--nodes', 'packed', '--sharp', 'wait,sat',
+    '--set', 'tenant_max_jobs=1', '--compare', 'tenant_max_jobs=2');
+  const {page} = result;
+  assert.match(await page.textContent('#tiles'), /Delayed10 waited for nodes, 1\sfor\strees/);
+  assert.equal(await page.textContent('#better'),
+    'Runs 2 and 1 give trees to the same shares, but jobs wait 0 s on average in run 2, and 5.0 h in run 1.');
+  await assertSameFigures(result);
+});
+
+test('runs that all tie have no best, and more trees for a longer wait have a price', async t => {
+  const jobs = ['1,0,36000,2,a', '2,0,3600,2,a'];
+  const tie = await replayMadeUp(t, jobs, '--nodes', 'packed', '--nodes', 'steered');
+  assert.equal(await tie.page.textContent('#better'), 'Runs 1 and 2 are equally good.');
+  const {page} = await replayMadeUp(t, jobs, '--nodes', 'packed', '--sharp', 'sat', '--sharp', 'wait,sat', '--set', 'tenant_max_jobs=1');
+  assert.match(await page.textContent('#better'), /^Run 2 gives .* That has a price: jobs wait 5.0 h on average in run 2/);
+});
+
+test('a wait is in the same fitting unit on the page and in print', async t => {
+  for (const [seconds, text] of [[200, '100 s'], [900, '7.5 min'], [864000, '5.0 days']]) {
+    const result = await replayMadeUp(t, [`1,0,${seconds},8,a`, '2,0,60,8,a'], '--nodes', 'packed');
+    assert.deepEqual(await rig.columnsOf(result.page, 'waits', 'Mean wait', 'Waited for nodes'), [[text, '1']]);
+    await assertSameFigures(result);
+  }
+});
+
+test('a report explains each code word that it shows, and is cut at no width', async t => {
+  const {page} = await replayMadeUp(t, [...CLOSE_CALLS, `97,0,60,2,${'W'.repeat(100)}`],
+    '--set', 'app_resources_default_limit=64', '--set', 'tenant_max_jobs=1', '--compare', 'reservation_max_jobs_per_hca=2',
+    ...['any', 'llt', 'wait,sat'].flatMap(words => ['--sharp', words]),
+    ...['packed', 'scattered', 'steered'].flatMap(nodes => ['--nodes', nodes]));
+  for (const width of [1280, 1110, 970, 700]) {
+    await page.setViewportSize({width, height: 720});
+    await rig.eventually(async () => assert.deepEqual([width, await rig.sidewaysScrollers(page)], [width, []]), 5);
+    await rig.screenshot(page, `report-${width}`);
+  }
+  const explained = await page.locator('dt').allTextContents();
+  const shown = (await rig.columnsOf(page, 'runs', 'Request', 'Nodes')).flat().flatMap(words => words.split(','));
+  assert.deepEqual(shown.filter(word => !explained.includes(word)), []);
+  assert.deepEqual(await rig.columnsOf(page, 'reasons', 'Reason', 'Meaning'), [['tenant_limit', 'At a limit on jobs or trees']]);
 });
 
 test('at 400 px a report shows its first shares at once, and nothing is off to the side', async t => {
@@ -107,9 +150,11 @@ test('at 400 px a report shows its first shares at once, and nothing is off to t
 
 test('a report of a real trace shows what replay prints', rig.needs(TRACE), async t => {
   const result = await replay(t, rig.publicFile(TRACE), rig.publicFile(SELENE),
-    '--hosts', 'luna-[0001-0024]', '--compare', 'tenant_max_jobs=1');
+    '--hosts', 'luna-[0001-0024]', '--sharp', 'any', '--compare', 'tenant_max_jobs=1');
   assert(tableOf(result.printed, 'FELL BACK TO LLT FOR').length > 0);
   await assertSameFigures(result);
+  await result.page.setViewportSize({width: 1280, height: 720});
+  await rig.eventually(async () => assert.deepEqual(await rig.sidewaysScrollers(result.page), []), 5);
   await rig.screenshot(result.page, 'report');
   await result.page.setViewportSize({width: 400, height: 800});
   await rig.eventually(async () => assert.deepEqual(await rig.sidewaysScrollers(result.page), []), 5);

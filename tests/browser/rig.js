@@ -167,8 +167,8 @@ async function signIn(page, token = TOKEN) {
   await page.press('#token', 'Enter');
 }
 
-async function openSignedIn(test, daemon, hash = '') {
-  const page = await openPage(test, daemon.url + hash);
+async function openSignedIn(test, daemon, hash = '', options = {}) {
+  const page = await openPage(test, daemon.url + hash, options);
   await signIn(page);
   await page.waitForSelector('.switch');
   return page;

@@ -53,7 +53,7 @@ test('it shows limits, refusals and the chosen trees, and names stay text', asyn
   assert.deepEqual([await count(page, '.cable'), await count(page, '.root')], [4, roots.size]);
   assert.deepEqual((await rig.rowsOf(page, 'tenants')).map(row => row.slice(0, 4)).sort(),
     [[rig.HOSTILE, '1 of 1', '2 (no limit)', '1'], ['__proto__', '1 of 1', '2 (no limit)', '0']]);
-  assert.match((await rig.columnsOf(page, 'refusals', 'Why'))[0][0], /^tenant_limit /);
+  assert.match((await rig.columnsOf(page, 'refusals', 'Why'))[0][0], /^At a limit on jobs or trees: .* \(tenant_limit\)$/s);
   // The fabric's reader takes no such name for an adapter's.
   assert.deepEqual(await page.locator('.rail').allTextContents(), ['hca0', 'hca1']);
   assert.match(await page.locator('.switch title').first().textContent(), /^<b>&lt;\\spine1 /);
@@ -86,7 +86,7 @@ test('in mode observe it counts what would have happened', async t => {
   for (const job of [1, 2, 3])
     await daemon.reserve(job, 'a', 'n[1-2]');
   const page = await openSignedIn(t, daemon);
-  assert.match(await page.textContent('#tiles'), /Granted0since [^,]*, 1\sobservedSeen to be used00 fell backRefused0since [^,]*, 2\sobserved/);
+  assert.match(await page.textContent('#tiles'), /Granted0since [^,]*, 1\sobservedSeen to be used00 without useRefused0since [^,]*, 2\sobserved/);
   assert.match((await rig.rowsOf(page, 'tenants'))[0][3], /^0, 2\sobserved$/);
   await rig.screenshot(page, 'observe');
 });
@@ -99,8 +99,8 @@ test('it sets use against grants', async t => {
       await daemon.ask({op: 'used', job: String(i + 1), outcome, message: `<u>${i}`});
   }
   const page = await openSignedIn(t, daemon);
-  assert.match(await page.textContent('#use-sums'), /: 4 granted; 2 used, 0 connected only, 1 fell back, 0 did not try\.$/);
-  assert.match(await page.textContent('#tiles'), /Seen to be used21 fell back/);
+  assert.match(await page.textContent('#use-sums'), /: 4 granted; 2 used, 0 connected only, 1 fell back, 0 did not try, 0 measured as unused\.$/);
+  assert.match(await page.textContent('#tiles'), /Seen to be used21 without use/);
   assert.deepEqual(await rig.columnsOf(page, 'uses', 'Job', 'Outcome'),
     [['3', 'fell back <u>2'], ['2', 'used <u>1'], ['1', 'used <u>0']]);
   assert.deepEqual(page.faults, []);
@@ -203,6 +203,8 @@ async function fillSelene(daemon) {
     const hosts = numbers.filter(number => number >= first && number <= last);
     await daemon.reserve(48201 + i, tenant, `luna-[${hosts}]`, words, {user: users[i % users.length]});
   }
+  for (const [place, reason] of [['CCORE1-021', 'firmware, ticket 4711'], ['luna-0434/mlx5_2', 'flapping']])
+    assert((await daemon.ask({op: 'drain', place, reason})).ok, place);
   for (const [job, outcome, message] of uses)
     await daemon.ask({op: 'used', job, outcome, message});
   daemon.watch();
@@ -216,7 +218,7 @@ test('Selene is legible and quick', rig.needs(SELENE), async t => {
   const daemon = await rig.startDaemon(t, rig.publicFile(SELENE), {
     'tenant_max_jobs': 4, 'tenant_max_jobs.vision': 2, 'app_resources_default_limit': 32,
   });
-  const chosen = await fillSelene(daemon), page = await openSignedIn(t, daemon);
+  const chosen = await fillSelene(daemon), page = await openSignedIn(t, daemon, '', {viewport: {width: 1280, height: 720}});
   await page.click(`#jobs button:text("${chosen}")`);
   const {trees} = (await daemon.ask({op: 'jobs'})).jobs.find(job => job.job === chosen);
   const links = trees.flatMap(tree => tree.links);
@@ -231,6 +233,8 @@ test('Selene is legible and quick', rig.needs(SELENE), async t => {
       byId('map').replaceChildren();
       listsDue = 0;
       await refresh();
+      while (!byId('map').firstChild)
+        await new Promise(done => setTimeout(done));
       await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
       taken.push(Math.round(performance.now() - start));
     }
@@ -240,7 +244,14 @@ test('Selene is legible and quick', rig.needs(SELENE), async t => {
   assert(times[4] < 2000);
   await assertLegible(page);
   await page.mouse.move(0, 0);
-  await rig.screenshot(page, 'status-page');
+  await rig.screenshot(page, 'status-page-whole');
+  // This is the manual's picture.
+  await page.evaluate(() => scrollTo(0, 0));
+  const jobs = await page.locator('section:has(#jobs)').boundingBox();
+  await page.screenshot({path: `${process.env.SHARP_SCREENSHOTS}/status-page.png`, fullPage: true,
+    clip: {x: 0, y: 0, width: 1280, height: jobs.y + jobs.height + 10}});
+  await page.click('#jobs button[value="c/48213"]');
+  await page.screenshot({path: `${process.env.SHARP_SCREENSHOTS}/status-page-chosen.png`});
   await page.emulateMedia({colorScheme: 'dark'});
   await page.setViewportSize({width: 820, height: 900});
   await page.waitForFunction(() => document.querySelector('#map svg').clientWidth < 820);
