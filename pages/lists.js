@@ -153,8 +153,8 @@ function showJobs(data) {
   update(byId('jobs-note'), cutNote(jobs));
   showTable(byId('jobs'), [
     JOB, ...clusterOf(all), TENANT, USER,
-    ['Status', describeState, 'whole'],
-    ['Trees', job => `${job.observed ? 'would get ' : ''}${job.trees.length} ${TREE_TYPES.get(job.type)}`, 'whole'],
+    ['Status', describeState, 'phrase'],
+    ['Trees', job => `${job.observed ? 'would get ' : ''}${job.trees.length} ${TREE_TYPES.get(job.type)}`, 'phrase'],
     ['Since', job => clock(job.since)],
     ['Hosts', job => job.hosts, 'rest'],
   ], jobs.slice(0, MOST_ROWS), sought() ? 'No job with trees matches.' : 'No job holds trees.', decorate);
