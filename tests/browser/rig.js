@@ -140,7 +140,7 @@ async function startDaemon(test, topology, settings = {}) {
     ask: request => ask(socket, request),
     reserve: (...facts) => ask(socket, asking(...facts)),
     release: (job, cause = 'its epilog ran') => ask(socket, about('release', job, {cause})),
-    wait: (job, account, hosts, more) => hold(test, socket, asking(job, account, hosts, 'wait', {wait_ms: 600000, ...more})),
+    wait: (job, account, hosts, more) => hold(test, socket, asking(job, account, hosts, 'wait', {wait_ms: 600000, timeout_ms: 600000, ...more})),
     watch: () => hold(test, socket, {op: 'await_lookups', cluster: 'c', wait_ms: 600000}),
   };
 }
