@@ -18,6 +18,22 @@ static json_object *jobs_json(const struct core *core, const struct place *place
     return jobs;
 }
 
+/* The switch itself, both ends of a cable, or an adapter's leaf. */
+static json_object *switches_json(const struct fabric *fabric, const struct place *place)
+{
+    json_object *guids = json_object_new_array();
+    struct place_index at;
+
+    if (place->kind == PLACE_FABRIC || !place_locate(fabric, place, &at))
+        return guids;
+    if (at.switch_index == FABRIC_NONE)
+        at.switch_index = fabric->adapters[at.adapter].switch_index;
+    json_push(guids, json_new_guid(fabric->switches[at.switch_index].guid));
+    if (at.end)
+        json_push(guids, json_new_guid(fabric->switches[at.end->peer].guid));
+    return guids;
+}
+
 static json_object *drain_json(const struct core *core, json_object *stored, bool with_jobs)
 {
     struct drain drain;
@@ -30,6 +46,7 @@ static json_object *drain_json(const struct core *core, json_object *stored, boo
     json_put_int(entry, "uid", json_get_int(stored, "uid", 0));
     json_put_int(entry, "since", json_get_int(stored, "since", 0));
     json_put_bool(entry, "present", is_present);
+    json_put(entry, "switches", switches_json(core_fabric(core), &drain.place));
     if (with_jobs)
         json_put(entry, "jobs", jobs_json(core, &drain.place));
     return entry;

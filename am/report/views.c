@@ -334,7 +334,6 @@ static bool matches(const struct viewer *viewer, const struct history_filter *fi
     json_object *accounts = policy->settings->tenant_source == TENANT_BY_ACCOUNT
                                 ? accounts_of_cluster(policy->accounts, entry->cluster)
                                 : NULL;
-    const char *text = filter->search;
 
     return sees_event(viewer, entry) && entry->time >= filter->since &&
            entry->time < filter->until &&
@@ -342,9 +341,37 @@ static bool matches(const struct viewer *viewer, const struct history_filter *fi
            (!filter->event || !strcmp(filter->event, entry->event)) &&
            (!filter->user || !strcmp(filter->user, entry->user)) &&
            (!filter->tenant || tenant_equal(filter->tenant, entry->tenant) ||
-            account_is_under(accounts, entry->tenant, filter->tenant)) &&
-           (!text || strcasestr(entry->job, text) || strcasestr(entry->alias, text) ||
-            strcasestr(entry->user, text) || strcasestr(entry->tenant, text));
+            account_is_under(accounts, entry->tenant, filter->tenant));
+}
+
+/* The best first. The status page ranks the running jobs by the same rule. */
+enum likeness {
+    LIKE_WHOLE_NAME,
+    LIKE_PART_OF_NAME,
+    LIKE_NO_NAME,
+};
+
+static enum likeness likeness_of(const struct history_entry *entry, const char *text)
+{
+    const char *names[] = {entry->user, entry->tenant, entry->job, entry->alias};
+    char job[2 * PROTOCOL_MAX_NAME], alias[2 * PROTOCOL_MAX_NAME];
+    enum likeness likeness = LIKE_NO_NAME;
+
+    if (!text)
+        return LIKE_WHOLE_NAME;
+    if (strchr(text, '/')) {
+        snprintf(job, sizeof job, "%s/%s", entry->cluster, entry->job);
+        snprintf(alias, sizeof alias, "%s/%s", entry->cluster, entry->alias);
+        names[2] = *entry->job ? job : "";
+        names[3] = *entry->alias ? alias : "";
+    }
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (!strcasecmp(names[i], text))
+            return LIKE_WHOLE_NAME;
+        if (strcasestr(names[i], text))
+            likeness = LIKE_PART_OF_NAME;
+    }
+    return likeness;
 }
 
 json_object *view_history(const struct viewer *viewer, json_object *request, struct error *error)
@@ -362,10 +389,12 @@ json_object *view_history(const struct viewer *viewer, json_object *request, str
         json_read_int(request, "last", 1, 100000, &last, error) < 0)
         return NULL;
     json_object *events = json_object_new_array();
-    for (const struct history_entry *entry = NULL;
-         (entry = history_before(core_history(viewer->core), entry));)
-        if (matches(viewer, &filter, entry) && ++matching <= last)
-            json_push(events, event_json(viewer, entry));
+    for (enum likeness wanted = LIKE_WHOLE_NAME; wanted < LIKE_NO_NAME; wanted++)
+        for (const struct history_entry *entry = NULL;
+             (entry = history_before(core_history(viewer->core), entry));)
+            if (likeness_of(entry, filter.search) == wanted && matches(viewer, &filter, entry) &&
+                ++matching <= last)
+                json_push(events, event_json(viewer, entry));
     json_object *view = view_wrap("events", events, error);
     if (matching > last)
         json_put_int(view, "earlier_events", matching - last);

@@ -5,12 +5,16 @@
 #include "am/rest/route.h"
 #include "common/health.h"
 #include "common/number.h"
+#include "model/policy/accounts.h"
 
 static enum status get_status(struct exchange *exchange)
 {
     json_object *findings = json_object_new_array();
 
-    exchange->reply = report_status(exchange->reporter, false);
+    /* A token sees all jobs and hosts, but is not told which secrets lie open on this host. */
+    exchange->reply = report_status(exchange->reporter, true);
+    if (exchange->reply)
+        json_object_object_del(exchange->reply, "exposed_files");
     health_check_watchers(findings, exchange->reply);
     health_check(findings, exchange->reply);
     json_put(exchange->reply, "findings", findings);
@@ -20,6 +24,24 @@ static enum status get_status(struct exchange *exchange)
 static enum status get_telemetry(struct exchange *exchange)
 {
     exchange->reply = report_telemetry(exchange->reporter);
+    return STATUS_OK;
+}
+
+static enum status get_slurm_limits(struct exchange *exchange)
+{
+    json_object *accounts = core_policy(exchange->core)->accounts;
+
+    if (!accounts) {
+        exchange->reply = json_object_new_object();
+        return STATUS_OK;
+    }
+    exchange->reply = accounts_rules(accounts);
+    if (!json_is_whole(exchange->reply))
+        return STATUS_OK;
+    json_object_object_foreach(exchange->reply, cluster, rules) {
+        (void)cluster;
+        json_object_object_del(rules, "parents");
+    }
     return STATUS_OK;
 }
 
@@ -80,6 +102,7 @@ const struct route api_routes[] = {
     {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/tenants", NULL, view_tenants},
     {EVHTTP_REQ_PATCH, ROLE_ADMIN, "/tenants", patch_tenant, NULL},
     {EVHTTP_REQ_PATCH, ROLE_ADMIN, "/tenants/{tenant}", patch_tenant, NULL},
+    {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/slurm-limits", get_slurm_limits, NULL},
     {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/reservations", NULL, view_reservations},
     {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/fabric", NULL, view_fabric},
     {EVHTTP_REQ_GET, ROLE_READ_ONLY, "/switches", NULL, view_switches},

@@ -211,6 +211,23 @@ waits() { replay "$@" --json | jq -r '.runs[] | "\(.delayed) \(.mean_wait_s * .j
     assert_equal "$(waits jobs.csv --nodes steered --sharp wait,llt --set tenant_max_jobs=1)" "1 501"
 }
 
+@test "a wait for trees is counted apart from a wait for nodes" {
+    split() { replay jobs.csv "$@" --json | jq -r '.runs[] | "\(.waited_for_nodes) \(.waited_for_trees) \(.mean_tree_wait_s * .jobs | round)"'; }
+    sharp_cmd generate fat-tree --leaves 1 --spines 1 --hosts-per-leaf 8 --switch=quantum >fabric
+    # The leaf streams for one job. Job 3 has nodes from 100 s on, and its tree at 200 s.
+    printf '%s\n' job,submit_s,duration_s,nodes 1,0,100,8 2,1,100,2 3,2,100,2 >jobs.csv
+    for nodes in packed steered; do
+        assert_equal "$(split --nodes $nodes --sharp wait,sat)" "2 1 100"
+        assert_equal "$(split --nodes $nodes --sharp sat)" "2 0 0"
+    done
+    printf '%s\n' job,submit_s,duration_s,nodes 1,0,36000,2 2,0,100,2 >jobs.csv
+    for nodes in packed steered; do
+        assert_equal "$(split --nodes $nodes --sharp wait,llt --set tenant_max_jobs=1)" "0 1 36000"
+    done
+    run -0 replay jobs.csv --nodes packed --sharp wait,sat
+    assert_contains "$(tr -s ' ' <<<"$output")" '1 1 0 1 5.0 h 5.0 h'
+}
+
 @test "a delayed job that prefers trees is steered when it starts" {
     sharp_cmd generate fat-tree --leaves 2 --spines 1 --switch=quantum >fabric
     printf '%s\n' job,submit_s,duration_s,nodes 1,0,100,6 2,1,100,8 3,2,500,2 4,3,500,2 5,4,10,2 >jobs.csv
