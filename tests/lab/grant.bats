@@ -24,7 +24,8 @@ teardown_file() { lab_down; }
     run --separate-stderr in_lab srun --sharp -N2 -n4 sh -c 'env | grep -E "^(SHARP|NCCL)" | sort | xargs'
     assert_equal "$(sort -u <<<"$output" | wc -l)" 1
     assert_equal "$(sed -E 's/_ID=lab-[0-9]+-[0-9a-f]{8}/_ID=I/; s/_KEY=[0-9a-f]{32}/_KEY=K/' <<<"${lines[0]}")" \
-        "$(printf '%s\n' NCCL_COLLNET_ENABLE=1 SHARP_AM_ADDRESS=127.0.0.1:6136 SHARP_COLL_ENABLE_SAT=1 \
+        "$(printf '%s\n' NCCL_COLLNET_ENABLE=1 NCCL_IGNORE_COLLNET_MISMATCH=1 \
+            SHARP_AM_ADDRESS=127.0.0.1:6136 SHARP_COLL_ENABLE_SAT=1 \
             SHARP_GRANT=granted SHARP_GRANT_GROUP=0 SHARP_GRANT_HCAS=mlx5_0:1,mlx5_1:1 SHARP_GRANT_ID=I SHARP_GRANT_KEY=K \
             SHARP_GRANT_TYPE=sat SHARP_SR_QUERY_SOURCE=2 SHARP_USE_USER_QKEY=FALSE | sort | xargs)"
 }
