@@ -20,7 +20,7 @@ A key counts as misspelt if it is within two letters of one below, is the beginn
 of one, has a dot, or starts with enforce\_, etcd\_, rail\_, rails\_, rest\_,
 soft\_an\_, tenant\_ or ufm\_.
 
-*sharp_am --check* checks the file. There is one to start from in
+*sharp_am --check* checks the file. *sharp_cmd setup* writes it, from the one in
 _@pkgdatadir@/slurm-conf/_.
 
 A file that holds a secret must be readable by its owner alone, so give it to the

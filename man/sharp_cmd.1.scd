@@ -2,7 +2,7 @@ sharp_cmd(1) "slurm-sharp @VERSION@" "slurm-sharp"
 
 # NAME
 
-sharp_cmd - ask sharp_am, and try fabrics and limits offline
+sharp_cmd - set slurm-sharp up, ask sharp_am, and try fabrics and limits offline
 
 # SYNOPSIS
 
@@ -11,7 +11,8 @@ sharp_cmd - ask sharp_am, and try fabrics and limits offline
 # DESCRIPTION
 
 sharp_cmd sets slurm-sharp up on a cluster. It shows who holds which trees and why a job was refused, changes
-limits, and drains switches, cables and adapters. With a fabric's file it also answers what-if questions, with no daemon.
+limits, and drains switches, cables and adapters. It tries whether SHARP works and
+pays, and reports on a period. With a fabric's file it also answers what-if questions, with no daemon.
 Each verb prints for people, or JSON with *--json*. *sharp_cmd --version* prints the
 release.
 
@@ -34,6 +35,8 @@ as far as Slurm's PrivateData allows.
 
 *used* gives 0 only if the logs show that SHARP was set up, and nothing in them
 shows that it went unused.
+
+*trial* gives 0 if SHARP is shown to work, whether or not it pays.
 
 *setup --apply* gives 1 if the run was rolled back, or if the files are in place
 but *doctor* finds a fault.

@@ -13,11 +13,11 @@ sharp_slurm - connect slurmctld to sharp_am
 The unit *slurm-sharp-watch.service* runs the verb *watch* on the controller, as
 SlurmUser. This watcher reserves trees for the jobs that ask, writes each verdict
 to the job's AdminComment, releases the trees of ended jobs whose epilogs never ran,
-and tells
-*sharp_am*(8) of Slurm's accounts. Without it, jobs get no trees.
+and tells *sharp_am*(8) of Slurm's accounts. Without it, jobs get no trees.
 
 On each node, the plugin starts *sharp_slurm report*, which tells *sharp_am*(8) of the
-node's ports and GPUs for as long as slurmd runs. The verb *facts* prints them.
+node's ports and GPUs for as long as slurmd runs, and sends it the counts of measured
+jobs. The verb *facts* prints the ports and GPUs.
 
 It links libslurm, and works only with the Slurm release that *--version* names.
 

@@ -15,7 +15,7 @@ by all. Its lines are written as in *sharp_am.cfg*(5). A bad or misspelt line
 fails *sharp_slurm settings* and *sharp_cmd doctor*, and is shown to each job that
 asks. It is skipped, so that it stops no job.
 
-*sharp_slurm settings* checks the file. There is one to start from in
+*sharp_slurm settings* checks the file. *sharp_cmd setup* writes it, from the one in
 _@pkgdatadir@/slurm-conf/_. The plugin and the optional hooks read it for each job, and the
 watcher when it starts.
 

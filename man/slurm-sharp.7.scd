@@ -19,7 +19,9 @@ Nothing in it has been run on SHARP hardware.
 	The option *--sharp* of srun, sbatch and salloc. Users start here.
 
 *sharp_cmd*(1)
-	Shows who holds what and why, and tries fabrics and limits offline.
+	Sets a cluster up, shows who holds what and why, reports what SHARP was
+	worth, and tries fabrics and limits offline. Administrators start with
+	*sharp_cmd setup*.
 
 *sharp_am*(8), *sharp_am.cfg*(5), *sharp_discover*(8)
 	The daemon, its settings, and its helper on the fabric.
@@ -43,10 +45,11 @@ sharp_steer.so
 # FILES
 
 _@docdir@/_
-	The guides. Installing, upgrading and removing are in _install.md_.
+	The guides. Going live is in _admin.md_, and upgrading and removing are in
+	_install.md_.
 
 _@pkgdatadir@/slurm-conf/_
-	The files that an administrator copies.
+	The example files, from which *sharp_cmd setup* starts.
 
 # SEE ALSO
 

@@ -84,7 +84,7 @@ variables unset, for a program that chooses for itself. The plugin sets these:
 	These turn SHARP on in the libraries for what was granted, and otherwise off.
 
 *NCCL_IB_HCA*, *UCC_TL_SHARP_DEVICES*, *HCOLL_MAIN_IB*
-	The granted ports, if the node has more rails than that.
+	The granted ports, if the node has others, such as for storage.
 
 *NCCL_IGNORE_COLLNET_MISMATCH*
 	1, also in components that did not ask. NCCL 2.30 would abort where a spare or
@@ -148,8 +148,8 @@ the job off its trees stands if the job is *preferred*, and is overruled if it i
 
 # CONFIGURATION
 
-Add the line in _@pkgdatadir@/slurm-conf/plugstack.conf_ to Slurm's
-plugstack.conf on every compute and login node. Keep it *optional*: Slurm refuses
+*sharp_cmd setup* adds the line in _@pkgdatadir@/slurm-conf/plugstack.conf_ to Slurm's
+plugstack.conf, which every compute and login node needs. Keep it *optional*: Slurm refuses
 a plugin that was built for another release, and a required one would then stop
 every job. Any setting of *sharp_slurm.conf*(5) may follow as KEY=VALUE, and
 *conf*=FILE names another such file.
