@@ -3,7 +3,8 @@
 
 function showWorth() {
   // Rounds as worth.c does.
-  const signed = value => (value <= -0.5 ? '-' : '+') + number(Math.floor(Math.abs(value) + 0.5));
+  const sign = value => value <= -0.5 ? '-' : '+';
+  const signed = value => sign(value) + number(Math.floor(Math.abs(value) + 0.5));
   const kinds = [['streaming_on_all_rails', 'all rails'], ['streaming', 'streaming'], ['granted', 'granted']];
   const gains = html('div', {id: 'worth', class: 'scroll tall fours'});
   const repairs = html('div', {id: 'repairs', class: 'scroll', tabindex: 0});
@@ -19,7 +20,7 @@ function showWorth() {
     ...[['jobs', 'Jobs'], ['node_hours', 'Node-hours']].flatMap(([key, unit]) =>
       kinds.map(([kind, title]) => [`${unit}, ${title}`, row => signed(row[kind][key]), 'number'])),
     ['Hosts', row => signed(row.hosts), 'number'],
-    ['Mean wait', row => `${signed(row.mean_wait_s / 60)} min`, 'number'],
+    ['Mean wait', row => sign(row.mean_wait_s) + formatWait(Math.abs(row.mean_wait_s)), 'number'],
   ], report.worth, '');
   showTable(repairs, [
     ['Repair', repair => repair.message, 'wrap'],

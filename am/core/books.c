@@ -50,6 +50,11 @@ static int64_t new_id(struct core *core, int64_t since_ms)
 
     if (!books->is_stored)
         save_books(core);
+    /* The clock may have been ahead at the first start, and reports begin at first_ms. */
+    if (since_ms < books->first_ms) {
+        books->first_ms = since_ms;
+        save_books(core);
+    }
     books->serial = books->serial % (CHARGE_FOLDED_BIT - 1) + 1;
     return charge_first_id(since_ms) + books->serial;
 }

@@ -15,6 +15,7 @@
 enum {
     USUAL_POINTS = 400,
     MAX_POINTS = 2000,
+    MAX_NAMED = 5000, /* tenants, users, and rows of refusals, each */
     DAY_S = 86400,
     TEXT_SIZE = PROTOCOL_MAX_NAME + 1,
 };
@@ -32,11 +33,13 @@ struct refusal_count {
 
 /* One user's charges in one tenant and mode. */
 struct payer {
-    bool is_counted, sees_switches, observed;
+    bool is_judged, is_counted, sees_switches, observed;
+    bool is_left_out; /* of a tenant's sum: the reply has no room for its name */
     const char *cluster, *tenant, *user;
     int64_t first_ms;
     struct sums sums;
     struct refusal_count *refusals;
+    struct payer *of_tenant; /* the sum of all its users, while the reply is made */
     UT_hash_handle hh;
     char key[];
 };
@@ -71,6 +74,24 @@ struct period {
     struct point *points;
     size_t point_count;
 };
+
+/* Frees a hash table's items, which each are one allocation. */
+#define FREE_TABLE(table)                                                                          \
+    do {                                                                                           \
+        __typeof__(table) item = (table), next;                                                    \
+        HASH_CLEAR(hh, table);                                                                     \
+        for (; item; item = next) {                                                                \
+            next = item->hh.next;                                                                  \
+            free(item);                                                                            \
+        }                                                                                          \
+    } while (0)
+
+static void free_payers(struct payer **payers)
+{
+    for (struct payer *payer = *payers; payer; payer = payer->hh.next)
+        FREE_TABLE(payer->refusals);
+    FREE_TABLE(*payers);
+}
 
 static bool is_asked_for(const struct period *period, const struct payer *payer)
 {
@@ -111,7 +132,7 @@ static char *pack(char **at, const char *text)
 }
 
 /* Returns NULL when out of memory. */
-static struct payer *find_payer(struct period *period, const struct charge *charge)
+static struct payer *find_or_add_payer(struct payer **payers, const struct charge *charge)
 {
     char key[sizeof charge->uid + 1 + 3 * (size_t)TEXT_SIZE];
     char *at = key + sizeof charge->uid;
@@ -123,7 +144,7 @@ static struct payer *find_payer(struct period *period, const struct charge *char
     const char *user = pack(&at, charge->user);
     const char *tenant = tenant_normalise(pack(&at, charge->tenant));
     size_t length = (size_t)(tenant - key) + strlen(tenant) + 1;
-    HASH_FIND(hh, period->payers, key, length, payer);
+    HASH_FIND(hh, *payers, key, length, payer);
     if (payer)
         return payer;
     payer = calloc(1, sizeof *payer + length);
@@ -135,26 +156,35 @@ static struct payer *find_payer(struct period *period, const struct charge *char
     payer->tenant = payer->key + (tenant - key);
     payer->observed = charge->observed;
     payer->first_ms = INT64_MAX;
-    payer->is_counted = may_see(period, charge) && is_asked_for(period, payer);
-    payer->sees_switches =
-        period->sees_all || !(privacy_of(period->privacy, charge->cluster) & PRIVATE_NODES);
-    HASH_ADD_KEYPTR(hh, period->payers, payer->key, length, payer);
+    HASH_ADD_KEYPTR(hh, *payers, payer->key, length, payer);
     if (payer->hh.tbl)
         return payer;
     free(payer);
     return NULL;
 }
 
-static int count_refusal(struct payer *payer, const struct charge *charge, struct error *error)
+/* Returns NULL when out of memory. */
+static struct payer *find_payer(struct period *period, const struct charge *charge)
+{
+    struct payer *payer = find_or_add_payer(&period->payers, charge);
+
+    if (!payer || payer->is_judged)
+        return payer;
+    payer->is_judged = true;
+    payer->is_counted = may_see(period, charge) && is_asked_for(period, payer);
+    payer->sees_switches =
+        period->sees_all || !(privacy_of(period->privacy, charge->cluster) & PRIVATE_NODES);
+    return payer;
+}
+
+static int count_refusal(struct payer *payer, const char *reason, const char *at_switch,
+                         int64_t count, struct error *error)
 {
     char key[2 * TEXT_SIZE], *at = key;
     struct refusal_count *refusal;
 
-    pack(&at, charge->reason);
-    if (payer->sees_switches)
-        pack(&at, charge->at_switch);
-    else
-        pack(&at, "");
+    pack(&at, reason);
+    pack(&at, at_switch);
     size_t length = (size_t)(at - key);
     HASH_FIND(hh, payer->refusals, key, length, refusal);
     if (!refusal) {
@@ -168,7 +198,7 @@ static int count_refusal(struct payer *payer, const struct charge *charge, struc
         free(refusal);
         return fail_memory(error);
     }
-    refusal->count += charge->count;
+    refusal->count += count;
     return 0;
 }
 
@@ -220,9 +250,12 @@ static int add_charge(struct period *period, const struct charge *charge, bool i
     payer->sums.counts[charge->type] += charge->count;
     payer->sums.used += charge->used;
     payer->sums.unused += charge->unused;
-    if (charge->type == CHARGE_REFUSED)
-        return count_refusal(payer, charge, error);
-    return 0;
+    if (charge->type != CHARGE_REFUSED)
+        return 0;
+    const char *at_switch = "";
+    if (payer->sees_switches)
+        at_switch = charge->at_switch;
+    return count_refusal(payer, charge->reason, at_switch, charge->count, error);
 }
 
 /* Returns NULL when out of memory. */
@@ -398,7 +431,7 @@ static int add_own_tenant(struct period *period, const struct viewer *viewer, co
     snprintf(name, sizeof name, "%s/%s", cluster, tenant);
     if (strlist_contains(&period->own_tenants, tenant_normalise(name)))
         return 0;
-    if (!viewer_sees_usage(viewer, tenant))
+    if (!viewer_sees_usage(viewer, cluster, tenant))
         return 0;
     return strlist_add(&period->own_tenants, name);
 }
@@ -506,25 +539,170 @@ static void list_refusals(const struct payer *payer, json_object *list)
     }
 }
 
-static void put_payers(json_object *reply, const struct period *period)
+static int larger_first(int64_t a, int64_t b)
 {
-    json_object *users = json_object_new_array();
-    json_object *refusals = json_object_new_array();
+    return (a < b) - (a > b);
+}
+
+static int by_refusals(const struct payer *a, const struct payer *b)
+{
+    return larger_first(a->sums.counts[CHARGE_REFUSED], b->sums.counts[CHARGE_REFUSED]);
+}
+
+static int by_use(const struct payer *a, const struct payer *b)
+{
+    int order = larger_first(a->sums.ms[CHARGE_HELD], b->sums.ms[CHARGE_HELD]);
+
+    if (order)
+        return order;
+    return by_refusals(a, b);
+}
+
+/* Adds the payer's sums to the other users' of that tenant. Returns those, or NULL without memory.
+ */
+static struct payer *add_to_others(struct payer **others, const struct payer *payer,
+                                   const char *tenant)
+{
+    struct charge name = {.observed = payer->observed,
+                          .cluster = payer->cluster,
+                          .tenant = tenant,
+                          .user = USAGE_OTHERS};
+    struct payer *sum = find_or_add_payer(others, &name);
+
+    if (!sum)
+        return NULL;
+    add_sums(&sum->sums, &payer->sums);
+    sum->first_ms = MIN(sum->first_ms, payer->first_ms);
+    return sum;
+}
+
+static void drop_uncounted(struct period *period)
+{
+    struct payer *payer, *next;
+
+    HASH_ITER(hh, period->payers, payer, next) {
+        if (payer->is_counted)
+            continue;
+        HASH_DEL(period->payers, payer);
+        free(payer);
+    }
+}
+
+static int rank_tenants(struct payer *payers, struct payer **tenants)
+{
+    size_t rank = 0;
+
+    for (struct payer *payer = payers; payer; payer = payer->hh.next) {
+        payer->of_tenant = add_to_others(tenants, payer, payer->tenant);
+        if (!payer->of_tenant)
+            return -1;
+    }
+    HASH_SORT(*tenants, by_use);
+    for (struct payer *tenant = *tenants; tenant; tenant = tenant->hh.next)
+        tenant->is_left_out = ++rank > MAX_NAMED;
+    return 0;
+}
+
+static void list_user(const struct payer *payer, json_object *list)
+{
+    json_object *row = with_sums(payer_json(payer), &payer->sums);
+
+    json_put_int(row, "since", payer->first_ms / 1000);
+    json_push(list, row);
+}
+
+/* The rows of a tenant that is named add up to all its use. Returns whether any user is unnamed. */
+static bool put_users(json_object *reply, struct period *period)
+{
+    json_object *list = json_object_new_array();
+    struct payer *tenants = NULL, *others = NULL;
+    size_t named = 0;
+
+    if (HASH_COUNT(period->payers) > MAX_NAMED)
+        HASH_SORT(period->payers, by_use);
+    int result = rank_tenants(period->payers, &tenants);
+    for (const struct payer *payer = period->payers; payer && result == 0; payer = payer->hh.next) {
+        const char *tenant = payer->tenant;
+        if (payer->of_tenant->is_left_out) {
+            tenant = USAGE_OTHERS;
+        } else if (named++ < MAX_NAMED) {
+            list_user(payer, list);
+            continue;
+        }
+        if (!add_to_others(&others, payer, tenant))
+            result = -1;
+    }
+    for (const struct payer *sum = others; sum; sum = sum->hh.next)
+        list_user(sum, list);
+    if (result < 0)
+        json_push(list, NULL); /* spoils it */
+    json_put(reply, "users", list);
+    bool has_others = others != NULL;
+    free_payers(&tenants);
+    free_payers(&others);
+    return has_others;
+}
+
+static int add_refusals_to_others(struct payer **others, const struct payer *payer)
+{
+    struct payer *sum = add_to_others(others, payer, USAGE_OTHERS);
+    struct error error;
+
+    if (!sum)
+        return -1;
+    for (const struct refusal_count *at = payer->refusals; at; at = at->hh.next)
+        if (count_refusal(sum, at->key, at->key + strlen(at->key) + 1, at->count, &error) < 0)
+            return -1;
+    return 0;
+}
+
+/*
+ * A user is named with all their refusals or with none, and the others keep their reasons and
+ * switches. Returns whether any user is unnamed.
+ */
+static bool put_refusals(json_object *reply, struct period *period)
+{
+    json_object *list = json_object_new_array();
+    struct payer *others = NULL;
+    size_t rows = 0;
+
+    HASH_SORT(period->payers, by_refusals);
+    for (const struct payer *payer = period->payers; payer; payer = payer->hh.next) {
+        if (!payer->refusals)
+            continue;
+        if (rows < MAX_NAMED)
+            list_refusals(payer, list);
+        else if (add_refusals_to_others(&others, payer) < 0)
+            json_push(list, NULL); /* spoils it */
+        rows += HASH_COUNT(payer->refusals);
+    }
+    for (const struct payer *sum = others; sum; sum = sum->hh.next)
+        list_refusals(sum, list);
+    json_put(reply, "refusals", list);
+    bool has_others = others != NULL;
+    free_payers(&others);
+    return has_others;
+}
+
+static void put_payers(json_object *reply, struct period *period)
+{
+    json_object *notes = json_get(reply, "notes", json_type_array);
     struct sums totals[2] = {0};
 
-    for (const struct payer *payer = period->payers; payer; payer = payer->hh.next) {
-        if (!payer->is_counted)
-            continue;
-        json_object *row = with_sums(payer_json(payer), &payer->sums);
-        json_put_int(row, "since", payer->first_ms / 1000);
-        json_push(users, row);
-        list_refusals(payer, refusals);
+    drop_uncounted(period);
+    for (const struct payer *payer = period->payers; payer; payer = payer->hh.next)
         add_sums(&totals[payer->observed], &payer->sums);
-    }
     json_put(reply, "totals", with_sums(json_object_new_object(), &totals[false]));
     json_put(reply, "observed_totals", with_sums(json_object_new_object(), &totals[true]));
-    json_put(reply, "users", users);
-    json_put(reply, "refusals", refusals);
+    if (put_users(reply, period))
+        json_push(notes, json_new_text("There are too many users to name, so the smallest are "
+                                       "added up as " USAGE_OTHERS ". Ask for one tenant or user "
+                                       "to see theirs."));
+    if (put_refusals(reply, period))
+        json_push(notes, json_new_text("There are too many refusals to list, so the users with the "
+                                       "fewest are added up as " USAGE_OTHERS ". Ask for one "
+                                       "tenant or user to see theirs."));
+    free_payers(&period->payers);
 }
 
 static json_object *series_json(const struct period *period)
@@ -577,7 +755,7 @@ static void put_notes(json_object *reply, const struct period *period)
     json_put(reply, "notes", notes);
 }
 
-json_object *period_json(const struct period *period)
+json_object *period_json(struct period *period)
 {
     json_object *reply = json_object_new_object();
 
@@ -591,24 +769,11 @@ json_object *period_json(const struct period *period)
     return reply;
 }
 
-/* Frees a hash table's items, which each are one allocation. */
-#define FREE_TABLE(table)                                                                          \
-    do {                                                                                           \
-        __typeof__(table) item = (table), next;                                                    \
-        HASH_CLEAR(hh, table);                                                                     \
-        for (; item; item = next) {                                                                \
-            next = item->hh.next;                                                                  \
-            free(item);                                                                            \
-        }                                                                                          \
-    } while (0)
-
 void period_free(struct period *period)
 {
     if (!period)
         return;
-    for (struct payer *payer = period->payers; payer; payer = payer->hh.next)
-        FREE_TABLE(payer->refusals);
-    FREE_TABLE(period->payers);
+    free_payers(&period->payers);
     FREE_TABLE(period->known);
     json_object_put(period->accounts_below);
     strlist_free(&period->own_tenants);

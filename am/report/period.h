@@ -13,8 +13,11 @@ struct period;
 struct period *period_start(const struct viewer *viewer, json_object *request, struct error *error);
 /* The scan that adds the stored charges. */
 struct charge_scan period_scan(struct period *period);
-/* The reply, which the caller owns. */
-json_object *period_json(const struct period *period);
+/*
+ * The reply, which the caller owns. Its lists are bounded, since the daemon's loop sends it. Call
+ * it once: it frees the sums, which can take long, so that period_free is quick.
+ */
+json_object *period_json(struct period *period);
 void period_free(struct period *period);
 
 #endif

@@ -1,40 +1,53 @@
 /* Use against limits: of tenants, and of reservations. */
-#include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "am/report/views.h"
+#include "common/tenant.h"
 #include "model/policy/accounts.h"
 
-/* The cluster that has an account of the tenant's name, where tenants are accounts; or NULL. */
-static const char *cluster_with_account(const struct policy *policy, const char *tenant)
+/* Where tenants are accounts, each cluster has its own. Users and PKeys are of this one. */
+#define ALL_CLUSTERS ""
+
+enum {
+    TALLY_NAME_SIZE = JOB_MAX_NAME + PROTOCOL_MAX_NAME + 2
+};
+
+static bool has_accounts(const struct core *core)
 {
-    if (!policy->accounts || policy->settings->tenant_source != TENANT_BY_ACCOUNT)
-        return NULL;
-    json_object_object_foreach(policy->accounts, cluster, accounts)
-        if (account_parent(accounts, tenant) || !strcasecmp(tenant, "root"))
-            return cluster;
-    return NULL;
+    return core_settings(core)->tenant_source == TENANT_BY_ACCOUNT;
 }
+
+/* NULL where tenants are no accounts. */
+static json_object *accounts_in(const struct core *core, const char *cluster)
+{
+    if (!has_accounts(core))
+        return NULL;
+    return accounts_of_cluster(core_policy(core)->accounts, cluster);
+}
+
+struct held {
+    int64_t jobs, trees;
+};
 
 /* What a tenant holds, for every tenant that holds anything and the accounts above it. */
 struct tally {
-    struct {
-        int64_t jobs, trees;
-    } own, with_those_below;
-    char name[PROTOCOL_MAX_NAME + 1]; /* in lower case */
+    struct held own, with_those_below;
+    char name[TALLY_NAME_SIZE]; /* CLUSTER/TENANT, with the tenant in lower case */
     UT_hash_handle hh;
 };
 
 /* Returns NULL when out of memory. */
-static struct tally *find_or_add_tally(struct tally **tallies, const char *tenant)
+static struct tally *find_or_add_tally(struct tally **tallies, const char *cluster,
+                                       const char *tenant)
 {
-    char name[PROTOCOL_MAX_NAME + 1] = "";
+    char name[TALLY_NAME_SIZE] = "";
     struct tally *tally;
 
-    for (size_t i = 0; i < PROTOCOL_MAX_NAME && tenant[i]; i++)
-        name[i] = (char)tolower((unsigned char)tenant[i]);
+    snprintf(name, sizeof name, "%.*s/%s", JOB_MAX_NAME, cluster, tenant);
+    tenant_normalise(name + strcspn(name, "/"));
     HASH_FIND_STR(*tallies, name, tally);
     if (tally)
         return tally;
@@ -46,29 +59,36 @@ static struct tally *find_or_add_tally(struct tally **tallies, const char *tenan
     return tally;
 }
 
+static int tally_grant(struct tally **tallies, const char *cluster, const struct grant *grant,
+                       json_object *accounts)
+{
+    const char *tenant = grant->shared.tenant;
+
+    for (const char *name = tenant; name; name = account_parent(accounts, name)) {
+        struct tally *tally = find_or_add_tally(tallies, cluster, name);
+        if (!tally)
+            return -1;
+        tally->with_those_below.jobs++;
+        tally->with_those_below.trees += grant->shared.placement->tree_count;
+        if (name == tenant) {
+            tally->own.jobs++;
+            tally->own.trees += grant->shared.placement->tree_count;
+        }
+    }
+    return 0;
+}
+
 /* One pass over the grants serves all tenants, of which there may be tens of thousands. */
 static int tally_grants(const struct core *core, struct tally **tallies)
 {
-    const struct policy *policy = core_policy(core);
-
     CORE_EACH_GRANT(core, grant) {
-        const char *tenant = grant->shared.tenant;
         if (!grant->holding)
             continue;
-
-        const char *cluster = cluster_with_account(policy, tenant);
-        json_object *accounts = cluster ? accounts_of_cluster(policy->accounts, cluster) : NULL;
-        for (const char *name = tenant; name; name = account_parent(accounts, name)) {
-            struct tally *tally = find_or_add_tally(tallies, name);
-            if (!tally)
-                return -1;
-            tally->with_those_below.jobs++;
-            tally->with_those_below.trees += grant->shared.placement->tree_count;
-            if (name == tenant) {
-                tally->own.jobs++;
-                tally->own.trees += grant->shared.placement->tree_count;
-            }
-        }
+        json_object *accounts = accounts_in(core, grant->cluster);
+        if (tally_grant(tallies, ALL_CLUSTERS, grant, accounts) < 0)
+            return -1;
+        if (*grant->cluster && tally_grant(tallies, grant->cluster, grant, accounts) < 0)
+            return -1;
     }
     return 0;
 }
@@ -85,30 +105,35 @@ static void free_tallies(struct tally *tallies)
     }
 }
 
-static json_object *tenant_json(const struct core *core, const char *tenant, const uint32_t *ports,
-                                struct tally **tallies)
+static json_object *tenant_json(const struct core *core, const char *cluster, const char *tenant,
+                                const uint32_t *ports, struct tally **tallies)
 {
     const struct policy *policy = core_policy(core);
     const struct settings *settings = core_settings(core);
-    const char *cluster = cluster_with_account(policy, tenant);
-    json_object *accounts = cluster ? accounts_of_cluster(policy->accounts, cluster) : NULL;
+    json_object *accounts = accounts_in(core, cluster);
     int64_t slurm_max_jobs = association_max_jobs(accounts, tenant, NULL, NULL);
-    bool covers_others = slurm_max_jobs >= 0 ||
-                         tenant_limit_named(&settings->tenant_max_jobs, tenant) ||
-                         tenant_limit_named(&settings->app_resources_default_limit, tenant);
+    bool names_jobs = tenant_limit_named(&settings->tenant_max_jobs, tenant);
+    bool names_trees = tenant_limit_named(&settings->app_resources_default_limit, tenant);
     uint16_t pkey = ports ? tenant_pkey(settings, tenant) : PKEY_NONE;
-    const struct tally *tally = find_or_add_tally(tallies, tenant);
+    const struct tally *here = find_or_add_tally(tallies, cluster, tenant);
+    const struct tally *everywhere = find_or_add_tally(tallies, ALL_CLUSTERS, tenant);
 
-    if (!tally)
+    if (!here || !everywhere)
         return NULL;
 
+    struct held held = here->own;
+    if (slurm_max_jobs >= 0 || names_jobs || names_trees)
+        held = here->with_those_below;
+    /* A setting that names an account is one limit for all clusters. */
+    if (names_jobs)
+        held.jobs = everywhere->with_those_below.jobs;
+    if (names_trees)
+        held.trees = everywhere->with_those_below.trees;
     json_object *entry = json_object_new_object();
-    int64_t jobs = covers_others ? tally->with_those_below.jobs : tally->own.jobs;
-    int64_t trees = covers_others ? tally->with_those_below.trees : tally->own.trees;
     json_put_text(entry, "tenant", tenant);
-    json_put_int(entry, "jobs", jobs);
+    json_put_int(entry, "jobs", held.jobs);
     json_put_int(entry, "max_jobs", tenant_limit_for(&settings->tenant_max_jobs, tenant));
-    json_put_int(entry, "trees", trees);
+    json_put_int(entry, "trees", held.trees);
     json_put_int(entry, "max_trees",
                  tenant_limit_for(&settings->app_resources_default_limit, tenant));
     json_put_bool(
@@ -128,10 +153,11 @@ static json_object *tenant_json(const struct core *core, const char *tenant, con
 }
 
 /* Leaves out what others' jobs hold, and Slurm's associations, where Slurm hides them. */
-static json_object *shown_tenant_json(const struct viewer *viewer, const char *tenant,
-                                      const uint32_t *ports, struct tally **tallies)
+static json_object *shown_tenant_json(const struct viewer *viewer, const char *cluster,
+                                      const char *tenant, const uint32_t *ports,
+                                      struct tally **tallies)
 {
-    json_object *entry = tenant_json(viewer->core, tenant, ports, tallies);
+    json_object *entry = tenant_json(viewer->core, cluster, tenant, ports, tallies);
 
     if (entry && viewer_is_denied(viewer, tenant, PRIVATE_JOBS)) {
         json_object_object_del(entry, "jobs");
@@ -156,32 +182,29 @@ static int add_name(const struct settings *settings, struct strlist *names, cons
 }
 
 /* Adds the accounts that have a limit in Slurm, and all above those that are listed. */
-static int add_accounts(const struct policy *policy, struct strlist *names)
+static int add_accounts(json_object *accounts, struct strlist *names)
 {
+    json_object *limits = json_get(accounts, "limits", json_type_object);
     int status = 0;
 
-    if (!policy->accounts || policy->settings->tenant_source != TENANT_BY_ACCOUNT)
-        return 0;
-    json_object_object_foreach(policy->accounts, cluster, accounts) {
-        json_object *limits = json_get(accounts, "limits", json_type_object);
-        (void)cluster;
-        if (limits) {
-            json_object_object_foreach(limits, name, limit) {
-                (void)limit;
-                status |= strchr(name, '/') ? 0 : strlist_add(names, name);
-            }
+    if (limits) {
+        json_object_object_foreach(limits, name, limit) {
+            (void)limit;
+            if (!strchr(name, '/'))
+                status |= strlist_add(names, name);
         }
-        for (size_t i = 0; i < names->count; i++) {
-            const char *parent = account_parent(accounts, names->items[i]);
-            if (parent && account_parent(accounts, parent))
-                status |= strlist_add(names, parent);
-        }
+    }
+    for (size_t i = 0; i < names->count; i++) {
+        const char *parent = account_parent(accounts, names->items[i]);
+        if (parent && account_parent(accounts, parent))
+            status |= strlist_add(names, parent);
     }
     return status;
 }
 
 /* Lists every tenant that anything is known of, some more than once. */
-static int list_tenants(const struct viewer *viewer, bool by_pkey, struct strlist *names)
+static int list_tenants(const struct viewer *viewer, const char *cluster, bool by_pkey,
+                        struct strlist *names)
 {
     const struct settings *settings = core_settings(viewer->core);
     const struct tenant_limit *limits[] = {&settings->tenant_max_jobs,
@@ -192,7 +215,8 @@ static int list_tenants(const struct viewer *viewer, bool by_pkey, struct strlis
     int status = 0;
 
     CORE_EACH_GRANT(viewer->core, grant)
-        status |= grant->holding ? strlist_add(names, grant->shared.tenant) : 0;
+        if (grant->holding && (!*cluster || !strcmp(grant->cluster, cluster)))
+            status |= strlist_add(names, grant->shared.tenant);
     for (size_t i = 0; i < viewer->tenants.count; i++)
         status |= add_name(settings, names, viewer->tenants.items[i]);
     for (size_t i = 0; i < COUNT_OF(limits); i++)
@@ -200,7 +224,41 @@ static int list_tenants(const struct viewer *viewer, bool by_pkey, struct strlis
             status |= add_name(settings, names, limits[i]->overrides[j].tenant);
     for (size_t i = 0; table && i < table->count; i++)
         status |= add_name(settings, names, pkey_format(table->partitions[i].pkey, name));
-    return status | add_accounts(core_policy(viewer->core), names);
+    return status | add_accounts(accounts_in(viewer->core, cluster), names);
+}
+
+static int add_cluster(struct strlist *clusters, const char *name)
+{
+    char cluster[JOB_MAX_NAME + 1];
+
+    snprintf(cluster, sizeof cluster, "%.*s", (int)strcspn(name, "/"), name);
+    if (strlist_contains(clusters, cluster))
+        return 0;
+    return strlist_add(clusters, cluster);
+}
+
+/* Lists the clusters that have tenants of their own, or else ALL_CLUSTERS. */
+static int list_clusters(const struct viewer *viewer, struct strlist *clusters)
+{
+    const struct policy *policy = core_policy(viewer->core);
+    int status = 0;
+
+    if (!has_accounts(viewer->core))
+        return strlist_add(clusters, ALL_CLUSTERS);
+    if (policy->accounts) {
+        json_object_object_foreach(policy->accounts, cluster, accounts) {
+            (void)accounts;
+            status |= add_cluster(clusters, cluster);
+        }
+    }
+    CORE_EACH_GRANT(viewer->core, grant)
+        if (grant->holding)
+            status |= add_cluster(clusters, grant->cluster);
+    for (size_t i = 0; i < viewer->memberships.count; i++)
+        status |= add_cluster(clusters, viewer->memberships.items[i]);
+    if (!clusters->count)
+        status |= strlist_add(clusters, ALL_CLUSTERS);
+    return status;
 }
 
 static int compare_names(const void *left, const void *right)
@@ -223,6 +281,28 @@ static uint32_t *count_ports(const struct core *core)
     return ports;
 }
 
+static void push_tenants(json_object *list, const struct viewer *viewer, const char *cluster,
+                         bool names_cluster, const uint32_t *ports, struct tally **tallies)
+{
+    struct strlist names = {0};
+
+    if (list_tenants(viewer, cluster, ports != NULL, &names) < 0)
+        json_push(list, NULL);
+    if (names.count)
+        qsort(names.items, names.count, sizeof *names.items, compare_names);
+    for (size_t i = 0; i < names.count; i++) {
+        if (i > 0 && !strcasecmp(names.items[i - 1], names.items[i]))
+            continue;
+        if (!viewer_sees_in(viewer, cluster, names.items[i]))
+            continue;
+        json_object *entry = shown_tenant_json(viewer, cluster, names.items[i], ports, tallies);
+        if (names_cluster)
+            json_put_text(entry, "cluster", cluster);
+        json_push(list, entry);
+    }
+    strlist_free(&names);
+}
+
 json_object *view_tenants(const struct viewer *viewer, json_object *request, struct error *error)
 {
     static const char *const sources[] = {"account", "user", "pkey"};
@@ -231,21 +311,17 @@ json_object *view_tenants(const struct viewer *viewer, json_object *request, str
     bool by_pkey = settings->tenant_source == TENANT_BY_PKEY;
     uint32_t *ports = by_pkey ? count_ports(core) : NULL;
     json_object *list = json_object_new_array();
-    struct strlist names = {0};
+    struct strlist clusters = {0};
     struct tally *tallies = NULL;
 
     (void)request;
     if (tally_grants(core, &tallies) < 0)
         json_push(list, NULL);
-    if (list_tenants(viewer, by_pkey, &names) < 0 || (by_pkey && !ports))
+    if (list_clusters(viewer, &clusters) < 0 || (by_pkey && !ports))
         json_push(list, NULL);
-    if (names.count)
-        qsort(names.items, names.count, sizeof *names.items, compare_names);
-    for (size_t i = 0; i < names.count; i++)
-        if ((i == 0 || strcasecmp(names.items[i - 1], names.items[i])) &&
-            viewer_sees(viewer, names.items[i]))
-            json_push(list, shown_tenant_json(viewer, names.items[i], ports, &tallies));
-    strlist_free(&names);
+    for (size_t i = 0; i < clusters.count; i++)
+        push_tenants(list, viewer, clusters.items[i], clusters.count > 1, ports, &tallies);
+    strlist_free(&clusters);
     free(ports);
     free_tallies(tallies);
     json_object *view = view_wrap("tenants", list, error);

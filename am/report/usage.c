@@ -128,7 +128,8 @@ json_object *view_usage(const struct viewer *viewer, json_object *request, struc
     (void)request;
     for (size_t i = 0; seen && i < json_length(all); i++) {
         json_object *row = json_object_array_get_idx(all, i);
-        if (viewer_sees_usage(viewer, json_get_text(row, "tenant", "")))
+        if (viewer_sees_usage(viewer, json_get_text(row, "cluster", ""),
+                              json_get_text(row, "tenant", "")))
             json_push(seen, json_object_get(row));
     }
     json_object_put(all);

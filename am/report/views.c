@@ -55,6 +55,11 @@ bool viewer_sees(const struct viewer *viewer, const char *tenant)
     return viewer->sees_all || lists(&viewer->tenants, tenant);
 }
 
+bool viewer_sees_in(const struct viewer *viewer, const char *cluster, const char *tenant)
+{
+    return viewer->sees_all || is_member(viewer, &viewer->memberships, cluster, tenant);
+}
+
 static const struct privacy *privacy_seen_by(const struct viewer *viewer)
 {
     return core_policy(viewer->core)->privacy;
@@ -71,11 +76,11 @@ bool viewer_is_denied(const struct viewer *viewer, const char *tenant, unsigned 
     return !is_own_tenant(viewer, tenant) && (viewer->hidden & data);
 }
 
-bool viewer_sees_usage(const struct viewer *viewer, const char *tenant)
+bool viewer_sees_usage(const struct viewer *viewer, const char *cluster, const char *tenant)
 {
     if (viewer->sees_all)
         return true;
-    if (!lists(&viewer->granted_tenants, tenant))
+    if (!is_member(viewer, &viewer->granted_memberships, cluster, tenant))
         return false;
     if (is_own_tenant(viewer, tenant))
         return true;
@@ -138,8 +143,6 @@ static int note_own_job(struct viewer *viewer, const char *user, const char *clu
         return -1;
     if (was_granted && add_once(&viewer->granted_memberships, membership) < 0)
         return -1;
-    if (was_granted && add_once(&viewer->granted_tenants, tenant) < 0)
-        return -1;
     return add_once(&viewer->tenants, tenant);
 }
 
@@ -176,7 +179,6 @@ int viewer_init(struct viewer *viewer, const struct core *core, uid_t uid, bool 
 void viewer_free(struct viewer *viewer)
 {
     strlist_free(&viewer->tenants);
-    strlist_free(&viewer->granted_tenants);
     strlist_free(&viewer->memberships);
     strlist_free(&viewer->granted_memberships);
 }

@@ -30,10 +30,11 @@ struct viewer {
     const struct core *core;
     bool sees_all;
     int64_t uid;
-    const char *user;               /* the core's, until it changes; NULL if they have no job */
-    struct strlist tenants;         /* under which a job of theirs has asked */
-    struct strlist granted_tenants; /* under which one was granted: only these show their past */
-    struct strlist memberships, granted_memberships; /* those two, as CLUSTER/TENANT */
+    const char *user;           /* the core's, until it changes; NULL if they have no job */
+    struct strlist tenants;     /* under which a job of theirs has asked */
+    struct strlist memberships; /* the same, as CLUSTER/TENANT */
+    struct strlist
+        granted_memberships; /* under which one was granted: only these show their past */
     unsigned hidden;         /* enum private_data, of all the clusters together */
     unsigned hidden_of_past; /* the same of those in the history, which may be gone */
 };
@@ -43,8 +44,10 @@ int viewer_init(struct viewer *viewer, const struct core *core, uid_t uid, bool 
 void viewer_free(struct viewer *viewer);
 /* Whether the viewer may know of the tenant and its limits. */
 bool viewer_sees(const struct viewer *viewer, const char *tenant);
+/* The same of one cluster's tenant. */
+bool viewer_sees_in(const struct viewer *viewer, const char *cluster, const char *tenant);
 /* Whether the viewer may know what the tenant's jobs have used, all together. */
-bool viewer_sees_usage(const struct viewer *viewer, const char *tenant);
+bool viewer_sees_usage(const struct viewer *viewer, const char *cluster, const char *tenant);
 /* Whether PrivateData hides any of these (enum private_data) of the tenant from the viewer. */
 bool viewer_is_denied(const struct viewer *viewer, const char *tenant, unsigned data);
 

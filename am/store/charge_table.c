@@ -30,7 +30,8 @@ enum column {
 };
 
 enum {
-    ROWS_PER_SCAN = 250
+    ROWS_PER_SCAN = 250,
+    WITNESS_DAYS = 14,
 };
 
 int sqlite_failure(sqlite3 *db, struct error *error)
@@ -54,6 +55,7 @@ int charge_table_open(struct charge_table *table, sqlite3 *db, struct error *err
          "UPDATE charges SET used = ?2, unused = NOT ?2 WHERE id = ?1 AND NOT used"},
         {&table->expire, "DELETE FROM charges WHERE id IN"
                          " (SELECT id FROM charges WHERE id < ?1 AND until_ms < ?2 LIMIT 200)"},
+        {&table->latest, "SELECT max(id) FROM charges WHERE id < ?1"},
         {&table->read, "SELECT " SUMMED_COLUMNS IN_RANGE},
         {&table->read_details, "SELECT " SUMMED_COLUMNS ", restart, job, trees" IN_RANGE},
     };
@@ -70,6 +72,7 @@ void charge_table_close(struct charge_table *table)
     sqlite3_finalize(table->put);
     sqlite3_finalize(table->add_evidence);
     sqlite3_finalize(table->expire);
+    sqlite3_finalize(table->latest);
     sqlite3_finalize(table->read);
     sqlite3_finalize(table->read_details);
     *table = (struct charge_table){0};
@@ -201,8 +204,28 @@ int charge_table_scan(struct charge_table *table, const struct charge_scan *scan
     return result;
 }
 
-int charge_table_expire(struct charge_table *table, int64_t before_ms, struct error *error)
+/* Moves the time back to the start of the last day on which an earlier charge began, or to 0. */
+static int go_back_a_day(struct charge_table *table, int64_t *ms, struct error *error)
 {
+    int result = 0;
+
+    sqlite3_bind_int64(table->latest, 1, charge_first_id(*ms));
+    if (sqlite3_step(table->latest) == SQLITE_ROW)
+        *ms = (sqlite3_column_int64(table->latest, 0) >> CHARGE_SERIAL_BITS) / DAY_MS * DAY_MS;
+    else
+        result = sqlite_failure(table->db, error);
+    sqlite3_reset(table->latest);
+    return result;
+}
+
+int charge_table_expire(struct charge_table *table, int64_t now_ms, struct error *error)
+{
+    int64_t proven_ms = now_ms;
+
+    for (int day = 0; day < WITNESS_DAYS; day++)
+        if (go_back_a_day(table, &proven_ms, error) < 0)
+            return -1;
+    int64_t before_ms = proven_ms - CHARGES_KEPT_MS;
     sqlite3_bind_int64(table->expire, 1, charge_first_id(before_ms));
     sqlite3_bind_int64(table->expire, 2, before_ms);
     if (run(table, table->expire, error) < 0)

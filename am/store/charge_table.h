@@ -18,7 +18,7 @@
 /* Zero is closed. */
 struct charge_table {
     sqlite3 *db;
-    sqlite3_stmt *put, *add_evidence, *expire, *read, *read_details;
+    sqlite3_stmt *put, *add_evidence, *expire, *latest, *read, *read_details;
 };
 
 /* Borrows the database. Call charge_table_close even after failure. */
@@ -35,8 +35,11 @@ int charge_table_write_row(struct charge_table *table, const struct store_row *r
  */
 int charge_table_scan(struct charge_table *table, const struct charge_scan *scan, int64_t *next,
                       struct error *error);
-/* Deletes a few of the charges that ended before that time. Returns how many. */
-int charge_table_expire(struct charge_table *table, int64_t before_ms, struct error *error);
+/*
+ * Deletes a few of the charges that are no longer kept, and returns how many. The clock may be
+ * wrong, so their age counts only up to the last 14 days on which other charges began.
+ */
+int charge_table_expire(struct charge_table *table, int64_t now_ms, struct error *error);
 
 /* Sets the error to the database's last, and returns -1. */
 int sqlite_failure(sqlite3 *db, struct error *error);

@@ -1,5 +1,6 @@
 #include "am/store/etcd_charges.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -175,15 +176,39 @@ static int fold_charge(struct joiner *joiner, const struct charge *charge, struc
     return ++folder->count >= CHARGES_PER_FOLD;
 }
 
-static int drop_day(void *context, const char *kind, const char *name, const char *value,
+/* Stops at the first day, whose name it copies. */
+static int name_day(void *first, const char *kind, const char *name, const char *value,
                     struct error *error)
 {
-    struct row_list *changes = context;
+    (void)kind, (void)value, (void)error;
+    snprintf(first, CHARGE_NAME_SIZE, "%s", name);
+    return 1;
+}
 
-    (void)value;
-    if (row_list_add(changes, kind, name, NULL, error) < 0)
+/*
+ * The clock may be wrong, so the oldest day goes only once a day has been folded that is later by
+ * all the time that is kept. Returns 1 if it goes.
+ */
+static int drop_oldest_day(struct etcd_records *records, int64_t now_ms, struct row_list *changes,
+                           struct error *error)
+{
+    const int64_t kept_ms = CHARGES_KEPT_MS + LONGEST_DAY_MS;
+    char oldest[CHARGE_NAME_SIZE], witness[CHARGE_NAME_SIZE];
+    enum evidence ending;
+    int64_t id;
+    int found = list_days(records, 0, now_ms - kept_ms, name_day, oldest, error);
+
+    if (found <= 0)
+        return found;
+    if (!charge_parse_name(oldest, &id, &ending))
+        return fail(error, "the key %s in etcd names no day", oldest);
+    int64_t expiry_ms = (id >> CHARGE_SERIAL_BITS) + kept_ms;
+    found = list_days(records, expiry_ms, now_ms, name_day, witness, error);
+    if (found <= 0)
+        return found;
+    if (row_list_add(changes, DAY_ROW_KIND, oldest, NULL, error) < 0)
         return -1;
-    return changes->count >= DAYS_PER_PAGE;
+    return 1;
 }
 
 int etcd_charges_tidy(struct etcd_records *records, int64_t now_ms, int64_t *next,
@@ -204,8 +229,7 @@ int etcd_charges_tidy(struct etcd_records *records, int64_t now_ms, int64_t *nex
     if (result >= 0 && daily_sums_list(&folder.sums, &folder.changes, error) < 0)
         result = -1;
     if (result == 0 && !folder.changes.count)
-        result = list_days(records, 0, now_ms - CHARGES_KEPT_MS - LONGEST_DAY_MS, drop_day,
-                           &folder.changes, error);
+        result = drop_oldest_day(records, now_ms, &folder.changes, error);
     /* The sums and the deletions are one commit, so a takeover finds each charge in one of them. */
     if (result >= 0 && folder.changes.count) {
         result = 1;

@@ -14,8 +14,8 @@
 int etcd_charges_scan(const struct am_settings *settings, const struct charge_scan *scan,
                       struct error *error);
 /*
- * Folds a few old charges from the id *next on, which it moves past them, or else drops some
- * expired days. Returns 1 if there may be more to do, and 0 at the end. After a failure, the sums
+ * Folds a few old charges from the id *next on, which it moves past them, or else drops an
+ * expired day. Returns 1 if there may be more to do, and 0 at the end. After a failure, the sums
  * may be half written until etcd_records_settle succeeds.
  */
 int etcd_charges_tidy(struct etcd_records *records, int64_t now_ms, int64_t *next,

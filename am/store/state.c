@@ -35,6 +35,7 @@ struct state {
     pthread_rwlock_t folding;
     bool may_be_half_folded;
     int64_t tidy_at, tidy_next_id;
+    int64_t clock_lead_ms; /* of the wall clock over the steady one, when last seen; else 0 */
 };
 
 /* A scan takes the lock again and again, and with one mutex alone a commit might never get it. */
@@ -200,19 +201,29 @@ static int fold_in_etcd(struct state *state, int64_t now_ms, struct error *error
     return result;
 }
 
+/* Folding cannot be undone, so a clock that has leapt ahead gets a day in which to be put right. */
+static void rest_after_leap(struct state *state, int64_t now_ms)
+{
+    int64_t lead_ms = now_ms - clock_steady_ms();
+
+    if (state->clock_lead_ms && lead_ms > state->clock_lead_ms + DAY_MS)
+        state->tidy_at = clock_steady_ms() + DAY_MS;
+    state->clock_lead_ms = lead_ms;
+}
+
 void state_tidy(struct state *state, int64_t now_ms)
 {
     struct error error;
     int result;
 
+    rest_after_leap(state, now_ms);
     if (clock_steady_ms() < state->tidy_at)
         return;
     if (state->records) {
         result = fold_in_etcd(state, now_ms, &error);
     } else {
         lock(state);
-        result =
-            charge_table_expire(state_file_charges(state->file), now_ms - CHARGES_KEPT_MS, &error);
+        result = charge_table_expire(state_file_charges(state->file), now_ms, &error);
         unlock(state);
     }
     if (result == 0)

@@ -112,7 +112,7 @@ static void print_section(json_object *report, const struct section *section, bo
     printf("\n%s%s:\n", section->title, observed ? " (only observed: what would have been)" : "");
     table_finish(&table);
     if (count > MAX_ROWS)
-        printf("and %zu more; --json and --html have all\n", count - MAX_ROWS);
+        printf("and %zu more; --json and --html have them\n", count - MAX_ROWS);
 }
 
 static void print_lines(json_object *lines, const char *label)

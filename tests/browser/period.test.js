@@ -109,6 +109,7 @@ test("a replay's page shows the printed worth of the repairs", async t => {
   const [gain] = await rig.rowsOf(page, 'worth');
   assert.deepEqual(gain, printed.match(/GAIN OVER RUN.*\n(.*)/)[1].split(/ {2,}/));
   assert.equal(gain[5], '+6');
+  assert.equal(gain.at(-1), '+0 s');
   assert.deepEqual((await rig.rowsOf(page, 'repairs')).map(row => row[1].slice(0, 3)), ['no:', 'yes']);
   await page.setViewportSize(SIZES.wide);
   await rig.screenshot(page, 'repaired');

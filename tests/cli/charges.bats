@@ -40,11 +40,49 @@ teardown() { daemon_stop; }
     totals_are '12 3 1 1 1 true' '2030-01-31 22:00' 2030-02-01
     report | json_is '.totals.tree_ms == 20 * 3600000 and (.notes[0] | test("restored from a backup"))'
     daemon_stop
+    # Two weeks of later charges show that the time has really passed.
+    add_charges 14 "$(date -ud 2031-03-15 +%s000) + i * 86400000" 0 "'a'" "'u'"
     set_clock '2031-04-01 00:00:00'
     daemon_start
     has_expired() { report 2030-01-01 2030-03-01 '"cluster":"c"' | json_is '.users == [] and (.is_whole | not)'; }
     wait_for 20 has_expired
     sharp_cmd history --tree-hours --json | json_is '.usage[0].tree_hours == 12'
+}
+
+@test "a clock that is years ahead, even at the first start, loses no charge" {
+    use_clock '2035-01-01 00:00:00'
+    daemon_start
+    status_of reserve 1 10
+    status_of release 1 11
+    set_clock '2030-01-01 00:00:00'
+    status_of reserve 2 10
+    status_of release 2 11
+    daemon_stop
+    # This one is due, and its end shows that the daemon has tidied.
+    add_charges 1 "$(date -ud 2020-01-01 +%s000)" 0 "'old'" "'u'"
+    add_charges 14 "$(date -ud 2022-01-01 +%s000) + i * 86400000" 0 "'a'" "'u'"
+    set_clock '2035-01-02 00:00:00'
+    daemon_start
+    has_tidied() { report 2020-01-01 2021-01-01 | json_is '.users == []'; }
+    wait_for 20 has_tidied
+    set_clock '2030-01-02 00:00:00'
+    report 2030-01-01 2030-01-02 | json_is '.totals.grants == 1'
+    report | json_is '.totals.grants == 1'
+}
+
+@test "a report of very many users is bounded and says so, and its sums stay exact" {
+    daemon_start
+    daemon_stop
+    since=$(date -d '1 hour ago' +%s000)
+    add_charges 6000 "$since" 0 "'t' || i" "'u' || i"
+    add_charges 600 "$since + 1" 0 "'big'" "'v' || i"
+    add_charges 6000 "$since + 2" 3 "'big'" "'v' || (i % 599 + 1)" "'s' || (i % 10)"
+    daemon_start
+    report yesterday tomorrow | json_is '(.notes | map(select(test("others"))) | length == 2)
+        and (.users | length < 5700 and (map(.tree_ms) | add) == 6600000 and (map(.refusals) | add) == 6000)
+        and (.users | map(select(.tenant == "big").grants) | add) == 600
+        and (.refusals | length < 5030 and (map(select(.switch == "s3").count) | add) == 600)'
+    report yesterday tomorrow '"user":"u6000"' | json_is '[.users[].user] == ["u6000"]'
 }
 
 @test "a user's report has their own jobs, and their tenant's in that cluster unless Slurm hides them" {

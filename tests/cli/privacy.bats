@@ -51,6 +51,9 @@ wait_as() {
     assert_equal "$(status_of reserve 7 1 'cluster: "west", uid: 4002, user: "bob", hosts: "n[3-4]"')" granted
     shows 4002 jobs '[.jobs[].job] == ["7"]'
     shows 4002 history '[.events[].job] == ["7"]'
+    shows 4002 tenants '[.tenants[] | [.cluster, .jobs]] == [["west", 1]]'
+    shows 0 tenants '[.tenants[] | [.cluster, .jobs]] | sort == [["c", 1], ["west", 1]]'
+    as 4002 sharp_cmd history --tree-hours --json | json_is '[.usage[].cluster] == ["west"]'
     run -1 as 4002 sharp_cmd why --json 'n[1-2]'
     json_is '.holder_jobs == ["west/7"]' <<<"$output"
     run ! as 4002 sharp_cmd why --cluster c 'n[1-2]'

@@ -9,6 +9,14 @@ use_clock() {
 }
 set_clock() { echo "$1" >clock.new && mv clock.new clock; }
 
+# add_charges COUNT SINCE_MS TYPE TENANT USER [SWITCH]: stores charges of one second and one tree,
+# while the daemon is stopped. The arguments are SQL, in which i counts from 1.
+add_charges() {
+    sqlite3 state/of/am/state.db "with recursive n(i) as (select 1 union all select i + 1 from n where i < $1)
+        insert into charges select (($2) << 20) + i, $3, 0, 0, 5000, $2, ($2) + 1000, $3 = 0, 1, 0, 0,
+            'c', $4, $5, iif($3 = 3, 'switch_full', ''), ${6-"''"}, 0, i, '' from n"
+}
+
 # report [SINCE UNTIL [MEMBERS]]: the times are in UTC.
 report() {
     ask "{\"v\":1,\"op\":\"report\"${1:+,\"since\":$(date -ud "$1" +%s),\"until\":$(date -ud "$2" +%s)}${3:+,$3}}"

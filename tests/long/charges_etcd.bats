@@ -46,9 +46,18 @@ teardown() { all_of daemon_stop etcd_stop; }
     daemon_start
     sums_hold
     daemon_stop
-    set_clock '2028-03-01 00:00:00'
     "${AM[@]}" --move-state etcd
+    set_clock '2028-03-01 00:00:00'
     daemon_start --store etcd
-    has_expired() { [[ $(keys books) == 0 ]]; }
+    # The clock alone expires nothing: a day must be folded that is 400 days later.
+    totals_hold() { report 2026-12-02 2026-12-03 | json_is '.totals.tree_ms == 4 * 3600000'; }
+    # It tidies once a second, and leaves no sign of having found nothing to do.
+    sleep 3
+    totals_hold
+    assert_equal "$(status_of reserve 99 10 'hosts: "nowhere[1-2]"')" denied
+    daemon_stop
+    set_clock '2028-03-20 00:00:00'
+    daemon_start --store etcd
+    has_expired() { ! totals_hold && [[ $(keys books/day) == 1 ]]; }
     wait_for 20 has_expired
 }
