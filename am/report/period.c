@@ -576,23 +576,13 @@ static struct payer *add_to_others(struct payer **others, const struct payer *pa
     return sum;
 }
 
-static void drop_uncounted(struct period *period)
-{
-    struct payer *payer, *next;
-
-    HASH_ITER(hh, period->payers, payer, next) {
-        if (payer->is_counted)
-            continue;
-        HASH_DEL(period->payers, payer);
-        free(payer);
-    }
-}
-
 static int rank_tenants(struct payer *payers, struct payer **tenants)
 {
     size_t rank = 0;
 
     for (struct payer *payer = payers; payer; payer = payer->hh.next) {
+        if (!payer->is_counted)
+            continue;
         payer->of_tenant = add_to_others(tenants, payer, payer->tenant);
         if (!payer->of_tenant)
             return -1;
@@ -622,6 +612,8 @@ static bool put_users(json_object *reply, struct period *period)
         HASH_SORT(period->payers, by_use);
     int result = rank_tenants(period->payers, &tenants);
     for (const struct payer *payer = period->payers; payer && result == 0; payer = payer->hh.next) {
+        if (!payer->is_counted)
+            continue;
         const char *tenant = payer->tenant;
         if (payer->of_tenant->is_left_out) {
             tenant = USAGE_OTHERS;
@@ -689,7 +681,6 @@ static void put_payers(json_object *reply, struct period *period)
     json_object *notes = json_get(reply, "notes", json_type_array);
     struct sums totals[2] = {0};
 
-    drop_uncounted(period);
     for (const struct payer *payer = period->payers; payer; payer = payer->hh.next)
         add_sums(&totals[payer->observed], &payer->sums);
     json_put(reply, "totals", with_sums(json_object_new_object(), &totals[false]));
