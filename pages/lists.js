@@ -187,11 +187,13 @@ const against = (used, limit, note = '') => limit === Infinity ? [number(used), 
 
 // Those that hold something or have a limit, and those that only have a past.
 function tenantsOf(telemetry) {
-  const tenants = new Map(telemetry.tenants.map(tenant => [tenant.tenant.toLowerCase(), {...tenant}]));
+  const areApart = telemetry.tenants.some(tenant => tenant.cluster);
+  const nameIn = row => areApart ? `${row.cluster}/${row.tenant}` : row.tenant;
+  const tenants = new Map(telemetry.tenants.map(tenant => [nameIn(tenant).toLowerCase(), {...tenant, tenant: nameIn(tenant)}]));
   for (const usage of telemetry.usage) {
-    const key = usage.tenant.toLowerCase();
+    const key = nameIn(usage).toLowerCase();
     if (!tenants.has(key))
-      tenants.set(key, {tenant: usage.tenant, jobs: 0, trees: 0,
+      tenants.set(key, {tenant: nameIn(usage), jobs: 0, trees: 0,
         max_jobs: telemetry.default_max_jobs, max_trees: telemetry.default_max_trees});
     tenants.get(key)[usage.observed ? 'observed' : 'enforced'] = usage;
   }
@@ -215,16 +217,17 @@ function showTenants({telemetry}) {
 
 // An account, and then all below it. A tenant's own count covers those only if it has a limit.
 function branchOf(tenant, depth, tenants, jobs) {
-  const isNamed = name => name?.toLowerCase() === tenant.tenant.toLowerCase();
-  const below = tenants.filter(child => isNamed(child.parent)).map(child => branchOf(child, depth + 1, tenants, jobs));
-  const held = [...jobs.filter(job => isNamed(job.tenant)), ...below.flatMap(([top]) => top.held)];
+  const isNamed = (name, {cluster}) => name?.toLowerCase() === tenant.tenant.toLowerCase() &&
+    (!tenant.cluster || cluster === tenant.cluster);
+  const below = tenants.filter(child => isNamed(child.parent, child)).map(child => branchOf(child, depth + 1, tenants, jobs));
+  const held = [...jobs.filter(job => isNamed(job.tenant, job)), ...below.flatMap(([top]) => top.held)];
   return [{tenant, depth, held}, ...below.flat()];
 }
 
 function showAccounts({telemetry, jobs}) {
   const accounts = telemetry.tenants.filter(tenant => tenant.parent);
-  const names = new Set(accounts.map(tenant => tenant.tenant.toLowerCase()));
-  const tops = accounts.filter(tenant => !names.has(tenant.parent.toLowerCase()));
+  const names = new Set(accounts.map(tenant => `${tenant.cluster}/${tenant.tenant.toLowerCase()}`));
+  const tops = accounts.filter(tenant => !names.has(`${tenant.cluster}/${tenant.parent.toLowerCase()}`));
   byId('accounts').parentNode.hidden = !accounts.length;
   showTable(byId('accounts'), [
     ['Account', ({tenant, depth}) => [faint(depth ? `${'\u2003'.repeat(depth - 1)}\u2514 ` : ''), tenant.tenant,

@@ -35,7 +35,11 @@ static void print_tenants(json_object *reply)
                                    : COLUMNS);
     for (size_t i = 0; i < json_length(tenants); i++) {
         json_object *tenant = json_object_array_get_idx(tenants, i);
-        table_cell(&table, "%s", json_get_text(tenant, "tenant", ""));
+        const char *cluster = json_get_text(tenant, "cluster", NULL);
+        if (cluster)
+            table_cell(&table, "%s/%s", cluster, json_get_text(tenant, "tenant", ""));
+        else
+            table_cell(&table, "%s", json_get_text(tenant, "tenant", ""));
         count_cell(&table, json_get_int(tenant, "jobs", -1));
         limit_cell(&table, json_get_int(tenant, "max_jobs", 0));
         count_cell(&table, json_get_int(tenant, "trees", -1));

@@ -62,16 +62,21 @@ static void extent_cells(struct table *table, json_object *run, json_object *sam
 }
 
 /* In the same units as on the report's page. */
-static void wait_cell(struct table *table, double seconds)
+void summary_wait_cell(struct table *table, const char *sign, double seconds)
 {
     if (seconds < 120)
-        table_cell(table, "%.0f s", seconds);
+        table_cell(table, "%s%.0f s", sign, seconds);
     else if (seconds < 2 * 3600)
-        table_cell(table, "%.1f min", seconds / 60);
+        table_cell(table, "%s%.1f min", sign, seconds / 60);
     else if (seconds < 2 * 86400)
-        table_cell(table, "%.1f h", seconds / 3600);
+        table_cell(table, "%s%.1f h", sign, seconds / 3600);
     else
-        table_cell(table, "%.1f days", seconds / 86400);
+        table_cell(table, "%s%.1f days", sign, seconds / 86400);
+}
+
+static void wait_cell(struct table *table, double seconds)
+{
+    summary_wait_cell(table, "", seconds);
 }
 
 static void wait_cells(struct table *table, json_object *run, json_object *same)

@@ -1,9 +1,11 @@
 #include "cmd/whatif/worth.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "cmd/table.h"
+#include "cmd/whatif/summary.h"
 #include "common/buffer.h"
 #include "model/fabric/restore.h"
 
@@ -150,7 +152,8 @@ static void print_gains(json_object *worth)
             table_cell(&table, "%+" PRId64,
                        rounded(number(json_get(row, parts[j], json_type_object), "node_hours")));
         table_cell(&table, "%+" PRId64, json_get_int(row, "hosts", 0));
-        table_cell(&table, "%+" PRId64 " min", rounded(number(row, "mean_wait_s") / 60));
+        double wait = number(row, "mean_wait_s");
+        summary_wait_cell(&table, rounded(wait) < 0 ? "-" : "+", fabs(wait));
     }
     table_finish(&table);
 }
