@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += cmd/setup/libsetup.la
 cmd_setup_libsetup_la_SOURCES = \
-	cmd/setup/edits.c cmd/setup/edits.h cmd/setup/files.c cmd/setup/files.h \
+	cmd/setup/edits.c cmd/setup/edits.h cmd/setup/faults.c cmd/setup/faults.h \
+	cmd/setup/files.c cmd/setup/files.h \
 	cmd/setup/host.c cmd/setup/host.h cmd/setup/plan.c cmd/setup/plan.h \
 	cmd/setup/record.c cmd/setup/record.h cmd/setup/setup.c \
 	cmd/setup/slurm_conf.c cmd/setup/slurm_conf.h cmd/setup/stage.c cmd/setup/stage.h \

@@ -192,7 +192,7 @@ const char *with_steering(const char *text, const char *stock)
     return slurm_conf_append(text, text_format("PluginDir=" STEER_DIR ":%s " SETUP_MARK, stock));
 }
 
-const char *without_steering(const char *text)
+static const char *without_last_steering(const char *text)
 {
     static const char mark[] = " " SETUP_MARK;
     struct slurm_pair pair = slurm_conf_find(text, "PluginDir");
@@ -214,4 +214,16 @@ const char *without_steering(const char *text)
     else
         return text_splice(text, pair.start, pair.end, "");
     return text_splice(text, pair.places[start], pair.places[end], "");
+}
+
+/* A line that a later one overrules would come into force when that one goes. */
+const char *without_steering(const char *text)
+{
+    const char *done = "";
+
+    for (struct slurm_pair pair; (pair = slurm_conf_find(text, "PluginDir")).value;) {
+        done = text_format("%s%s", without_last_steering(pair.start), done);
+        text = text_part(text, pair.start);
+    }
+    return text_format("%s%s", text, done);
 }

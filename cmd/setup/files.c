@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/limits.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -96,10 +97,28 @@ int file_read(const char *path, const char **text, struct error *error)
     return 0;
 }
 
+static bool has_attribute(const char *path, uint64_t attributes)
+{
+    struct statx status;
+
+    return statx(AT_FDCWD, path, 0, 0, &status) == 0 && status.stx_attributes & attributes;
+}
+
 int file_check_writable(const char *path, struct error *error)
 {
-    int problem = path_writable(path_directory(path), true);
+    const char *places[] = {path, path_directory(path)};
 
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (has_attribute(places[i], STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND))
+            return fail(error, "%s is immutable or append-only (see lsattr)", places[i]);
+#ifdef STATX_ATTR_MOUNT_ROOT
+    if (has_attribute(path, STATX_ATTR_MOUNT_ROOT))
+        return fail(error, "%s is mounted from elsewhere, and so cannot be replaced", path);
+#endif
+    int problem = path_writable(path_directory(path), true);
+    /* Another user's permissions say nothing of root's. */
+    if (problem == EACCES && geteuid() != 0)
+        return 0;
     if (problem)
         return fail(error, "cannot write %s: %s", path, strerror(problem));
     return 0;

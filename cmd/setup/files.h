@@ -17,7 +17,7 @@ void path_missing_directories(const char *path, struct strlist *directories);
 
 /* Fails for a file that cannot be read, or is not text. */
 int file_read(const char *path, const char **text, struct error *error);
-/* Whether file_write could replace the file. Changes nothing. */
+/* Whether file_write, run by root, could replace the file. Changes nothing. */
 int file_check_writable(const char *path, struct error *error);
 /*
  * Replaces or removes the file at a resolved path, atomically and durably. An old file's owner,

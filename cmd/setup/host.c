@@ -1,6 +1,8 @@
 #include "cmd/setup/host.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
+#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cmd/daemon/daemon_verbs.h"
 #include "cmd/setup/text.h"
 #include "common/child.h"
 #include "common/textfile.h"
@@ -114,6 +117,7 @@ struct unit host_unit(const char *name)
         .is_enabled = text_equal(value_in(output, "UnitFileState"), "enabled"),
         .is_active = text_equal(state, "active") || text_equal(state, "reloading"),
         .has_ended = text_equal(state, "failed") || text_equal(state, "inactive"),
+        .has_failed = text_equal(state, "failed"),
         .user = value_in(output, "User"),
     };
     if (!unit.user || !*unit.user)
@@ -141,6 +145,40 @@ const char *host_slurm_setting(const char *key)
     if (host_command("scontrol show config", &output, NULL))
         return NULL;
     return value_in(output, key);
+}
+
+int host_check_slurm_conf(struct error *error)
+{
+    const char *output;
+
+    /* This asks nothing of slurmctld. */
+    if (host_command("scontrol show hostnames localhost", &output, error) &&
+        strstr(output, "Unable to process configuration file"))
+        return fail(error,
+                    "Slurm rejects slurm.conf as it now is, and would not start again: %.700s",
+                    error->text);
+    return 0;
+}
+
+bool host_has_address(const char *address)
+{
+    struct ifaddrs *interfaces;
+    char own[NI_MAXHOST];
+    bool has = false;
+
+    if (getifaddrs(&interfaces) < 0)
+        return false;
+    for (const struct ifaddrs *at = interfaces; at && !has; at = at->ifa_next) {
+        socklen_t size = sizeof(struct sockaddr_in);
+        if (!at->ifa_addr)
+            continue;
+        if (at->ifa_addr->sa_family == AF_INET6)
+            size = sizeof(struct sockaddr_in6);
+        has = getnameinfo(at->ifa_addr, size, own, sizeof own, NULL, 0, NI_NUMERICHOST) == 0 &&
+              !strcmp(own, address);
+    }
+    freeifaddrs(interfaces);
+    return has;
 }
 
 bool host_controller_answers(int64_t index)
@@ -186,6 +224,26 @@ static int hold(const char *text)
         return -1;
     }
     return fd;
+}
+
+void host_check_site_settings(const char *text, struct strlist *complaints)
+{
+    const char *program = SLURM_HELPER, *output;
+    int fd = hold(text);
+
+    if (fd < 0)
+        return;
+    const char *path = text_format("/proc/self/fd/%d", fd);
+    host_run((const char *[]){program, "settings", "--conf", path, NULL}, &output, NULL);
+    close(fd);
+    for (struct line line = {0}; text_next_line(output, &line);) {
+        const char *place = strstr(text_part(line.start, line.end), text_format("%s:", path));
+        if (!place)
+            continue;
+        place += strlen(path);
+        place += strspn(place, ":0123456789");
+        strlist_add(complaints, place + strspn(place, " "));
+    }
 }
 
 static const char *label(char side, const char *path, const char *text)

@@ -10,6 +10,7 @@
 struct unit {
     bool is_installed, is_enabled, is_active;
     bool has_ended;   /* neither running nor on its way */
+    bool has_failed;  /* it has ended, and nobody stopped it */
     const char *user; /* NULL if it is not installed */
 };
 
@@ -27,6 +28,10 @@ struct unit host_unit(const char *name);
 int host_slurm_release(void);
 /* A value of the running slurmctld's, or NULL. */
 const char *host_slurm_setting(const char *key);
+/* Fails, with Slurm's own words, if Slurm rejects slurm.conf as it now is. */
+int host_check_slurm_conf(struct error *error);
+/* Whether this is a numeric address that one of this host's interfaces has. */
+bool host_has_address(const char *address);
 /* The first SlurmctldHost has index 0. */
 bool host_controller_answers(int64_t index);
 
@@ -34,6 +39,9 @@ bool host_controller_answers(int64_t index);
 json_object *host_call_daemon(json_object *request, struct error *error);
 /* A text of the daemon's status, or NULL if it has none or does not answer. */
 const char *host_daemon_says(const char *key);
+
+/* Adds what sharp_slurm has against each line of these settings. Doctor tells if it cannot run. */
+void host_check_site_settings(const char *text, struct strlist *complaints);
 
 /* A unified diff for `patch -p1` in the root directory. A NULL text is an absent file. */
 int host_diff(const char *path, const char *from, const char *to, const char **diff,

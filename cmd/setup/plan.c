@@ -10,13 +10,12 @@
 
 #define NODES "the compute and login nodes"
 
-static bool needs_restart(const struct change *change)
+bool daemon_needs_restart(const char *from, const char *to)
 {
     static const char *const read_at_start[] = {"slurm_user", "munge_socket", "topology_file"};
 
     for (size_t i = 0; i < COUNT_OF(read_at_start); i++)
-        if (!text_equal(setting_in(change->from, read_at_start[i]),
-                        setting_in(change->to, read_at_start[i])))
+        if (!text_equal(setting_in(from, read_at_start[i]), setting_in(to, read_at_start[i])))
             return true;
     return false;
 }
@@ -27,7 +26,7 @@ unsigned plan_duties_of(const struct plan *plan, const struct change *change)
     case FILE_UDEV_RULE:
         return DUTY_UDEV;
     case FILE_AM_SETTINGS:
-        if (needs_restart(change))
+        if (daemon_needs_restart(change->from, change->to))
             return DUTY_RESTART_AM;
         return DUTY_RELOAD_AM;
     case FILE_DROP_IN:
@@ -91,11 +90,15 @@ static void add_copy(json_object *tasks, const struct plan *plan, const struct c
         add_task(tasks, verb, change->name, plan->cluster.other_controllers);
 }
 
+/* Where a link has been moved on, the last is the file in use. */
 static const struct change *find_change(const struct change *change, enum file_kind kind)
 {
-    while (change && change->kind != kind)
-        change = change->next;
-    return change;
+    const struct change *last = NULL;
+
+    for (; change; change = change->next)
+        if (change->kind == kind)
+            last = change;
+    return last;
 }
 
 /* Each controller has a watcher. */

@@ -56,6 +56,7 @@ struct plan {
     struct change *changes;
     struct change *resumed; /* that an interrupted run has made, and told nobody of */
     unsigned duties;
+    unsigned waived; /* those of the duties that are not for this host */
     struct unit_goal am, watcher;
     const char *mode;     /* that the daemon must be in afterwards; NULL for any */
     const char *fabric;   /* a sentence on its source, or NULL */
@@ -66,6 +67,8 @@ struct plan {
 /* Adds the change and its duties, unless the texts are the same. Set the cluster first. */
 void plan_change(struct plan *plan, enum file_kind kind, const char *name, const char *from,
                  const char *to);
+/* Whether sharp_am must be restarted to go from the one text of its settings to the other. */
+bool daemon_needs_restart(const char *from, const char *to);
 unsigned plan_duties_of(const struct plan *plan, const struct change *change);
 /* What is left to do on other hosts, in order. Each has `hosts`, and `copy`, `remove` or `run`. */
 json_object *plan_elsewhere(const struct plan *plan);

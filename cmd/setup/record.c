@@ -14,6 +14,7 @@
 #include "cmd/setup/slurm_conf.h"
 #include "cmd/setup/text.h"
 #include "common/directory.h"
+#include "common/site_file.h"
 
 /* Not in the daemon's directory, since root acts on what the record says. */
 #define RECORD_DIR LOCAL_STATE_DIR "/lib/" PACKAGE_NAME "-setup"
@@ -291,19 +292,42 @@ void record_resume(const struct record *record, struct plan *plan)
     }
 }
 
-void record_change(struct record *record, const struct change *change)
+static struct recorded_file *find_path(const struct record *record, const char *path)
 {
     struct recorded_file *file = record->files;
 
-    while (file && strcmp(file->path, change->path))
+    while (file && strcmp(file->path, path))
         file = file->next;
+    return file;
+}
+
+/* A link may have been moved on or replaced since, to a copy of what setup wrote. */
+static const struct recorded_file *find_predecessor(const struct record *record, const char *name)
+{
+    const struct recorded_file *found = NULL;
+
+    for (const struct recorded_file *file = record->files; file; file = file->next)
+        if (!strcmp(file->name, name))
+            found = file;
+    return found;
+}
+
+void record_change(struct record *record, const struct change *change)
+{
+    struct recorded_file *file = find_path(record, change->path);
+
     if (!file) {
+        const struct recorded_file *predecessor = find_predecessor(record, change->name);
         file = text_allocate(sizeof *file);
         *file = (struct recorded_file){.kind = change->kind,
                                        .name = change->name,
                                        .path = change->path,
                                        .original = change->from,
                                        .written = change->from};
+        if (predecessor) {
+            file->original = predecessor->original;
+            file->written = predecessor->written;
+        }
         LL_APPEND(record->files, file);
     }
     const char *original = taken_back(file, file->original, change->from);
@@ -353,10 +377,71 @@ static void plan_write(struct plan *plan, const struct recorded_file *file, cons
     plan_change(plan, file->kind, name, now, text);
 }
 
+/* Says where the site has moved what setup added to this file. NULL if it has not. */
+static const char *moved_elsewhere(const struct record *record, const struct recorded_file *file,
+                                   const char *now)
+{
+    struct slurm_conf slurm;
+    struct strlist words = {0};
+
+    if (file->kind == FILE_PLUGSTACK && !plugin_line_in(file->original) && !plugin_line_in(now)) {
+        site_find_plugin_line(file->name, &words);
+        bool is_included = words.count > 0;
+        strlist_free(&words);
+        if (is_included)
+            return text_format("the line of spank_sharp.so is now in a file that %s includes",
+                               file->name);
+    }
+    if (file->kind != FILE_SLURM_CONF ||
+        names_steering(slurm_conf_find(file->original, "PluginDir").value) ||
+        slurm_conf_read(record->cluster.slurm_conf, (int)record->cluster.release, &slurm, NULL) < 0)
+        return NULL;
+    if (!names_steering(slurm.plugin_dir) || find_predecessor(record, slurm.plugin_dir_file) ||
+        find_path(record, path_resolve(slurm.plugin_dir_file)))
+        return NULL;
+    return text_format("our directory is now in the PluginDir of %s", slurm.plugin_dir_file);
+}
+
+static int plan_undo_of(const struct recorded_file *file, const char *path, struct plan *plan,
+                        struct error *error)
+{
+    struct recorded_file there = *file;
+    const char *now;
+
+    if (file_read(path, &now, error) < 0)
+        return -1;
+    const char *text = taken_back(file, file->original, now);
+    if (now && (file->is_edited || !text_equal(text, file->original)))
+        strlist_add(&plan->notes,
+                    text_format("%s was edited after setup wrote it. Your edit is kept.", path));
+    if (file->kind == FILE_UDEV_RULE && !text)
+        strlist_add(&plan->notes, "The umad devices may keep their group until the next boot.");
+    there.path = path;
+    plan_write(plan, &there, now, text);
+    return 0;
+}
+
+/* What counts is the file that the name leads to today, even if setup wrote another. */
+static int plan_undo_by_name(const struct record *record, const struct recorded_file *file,
+                             struct plan *plan, struct error *error)
+{
+    const char *path = path_resolve(file->name), *now;
+
+    if (file != find_predecessor(record, file->name))
+        return 0;
+    if (file_read(path, &now, error) < 0)
+        return -1;
+    const char *moved = moved_elsewhere(record, file, now);
+    if (moved)
+        plan->obstacle = text_format("%s, where setup did not put it. Take it out first", moved);
+    if (find_path(record, path))
+        return 0;
+    return plan_undo_of(file, path, plan, error);
+}
+
 int record_plan_undo(const struct record *record, struct plan *plan, struct error *error)
 {
     const struct recorded_file *file;
-    const char *now;
 
     begin_plan(record, plan);
     plan->am = record->am;
@@ -366,16 +451,9 @@ int record_plan_undo(const struct record *record, struct plan *plan, struct erro
         plan->mode = record->mode;
     LL_FOREACH(record->files, file)
     {
-        if (file_read(file->path, &now, error) < 0)
+        if (plan_undo_of(file, file->path, plan, error) < 0 ||
+            plan_undo_by_name(record, file, plan, error) < 0)
             return -1;
-        const char *text = taken_back(file, file->original, now);
-        if (file->is_edited || !text_equal(text, file->original))
-            strlist_add(
-                &plan->notes,
-                text_format("%s was edited after setup wrote it. Your edit is kept.", file->name));
-        if (file->kind == FILE_UDEV_RULE && !text)
-            strlist_add(&plan->notes, "The umad devices may keep their group until the next boot.");
-        plan_write(plan, file, now, text);
     }
     return 0;
 }

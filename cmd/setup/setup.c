@@ -26,6 +26,7 @@ struct run {
     int lock; /* -1 if it is not held */
     struct plan plan;
     struct progress progress;
+    FILE *commentary;
     json_object *report; /* printed with --json */
 };
 
@@ -44,7 +45,7 @@ static const char *describe_task(json_object *task)
 static void say(const struct run *run, const char *prefix, const char *text)
 {
     for (struct line line = {0}; !run->cli->json && text_next_line(text, &line);)
-        printf("%s%s\n", prefix, text_part(line.start, line.end));
+        fprintf(run->commentary, "%s%s\n", prefix, text_part(line.start, line.end));
 }
 
 static void report_stage(struct run *run, const char *prefix)
@@ -103,6 +104,11 @@ static enum exit_status show(struct run *run, struct error *error)
 
     if (report_files(run, !run->cli->json, error) < 0)
         return EXIT_REFUSED;
+    /* patch takes an empty input, but fails on one that has words and no diff. */
+    if (!run->plan.changes)
+        run->commentary = stderr;
+    if (!run->plan.obstacle && steps_check(&run->plan, &run->record, error) < 0)
+        strlist_add(&run->plan.notes, text_format("--apply would fail: %s.", error->text));
     report_stage(run, "# ");
     for (const struct step *step = steps_for(&run->plan); step; step = step->next)
         strlist_add(&steps, step->text);
@@ -186,9 +192,15 @@ static enum exit_status undo(struct run *run, struct error *error)
         return EXIT_DONE;
     }
     setenv("SLURM_CONF", run->record.cluster.slurm_conf, true);
-    if (record_plan_undo(&run->record, &run->plan, error) < 0 ||
-        check_no_grants(&run->plan, error) < 0 ||
-        (run->cli->json && report_files(run, false, error) < 0))
+    if (record_plan_undo(&run->record, &run->plan, error) < 0)
+        return EXIT_REFUSED;
+    steps_spare_controller(&run->plan, &run->record);
+    if (steps_check(&run->plan, &run->record, error) < 0 ||
+        check_no_grants(&run->plan, error) < 0) {
+        error_format(error, "%.950s. Nothing was changed", error->text);
+        return EXIT_REFUSED;
+    }
+    if (run->cli->json && report_files(run, false, error) < 0)
         return EXIT_REFUSED;
     int result = steps_undo(&run->plan, &run->record, &run->progress, error);
     report_steps(run, &run->progress.done);
@@ -235,6 +247,7 @@ static enum exit_status carry_out(struct run *run, struct error *error)
     if (stage_plan(text_or(stage, run->record.pending_stage), topology, &run->plan, error) < 0)
         return EXIT_USAGE;
     record_resume(&run->record, &run->plan);
+    steps_spare_controller(&run->plan, &run->record);
     if (applies)
         return apply(run, error);
     return show(run, error);
@@ -244,6 +257,7 @@ static enum exit_status run_setup(struct cli *cli)
 {
     struct run run = {.cli = cli,
                       .lock = -1,
+                      .commentary = stdout,
                       .progress.is_verbose = !cli->json,
                       .report = json_object_new_object()};
     struct error error;
@@ -276,7 +290,9 @@ static const struct verb setup_verb = {
         "stage as a diff. That needs no root, and changes nothing.\n"
         "STAGE is observe, enforce or steer. In the first, no job notices; in the second, jobs\n"
         "get their verdicts; the third also loads the scheduler plugin into slurmctld.\n"
-        "A run that fails is rolled back. After an interruption, run it again.",
+        "A run that fails is rolled back. After an interruption, run it again.\n"
+        "Before --undo, wait until no queued job has --sharp: Slurm would ignore even\n"
+        "--sharp=required, and an srun --sharp in its script would fail.",
     .options =
         (const struct cli_option[]){
             {"stage", "STAGE", "default: observe on a new site, else the present stage"},

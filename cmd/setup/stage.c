@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cmd/setup/edits.h"
+#include "cmd/setup/faults.h"
 #include "cmd/setup/files.h"
 #include "cmd/setup/host.h"
 #include "cmd/setup/slurm_conf.h"
@@ -184,6 +185,9 @@ static bool names_this_host(const struct site *site, const char *addresses)
     strlist_split(&list, addresses, ", ");
     for (size_t i = 0; i < list.count; i++) {
         const char *host = host_of(list.items[i]);
+        /* A backup controller that is meant to have a daemon goes by its name. */
+        if (site->controller == site->slurm.controllers)
+            does |= !strcmp(host, "localhost") || host_has_address(host);
         does |= *host == '/' || comma_list_contains(own, host) ||
                 comma_list_contains(own, text_part(host, strchrnul(host, '.')));
     }
@@ -269,6 +273,41 @@ static bool has_umad_device(void)
     return has;
 }
 
+static const char *mode_option(const struct site *site)
+{
+    return text_format("--mode=%s", text_or(setting_in(site->am.wanted, "mode"), "enforce"));
+}
+
+/* A daemon that runs has not read its file since it started. NULL if the file is sound. */
+static const char *faults_in_daemons_file(const struct site *site)
+{
+    const char *argv[] = {AM_PROGRAM, "-O", AM_FILE, mode_option(site), "-c", "/dev/null", NULL};
+    struct error verdict;
+
+    if (!site->am.text || host_run(argv, NULL, &verdict) == 0)
+        return NULL;
+    /* Warnings of NVIDIA's keys come first. */
+    const char *last_line = strrchr(verdict.text, '\n');
+    if (last_line)
+        return text_format("%s", last_line + 1);
+    return text_format("%s", verdict.text);
+}
+
+/* Setup keeps what the site has set, so a fault in that would show only after the changes. */
+static void check_settings(const struct site *site, struct plan *plan)
+{
+    const char *faults = faults_in_site_file(site->settings.name, site->settings.text);
+
+    if (site->plugin_line && !strstr(site->plugin_line, COPIED_MARK))
+        faults =
+            text_join(faults, ". ", faults_in_plugin_line(site->plugstack.name, site->plugin_line));
+    faults = text_join(faults, ". ", faults_in_daemons_file(site));
+    if (faults)
+        plan->obstacle = text_format("%s. Correct or delete those. After an upgrade, take the "
+                                     "steps at the top of NEWS, which say what to move elsewhere",
+                                     faults);
+}
+
 /* Has sharp_am check its settings as they are to be, and look for the fabric. */
 static int check_daemon(const struct site *site, const char **output, struct error *error)
 {
@@ -276,8 +315,7 @@ static int check_daemon(const struct site *site, const char **output, struct err
     const char *topology = setting_in(site->am.wanted, "topology_file");
     size_t count = 4;
 
-    argv[count++] =
-        text_format("--mode=%s", text_or(setting_in(site->am.wanted, "mode"), "enforce"));
+    argv[count++] = mode_option(site);
     if (topology)
         argv[count++] = text_format("--topology_file=%s", topology);
     /* Where the daemon may write says nothing to another user. The check writes nothing. */
@@ -309,9 +347,8 @@ static int plan_fabric(const struct site *site, struct plan *plan, struct error 
     struct file rule;
     struct unit unit = host_unit(AM_UNIT);
 
-    /* A reload checks the settings by itself. */
-    if (unit.is_active && text_equal(setting_in(site->am.text, "topology_file"),
-                                     setting_in(site->am.wanted, "topology_file"))) {
+    /* A daemon that is not restarted keeps its fabric. */
+    if (unit.is_active && !daemon_needs_restart(site->am.text, site->am.wanted)) {
         plan->fabric = running_daemons_source();
         return 0;
     }
@@ -578,6 +615,8 @@ static int plan_steering(const struct site *site, struct plan *plan, struct erro
     if (!slurm_conf_selects_cons_tres(slurm))
         return fail(error, "the scheduler plugin needs SelectType=select/cons_tres");
     const char *stock = slurm->plugin_dir;
+    if (!stock && host_check_slurm_conf(error) < 0)
+        return -1;
     if (!stock && !(stock = host_slurm_setting("PluginDir")))
         return fail(error, "slurmctld does not answer, and only it knows Slurm's own PluginDir");
     plan_change(plan, FILE_SLURM_CONF, file.name, file.text, with_steering(file.text, stock));
@@ -600,6 +639,9 @@ int stage_plan(const char *stage, const char *topology, struct plan *plan, struc
 
     if (read_site(&site, plan, error) < 0)
         return -1;
+    if (!stage && !site.plugin_line && text_equal(host_daemon_says("mode"), "enforce"))
+        return fail(error, "this cluster has no plugin yet, but sharp_am enforces, perhaps for "
+                           "others. Give --stage: observe would end that for all of them");
     if (!stage && !site.plugin_line)
         stage = "observe";
     plan->stage = stage;
@@ -618,6 +660,7 @@ int stage_plan(const char *stage, const char *topology, struct plan *plan, struc
     if (plan_settings(&site, plan, error) < 0 || plan_watcher(&site, plan, error) < 0 ||
         plan_plugin(&site, plan, error) < 0)
         return -1;
+    check_settings(&site, plan);
     if (stage)
         return plan_steering(&site, plan, error);
     return 0;

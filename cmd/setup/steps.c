@@ -98,13 +98,15 @@ static void add_mode(struct step **steps, const struct plan *plan)
 
 static void add_slurm(struct step **steps, const struct plan *plan)
 {
+    unsigned duties = plan->duties & ~plan->waived;
+
     add_writes(steps, plan, FILE_PLUGSTACK);
     add_writes(steps, plan, FILE_SLURM_CONF);
-    if (plan->duties & DUTY_RESTART_SLURMCTLD)
+    if (duties & DUTY_RESTART_SLURMCTLD)
         add_systemctl(steps, "restart", "slurmctld", DUTY_RESTART_SLURMCTLD);
-    if (plan->duties & DUTY_RECONFIGURE)
+    if (duties & DUTY_RECONFIGURE)
         add(steps, STEP_COMMAND, "scontrol reconfigure", DUTY_RECONFIGURE);
-    if (plan->duties & DUTY_LOAD_PLUGIN && host_unit("slurmd").is_active)
+    if (duties & DUTY_LOAD_PLUGIN && host_unit("slurmd").is_active)
         add_systemctl(steps, "try-restart", "slurmd", DUTY_LOAD_PLUGIN);
 }
 
@@ -162,9 +164,18 @@ static int set_mode(const char *mode, struct error *error)
     return 0;
 }
 
+/* A full disk must not bar the way back, for which the record already has all the texts. */
+static int save_progress(const struct plan *plan, struct record *record, struct error *error)
+{
+    if (record_save(record, error) < 0 && !plan->goes_back)
+        return -1;
+    return 0;
+}
+
 static int write_change(const struct plan *plan, const struct change *change, struct record *record,
                         struct error *error)
 {
+    unsigned owed = record->duties;
     const char *now;
 
     if (file_read(change->path, &now, error) < 0)
@@ -173,10 +184,13 @@ static int write_change(const struct plan *plan, const struct change *change, st
         return fail(error, "something else changed %s while setup ran", change->name);
     if (!plan->goes_back)
         record_change(record, change);
-    record->duties |= plan_duties_of(plan, change);
-    if (record_save(record, error) < 0)
-        return -1;
-    return file_write(change->path, change->to, 0644, error);
+    record->duties |= plan_duties_of(plan, change) & ~plan->waived;
+    if (save_progress(plan, record, error) == 0 &&
+        file_write(change->path, change->to, 0644, error) == 0)
+        return 0;
+    /* Nothing is to be restarted for a file that has not changed. */
+    record->duties = owed;
+    return -1;
 }
 
 static int run_command(const struct plan *plan, const struct step *step, struct record *record,
@@ -201,7 +215,7 @@ static int run_command(const struct plan *plan, const struct step *step, struct 
     if (!(record->duties & step->duties))
         return 0;
     record->duties &= ~step->duties;
-    return record_save(record, error);
+    return save_progress(plan, record, error);
 }
 
 static int take_step(const struct plan *plan, const struct step *step, struct record *record,
@@ -245,10 +259,10 @@ int steps_undo(const struct plan *plan, struct record *record, struct progress *
     return record_remove(record, error);
 }
 
-static int roll_back(struct record *record, const char *mode, struct progress *progress,
-                     struct error *error)
+static int roll_back(struct record *record, const char *mode, unsigned waived,
+                     struct progress *progress, struct error *error)
 {
-    struct plan plan = {.mode = mode};
+    struct plan plan = {.mode = mode, .waived = waived};
     int result;
 
     if (progress->is_verbose)
@@ -263,52 +277,107 @@ static int roll_back(struct record *record, const char *mode, struct progress *p
             result = go_back(&plan, record, progress, error);
         if (result == 0) {
             record_finish(record);
-            result = record_save(record, error);
+            if (record_save(record, error) < 0)
+                result = fail(error, "the files are as before, but: %s", error->text);
         }
     }
     plan_free(&plan);
     return result;
 }
 
-static int check_unit(const char *name, struct unit_goal goal, struct unit_goal *former,
-                      struct error *error)
+static bool leaves_steering(const struct plan *plan)
 {
-    if (!goal.is_set)
-        return 0;
-    struct unit unit = host_unit(name);
-    if (!unit.is_installed)
+    return plan->duties & DUTY_RESTART_SLURMCTLD && !text_equal(plan->stage, "steer");
+}
+
+void steps_spare_controller(struct plan *plan, const struct record *record)
+{
+    bool hands_out_plugin = plan->duties & DUTY_LOAD_PLUGIN && plan->cluster.hands_out_plugstack;
+
+    if (!leaves_steering(plan) || record->duties & DUTY_RESTART_SLURMCTLD || hands_out_plugin)
+        return;
+    struct unit unit = host_unit("slurmctld");
+    if (!unit.has_ended || unit.has_failed || host_controller_answers(plan->cluster.own_index))
+        return;
+    plan->waived = DUTY_RESTART_SLURMCTLD | DUTY_RECONFIGURE;
+    strlist_add(&plan->notes, "slurmctld is stopped, and setup leaves it so. Once you have started "
+                              "it, run scontrol reconfigure.");
+}
+
+static int check_unit(const char *name, struct unit_goal goal, struct error *error)
+{
+    if (goal.is_set && !host_unit(name).is_installed)
         return fail(error,
                     "systemd has no unit %s that it can start. Install it, unmask it, or run "
                     "systemctl daemon-reload",
                     name);
-    if (!former->is_set)
-        *former = (struct unit_goal){
-            .is_set = true, .is_enabled = unit.is_enabled, .is_active = !unit.has_ended};
     return 0;
 }
 
-/* Also notes the units' former state. */
-static int check_ready(const struct plan *plan, struct record *record, struct error *error)
+/* The scheduler plugin may be why slurmctld has failed, and must then be free to go. */
+static bool can_restart_controller(const struct plan *plan)
 {
-    /* An interrupted run may be why slurmctld is down, and then its restart is owed. */
-    bool is_restart_owed = record->duties & DUTY_RESTART_SLURMCTLD;
-    const struct change *change;
+    struct unit unit = host_unit("slurmctld");
 
-    if (plan->obstacle)
-        return fail(error, "%s", plan->obstacle);
-    LL_FOREACH(plan->changes, change)
-    if (file_check_writable(change->path, error) < 0)
+    if (unit.is_active)
+        return true;
+    if (!leaves_steering(plan))
+        return false;
+    /* One that answers now was started by other means. */
+    if (unit.has_failed)
+        return !host_controller_answers(plan->cluster.own_index);
+    return !unit.has_ended;
+}
+
+/* A daemon that runs has not read what was edited since. It would exit, and no rollback helps. */
+static int check_slurm_conf(const struct plan *plan, unsigned duties, struct error *error)
+{
+    bool is_read_anew = duties & (DUTY_RESTART_SLURMCTLD | DUTY_RECONFIGURE) ||
+                        (duties & DUTY_LOAD_PLUGIN && host_unit("slurmd").is_active);
+    bool is_our_fault = leaves_steering(plan) && access(STEER_DIR, F_OK) < 0;
+
+    if (is_read_anew && !is_our_fault)
+        return host_check_slurm_conf(error);
+    return 0;
+}
+
+static int check_slurm(const struct plan *plan, struct error *error)
+{
+    unsigned duties = plan->duties & ~plan->waived;
+
+    if (check_slurm_conf(plan, duties, error) < 0)
         return -1;
-    if (check_unit(AM_UNIT, plan->am, &record->am, error) < 0 ||
-        check_unit(WATCH_UNIT, plan->watcher, &record->watcher, error) < 0)
-        return -1;
-    if (is_restart_owed)
-        return 0;
-    if (plan->duties & DUTY_RESTART_SLURMCTLD && !host_unit("slurmctld").is_active)
+    if (duties & DUTY_RESTART_SLURMCTLD && !can_restart_controller(plan))
         return fail(error, "slurmctld must be restarted, but the unit slurmctld is not running it");
-    if (plan->duties & DUTY_RECONFIGURE && !host_controller_answers(plan->cluster.own_index))
+    if (duties & DUTY_RECONFIGURE && !leaves_steering(plan) &&
+        !host_controller_answers(plan->cluster.own_index))
         return fail(error, "slurmctld must hand the files out, but it does not answer");
     return 0;
+}
+
+int steps_check(const struct plan *plan, const struct record *record, struct error *error)
+{
+    if (plan->obstacle)
+        return fail(error, "%s", plan->obstacle);
+    for (const struct change *change = plan->changes; change; change = change->next)
+        if (file_check_writable(change->path, error) < 0)
+            return -1;
+    if (!plan->goes_back && (check_unit(AM_UNIT, plan->am, error) < 0 ||
+                             check_unit(WATCH_UNIT, plan->watcher, error) < 0))
+        return -1;
+    /* An interrupted run may be why slurmctld is down, and then its restart is owed. */
+    if (record->duties & DUTY_RESTART_SLURMCTLD)
+        return 0;
+    return check_slurm(plan, error);
+}
+
+static void note_former_state(const char *name, struct unit_goal goal, struct unit_goal *former)
+{
+    if (!goal.is_set || former->is_set)
+        return;
+    struct unit unit = host_unit(name);
+    *former = (struct unit_goal){
+        .is_set = true, .is_enabled = unit.is_enabled, .is_active = !unit.has_ended};
 }
 
 int steps_apply(const struct plan *plan, struct record *record, struct progress *progress,
@@ -319,8 +388,10 @@ int steps_apply(const struct plan *plan, struct record *record, struct progress 
 
     if (!step && !record->pending_stage && !plan->obstacle)
         return 0;
-    if (check_ready(plan, record, error) < 0)
-        return fail(error, "%s. Nothing was changed", error->text);
+    if (steps_check(plan, record, error) < 0)
+        return fail(error, "%.950s. Nothing was changed", error->text);
+    note_former_state(AM_UNIT, plan->am, &record->am);
+    note_former_state(WATCH_UNIT, plan->watcher, &record->watcher);
     /* Only a daemon that stays afterwards has a mode to go back to. */
     const char *mode = NULL;
     if (plan->mode)
@@ -339,7 +410,7 @@ int steps_apply(const struct plan *plan, struct record *record, struct progress 
         record_finish(record);
         return record_save(record, error);
     }
-    if (roll_back(record, mode, progress, &second) < 0)
+    if (roll_back(record, mode, plan->waived, progress, &second) < 0)
         return fail(error, "%.450s. The rollback failed too: %.450s", error->text, second.text);
     return fail(error, "%.900s. The run was rolled back", error->text);
 }

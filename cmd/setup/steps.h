@@ -18,6 +18,11 @@ struct step {
     struct step *next;
 };
 
+/* Unloading the scheduler plugin is no reason to start a slurmctld that somebody has stopped. */
+void steps_spare_controller(struct plan *plan, const struct record *record);
+/* Fails if it can tell that the steps would fail, or stop Slurm. It changes nothing. */
+int steps_check(const struct plan *plan, const struct record *record, struct error *error);
+
 /* Asks systemd and the daemon what is left to do. NULL if nothing is. */
 struct step *steps_for(const struct plan *plan);
 

@@ -76,6 +76,15 @@ const char *text_splice(const char *text, const char *start, const char *end, co
     return text_format("%.*s%s%s", (int)(start - text), text, with, end);
 }
 
+const char *text_join(const char *list, const char *separator, const char *item)
+{
+    if (!item)
+        return list;
+    if (!list)
+        return text_format("%s", item);
+    return text_format("%s%s%s", list, separator, item);
+}
+
 bool text_equal(const char *a, const char *b)
 {
     if (!a || !b)

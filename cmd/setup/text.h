@@ -22,6 +22,8 @@ const char *text_part(const char *start, const char *end);
 const char *text_take(struct buffer *buffer);
 /* The text with what lies from `start` to `end`, both inside it, replaced. */
 const char *text_splice(const char *text, const char *start, const char *end, const char *with);
+/* Adds the item to a list, which is NULL while it is empty. A NULL item adds nothing. */
+const char *text_join(const char *list, const char *separator, const char *item);
 /* NULL, which stands for a file or a value that is absent, equals only itself. */
 bool text_equal(const char *a, const char *b);
 const char *text_or(const char *text, const char *fallback);

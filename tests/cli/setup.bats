@@ -23,6 +23,7 @@ patch_with() { on_host bash -o pipefail -c 'sharp_cmd setup --topology /etc/fabr
     grep -qx 'am_address 127.0.0.1:6136' "$CONF/sharp_slurm.conf"
     grep -qx "am_user $DAEMON_UID" "$CONF/sharp_slurm.conf"
     setup_with --json | json_is '.files == []'
+    patch_with
 }
 
 @test "it restarts only what it must, and --undo restores every byte, owner, mode and link" {
@@ -111,6 +112,20 @@ patch_with() { on_host bash -o pipefail -c 'sharp_cmd setup --topology /etc/fabr
     run -0 on_host sharp_cmd setup
     assert_contains "$output" '# Stage: enforce'
     assert_equal "$(grep '^[-+][^-+]' <<<"$output")" "+am_user $DAEMON_UID"
+}
+
+@test "settings that this release has dropped are named before anything changes" {
+    mkdir "$CONF"
+    cp "$PREFIX/sbin/sharp_slurm" "$HOST/bin/"
+    printf 'mode observe\netcd_compact yes\n' >"$CONF/sharp_am.cfg"
+    touch "$HOST/units/slurm-sharp-am.active"
+    printf 'am_address ctl1:6136\ndefault_type sat\nhold_in_outage yes\nsteer perhaps\n' >"$CONF/sharp_slurm.conf"
+    echo 'optional /old/spank_sharp.so max_requeues=3 silence_ms=900' >"$SLURM/plugstack.conf"
+    run -1 on_host sharp_cmd setup --apply
+    assert_contains "$output" 'sharp_slurm.conf sets default_type, hold_in_outage, which this release does not have'
+    assert_contains "$output" 'plugstack.conf sets max_requeues, which'
+    [[ $output == *perhaps*etcd_compact*NEWS*'Nothing was changed' ]]
+    assert_prints_nothing calls
 }
 
 @test "the udev rule comes only where nothing else gives the fabric" {

@@ -199,3 +199,203 @@ killed_at() {
     assert_equal "$(host_state)" "$before"
     in_lab srun -N2 true
 }
+
+# refuses_at_once CAUSE OPTION...
+refuses_at_once() {
+    local before
+    before=$(calls >/dev/null && host_state)
+    run -1 on_host sharp_cmd setup "${@:2}"
+    assert_contains "$output" "$1"
+    assert_contains "$output" 'Nothing was changed'
+    assert_equal "$(host_state)$(calls)" "$before"
+}
+
+@test "odd site: the diff gives the same bytes as --apply" {
+    local before applied stack slurm=$BATS_TEST_TMPDIR/host/etc/slurm
+    need_steering
+    make_plain_host
+    sums() { cksum "$slurm"/* "$CONF"/*; }
+    sed -i 's/$/\r/' "$slurm/slurm.conf"
+    printf 'plugindir=/first\r\nPLUGINDIR=/stock' >>"$slurm/slurm.conf"
+    cp "$slurm/slurm.conf" slurm.conf
+    for stack in '' '# ours\r\nrequired x.so\r\n' 'include d/*'; do
+        rm -rf "$CONF"
+        cp slurm.conf "$slurm/"
+        printf '%b' "$stack" | install -m440 /dev/stdin "$slurm/plugstack.conf"
+        before=$(host_state)
+        setup_with --stage steer >changes
+        # The stand-in for Slurm loads no scheduler plugin, which doctor would wait for.
+        killed_in_doctor --topology /etc/fabric --stage steer
+        applied=$(sums)
+        on_host sharp_cmd setup --undo
+        assert_equal "$(host_state)" "$before"
+        on_host patch -s -p1 -d / <changes
+        assert_equal "$(sums)" "$applied"
+    done
+}
+
+# Applies, and ends setup as soon as all its steps are done.
+killed_in_doctor() {
+    cp "$HOST/bin/sharp_slurm" sharp_slurm
+    echo '[ "$1" = doctor ] && read -r _ _ _ setup _ </proc/$PPID/stat && kill "$setup"' >>"$HOST/bin/sharp_slurm"
+    run on_host sharp_cmd setup --apply "$@"
+    cp sharp_slurm "$HOST/bin/"
+    assert_status 143
+}
+
+@test "odd site: a file that cannot be replaced is found out first" {
+    make_plain_host
+    touch "$HOST/etc/slurm/plugstack.conf" stack
+    run -1 on_host sh -c 'mount --bind "$0" /etc/slurm/plugstack.conf && sharp_cmd setup "$@" && sharp_cmd setup "$@" --apply' \
+        "$PWD/stack" --topology /etc/fabric
+    assert_contains "$output" '# --apply would fail: /etc/slurm/plugstack.conf is mounted from elsewhere'
+    assert_contains "$output" 'Nothing was changed'
+    assert_prints_nothing calls
+}
+
+@test "odd site: an immutable file is found out first" {
+    make_plain_host
+    setup_with --apply
+    chattr +i "$HOST/etc/slurm/plugstack.conf" || skip "this file system has no immutable files"
+    run on_host sharp_cmd setup --undo
+    chattr -i "$HOST/etc/slurm/plugstack.conf"
+    assert_contains "$output" 'is immutable or append-only (see lsattr). Nothing was changed'
+}
+
+# on_full_disk DIRECTORY OPTION...: setup sees a copy of the directory, to which nothing can be added.
+on_full_disk() {
+    on_host bash -ec 'cp -a "$0" "$HOST/copy" && mount -t tmpfs -o size=64k tmpfs "$0" && cp -a "$HOST/copy/." "$0"
+        rm -r "$HOST/copy"
+        cat /dev/zero >"$0/filler" || sharp_cmd setup "$@"' "$@"
+}
+
+@test "odd site: on a full disk, nothing is restarted in vain, and --undo works" {
+    local before
+    need_steering
+    make_plain_host
+    before=$(host_state)
+    setup_with --stage enforce --apply
+    calls
+    run -1 on_full_disk /etc/slurm --stage steer --apply
+    assert_contains "$output" 'No space left on device. The run was rolled back'
+    assert_prints_nothing calls
+    on_full_disk "$PREFIX/var/lib/slurm-sharp-setup" --undo
+    rm -r "$HOST/var/lib/slurm-sharp-setup"
+    assert_equal "$(host_state)" "$before"
+}
+
+@test "odd site: --undo follows a link that an editor has replaced, and lines that have moved" {
+    local slurm=$BATS_TEST_TMPDIR/host/etc/slurm before
+    need_steering
+    make_plain_host
+    before=$(<"$slurm/slurm.conf")
+    echo 'required x.so' >"$HOST/etc/stack"
+    ln -s ../stack "$slurm/plugstack.conf"
+    killed_in_doctor --topology /etc/fabric --stage steer
+    sed -i s/x.so/y.so/ "$slurm/plugstack.conf"
+
+    cp "$slurm"/{plugstack,slurm}.conf .
+    mv "$slurm/plugstack.conf" "$slurm/moved"
+    echo 'include moved' >"$slurm/plugstack.conf"
+    refuses_at_once 'is now in a file that /etc/slurm/plugstack.conf includes' --undo
+    cp plugstack.conf "$slurm/"
+    grep PluginDir slurm.conf >"$slurm/moved"
+    sed -i 's/^PluginDir.*/Include moved/' "$slurm/slurm.conf"
+    refuses_at_once 'in the PluginDir of /etc/slurm/moved' --undo
+    cp slurm.conf "$slurm/"
+
+    echo PluginDir=/later >>"$slurm/slurm.conf"
+    run -0 on_host sharp_cmd setup --undo
+    assert_contains "$output" 'copy /etc/slurm/plugstack.conf to'
+    assert_equal "$(cat "$HOST/etc/stack" "$slurm/plugstack.conf")" $'required x.so\nrequired y.so'
+    assert_equal "$(<"$slurm/slurm.conf")" "$before"$'\nPluginDir=/later'
+    run -0 on_host sharp_cmd setup --undo
+    assert_contains "$output" 'nothing to undo'
+}
+
+@test "odd site: a second run after a link was replaced does not take setup's text for the site's" {
+    make_plain_host
+    mkdir "$CONF"
+    echo 'mode observe' >"$HOST/etc/am"
+    ln -s /etc/am "$CONF/sharp_am.cfg"
+    setup_with --apply
+    cp --remove-destination "$HOST/etc/am" "$CONF/sharp_am.cfg"
+    on_host sharp_cmd setup --stage enforce --apply
+    on_host sharp_cmd setup --undo
+    assert_equal "$(cat "$HOST/etc/am" "$CONF/sharp_am.cfg")" $'mode observe\nmode observe'
+}
+
+@test "odd site: the scheduler plugin can leave a slurmctld that has failed, and a stopped one stays so" {
+    need_steering
+    make_plain_host
+    sed -i 's/^ping) /&test -e "$HOST\/units\/slurmctld.active" \&\& /' "$HOST/bin/scontrol"
+    killed_in_doctor --topology /etc/fabric --stage steer
+    mv "$HOST"/units/slurmctld.{active,failed}
+    calls
+    on_host sharp_cmd setup --stage enforce --apply
+    assert_equal "$(calls)" 'restart slurmctld'
+    killed_in_doctor --stage steer
+    on_host systemctl stop slurmctld
+    calls
+    run -0 on_host sharp_cmd setup --undo
+    assert_contains "$output" 'slurmctld is stopped, and setup leaves it so'
+    assert_lacks "$(calls)" 'restart slurmctld'
+    assert_never_prints PluginDir cat "$HOST/etc/slurm/slurm.conf"
+    refuses_at_once 'the unit slurmctld is not running it' --topology /etc/fabric --stage steer --apply
+}
+
+@test "odd site: a daemon that enforces is neither set to observe unasked, nor restarted to fail" {
+    make_plain_host
+    setup_with --stage enforce --apply
+    mv "$HOST/etc/slurm/plugstack.conf" .
+    run -2 on_host sharp_cmd setup --apply
+    assert_contains "$output" 'Give --stage'
+    assert_equal "$(on_host sharp_cmd mode)" enforce
+    mv plugstack.conf "$HOST/etc/slurm/"
+    echo SlurmUser=nobody >>"$HOST/etc/slurm/slurm.conf"
+    rm "$HOST/etc/fabric"
+    refuses_at_once /etc/fabric --apply
+}
+
+@test "odd site: an am_address of another of the controller's interfaces is the controller" {
+    make_plain_host
+    install -D -m644 /dev/stdin "$CONF/sharp_slurm.conf" <<<'am_address 127.0.0.9:6136'
+    on_host sh -c 'ip link set lo up && ip address add 127.0.0.9/32 dev lo && sharp_cmd setup --topology /etc/fabric --json' |
+        json_is 'any(.steps[]; . == "systemctl start slurm-sharp-am")'
+}
+
+@test "odd site: real Slurm is not restarted into a slurm.conf that somebody has broken" {
+    need_steering
+    make_lab_host
+    setup_with --stage enforce --apply
+    echo MaxJobCuont=9 >>etc/slurm.conf
+    run -2 on_host sharp_cmd setup --stage steer --apply
+    assert_contains "$output" MaxJobCuont
+    refuses_at_once MaxJobCuont --undo
+    sed -i /Cuont/d etc/slurm.conf
+    job_is_enforced
+}
+
+@test "odd site: after --undo under a stopped slurmctld, real Slurm starts and runs a queued --sharp job" {
+    local job
+    need_steering
+    make_lab_host
+    setup_with --stage steer --apply
+    job=$(in_lab sbatch --parsable --hold --sharp=required -N2 -o /dev/null --wrap 'srun true')
+    on_host systemctl stop slurmctld
+    run on_host sharp_cmd setup --undo
+    assert_status 0
+    assert_contains "$output" 'slurmctld is stopped'
+    on_host systemctl start slurmctld
+    wait_for 60 in_lab scontrol release "$job"
+    wait_for 60 job_is "$job" COMPLETED
+}
+
+@test "odd site: of two runs at once, the second is refused" {
+    make_plain_host
+    mv "$HOST"/bin/{systemctl,real}
+    printf '%s\n' '#!/bin/sh' '[ "$1" != enable ] || sharp_cmd setup --undo 2>"$HOST/second"' 'exec real "$@"' |
+        install /dev/stdin "$HOST/bin/systemctl"
+    setup_with --apply
+    assert_contains "$(<"$HOST/second")" 'another sharp_cmd setup is running'
+}
