@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 load ../helpers/setup
 
+setup() { cd "$BATS_TEST_TMPDIR" || return; }
 teardown() { end_host; }
 
 job_is_enforced() { assert_equal "$(in_lab srun --sharp=required -N2 "$@" printenv SHARP_GRANT | sort -u)" granted; }
@@ -339,7 +340,7 @@ on_full_disk() {
     calls
     run -0 on_host sharp_cmd setup --undo
     assert_contains "$output" 'slurmctld is stopped, and setup leaves it so'
-    assert_lacks "$(calls)" 'restart slurmctld'
+    assert_never_prints 'restart slurmctld' calls
     assert_never_prints PluginDir cat "$HOST/etc/slurm/slurm.conf"
     refuses_at_once 'the unit slurmctld is not running it' --topology /etc/fabric --stage steer --apply
 }
