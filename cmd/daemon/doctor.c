@@ -452,11 +452,11 @@ const struct verb doctor_verb = {
         "Run it as root on the controller, and then on the compute nodes:\n"
         "  srun --sharp -N NODES sharp_cmd doctor\n"
         "The exit status is 1 if there is a fault; warnings leave it 0.\n"
-        "With --stage it checks the roll-out up to that step, and leaves out the later ones.\n"
+        "With --stage it checks all that this stage needs, and leaves out the later ones.\n"
         "STAGE is daemon, watcher, plugin, observe, pilot, enforce, licence, hooks or steer.",
     .options =
         (const struct cli_option[]){
-            {"stage", "STAGE", "exit 0 if this step of the roll-out is done, and nothing is wrong"},
+            {"stage", "STAGE", "exit 0 if this stage is reached, and nothing is wrong"},
             {0},
         },
     .calls_daemon = true,

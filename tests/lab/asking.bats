@@ -107,7 +107,7 @@ batch() {
         sbatch -Q -W -w 'n[3-4]' -o off --sharp=off --wrap 'env | grep -E \"^(SHARP|NCCL)\"; true'"
     [[ $output =~ ^granted\ [0-9a-f]{32}$ && $(tail -n 1 child) =~ ^granted\ [0-9a-f]{32}$ ]]
     assert_never_prints "${output#granted }" cat child
-    assert_equal "$(cat off)" NCCL_COLLNET_ENABLE=0
+    assert_equal "$(sort off | xargs)" 'NCCL_COLLNET_ENABLE=0 NCCL_IGNORE_COLLNET_MISMATCH=1'
 }
 
 @test "a refused job's NCCL_COLLNET_ENABLE=0 does not reach a granted job that it submits" {
