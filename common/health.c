@@ -44,6 +44,10 @@ void health_check_watchers(json_object *findings, json_object *status)
                             cluster);
         else if (watcher_is_well(watcher))
             finding_ok(findings, "watcher", heard, cluster, silent);
+        else if (json_get_bool(watcher, "gone"))
+            finding_fault(findings, "watcher", watcher_mend,
+                          "The watcher of cluster %s has disconnected, and has not come back.",
+                          cluster);
         else
             finding_fault(findings, "watcher", watcher_mend, heard, cluster, silent);
     }

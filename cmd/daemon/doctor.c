@@ -73,6 +73,9 @@ static void check_watcher(json_object *findings, json_object *status, const char
             break;
         if (watcher_is_well(watcher))
             finding_ok(findings, "watcher", "it serves cluster %s", cluster);
+        else if (json_get_bool(watcher, "gone"))
+            finding_fault(findings, "watcher", watcher_mend,
+                          "it has disconnected, and has not come back");
         else
             finding_fault(findings, "watcher", watcher_mend, "it has been silent for %" PRId64 " s",
                           silent);
