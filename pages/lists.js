@@ -61,9 +61,10 @@ function clock(seconds) {
 
 const describeReason = ({reason, observed}) => observed ?
   html('i', {}, `Only observed. ${meaningOf(reason)}:`) : html('b', {class: 'bad'}, `${meaningOf(reason)}:`);
+const whoEnds = refusal => refusal.holder_jobs?.length > 1 ? 'enough of its holders are' : 'its holder is';
 const describeRefusal = refusal => [
   describeReason(refusal), ' ', isolated(refusal.message), ' ', html('code', {class: 'faint'}, `(${refusal.reason})`),
-  refusal.holder_ends ? `; its holder is expected to end by ${clock(refusal.holder_ends)}` : '',
+  refusal.holder_ends ? `; ${whoEnds(refusal)} expected to end by ${clock(refusal.holder_ends)}` : '',
   refusal.starts ? `; Slurm expects to start it at ${clock(refusal.starts)}` : '',
 ];
 
@@ -277,7 +278,12 @@ function showEvents(id, {events, earlier_events: earlier}, columns, ifEmpty) {
     events, ifEmpty);
 }
 
-const describeHolder = holder => holder.user ? `job ${holder.job} of ${holder.user}` : `job ${holder.job}`;
+const describeHolder = holder => holder.user ? `job ${labelOf(holder)} of ${holder.user}` : `job ${labelOf(holder)}`;
+
+function describeHolders({holders = [], more_holders: more}) {
+  const named = holders.map(describeHolder).join(', ');
+  return more ? `${named}, and ${number(more)} more` : named;
+}
 
 // One collective proves use, but only whole counts prove that there was none.
 function judgeCounts(counts) {
@@ -319,7 +325,7 @@ function showHistory({telemetry, refusals, events, uses, search}) {
   const none = what => `No ${what} in the history${search ? ' matches' : ''}.`;
   showEvents('refusals', refusals, [USER,
     ['Hosts', event => event.hosts],
-    ['Held by', event => event.holders?.map(describeHolder).join(', '), 'several'],
+    ['Held by', describeHolders, 'several'],
     ['Why', describeRefusal, 'prose'],
   ], none('refusal'));
   showEvents('events', events, [

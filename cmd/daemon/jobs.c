@@ -13,7 +13,10 @@ void print_waiting(json_object *job)
                   json_get_text(job, "alias", json_get_text(job, "job", "")),
                   json_get_int(job, "place", 0), json_get_text(job, "reason", ""),
                   json_get_text(job, "message", ""));
-    if (ends)
+    if (ends && json_length(json_get(job, "holder_jobs", json_type_array)) > 1)
+        buffer_printf(&line, "; enough of its holders are expected to end by %s",
+                      format_time(ends));
+    else if (ends)
         buffer_printf(&line, "; its holder is expected to end by %s", format_time(ends));
     if (json_get_int(job, "starts", 0))
         buffer_printf(&line, "; Slurm expects to start it at %s",
