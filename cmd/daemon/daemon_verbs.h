@@ -19,8 +19,6 @@ void print_mode(json_object *status);
 void print_drain_summary(json_object *report);
 /* Prints the reply to a "history" as a table. */
 void print_history(json_object *reply);
-/* Copies a job's id as the user gave it, without the step of one such as 48.0 or 29_1.batch. */
-void job_id_of_step(const char *given, char *id, size_t size);
 /* Seconds since 1970 as local time; the result lasts until the next call. */
 const char *format_time(int64_t seconds);
 

@@ -4,6 +4,7 @@
 
 #include "cmd/csv.h"
 #include "cmd/daemon/daemon_verbs.h"
+#include "cmd/daemon/job_id.h"
 #include "cmd/moment.h"
 #include "cmd/table.h"
 #include "common/number.h"
@@ -117,6 +118,20 @@ static bool put_time(const struct cli *cli, const char *option, json_object *req
     return true;
 }
 
+/* Adds the option's job to the request. False, after saying why, if it is none. */
+static bool put_job(const struct cli *cli, json_object *request)
+{
+    const char *given = cli_option(cli, "job");
+    char id[256];
+
+    if (!given)
+        return true;
+    if (!job_id_read(given, id, sizeof id))
+        return false;
+    json_put_text(request, "job", id);
+    return true;
+}
+
 /* Adds a user's row of a report to the row of their tenant. */
 static void add_to_tenant(json_object *row, json_object *user)
 {
@@ -186,16 +201,11 @@ static enum exit_status run_history(struct cli *cli)
         return call_and_print(cli, request_new("usage"), csv ? print_usage_csv : print_usage);
     json_object *request = request_new(sums ? "report" : "history");
     if (!cli_number(cli, "last", 1, MAX_EVENTS, &last) || !put_time(cli, "since", request) ||
-        !put_time(cli, "until", request)) {
+        !put_time(cli, "until", request) || !put_job(cli, request)) {
         json_object_put(request);
         return EXIT_USAGE;
     }
     json_put_int(request, "last", last);
-    if (cli_option(cli, "job")) {
-        char id[256];
-        job_id_of_step(cli_option(cli, "job"), id, sizeof id);
-        json_put_text(request, "job", id);
-    }
     json_put_text(request, "cluster", cli_option(cli, "cluster"));
     json_put_text(request, "tenant", cli_option(cli, "tenant"));
     json_put_text(request, "user", cli_option(cli, "user"));

@@ -31,6 +31,8 @@ enum field {
     FIELD_STATE,
     FIELD_REASON,
     FIELD_NODES,
+    FIELD_SUBMITTED,
+    FIELD_SYSTEM_COMMENT,
     FIELD_COMMENT,
     FIELD_REQUEST, /* squeue's Network, or sacct's SubmitLine */
     FIELD_COUNT,
@@ -38,9 +40,10 @@ enum field {
 
 static const char squeue_format[] =
     "--Format=JobArrayID:" SEPARATOR ",JobID:" SEPARATOR ",Cluster:" SEPARATOR ",State:" SEPARATOR
-    ",Reason:" SEPARATOR ",NodeList:" SEPARATOR ",admin_comment:" SEPARATOR ",Network:";
-static const char sacct_format[] =
-    "--format=JobID,JobIDRaw,Cluster,State,Reason,NodeList,AdminComment,SubmitLine";
+    ",Reason:" SEPARATOR ",NodeList:" SEPARATOR ",SubmitTime:" SEPARATOR
+    ",system_comment:" SEPARATOR ",admin_comment:" SEPARATOR ",Network:";
+static const char sacct_format[] = "--format=JobID,JobIDRaw,Cluster,State,Reason,NodeList,Submit,"
+                                   "SystemComment,AdminComment,SubmitLine";
 
 struct lookup {
     const char *id, *cluster;
@@ -48,17 +51,31 @@ struct lookup {
     json_object *failures;
 };
 
+static bool is_users_default(const char *variable)
+{
+    static const char *const starts[] = {"SQUEUE_", "SACCT_", "SLURM_TIME_FORMAT="};
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (!strncmp(variable, starts[i], strlen(starts[i])))
+            return true;
+    return false;
+}
+
 /* The caller frees the array. The user's defaults for the commands could filter the job out. */
 static char **environment_without_defaults(void)
 {
+    static char times_in_seconds[] = "SLURM_TIME_FORMAT=%s";
     size_t count = 0;
 
     while (environ[count])
         count++;
-    char **kept = calloc(count + 1, sizeof *kept);
+    char **kept = calloc(count + 2, sizeof *kept);
+    if (!kept)
+        return NULL;
     count = 0;
-    for (char **at = environ; kept && *at; at++)
-        if (strncmp(*at, "SQUEUE_", strlen("SQUEUE_")) && strncmp(*at, "SACCT_", strlen("SACCT_")))
+    kept[count++] = times_in_seconds;
+    for (char **at = environ; *at; at++)
+        if (!is_users_default(*at))
             kept[count++] = *at;
     return kept;
 }
@@ -182,6 +199,15 @@ static void put_record(json_object *job, char *comment)
     json_put_text(job, "record", start);
 }
 
+/* The scheduler plugin says in the system comment why it keeps a job pending. */
+static void put_kept_pending(json_object *job, const char *system_comment)
+{
+    static const char start[] = "sharp: waiting: ";
+
+    if (!strncmp(system_comment, start, strlen(start)))
+        json_put_text(job, "kept_pending", system_comment + strlen(start));
+}
+
 static bool is_later_component(const char *name)
 {
     const char *plus = strchr(name, '+');
@@ -217,7 +243,10 @@ static void add_job(const struct lookup *lookup, char *line, bool is_from_sacct,
     json_put_bool(job, "has_run", *nodes && strcmp(nodes, "None assigned"));
     if (*fields[FIELD_REASON] && strcmp(fields[FIELD_REASON], "None"))
         json_put_text(job, "reason", fields[FIELD_REASON]);
+    json_put_int(job, "submitted", strtoll(fields[FIELD_SUBMITTED], NULL, 10));
+    json_put_bool(job, "from_accounting", is_from_sacct);
     put_record(job, fields[FIELD_COMMENT]);
+    put_kept_pending(job, fields[FIELD_SYSTEM_COMMENT]);
     if (!is_from_sacct)
         put_words_of_network(job, fields[FIELD_REQUEST]);
     else if (!is_later_component(fields[FIELD_JOB]))
@@ -315,7 +344,11 @@ static bool lacks_words(json_object *job)
 static void add_submitted_words(const struct lookup *lookup, json_object *jobs)
 {
     json_object *found = json_object_new_object();
-    json_object *accounted = ask_slurmdbd(lookup);
+    struct lookup whole_array = *lookup;
+
+    /* sacct does not find a task that pends within a range. */
+    whole_array.jobs_option[strcspn(whole_array.jobs_option, "_")] = '\0';
+    json_object *accounted = ask_slurmdbd(&whole_array);
 
     /* The tasks of an array share their words, and the command line overrules the script. */
     for (size_t i = 0; i < json_length(accounted) && lacks_words(found); i++)

@@ -1,15 +1,21 @@
 /* sharp_cmd why. */
 
-#include <regex.h>
 #include <stdarg.h>
 #include <string.h>
 
 #include "cmd/daemon/daemon_verbs.h"
+#include "cmd/daemon/job_id.h"
 #include "cmd/daemon/slurm_job.h"
 #include "cmd/table.h"
 #include "common/buffer.h"
 #include "common/measured.h"
 #include "common/number.h"
+#include "model/policy/facts.h"
+
+enum {
+    /* MUNGE tolerates this much between two hosts' clocks. */
+    MOST_CLOCK_SKEW_SECONDS = 300
+};
 
 static void print_why(json_object *reply)
 {
@@ -105,37 +111,157 @@ static bool starts_with(const char *text, const char *start)
     return !strncmp(text, start, strlen(start));
 }
 
-/* For a job that sharp_am knows nothing of. */
-static void print_slurm_job(json_object *job)
+/* Whether the daemon's entry or event has the id that Slurm's job has. */
+static bool has_same_id(json_object *entry, json_object *job)
+{
+    const char *name = json_get_text(job, "job", ""), *alias = json_get_text(entry, "alias", NULL);
+
+    if (!json_has_text(entry, "cluster", json_get_text(job, "cluster", "")))
+        return false;
+    if (!alias)
+        return json_has_text(entry, "job", json_get_text(job, "id", ""));
+    /* An array's pending tasks share one raw id, so only their names tell them apart. */
+    if (strpbrk(name, "_+"))
+        return !strcmp(alias, name);
+    /* A plain job may have the id that a whole array once had. */
+    return job_goes_by(json_get_text(entry, "job", ""), alias, name);
+}
+
+static bool lists_job(json_object *reply, const char *key, json_object *job)
+{
+    json_object *entries = json_get(reply, key, json_type_array);
+
+    for (size_t i = 0; i < json_length(entries); i++)
+        if (has_same_id(json_object_array_get_idx(entries, i), job))
+            return true;
+    return false;
+}
+
+/* Slurm uses ids again, and a requeue counts as a new submission. */
+static bool predates(json_object *event, json_object *job)
+{
+    return has_same_id(event, job) && json_get_int(event, "time", 0) + MOST_CLOCK_SKEW_SECONDS <
+                                          json_get_int(job, "submitted", 0);
+}
+
+/* How many events have a job's id, from before its submission and since. */
+struct event_counts {
+    size_t earlier, own;
+};
+
+static struct event_counts count_events(json_object *reply, json_object *job)
+{
+    json_object *events = json_get(reply, "events", json_type_array);
+    struct event_counts counts = {0};
+
+    for (size_t i = 0; i < json_length(events); i++) {
+        json_object *event = json_object_array_get_idx(events, i);
+        if (predates(event, job))
+            counts.earlier++;
+        else if (has_same_id(event, job))
+            counts.own++;
+    }
+    return counts;
+}
+
+static void print_state(json_object *job)
 {
     const char *name = json_get_text(job, "job", ""), *state = json_get_text(job, "state", "");
     const char *reason = json_get_text(job, "reason", NULL);
-    const char *record = json_get_text(job, "record", NULL);
-    bool is_pending = !strcmp(state, "PENDING");
-    bool is_active = comma_list_contains("RUNNING,SUSPENDED,CONFIGURING", state);
+    const char *source = "Slurm";
 
-    if (reason)
-        say("Slurm has job %s as %s (%s).", name, state, reason);
+    if (json_get_bool(job, "from_accounting"))
+        source = "Slurm's accounting";
+    /* Slurm keeps the reason why a job once pended after that job has been cancelled. */
+    if (reason && json_has_text(job, "state", "PENDING"))
+        say("%s has job %s as %s (%s).", source, name, state, reason);
     else
-        say("Slurm has job %s as %s.", name, state);
-    if (is_pending && reason && starts_with(reason, "JobHeld"))
+        say("%s has job %s as %s.", source, name, state);
+}
+
+static void print_pending(json_object *job, bool has_events)
+{
+    const char *reason = json_get_text(job, "reason", "");
+    const char *record = json_get_text(job, "record", "");
+    const char *kept_pending = json_get_text(job, "kept_pending", NULL);
+    bool is_held = starts_with(reason, "JobHeld") || strstr(reason, " held");
+
+    if (has_events)
+        say("  It was requeued, so its events are of an earlier run.");
+    if (is_held)
         say("  It is held, and is not judged until it is released and has nodes.");
-    else if (is_pending)
+    else if (kept_pending)
+        say("  It waits for trees: %s", kept_pending);
+    else if (starts_with(record, "waiting: ") && !has_events)
+        say("  Its record says: %s", record);
+    else if (json_get_text(job, "words", NULL) || has_events)
         say("  It is judged when it has nodes.");
+    else
+        say("  If it asks for SHARP, it is judged when it has nodes.");
+}
+
+/* For a job that has run or ended, and that has no events. */
+static void print_record(json_object *job)
+{
+    const char *record = json_get_text(job, "record", NULL);
+    const char *kept_pending = json_get_text(job, "kept_pending", NULL);
+    bool is_active =
+        comma_list_contains("RUNNING,SUSPENDED,CONFIGURING", json_get_text(job, "state", ""));
 
     /* Slurm lets nobody change the record of a job that has ended. */
-    if (record && starts_with(record, "waiting: ") && !is_pending && !is_active)
+    if (record && starts_with(record, "waiting: ") && !is_active)
         say("  It ended while it waited for trees: %s", record + strlen("waiting: "));
     else if (record)
         say("  Its record says: %s", record);
-    else if (is_pending)
-        return;
+    else if (kept_pending && !json_get_bool(job, "has_run"))
+        say("  It ended while it waited for trees: %s", kept_pending);
     else if (!json_get_bool(job, "has_run"))
         say("  It ended before it had nodes, so it got no trees.");
     else if (json_get_text(job, "words", NULL))
-        say("  Neither sharp_am nor its record has a verdict for it.");
+        say("  Its record has no verdict.");
     else
-        say("  Nothing shows that it asked for SHARP: it has no verdict, and no record.");
+        say("  Nothing shows that it asked for SHARP: its record has no verdict.");
+}
+
+/* Says what Slurm adds to the daemon's answer. */
+static void print_slurm_job(json_object *reply, json_object *job)
+{
+    struct event_counts events = count_events(reply, job);
+    bool is_pending = json_has_text(job, "state", "PENDING");
+    bool is_current = lists_job(reply, "waiting", job) || lists_job(reply, "holding", job);
+    /* The daemon's events need not show these. */
+    bool was_cut_short = comma_list_contains("PREEMPTED,NODE_FAIL,TIMEOUT,SUSPENDED,REQUEUED",
+                                             json_get_text(job, "state", ""));
+
+    if (!events.earlier && !was_cut_short && (is_current || (events.own && !is_pending)))
+        return;
+    print_state(job);
+    if (events.earlier)
+        say("  It was submitted or requeued at %s. The events before that are of an earlier job "
+            "or run with this id.",
+            format_time(json_get_int(job, "submitted", 0)));
+    if (is_current)
+        return;
+    if (is_pending)
+        print_pending(job, events.own > 0);
+    else if (!events.own)
+        print_record(job);
+}
+
+/* Leaves out the events of earlier jobs with the same id. The caller owns the result. */
+static json_object *own_events(json_object *events, json_object *slurm)
+{
+    json_object *own = json_object_new_array();
+
+    for (size_t i = 0; i < json_length(events); i++) {
+        json_object *event = json_object_array_get_idx(events, i);
+        bool is_earlier = false;
+        for (size_t j = 0; j < json_length(slurm) && !is_earlier; j++)
+            is_earlier = predates(event, json_object_array_get_idx(slurm, j));
+        if (!is_earlier)
+            json_push(own, json_object_get(event));
+    }
+    return own;
 }
 
 static void print_job(json_object *reply)
@@ -144,13 +270,14 @@ static void print_job(json_object *reply)
     json_object *waiting = json_get(reply, "waiting", json_type_array);
     json_object *holding = json_get(reply, "holding", json_type_array);
     json_object *slurm = json_get(reply, "slurm", json_type_array);
-    json_object *said = json_object_new_object();
+    json_object *failures = json_get(reply, "slurm_failures", json_type_array);
+    json_object *said = json_object_new_object(), *own = own_events(events, slurm);
 
     if (json_length(events))
         print_history(reply);
-    print_measured_sum(events);
+    print_measured_sum(own);
     /* The history may no longer reach back to the grant of a long job. */
-    for (size_t i = 0; i < json_length(holding) && !json_length(events); i++) {
+    for (size_t i = 0; i < json_length(holding) && !json_length(own); i++) {
         json_object *grant = json_object_array_get_idx(holding, i);
         say("Job %s has had %s trees on %s since %s%s.",
             json_get_text(grant, "alias", json_get_text(grant, "job", "")),
@@ -161,35 +288,27 @@ static void print_job(json_object *reply)
     for (size_t i = 0; i < json_length(waiting); i++)
         print_waiting(json_object_array_get_idx(waiting, i));
     for (size_t i = 0; i < json_length(slurm); i++)
-        print_slurm_job(json_object_array_get_idx(slurm, i));
+        print_slurm_job(reply, json_object_array_get_idx(slurm, i));
     print_words(waiting, said);
     print_words(holding, said);
-    print_words(events, said);
+    print_words(own, said);
     print_words(slurm, said);
+    if (json_has_text(reply, "mode", "off") && !json_length(holding) && !json_length(own))
+        say("sharp_am's mode is off now, so no job gets a grant.");
+    for (size_t i = 0; i < json_length(failures); i++)
+        say("This may not be all, or not the latest: %s",
+            json_as_text(json_object_array_get_idx(failures, i)));
+    json_object_put(own);
     json_object_put(said);
-}
-
-static bool is_slurm_id(const char *id)
-{
-    regex_t pattern;
-
-    if (regcomp(&pattern, "^[0-9]{1,10}([_+][0-9]{1,10})?$", REG_EXTENDED | REG_NOSUB) != 0)
-        return false;
-    bool matches = regexec(&pattern, id, 0, NULL, 0) == 0;
-    regfree(&pattern);
-    return matches;
-}
-
-void job_id_of_step(const char *given, char *id, size_t size)
-{
-    snprintf(id, size, "%.*s", (int)strcspn(given, "."), given);
-    /* Other schedulers may have dots in their jobs' names. */
-    if (!is_slurm_id(id))
-        snprintf(id, size, "%s", given);
 }
 
 static enum exit_status fail_unknown(const char *id, json_object *failures)
 {
+    if (!json_length(failures) && strchr(id, '_'))
+        return cli_fail(EXIT_REFUSED,
+                        "neither sharp_am nor Slurm knows a task %s: there is none, it was "
+                        "cancelled while it pended, it is too old, or it is hidden from you",
+                        id);
     if (!json_length(failures))
         return cli_fail(EXIT_REFUSED,
                         "neither sharp_am nor Slurm knows a job %s: there is none, it is too old, "
@@ -203,28 +322,49 @@ static enum exit_status fail_unknown(const char *id, json_object *failures)
                     id);
 }
 
-/* Takes over the daemon's reply, which has nothing. */
-static enum exit_status ask_slurm(struct cli *cli, const char *id, json_object *reply)
+/* Adds Slurm's answer to the reply. Returns whether Slurm knows the job. */
+static bool add_slurms_answer(const struct cli *cli, const char *id, json_object *reply)
 {
-    if (!is_slurm_id(id)) {
-        json_object_put(reply);
-        return cli_fail(EXIT_REFUSED,
-                        "sharp_am knows no job \"%s\", and Slurm's ids are as 48, 29_1 or 12+1",
-                        id);
-    }
     json_object *answer = slurm_job_look_up(id, cli_option(cli, "cluster"));
     json_object *jobs = json_get(answer, "jobs", json_type_array);
+    json_object *failures = json_get(answer, "failures", json_type_array);
+    bool is_known = json_length(jobs) > 0;
+
+    if (is_known)
+        json_put(reply, "slurm", json_object_get(jobs));
+    if (json_length(failures))
+        json_put(reply, "slurm_failures", json_object_get(failures));
+    json_object_put(answer);
+    return is_known;
+}
+
+/* Takes over the daemon's reply, which has nothing. */
+static enum exit_status ask_only_slurm(struct cli *cli, const char *id, json_object *reply)
+{
     enum exit_status status;
 
-    if (json_length(jobs)) {
-        json_put(reply, "slurm", json_object_get(jobs));
-        status = cli_print(cli, reply, print_job);
-    } else {
-        json_object_put(reply);
-        status = fail_unknown(id, json_get(answer, "failures", json_type_array));
-    }
-    json_object_put(answer);
+    if (!job_id_is_slurms(id))
+        status =
+            cli_fail(EXIT_REFUSED,
+                     "sharp_am knows no job \"%s\", and Slurm's ids are as 48, 29_1 or 12+1", id);
+    else if (add_slurms_answer(cli, id, reply))
+        return cli_print(cli, reply, print_job);
+    else
+        status = fail_unknown(id, json_get(reply, "slurm_failures", json_type_array));
+    json_object_put(reply);
     return status;
+}
+
+/* Slurm's record of the job still answers most questions. The daemon's failure has been told. */
+static enum exit_status answer_without_daemon(struct cli *cli, const char *id)
+{
+    json_object *reply = json_object_new_object();
+
+    if (cli->failure != EXIT_USAGE && job_id_is_slurms(id) && add_slurms_answer(cli, id, reply))
+        cli_print(cli, reply, print_job);
+    else
+        json_object_put(reply);
+    return cli->failure;
 }
 
 static json_object *ask_daemon(struct cli *cli, const char *op, const char *id)
@@ -240,10 +380,11 @@ static enum exit_status why_job(struct cli *cli, const char *given)
 {
     char id[256];
 
-    job_id_of_step(given, id, sizeof id);
+    if (!job_id_read(given, id, sizeof id))
+        return EXIT_USAGE;
     json_object *jobs = ask_daemon(cli, "jobs", id);
     if (!jobs)
-        return cli->failure;
+        return answer_without_daemon(cli, id);
     json_object *reply = ask_daemon(cli, "history", id);
     if (!reply) {
         json_object_put(jobs);
@@ -258,8 +399,16 @@ static enum exit_status why_job(struct cli *cli, const char *given)
     if (json_length(holding))
         json_put(reply, "holding", json_object_get(holding));
     json_object_put(jobs);
+    json_object *status = cli_call(cli, request_new("status"));
+    /* The daemon may serve only other schedulers, and then there is no Slurm to ask. */
+    bool serves_slurm = json_length(json_get(status, "watchers", json_type_array)) > 0;
+    json_put_text(reply, "mode", json_get_text(status, "mode", NULL));
+    json_object_put(status);
     if (!is_known)
-        return ask_slurm(cli, id, reply);
+        return ask_only_slurm(cli, id, reply);
+    /* The job may pend again, have tasks that still pend, or have an id that an earlier one had. */
+    if (job_id_is_slurms(id) && serves_slurm)
+        add_slurms_answer(cli, id, reply);
     return cli_print(cli, reply, print_job);
 }
 
