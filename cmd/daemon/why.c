@@ -179,16 +179,21 @@ static void print_state(json_object *job)
         say("%s has job %s as %s.", source, name, state);
 }
 
-static void print_pending(json_object *job, bool has_events)
+static bool is_held(json_object *job)
 {
     const char *reason = json_get_text(job, "reason", "");
+
+    return starts_with(reason, "JobHeld") || strstr(reason, " held");
+}
+
+static void print_pending(json_object *job, bool has_events)
+{
     const char *record = json_get_text(job, "record", "");
     const char *kept_pending = json_get_text(job, "kept_pending", NULL);
-    bool is_held = starts_with(reason, "JobHeld") || strstr(reason, " held");
 
     if (has_events)
         say("  It was requeued, so its events are of an earlier run.");
-    if (is_held)
+    if (is_held(job))
         say("  It is held, and is not judged until it is released and has nodes.");
     else if (kept_pending)
         say("  It waits for trees: %s", kept_pending);
@@ -367,6 +372,31 @@ static enum exit_status answer_without_daemon(struct cli *cli, const char *id)
     return cli->failure;
 }
 
+static bool has_left_queue(json_object *waiting, json_object *slurm)
+{
+    /* A job that waits on its nodes is the daemon's own, which hears of its end. */
+    if (json_get_text(waiting, "hosts", NULL))
+        return false;
+    for (size_t i = 0; i < json_length(slurm); i++) {
+        json_object *job = json_object_array_get_idx(slurm, i);
+        if (json_has_text(waiting, "cluster", json_get_text(job, "cluster", "")) &&
+            json_has_text(waiting, "job", json_get_text(job, "id", "")))
+            return !json_has_text(job, "state", "PENDING") || is_held(job);
+    }
+    return false;
+}
+
+/* The scheduler plugin notices a cancel or a hold only when Slurm next asks it to place a job. */
+static void drop_stale_waiting(json_object *reply)
+{
+    json_object *waiting = json_get(reply, "waiting", json_type_array);
+    json_object *slurm = json_get(reply, "slurm", json_type_array);
+
+    for (size_t i = json_length(waiting); i-- > 0;)
+        if (has_left_queue(json_object_array_get_idx(waiting, i), slurm))
+            json_object_array_del_idx(waiting, i, 1);
+}
+
 static json_object *ask_daemon(struct cli *cli, const char *op, const char *id)
 {
     json_object *request = request_new(op);
@@ -409,6 +439,7 @@ static enum exit_status why_job(struct cli *cli, const char *given)
     /* The job may pend again, have tasks that still pend, or have an id that an earlier one had. */
     if (job_id_is_slurms(id) && serves_slurm)
         add_slurms_answer(cli, id, reply);
+    drop_stale_waiting(reply);
     return cli_print(cli, reply, print_job);
 }
 
