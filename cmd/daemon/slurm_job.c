@@ -19,7 +19,6 @@
 #define SEPARATOR "\x1f"
 
 enum {
-    TIMEOUT_MS = 20000,
     MAX_OUTPUT = 16 << 20,
 };
 
@@ -48,6 +47,7 @@ static const char sacct_format[] = "--format=JobID,JobIDRaw,Cluster,State,Reason
 struct lookup {
     const char *id, *cluster;
     char jobs_option[96], clusters_option[128];
+    int timeout_ms;
     json_object *failures;
 };
 
@@ -99,9 +99,9 @@ static int spawn(const char *const *argv, int output, pid_t *pid)
 }
 
 /* Returns false if the output does not end in time, or is too long. */
-static bool read_to_end(int fd, struct buffer *text)
+static bool read_to_end(int fd, int timeout_ms, struct buffer *text)
 {
-    int64_t deadline = clock_steady_ms() + TIMEOUT_MS;
+    int64_t deadline = clock_steady_ms() + timeout_ms;
     char block[16384];
 
     while (text->length < MAX_OUTPUT && !text->failed) {
@@ -118,7 +118,8 @@ static bool read_to_end(int fd, struct buffer *text)
 }
 
 /* Appends all that the command prints, also when it fails. */
-static int run_command(const char *const *argv, struct buffer *text, struct error *error)
+static int run_command(const char *const *argv, int timeout_ms, struct buffer *text,
+                       struct error *error)
 {
     int ends[2], status = 0;
     pid_t pid = 0;
@@ -132,7 +133,7 @@ static int run_command(const char *const *argv, struct buffer *text, struct erro
         close(ends[0]);
         return fail(error, "cannot run %s: %s", argv[0], strerror(failure));
     }
-    bool is_whole = read_to_end(ends[0], text);
+    bool is_whole = read_to_end(ends[0], timeout_ms, text);
     close(ends[0]);
     if (!is_whole)
         kill(pid, SIGKILL);
@@ -266,13 +267,13 @@ static json_object *list_jobs(const struct lookup *lookup, const char **argv,
 
     if (lookup->cluster) {
         *free_item = lookup->clusters_option;
-        result = run_command(argv, &text, &error);
+        result = run_command(argv, lookup->timeout_ms, &text, &error);
     }
     /* Without slurmdbd, Slurm refuses to be told even its own cluster's name. */
     if (result < 0) {
         buffer_free(&text);
         *free_item = NULL;
-        result = run_command(argv, &text, &error);
+        result = run_command(argv, lookup->timeout_ms, &text, &error);
     }
     bool is_an_answer = strstr(buffer_text(&text), "Invalid job id") ||
                         strstr(buffer_text(&text), "accounting storage is disabled");
@@ -315,7 +316,7 @@ static void put_words_of_script(const struct lookup *lookup, json_object *job)
 
     if (lookup->cluster)
         argv[COUNT_OF(argv) - 2] = lookup->clusters_option;
-    int result = run_command(argv, &text, &error);
+    int result = run_command(argv, lookup->timeout_ms, &text, &error);
     char *lines = buffer_take(&text);
     if (result < 0 || !lines) {
         free(lines);
@@ -340,6 +341,16 @@ static bool lacks_words(json_object *job)
     return !json_get_text(job, "words", NULL) && !is_later_component(json_get_text(job, "job", ""));
 }
 
+/* slurmdbd hears of a job late, and until then has the last job that had its id. */
+static bool is_of_same_submission(json_object *record, json_object *jobs)
+{
+    for (size_t i = 0; i < json_length(jobs); i++)
+        if (json_get_int(json_object_array_get_idx(jobs, i), "submitted", 0) ==
+            json_get_int(record, "submitted", 0))
+            return true;
+    return false;
+}
+
 /* Slurm does not show a plugin's options, so they are read from what was submitted. */
 static void add_submitted_words(const struct lookup *lookup, json_object *jobs)
 {
@@ -351,9 +362,11 @@ static void add_submitted_words(const struct lookup *lookup, json_object *jobs)
     json_object *accounted = ask_slurmdbd(&whole_array);
 
     /* The tasks of an array share their words, and the command line overrules the script. */
-    for (size_t i = 0; i < json_length(accounted) && lacks_words(found); i++)
-        json_put_text(found, "words",
-                      json_get_text(json_object_array_get_idx(accounted, i), "words", NULL));
+    for (size_t i = 0; i < json_length(accounted) && lacks_words(found); i++) {
+        json_object *record = json_object_array_get_idx(accounted, i);
+        if (is_of_same_submission(record, jobs))
+            json_put_text(found, "words", json_get_text(record, "words", NULL));
+    }
     for (size_t i = 0; i < json_length(jobs); i++) {
         json_object *job = json_object_array_get_idx(jobs, i);
         if (!lacks_words(job))
@@ -368,9 +381,12 @@ static void add_submitted_words(const struct lookup *lookup, json_object *jobs)
     json_object_put(found);
 }
 
-json_object *slurm_job_look_up(const char *id, const char *cluster)
+json_object *slurm_job_look_up(const char *id, const char *cluster, int timeout_ms)
 {
-    struct lookup lookup = {.id = id, .cluster = cluster, .failures = json_object_new_array()};
+    struct lookup lookup = {.id = id,
+                            .cluster = cluster,
+                            .timeout_ms = timeout_ms,
+                            .failures = json_object_new_array()};
     json_object *answer = json_object_new_object();
 
     snprintf(lookup.jobs_option, sizeof lookup.jobs_option, "--jobs=%.*s", (int)strcspn(id, "+"),

@@ -14,7 +14,10 @@
 
 enum {
     /* MUNGE tolerates this much between two hosts' clocks. */
-    MOST_CLOCK_SKEW_SECONDS = 300
+    MOST_CLOCK_SKEW_SECONDS = 300,
+    SLURM_TIMEOUT_MS = 20000,
+    /* A slurmctld that is down must not hold up for long an answer that the daemon has given. */
+    SECOND_OPINION_TIMEOUT_MS = 8000,
 };
 
 static void print_why(json_object *reply)
@@ -328,9 +331,10 @@ static enum exit_status fail_unknown(const char *id, json_object *failures)
 }
 
 /* Adds Slurm's answer to the reply. Returns whether Slurm knows the job. */
-static bool add_slurms_answer(const struct cli *cli, const char *id, json_object *reply)
+static bool add_slurms_answer(const struct cli *cli, const char *id, int timeout_ms,
+                              json_object *reply)
 {
-    json_object *answer = slurm_job_look_up(id, cli_option(cli, "cluster"));
+    json_object *answer = slurm_job_look_up(id, cli_option(cli, "cluster"), timeout_ms);
     json_object *jobs = json_get(answer, "jobs", json_type_array);
     json_object *failures = json_get(answer, "failures", json_type_array);
     bool is_known = json_length(jobs) > 0;
@@ -352,7 +356,7 @@ static enum exit_status ask_only_slurm(struct cli *cli, const char *id, json_obj
         status =
             cli_fail(EXIT_REFUSED,
                      "sharp_am knows no job \"%s\", and Slurm's ids are as 48, 29_1 or 12+1", id);
-    else if (add_slurms_answer(cli, id, reply))
+    else if (add_slurms_answer(cli, id, SLURM_TIMEOUT_MS, reply))
         return cli_print(cli, reply, print_job);
     else
         status = fail_unknown(id, json_get(reply, "slurm_failures", json_type_array));
@@ -365,7 +369,8 @@ static enum exit_status answer_without_daemon(struct cli *cli, const char *id)
 {
     json_object *reply = json_object_new_object();
 
-    if (cli->failure != EXIT_USAGE && job_id_is_slurms(id) && add_slurms_answer(cli, id, reply))
+    if (cli->failure != EXIT_USAGE && job_id_is_slurms(id) &&
+        add_slurms_answer(cli, id, SLURM_TIMEOUT_MS, reply))
         cli_print(cli, reply, print_job);
     else
         json_object_put(reply);
@@ -438,7 +443,7 @@ static enum exit_status why_job(struct cli *cli, const char *given)
         return ask_only_slurm(cli, id, reply);
     /* The job may pend again, have tasks that still pend, or have an id that an earlier one had. */
     if (job_id_is_slurms(id) && serves_slurm)
-        add_slurms_answer(cli, id, reply);
+        add_slurms_answer(cli, id, SECOND_OPINION_TIMEOUT_MS, reply);
     drop_stale_waiting(reply);
     return cli_print(cli, reply, print_job);
 }
