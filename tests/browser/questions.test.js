@@ -48,6 +48,17 @@ underEach('a refusal is found behind fifty others, with who held the trees', asy
   assert.deepEqual(page.faults, []);
 });
 
+test('holders are named as squeue names them, and the rest are counted', async t => {
+  const daemon = await rig.startDaemon(t, rig.scratch(t)('fabric', rig.hostileFabric(26)), {});
+  for (let task = 1; task <= 5; task++)
+    await daemon.reserve(task, 'a', `n[${2 * task - 1}-${2 * task}]`, 'llt', {alias: `70_${task}`});
+  await daemon.reserve(80, 'b', 'n[1-10]', 'llt');
+  const page = await openSignedIn(t, daemon);
+  await eventually(async () => assert.match((await columnsOf(page, 'refusals', 'Held by'))[0][0],
+    /^(job 70_\d of ann, ){3}and 2 more$/));
+  assert.deepEqual(page.faults, []);
+});
+
 underEach('the banner says what sharp_cmd status says', async (t, start) => {
   const file = rig.scratch(t), fabric = rig.hostileFabric(26);
   fs.mkdirSync(file('out'));
@@ -82,7 +93,7 @@ underEach('the banner says what sharp_cmd status says', async (t, start) => {
   fs.writeFileSync(daemon.topology, fabric);
   await allIsWell();
   killWatcher();
-  await agree(/^(The watcher of cluster c .*)/m);
+  await agree(/^(The watcher of cluster c has disconnected.*)/m);
   assert.deepEqual(page.faults, []);
 });
 

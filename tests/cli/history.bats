@@ -61,6 +61,40 @@ has_used() { (($(used "$1" .tree_ms) >= $2)); }
     assert_contains "$output" 'sharp_am knows nothing of job 2'
 }
 
+# slurm_has NAME RAW_ID STATE REASON SUBMITTED: what a stand-in for squeue prints. sacct's has an older job 1.
+slurm_has() {
+    local bin=$BATS_TEST_TMPDIR/bin
+    mkdir -p "$bin"
+    printf '%s\x1f' "$1" "$2" c "$3" "$4" '' "$5" '' '' >"$bin/line"
+    printf '#!/bin/sh\ncat "%s"\n' "$bin/line" >"$bin/squeue"
+    printf '#!/bin/sh\nprintf "%s"\n' '1\0371\037c\037COMPLETED\037\037n1\0375\037\037\037sbatch --sharp' >"$bin/sacct"
+    chmod +x "$bin/squeue" "$bin/sacct"
+    ln -sf /bin/true "$bin/scontrol"
+    PATH=$bin:$PATH
+}
+
+@test "why --job does not pass an earlier run or job off as this one, and answers without the daemon" {
+    am_up
+    verdict 1 'n[1-2]' sat a
+    release 1
+    slurm_has 1 1 PENDING BeginTime "$EPOCHSECONDS"
+    assert_never_prints Slurm sharp_cmd why --job 1
+    ask '{"v":1,"op":"await_lookups","cluster":"c","wait_ms":1}'
+    assert_contains "$(sharp_cmd why --job 1)" 'It was requeued'
+    slurm_has 1 1 PENDING Dependency $((EPOCHSECONDS + 3600))
+    run -0 sharp_cmd why --job '1_[2-5%2]'
+    assert_contains "$output" 'The events before that are of an earlier job'
+    assert_lacks "$output" 'asks with'
+    sharp_cmd mode off
+    assert_contains "$(sharp_cmd why --job 1)" 'mode is off now'
+    run -1 sharp_cmd why --job 4294967297
+    assert_lacks "$output" PENDING
+    run -2 sharp_cmd why --job ''
+    run -2 sharp_cmd history --job ''
+    run -1 env SHARP_AM_ADDRESS="$BATS_TEST_TMPDIR/none.sock" sharp_cmd why --job 1
+    assert_contains "$output" 'Slurm has job 1 as PENDING (Dependency)'
+}
+
 @test "--cluster tells two clusters' jobs and accounts of one name apart" {
     am_up --tenant_max_jobs 1
     assert_equal "$(status_of reserve 1 1 'cluster: "east", partition: "a\u009bb"')" granted

@@ -206,6 +206,7 @@ conforms() {
     expect 202 POST /ufmRest/app/sharp/resources '{"app_id":"r","hosts_names":"n[1-5]"}'
     assert_equal "$(verdict 1 'n[1,5]')" granted
     verdict 2 'n[1-2]'
+    json_is '.components.schemas.Event.properties | has("more_holders") and has("words")' <"$SPEC"
     while IFS=$'\t' read -r method path url example; do
         for AUTH in "Bearer $READER" '' "Bearer $ADMIN"; do
             http "${method^^}" "/api/v1$url" ${example:+"$example"}

@@ -65,10 +65,12 @@ finds() {
     finds fault settings 'SlurmUser cannot read'
 }
 
-@test "a silent watcher, then a dead daemon, then no MUNGE" {
+@test "a killed watcher, then a dead daemon, then no MUNGE" {
     lab_up --slurm MessageTimeout=2
     sharp_lab kill watch
-    finds fault watcher silent
+    finds fault watcher disconnected
+    run in_lab sharp_cmd status
+    assert_contains "$output" 'The watcher of cluster lab has disconnected'
     sharp_lab kill sharp_am
     finds fault sharp_am 'Connection refused'
     finds fault am_address '127.0.0.1:6136'

@@ -77,3 +77,44 @@ is_purged() { ! in_lab scontrol show job "$1" &>/dev/null; }
     wait_for 30 why_says "$id" 'It ended while it waited for trees: tenant_limit'
     why_says "$id" "Job $id asks with --sharp=wait"
 }
+
+@test "tasks that the scheduler plugin keeps pending, a requeued job, and daemons that are down" {
+    local first second array id
+    need_steering
+    lab_up --nodes 4 --steer --slurm MessageTimeout=2
+    first=$(start_job --sharp -w 'n[1-2]')
+    array=$(submit --array=0-5 --sharp=wait -w 'n[2-3]' --wrap true)
+    wait_for 30 why_says "${array}_4" "It waits for trees: hca_limit: n2 mlx5_0 serves job $first"
+    why_says "${array}_[0-5]" "Slurm has job ${array}_[0-5] as PENDING"
+    in_lab scancel "$array"
+
+    id=$(submit --sharp=wait -w 'n[2-3]' --wrap true)
+    wait_for 30 why_says "$id" 'is waiting'
+    in_lab scancel "$id"
+    wait_for 30 why_says "$id" 'It ended while it waited for trees: hca_limit'
+
+    in_lab scontrol requeuehold "$first"
+    wait_for 30 why_says "$first" 'It was requeued'
+    why_says "$first" 'It is held'
+
+    second=$(start_job --sharp -w 'n[3-4]')
+    wait_for 20 comment_has "$second" granted
+    sharp_lab kill sharp_am
+    run -1 why "$second"
+    assert_contains "$output" 'Its record says: granted'
+    sharp_lab start sharp_am
+    wait_for 30 why_says "$first" 'It was requeued'
+    sharp_lab kill --signal TERM slurmctld
+    run -0 why "$first"
+    assert_contains "$output" 'This may not be all, or not the latest: squeue'
+    sharp_lab start slurmctld
+}
+
+@test "a job that waits for several is not said to have one holder" {
+    local id
+    lab_up --nodes 4
+    start_job --sharp -t 30 -w 'n[1-2]'
+    start_job --sharp -t 30 -w 'n[3-4]'
+    id=$(submit --sharp=wait -w 'n[2-3]' --wrap true)
+    wait_for 30 why_says "$id" 'enough of its holders are expected to end by'
+}
