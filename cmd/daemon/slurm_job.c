@@ -19,7 +19,6 @@
 #define SEPARATOR "\x1f"
 
 enum {
-    TIMEOUT_MS = 20000,
     MAX_OUTPUT = 16 << 20,
 };
 
@@ -31,6 +30,8 @@ enum field {
     FIELD_STATE,
     FIELD_REASON,
     FIELD_NODES,
+    FIELD_SUBMITTED,
+    FIELD_SYSTEM_COMMENT,
     FIELD_COMMENT,
     FIELD_REQUEST, /* squeue's Network, or sacct's SubmitLine */
     FIELD_COUNT,
@@ -38,27 +39,43 @@ enum field {
 
 static const char squeue_format[] =
     "--Format=JobArrayID:" SEPARATOR ",JobID:" SEPARATOR ",Cluster:" SEPARATOR ",State:" SEPARATOR
-    ",Reason:" SEPARATOR ",NodeList:" SEPARATOR ",admin_comment:" SEPARATOR ",Network:";
-static const char sacct_format[] =
-    "--format=JobID,JobIDRaw,Cluster,State,Reason,NodeList,AdminComment,SubmitLine";
+    ",Reason:" SEPARATOR ",NodeList:" SEPARATOR ",SubmitTime:" SEPARATOR
+    ",system_comment:" SEPARATOR ",admin_comment:" SEPARATOR ",Network:";
+static const char sacct_format[] = "--format=JobID,JobIDRaw,Cluster,State,Reason,NodeList,Submit,"
+                                   "SystemComment,AdminComment,SubmitLine";
 
 struct lookup {
     const char *id, *cluster;
     char jobs_option[96], clusters_option[128];
+    int timeout_ms;
     json_object *failures;
 };
+
+static bool is_users_default(const char *variable)
+{
+    static const char *const starts[] = {"SQUEUE_", "SACCT_", "SLURM_TIME_FORMAT="};
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (!strncmp(variable, starts[i], strlen(starts[i])))
+            return true;
+    return false;
+}
 
 /* The caller frees the array. The user's defaults for the commands could filter the job out. */
 static char **environment_without_defaults(void)
 {
+    static char times_in_seconds[] = "SLURM_TIME_FORMAT=%s";
     size_t count = 0;
 
     while (environ[count])
         count++;
-    char **kept = calloc(count + 1, sizeof *kept);
+    char **kept = calloc(count + 2, sizeof *kept);
+    if (!kept)
+        return NULL;
     count = 0;
-    for (char **at = environ; kept && *at; at++)
-        if (strncmp(*at, "SQUEUE_", strlen("SQUEUE_")) && strncmp(*at, "SACCT_", strlen("SACCT_")))
+    kept[count++] = times_in_seconds;
+    for (char **at = environ; *at; at++)
+        if (!is_users_default(*at))
             kept[count++] = *at;
     return kept;
 }
@@ -82,9 +99,9 @@ static int spawn(const char *const *argv, int output, pid_t *pid)
 }
 
 /* Returns false if the output does not end in time, or is too long. */
-static bool read_to_end(int fd, struct buffer *text)
+static bool read_to_end(int fd, int timeout_ms, struct buffer *text)
 {
-    int64_t deadline = clock_steady_ms() + TIMEOUT_MS;
+    int64_t deadline = clock_steady_ms() + timeout_ms;
     char block[16384];
 
     while (text->length < MAX_OUTPUT && !text->failed) {
@@ -101,7 +118,8 @@ static bool read_to_end(int fd, struct buffer *text)
 }
 
 /* Appends all that the command prints, also when it fails. */
-static int run_command(const char *const *argv, struct buffer *text, struct error *error)
+static int run_command(const char *const *argv, int timeout_ms, struct buffer *text,
+                       struct error *error)
 {
     int ends[2], status = 0;
     pid_t pid = 0;
@@ -115,7 +133,7 @@ static int run_command(const char *const *argv, struct buffer *text, struct erro
         close(ends[0]);
         return fail(error, "cannot run %s: %s", argv[0], strerror(failure));
     }
-    bool is_whole = read_to_end(ends[0], text);
+    bool is_whole = read_to_end(ends[0], timeout_ms, text);
     close(ends[0]);
     if (!is_whole)
         kill(pid, SIGKILL);
@@ -182,6 +200,15 @@ static void put_record(json_object *job, char *comment)
     json_put_text(job, "record", start);
 }
 
+/* The scheduler plugin says in the system comment why it keeps a job pending. */
+static void put_kept_pending(json_object *job, const char *system_comment)
+{
+    static const char start[] = "sharp: waiting: ";
+
+    if (!strncmp(system_comment, start, strlen(start)))
+        json_put_text(job, "kept_pending", system_comment + strlen(start));
+}
+
 static bool is_later_component(const char *name)
 {
     const char *plus = strchr(name, '+');
@@ -217,7 +244,10 @@ static void add_job(const struct lookup *lookup, char *line, bool is_from_sacct,
     json_put_bool(job, "has_run", *nodes && strcmp(nodes, "None assigned"));
     if (*fields[FIELD_REASON] && strcmp(fields[FIELD_REASON], "None"))
         json_put_text(job, "reason", fields[FIELD_REASON]);
+    json_put_int(job, "submitted", strtoll(fields[FIELD_SUBMITTED], NULL, 10));
+    json_put_bool(job, "from_accounting", is_from_sacct);
     put_record(job, fields[FIELD_COMMENT]);
+    put_kept_pending(job, fields[FIELD_SYSTEM_COMMENT]);
     if (!is_from_sacct)
         put_words_of_network(job, fields[FIELD_REQUEST]);
     else if (!is_later_component(fields[FIELD_JOB]))
@@ -237,13 +267,13 @@ static json_object *list_jobs(const struct lookup *lookup, const char **argv,
 
     if (lookup->cluster) {
         *free_item = lookup->clusters_option;
-        result = run_command(argv, &text, &error);
+        result = run_command(argv, lookup->timeout_ms, &text, &error);
     }
     /* Without slurmdbd, Slurm refuses to be told even its own cluster's name. */
     if (result < 0) {
         buffer_free(&text);
         *free_item = NULL;
-        result = run_command(argv, &text, &error);
+        result = run_command(argv, lookup->timeout_ms, &text, &error);
     }
     bool is_an_answer = strstr(buffer_text(&text), "Invalid job id") ||
                         strstr(buffer_text(&text), "accounting storage is disabled");
@@ -286,7 +316,7 @@ static void put_words_of_script(const struct lookup *lookup, json_object *job)
 
     if (lookup->cluster)
         argv[COUNT_OF(argv) - 2] = lookup->clusters_option;
-    int result = run_command(argv, &text, &error);
+    int result = run_command(argv, lookup->timeout_ms, &text, &error);
     char *lines = buffer_take(&text);
     if (result < 0 || !lines) {
         free(lines);
@@ -311,16 +341,32 @@ static bool lacks_words(json_object *job)
     return !json_get_text(job, "words", NULL) && !is_later_component(json_get_text(job, "job", ""));
 }
 
+/* slurmdbd hears of a job late, and until then has the last job that had its id. */
+static bool is_of_same_submission(json_object *record, json_object *jobs)
+{
+    for (size_t i = 0; i < json_length(jobs); i++)
+        if (json_get_int(json_object_array_get_idx(jobs, i), "submitted", 0) ==
+            json_get_int(record, "submitted", 0))
+            return true;
+    return false;
+}
+
 /* Slurm does not show a plugin's options, so they are read from what was submitted. */
 static void add_submitted_words(const struct lookup *lookup, json_object *jobs)
 {
     json_object *found = json_object_new_object();
-    json_object *accounted = ask_slurmdbd(lookup);
+    struct lookup whole_array = *lookup;
+
+    /* sacct does not find a task that pends within a range. */
+    whole_array.jobs_option[strcspn(whole_array.jobs_option, "_")] = '\0';
+    json_object *accounted = ask_slurmdbd(&whole_array);
 
     /* The tasks of an array share their words, and the command line overrules the script. */
-    for (size_t i = 0; i < json_length(accounted) && lacks_words(found); i++)
-        json_put_text(found, "words",
-                      json_get_text(json_object_array_get_idx(accounted, i), "words", NULL));
+    for (size_t i = 0; i < json_length(accounted) && lacks_words(found); i++) {
+        json_object *record = json_object_array_get_idx(accounted, i);
+        if (is_of_same_submission(record, jobs))
+            json_put_text(found, "words", json_get_text(record, "words", NULL));
+    }
     for (size_t i = 0; i < json_length(jobs); i++) {
         json_object *job = json_object_array_get_idx(jobs, i);
         if (!lacks_words(job))
@@ -335,9 +381,12 @@ static void add_submitted_words(const struct lookup *lookup, json_object *jobs)
     json_object_put(found);
 }
 
-json_object *slurm_job_look_up(const char *id, const char *cluster)
+json_object *slurm_job_look_up(const char *id, const char *cluster, int timeout_ms)
 {
-    struct lookup lookup = {.id = id, .cluster = cluster, .failures = json_object_new_array()};
+    struct lookup lookup = {.id = id,
+                            .cluster = cluster,
+                            .timeout_ms = timeout_ms,
+                            .failures = json_object_new_array()};
     json_object *answer = json_object_new_object();
 
     snprintf(lookup.jobs_option, sizeof lookup.jobs_option, "--jobs=%.*s", (int)strcspn(id, "+"),
