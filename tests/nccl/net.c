@@ -29,14 +29,18 @@ static struct net_properties_v6 devices[NODE_MAX_DEVICES];
 static int device_count;
 static net_logger *logger;
 
-/* Knows only the form of NCCL_IB_HCA that slurm-sharp writes: "=mlx5_0:1,mlx5_1:1". */
+/* Knows two forms of NCCL_IB_HCA: slurm-sharp's "=mlx5_0:1,mlx5_1:1", and "^roce0" to omit one. */
 static bool is_selected(const char *adapter)
 {
     const char *list = getenv("NCCL_IB_HCA");
     char port[NODE_NAME_SIZE + 2];
 
+    if (!list)
+        return true;
+    if (*list == '^')
+        return strcmp(list + 1, adapter) != 0;
     snprintf(port, sizeof port, "%s:1", adapter);
-    return !list || strstr(list, port);
+    return strstr(list, port) != NULL;
 }
 
 static void add_device(int adapter)
