@@ -71,6 +71,11 @@ teardown() { daemon_stop; }
 }
 
 @test "a report of very many users is bounded and says so, and its sums stay exact" {
+    # Bash reads a byte at a time, so slowly that the daemon might give this long reply up.
+    ask() {
+        REQUEST=$1 timeout 60 socat "UNIX-CONNECT:$SHARP_AM_ADDRESS" \
+            SYSTEM:'printenv REQUEST; grep -m1 -v working >&2' 2>&1 3>&-
+    }
     daemon_start
     daemon_stop
     since=$(date -d '1 hour ago' +%s000)
