@@ -8,12 +8,9 @@ static const struct {
     const char *title;
     const struct verb *const *verbs;
 } groups[] = {
-    {"Going live", setup_verbs},
-    {"The running daemon", daemon_verbs},
-    {"A job's logs", log_verbs},
-    {"Whether SHARP works and pays", trial_verbs},
-    {"What it was worth", report_verbs},
-    {"Fabrics", fabric_verbs},
+    {"Going live", setup_verbs},         {"The running daemon", daemon_verbs},
+    {"A job's logs", log_verbs},         {"Whether SHARP works and pays", trial_verbs},
+    {"What it was worth", report_verbs}, {"Fabrics", fabric_verbs},
     {"What if", whatif_verbs},
 };
 

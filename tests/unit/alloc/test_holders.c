@@ -273,8 +273,11 @@ TEST(the_holders_are_those_whose_end_helps_on_selene)
 {
     struct trial trial = {.random = test_seed(1), .world = load_selene()};
 
-    if (!trial.world)
+    if (!trial.world) {
+        print_message("no public fabrics and traces: set SHARP_TEST_DATA\n");
         skip();
+        return;
+    }
     const struct fabric *fabric = trial.world->fabric;
     for (unsigned step = 0, steps = 10 * test_rounds(60); step < steps; step++) {
         struct shape shape = {.type = pick(&trial, 0, 2) ? TREE_SAT : TREE_LLT, .groups = 1};
