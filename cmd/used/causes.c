@@ -132,6 +132,10 @@ const struct cause cause_nvls_undecided = {
     "NCCL chose NVLS, which uses SHARP between nodes but not within one, and the logs do not show "
     "which this was.",
     "Run the job again with the variables below."};
+const struct cause cause_run_without = {
+    SIGN_RUN_WITHOUT, "run_without_sharp",
+    "The logs also have a program that ran across nodes, and never tried SHARP.",
+    "Give the log of each step by itself, to learn which one that was, and why."};
 const struct cause cause_cut_short = {
     SIGN_SETUP_CUT, "log_ends_in_setup", "The logs end while SHARP is being set up.",
     "If the job still runs, ask again later. If it hangs there, "

@@ -137,8 +137,10 @@ void evidence_note(struct evidence *evidence, enum sign sign, struct log_process
         memcpy(sighting->quote, text, length < EVIDENCE_MAX_QUOTE ? length : EVIDENCE_MAX_QUOTE);
         text_make_printable(sighting->quote);
     }
-    if (process)
-        process->key.host->signs |= SIGN_BIT(sign);
+    if (!process)
+        return;
+    process->signs |= SIGN_BIT(sign);
+    process->key.host->signs |= SIGN_BIT(sign);
 }
 
 void evidence_note_size(struct evidence *evidence, uint64_t bytes, bool on_sharp)

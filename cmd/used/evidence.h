@@ -56,6 +56,7 @@ enum sign {
     SIGN_SETUP_UNPROVEN, /* by one that would not */
     SIGN_SETUP_CUT,
     SIGN_SPLIT_SILENT, /* it has SHARP only if splits share */
+    SIGN_RUN_WITHOUT,  /* a program crossed nodes, and never tried SHARP */
     SIGN_NCCL_CONNECTED,
     SIGN_UCC_CONNECTED,
     /* Failures */
@@ -120,9 +121,11 @@ struct log_process {
         struct log_host *host;
         uint64_t pid;
     } key;
+    uint64_t signs;
     struct log_rank *ranks;
     uint8_t adapter_of_device[EVIDENCE_MAX_ADAPTERS]; /* from the plugin's number to the host's */
     bool leads_one_node, leads_several_nodes;         /* it is rank 0 of such a communicator */
+    bool leads_world; /* it has finished one over several nodes that was not split from another */
     UT_hash_handle hh;
 };
 

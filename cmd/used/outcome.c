@@ -315,6 +315,11 @@ static void add_causes(struct judgement *judgement)
         add_cause(judgement, &cause_cut_short);
         judgement->went_unused = true;
     }
+    /* A job's output has all its steps, and one that had SHARP must not speak for the others. */
+    if (seen(judgement, SIGN_RUN_WITHOUT) && seen_any(judgement, CONNECTED | CARRIED)) {
+        add_cause(judgement, &cause_run_without);
+        judgement->went_unused = true;
+    }
     if (seen(judgement, SIGN_SETUP_UNPROVEN))
         add_cause(judgement, &cause_unproven);
     if (seen(judgement, SIGN_SPLIT_SILENT))

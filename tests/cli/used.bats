@@ -123,6 +123,26 @@ END
     expect 1 'off not_enabled'
 }
 
+@test "a step that had SHARP does not speak for one that never tried it" {
+    for without in not-asked-2.27.3 no-plugin-2.30.7; do
+        { real granted-lazy-2.30.7 && real "$without"; } >log
+        expect 1 'used run_without_sharp'
+        assert_equal "$(field '.causes[0].hosts')" n1
+        { real "$without" && real granted-lazy-2.30.7; } >log
+        expect 1 'used run_without_sharp'
+    done
+    { real granted-lazy-2.30.7 && real granted-2.27.3; } >log
+    expect 0 used
+    { real granted-lazy-2.30.7 && real not-asked-2.27.3 | sed 's/nNodes 4/nNodes 1/'; } >log
+    expect 0 used
+    # The program makes its world without SHARP, and then switches it on for the group that reduces.
+    { real not-asked-2.27.3 | sed 's/^n1:8227:/n1:1678:/' && real granted-lazy-2.30.7; } >log
+    expect 0 used
+    # Rank 0 need not be beside a rail.
+    set_up | grep -v '^n1:1678:.*\(via COLLNET\|SHARP rank\|Connected\)' >log
+    expect 0 connected
+}
+
 @test "advice suits the machine" {
     real not-chosen-2.30.7 >log
     expect 1 'connected not_chosen'
