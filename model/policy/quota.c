@@ -11,6 +11,7 @@
 #include "model/policy/accounts.h"
 
 #define UNLIMITED INT64_MAX
+#define SUM_BITS 64
 
 /* One limit on jobs or trees, from the settings, from Slurm or from a reservation. */
 struct limit {
@@ -39,7 +40,8 @@ struct taken {
 struct excess {
     struct limit limit;
     int64_t jobs, trees;
-    bool has_waiting; /* so it can also lessen without any job's end */
+    bool has_waiting;                       /* so it can also lessen without any job's end */
+    uint64_t sizes_judged, sizes_that_help; /* bit N is for a job with N trees */
 };
 
 /*
@@ -680,12 +682,54 @@ static void drop_implied(const struct walk *walk)
                 outer->jobs = outer->trees = 0;
 }
 
+/*
+ * Whether the end of a job with so many trees can be what makes room: the end of some other jobs
+ * must fall short of the excess by no more than that.
+ */
+static bool can_make_up(const struct decision *decision, const struct excess *excess, int64_t trees)
+{
+    const struct refusal *refusal = &decision->proposal.refusal;
+    uint64_t sums = 1; /* bit N is set if some of the other jobs have N trees together */
+    bool has_skipped_itself = false;
+
+    if (trees >= excess->trees || excess->trees >= SUM_BITS)
+        return true;
+    EACH_HOLDING(decision, holding)
+    {
+        int64_t other = trees_under(decision, &excess->limit, holding);
+        if (other <= 0 || other >= excess->trees)
+            continue;
+        if (is_among_first(refusal, refusal->needed_holders, holding))
+            continue;
+        if (other == trees && !has_skipped_itself)
+            has_skipped_itself = true;
+        else
+            sums |= sums << other;
+    }
+    uint64_t short_of_excess = sums & ((UINT64_C(1) << excess->trees) - 1);
+    return short_of_excess >> (excess->trees - trees) != 0;
+}
+
+/* Jobs mostly have one of a few numbers of trees, so each answer is kept. */
+static bool helps_with(const struct decision *decision, struct excess *excess, int64_t trees)
+{
+    if (trees >= SUM_BITS)
+        return true;
+    uint64_t bit = UINT64_C(1) << trees;
+    if (!(excess->sizes_judged & bit) && can_make_up(decision, excess, trees))
+        excess->sizes_that_help |= bit;
+    excess->sizes_judged |= bit;
+    return excess->sizes_that_help & bit;
+}
+
 static bool would_lessen_excess(const struct walk *walk, const struct holding *holding)
 {
     for (size_t i = 0; i < walk->excess_count; i++) {
-        const struct excess *excess = &walk->excesses[i];
+        struct excess *excess = &walk->excesses[i];
         int64_t trees = trees_under(walk->decision, &excess->limit, holding);
-        if ((excess->jobs > 0 && trees >= 0) || (excess->trees > 0 && trees > 0))
+        if (excess->jobs > 0 && trees >= 0)
+            return true;
+        if (excess->trees > 0 && trees > 0 && helps_with(walk->decision, excess, trees))
             return true;
     }
     return false;

@@ -12,6 +12,22 @@ plan() { tr "'" '"' | sharp_cmd plan --topology fabric "$@"; }
 answers() { jq -r "$1" <<<"$output" | paste -sd ' '; }
 outcomes() { answers '.reason // .status'; }
 
+@test "under a limit on trees, a job whose end can never make room is no holder" {
+    # holders_at LIMIT: the jobs hold 4, 1 and 2 trees, and the last needs 4.
+    holders_at() {
+        plan --json --set app_resources_default_limit="$1" <<'END' | jq -r 'select(.job == "4").holders | sort | join(" ")'
+{'op':'reserve','job':'1','tenant':'a','hosts':'n[1-4]','groups':2}
+{'op':'reserve','job':'2','tenant':'a','hosts':'n[5-6]','rails':1}
+{'op':'reserve','job':'3','tenant':'a','hosts':'n[7-8]'}
+{'op':'reserve','job':'4','tenant':'a','hosts':'n[9-12]','groups':2}
+END
+    }
+    assert_equal "$(holders_at 10)" '1 2 3'
+    assert_equal "$(holders_at 9)" '1 3'
+    assert_equal "$(holders_at 8)" '1 2 3'
+    assert_equal "$(holders_at 7)" 1
+}
+
 @test "a tenant that is switched off gets nothing" {
     run plan --json --set tenant_entitled.a=0 <<'END'
 {'op':'reserve','job':'1','tenant':'A','hosts':'n[1-2]'}
