@@ -101,6 +101,7 @@ bool job_list_get(const struct job_list *list, size_t index, struct slurm_job *j
         .was_preempted = state == JOB_PREEMPTED || info->preempt_time != 0,
         .priority = info->priority,
         .submitted = info->submit_time,
+        .resized = info->resize_time,
         .ends = info->time_limit == INFINITE ? 0 : info->end_time,
         .qos = or_empty(info->qos),
         .cluster = or_empty(info->cluster),

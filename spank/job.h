@@ -13,6 +13,7 @@ struct slurm_job {
     int64_t restart, node_count, priority;
     int64_t submitted, ends; /* in seconds; `ends` is 0 for a job with no time limit */
     int64_t ended;           /* 0 unless it has ended */
+    int64_t resized;         /* when it last shrank, or 0 */
     bool holds_nodes;        /* running, starting or suspended */
     bool is_pending, is_suspended, was_preempted;
     bool is_completing;      /* it has ended, and its nodes' epilogs have not */

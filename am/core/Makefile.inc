@@ -4,6 +4,7 @@ am_core_libcore_la_SOURCES = \
 	am/core/drains.c am/core/drains.h am/core/trials.c am/core/trials.h \
 	am/core/fabric_change.c am/core/grant.c am/core/history.c am/core/history.h \
 	am/core/job.c am/core/journal.c am/core/journal.h am/core/overrides.c am/core/private.h \
+	am/core/former_accounts.c am/core/former_accounts.h \
 	am/core/measure.c am/core/measure.h \
 	am/core/books.c am/core/books.h am/core/books_import.c am/core/charge.c am/core/charge.h \
 	am/core/nodes.c am/core/nodes.h \

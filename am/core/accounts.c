@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "am/core/former_accounts.h"
 #include "am/core/private.h"
 
 struct part {
@@ -106,6 +107,7 @@ static int put_in_force(struct core *core, struct accounts_record *record, struc
     if (!incoming_differs(record))
         return 0;
     if (accounts_check(record->incoming, error) < 0 ||
+        former_accounts_note(core, record->cluster, record->incoming, error) < 0 ||
         give_to_policy(core, record->cluster, record->incoming, error) < 0)
         return -1;
     for (struct part *part = record->parts; part; part = part->next) {

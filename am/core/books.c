@@ -296,6 +296,8 @@ int64_t meter_read(struct grant *grant, uint32_t given_back, bool ends)
 
     if (ends && grant->job->run->ended_ms)
         until_ms = MIN(until_ms, grant->job->run->ended_ms);
+    if (!ends && grant->job->run->resized_ms)
+        until_ms = MIN(until_ms, grant->job->run->resized_ms);
     struct charge charge = charge_of_grant(grant, until_ms);
     struct usage_sums sums = {.tree_ms = charge_share(&charge, 0, INT64_MAX), .jobs = charge.count};
     if (sums.tree_ms || sums.jobs) {
@@ -358,6 +360,19 @@ void core_note_end(struct core *core, struct job_name name, int64_t stamp, int64
         job->run->ended_ms = ended * 1000;
     if (ended == 0 && wall_ms(core) < books->started_ms + FIRST_PASS_MS)
         job->run->ended_ms = books->outage_ms;
+}
+
+void core_note_resize(struct core *core, struct job_name name, int64_t stamp, int64_t resized)
+{
+    struct job *job = core_find_job(core, name);
+
+    if (!job || !job->run || !job->run->grant || !job_ran_before(job, stamp))
+        return;
+    if (resized > core->books.started_ms / 1000)
+        return;
+    /* An earlier shrink has been billed already. */
+    if (resized >= job->run->grant->meter.since_ms / 1000)
+        job->run->resized_ms = resized * 1000;
 }
 
 static struct line *open_line(struct core *core, struct charge charge)

@@ -66,6 +66,8 @@ int books_list(const struct core *core, const struct books_reader *reader, struc
  */
 void core_note_end(struct core *core, struct job_name name, int64_t stamp, int64_t restart,
                    int64_t ended);
+/* Likewise before hosts are dropped. `resized` is Slurm's time of the shrink in seconds, or 0. */
+void core_note_resize(struct core *core, struct job_name name, int64_t stamp, int64_t resized);
 
 /* The rest is for the core's own files. When out of memory, they log that a charge is lost. */
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "am/core/former_accounts.h"
 #include "am/core/private.h"
 #include "common/log.h"
 
@@ -75,7 +76,7 @@ static const struct record_type *find_record_type(const char *kind)
         &usage_record_type,       &override_record_type, &pkey_record_type,
         &reservation_record_type, &accounts_record_type, &cluster_record_type,
         &node_record_type,        &drain_record_type,    &measurement_record_type,
-        &trials_record_type,      &books_record_type};
+        &trials_record_type,      &books_record_type,    &former_account_record_type};
 
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (!strcmp(kind, types[i]->kind))
@@ -191,6 +192,7 @@ void core_free(struct core *core)
     presence_free(core);
     nodes_free(core);
     accounts_free(core);
+    former_accounts_free(core);
     json_object_put(core->pending);
     clusters_free(core);
     jobs_free(core);

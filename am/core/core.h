@@ -79,6 +79,7 @@ struct run {
     int64_t arrived_ms, wait_until;
     int64_t first_charge; /* the id of the one that counts its grant; 0 until it has had one */
     int64_t ended_ms;     /* when it ended, if that was in an outage; else 0 */
+    int64_t resized_ms;   /* likewise for a shrink, until its trees are given back */
     struct line *wait;    /* its charge while it waits for other jobs */
     char *former_grant;   /* the id of the grant that a relearned job runs on, or NULL */
     /* Until the job's first process has the verdict, that may change; see presence.c. */
@@ -268,6 +269,7 @@ struct use_report {
     struct job_name job; /* the id may be an alias, and the cluster NULL for any */
     int64_t uid;         /* the job's owner, or -1 for any */
     enum use_outcome outcome;
+    bool not_chosen; /* collectives were seen, and all went another way */
     const char *source, *message;
 };
 

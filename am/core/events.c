@@ -368,6 +368,9 @@ int core_record_use(struct core *core, const struct use_report *report, struct e
         return fail(error, "job %s had no grant, is another user's, or is older than the history",
                     report->job.id);
     }
+    /* This comes first, since a less detailed log may have had the same outcome. */
+    if (report->not_chosen)
+        books_add_evidence(core, books_id_of_event(core, event), EVIDENCE_UNUSED);
     if (known.has_outcome) {
         json_object_put(event);
         return 0;

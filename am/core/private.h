@@ -61,6 +61,7 @@ struct core {
     uint64_t last_search;
     struct dry_run *dry_runs;
     struct accounts_record *accounts_records;
+    struct former_account *former_accounts;
     struct cluster *clusters;
     int64_t started_ms, meets_until;
     struct shrink *shrinks; /* that have something left to do */

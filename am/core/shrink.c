@@ -226,6 +226,7 @@ static bool drop_leaving_hosts(struct shrink *shrink)
     json_object_put(shrink->has_left);
     shrink->has_left = NULL;
     shrink->unreported_ms += event_charge(grant->job, trees_before - placement->tree_count, false);
+    grant->job->run->resized_ms = 0;
     return dropped > 0;
 }
 

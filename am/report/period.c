@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include "am/core/former_accounts.h"
 #include "common/tenant.h"
 #include "model/policy/accounts.h"
 
@@ -392,33 +393,52 @@ static int read_name(json_object *request, const char *key, char name[TEXT_SIZE]
     return 0;
 }
 
-static void list_accounts_below(struct period *period, const char *cluster, json_object *accounts)
+static bool is_below(json_object *parents, const char *account, const char *ancestor)
 {
-    json_object *parents = json_get(accounts, "parents", json_type_object);
+    char name[TEXT_SIZE];
+
+    for (int depth = 0; account && depth <= ACCOUNTS_MAX_DEPTH; depth++) {
+        if (tenant_equal(account, ancestor))
+            return true;
+        snprintf(name, sizeof name, "%s", account);
+        account = json_get_text(parents, tenant_normalise(name), NULL);
+    }
+    return false;
+}
+
+static void list_accounts_below(struct period *period, const char *cluster, json_object *parents)
+{
     char name[2 * TEXT_SIZE];
 
-    if (!parents)
-        return;
     json_object_object_foreach(parents, account, parent) {
         (void)parent;
         snprintf(name, sizeof name, "%s/%s", cluster, account);
-        if (account_is_under(accounts, account, period->tenant))
+        if (is_below(parents, account, period->tenant))
             json_put_bool(period->accounts_below, tenant_normalise(name), true);
     }
 }
 
 /* The core's account tree may be replaced while the store is read. */
-static int copy_account_tree(struct period *period, const struct policy *policy,
-                             struct error *error)
+static int copy_account_tree(struct period *period, const struct core *core, struct error *error)
 {
+    const struct policy *policy = core_policy(core);
+    bool is_whole = true;
+
     if (!*period->tenant || !policy->accounts)
         return 0;
     if (policy->settings->tenant_source != TENANT_BY_ACCOUNT)
         return 0;
     period->accounts_below = json_object_new_object();
-    json_object_object_foreach(policy->accounts, cluster, accounts)
-        list_accounts_below(period, cluster, accounts);
-    if (!json_is_whole(period->accounts_below))
+    json_object_object_foreach(policy->accounts, cluster, accounts) {
+        json_object *parents = former_accounts_all_parents(core, cluster);
+        (void)accounts;
+        if (json_is_whole(parents))
+            list_accounts_below(period, cluster, parents);
+        else
+            is_whole = false;
+        json_object_put(parents);
+    }
+    if (!is_whole || !json_is_whole(period->accounts_below))
         return fail_memory(error);
     return 0;
 }
@@ -473,7 +493,7 @@ struct period *period_start(const struct viewer *viewer, json_object *request, s
         read_name(request, "cluster", period->cluster, error) < 0 ||
         read_name(request, "tenant", period->tenant, error) < 0 ||
         read_name(request, "user", period->user, error) < 0 ||
-        copy_account_tree(period, policy, error) < 0 ||
+        copy_account_tree(period, viewer->core, error) < 0 ||
         list_own_tenants(period, viewer, error) < 0 ||
         books_list(viewer->core, &reader, error) < 0) {
         period_free(period);

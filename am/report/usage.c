@@ -133,5 +133,9 @@ json_object *view_usage(const struct viewer *viewer, json_object *request, struc
             json_push(seen, json_object_get(row));
     }
     json_object_put(all);
-    return view_wrap("usage", seen, error);
+    bool is_hidden = !viewer->sees_all && !json_length(seen);
+    json_object *view = view_wrap("usage", seen, error);
+    if (is_hidden)
+        json_put_bool(view, "is_hidden", true);
+    return view;
 }

@@ -453,6 +453,20 @@ json_object *view_history(const struct viewer *viewer, json_object *request, str
     return view;
 }
 
+/* The scheduler plugin keeps its plans to itself, and tells only when each job is to start. */
+static bool has_planned_jobs(const struct core *core)
+{
+    if (!core_pending(core))
+        return false;
+    json_object_object_foreach(core_pending(core), cluster, jobs) {
+        (void)cluster;
+        for (size_t i = 0; i < json_length(jobs); i++)
+            if (json_get_int(json_object_array_get_idx(jobs, i), "starts", 0))
+                return true;
+    }
+    return false;
+}
+
 static json_object *why_json(const struct viewer *viewer, const struct decision *decision,
                              struct error *error)
 {
@@ -473,6 +487,8 @@ static json_object *why_json(const struct viewer *viewer, const struct decision 
         json_put_text(view, "type", tree_type_word(placement->type));
         json_put_int(view, "rails", placement->rails);
         json_put_int(view, "host_rails", placement->host_rails);
+        if (has_planned_jobs(viewer->core))
+            json_put_bool(view, "has_planned_jobs", true);
         placement_put_groups(view, placement);
         allocator_put_drained_rail(core_policy(viewer->core)->allocator, placement, view);
         refusal_put_fallback(view, refusal, viewer->sees_all ? REFUSAL_FULL : REFUSAL_FOR_TENANT);

@@ -353,10 +353,11 @@ int op_drop_hosts(struct call *call, struct error *error)
     struct strlist hosts = {0};
     struct job_name name;
     const char *list;
-    int64_t stamp;
+    int64_t stamp, resized = 0;
 
     if (read_job_name(call->request, &name, error) < 0 ||
         read_stamp(call, name, &stamp, error) < 0 ||
+        json_read_int(call->request, "resized", 0, INT64_MAX, &resized, error) < 0 ||
         request_require_text(call->request, "hosts", PROTOCOL_MAX_REQUEST, &list, error) < 0)
         return -1;
     /* A node's clock is not the controller's, so its stamp alone cannot show that this is late. */
@@ -364,6 +365,7 @@ int op_drop_hosts(struct call *call, struct error *error)
         return fail(error, "the caller must keep its connection open until the answer");
     if (hostlist_expand(list, &hosts, error) < 0)
         return -1;
+    core_note_resize(call->server->core, name, stamp, resized);
     size_t dropped = core_drop_hosts(call->server->core, name, stamp, &hosts,
                                      json_get_bool(call->request, "may_be_done") ? HOSTS_MAY_BE_DONE
                                                                                  : HOSTS_LOST);
@@ -390,6 +392,7 @@ int op_used(struct call *call, struct error *error)
         return -1;
     if (!use_outcome_parse(outcome, &report.outcome) || report.outcome == USE_UNKNOWN)
         return fail(error, "\"outcome\" must be used, connected, fell_back or off");
+    report.not_chosen = json_get_bool(call->request, "not_chosen");
     if (core_record_use(call->server->core, &report, error) < 0)
         call_fail(call, "no_grant", "%s", error->text);
     else

@@ -197,8 +197,15 @@ static enum exit_status run_history(struct cli *cli)
     if (sums && (cli_option(cli, "last") || cli_option(cli, "job") || event))
         return cli_fail(EXIT_USAGE,
                         "--tree-hours takes none of --last, --job, --refused and --uses");
-    if (sums && !is_narrowed)
-        return call_and_print(cli, request_new("usage"), csv ? print_usage_csv : print_usage);
+    if (sums && !is_narrowed) {
+        json_object *all_time = cli_call(cli, request_new("usage"));
+        if (!all_time)
+            return cli->failure;
+        /* Those sums are whole tenants'. A user who may see none can still see their own jobs. */
+        if (!json_get_bool(all_time, "is_hidden"))
+            return cli_print(cli, all_time, csv ? print_usage_csv : print_usage);
+        json_object_put(all_time);
+    }
     json_object *request = request_new(sums ? "report" : "history");
     if (!cli_number(cli, "last", 1, MAX_EVENTS, &last) || !put_time(cli, "since", request) ||
         !put_time(cli, "until", request) || !put_job(cli, request)) {

@@ -107,6 +107,7 @@ int held_reconcile(const struct site *site, json_object *held, const struct slur
         if (!lost)
             return 0;
         request = drop_hosts_request(cluster, id, stamp, lost);
+        json_put_int(request, "resized", job->resized);
         free(lost);
     } else {
         request = release_request(cluster, id, stamp, end_cause(held, job));

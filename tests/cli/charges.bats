@@ -49,6 +49,37 @@ teardown() { daemon_stop; }
     sharp_cmd history --tree-hours --json | json_is '.usage[0].tree_hours == 12'
 }
 
+@test "a deleted account's past stays in the sums above it, also after a restart" {
+    set_parents() { ask "$(message set_accounts 0 0 "accounts: {parents: {$1}}")" | json_is .ok; }
+    grants_below() { sharp_cmd report --tenant "$1" --json | jq .totals.grants; }
+    daemon_start
+    set_parents 'sci: "root", phys: "sci", optics: "phys", ml: "root"'
+    status_of reserve 1 10 'account: "Optics"'
+    set_parents 'sci: "root", ml: "root"'
+    status_of release 1 11
+    assert_equal "$(grants_below sci) $(grants_below phys) $(grants_below ml)" '1 1 0'
+    daemon_kill
+    daemon_start
+    assert_equal "$(grants_below sci) $(grants_below phys) $(grants_below ml)" '1 1 0'
+    set_parents 'sci: "root", ml: "root", phys: "ml", optics: "phys"'
+    assert_equal "$(grants_below sci) $(grants_below ml)" '0 1'
+    has_no_former() { [[ $(sqlite3 state/of/am/state.db .dump) != *former_account* ]]; }
+    wait_for 20 has_no_former
+}
+
+@test "a job that shrinks in an outage is billed for the lost trees only until then" {
+    use_clock '2030-01-01 00:00:00'
+    daemon_start
+    status_of reserve 1 10 'hosts: "n[1-4]", words: "sat,groups=2"'
+    daemon_kill
+    set_clock '2030-01-01 03:00:00'
+    daemon_start
+    ask "$(message drop_hosts 1 11 "hosts: \"n[3-4]\", resized: $(date -ud '2030-01-01 01:00' +%s)")" | json_is '.dropped == 2'
+    status_of release 1 12
+    # Four trees for one hour, and two for two more.
+    totals_are '8 1 0 0 0 true'
+}
+
 @test "a clock that is years ahead, even at the first start, loses no charge" {
     use_clock '2035-01-01 00:00:00'
     daemon_start
@@ -108,4 +139,6 @@ teardown() { daemon_stop; }
     wait_for 20 sees 'u colleague 2'
     set_privacy c usage
     wait_for 20 sees 'u 1'
+    cp "$(command -v sharp_cmd)" .
+    setpriv --reuid 1000 ./sharp_cmd history --tree-hours --json | json_is '[.usage[].grants] == [1]'
 }
