@@ -171,6 +171,15 @@ static int64_t read_count(struct part part, const char *label, int64_t fallback)
     return fallback;
 }
 
+int64_t record_restart(const char *comment)
+{
+    struct part part = find_part(comment);
+
+    if (!starts_with(part, "granted ") && !starts_with(part, NOT_NEEDED))
+        return -1;
+    return read_count(part, " run=", -1);
+}
+
 bool record_read_grant(const char *comment, int64_t restart, struct verdict *verdict)
 {
     struct part part = find_part(comment);

@@ -21,6 +21,8 @@ char *record_release(const char *comment);
 
 /* Whether the record is a run's verdict or wait, which a requeue would make untrue. */
 bool record_has_verdict(const char *comment);
+/* The restart count of the run that the record is about, or -1 if it names none. */
+int64_t record_restart(const char *comment);
 /* Reads the grant of the run with this restart count, if that is the record. It has no key. */
 bool record_read_grant(const char *comment, int64_t restart, struct verdict *verdict);
 /* The same for a run that is within one NVLink domain. The verdict is changed only if it is. */

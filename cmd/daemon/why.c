@@ -38,6 +38,9 @@ static void print_why(json_object *reply)
                  json_get_text(reply, "reason", ""), json_get_text(reply, "message", ""));
     puts(text_make_printable(line));
     print_groups(reply, 2);
+    if (json_get_bool(reply, "has_planned_jobs"))
+        puts("But Slurm has planned trees for pending jobs, and may keep these from a job whose "
+             "time limit reaches past their start.");
     if (!json_get_text(reply, "tenant", NULL) && !json_has_text(reply, "reason", "not_entitled"))
         puts("No tenant's use was counted; give --tenant for that.");
     if (json_has_text(reply, "mode", "off"))
@@ -240,8 +243,12 @@ static void print_slurm_job(json_object *reply, json_object *job)
     /* The daemon's events need not show these. */
     bool was_cut_short = comma_list_contains("PREEMPTED,NODE_FAIL,TIMEOUT,SUSPENDED,REQUEUED",
                                              json_get_text(job, "state", ""));
+    bool lacks_verdict = !is_pending && !is_current && events.own &&
+                         starts_with(json_get_text(job, "record", ""), "requeued") &&
+                         json_get_bool(job, "has_run");
 
-    if (!events.earlier && !was_cut_short && (is_current || (events.own && !is_pending)))
+    if (!events.earlier && !was_cut_short && !lacks_verdict &&
+        (is_current || (events.own && !is_pending)))
         return;
     print_state(job);
     if (events.earlier)
@@ -252,6 +259,9 @@ static void print_slurm_job(json_object *reply, json_object *job)
         return;
     if (is_pending)
         print_pending(job, events.own > 0);
+    else if (lacks_verdict)
+        say("  It was requeued, and this run has no verdict, so it got no trees. Its events are of "
+            "an earlier run.");
     else if (!events.own)
         print_record(job);
 }
@@ -272,6 +282,29 @@ static json_object *own_events(json_object *events, json_object *slurm)
     return own;
 }
 
+/* Other refusals name their holders in their message. Only administrators are given these. */
+static void print_limit_holders(json_object *events)
+{
+    json_object *last = NULL;
+    struct buffer names = {0};
+
+    for (size_t i = 0; i < json_length(events) && !last; i++)
+        if (json_has_text(json_object_array_get_idx(events, i), "reason", "tenant_limit"))
+            last = json_object_array_get_idx(events, i);
+    json_object *holders = json_get(last, "holders", json_type_array);
+    for (size_t i = 0; i < json_length(holders); i++) {
+        json_object *holder = json_object_array_get_idx(holders, i);
+        buffer_printf(&names, "%s%s", i ? ", " : "",
+                      json_get_text(holder, "alias", json_get_text(holder, "job", "")));
+    }
+    if (json_get_int(last, "more_holders", 0))
+        buffer_printf(&names, " and %" PRId64 " more", json_get_int(last, "more_holders", 0));
+    if (names.length)
+        say("Jobs whose end would have helped job %s under the limit: %s.",
+            json_get_text(last, "alias", json_get_text(last, "job", "")), buffer_text(&names));
+    buffer_free(&names);
+}
+
 static void print_job(json_object *reply)
 {
     json_object *events = json_get(reply, "events", json_type_array);
@@ -283,6 +316,7 @@ static void print_job(json_object *reply)
 
     if (json_length(events))
         print_history(reply);
+    print_limit_holders(own);
     print_measured_sum(own);
     /* The history may no longer reach back to the grant of a long job. */
     for (size_t i = 0; i < json_length(holding) && !json_length(own); i++) {

@@ -64,19 +64,29 @@ static void forget(struct recorded_job *recorded)
     free(recorded);
 }
 
+static bool is_of_earlier_run(const struct slurm_job *job)
+{
+    const struct recorded_job *recorded = find(job->id);
+    int64_t restart = record_restart(job->comment);
+
+    if (job->is_pending)
+        return true;
+    if (restart < 0 && recorded)
+        restart = recorded->restart;
+    return restart >= 0 && restart < job->restart;
+}
+
 /* The comment that the job should have, or NULL if it has that already. The caller frees it. */
 static char *revise(const struct slurm_job *job, json_object *held)
 {
     json_object *json = json_get(held, "verdict", json_type_object);
-    const struct recorded_job *recorded = find(job->id);
     struct verdict verdict;
     char *comment = NULL;
 
     if (json && !job->is_pending && held_is_current(held, job)) {
         verdict_from_json(json, &verdict);
         comment = record_verdict(job->comment, &verdict);
-    } else if (record_has_verdict(job->comment) &&
-               (job->is_pending || (recorded && recorded->restart < job->restart))) {
+    } else if (record_has_verdict(job->comment) && is_of_earlier_run(job)) {
         comment = record_requeue(job->comment);
     }
     if (comment && strcmp(comment, job->comment))

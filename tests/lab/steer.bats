@@ -84,6 +84,8 @@ plugin_is() { in_lab sharp_cmd status --json | json_is ".steering[0].plugin | $1
     first=$(hold -w 'n[1-2]' -t 10)
     wide=$(submit --sharp=wait -N14 -x 'n[15-16]' -t 10 --wrap 'echo "is $SHARP_GRANT"')
     wait_for 20 planned_start_is "$wide" "$(job_field "$first" EndTime)"
+    why_warns() { [[ $(in_lab sharp_cmd why 'n[15-16]') == *'Would be granted'*'has planned trees'* ]]; }
+    wait_for 20 why_warns
     long=$(submit --sharp -N2 -t 60 -w 'n[15-16]' --wrap 'echo "is $SHARP_GRANT $SHARP_GRANT_REASON"; sleep 600')
     short=$(submit --sharp -N2 -t 2 -w 'n[5-6]' --wrap 'echo "is $SHARP_GRANT"')
     wait_for 20 job_said "$short" 'is granted'
@@ -144,7 +146,8 @@ plugin_is() { in_lab sharp_cmd status --json | json_is ".steering[0].plugin | $1
     sharp_lab start slurmctld
     run -0 in_lab srun --sharp=required -N2 sharp_hello
     assert_contains "$(cat log/slurmctld.log)" 'ncompatible Slurm plugin'
-    cp slurm.conf.kept etc/slurm.conf
+    # The last job's epilog may be reading the file, and Slurm drains a node that finds it empty.
+    mv slurm.conf.kept etc/slurm.conf
     sharp_lab kill --signal TERM slurmctld
     sharp_lab start slurmctld
     wait_for 20 plugin_is .current

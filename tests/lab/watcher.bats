@@ -51,6 +51,23 @@ logged() { grep -qF "$1" log/sharp_slurm.log; }
     wait_for 10 comment_has "$id" 'sharp={requeued, and its trees released}'
 }
 
+@test "it is true too if the job has started again by then, with no verdict" {
+    local id
+    id=$(start_job --sharp -w 'n[1-2]')
+    sharp_lab kill sharp_am
+    sharp_lab kill watch
+    in_lab scontrol requeue "$id"
+    wait_for 20 job_is "$id" PENDING
+    in_lab scontrol update jobid="$id" starttime=now
+    wait_for 60 job_said "$id" 'running without SHARP'
+    sharp_lab start sharp_am
+    sharp_lab start watch
+    wait_for 20 comment_has "$id" 'sharp={requeued, and its trees released}'
+    wait_for 20 holders_are ''
+    run -0 in_lab sharp_cmd why --job "$id"
+    assert_contains "$output" 'It was requeued, and this run has no verdict'
+}
+
 @test "all dead jobs go in one pass; live ones and another cluster's stay" {
     local live id
     live=$(start_job --sharp=llt -w 'n[1-2]')
