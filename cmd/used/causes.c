@@ -134,8 +134,12 @@ const struct cause cause_nvls_undecided = {
     "Run the job again with the variables below."};
 const struct cause cause_run_without = {
     SIGN_RUN_WITHOUT, "run_without_sharp",
-    "The logs also have a program that ran across nodes, and never tried SHARP.",
-    "Give the log of each step by itself, to learn which one that was, and why."};
+    "Another program in the logs ran across nodes without SHARP.",
+    "To learn why, give only its lines. srun -o '%J.log' writes each step's apart."};
+const struct cause cause_run_not_chosen = {
+    SIGN_RUN_NOT_CHOSEN, "run_not_chosen",
+    "Another program in the logs had SHARP, but its collectives all went another way.",
+    "To learn why, give only its lines. srun -o '%J.log' writes each step's apart."};
 const struct cause cause_cut_short = {
     SIGN_SETUP_CUT, "log_ends_in_setup", "The logs end while SHARP is being set up.",
     "If the job still runs, ask again later. If it hangs there, "

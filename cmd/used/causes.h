@@ -18,6 +18,7 @@ extern const struct cause cause_reasons[];
 extern const struct cause cause_not_enabled, cause_not_tried, cause_ucc_not_tried;
 extern const struct cause cause_algorithm_forced, cause_not_chosen, cause_ucc_not_chosen;
 extern const struct cause cause_nvls_undecided, cause_split_undecided;
-extern const struct cause cause_cut_short, cause_unproven, cause_run_without;
+extern const struct cause cause_cut_short, cause_unproven;
+extern const struct cause cause_run_without, cause_run_not_chosen;
 
 #endif

@@ -140,6 +140,8 @@ void evidence_note(struct evidence *evidence, enum sign sign, struct log_process
     if (!process)
         return;
     process->signs |= SIGN_BIT(sign);
+    if (process->program)
+        process->program->signs |= SIGN_BIT(sign);
     process->key.host->signs |= SIGN_BIT(sign);
 }
 
@@ -221,11 +223,17 @@ void evidence_free(struct evidence *evidence)
 {
     struct log_communicator *communicator = evidence->communicators;
     struct log_process *process = evidence->processes;
+    struct log_program *program = evidence->programs;
     struct log_host *host = evidence->hosts;
 
+    HASH_CLEAR(hh, evidence->programs);
     HASH_CLEAR(hh, evidence->communicators);
     HASH_CLEAR(hh, evidence->processes);
     HASH_CLEAR(hh, evidence->hosts);
+    for (void *next; program; program = next) {
+        next = program->hh.next;
+        free(program);
+    }
     for (void *next; communicator; communicator = next) {
         next = communicator->hh.next;
         free(communicator);

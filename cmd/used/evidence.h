@@ -15,6 +15,7 @@
 enum {
     EVIDENCE_MAX_HOSTS = 16384,
     EVIDENCE_MAX_PROCESSES = 131072,
+    EVIDENCE_MAX_PROGRAMS = 16384,
     EVIDENCE_MAX_COMMUNICATORS = 262144,
     EVIDENCE_MAX_ADAPTERS = 32, /* of one host: each has a bit in a mask */
     EVIDENCE_MAX_SIZES = 256,
@@ -55,8 +56,9 @@ enum sign {
     SIGN_SETUP_FINISHED, /* by a rank that would have logged a failure on its host */
     SIGN_SETUP_UNPROVEN, /* by one that would not */
     SIGN_SETUP_CUT,
-    SIGN_SPLIT_SILENT, /* it has SHARP only if splits share */
-    SIGN_RUN_WITHOUT,  /* a program crossed nodes, and never tried SHARP */
+    SIGN_SPLIT_SILENT,   /* it has SHARP only if splits share */
+    SIGN_RUN_WITHOUT,    /* one program crossed nodes, and never had SHARP */
+    SIGN_RUN_NOT_CHOSEN, /* one had it, and all its collectives went another way */
     SIGN_NCCL_CONNECTED,
     SIGN_UCC_CONNECTED,
     /* Failures */
@@ -116,16 +118,24 @@ struct log_host {
     UT_hash_handle hh;
 };
 
+struct log_program {
+    uint64_t id;    /* the commId of its first communicator across nodes */
+    uint64_t signs; /* of all its processes */
+    const char *file;
+    char quote[EVIDENCE_MAX_QUOTE + 1]; /* the line that first gave the id */
+    UT_hash_handle hh;
+};
+
 struct log_process {
     struct log_process_key {
         struct log_host *host;
         uint64_t pid;
     } key;
     uint64_t signs;
+    struct log_program *program; /* NULL until it has a communicator across nodes */
     struct log_rank *ranks;
     uint8_t adapter_of_device[EVIDENCE_MAX_ADAPTERS]; /* from the plugin's number to the host's */
     bool leads_one_node, leads_several_nodes;         /* it is rank 0 of such a communicator */
-    bool leads_world; /* it has finished one over several nodes that was not split from another */
     UT_hash_handle hh;
 };
 
@@ -174,6 +184,7 @@ struct evidence {
     struct log_process *processes;
     struct log_process *recent[EVIDENCE_RECENT]; /* by a cheap hash, to spare the tables */
     struct log_communicator *communicators;
+    struct log_program *programs;
     size_t rank_count;
     struct size_choice sizes[EVIDENCE_MAX_SIZES]; /* the first that were seen, smallest first */
     size_t size_count;

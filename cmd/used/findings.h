@@ -28,6 +28,7 @@ struct findings {
     bool sound;          /* SHARP was set up, and nothing shows that it went unused */
     bool set_up;         /* some communicator had SHARP */
     bool chosen;         /* some collective went to it */
+    bool not_chosen;     /* it was set up, and every logged collective went another way */
     bool is_forced;      /* NCCL_ALGO was set */
     bool logs_variables; /* so NCCL_ALGO would have shown */
     enum manager_state manager;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cmd/used/causes.h"
+#include "cmd/used/programs.h"
 #include "cmd/used/setup.h"
 #include "common/hostlist.h"
 #include "common/use.h"
@@ -24,6 +25,11 @@
 #define WHY_REFUSED                                                                                \
     (ANSWERS | SIGN_BIT(SIGN_SM_PORT) | SIGN_BIT(SIGN_NO_MANAGER) | SIGN_BIT(SIGN_NO_DAEMON))
 #define NO_INFINIBAND (SIGN_BIT(SIGN_SOCKETS) | SIGN_BIT(SIGN_ROCE) | SIGN_BIT(SIGN_OTHER_NETWORK))
+#define OTHER_PROGRAMS (SIGN_BIT(SIGN_RUN_WITHOUT) | SIGN_BIT(SIGN_RUN_NOT_CHOSEN))
+/* NCCL logs these before it would try SHARP. */
+#define SETUP_BEGAN                                                                                \
+    (SIGN_BIT(SIGN_PLUGIN_LOADED) | SIGN_BIT(SIGN_INFINIBAND) | SIGN_BIT(SIGN_COLLNET_ON) |        \
+     SIGN_BIT(SIGN_SEVERAL_NODES) | SIGN_BIT(SIGN_ONE_NODE) | SIGN_BIT(SIGN_ONE_DOMAIN))
 #define NO_NETWORK (SIGN_BIT(SIGN_ONE_NODE) | SIGN_BIT(SIGN_ONE_DOMAIN))
 
 static const char nccl_variables[] = "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,NET,TUNING";
@@ -37,6 +43,7 @@ struct judgement {
     enum use_outcome outcome;
     json_object *causes;
     bool went_unused; /* a cause shows that SHARP was lost or passed over */
+    bool not_chosen;  /* it was set up, and every logged collective went another way */
 };
 
 static bool seen(const struct judgement *judgement, enum sign sign)
@@ -173,7 +180,11 @@ static enum use_outcome decide(const struct judgement *judgement)
     if (seen(judgement, SIGN_ADAPTER_OPENED) ||
         (seen(judgement, SIGN_ASKED) && !seen_any(judgement, SIGNS_DECLINED)))
         return USE_UNKNOWN;
-    if (seen(judgement, SIGN_NCCL_READY) || seen(judgement, SIGN_UCC_CHOSE_OTHER))
+    /* The end of a log may have the end of a set-up, and not the attempt before it. */
+    bool has_start = *judgement->evidence->nccl_version || seen_any(judgement, SETUP_BEGAN);
+    if (seen(judgement, SIGN_NCCL_READY) && has_start)
+        return USE_OFF;
+    if (seen(judgement, SIGN_UCC_CHOSE_OTHER))
         return USE_OFF;
     /* Until NCCL has finished a communicator, it may yet make one that leaves the node. */
     for (const struct cause *reason = cause_reasons; reason->name; reason++)
@@ -299,13 +310,29 @@ static void add_choice(struct judgement *judgement)
     }
     if (!saw_other_choices(judgement))
         return;
+    /* The choices may be those of the program that never had SHARP. */
+    if (seen(judgement, SIGN_RUN_WITHOUT) && !seen(judgement, SIGN_RUN_NOT_CHOSEN))
+        return;
     judgement->went_unused = true;
+    judgement->not_chosen = true;
     if (!seen(judgement, SIGN_NCCL_CHOSE_OTHER))
         add_cause(judgement, &cause_ucc_not_chosen);
     else if (seen(judgement, SIGN_ALGORITHM_FORCED))
         add_cause(judgement, &cause_algorithm_forced);
     else
         add_cause(judgement, &cause_not_chosen);
+}
+
+static void add_other_programs(struct judgement *judgement)
+{
+    if (seen(judgement, SIGN_RUN_WITHOUT) && seen_any(judgement, CONNECTED | CARRIED)) {
+        add_cause(judgement, &cause_run_without);
+        judgement->went_unused = true;
+    }
+    if (seen(judgement, SIGN_RUN_NOT_CHOSEN) && judgement->outcome == USE_USED) {
+        add_cause(judgement, &cause_run_not_chosen);
+        judgement->went_unused = true;
+    }
 }
 
 static void add_causes(struct judgement *judgement)
@@ -315,11 +342,7 @@ static void add_causes(struct judgement *judgement)
         add_cause(judgement, &cause_cut_short);
         judgement->went_unused = true;
     }
-    /* A job's output has all its steps, and one that had SHARP must not speak for the others. */
-    if (seen(judgement, SIGN_RUN_WITHOUT) && seen_any(judgement, CONNECTED | CARRIED)) {
-        add_cause(judgement, &cause_run_without);
-        judgement->went_unused = true;
-    }
+    add_other_programs(judgement);
     if (seen(judgement, SIGN_SETUP_UNPROVEN))
         add_cause(judgement, &cause_unproven);
     if (seen(judgement, SIGN_SPLIT_SILENT))
@@ -363,9 +386,9 @@ static const char *summary(const struct judgement *judgement)
 {
     switch (judgement->outcome) {
     case USE_USED:
-        return judgement->signs & FAILED
-                   ? "SHARP carried collectives, but some communicators went without it."
-                   : "SHARP carried collectives.";
+        if (seen_any(judgement, FAILED | OTHER_PROGRAMS))
+            return "SHARP carried collectives, but some communicators went without it.";
+        return "SHARP carried collectives.";
     case USE_CONNECTED:
         return "SHARP was set up, but the logs show no collective on it.";
     case USE_FELL_BACK:
@@ -514,6 +537,7 @@ int outcome_judge(struct evidence *evidence, struct findings *findings, struct e
 
     evidence_drop_fragments(evidence);
     setup_close(evidence);
+    programs_close(evidence);
     HASH_SORT(evidence->hosts, by_name);
     weigh_signs(&judgement);
     settle_adapters(&judgement);
@@ -533,6 +557,7 @@ int outcome_judge(struct evidence *evidence, struct findings *findings, struct e
     findings->outcome = judgement.outcome;
     findings->set_up = seen_any(&judgement, CONNECTED | CARRIED);
     findings->chosen = seen_any(&judgement, CARRIED);
+    findings->not_chosen = judgement.not_chosen;
     findings->is_forced = seen(&judgement, SIGN_ALGORITHM_FORCED);
     findings->logs_variables = seen(&judgement, SIGN_VARIABLES_LOGGED);
     findings->sound = !judgement.went_unused &&

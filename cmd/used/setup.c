@@ -144,8 +144,6 @@ void setup_finish(struct evidence *evidence, struct log_rank *rank, uint64_t par
         setup->communicator->has_sharp =
             attempt == SIGN_NCCL_CONNECTED || attempt == SIGN_SETUP_FINISHED;
         setup->communicator->connected_at_once = setup->connected;
-        if (!parent && process->leads_several_nodes && setup->communicator->nodes > 1)
-            process->leads_world = true;
     }
     if (attempt != SIGN_NONE)
         evidence_note(evidence, attempt, process, line, strlen(line));
@@ -154,23 +152,11 @@ void setup_finish(struct evidence *evidence, struct log_rank *rank, uint64_t par
     *setup = (struct log_setup){0};
 }
 
-/* A rank that heads no rail does not ask, so it is enough that it could have. */
-static bool has_tried(const struct log_process *process)
-{
-    uint64_t attempts = SIGN_BIT(SIGN_ASKED) | SIGN_BIT(SIGN_ADAPTER_OPENED) |
-                        SIGN_BIT(SIGN_NCCL_CONNECTED) | SIGN_BIT(SIGN_NCCL_CHOSE_SHARP);
-    uint64_t means = SIGN_BIT(SIGN_COLLNET_ON) | SIGN_BIT(SIGN_PLUGIN_LOADED);
-
-    return (process->signs & attempts) || (process->signs & means) == means;
-}
-
 void setup_close(struct evidence *evidence)
 {
     for (struct log_process *process = evidence->processes; process; process = process->hh.next) {
         if (process->key.host->is_fragment)
             continue;
-        if (process->leads_world && !has_tried(process))
-            evidence_note(evidence, SIGN_RUN_WITHOUT, process, "", 0);
         for (const struct log_rank *rank = process->ranks; rank; rank = rank->next) {
             process->key.host->unproven |= rank->setup.opened;
             if (rank->setup.waiting)

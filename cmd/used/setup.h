@@ -20,7 +20,7 @@ void setup_follow(struct log_rank *rank, enum sign sign);
 /* NCCL has finished the communicator, with SHARP or without. `parent` is 0 unless it was split. */
 void setup_finish(struct evidence *evidence, struct log_rank *rank, uint64_t parent,
                   const char *line);
-/* Call it after the last log. Notes the set-ups that never ended, and the runs without one. */
+/* Call it after the last log. Notes the set-ups that never ended. */
 void setup_close(struct evidence *evidence);
 
 #endif

@@ -72,8 +72,9 @@ static void print_report(json_object *report)
 }
 
 /* Inside a job the report is a courtesy, and its failure is only a note. */
-static bool tell_daemon(struct cli *cli, json_object *report)
+static bool tell_daemon(struct cli *cli, const struct findings *findings)
 {
+    json_object *report = findings->report;
     const char *named = cli_option(cli, "job"), *job = named ? named : getenv("SLURM_JOB_ID");
     const char *cluster = cli_option(cli, "cluster");
     char message[512];
@@ -84,7 +85,8 @@ static bool tell_daemon(struct cli *cli, json_object *report)
         return true;
     json_object *causes = json_get(report, "causes", json_type_array),
                 *request = request_new("used");
-    bool has_cause = json_length(causes) && json_has_text(report, "outcome", "fell_back");
+    bool has_cause =
+        json_length(causes) && (findings->outcome == USE_FELL_BACK || findings->not_chosen);
     snprintf(
         message, sizeof message, "%s",
         json_get_text(has_cause ? json_object_array_get_idx(causes, 0) : report, "message", ""));
@@ -93,6 +95,7 @@ static bool tell_daemon(struct cli *cli, json_object *report)
         cluster = getenv("SLURM_CLUSTER_NAME");
     json_put_text(request, "cluster", cluster);
     json_put_text(request, "outcome", json_get_text(report, "outcome", ""));
+    json_put_bool(request, "not_chosen", findings->not_chosen);
     json_put_text(request, "message", text_make_printable(message));
     json_object *reply = client_call(&cli->daemon, request, cli->daemon.silence_ms, &error);
     json_put_bool(report, "recorded", reply != NULL);
@@ -120,7 +123,7 @@ static enum exit_status run_used(struct cli *cli)
     }
     if (findings_read(&findings, paths, count, &error) < 0)
         return cli_fail(EXIT_USAGE, "%s", error.text);
-    bool told = tell_daemon(cli, findings.report);
+    bool told = tell_daemon(cli, &findings);
     enum exit_status status = cli_print(cli, json_object_get(findings.report), print_report);
     if (!findings.sound || !told)
         status = EXIT_REFUSED;

@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/used/programs.h"
 #include "cmd/used/setup.h"
 #include "common/error.h"
 
@@ -240,8 +241,7 @@ static void read_choice(struct evidence *evidence, const char *tag, const char *
     bool collnet = STARTS(name, "COLLNET_DIRECT ") || STARTS(name, "COLLNET_CHAIN ") ||
                    STARTS(name, "2 ") || STARTS(name, "3 ");
     bool nvls = STARTS(name, "NVLS ") || STARTS(name, "4 ");
-    struct log_process *process =
-        collnet || nvls ? nccl_writer(evidence, tag, false).process : NULL;
+    struct log_process *process = nccl_writer(evidence, tag, false).process;
     enum sign sign = collnet ? SIGN_NCCL_CHOSE_SHARP
                      : nvls  ? read_nvls(evidence, process, tag, bytes)
                              : SIGN_NCCL_CHOSE_OTHER;
@@ -273,14 +273,21 @@ static bool number_after(const char *text, const char *label, uint64_t *number)
     return *end == ' ';
 }
 
+static bool is_across_nodes(const struct log_rank *rank)
+{
+    return rank && rank->setup.communicator && rank->setup.communicator->nodes > 1;
+}
+
 static enum sign read_completion(struct message *message, const char *rest)
 {
-    uint64_t ranks = 0, parent = 0;
+    uint64_t ranks = 0, parent = 0, id;
 
     if (number_after(rest, " nranks ", &ranks))
         evidence_note(message->evidence, ranks > 1 ? SIGN_SEVERAL_RANKS : SIGN_ONE_RANK,
                       message->process, message->text, strlen(message->text));
     (void)number_after(rest, " parent ", &parent);
+    if (!parent && is_across_nodes(message->rank) && number_after(rest, " commId ", &id))
+        programs_join(message->evidence, message->process, id, message->text);
     setup_finish(message->evidence, message->rank, parent, message->text);
     return SIGN_NCCL_READY;
 }
@@ -602,8 +609,11 @@ static void read_nccl(struct evidence *evidence, const char *tag)
             read_choice(evidence, tag, text, colon + 2);
             return;
         }
-        if (STARTS(text, "NCCL version "))
+        /* A process logs this once, before its first communicator. */
+        if (STARTS(text, "NCCL version ")) {
+            programs_begin_process(nccl_writer(evidence, tag, false).process);
             return;
+        }
     } else if (!warning) {
         if (STARTS(tag, "NCCL version "))
             apply(&version, evidence, (struct writer){0}, tag);

@@ -36,6 +36,7 @@ column_sum() { sqlite3 :memory: '.import --csv report.csv r' "select round(total
     assert_contains "$output" 'SHARP was given to 3 jobs.'
     assert_contains "$output" 'refused to 3 jobs, 50% of the requests. For 2 of them, the tenant or user was at a limit.'
     assert_contains "$output" 'Of the 2 jobs with evidence, 1 (50%) really sent data through SHARP. There is no evidence for 1 job.'
+    assert_contains "$(sharp_cmd why --job 4)" 'would have helped job 4 under the limit: 1'
     assert_contains "$output" 'at best 1.63 times as fast'
     has_line '2 ann ml c tenant_limit -'
     has_line "1 $(jq -r '.switches[0].switch' report.json)"
@@ -47,6 +48,19 @@ column_sum() { sqlite3 :memory: '.import --csv report.csv r' "select round(total
     sharp_cmd report --csv >report.csv
     assert_equal "$(column_sum grants) $(column_sum refusals) $(column_sum used) $(column_sum no_evidence)" '3.0 3.0 1.0 1.0'
     sharp_cmd report --user cy --json | json_is '.totals.grants == 1 and (.title | endswith("only user cy"))'
+}
+
+@test "a log whose collectives all went another way shows that the trees went unused" {
+    local logs=$SOURCE_DIR/tests/fixtures/nccl
+    evidence() { sharp_cmd report --json | jq -c '.totals | [.used, .unused, .no_evidence]'; }
+    daemon_start
+    assert_equal "$(reserve 1 ml ann 'n[1-2]')" granted
+    run -0 sharp_cmd used --job 1 "$logs/granted-2.14.3.txt"
+    assert_equal "$(evidence)" '[0,0,1]'
+    run -1 sharp_cmd used --job 1 "$logs/not-chosen-2.30.7.txt"
+    assert_equal "$(evidence)" '[0,1,0]'
+    run -0 sharp_cmd used --job 1 "$logs/granted-2.27.3.txt"
+    assert_equal "$(evidence)" '[1,0,0]'
 }
 
 @test "a period from before the records says so in every form, and bad options are named" {

@@ -123,24 +123,40 @@ END
     expect 1 'off not_enabled'
 }
 
-@test "a step that had SHARP does not speak for one that never tried it" {
+@test "a step that used SHARP does not speak for the others" {
+    beside() { cat - <(real granted-lazy-2.30.7) >log; }
     for without in not-asked-2.27.3 no-plugin-2.30.7; do
-        { real granted-lazy-2.30.7 && real "$without"; } >log
+        real "$without" | beside
         expect 1 'used run_without_sharp'
-        assert_equal "$(field '.causes[0].hosts')" n1
-        { real "$without" && real granted-lazy-2.30.7; } >log
-        expect 1 'used run_without_sharp'
+        assert_equal "$(field '.causes[0].hosts')" 'n[1-2]'
+        assert_contains "$(real "$without")" "$(field '.causes[0].line')"
     done
-    { real granted-lazy-2.30.7 && real granted-2.27.3; } >log
+    # In a granted job every step has the variable, and in containers two may have one process id.
+    real not-asked-2.27.3 | sed 's/Using network .*/NCCL_COLLNET_ENABLE set by environment to 1./' | beside
+    expect 1 'used run_without_sharp'
+    real not-asked-2.27.3 | sed 's/^n1:8227:/n1:1678:/' | beside
+    expect 1 'used run_without_sharp'
+    real not-chosen-2.30.7 | beside
+    expect 1 'used run_not_chosen'
+    { set_up && real not-asked-2.27.3; } >log
+    expect 1 'connected run_without_sharp'
+
+    real granted-2.27.3 | beside
     expect 0 used
-    { real granted-lazy-2.30.7 && real not-asked-2.27.3 | sed 's/nNodes 4/nNodes 1/'; } >log
+    real not-asked-2.27.3 | sed 's/nNodes 4/nNodes 1/' | beside
     expect 0 used
-    # The program makes its world without SHARP, and then switches it on for the group that reduces.
-    { real not-asked-2.27.3 | sed 's/^n1:8227:/n1:1678:/' && real granted-lazy-2.30.7; } >log
+    # One program makes its world without SHARP, and then switches it on for the group that reduces.
+    real not-asked-2.27.3 | sed 's/^n1:8227:/n1:1678:/; s/^n1:8228:/n1:1679:/' >log
+    real granted-lazy-2.30.7 | grep ^n1: | grep -v 'NCCL version' >>log
     expect 0 used
     # Rank 0 need not be beside a rail.
     set_up | grep -v '^n1:1678:.*\(via COLLNET\|SHARP rank\|Connected\)' >log
     expect 0 connected
+}
+
+@test "the end of a set-up alone does not show that SHARP was not tried" {
+    real granted-2.27.3 | grep 'Init COMPLETE' >log
+    expect 1 unknown
 }
 
 @test "advice suits the machine" {
@@ -213,7 +229,7 @@ END
 
 @test "each reason not to try is named" {
     while IFS='|' read -r level line expected; do
-        { "$level" "$line" && finish; } >log
+        { echo 'NCCL version 2.30.7+cuda12.9' && "$level" "$line" && finish; } >log
         expect 1 "$expected"
     done <<'END'
 info|NCCL_COLLNET_ENABLE set by environment to 0.|off collnet_off

@@ -14,7 +14,7 @@ tests_fuzz_libnode_la_CPPFLAGS = $(AM_CPPFLAGS) -Dlink_close=an_link_close -Dlin
 FUZZ_OBJECTS = \
 	$(filter-out $(addprefix am/,daemon/% server/listener.o server/connection.o live/%), $(bin_sharp_am_OBJECTS)) \
 	cmd/moment.o $(addprefix cmd/whatif/,align.o swf.o lines.o offline.o planner.o trace.o) \
-	$(addprefix cmd/used/,causes.o evidence.o findings.o outcome.o reader.o setup.o wording.o) steer/model.lo \
+	$(addprefix cmd/used/,causes.o evidence.o findings.o outcome.o programs.o reader.o setup.o wording.o) steer/model.lo \
 	steer/nodes.lo \
 	$(filter libsharp/%,$(libsharp_libslurm_sharp_la_OBJECTS))
 FUZZ_LIBS = tests/fuzz/libtargets.la $(FUZZ_OBJECTS) spank/libsite.la tests/fuzz/libnode.la \
