@@ -29,18 +29,33 @@ bool sweep_names_other_test(const char *line)
     return strstr(line, "Collective test starting: ") && !strstr(line, "all_reduce");
 }
 
-/* Skips the label that srun --label or mpirun --tag-output gives each line. */
-static char *skip_label(char *line)
+/* The length of one label, as in "0:", "n1:", "[default0]:", "[1,0]<stdout>:" or a date and time.
+ */
+static size_t label_length(const char *text)
 {
-    char *at = line + strspn(line, " ");
-    size_t digits = strspn(at, "0123456789");
-    char *tag = strstr(at, "<stdout>:");
+    size_t word = strcspn(text, SPACES);
+    const char *colon = memchr(text, ':', word);
 
-    if (digits && at[digits] == ':' && at[digits + 1] == ' ')
-        return at + digits + 1;
-    if (*at == '[' && tag)
-        return tag + strlen("<stdout>:");
-    return line;
+    if (!colon)
+        return 0;
+    if (*text == '[' && strchr("]>", colon[-1]))
+        return (size_t)(colon + 1 - text);
+    if (text[word - 1] == ':')
+        return word;
+    bool is_date = strspn(text, "0123456789") == 4 && text[4] == '-';
+    return is_date ? word : 0;
+}
+
+/* Launchers and collectors of logs each put a label of their own before every line. */
+static char *skip_labels(char *line)
+{
+    char *at = line + strspn(line, SPACES);
+
+    while (label_length(at)) {
+        at += label_length(at);
+        at += strspn(at, SPACES);
+    }
+    return at;
 }
 
 static void read_rank(struct sweep *sweep, const char *text)
@@ -236,9 +251,8 @@ void sweep_read_line(struct sweep *sweep, char *line)
         remove_colour(line);
     if (begins_with(line, BYTE_ORDER_MARK))
         line += strlen(BYTE_ORDER_MARK);
-    char *text = skip_label(line);
+    char *text = skip_labels(line);
 
-    text += strspn(text, SPACES);
     if (*text == '#')
         read_comment(sweep, text + 1 + strspn(text + 1, SPACES));
     else if (sweep->columns)

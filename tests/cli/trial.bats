@@ -21,6 +21,10 @@ no_speedup='.best_speedup == null and ([.sizes[] | .on.speedup // empty] == [])'
     assert_contains "$output" 'pays: if the later run used SHARP'
     sed 's/^/ 0: /; s/$/\r/' "$TABLES"/{off-2.13,on}.log >both
     judged '.verdict == "pays" and (.sizes | length) == 5' both
+    for label in '[1,0]<stdout>:' '[default0]:' 'n1: ' '2026-03-01T10:00:00.5Z ' '2026-03-01T10:00:00Z  3: [rank3]:'; do
+        sed "s/^/$label/" "$TABLES"/{off,on}.log >both
+        judged '.verdict == "pays" and (.sizes | length) == 5' both
+    done
     log_of shy 0 >off && log_of shy 1 >on && log_of shy 1 CollNetChain >forced
     judged '.proven and .pays_from == 4194304 and .nccl_chooses == "no" and (.set | test("^NCCL_ALGO=allreduce:"))
         and (.sizes | length == 5 and all(.on.speedup == null and .forced.speedup > 0))' off on forced
