@@ -563,12 +563,29 @@ static int new_plugin_line(const struct site *site, const char **line, struct er
     return 0;
 }
 
+/* Slurm passes over an optional plugin that is not there, and jobs then get no verdict. */
+static void check_plugin_file(const struct site *site, struct plan *plan)
+{
+    struct strlist words = {0};
+
+    plugin_line_words(text_or(site->plugin_line, ""), &words);
+    bool is_missing =
+        words.count >= 2 && *words.items[1] == '/' && access(words.items[1], F_OK) < 0;
+    if (is_missing && !plan->obstacle)
+        plan->obstacle =
+            text_format("%s names %s, which is not there. Correct that line, or delete "
+                        "it so that setup writes its own",
+                        site->plugstack.name, words.items[1]);
+    strlist_free(&words);
+}
+
 static int plan_plugin(const struct site *site, struct plan *plan, struct error *error)
 {
     const char *line = site->plugin_line;
     bool is_copied = plan->cluster.is_configless && (!line || strstr(line, COPIED_MARK));
     struct strlist keys = {0};
 
+    check_plugin_file(site, plan);
     if ((!line || is_copied) && new_plugin_line(site, &line, error) < 0)
         return -1;
     if (is_copied) {

@@ -108,7 +108,10 @@ patch_with() { on_host bash -o pipefail -c 'sharp_cmd setup --topology /etc/fabr
     touch "$HOST/units/slurm-sharp-am.active"
     printf 'am_address ctl1:6136\nsite_prolog /mine\n' >"$CONF/sharp_slurm.conf"
     echo 'include stack.d/*' >"$SLURM/plugstack.conf"
-    echo 'optional /old/spank_sharp.so silence_ms=900' >"$SLURM/stack.d/sharp"
+    echo "optional $HOST/spank_sharp.so silence_ms=900" >"$SLURM/stack.d/sharp"
+    run -1 on_host sharp_cmd setup
+    assert_contains "$output" "stack.d/sharp names $HOST/spank_sharp.so, which is not there"
+    touch "$HOST/spank_sharp.so"
     run -0 on_host sharp_cmd setup
     assert_contains "$output" '# Stage: enforce'
     assert_equal "$(grep '^[-+][^-+]' <<<"$output")" "+am_user $DAEMON_UID"
