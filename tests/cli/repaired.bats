@@ -53,7 +53,7 @@ damage() {
 
 @test "it says when there is nothing to repair, and what it cannot model" {
     run -0 replay --repaired --nodes packed
-    assert_contains "$output" 'there is nothing to repair'
+    assert_contains "$output" 'shows nothing to repair'
     assert_lacks "$output" 'repaired'
 
     run -0 replay --repaired --nodes packed --without spine2
