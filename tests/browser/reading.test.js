@@ -168,7 +168,7 @@ test('long names push no column out, at any width', async t => {
     await eventually(async () => assert.deepEqual([width, await rig.sidewaysScrollers(page)], [width, []]), 5);
     await rig.screenshot(page, `long-names-${width}`);
   }
-  assert.equal(await page.locator(`#tenants [title="${long('M').repeat(3)}"]`).count(), 1);
+  assert.equal(await page.locator(`#tenants [title="${long('M')}/${long('M').repeat(3)}"]`).count(), 1);
   assert.deepEqual(page.faults, []);
 });
 
