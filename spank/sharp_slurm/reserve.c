@@ -92,33 +92,50 @@ static int64_t end_time(json_object *held, const struct slurm_job *job)
     return 0;
 }
 
-int held_reconcile(const struct site *site, json_object *held, const struct slurm_job *job,
-                   struct error *error)
+/* Takes over the request. Returns 1, or -1 if sharp_am has not done it. */
+static int change_run(const struct site *site, json_object *request, struct error *error)
 {
     struct client client = site_client(site, NULL);
-    const char *cluster = json_get_text(held, "cluster", "");
-    const char *id = json_get_text(held, "job", "");
-    /* With the listed run's own stamp, a request cannot touch a run that has started since. */
-    int64_t stamp = json_get_int(held, "stamp", 0);
-    json_object *request;
-
-    if (job->holds_nodes && held_is_current(held, job)) {
-        char *lost = list_lost_hosts(json_get_text(held, "hosts", job->nodes), job->nodes);
-        if (!lost)
-            return 0;
-        request = drop_hosts_request(cluster, id, stamp, lost);
-        json_put_int(request, "resized", job->resized);
-        free(lost);
-    } else {
-        request = release_request(cluster, id, stamp, end_cause(held, job));
-        json_put_int(request, "restart", json_get_int(held, "restart", 0));
-        json_put_int(request, "ended", end_time(held, job));
-    }
     json_object *reply = client_call(&client, request, CALL_TIMEOUT_MS, error);
+
     if (!reply)
         return -1;
     json_object_put(reply);
     return 1;
+}
+
+/* With the listed run's own stamp, a request cannot touch a run that has started since. */
+static int drop_lost_hosts(const struct site *site, json_object *held, const struct slurm_job *job,
+                           struct error *error)
+{
+    char *lost = list_lost_hosts(json_get_text(held, "hosts", job->nodes), job->nodes);
+
+    if (!lost)
+        return 0;
+    json_object *request =
+        drop_hosts_request(json_get_text(held, "cluster", ""), json_get_text(held, "job", ""),
+                           json_get_int(held, "stamp", 0), lost);
+    free(lost);
+    json_put_int(request, "resized", job->resized);
+    return change_run(site, request, error);
+}
+
+int held_reconcile(const struct site *site, json_object *held, const struct slurm_job *job,
+                   struct error *error)
+{
+    bool is_current = held_is_current(held, job);
+
+    if (is_current && job->holds_nodes)
+        return drop_lost_hosts(site, held, job, error);
+    /* A job that has both shrunk and ended in an outage is not billed whole until its end. */
+    if (is_current && job->ended && job->resized && !json_get_bool(held, "epilog_ran"))
+        drop_lost_hosts(site, held, job, NULL);
+    json_object *request =
+        release_request(json_get_text(held, "cluster", ""), json_get_text(held, "job", ""),
+                        json_get_int(held, "stamp", 0), end_cause(held, job));
+    json_put_int(request, "restart", json_get_int(held, "restart", 0));
+    json_put_int(request, "ended", end_time(held, job));
+    return change_run(site, request, error);
 }
 
 /*

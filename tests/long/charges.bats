@@ -26,6 +26,25 @@ totals() {
     totals ".grants == 1 and .tree_ms >= 2000 and .tree_ms <= 2000 * ($ended - $granted + 1)"
 }
 
+@test "a job that shrinks and then ends in an outage is billed for each part by Slurm's times" {
+    local id granted shrunk ended
+    lab_up --nodes 8 --accounting
+    id=$(start_job --sharp=groups=4 -N8)
+    granted=$(in_lab sharp_cmd jobs --json | jq '.jobs[0].since')
+    sharp_lab kill sharp_am
+    in_lab scontrol update jobid="$id" nodelist='n[1-2]'
+    shrunk=$(date +%s)
+    # These times are what is measured.
+    sleep 10
+    in_lab scancel "$id"
+    ended=$(date +%s)
+    sleep 5
+    sharp_lab start sharp_am
+    wait_for 30 holders_are ''
+    totals ".grants == 1 and .tree_ms >= 18000
+        and .tree_ms <= 6000 * ($shrunk - $granted + 1) + 2000 * ($ended - $granted + 1)"
+}
+
 @test "a job that the scheduler plugin keeps pending counts with the nodes that it asked for" {
     lab_up --steer
     in_lab sharp_cmd tenants --max-jobs 1
