@@ -260,8 +260,7 @@ static void print_slurm_job(json_object *reply, json_object *job)
     if (is_pending)
         print_pending(job, events.own > 0);
     else if (lacks_verdict)
-        say("  It was requeued, and this run has no verdict, so it got no trees. Its events are of "
-            "an earlier run.");
+        say("  It was requeued, and this run has no verdict. Its events are of an earlier run.");
     else if (!events.own)
         print_record(job);
 }

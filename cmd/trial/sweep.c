@@ -29,21 +29,30 @@ bool sweep_names_other_test(const char *line)
     return strstr(line, "Collective test starting: ") && !strstr(line, "all_reduce");
 }
 
-/* The length of one label, as in "0:", "n1:", "[default0]:", "[1,0]<stdout>:" or a date and time.
- */
+static bool begins_with(const char *text, const char *start)
+{
+    return !strncmp(text, start, strlen(start));
+}
+
+/* The length of one label, as in "0:", "n1:", "[default0]:", "[0]" or a date and time; or 0. */
 static size_t label_length(const char *text)
 {
     size_t word = strcspn(text, SPACES);
-    const char *colon = memchr(text, ':', word);
+    const char *close = strchr(text, ']');
 
-    if (!colon)
-        return 0;
-    if (*text == '[' && strchr("]>", colon[-1]))
-        return (size_t)(colon + 1 - text);
-    if (text[word - 1] == ':')
+    if (begins_with(text, "<stdout>:"))
+        return strlen("<stdout>:");
+    if (*text == '[' && close)
+        return (size_t)(close + 1 - text);
+    if (*text == ':')
+        return 1;
+    if (word && text[word - 1] == ':')
         return word;
-    bool is_date = strspn(text, "0123456789") == 4 && text[4] == '-';
-    return is_date ? word : 0;
+    /* No figure of the table goes on with a dash or a colon. */
+    size_t digits = strspn(text, "0123456789");
+    if (digits && (text[digits] == '-' || text[digits] == ':'))
+        return word;
+    return 0;
 }
 
 /* Launchers and collectors of logs each put a label of their own before every line. */
@@ -103,11 +112,6 @@ static void read_heading(struct sweep *sweep, char *text)
     if (sweep->time_column <= OPERATION_COLUMN ||
         sweep->time_column + TIME_TO_BUS_BANDWIDTH >= sweep->columns)
         sweep->columns = 0;
-}
-
-static bool begins_with(const char *text, const char *start)
-{
-    return !strncmp(text, start, strlen(start));
 }
 
 static void read_comment(struct sweep *sweep, char *text)

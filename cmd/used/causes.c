@@ -134,11 +134,11 @@ const struct cause cause_nvls_undecided = {
     "Run the job again with the variables below."};
 const struct cause cause_run_without = {
     SIGN_RUN_WITHOUT, "run_without_sharp",
-    "Another program in the logs ran across nodes without SHARP.",
+    "A program in the logs ran NCCL across nodes without SHARP.",
     "To learn why, give only its lines. srun -o '%J.log' writes each step's apart."};
 const struct cause cause_run_not_chosen = {
     SIGN_RUN_NOT_CHOSEN, "run_not_chosen",
-    "Another program in the logs had SHARP, but its collectives all went another way.",
+    "Another program in the logs had SHARP, but its large collectives all went another way.",
     "To learn why, give only its lines. srun -o '%J.log' writes each step's apart."};
 const struct cause cause_cut_short = {
     SIGN_SETUP_CUT, "log_ends_in_setup", "The logs end while SHARP is being set up.",

@@ -222,6 +222,8 @@ static enum sign read_nvls(struct evidence *evidence, struct log_process *proces
     return spans ? SIGN_NCCL_CHOSE_NVLS : SIGN_NCCL_CHOSE_OTHER;
 }
 
+#define LARGE_COLLECTIVE_BYTES (UINT64_C(1) << 20)
+
 /* Reads "N Bytes -> Algo A proto ". A is a number up to NCCL 2.23, and a name from 2.24. */
 static void read_choice(struct evidence *evidence, const char *tag, const char *text,
                         const char *size)
@@ -241,7 +243,10 @@ static void read_choice(struct evidence *evidence, const char *tag, const char *
     bool collnet = STARTS(name, "COLLNET_DIRECT ") || STARTS(name, "COLLNET_CHAIN ") ||
                    STARTS(name, "2 ") || STARTS(name, "3 ");
     bool nvls = STARTS(name, "NVLS ") || STARTS(name, "4 ");
-    struct log_process *process = nccl_writer(evidence, tag, false).process;
+    struct log_process *process = NULL;
+    /* Nobody expects SHARP for a barrier, so small collectives do not count against a program. */
+    if (collnet || nvls || bytes >= LARGE_COLLECTIVE_BYTES)
+        process = nccl_writer(evidence, tag, false).process;
     enum sign sign = collnet ? SIGN_NCCL_CHOSE_SHARP
                      : nvls  ? read_nvls(evidence, process, tag, bytes)
                              : SIGN_NCCL_CHOSE_OTHER;

@@ -21,7 +21,8 @@ no_speedup='.best_speedup == null and ([.sizes[] | .on.speedup // empty] == [])'
     assert_contains "$output" 'pays: if the later run used SHARP'
     sed 's/^/ 0: /; s/$/\r/' "$TABLES"/{off-2.13,on}.log >both
     judged '.verdict == "pays" and (.sizes | length) == 5' both
-    for label in '[1,0]<stdout>:' '[default0]:' 'n1: ' '2026-03-01T10:00:00.5Z ' '2026-03-01T10:00:00Z  3: [rank3]:'; do
+    for label in '[1,0]<stdout>:' '[default0]:' 'n1: ' '[0] ' '[Thu Dec 31 10:00:00 2026][1,0]<stdout>:' '2026-03-01 10:00:00 ' \
+        '2026-03-01T10:00:00.5Z ' '2026-03-01T10:00:00Z  3: [rank3]:'; do
         sed "s/^/$label/" "$TABLES"/{off,on}.log >both
         judged '.verdict == "pays" and (.sizes | length) == 5' both
     done

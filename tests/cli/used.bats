@@ -143,6 +143,8 @@ END
 
     real granted-2.27.3 | beside
     expect 0 used
+    real not-chosen-2.30.7 | sed 's/1073741824 Bytes/4 Bytes/' | beside
+    expect 0 used
     real not-asked-2.27.3 | sed 's/nNodes 4/nNodes 1/' | beside
     expect 0 used
     # One program makes its world without SHARP, and then switches it on for the group that reduces.
