@@ -57,8 +57,7 @@ logged() { grep -qF "$1" log/sharp_slurm.log; }
     sharp_lab kill sharp_am
     sharp_lab kill watch
     in_lab scontrol requeue "$id"
-    wait_for 20 job_is "$id" PENDING
-    in_lab scontrol update jobid="$id" starttime=now
+    release_requeued "$id"
     wait_for 60 job_said "$id" 'running without SHARP'
     sharp_lab start sharp_am
     sharp_lab start watch
