@@ -282,8 +282,11 @@ int op_reserve(struct call *call, struct error *error)
         return fail(error, "the caller must keep its connection open until the answer");
     if (json_get_bool(call->request, "detached"))
         return reserve_detached(call, name, &facts, options, error);
-    if (facts.is_relearned && check_can_relearn(call->server->core, error) < 0)
-        return -1;
+    /* The watcher would take bad_request for a refusal of the job, and go on without it. */
+    if (facts.is_relearned && check_can_relearn(call->server->core, error) < 0) {
+        call_fail(call, "busy", "%s", error->text);
+        return 0;
+    }
     call->needs_listener = true;
     call->waiter.returns_if_waiting = options.provisional;
     /* The answer frees the request, whose strings the core may read to the end of its call. */

@@ -19,7 +19,7 @@ setup() {
     cd "$BESIDE" || return
     : >ufm/requests
 }
-teardown() { rm -f ufm/POST && end_all_jobs && wait_for 10 ufm_is_empty; }
+teardown() { rm -f ufm/{GET,POST} && end_all_jobs && wait_for 10 ufm_is_empty; }
 teardown_file() { lab_down; }
 
 @test "jobs on the same nodes, one after another, each run within a reservation" {
@@ -72,4 +72,19 @@ restore_state() {
         holders_are "$id"
     done
     assert_equal "$(grep -E 'POST|DELETE' ufm/requests | grep -vc "_lab-$ended-")" 0
+}
+
+@test "it keeps them too if UFM answers only after the watcher has called" {
+    local id
+    id=$(start_job --sharp=required -w 'n[1-2]')
+    echo 'status 503' >ufm/GET
+    : >ufm/requests
+    restore_state
+    wait_for 20 grep -q 'cannot be relearned until ufm answers' "$SHARP_LAB_DIR/log/sharp_slurm.log"
+    rm ufm/GET
+    wait_for 60 holders_are "$id"
+    run -1 in_lab srun --sharp=required -w 'n[1-2]' true
+    assert_contains "$output" "serves job $id"
+    comment_has "$id" 'sharp={granted'
+    assert_no_match -E 'POST|DELETE' ufm/requests
 }
