@@ -293,7 +293,7 @@ put_pairs() {
     grant 1 'n[7-8]'
     before=$(trees)
     second_start --topology_file theirs --rest_tokens_file tokens --rest_port "$port"
-    is_unready 'No such file'
+    is_unready 'cannot read theirs: No such file'
     cp fabric theirs
     wait_for 10 status_says 'stands by'
     assert_equal "$(get "$port/metrics" | grep -v '^#')" $'sharp_am_active 0\nsharp_am_standby_ready 1'
