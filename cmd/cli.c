@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/moment.h"
 #include "cmd/shown.h"
 #include "common/log.h"
 #include "common/number.h"
@@ -177,6 +178,22 @@ bool cli_number(const struct cli *cli, const char *name, int64_t min, int64_t ma
     cli_fail(EXIT_USAGE, "--%s must be a number from %" PRId64 " to %" PRId64 ", not \"%s\"", name,
              min, max, text);
     return false;
+}
+
+bool cli_time(const struct cli *cli, const char *option, int64_t *seconds)
+{
+    const char *text = cli_option(cli, option);
+    struct error error;
+
+    if (!text)
+        return true;
+    if (moment_parse(text, true, seconds, &error) < 0) {
+        cli_fail(EXIT_USAGE, "--%s: %s", option, error.text);
+        return false;
+    }
+    if (*seconds < 0)
+        *seconds = 0;
+    return true;
 }
 
 json_object *cli_call(struct cli *cli, json_object *request)

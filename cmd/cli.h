@@ -63,6 +63,8 @@ const char *cli_option(const struct cli *cli, const char *name);
 const char *cli_next_value(const struct cli *cli, const char *name, size_t *position);
 /* An absent option leaves *number alone; a bad one is reported, and false is returned. */
 bool cli_number(const struct cli *cli, const char *name, int64_t min, int64_t max, int64_t *number);
+/* An absent option leaves *seconds alone. False, after saying why, if it is no time. */
+bool cli_time(const struct cli *cli, const char *option, int64_t *seconds);
 
 /* Prints "sharp_cmd: message" to standard error, and returns the status. */
 enum exit_status cli_fail(enum exit_status status, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "common/buffer.h"
 #include "common/error.h"
@@ -46,6 +47,11 @@ void textfile_close(struct textfile *file);
 #define textfile_fail(file, error, ...)                                                            \
     (error_format(error, __VA_ARGS__), textfile_locate(file, error), -1)
 void textfile_locate(const struct textfile *file, struct error *error);
+
+static inline bool has_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/buffer.h"
+#include "common/textfile.h"
 
 static inline const char *or_empty(const char *text)
 {
@@ -16,11 +17,6 @@ static inline const char *or_empty(const char *text)
 static inline const char *plural(int64_t count)
 {
     return count == 1 ? "" : "s";
-}
-
-static inline bool has_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 /* Changes the text in place. It may be NULL. */

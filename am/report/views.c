@@ -441,7 +441,8 @@ json_object *view_history(const struct viewer *viewer, json_object *request, str
         json_read_int(request, "last", 1, 100000, &last, error) < 0)
         return NULL;
     json_object *events = json_object_new_array();
-    for (enum likeness wanted = LIKE_WHOLE_NAME; wanted < LIKE_NO_NAME; wanted++)
+    enum likeness least = filter.search ? LIKE_PART_OF_NAME : LIKE_WHOLE_NAME;
+    for (enum likeness wanted = LIKE_WHOLE_NAME; wanted <= least; wanted++)
         for (const struct history_entry *entry = NULL;
              (entry = history_before(core_history(viewer->core), entry));)
             if (likeness_of(entry, filter.search) == wanted && matches(viewer, &filter, entry) &&

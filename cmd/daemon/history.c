@@ -5,7 +5,6 @@
 #include "cmd/csv.h"
 #include "cmd/daemon/daemon_verbs.h"
 #include "cmd/daemon/job_id.h"
-#include "cmd/moment.h"
 #include "cmd/table.h"
 #include "common/number.h"
 #include "common/use.h"
@@ -107,14 +106,12 @@ static void print_usage_csv(json_object *reply)
 /* Adds the option's time to the request, in seconds. False, after saying why, if it is none. */
 static bool put_time(const struct cli *cli, const char *option, json_object *request)
 {
-    const char *text = cli_option(cli, option);
-    struct error error;
-    int64_t seconds;
+    int64_t seconds = -1;
 
-    if (text && moment_parse(text, true, &seconds, &error) < 0)
-        return !cli_fail(EXIT_USAGE, "--%s: %s", option, error.text);
-    if (text)
-        json_put_int(request, option, seconds < 0 ? 0 : seconds);
+    if (!cli_time(cli, option, &seconds))
+        return false;
+    if (seconds >= 0)
+        json_put_int(request, option, seconds);
     return true;
 }
 

@@ -10,6 +10,7 @@
 #include "common/buffer.h"
 #include "common/measured.h"
 #include "common/number.h"
+#include "common/textfile.h"
 #include "model/policy/facts.h"
 
 enum {
@@ -112,11 +113,6 @@ static void print_words(json_object *entries, json_object *said)
     }
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return !strncmp(text, start, strlen(start));
-}
-
 /* Whether the daemon's entry or event has the id that Slurm's job has. */
 static bool has_same_id(json_object *entry, json_object *job)
 {
@@ -189,7 +185,7 @@ static bool is_held(json_object *job)
 {
     const char *reason = json_get_text(job, "reason", "");
 
-    return starts_with(reason, "JobHeld") || strstr(reason, " held");
+    return has_prefix(reason, "JobHeld") || strstr(reason, " held");
 }
 
 static void print_pending(json_object *job, bool has_events)
@@ -203,7 +199,7 @@ static void print_pending(json_object *job, bool has_events)
         say("  It is held, and is not judged until it is released and has nodes.");
     else if (kept_pending)
         say("  It waits for trees: %s", kept_pending);
-    else if (starts_with(record, "waiting: ") && !has_events)
+    else if (has_prefix(record, "waiting: ") && !has_events)
         say("  Its record says: %s", record);
     else if (json_get_text(job, "words", NULL) || has_events)
         say("  It is judged when it has nodes.");
@@ -220,7 +216,7 @@ static void print_record(json_object *job)
         comma_list_contains("RUNNING,SUSPENDED,CONFIGURING", json_get_text(job, "state", ""));
 
     /* Slurm lets nobody change the record of a job that has ended. */
-    if (record && starts_with(record, "waiting: ") && !is_active)
+    if (record && has_prefix(record, "waiting: ") && !is_active)
         say("  It ended while it waited for trees: %s", record + strlen("waiting: "));
     else if (record)
         say("  Its record says: %s", record);
@@ -244,7 +240,7 @@ static void print_slurm_job(json_object *reply, json_object *job)
     bool was_cut_short = comma_list_contains("PREEMPTED,NODE_FAIL,TIMEOUT,SUSPENDED,REQUEUED",
                                              json_get_text(job, "state", ""));
     bool lacks_verdict = !is_pending && !is_current && events.own &&
-                         starts_with(json_get_text(job, "record", ""), "requeued") &&
+                         has_prefix(json_get_text(job, "record", ""), "requeued") &&
                          json_get_bool(job, "has_run");
 
     if (!events.earlier && !was_cut_short && !lacks_verdict &&

@@ -1,7 +1,6 @@
 /* sharp_cmd report: what SHARP was worth in a period, as text, JSON, CSV or a page. */
 #include <time.h>
 
-#include "cmd/moment.h"
 #include "cmd/page.h"
 #include "cmd/report/digest.h"
 #include "cmd/report/print.h"
@@ -13,28 +12,11 @@
 /* The options that narrow a report, which the request has under the same names. */
 static const char *const filters[] = {"cluster", "tenant", "user"};
 
-/* An absent option leaves *seconds alone. False, after saying why, if it is no time. */
-static bool read_time(const struct cli *cli, const char *option, int64_t *seconds)
-{
-    const char *text = cli_option(cli, option);
-    struct error error;
-
-    if (!text)
-        return true;
-    if (moment_parse(text, true, seconds, &error) < 0) {
-        cli_fail(EXIT_USAGE, "--%s: %s", option, error.text);
-        return false;
-    }
-    if (*seconds < 0)
-        *seconds = 0;
-    return true;
-}
-
 static enum exit_status ask_daemon(struct cli *cli, json_object **reply)
 {
     int64_t since = -1, until = -1;
 
-    if (!read_time(cli, "since", &since) || !read_time(cli, "until", &until))
+    if (!cli_time(cli, "since", &since) || !cli_time(cli, "until", &until))
         return EXIT_USAGE;
     if (until >= 0 && since >= until)
         return cli_fail(EXIT_USAGE, "--until must be later than --since: a date alone is the "

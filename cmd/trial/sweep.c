@@ -9,6 +9,7 @@
 #include "common/buffer.h"
 #include "common/hostlist.h"
 #include "common/number.h"
+#include "common/textfile.h"
 
 #define SPACES " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -29,18 +30,13 @@ bool sweep_names_other_test(const char *line)
     return strstr(line, "Collective test starting: ") && !strstr(line, "all_reduce");
 }
 
-static bool begins_with(const char *text, const char *start)
-{
-    return !strncmp(text, start, strlen(start));
-}
-
 /* The length of one label, as in "0:", "n1:", "[default0]:", "[0]" or a date and time; or 0. */
 static size_t label_length(const char *text)
 {
     size_t word = strcspn(text, SPACES);
     const char *close = strchr(text, ']');
 
-    if (begins_with(text, "<stdout>:"))
+    if (has_prefix(text, "<stdout>:"))
         return strlen("<stdout>:");
     if (*text == '[' && close)
         return (size_t)(close + 1 - text);
@@ -60,8 +56,8 @@ static char *skip_labels(char *line)
 {
     char *at = line + strspn(line, SPACES);
 
-    while (label_length(at)) {
-        at += label_length(at);
+    for (size_t length; (length = label_length(at));) {
+        at += length;
         at += strspn(at, SPACES);
     }
     return at;
@@ -116,16 +112,16 @@ static void read_heading(struct sweep *sweep, char *text)
 
 static void read_comment(struct sweep *sweep, char *text)
 {
-    if (begins_with(text, "nThread ")) {
+    if (has_prefix(text, "nThread ")) {
         sweep->has_begun = true;
         sweep->is_unchecked = strstr(text, "validation: 0") != NULL;
-    } else if (begins_with(text, "Collective test starting: ")) {
+    } else if (has_prefix(text, "Collective test starting: ")) {
         sweep->is_other_test = sweep_names_other_test(text);
-    } else if (begins_with(text, "Rank ")) {
+    } else if (has_prefix(text, "Rank ")) {
         read_rank(sweep, text);
-    } else if (begins_with(text, "size ") && strstr(text, "busbw")) {
+    } else if (has_prefix(text, "size ") && strstr(text, "busbw")) {
         read_heading(sweep, text);
-    } else if (begins_with(text, "Out of bounds values")) {
+    } else if (has_prefix(text, "Out of bounds values")) {
         /* A line that is cut before its last word says neither. */
         if (strstr(text, " FAILED"))
             sweep->has_wrong_sums = true;
@@ -238,7 +234,7 @@ static void remove_colour(char *line)
     char *out = line;
 
     for (const char *at = line; *at; at++) {
-        if (!begins_with(at, "\x1b[")) {
+        if (!has_prefix(at, "\x1b[")) {
             *out++ = *at;
             continue;
         }
@@ -253,7 +249,7 @@ void sweep_read_line(struct sweep *sweep, char *line)
 {
     if (strchr(line, '\x1b'))
         remove_colour(line);
-    if (begins_with(line, BYTE_ORDER_MARK))
+    if (has_prefix(line, BYTE_ORDER_MARK))
         line += strlen(BYTE_ORDER_MARK);
     char *text = skip_labels(line);
 

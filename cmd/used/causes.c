@@ -4,6 +4,9 @@
     "The first communicator that spans nodes (in PyTorch, the world) takes the trees. Switch "     \
     "SHARP on only for the one that reduces: see \"PyTorch\" in users.md."
 
+#define ONLY_THAT_STEP                                                                             \
+    "To learn why, give only its lines. srun -o '%J.log' writes each step's apart."
+
 const struct cause cause_failures[] = {
     {SIGN_NO_MANAGER, "no_manager",
      "NVIDIA's manager does not run, or these hosts cannot reach it.",
@@ -134,12 +137,11 @@ const struct cause cause_nvls_undecided = {
     "Run the job again with the variables below."};
 const struct cause cause_run_without = {
     SIGN_RUN_WITHOUT, "run_without_sharp",
-    "A program in the logs ran NCCL across nodes without SHARP.",
-    "To learn why, give only its lines. srun -o '%J.log' writes each step's apart."};
+    "A program in the logs ran NCCL across nodes without SHARP.", ONLY_THAT_STEP};
 const struct cause cause_run_not_chosen = {
     SIGN_RUN_NOT_CHOSEN, "run_not_chosen",
     "Another program in the logs had SHARP, but its large collectives all went another way.",
-    "To learn why, give only its lines. srun -o '%J.log' writes each step's apart."};
+    ONLY_THAT_STEP};
 const struct cause cause_cut_short = {
     SIGN_SETUP_CUT, "log_ends_in_setup", "The logs end while SHARP is being set up.",
     "If the job still runs, ask again later. If it hangs there, "

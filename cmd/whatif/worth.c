@@ -108,8 +108,7 @@ static const char *describe(json_object *repairs, json_object *worth)
 {
     if (json_length(repairs) == 0)
         return "The pattern of this fabric's cables shows nothing to repair. Only in a fat tree "
-               "can it show "
-               "all that is missing.";
+               "can it show all that is missing.";
     if (json_length(worth) == 0)
         return "None of this fabric's repairs can be modelled, so there is no repaired run.";
     return "Each repaired run is set against the same run on the fabric as it is.";
